@@ -1,0 +1,1 @@
+"""The REST service: routes, planning, dispatch and CI webhooks."""

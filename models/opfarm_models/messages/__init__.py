@@ -1,0 +1,1 @@
+"""What crosses HTTP. Nothing here imports SQLAlchemy."""

@@ -1,0 +1,88 @@
+"""The code under test: what a job asks for, and what a host is told to install."""
+
+from typing import Annotated
+
+from packaging.requirements import InvalidRequirement, Requirement
+from pydantic import AfterValidator, Field, StringConstraints
+
+from opfarm_models.messages.base import Line, Log, Message, Name, Request, Sha256
+
+FileName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][\w.+!-]*$", max_length=200)]
+Commit = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^\s*[0-9a-fA-F]{7,64}\s*$"),
+]
+
+
+def _by_name(text: str) -> str:
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        raise ValueError(f"{text!r} is not a requirement such as paddlepaddle==3.3.1") from None
+    if requirement.url:
+        raise ValueError("a requirement can't name a URL; upload the wheel instead")
+    return str(requirement)
+
+
+class Artifact(Request):
+    """A file that the farm keeps under its hash."""
+
+    name: FileName
+    sha256: Sha256
+
+
+class BuildSpec(Request):
+    requirements: list[Annotated[Line, AfterValidator(_by_name)]] = Field(default=[], max_length=50)
+    wheels: list[Artifact] = Field(default=[], max_length=20)
+    commit: Commit | None = Field(default=None, description="Built with the project's command")
+    indexes: list[Line] = Field(
+        default=[], max_length=10, description="Extra package indexes that the project allows"
+    )
+    on_base: bool = Field(
+        default=True, description="Install over the environment's packages, not into an empty one"
+    )
+
+
+class Checkout(Message):
+    repository: str
+    commit: Commit
+
+
+class Compilation(Message):
+    """Run `command` in the checkout. The files it leaves in `$OPFARM_OUTPUT` are the build."""
+
+    checkout: Checkout
+    command: str
+
+
+class InstalledBuild(Message):
+    key: Sha256
+    environment: Name
+
+
+class BuildClaim(Message):
+    host: Name
+    platform: Name
+    installed: list[InstalledBuild] = []
+
+
+class BuildOrder(Message):
+    """Make the build `key` runnable over one environment of this host."""
+
+    id: int
+    key: Sha256
+    environment: Name
+    runtimes: list[str] = Field(description="Those that must import afterwards")
+    requirements: list[str]
+    indexes: list[str]
+    on_base: bool
+    artifacts: list[Artifact] = Field(description="Wheels, and plug-in libraries")
+    compilation: Compilation | None = Field(description="Null once built for this platform")
+    time_limit: float
+
+
+class BuildReport(Message):
+    ok: bool
+    host_fault: bool = Field(default=False, description="A full disk, say: not the build's fault")
+    log: Log = ""
+    compiled: list[Artifact] = Field(default=[], description="Uploaded before this report")

@@ -1,0 +1,91 @@
+"""What a worker found: the outcome of each cell, and its failures."""
+
+from collections import Counter
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from opfarm_models.messages.base import Line, Log, Message, Name, Text
+from opfarm_ops.vocabulary import CaseClass, Check, Verdict
+
+UNKNOWN = "unknown"
+
+
+class Preview(Message):
+    """A tensor, cut to what a person can read."""
+
+    name: Text
+    dtype: Text
+    shape: list[int]
+    values: Text
+
+
+class ErrorMap(Message):
+    """Where an output is wrong: a grid of at most 32 x 64 tiles over (leading axes, last axis)."""
+
+    shape: list[int]
+    wrong: int
+    tiles: list[list[float]] = Field(description="The share of wrong elements in each tile")
+
+
+class Attempt(Message):
+    """One run of a failing case: the evidence for `confirmed` and for `flaky`."""
+
+    device: Text
+    how: Text = Field(description="`in the shard`, `alone`, `after its predecessors`, ...")
+    verdict: Verdict
+
+
+class Failure(Message):
+    """A cell's cases that went wrong for one apparent cause, shown by the smallest of them."""
+
+    verdict: Verdict
+    cause: Text = Field(description="A short phrase, the same in every cell that fails alike")
+    summary: Text = Field(description="One line: what is wrong, where, and by how much")
+    case_id: Text
+    case_class: CaseClass = CaseClass.ORDINARY
+    case_ids: list[Text] = Field(description="Every case of the group, `case_id` included")
+    confirmed: bool = Field(default=False, description="Whether it repeated in a fresh runner")
+    attempts: list[Attempt] = []
+    depends_on: list[Text] = Field(default=[], description="Earlier cases that it needs to fail")
+    call: Text = ""
+    inputs: list[Preview] = []
+    expected: list[Preview] = []
+    got: list[Preview] = []
+    error_map: ErrorMap | None = None
+    output: Log = Field(default="", description="What the runner printed")
+    script: Text = Field(default="", description="Exits non-zero while the bug is there")
+
+
+class CellReport(Message):
+    """One cell's outcome. `op` and `dtype` are `unknown` for a test that does not tell them."""
+
+    op: Name
+    variant: Line = ""
+    dtype: Name
+    mode: Name
+    check: Check
+    case_ids: list[Text] = Field(min_length=1, description="Every case that ran, in order")
+    not_passed: dict[Text, Verdict] = {}
+    failing_classes: list[CaseClass] = []
+    reason: Log = Field(default="", description="Starts with `no_kernel` or `refused_by_api`, ...")
+    worst_error: float | None = Field(default=None, description="As a share of its budget")
+    kernels: list[Text] = []
+    allowances: list[Text] = []
+    failures: list[Failure] = []
+    repeats: dict[Text, list[Verdict]] = Field(default={}, description="For `CaseWork.repeat`")
+    seconds: float = 0
+
+    @model_validator(mode="after")
+    def _names_only_cases_that_ran(self) -> Self:
+        if strangers := self.not_passed.keys() - self.case_ids:
+            raise ValueError(f"not_passed names a case that did not run: {min(strangers)}")
+        return self
+
+    @property
+    def counts(self) -> Counter[Verdict]:
+        return Counter(self.not_passed.get(case_id, Verdict.PASS) for case_id in self.case_ids)
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.of_cell(self.counts)

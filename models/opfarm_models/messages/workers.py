@@ -1,0 +1,109 @@
+"""The conversation between a worker and the server, under /api/v1/worker."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from opfarm_models.messages.base import Log, Message, Name, Sha256, Text
+from opfarm_models.messages.builds import InstalledBuild
+from opfarm_models.messages.reports import CellReport
+from opfarm_ops.vocabulary import CaseClass, Cell, Level
+
+WORKER_API = "/api/v1/worker"
+
+
+class Health(StrEnum):
+    """A worker reports the first four; the server adds the last two."""
+
+    HEALTHY = "healthy"
+    TESTING = "testing"
+    BUSY = "busy"
+    QUARANTINED = "quarantined"
+    DRAINED = "drained"
+    OFFLINE = "offline"
+
+
+class Offer(Message):
+    """A runtime that passed its self-test on a device, in one environment."""
+
+    environment: Name
+    runtime: Name
+    modes: list[Name]
+    versions: dict[Text, Text]
+    flags: dict[Text, Text] = {}
+    kernels: list[Text] = Field(default=[], description="Those registered for this device")
+
+
+class Registration(Message):
+    id: Name
+    kind: Name
+    model: Name
+    host: Name
+    catalog: Name = Field(description="The fingerprint of the worker's op catalog")
+    allows_builds: bool = False
+    offers: list[Offer]
+
+
+class CaseWork(Message):
+    kind: Literal["cases"] = "cases"
+    cells: list[Cell]
+    level: Level
+    seed: int
+    classes: list[CaseClass]
+    repeat: list[str] = Field(
+        default=[], description="Cases to run three more times, each alone in a fresh runner"
+    )
+
+
+class Assignment(Message):
+    runtime: str
+    environment: str
+    build: Sha256 | None = None
+    work: CaseWork
+
+
+class Lease(Assignment):
+    """A shard, and the right to report it for as long as heartbeats renew `token`."""
+
+    shard: int
+    job: int
+    token: str
+
+
+class Heartbeat(Message):
+    device: Name
+    health: Health
+    reason: Log = ""
+    lease: Name | None = Field(default=None, description="The token of the shard being run")
+    probe_passed: bool = False
+
+
+class HeartbeatReply(Message):
+    interval: float = Field(description="Seconds until the next heartbeat")
+    lease_held: bool = Field(description="False: stop; the shard was cancelled or given away")
+    probe: Assignment | None = Field(
+        description="The chip was blamed for `work.repeat`, and gets no work until they pass"
+    )
+
+
+class Claim(Message):
+    device: Name
+    installed: list[InstalledBuild] = []
+
+
+class ShardReport(Message):
+    """A cell of the shard that is left out does not exist, such as `prim` with no effect."""
+
+    token: Name
+    cells: list[CellReport]
+    versions: dict[Text, Text]
+    flags: dict[Text, Text] = {}
+
+
+class ShardReturn(Message):
+    """Hands a shard back unfinished."""
+
+    token: Name
+    cause: Literal["shutdown", "host_fault", "device_fault"]
+    reason: Log = ""

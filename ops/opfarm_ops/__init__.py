@@ -1,0 +1,1 @@
+"""What is right: op declarations, cases, references and the judge."""

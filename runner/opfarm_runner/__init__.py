@@ -1,0 +1,1 @@
+"""Calls one kernel, inside the framework's own interpreter (Python 3.9 or later)."""

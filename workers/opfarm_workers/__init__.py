@@ -1,0 +1,1 @@
+"""Serves a host's devices: claims shards, supervises runners and reports verdicts."""

@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 MAX_LOG_CHARS = 64_000
+MAX_ID = 2**63 - 1
 
 
 def storable(text: object) -> object:
@@ -18,12 +19,21 @@ def _tail(text: object) -> object:
     return storable(text[-MAX_LOG_CHARS:]) if isinstance(text, str) else text
 
 
+def _folded(text: object) -> object:
+    return text.strip().lower() if isinstance(text, str) else text
+
+
+# For words that mean the same in any case and with stray spaces.
+AnyCase = BeforeValidator(_folded)
+
 _ONE_LINE = r"^[^\x00-\x1f\x7f]*$"
 
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=_ONE_LINE)
 ]
 Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000, pattern=_ONE_LINE)]
+Word = Annotated[Name, AnyCase]
+Id = Annotated[int, Field(ge=1, le=MAX_ID)]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Text = Annotated[str, BeforeValidator(storable)]
 Log = Annotated[str, BeforeValidator(_tail)]

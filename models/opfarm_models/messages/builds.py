@@ -1,5 +1,7 @@
 """The code under test: what a job asks for, and what a host is told to install."""
 
+from datetime import datetime
+from enum import StrEnum
 from typing import Annotated
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -86,3 +88,27 @@ class BuildReport(Message):
     host_fault: bool = Field(default=False, description="A full disk, say: not the build's fault")
     log: Log = ""
     compiled: list[Artifact] = Field(default=[], description="Uploaded before this report")
+
+
+class OrderState(StrEnum):
+    BUILDING = "building"
+    READY = "ready"
+    FAILED = "failed"
+    LOST = "lost"
+
+
+class OrderView(Message):
+    host: str
+    environment: str
+    platform: str
+    state: OrderState
+    log: str
+    started_at: datetime
+
+
+class BuildView(Message):
+    id: int
+    project: str
+    label: str
+    spec: BuildSpec
+    orders: list[OrderView] = Field(description="Its latest installations, newest first")

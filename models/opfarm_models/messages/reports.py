@@ -36,7 +36,7 @@ class Attempt(Message):
     verdict: Verdict
 
 
-class Failure(Message):
+class FailureSummary(Message):
     """A cell's cases that went wrong for one apparent cause, shown by the smallest of them."""
 
     verdict: Verdict
@@ -52,6 +52,11 @@ class Failure(Message):
     inputs: list[Preview] = []
     expected: list[Preview] = []
     got: list[Preview] = []
+
+
+class Failure(FailureSummary):
+    """With the bulky parts, which lists leave out."""
+
     error_map: ErrorMap | None = None
     output: Log = Field(default="", description="What the runner printed")
     script: Text = Field(default="", description="Exits non-zero while the bug is there")

@@ -56,11 +56,14 @@ class CaseWork(Message):
     )
 
 
+Work = CaseWork
+
+
 class Assignment(Message):
     runtime: str
     environment: str
     build: Sha256 | None = None
-    work: CaseWork
+    work: Work
 
 
 class Lease(Assignment):

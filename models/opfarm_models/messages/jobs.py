@@ -1,0 +1,136 @@
+"""A job: what is asked for, and how it is going."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, StringConstraints, field_validator
+
+from opfarm_models.messages.base import AnyCase, Id, Message, Name, Request, Word
+from opfarm_models.messages.builds import BuildSpec, Commit
+from opfarm_models.messages.patterns import CellPattern, Source
+from opfarm_ops.vocabulary import KERNEL_FAULTS, CaseClass, Check, DType, Level, Verdict
+
+DEFAULT_PROJECT = "default"
+MAX_OPS = 1000
+MAX_LIST = 100
+
+
+def _dtype(text: object) -> object:
+    return DType.parse(text) if isinstance(text, str) else text
+
+
+def _job_id_if_digits(text: object) -> object:
+    digits = text.strip() if isinstance(text, str) else ""
+    return int(digits) if digits.isdecimal() and len(digits) < 19 else text
+
+
+ProjectName = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=100, pattern=r"^\s*\w[\w.-]*\s*$")
+]
+Baseline = Annotated[Id | Name, BeforeValidator(_job_id_if_digits)]
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    CANCELLED = "cancelled"
+
+    @property
+    def ended(self) -> bool:
+        return self in (JobState.DONE, JobState.CANCELLED)
+
+
+class Conclusion(StrEnum):
+    SUCCESS = "success"
+    FAILURE = "failure"
+    ERROR = "error"
+
+
+class Change(StrEnum):
+    """A result beside its baseline. A cell takes the first that any of its cases has."""
+
+    NEW = "new"
+    UNKNOWN = "unknown"
+    STILL = "still"
+    FIXED = "fixed"
+
+
+class JobSpec(Request):
+    """A filter left out, null or empty means all that the farm has."""
+
+    ops: list[Name] = Field(
+        min_length=1, max_length=MAX_OPS, description="Names, aliases or globs; `*` is every op"
+    )
+    runtimes: list[Word] = Field(default=[], max_length=MAX_LIST)
+    environments: list[Name] = Field(default=[], max_length=MAX_LIST)
+    devices: list[Name] = Field(
+        default=[], max_length=MAX_LIST, description="Each a kind, a model or one device's id"
+    )
+    dtypes: list[Annotated[DType, BeforeValidator(_dtype)]] = Field(default=[], max_length=MAX_LIST)
+    modes: list[Word] = Field(default=[], max_length=MAX_LIST)
+    checks: list[Annotated[Check, AnyCase]] = Field(default=[], max_length=MAX_LIST)
+    classes: list[Annotated[CaseClass, AnyCase]] = Field(default=[], max_length=MAX_LIST)
+    level: Annotated[Level, AnyCase] = Level.STANDARD
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    priority: int = Field(default=0, ge=-100, le=100, description="Higher runs first")
+    wait: bool = Field(default=False, description="Queue even if no device could run it yet")
+    fail_on: list[Annotated[Verdict, AnyCase]] = Field(
+        default=[*sorted(KERNEL_FAULTS), Verdict.FALLBACK], max_length=MAX_LIST
+    )
+    require: list[CellPattern] = Field(
+        default=[], max_length=MAX_LIST, description="Cells that must pass, whatever the baseline"
+    )
+    project: ProjectName = DEFAULT_PROJECT
+    branch: Name | None = None
+    commit: Commit | None = None
+    pull_request: Id | None = None
+    build: BuildSpec | None = None
+    baseline: Baseline | None = Field(default=None, description="A job's id, or a branch")
+
+    @field_validator(
+        "runtimes", "environments", "devices", "dtypes", "modes", "checks", "classes", mode="before"
+    )
+    @classmethod
+    def _null_means_all(cls, value: Any) -> Any:
+        return [] if value is None else value
+
+    @field_validator("fail_on")
+    @classmethod
+    def _a_pass_never_fails(cls, verdicts: list[Verdict]) -> list[Verdict]:
+        if Verdict.PASS in verdicts or Verdict.ERROR in verdicts:
+            raise ValueError("`pass` and `error` are never counted against a kernel")
+        return verdicts
+
+
+class Tally(Message):
+    counts: dict[Verdict, int] = Field(default={}, description="Cells by verdict")
+    changes: dict[Change, int] = Field(default={}, description="Cells by change, once it is done")
+    cases: int = 0
+    blocking: int = Field(default=0, description="Cells that make the conclusion `failure`")
+    shards: int = 0
+    shards_done: int = 0
+    progress: float = Field(default=0, description="The share of the work that is done")
+
+
+class JobView(Tally):
+    id: int
+    state: JobState
+    conclusion: Conclusion | None
+    reason: str = Field(description="Why it is waiting, or why it ended as it did")
+    notes: list[str]
+    project: str
+    source: Source
+    branch: str | None
+    commit: str | None
+    pull_request: int | None
+    build: int | None = Field(description="The id of its build")
+    rerun_of: int | None
+    needs_approval: bool
+    spec: JobSpec
+    submitter: str
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    seconds_left: float | None

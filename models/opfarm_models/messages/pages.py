@@ -1,0 +1,24 @@
+"""The envelopes of every list and every refusal."""
+
+from typing import Generic, TypeVar
+
+from pydantic import Field
+
+from opfarm_models.messages.base import Message
+
+Item = TypeVar("Item")
+
+
+class Page(Message, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(default=None, description="The URL of the next page")
+
+
+class FieldError(Message):
+    field: str
+    message: str
+
+
+class Problem(Message):
+    detail: str
+    errors: list[FieldError] = []

@@ -1,0 +1,82 @@
+"""Patterns that pick cells, for `require` and for known failures."""
+
+import re
+from enum import StrEnum
+from fnmatch import fnmatchcase
+from typing import Any, Protocol
+
+from pydantic import Field, field_validator, model_validator
+
+from opfarm_models.messages.base import Line, Request
+from opfarm_models.messages.reports import UNKNOWN
+from opfarm_ops.vocabulary import DType
+
+ANY = "*"
+
+
+class Source(StrEnum):
+    """Who judged a result. Only `farm` results are known to have run on their device."""
+
+    FARM = "farm"
+    SUITE = "suite"
+    IMPORT = "import"
+
+
+class CellLike(Protocol):
+    @property
+    def device_kind(self) -> str: ...
+    @property
+    def device_model(self) -> str: ...
+
+
+def is_glob(text: str) -> bool:
+    return "*" in text or "?" in text
+
+
+def glob_matches(pattern: str, text: str) -> bool:
+    """`*` and `?` are wildcards. Brackets are plain text, as test ids are full of them."""
+    return pattern == ANY or fnmatchcase(text.lower(), pattern.lower().replace("[", "[[]"))
+
+
+def dtype_name(text: str) -> str:
+    """The dtype of a cell, as people type it."""
+    return UNKNOWN if text.strip().lower() == UNKNOWN else DType.parse(text).value
+
+
+class CellPattern(Request):
+    """Each field is a glob. As text: `rsqrt`, `rsqrt:fp16`, or `op=conv*,device=npu`."""
+
+    op: Line = ANY
+    dtype: Line = ANY
+    variant: Line = ANY
+    runtime: Line = ANY
+    mode: Line = ANY
+    check: Line = ANY
+    device: Line = Field(default=ANY, description="A kind or a model")
+    environment: Line = ANY
+    source: Line = ANY
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        if "=" not in value:
+            return dict(zip(("op", "dtype"), value.split(":", 1), strict=False))
+        pairs = (part.partition("=") for part in re.split(r",(?=\s*\w+\s*=)", value))
+        return {field.strip(): glob for field, _, glob in pairs}
+
+    @field_validator("dtype")
+    @classmethod
+    def _canonical_dtype(cls, text: str) -> str:
+        return text if is_glob(text) else dtype_name(text)
+
+    def matches(self, cell: CellLike) -> bool:
+        globs = dict(self)
+        device = globs.pop("device")
+        return all(glob_matches(glob, getattr(cell, field)) for field, glob in globs.items()) and (
+            glob_matches(device, cell.device_kind) or glob_matches(device, cell.device_model)
+        )
+
+    def __str__(self) -> str:
+        return ",".join(f"{field}={glob}" for field, glob in self if glob != ANY) or ANY

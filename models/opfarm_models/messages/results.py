@@ -1,0 +1,123 @@
+"""Results as the API shows them."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from opfarm_models.messages.base import Message
+from opfarm_models.messages.jobs import Change
+from opfarm_models.messages.patterns import Source
+from opfarm_models.messages.reports import Failure, FailureSummary
+from opfarm_ops.vocabulary import CaseClass, Check, Verdict
+
+
+class DeviceRef(Message):
+    id: str
+    kind: str
+    model: str
+
+
+class CellView(Message):
+    cell: int = Field(description="The cell's id")
+    project: str
+    source: Source
+    op: str
+    variant: str
+    dtype: str
+    runtime: str
+    mode: str
+    check: Check
+    device: DeviceRef
+    environment: str
+
+    @property
+    def label(self) -> str:
+        """`rsqrt float16 (paddle eager forward) on Ascend910B3`"""
+        arrow = " -> " if self.source is Source.FARM else " "
+        what = f"{self.op} {self.dtype}{arrow + self.variant if self.variant else ''}"
+        where = "" if self.environment == "default" else f" in {self.environment}"
+        return f"{what} ({self.runtime} {self.mode} {self.check}) on {self.device.model}{where}"
+
+
+class MatrixEntry(CellView):
+    id: int = Field(description="The result's id")
+    job: int
+    verdict: Verdict
+    failing_classes: list[CaseClass]
+    ran_at: datetime
+
+
+class FailureItem(FailureSummary):
+    id: int
+    change: Change | None
+
+
+class ResultView(MatrixEntry):
+    cases: int
+    counts: dict[Verdict, int]
+    reason: str
+    worst_error: float | None = Field(description="As a share of its budget")
+    kernels: list[str]
+    allowances: list[str]
+    host: str
+    versions: dict[str, str]
+    flags: dict[str, str]
+    build: int | None
+    branch: str | None
+    commit: str | None
+    pull_request: int | None
+    change: Change | None
+    blocking: bool = Field(description="Whether it makes its job's conclusion `failure`")
+    known_failure: int | None = Field(description="The known failure that covers it")
+    seconds: float
+    failures: list[FailureItem]
+
+
+class FailureView(Failure):
+    id: int
+    change: Change | None
+    result: ResultView
+
+
+class CaseView(Message):
+    id: str
+    verdict: Verdict
+
+
+class Difference(Message):
+    change: Change
+    cases: dict[Change, int]
+    result: ResultView
+    baseline: ResultView | None
+
+
+class CellStory(Message):
+    """A cell on one branch: where it stands, and when that began."""
+
+    latest: ResultView | None
+    last_good: ResultView | None = Field(description="Null unless the cell is failing")
+    first_bad: ResultView | None
+    changed: dict[str, tuple[str | None, str | None]] = Field(
+        description="What differs between those two: versions, flags, commit, build, chip"
+    )
+
+
+class FlakyCell(Message):
+    latest: ResultView = Field(description="Its newest flaky result, with the evidence")
+    flaky: int
+    runs: int
+    rate: float
+
+
+class ModeGap(Message):
+    """A dtype that one mode runs and another refuses."""
+
+    op: str
+    variant: str
+    dtype: str
+    runtime: str
+    check: Check
+    device_model: str
+    environment: str
+    runs_in: list[str]
+    refused_in: list[str]

@@ -1,0 +1,54 @@
+from datetime import datetime
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from opfarm_models.messages.inventory import OfferView
+from opfarm_models.messages.workers import Assignment, Health
+from opfarm_models.tables.base import Base, Typed, now
+
+
+class Device(Base):
+    __tablename__ = "devices"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    model: Mapped[str]
+    host: Mapped[str]
+    catalog: Mapped[str]
+    allows_builds: Mapped[bool]
+    offers: Mapped[list[OfferView]] = mapped_column(Typed(list[OfferView]))
+    # The kernels that each of `offers` has registered, in the same order.
+    kernels: Mapped[list[list[str]]] = mapped_column(Typed(list[list[str]]), deferred=True)
+    reported_health: Mapped[Health]
+    reported_reason: Mapped[str] = mapped_column(default="")
+    drained: Mapped[bool] = mapped_column(default=False)
+    # Set while the chip is blamed for a case that another chip of its model gets right.
+    probe: Mapped[Assignment | None] = mapped_column(Typed(Assignment))
+    last_seen: Mapped[datetime]
+    online_until: Mapped[datetime]
+
+    @property
+    def chip(self) -> str:
+        """The silicon behind it. A host's CPU slots are all the same one."""
+        return f"{self.host}/cpu" if self.kind == "cpu" else self.id
+
+    @property
+    def health(self) -> Health:
+        if self.online_until <= now():
+            return Health.OFFLINE
+        if self.drained:
+            return Health.DRAINED
+        return Health.QUARANTINED if self.probe else self.reported_health
+
+    @property
+    def reason(self) -> str:
+        if self.probe:
+            cases = ", ".join(self.probe.work.repeat)
+            return f"fails {cases} 3 of 3 times; another {self.model} passes 3 of 3"
+        return self.reported_reason
+
+    def answers_to(self, name: str) -> bool:
+        return name.casefold() in (self.id.casefold(), self.kind.casefold(), self.model.casefold())
+
+    def has(self, runtime: str, environment: str) -> bool:
+        return any((o.runtime, o.environment) == (runtime, environment) for o in self.offers)

@@ -1,0 +1,101 @@
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState, Tally
+from opfarm_models.messages.patterns import Source
+from opfarm_models.messages.workers import Work
+from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, Serial, Typed, now
+
+NO_BRANCH = ""
+
+
+class Job(Base):
+    __tablename__ = "jobs"
+    __table_args__ = (
+        UniqueConstraint("token_id", "idempotency_key"),
+        Index(None, "token_id", "created_at"),
+        Index(None, "project", "id"),
+        NEVER_REUSE_IDS,
+    )
+
+    id: Mapped[Serial]
+    project: Mapped[str]
+    source: Mapped[Source] = mapped_column(default=Source.FARM)
+    spec: Mapped[JobSpec] = mapped_column(Typed(JobSpec))
+    # Copied from `spec`, to be searched and sorted by.
+    branch: Mapped[str | None]
+    commit: Mapped[str | None] = mapped_column(index=True)
+    pull_request: Mapped[int | None]
+    priority: Mapped[int] = mapped_column(default=0)
+
+    build_id: Mapped[int | None] = mapped_column(ForeignKey("builds.id"))
+    # The newest result at submission. A branch baseline sees nothing after it.
+    baseline_until: Mapped[int] = mapped_column(default=0)
+    rerun_of: Mapped[int | None]
+    submitter: Mapped[str]
+    token_id: Mapped[int | None] = mapped_column(ForeignKey("tokens.id"))
+    idempotency_key: Mapped[str | None]
+
+    state: Mapped[JobState] = mapped_column(default=JobState.QUEUED, index=True)
+    needs_approval: Mapped[bool] = mapped_column(default=False)
+    # The fingerprint of the catalog that it was planned with; null until it has shards.
+    catalog: Mapped[str | None]
+    conclusion: Mapped[Conclusion | None]
+    reason: Mapped[str] = mapped_column(default="")
+    notes: Mapped[list[str]] = mapped_column(default=list)
+    tally: Mapped[Tally] = mapped_column(Typed(Tally), default=Tally)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    started_at: Mapped[datetime | None]
+    served_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None]
+
+    @property
+    def history_branch(self) -> str | None:
+        """The branch whose history its results join. A pull request joins none."""
+        return None if self.pull_request else self.branch or NO_BRANCH
+
+
+class ShardState(StrEnum):
+    WAITING = "waiting"
+    LEASED = "leased"
+    DONE = "done"
+    DROPPED = "dropped"
+
+
+OPEN_SHARD_STATES = (ShardState.WAITING, ShardState.LEASED)
+
+
+class Shard(Base):
+    __tablename__ = "shards"
+    __table_args__ = (
+        Index(None, "state", "device_model"),
+        Index(None, "job_id", "state"),
+        NEVER_REUSE_IDS,
+    )
+
+    id: Mapped[Serial]
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
+    runtime: Mapped[str]
+    environment: Mapped[str]
+    device_kind: Mapped[str]
+    device_model: Mapped[str]
+    # One of these must run it, where the job named devices by id.
+    only_devices: Mapped[list[str]] = mapped_column(default=list)
+    excluded_chips: Mapped[list[str]] = mapped_column(default=list)
+    work: Mapped[Work] = mapped_column(Typed(Work), deferred=True)
+    # Its share of the job's progress, and its place in line: the heaviest start first.
+    weight: Mapped[int]
+    # A second look at failures that the job has already recorded.
+    is_recheck: Mapped[bool] = mapped_column(default=False)
+
+    state: Mapped[ShardState] = mapped_column(default=ShardState.WAITING)
+    losses: Mapped[int] = mapped_column(default=0)
+    device_id: Mapped[str | None]
+    lease_token: Mapped[str | None]
+    lease_until: Mapped[datetime | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    leased_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None] = mapped_column(index=True)

@@ -1,0 +1,36 @@
+from datetime import date, datetime
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from opfarm_models.messages.patterns import CellPattern
+from opfarm_models.messages.projects import ProjectSettings
+from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, Serial, Typed, now
+
+
+class Project(Base):
+    """A project needs no row until it has settings."""
+
+    __tablename__ = "projects"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    settings: Mapped[ProjectSettings] = mapped_column(Typed(ProjectSettings))
+
+
+class KnownFailure(Base):
+    __tablename__ = "known_failures"
+    __table_args__ = NEVER_REUSE_IDS
+
+    id: Mapped[Serial]
+    project: Mapped[str] = mapped_column(index=True)
+    pattern: Mapped[CellPattern] = mapped_column(Typed(CellPattern))
+    cause: Mapped[str]
+    reason: Mapped[str]
+    link: Mapped[str | None]
+    expires: Mapped[date]
+    author: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    passed_in: Mapped[int | None]
+
+    @property
+    def expired(self) -> bool:
+        return self.expires < now().date()

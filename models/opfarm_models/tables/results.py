@@ -1,0 +1,166 @@
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from opfarm_models.messages.jobs import Change
+from opfarm_models.messages.patterns import Source
+from opfarm_models.messages.reports import ErrorMap, FailureSummary
+from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, Serial, Typed
+from opfarm_models.tables.jobs import Job
+from opfarm_ops.vocabulary import CaseClass, Check, Verdict
+
+_LETTERS = {
+    Verdict.PASS: ".",
+    Verdict.CRASH: "c",
+    Verdict.TIMEOUT: "t",
+    Verdict.FAIL: "f",
+    Verdict.FLAKY: "k",
+    Verdict.ERROR: "e",
+    Verdict.FALLBACK: "b",
+    Verdict.UNSUPPORTED: "u",
+}
+_VERDICTS = {letter: verdict for verdict, letter in _LETTERS.items()}
+_IS_FLAKY = text("verdict = 'flaky'")
+
+
+class CellKey(NamedTuple):
+    """What tells the cells of one project apart."""
+
+    source: Source
+    op: str
+    variant: str
+    dtype: str
+    runtime: str
+    mode: str
+    check: Check
+    device_model: str
+    environment: str
+
+
+class Cell(Base):
+    __tablename__ = "cells"
+    __table_args__ = (UniqueConstraint("project", *CellKey._fields), Index(None, "op", "dtype"))
+
+    id: Mapped[Serial]
+    project: Mapped[str]
+    source: Mapped[Source]
+    op: Mapped[str]
+    variant: Mapped[str]
+    dtype: Mapped[str]
+    runtime: Mapped[str]
+    mode: Mapped[str]
+    check: Mapped[Check]
+    device_model: Mapped[str]
+    environment: Mapped[str]
+    device_kind: Mapped[str]
+
+    @property
+    def key(self) -> CellKey:
+        return CellKey(*(getattr(self, field) for field in CellKey._fields))
+
+
+class CaseList(Base):
+    """Which cases ran, kept once for all the results that ran the same."""
+
+    __tablename__ = "case_lists"
+
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    zipped_json: Mapped[bytes]
+
+
+class Setup(Base):
+    """Where a result ran, and with what."""
+
+    __tablename__ = "setups"
+
+    id: Mapped[Serial]
+    sha256: Mapped[str] = mapped_column(unique=True)
+    device_id: Mapped[str] = mapped_column(index=True)
+    chip: Mapped[str]
+    host: Mapped[str]
+    versions: Mapped[dict[str, str]]
+    flags: Mapped[dict[str, str]]
+
+
+class Result(Base):
+    __tablename__ = "results"
+    __table_args__ = (
+        UniqueConstraint("job_id", "cell_id"),
+        Index(None, "cell_id", "ran_at", "id"),
+        Index(None, "ran_at", "id"),
+        Index("ix_results_flaky", "ran_at", sqlite_where=_IS_FLAKY, postgresql_where=_IS_FLAKY),
+        NEVER_REUSE_IDS,
+    )
+
+    id: Mapped[Serial]
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
+    cell_id: Mapped[int] = mapped_column(ForeignKey("cells.id"))
+    setup_id: Mapped[int] = mapped_column(ForeignKey("setups.id"))
+    # Its job's `history_branch`.
+    branch: Mapped[str | None]
+    ran_at: Mapped[datetime]
+
+    verdict: Mapped[Verdict]
+    cases: Mapped[int]
+    case_list: Mapped[str] = mapped_column(ForeignKey("case_lists.sha256"))
+    # A letter for each case of the list, with the trailing passes left off.
+    outcomes: Mapped[str]
+    failing_classes: Mapped[list[CaseClass]] = mapped_column(Typed(list[CaseClass]))
+    reason: Mapped[str]
+    worst_error: Mapped[float | None]
+    kernels: Mapped[list[str]]
+    allowances: Mapped[list[str]]
+    seconds: Mapped[float]
+
+    # Settled when the job ends.
+    change: Mapped[Change | None]
+    blocking: Mapped[bool] = mapped_column(default=False)
+    known_failure_id: Mapped[int | None]
+
+    job: Mapped[Job] = relationship(lazy="raise")
+    cell: Mapped[Cell] = relationship(lazy="raise")
+    setup: Mapped[Setup] = relationship(lazy="raise")
+    failures: Mapped[list["FailureGroup"]] = relationship(
+        lazy="raise", cascade="all, delete-orphan", passive_deletes=True, order_by="FailureGroup.id"
+    )
+
+    @staticmethod
+    def spell(verdicts: Iterable[Verdict]) -> str:
+        return "".join(_LETTERS[verdict] for verdict in verdicts).rstrip(".")
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return [_VERDICTS[letter] for letter in self.outcomes.ljust(self.cases, ".")]
+
+    @property
+    def counts(self) -> dict[Verdict, int]:
+        letters = Counter(self.outcomes.ljust(self.cases, "."))
+        return {_VERDICTS[letter]: count for letter, count in letters.items()}
+
+
+class FailureGroup(Base):
+    __tablename__ = "failures"
+    __table_args__ = NEVER_REUSE_IDS
+
+    id: Mapped[Serial]
+    result_id: Mapped[int] = mapped_column(ForeignKey("results.id", ondelete="CASCADE"), index=True)
+    summary: Mapped[FailureSummary] = mapped_column(Typed(FailureSummary))
+    change: Mapped[Change | None]
+    error_map: Mapped[ErrorMap | None] = mapped_column(Typed(ErrorMap), deferred_group="bulk")
+    output: Mapped[str] = mapped_column(deferred_group="bulk")
+    script: Mapped[str] = mapped_column(deferred_group="bulk")
+
+
+class Latest(Base):
+    """Each cell's newest result on each branch, so that the matrix never reads the history."""
+
+    __tablename__ = "latest_results"
+
+    branch: Mapped[str] = mapped_column(primary_key=True)
+    cell_id: Mapped[int] = mapped_column(ForeignKey("cells.id"), primary_key=True)
+    result_id: Mapped[int] = mapped_column(ForeignKey("results.id", ondelete="CASCADE"), index=True)
+    ran_at: Mapped[datetime]

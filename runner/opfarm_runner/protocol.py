@@ -1,0 +1,284 @@
+"""What a worker and its runner say to each other: the records, and their form on a pipe."""
+
+from __future__ import annotations
+
+import json
+import math
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+MAX_HEADER_BYTES = 32 * 2**20
+MAX_ARRAY_BYTES = 512 * 2**20
+MAX_RANK = 32
+
+# The runner prints this after each call, which ties what a kernel printed to that kernel.
+END_OF_CALL = b"\0opfarm\0"
+
+_MAGIC = b"OPF1"
+_PREFIX = struct.Struct("<4sIQ")  # magic, bytes of JSON header, bytes of array data
+_ALIGNMENT = 16
+_NUMPY_DTYPES = (
+    *("bool", "uint8", "uint32", "uint64", "int8", "int16", "int32", "int64"),
+    *("float16", "float32", "float64", "complex64", "complex128"),
+)
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class ProtocolError(Exception):
+    """The other side sent something that is not a message."""
+
+
+class Status(str, Enum):
+    OK = "ok"
+    RAISED = "raised"
+    NO_KERNEL = "no_kernel"
+    REFUSED_BY_API = "refused_by_api"
+    FALLBACK = "fallback"
+    NOT_DECOMPOSED = "not_decomposed"
+    UNPLACED = "unplaced"
+    HARNESS_ERROR = "harness_error"
+    CRASHED = "crashed"
+    TIMED_OUT = "timed_out"
+    OUT_OF_MEMORY = "out_of_memory"
+    KILLED = "killed"
+    DEVICE_FAULT = "device_fault"
+
+
+ENDS_RUNNER = frozenset(
+    {Status.CRASHED, Status.TIMED_OUT, Status.OUT_OF_MEMORY, Status.KILLED, Status.DEVICE_FAULT}
+)
+
+
+@dataclass
+class Call:
+    """A Python expression over named inputs, such as `paddle.clip(x, min=0)`."""
+
+    expression: str
+    inputs: Mapping[str, Array] = field(default_factory=dict)
+    mode: str = "eager"
+    strided: Sequence[str] = ()  # inputs to lay out non-contiguously
+    host: Sequence[str] = ()  # inputs that stay numpy arrays
+    wrt: Sequence[str] = ()  # inputs to differentiate; the outputs are then their gradients
+    upstream: Sequence[Array | None] = ()  # one gradient for each output of the expression
+
+    def as_source(self) -> str:
+        """This call as a line of a stand-alone script; see `Description.script`."""
+        function = f"lambda {', '.join(self.inputs)}".rstrip() + f": {self.expression}"
+        arguments = [function, f"dict({', '.join(f'{name}={name}' for name in self.inputs)})"]
+        options = {"strided": self.strided, "host": self.host, "wrt": self.wrt}
+        arguments += [f"{option}={list(names)}" for option, names in options.items() if names]
+        if self.wrt:
+            arguments.append("upstream=upstream")
+        return f"run({', '.join(arguments)})"
+
+
+@dataclass
+class Outcome:
+    status: Status
+    outputs: Sequence[Array] = ()
+    changed: Sequence[str] = ()  # inputs whose bytes differ after the call
+    kernels: Sequence[str] = ()
+    host_kernels: Sequence[str] = ()  # with FALLBACK: those that the device lacks
+    message: str = ""
+    output: str = ""  # what the call printed; filled in by the worker
+
+
+@dataclass(frozen=True)
+class FoundDevice:
+    kind: str
+    index: int
+    model: str
+
+
+@dataclass(frozen=True)
+class ScriptPart:
+    """Lines that a stand-alone script needs if its calls have every one of `needs`.
+
+    A call has its mode, `forward` or `gradient`, and `strided` if an input is.
+    """
+
+    text: str
+    needs: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a runtime is on one device."""
+
+    modes: Sequence[str]
+    versions: Mapping[str, str]
+    flags: Mapping[str, str] = field(default_factory=dict)
+    kernels: Sequence[str] = ()
+    script_parts: Sequence[ScriptPart] = ()
+
+    def script(self, calls: Sequence[Call]) -> str:
+        """Source that defines the `run` of `Call.as_source`, from numpy and the framework alone."""
+        traits = {call.mode for call in calls}
+        traits.add("gradient" if any(call.wrt for call in calls) else "forward")
+        if any(call.strided for call in calls):
+            traits.add("strided")
+        return "".join(part.text for part in self.script_parts if traits.issuperset(part.needs))
+
+    @classmethod
+    def parse(cls, header: Any) -> Description:
+        try:
+            parts = [
+                ScriptPart(_text(part["text"]), _texts(part["needs"]))
+                for part in header["script_parts"]
+            ]
+            versions, flags = (
+                {key: _text(value) for key, value in header[name].items()}
+                for name in ("versions", "flags")
+            )
+            return cls(_texts(header["modes"]), versions, flags, _texts(header["kernels"]), parts)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise ProtocolError(f"a malformed description: {error}") from None
+
+
+@dataclass
+class Frame:
+    header: Any
+    data: bytes
+
+
+def pack(header: Any, chunks: Sequence[bytes] = ()) -> bytes:
+    text = _to_json(header).encode()
+    return b"".join((_PREFIX.pack(_MAGIC, len(text), sum(map(len, chunks))), text, *chunks))
+
+
+class FrameReader:
+    """Cuts a byte stream into frames. It never allocates more than it has been sent."""
+
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+
+    def feed(self, received: bytes) -> Iterator[Frame]:
+        buffer = self._buffer
+        buffer += received
+        while len(buffer) >= _PREFIX.size:
+            magic, header_bytes, data_bytes = _PREFIX.unpack_from(buffer)
+            if magic != _MAGIC:
+                raise ProtocolError("bytes that do not start a message")
+            if header_bytes > MAX_HEADER_BYTES or data_bytes > MAX_ARRAY_BYTES:
+                raise ProtocolError(f"a message of {header_bytes + data_bytes} bytes")
+            middle = _PREFIX.size + header_bytes
+            end = middle + data_bytes
+            if len(buffer) < end:
+                return
+            try:
+                header = json.loads(buffer[_PREFIX.size : middle].decode())
+            except (ValueError, RecursionError):
+                raise ProtocolError("a header that is not JSON") from None
+            data = bytes(memoryview(buffer)[middle:end])
+            del buffer[:end]
+            yield Frame(header, data)
+
+
+class Codec:
+    """Calls and outcomes as frames. Arrays cross as a dtype name, a shape and raw bytes.
+
+    numpy has no bfloat16, so each side names the dtype that holds those bits for it.
+    """
+
+    def __init__(self, bfloat16: Any) -> None:
+        self._dtypes = {name: np.dtype(name) for name in _NUMPY_DTYPES}
+        self._dtypes["bfloat16"] = np.dtype(bfloat16)
+        self._names = {dtype: name for name, dtype in self._dtypes.items()}
+
+    def pack_calls(self, calls: Sequence[Call]) -> bytes:
+        chunks: list[bytes] = []
+        put = self._put
+        header = [
+            (
+                call.expression,
+                {name: put(array, chunks) for name, array in call.inputs.items()},
+                call.mode,
+                tuple(call.strided),
+                tuple(call.host),
+                tuple(call.wrt),
+                [None if array is None else put(array, chunks) for array in call.upstream],
+            )
+            for call in calls
+        ]
+        return pack(header, chunks)
+
+    def unpack_calls(self, frame: Frame) -> Iterator[Call]:
+        take = _ArrayReader(frame.data, self._dtypes).take
+        for expression, inputs, mode, strided, host, wrt, upstream in frame.header:
+            arrays = {name: take(layout) for name, layout in inputs.items()}
+            gradients = [layout and take(layout) for layout in upstream]
+            yield Call(expression, arrays, mode, strided, host, wrt, gradients)
+
+    def pack_outcome(self, outcome: Outcome) -> bytes:
+        chunks: list[bytes] = []
+        header = (
+            outcome.status,
+            [self._put(array, chunks) for array in outcome.outputs],
+            outcome.changed,
+            outcome.kernels,
+            outcome.host_kernels,
+            outcome.message,
+        )
+        return pack(header, chunks)
+
+    def unpack_outcome(self, frame: Frame) -> Outcome:
+        """Read what a runner sent. The runner is not trusted, so every field is checked."""
+        take = _ArrayReader(frame.data, self._dtypes).take
+        try:
+            status, layouts, changed, kernels, host_kernels, message = frame.header
+            return Outcome(
+                Status(status),
+                tuple(map(take, layouts)),
+                _texts(changed),
+                _texts(kernels),
+                _texts(host_kernels),
+                _text(message),
+            )
+        except (KeyError, OverflowError, TypeError, ValueError) as error:
+            raise ProtocolError(f"a malformed outcome: {str(error)[:200]}") from None
+
+    def _put(self, array: Array, chunks: list[bytes]) -> tuple[str, tuple[int, ...]]:
+        if array.dtype not in self._names:
+            raise ProtocolError(f"an array of {array.dtype}, which is not a dtype of the farm")
+        chunks.append(array.tobytes())
+        if padding := -array.nbytes % _ALIGNMENT:
+            chunks.append(bytes(padding))
+        return self._names[array.dtype], array.shape
+
+
+class _ArrayReader:
+    """Read-only arrays over a frame's data, in the order that they were put."""
+
+    def __init__(self, data: bytes, dtypes: Mapping[str, np.dtype[Any]]) -> None:
+        self._data = data
+        self._dtypes = dtypes
+        self._offset = 0
+
+    def take(self, layout: Any) -> Array:
+        name, shape = layout
+        dtype = self._dtypes[name]
+        if len(shape) > MAX_RANK or not all(type(side) is int and side >= 0 for side in shape):
+            raise ValueError("not a shape")
+        array = np.frombuffer(self._data, dtype, math.prod(shape), self._offset).reshape(shape)
+        self._offset += array.nbytes + -array.nbytes % _ALIGNMENT
+        return array
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError("not text")
+    return value
+
+
+def _texts(values: Any) -> tuple[str, ...]:
+    if not isinstance(values, list):
+        raise TypeError("not a list")
+    return tuple(map(_text, values)) if values else ()

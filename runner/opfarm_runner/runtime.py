@@ -1,0 +1,103 @@
+"""What a runtime must provide, and how one is found by name."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.metadata
+import importlib.util
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import lru_cache
+from types import CodeType
+from typing import Any, ClassVar
+
+import numpy as np
+
+from opfarm_runner.protocol import Array, Call, Description, FoundDevice, Outcome, Status
+
+ENTRY_POINT_GROUP = "opfarm.runtimes"
+
+# name: (the package that must be installed, the class)
+_BUILT_IN = {
+    "paddle": ("paddle", "opfarm_runner.runtimes.paddle.runtime:Paddle"),
+}
+
+COMMON_SCOPE = {"np": np, "inf": np.inf, "nan": np.nan}
+
+
+class Runtime(ABC):
+    """A framework on one device.
+
+    Importing its module must touch no device, because runners are forked afterwards.
+    """
+
+    # Whether freed host memory may be overwritten, so that an unwritten output shows.
+    dirties_memory: ClassVar[bool] = True
+
+    def __init__(self, kind: str, index: int) -> None:
+        self.kind = kind
+        self.index = index
+
+    @classmethod
+    def devices(cls) -> list[FoundDevice]:
+        """The devices that only this framework can list: neither the CPU nor Ascend chips."""
+        return []
+
+    @abstractmethod
+    def describe(self) -> Description: ...
+
+    @abstractmethod
+    def execute(self, call: Call) -> Outcome:
+        """Make the call. An exception that escapes goes to `explain`."""
+
+    def explain(self, error: Exception, call: Call) -> Outcome:
+        """Class an exception of the framework's. Lack of memory and Ascend codes come first."""
+        return Outcome(Status.RAISED)
+
+
+class HarnessError(Exception):
+    """The farm's own part of a call went wrong, so the kernel is not to blame."""
+
+
+def evaluate(call: Call, scope: dict[str, Any], tensors: Mapping[str, Any]) -> list[Any]:
+    """The outputs of the call's expression, with `tensors` standing for its inputs."""
+    value = eval(_compiled(call.expression), {**scope, **tensors})
+    return list(value) if isinstance(value, (list, tuple)) else [value]
+
+
+@lru_cache(maxsize=4096)
+def _compiled(expression: str) -> CodeType:
+    try:
+        return compile(expression, "<call>", "eval")
+    except (SyntaxError, ValueError) as error:
+        raise HarnessError(f"{expression!r} is not an expression: {error}") from None
+
+
+def changed_inputs(before: Mapping[str, Array], after: Mapping[str, Array]) -> list[str]:
+    return [name for name, array in after.items() if array.tobytes() != before[name].tobytes()]
+
+
+def installed_runtimes() -> list[str]:
+    """The runtimes whose packages this interpreter has. Imports none of them."""
+    present = [name for name, (needs, _) in _BUILT_IN.items() if importlib.util.find_spec(needs)]
+    return sorted({*present, *_entry_points()})
+
+
+def load_runtime(name: str) -> type[Runtime]:
+    target = _BUILT_IN[name][1] if name in _BUILT_IN else _entry_points().get(name)
+    if target is None:
+        known = ", ".join(sorted({*_BUILT_IN, *_entry_points()}))
+        raise LookupError(f"no runtime is called {name!r}; this interpreter knows {known}")
+    module, _, attribute = target.partition(":")
+    runtime: type[Runtime] = getattr(importlib.import_module(module), attribute)
+    return runtime
+
+
+def _entry_points() -> dict[str, str]:
+    # Python 3.9 can't select entry points by group.
+    return {
+        point.name: point.value
+        for distribution in importlib.metadata.distributions()
+        for point in distribution.entry_points
+        if point.group == ENTRY_POINT_GROUP
+    }

@@ -1,0 +1,1 @@
+"""PaddlePaddle, on the CPU and on any plug-in device."""

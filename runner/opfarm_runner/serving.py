@@ -1,0 +1,103 @@
+"""A runner's life: open the device, then answer batches of calls until the worker hangs up."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import platform
+import sys
+import traceback
+from dataclasses import asdict, replace
+from typing import BinaryIO
+
+import numpy as np
+
+from opfarm_runner import ascend
+from opfarm_runner.protocol import (
+    END_OF_CALL,
+    MAX_ARRAY_BYTES,
+    Call,
+    Codec,
+    Description,
+    FrameReader,
+    Outcome,
+    ProtocolError,
+    Status,
+    pack,
+)
+from opfarm_runner.runtime import HarnessError, Runtime
+
+_MAX_MESSAGE_CHARS = 8000
+_M_PERTURB = -6
+_CODEC = Codec(bfloat16=np.uint16)
+_libc = ctypes.CDLL(None)
+
+
+def serve(runtime: Runtime, requests: int, replies: BinaryIO) -> None:
+    if runtime.dirties_memory:
+        _dirty_new_memory()
+    reader = FrameReader()
+    _reply(replies, pack("ready"))
+    while received := os.read(requests, 2**20):
+        for frame in reader.feed(received):
+            if frame.header == "describe":
+                _reply(replies, pack(asdict(_describe(runtime))))
+                continue
+            for call in _CODEC.unpack_calls(frame):
+                _reply(replies, _packed(_outcome_of(call, runtime)))
+
+
+def _dirty_new_memory() -> None:
+    """Have glibc fill what it allocates with 0xFF, a NaN in every float type.
+
+    A kernel that leaves part of its output unwritten would otherwise pass on a fresh zero page.
+    glibc uses the complement of the value's low byte, and takes 0 to mean "off".
+    """
+    if hasattr(_libc, "mallopt"):
+        _libc.mallopt(_M_PERTURB, 0x100)
+
+
+def _reply(replies: BinaryIO, frame: bytes) -> None:
+    _libc.fflush(None)
+    os.write(2, END_OF_CALL)
+    replies.write(frame)
+    replies.flush()
+
+
+def _describe(runtime: Runtime) -> Description:
+    description = runtime.describe()
+    versions = {"python": platform.python_version(), "numpy": np.__version__}
+    if runtime.kind == ascend.KIND:
+        versions.update(ascend.installed_versions())
+    return replace(description, versions={**versions, **description.versions})
+
+
+def _outcome_of(call: Call, runtime: Runtime) -> Outcome:
+    try:
+        return runtime.execute(call)
+    except Exception as error:
+        outcome = _explain(error, call, runtime)
+        message = f"{type(error).__name__}: {str(error).strip()}"
+        outcome.message = outcome.message or message[:_MAX_MESSAGE_CHARS]
+        return outcome
+
+
+def _explain(error: Exception, call: Call, runtime: Runtime) -> Outcome:
+    if isinstance(error, (HarnessError, NameError)):
+        traceback.print_exc(file=sys.stderr)
+        return Outcome(Status.HARNESS_ERROR)
+    if runtime.kind == ascend.KIND and (status := ascend.classify(str(error))):
+        return Outcome(status)
+    if isinstance(error, MemoryError):
+        return Outcome(Status.OUT_OF_MEMORY)
+    return runtime.explain(error, call)
+
+
+def _packed(outcome: Outcome) -> bytes:
+    try:
+        frame = _CODEC.pack_outcome(outcome)
+        if len(frame) > MAX_ARRAY_BYTES:
+            raise ProtocolError(f"{len(frame)} bytes, where the limit is {MAX_ARRAY_BYTES}")
+    except ProtocolError as error:
+        return _CODEC.pack_outcome(Outcome(Status.RAISED, message=f"the call returned {error}"))
+    return frame

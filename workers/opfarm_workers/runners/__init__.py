@@ -1,0 +1,17 @@
+"""Starting and supervising runners: the processes in which kernels run."""
+
+from opfarm_workers.runners.environment import runner_environment
+from opfarm_workers.runners.forkserver import LaunchError
+from opfarm_workers.runners.launcher import Launcher, list_devices, list_runtimes
+from opfarm_workers.runners.runner import Runner
+from opfarm_workers.runners.spec import RunnerSpec
+
+__all__ = [
+    "LaunchError",
+    "Launcher",
+    "Runner",
+    "RunnerSpec",
+    "list_devices",
+    "list_runtimes",
+    "runner_environment",
+]

@@ -1,0 +1,81 @@
+"""Fresh runners for one runtime on one device."""
+
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from opfarm_runner.protocol import Description, FoundDevice
+from opfarm_workers.runners.forkserver import ForkServer, LaunchError
+from opfarm_workers.runners.runner import Runner
+from opfarm_workers.runners.spec import RunnerSpec
+
+
+class Launcher:
+    """Starts nothing until it is used, and may be used again after `close`."""
+
+    def __init__(self, spec: RunnerSpec) -> None:
+        self.spec = spec
+        self._lock = threading.RLock()
+        self._server: ForkServer | None = None
+        self._description: Description | None = None
+
+    def fresh(self) -> Runner:
+        """A runner in which no call has been made. Raises `LaunchError`."""
+        with self._lock:
+            if self._server is None or not self._server.alive:
+                self.close()
+                self._server = ForkServer(self.spec, load_plugins=self.spec.kind != "cpu")
+                if self.spec.forks_after_import:
+                    self._server.ask("preload")
+            return Runner(self._server, self._lock, self.spec)
+
+    def describe(self) -> Description:
+        if self._description is None:
+            with self.fresh() as runner:
+                self._description = runner.describe()
+        return self._description
+
+    def close(self) -> None:
+        with self._lock:
+            if self._server is not None:
+                self._server.close()
+            self._server = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def list_runtimes(
+    python: str | Path, env: Mapping[str, str] | None = None, user: str | None = None
+) -> list[str]:
+    """The runtimes whose packages an interpreter has. It imports none of them."""
+    names = _ask_once(RunnerSpec(python, "python", env=env or {}, user=user), "runtimes")
+    return [str(name) for name in names]
+
+
+def list_devices(
+    python: str | Path, runtime: str, env: Mapping[str, str] | None = None, user: str | None = None
+) -> list[FoundDevice]:
+    """Plug-in and CUDA devices. The CPU is always there, and `npu-smi` lists Ascend chips."""
+    found = _ask_once(RunnerSpec(python, runtime, env=env or {}, user=user), "devices")
+    try:
+        return [
+            FoundDevice(str(one["kind"]), int(one["index"]), str(one["model"])) for one in found
+        ]
+    except (KeyError, TypeError, ValueError):
+        raise LaunchError(f"{runtime} gave a malformed list of devices") from None
+
+
+def _ask_once(spec: RunnerSpec, request: str) -> list[Any]:
+    server = ForkServer(spec, load_plugins=True)
+    try:
+        reply = server.ask(request)
+    finally:
+        server.close()
+    if not isinstance(reply, list):
+        raise LaunchError(f"{spec.python} gave a malformed list of {request}")
+    return reply

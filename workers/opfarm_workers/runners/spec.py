@@ -1,0 +1,30 @@
+"""Which runner to start."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from opfarm_runner import ascend
+
+
+@dataclass(frozen=True)
+class RunnerSpec:
+    python: str | Path
+    runtime: str
+    kind: str = "cpu"
+    index: int = 0  # for an Ascend chip, its logical id
+    env: Mapping[str, str] = field(default_factory=dict)
+    user: str | None = None
+    scratch: Path | None = None  # where its working folder is made; else the temporary folder
+    memory_limit: int | None = None  # bytes resident; else half of the host's memory
+    start_timeout: float = 300
+
+    @property
+    def forks_after_import(self) -> bool:
+        """Importing a vendor's plug-in may start its driver, whose state a child can't inherit."""
+        return self.kind in ("cpu", "cuda")
+
+    @property
+    def visible_index(self) -> int:
+        """An Ascend runner sees only its own chip, which is therefore number 0."""
+        return 0 if self.kind == ascend.KIND else self.index

@@ -73,23 +73,34 @@ class Runner:
         The list is cut short if the runner ends, and its last outcome is then the cause's. If
         `stop` is set, the runner is killed and the list holds the calls that had finished.
         """
+        return list(self.stream(calls, timeout, stop))
+
+    def stream(
+        self, calls: Sequence[Call], timeout: float, stop: threading.Event | None = None
+    ) -> Iterator[Outcome]:
+        """`run`, yielding each outcome while the runner goes on. Leaving early ends the runner."""
         if not self.alive:
             raise RuntimeError("this runner has ended; take a fresh one")
-        outcomes: list[Outcome] = []
+        request, waiting = _CODEC.pack_calls(calls), len(calls)
         try:
-            for frame in self._exchange(_CODEC.pack_calls(calls), len(calls), timeout, stop):
+            for frame in self._exchange(request, waiting, timeout, stop):
                 outcome = _CODEC.unpack_outcome(frame)
                 outcome.output = self._output.of_next_call()
-                outcomes.append(outcome)
+                waiting -= 1
                 if outcome.status in ENDS_RUNNER:
                     self.close()
-                    break
+                yield outcome
+                if not self.alive:
+                    return
         except (_EndedError, ProtocolError) as end:
-            outcomes[len(calls) - 1 :] = []  # it answered more calls than it was given
-            outcomes.append(self._last_outcome(end))
+            last = self._last_outcome(end)
+            if waiting:
+                yield last
         except _StoppedError:
-            self.close()
-        return outcomes
+            pass
+        finally:
+            if waiting:
+                self.close()
 
     def describe(self) -> Description:
         header = self._ask_while_starting(pack("describe"))

@@ -1,5 +1,5 @@
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -128,9 +128,10 @@ class Result(Base):
         lazy="raise", cascade="all, delete-orphan", passive_deletes=True, order_by="FailureGroup.id"
     )
 
-    @staticmethod
-    def spell(verdicts: Iterable[Verdict]) -> str:
-        return "".join(_LETTERS[verdict] for verdict in verdicts).rstrip(".")
+    def set_verdicts(self, verdicts: Sequence[Verdict]) -> None:
+        self.verdict = Verdict.of_cell(verdicts)
+        self.cases = len(verdicts)
+        self.outcomes = "".join(_LETTERS[verdict] for verdict in verdicts).rstrip(".")
 
     @property
     def verdicts(self) -> list[Verdict]:

@@ -1,0 +1,74 @@
+"""The query parameters of lists."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
+
+from opfarm_models.messages.base import AnyCase, Id, Line, Message, Name, Word
+from opfarm_models.messages.jobs import Change, Conclusion, JobState
+from opfarm_models.messages.patterns import Source, dtype_name
+from opfarm_ops.vocabulary import CaseClass, Check, Verdict
+
+MAX_PAGE = 1000
+
+
+class Filter(Message):
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_left_out(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return {name: value for name, value in values.items() if value != ""}
+
+
+class Paging(Filter):
+    limit: int = Field(default=MAX_PAGE // 5, ge=1, le=MAX_PAGE)
+    cursor: Annotated[str, StringConstraints(pattern=r"^[0-9]{1,17}(-[0-9]{1,18})?$")] | None = (
+        Field(default=None, description="From the `next` of the page before")
+    )
+
+
+class CellFilter(Paging):
+    project: Name | None = None
+    source: Annotated[Source, AnyCase] | None = None
+    op: Name | None = None
+    variant: Line | None = None
+    dtype: Annotated[Name, AfterValidator(dtype_name)] | None = None
+    runtime: Word | None = None
+    mode: Word | None = None
+    check: Annotated[Check, AnyCase] | None = None
+    device: Name | None = Field(default=None, description="A kind, a model or one device's id")
+    environment: Name | None = None
+    cell: Id | None = None
+    verdict: Annotated[Verdict, AnyCase] | None = None
+
+
+class ResultFilter(CellFilter):
+    change: Annotated[Change, AnyCase] | None = None
+    blocking: bool | None = None
+
+
+class HistoryFilter(CellFilter):
+    branch: Name | None = None
+
+
+class MatrixFilter(CellFilter):
+    branch: Name | None = Field(
+        default=None, description="Default: the project's default branch, and jobs with no branch"
+    )
+    case_class: Annotated[CaseClass, AnyCase] | None = Field(
+        default=None, description="Only cells that fail on this class of input"
+    )
+
+
+class JobFilter(Paging):
+    project: Name | None = None
+    state: Annotated[JobState, AnyCase] | None = None
+    conclusion: Annotated[Conclusion, AnyCase] | None = None
+    branch: Name | None = None
+    commit: Word | None = Field(default=None, description="Or its first characters")
+    pull_request: Id | None = None
+
+
+class ProjectFilter(Paging):
+    project: Name | None = None

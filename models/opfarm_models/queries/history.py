@@ -1,0 +1,98 @@
+"""Results over time."""
+
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import ColumnElement, func, select, tuple_
+from sqlalchemy.orm import Session
+
+from opfarm_models.messages.filters import HistoryFilter, ProjectFilter
+from opfarm_models.messages.results import CellStory, FlakyCell, ResultView
+from opfarm_models.queries import paging, projects, results
+from opfarm_models.queries.missing import existing
+from opfarm_models.tables.base import now
+from opfarm_models.tables.builds import Build
+from opfarm_models.tables.results import Cell, Result
+from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
+
+FLAKY_WINDOW = timedelta(days=30)
+_NEWEST_FIRST = (Result.ran_at.desc(), Result.id.desc())
+_PLACE = tuple_(Result.ran_at, Result.id)
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def page(session: Session, wanted: HistoryFilter) -> paging.Slice[ResultView]:
+    query = results.whole_results().where(*results.conditions(session, wanted))
+    if wanted.branch:
+        query = query.where(Result.branch == wanted.branch)
+    if wanted.cursor:
+        microseconds, last_id = paging.cursor_numbers(wanted)
+        query = query.where(_PLACE < (_EPOCH + microseconds * _MICROSECOND, last_id))
+    rows = session.scalars(query.order_by(*_NEWEST_FIRST).limit(wanted.limit + 1)).all()
+    found = paging.cut(rows, wanted.limit, lambda r: f"{(r.ran_at - _EPOCH) // _MICROSECOND}-{r.id}")
+    return found.map(results.view)
+
+
+def has_op(session: Session, op: str) -> bool:
+    return session.scalar(select(Cell.id).where(Cell.op == op).limit(1)) is not None
+
+
+def story(session: Session, cell_id: int, branch: str | None) -> CellStory:
+    cell = existing(session, Cell, cell_id)
+    on_branch = results.whole_results().where(
+        Result.cell_id == cell_id, Result.branch.in_(projects.branches(session, cell.project, branch))
+    )
+
+    def first(*where: ColumnElement[bool], newest: bool) -> ResultView | None:
+        order = _NEWEST_FIRST if newest else (Result.ran_at, Result.id)
+        row = session.scalar(on_branch.where(*where).order_by(*order).limit(1))
+        return results.view(row) if row else None
+
+    good = first(Result.verdict == Verdict.PASS, newest=True)
+    if good:
+        since = [_PLACE > (good.ran_at, good.id), Result.verdict != Verdict.ERROR]
+        bad = first(*since, newest=False)
+    else:
+        bad = first(Result.verdict.in_([*KERNEL_FAULTS, Verdict.FALLBACK]), newest=False)
+    return CellStory(
+        latest=first(newest=True),
+        last_good=good if bad else None,
+        first_bad=bad,
+        changed=_changes(session, good, bad) if good and bad else {},
+    )
+
+
+def _changes(
+    session: Session, good: ResultView, bad: ResultView
+) -> dict[str, tuple[str | None, str | None]]:
+    def facts(result: ResultView) -> dict[str, str | None]:
+        build = session.get_one(Build, result.build).label if result.build else None
+        where = {"commit": result.commit, "build": build, "device": result.device.id}
+        return {**where, **result.versions, **result.flags}
+
+    before, after = facts(good), facts(bad)
+    pairs = {name: (before.get(name), after.get(name)) for name in before | after}
+    return {name: (old, new) for name, (old, new) in pairs.items() if old != new}
+
+
+def flaky_cells(session: Session, wanted: ProjectFilter) -> paging.Slice[FlakyCell]:
+    """The cells that were flaky within `FLAKY_WINDOW`, most often flaky first."""
+    recent = Result.ran_at > now() - FLAKY_WINDOW
+    query = (
+        select(Result.cell_id, func.count(), func.max(Result.id))
+        .where(recent, Result.verdict == Verdict.FLAKY)
+        .group_by(Result.cell_id)
+        .order_by(func.count().desc(), Result.cell_id)
+    )
+    if wanted.project:
+        query = query.join(Cell).where(Cell.project == wanted.project)
+    found = paging.by_position(session.execute(query).all(), wanted)
+    latest = results.views_by_id(session, [result_id for *_, result_id in found.items])
+    counted = select(Result.cell_id, func.count()).where(recent).group_by(Result.cell_id)
+    cells = [cell_id for cell_id, *_ in found.items]
+    runs = {cell: n for cell, n in session.execute(counted.where(Result.cell_id.in_(cells)))}
+    items = [
+        FlakyCell(latest=latest[result_id], flaky=n, runs=runs[cell], rate=n / runs[cell])
+        for cell, n, result_id in found.items
+    ]
+    return paging.Slice(items, found.cursor)

@@ -1,0 +1,158 @@
+"""Writing what a device found into the history."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from opfarm_models.database import upsert
+from opfarm_models.messages.patterns import Source
+from opfarm_models.messages.reports import CellReport, Failure, FailureSummary
+from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.results import (
+    CaseList,
+    Cell,
+    CellKey,
+    FailureGroup,
+    Latest,
+    Result,
+    Setup,
+)
+from opfarm_ops.vocabulary import Verdict
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a batch of reports was made."""
+
+    runtime: str
+    environment: str
+    device_kind: str
+    device_model: str
+    device_id: str
+    chip: str
+    host: str
+    versions: dict[str, str]
+    flags: dict[str, str]
+
+    def key(self, source: Source, report: CellReport) -> CellKey:
+        what = (report.op, report.variant, report.dtype, self.runtime, report.mode, report.check)
+        return CellKey(source, *what, self.device_model, self.environment)
+
+
+def record(
+    session: Session, job: Job, origin: Origin, reports: Sequence[CellReport], ran_at: datetime
+) -> list[Result]:
+    """Store a result for each report. The job must not have one for any of their cells yet."""
+    if not reports:
+        return []
+    keys = [origin.key(job.source, report) for report in reports]
+    cell_ids = _cell_ids(session, job.project, origin.device_kind, keys)
+    results = [
+        Result(job_id=job.id, cell_id=cell_ids[key], branch=job.history_branch, ran_at=ran_at)
+        for key in keys
+    ]
+    overwrite(session, origin, list(zip(results, reports, strict=True)))
+    session.add_all(results)
+    session.flush()
+    if job.history_branch is not None:
+        _advance_latest(session, results)
+    return results
+
+
+def overwrite(session: Session, origin: Origin, pairs: Sequence[tuple[Result, CellReport]]) -> None:
+    """Make each result say what its report says."""
+    setup_id = _setup_id(session, origin)
+    lists = _keep_case_lists(session, (report.case_ids for _, report in pairs))
+    for (result, report), case_list in zip(pairs, lists, strict=True):
+        result.setup_id = setup_id
+        result.case_list = case_list
+        result.set_verdicts([report.not_passed.get(c, Verdict.PASS) for c in report.case_ids])
+        result.failing_classes = report.failing_classes
+        result.reason = report.reason
+        result.worst_error = report.worst_error
+        result.kernels = report.kernels
+        result.allowances = report.allowances
+        result.seconds = report.seconds
+        result.failures = [_failure_group(failure) for failure in report.failures]
+
+
+def case_verdicts(session: Session, result: Result) -> dict[str, Verdict]:
+    case_ids = json.loads(zlib.decompress(session.get_one(CaseList, result.case_list).zipped_json))
+    return dict(zip(case_ids, result.verdicts, strict=True))
+
+
+def _failure_group(failure: Failure) -> FailureGroup:
+    summary = FailureSummary(**{name: getattr(failure, name) for name in FailureSummary.model_fields})
+    return FailureGroup(
+        summary=summary, error_map=failure.error_map, output=failure.output, script=failure.script
+    )
+
+
+# Rows that other transactions may be inserting too go in sorted, so that no two deadlock.
+
+
+def _cell_ids(
+    session: Session, project: str, device_kind: str, keys: list[CellKey]
+) -> dict[CellKey, int]:
+    query = select(Cell.id, *(getattr(Cell, field) for field in CellKey._fields)).where(
+        Cell.project == project,
+        Cell.source == keys[0].source,
+        Cell.op.in_({key.op for key in keys}),
+        Cell.variant.in_({key.variant for key in keys}),
+    )
+
+    def stored() -> dict[CellKey, int]:
+        return {CellKey(*key): cell_id for cell_id, *key in session.execute(query)}
+
+    ids = stored()
+    missing = sorted(set(keys) - ids.keys())
+    if not missing:
+        return ids
+    rows = [{**key._asdict(), "project": project, "device_kind": device_kind} for key in missing]
+    session.execute(upsert(session, Cell).on_conflict_do_nothing(), rows)
+    return stored()
+
+
+def _setup_id(session: Session, origin: Origin) -> int:
+    row = {name: value for name, value in asdict(origin).items() if hasattr(Setup, name)}
+    digest = hashlib.sha256(json.dumps(row, sort_keys=True).encode()).hexdigest()
+    query = select(Setup.id).where(Setup.sha256 == digest)
+    if found := session.scalar(query):
+        return found
+    session.execute(upsert(session, Setup).on_conflict_do_nothing(), [{**row, "sha256": digest}])
+    return session.scalars(query).one()
+
+
+def _keep_case_lists(session: Session, lists: Iterable[list[str]]) -> list[str]:
+    texts = [json.dumps(case_ids).encode() for case_ids in lists]
+    digests = [hashlib.sha256(text).hexdigest() for text in texts]
+    kept = set(session.scalars(select(CaseList.sha256).where(CaseList.sha256.in_(set(digests)))))
+    rows = [
+        {"sha256": digest, "zipped_json": zlib.compress(text)}
+        for digest, text in sorted(dict(zip(digests, texts, strict=True)).items())
+        if digest not in kept
+    ]
+    if rows:
+        session.execute(upsert(session, CaseList).on_conflict_do_nothing(), rows)
+    return digests
+
+
+def _advance_latest(session: Session, results: list[Result]) -> None:
+    insert = upsert(session, Latest)
+    session.execute(
+        insert.on_conflict_do_update(
+            index_elements=[Latest.branch, Latest.cell_id],
+            set_={"result_id": insert.excluded.result_id, "ran_at": insert.excluded.ran_at},
+            where=insert.excluded.ran_at >= Latest.ran_at,  # An import may be of an old run.
+        ),
+        [
+            {"branch": r.branch, "cell_id": r.cell_id, "result_id": r.id, "ran_at": r.ran_at}
+            for r in sorted(results, key=lambda result: result.cell_id)
+        ],
+    )

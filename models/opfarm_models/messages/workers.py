@@ -105,8 +105,8 @@ class ShardReport(Message):
 
 
 class ShardReturn(Message):
-    """Hands a shard back unfinished."""
+    """Hands a shard back unfinished. After a `build_fault`, no other device would do better."""
 
     token: Name
-    cause: Literal["shutdown", "host_fault", "device_fault"]
+    cause: Literal["shutdown", "host_fault", "device_fault", "build_fault"]
     reason: Log = ""

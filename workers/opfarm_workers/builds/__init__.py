@@ -1,0 +1,1 @@
+"""Making the code under test runnable on this host, apart from everything else."""

@@ -1,0 +1,173 @@
+"""The builds that this host has installed. A file lock marks those in use, across processes."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from pydantic import ValidationError
+
+from opfarm_models.messages.builds import InstalledBuild
+from opfarm_workers import locks
+from opfarm_workers.environments import PLUGIN_PACKAGE, PLUGIN_ROOT, Environment
+
+_RECORD = "ready.json"
+
+
+class BrokenBuildError(Exception):
+    """The build is at fault: not the host, a device or a kernel."""
+
+
+class _Record(InstalledBuild):
+    """Written last: a folder without one is half made. Its time is that of the last use."""
+
+    size: int
+
+
+@dataclass(frozen=True)
+class Build:
+    key: str
+    base: Environment
+    folder: Path
+
+    @property
+    def venv(self) -> Path:
+        return self.folder / "venv"
+
+    @property
+    def python(self) -> str:
+        return str(self.venv / "bin" / "python")
+
+    @property
+    def site(self) -> Path:
+        major, minor, *_ = self.base.version.split(".")
+        return self.venv / "lib" / f"python{major}.{minor}" / "site-packages"
+
+    @property
+    def files(self) -> Path:
+        """The build's files other than wheels."""
+        return self.folder / "files"
+
+    @property
+    def own_plugin_root(self) -> Path | None:
+        folders = (self.files, self.site / PLUGIN_PACKAGE)
+        return next((folder for folder in folders if any(folder.glob("*.so"))), None)
+
+    def variables(self) -> dict[str, str]:
+        """What a process needs in its environment to use this build, and not the base."""
+        return {
+            "PATH": _in_front(self.venv / "bin", "PATH"),
+            # The host's PYTHONPATH, which CANN needs, comes before a virtual environment's own.
+            "PYTHONPATH": _in_front(self.site, "PYTHONPATH"),
+            "VIRTUAL_ENV": str(self.venv),
+            # Paddle looks for plug-ins only beside itself, which may be in the base.
+            PLUGIN_ROOT: str(self.own_plugin_root or self.base.plugin_root),
+        }
+
+
+class BuildCache:
+    def __init__(self, folder: Path, environments: Sequence[Environment]) -> None:
+        self._builds = folder / "builds"
+        self._locks = folder / "locks"
+        self._environments = {environment.name: environment for environment in environments}
+
+    def locate(self, key: str, environment: str) -> Build | None:
+        """Where a build is, or would be. A new Python under the old name needs it built anew."""
+        if not (base := self._environments.get(environment)):
+            return None
+        identity = "\0".join([key, base.name, base.python, base.version])
+        return Build(key, base, self._builds / hashlib.sha256(identity.encode()).hexdigest()[:24])
+
+    def installed(self) -> list[InstalledBuild]:
+        return [
+            InstalledBuild(key=record.key, environment=record.environment)
+            for folder, record in self._records().items()
+            if (build := self.locate(record.key, record.environment)) and build.folder == folder
+        ]
+
+    def use(self, build: Build) -> BinaryIO | None:
+        """Keep a build from eviction until the file that is returned is closed. None if gone."""
+        lock = locks.try_hold(self._lock_of(build.folder), shared=True)
+        if lock is None:
+            return None
+        try:
+            os.utime(build.folder / _RECORD)
+        except FileNotFoundError:
+            lock.close()
+            return None
+        return lock
+
+    @contextmanager
+    def making(self, build: Build, *, anew: bool) -> Iterator[bool]:
+        """Tells whether the build's folder needs filling. If that fails, nothing is left."""
+        if not anew and (in_use := self.use(build)):
+            with in_use:
+                yield False
+            return
+        with locks.hold(self._lock_of(build.folder)):
+            _remove(build.folder)
+            build.folder.mkdir(parents=True)
+            try:
+                yield True
+                record = _Record(
+                    key=build.key, environment=build.base.name, size=_size(build.folder)
+                )
+                (build.folder / _RECORD).write_text(record.model_dump_json())
+            except BaseException:
+                _remove(build.folder)
+                raise
+
+    def evict(self, limit: int, keep: Build | None = None) -> None:
+        """Remove half-made builds, then the least recently used, down to `limit` bytes."""
+        records = self._records()
+        for folder in set(self._builds.glob("*")) - records.keys():
+            self._remove_if_unused(folder, unless_ready=True)
+        total = sum(record.size for record in records.values())
+        for folder in sorted(records, key=_last_use):
+            if total > limit and not (keep and keep.folder == folder):
+                total -= records[folder].size * self._remove_if_unused(folder)
+
+    def _remove_if_unused(self, folder: Path, *, unless_ready: bool = False) -> bool:
+        if not (lock := locks.try_hold(self._lock_of(folder))):
+            return False
+        with lock:
+            if unless_ready and _read_record(folder):
+                return False
+            _remove(folder)
+            return True
+
+    def _records(self) -> dict[Path, _Record]:
+        return {f: record for f in sorted(self._builds.glob("*")) if (record := _read_record(f))}
+
+    def _lock_of(self, folder: Path) -> Path:
+        return self._locks / f"build-{folder.name}"
+
+
+def _read_record(folder: Path) -> _Record | None:
+    with suppress(OSError, ValidationError):
+        return _Record.model_validate_json((folder / _RECORD).read_bytes())
+    return None
+
+
+def _last_use(folder: Path) -> float:
+    with suppress(OSError):
+        return (folder / _RECORD).stat().st_mtime
+    return 0
+
+
+def _remove(folder: Path) -> None:
+    # The record goes first, so that a build that is partly removed is never taken for whole.
+    (folder / _RECORD).unlink(missing_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _size(folder: Path) -> int:
+    return sum(Path(at, name).lstat().st_size for at, _, names in os.walk(folder) for name in names)
+
+
+def _in_front(folder: Path, variable: str) -> str:
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get(variable)]))

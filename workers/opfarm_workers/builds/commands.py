@@ -1,0 +1,130 @@
+"""Running a project's code: with no farm secrets, under a time limit, as the configured user."""
+
+import os
+import pwd
+import select
+import shlex
+import subprocess
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from opfarm_models.messages.base import MAX_LOG_CHARS
+from opfarm_workers.execution import StoppedError
+from opfarm_workers.logs import without_credentials
+from opfarm_workers.runners import runner_environment
+
+# Leads the command's process group, and kills the group when its input closes. That happens when
+# the command ends, and also when the worker is killed and can clean up nothing.
+_WATCHDOG = ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"]
+_POLL_SECONDS = 0.05
+
+Argv = Sequence[str | Path]
+
+
+class TimeLimitError(Exception):
+    """The command that was running has been killed."""
+
+
+class Commands:
+    """A series of commands that share one time limit and one log. No process outlives its own."""
+
+    def __init__(self, time_limit: float, user: str | None, stop: threading.Event) -> None:
+        self.user = user
+        self._time_limit = time_limit
+        self._deadline = time.monotonic() + time_limit
+        self._stop = stop
+        self._printed = bytearray()
+
+    @property
+    def log(self) -> str:
+        """The end of what the commands printed."""
+        return without_credentials(self._printed.decode(errors="replace"))
+
+    def note(self, line: str) -> None:
+        self._keep(f"{line}\n".encode(errors="replace"))
+
+    def run(
+        self, argv: Argv, cwd: Path, env: Mapping[str, str] | None = None, *, trusted: bool = False
+    ) -> int:
+        """The exit status, or minus the signal. A `trusted` command runs as the worker's user."""
+        self.note(f"$ {shlex.join(map(str, argv))}")
+        user = None if trusted else self.user
+        with _process_group() as group:
+            process = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env={**runner_environment(), **_login_variables(user), **(env or {})},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                process_group=group,
+                **_identity(user),
+            )
+            with process:
+                try:
+                    return self._follow(process)
+                finally:
+                    process.kill()
+
+    def lend(self, folder: Path) -> Path:
+        """Make a folder, or take one, that the commands may write in."""
+        folder.mkdir(parents=True, exist_ok=True)
+        if self.user:
+            account = pwd.getpwnam(self.user)
+            _give(folder, account.pw_uid, account.pw_gid)
+        return folder
+
+    def take_back(self, folder: Path) -> None:
+        """Put a folder out of the reach of later commands and runners."""
+        if self.user:
+            _give(folder, os.geteuid(), os.getegid())
+
+    def _follow(self, process: "subprocess.Popen[bytes]") -> int:
+        assert process.stdout
+        pipes = [process.stdout.fileno()]
+        while True:
+            # Asked before reading, so that the last output of an ended command is not missed.
+            status = process.poll()
+            if select.select(pipes, [], [], _POLL_SECONDS if status is None else 0)[0]:
+                chunk = os.read(pipes[0], 1 << 20)
+                self._keep(chunk)
+                pipes = pipes if chunk else []
+            if status is not None:
+                return status
+            if self._stop.is_set():
+                raise StoppedError
+            if time.monotonic() > self._deadline:
+                raise TimeLimitError(f"stopped at the time limit of {self._time_limit:g} s")
+
+    def _keep(self, chunk: bytes) -> None:
+        self._printed += chunk
+        del self._printed[:-MAX_LOG_CHARS]
+
+
+@contextmanager
+def _process_group() -> Iterator[int]:
+    with subprocess.Popen(_WATCHDOG, env={}, stdin=subprocess.PIPE, process_group=0) as watchdog:
+        yield watchdog.pid
+
+
+def _identity(user: str | None) -> dict[str, Any]:
+    if not user:
+        return {}
+    group = pwd.getpwnam(user).pw_gid
+    return {"user": user, "group": group, "extra_groups": os.getgrouplist(user, group)}
+
+
+def _login_variables(user: str | None) -> dict[str, str]:
+    return {"HOME": pwd.getpwnam(user).pw_dir, "USER": user, "LOGNAME": user} if user else {}
+
+
+def _give(folder: Path, user_id: int, group_id: int) -> None:
+    os.lchown(folder, user_id, group_id)
+    # By descriptor, so that a link put in place of a folder can't lead outside it.
+    for _, folders, files, parent in os.fwalk(folder):
+        for name in folders + files:
+            os.chown(name, user_id, group_id, dir_fd=parent, follow_symlinks=False)

@@ -1,0 +1,120 @@
+"""Known ways in which a host is set up wrongly, and how to mend each."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from pydantic import BaseModel
+
+_SET_ENV = "run `source /usr/local/Ascend/ascend-toolkit/set_env.sh` before opfarm"
+_DRIVER_GROUP = "add the user to the driver's group (`usermod -aG HwHiAiUser USER`) and log in anew"
+_GENERAL = "run the same import in that interpreter, and mend or reinstall the package that fails"
+
+# What each runtime needs in order to reach an Ascend chip.
+_ASCEND_PACKAGES = {
+    "paddle": "paddle-custom-npu",
+    "torch": "torch-npu",
+    "onnxruntime": "onnxruntime-cann",
+}
+# From torch_npu's compatibility table. A release that is not here is not judged.
+_CANN_FOR_TORCH_NPU = {
+    release: cann
+    for cann, releases in {
+        "9.1.0": ("2.12.0", "2.11.0", "2.10.0.post4", "2.9.0.post6", "2.7.1.post8"),
+        "9.0.0": ("2.10.0.post2", "2.9.0.post2", "2.8.0.post4", "2.7.1.post4"),
+        "8.5.0": ("2.9.0", "2.8.0.post2", "2.7.1.post2", "2.6.0.post5"),
+        "8.3.RC1": ("2.8.0", "2.7.1", "2.6.0.post3"),
+        "8.2.RC1": ("2.6.0", "2.5.1.post1"),
+        "8.1.RC1": ("2.5.1", "2.4.0.post4"),
+    }.items()
+    for release in releases
+}
+_FIX_BY_SYMPTOM = {
+    r"lib(ascend|hccl|acl|nnopbase|ge_|graph)\w*\.so|No module named '(acl|te|tbe)'": _SET_ENV,
+    r"static TLS block": "preload OpenMP: export LD_PRELOAD=$(gcc -print-file-name=libgomp.so.1)",
+    r"Two accelerators": "install the CPU build of torch, which is the one that torch-npu extends",
+    r"-8020": "another container has the chip: stop it, or mount other chips into this one",
+    r"dcmi module initialize failed": f"{_DRIVER_GROUP}; in a container, mount the driver's files",
+    r"no NPU card": "check that `lspci | grep -i accelerat` shows the cards, then the driver",
+    r"npu-smi reports": "look the code up in the driver's manual; the chip returns once it clears",
+    r"npu-smi": "check that `npu-smi info` and `npu-smi info -m` work for this user",
+    r"in use by": "wait for that process to end, or start the worker with --share-chips",
+    r"is full|can't write in": "free some space there, or choose another --data-dir",
+    r"Permission denied": "let the runners' user read the interpreter and enter the data folder",
+    r"environment .* is refused": "give --python the path of a working Python 3.9 or later",
+}
+
+
+class Problem(BaseModel):
+    subject: str
+    cause: str
+    fix: str
+
+
+def explain(subject: str, cause: str) -> Problem:
+    fixes = (fix for symptom, fix in _FIX_BY_SYMPTOM.items() if re.search(symptom, cause))
+    return Problem(subject=subject, cause=cause, fix=next(fixes, _GENERAL))
+
+
+def no_runtime(subject: str, python: str) -> Problem:
+    return Problem(
+        subject=subject,
+        cause="it has none of Paddle, Paddle-Lite, PyTorch and ONNX Runtime",
+        fix=f"`{python} -m pip install paddlepaddle`, or name another interpreter with --python",
+    )
+
+
+def cann_not_set_up() -> Problem:
+    cause = "set_env.sh has not been sourced: ASCEND_HOME_PATH is not set"
+    return Problem(subject="CANN", cause=cause, fix=_SET_ENV)
+
+
+def no_permission(node: str, user: str) -> Problem:
+    return Problem(subject=node, cause=f"{user} may not open it", fix=_DRIVER_GROUP)
+
+
+def explain_refusal(
+    subject: str, cause: str, runtime: str, packages: Mapping[str, str], *, on_ascend: bool
+) -> Problem:
+    problem = explain(subject, cause)
+    needed = _ASCEND_PACKAGES.get(runtime)
+    if runtime == "paddle-lite" and _series(packages.get("numpy", "1"), 1) != "1":
+        problem.fix = "install 'numpy<2': Paddle-Lite returns garbage under numpy 2"
+    elif on_ascend and runtime == "paddle-lite":
+        problem.fix = "build Paddle-Lite from source with NNAdapter's huawei_ascend_npu driver"
+    elif on_ascend and needed and needed not in packages:
+        problem.fix = f"install {needed}, in the release that goes with {runtime} and CANN"
+    return problem
+
+
+def unpaired(subject: str, packages: Mapping[str, str], cann: str | None) -> Iterator[Problem]:
+    """Versions that are known not to work together."""
+    for framework, plugin, parts in (
+        ("torch", "torch-npu", 3),
+        ("paddlepaddle", "paddle-custom-npu", 2),
+    ):
+        ours, theirs = (_series(packages.get(name, ""), parts) for name in (framework, plugin))
+        # A build from Paddle's development branch calls itself 0.0.0.
+        if ours != theirs and not {ours, theirs} & {"", "0.0"}:
+            yield Problem(
+                subject=subject,
+                cause=f"{plugin} {packages[plugin]} does not pair with "
+                f"{framework} {packages[framework]}",
+                fix=f"install {framework} {theirs}, or {plugin} {ours}",
+            )
+    wanted = _CANN_FOR_TORCH_NPU.get(packages.get("torch-npu", ""))
+    if cann and wanted and _series(cann, 2) != _series(wanted, 2):
+        yield Problem(
+            subject=subject,
+            cause=f"torch-npu {packages['torch-npu']} is made for CANN {wanted}, not {cann}",
+            fix=f"install CANN {wanted}, or a torch-npu release made for CANN {cann}",
+        )
+    if "onnxruntime" in packages and "onnxruntime-cann" in packages:
+        yield Problem(
+            subject=subject,
+            cause="onnxruntime and onnxruntime-cann overwrite each other's files",
+            fix="uninstall both, then install only onnxruntime-cann",
+        )
+
+
+def _series(version: str, parts: int) -> str:
+    return ".".join(re.findall(r"\d+", version)[:parts])

@@ -1,0 +1,31 @@
+"""The worker's log: each line names its device, and none holds a secret."""
+
+import logging
+import re
+from collections.abc import Iterable
+
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
+_HIDDEN = "****"
+
+
+def without_credentials(text: str) -> str:
+    return _URL_CREDENTIALS.sub(f"{_HIDDEN}@", text)
+
+
+class _Redacting(logging.Formatter):
+    def __init__(self, secrets: Iterable[str]) -> None:
+        super().__init__("%(asctime)s %(levelname)s %(processName)s %(message)s")
+        self._secrets = list(secrets)
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = without_credentials(super().format(record))
+        for secret in self._secrets:
+            line = line.replace(secret, _HIDDEN)
+        return line
+
+
+def log_to_stderr(secrets: Iterable[str]) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Redacting(secrets))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("opfarm_workers").setLevel(logging.INFO)

@@ -1,0 +1,117 @@
+"""A worker's settings: flags first, then `OPFARM_*` variables."""
+
+import os
+import pwd
+import re
+import socket
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+
+def _split(value: object) -> object:
+    """Read `a,b` and `a, b` as a list, from a variable or from each use of a flag."""
+    texts = [value] if isinstance(value, str) else value
+    if not isinstance(texts, list):
+        return value
+    return [item.strip() for text in texts for item in re.split("[,，]", text) if item.strip()]
+
+
+def _host_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise ValueError(f"{name!r} must be 1 to 100 letters, digits, dots, dashes or underscores")
+    return name
+
+
+def _http_url(url: str) -> str:
+    if not re.match(r"https?://[^/\s]+", url):
+        raise ValueError("must start with http:// or https://, as in http://farm:8700")
+    return url.rstrip("/")
+
+
+def _token(token: SecretStr | None) -> SecretStr | None:
+    text = token.get_secret_value().strip() if token else ""
+    if not re.fullmatch(r"[!-~]*", text):
+        raise ValueError("a token has no spaces, and only ASCII characters")
+    return SecretStr(text) if text else None
+
+
+def _broker_url(url: SecretStr | None) -> SecretStr | None:
+    if url and not url.get_secret_value().startswith(("redis://", "rediss://", "filesystem://")):
+        raise ValueError("must start with redis://, rediss:// or filesystem://")
+    return url
+
+
+def _other_user(name: str | None) -> str | None:
+    if name is None:
+        return None
+    try:
+        pwd.getpwnam(name)
+    except KeyError:
+        raise ValueError(f"this host has no user {name!r}") from None
+    if os.geteuid() != 0:
+        raise ValueError("only a worker started as root can run code as another user")
+    return name
+
+
+def _runtime_names(names: list[str]) -> list[str]:
+    return [name.lower().replace("_", "-") for name in names]
+
+
+def _default_data_dir() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "opfarm"
+
+
+Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+
+
+class WorkerSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="OPFARM_",
+        env_ignore_empty=True,
+        str_strip_whitespace=True,
+        hide_input_in_errors=True,
+    )
+
+    url: Annotated[str, AfterValidator(_http_url)] = "http://127.0.0.1:8700"
+    token: Annotated[SecretStr | None, AfterValidator(_token)] = None
+    broker_url: Annotated[SecretStr | None, AfterValidator(_broker_url)] = None
+    data_dir: Path = Field(default_factory=_default_data_dir)
+    host_name: Annotated[str, AfterValidator(_host_name)] = Field(
+        default_factory=socket.gethostname
+    )
+
+    workers: int = Field(default=1, ge=0, le=1024)
+    python: Names = []
+    runtime: Annotated[Names, AfterValidator(_runtime_names)] = []
+    chips: Names = []
+    share_chips: bool = False
+    retest_seconds: float = Field(default=30, gt=0)
+    min_free_mb: int = Field(default=100, ge=0)
+
+    allow_builds: bool = False
+    build_cache_gb: float = Field(default=20, ge=0)
+    run_as: Annotated[str | None, AfterValidator(_other_user)] = None
+
+    @classmethod
+    def from_flags(cls, **flags: Any) -> Self:
+        """A flag that was not given is None, and leaves the setting to its variable."""
+        given = {name: value for name, value in flags.items() if value not in (None, [])}
+        try:
+            return cls(**given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = str(first["loc"][0])
+            where = f"--{name.replace('_', '-')}" if name in given else f"OPFARM_{name.upper()}"
+            raise SetupError(f"{where}: {first['msg'].removeprefix('Value error, ')}") from None
+
+    @property
+    def folder(self) -> Path:
+        """The worker's part of the data folder, which an embedded server shares."""
+        return self.data_dir.expanduser().absolute() / "worker"
+
+
+class SetupError(Exception):
+    """The worker can't start as it is set up. The message says what to change."""

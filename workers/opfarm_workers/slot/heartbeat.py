@@ -1,0 +1,123 @@
+"""What the server knows of one device: its offers, its health, and the lease that it holds."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from http import HTTPStatus
+
+from opfarm_models.messages.workers import Assignment, Health, Heartbeat, Registration
+from opfarm_workers.client import FarmClient, FarmError, RefusedError
+
+_FIRST_RETRY = 0.05
+_LONGEST_RETRY = 2.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Holding:
+    token: str | None
+    lost: threading.Event = field(default_factory=threading.Event)
+
+
+class Heart:
+    """Beats from a thread of its own, so that a long kernel can't cost the device its lease."""
+
+    def __init__(self, client: FarmClient, device_id: str, on_beat: Callable[[], object]) -> None:
+        self.interval = _LONGEST_RETRY
+        self.probe: Assignment | None = None
+        self._client = client
+        self._on_beat = on_beat
+        # Heartbeats go one at a time, so that an old state can't overtake a newer one.
+        self._speaking = threading.Lock()
+        self._changed = threading.Event()
+        self._stopping = False
+        self._gone = False
+        self._state = Heartbeat(device=device_id, health=Health.TESTING)
+        self._registration: Registration | None = None
+        self._registered = False
+        self._reached = True
+        self._holding = _Holding(None)
+
+    def offer(self, registration: Registration) -> None:
+        """The next heartbeat registers the device, if this differs from what the server has."""
+        with self._speaking:
+            if registration != self._registration:
+                self._registration, self._registered = registration, False
+
+    def tell(self, health: Health, reason: str = "") -> None:
+        """Send a change of state now: the server leases shards only to a healthy device."""
+        if (health, reason) == (self._state.health, self._state.reason) and self._registered:
+            return
+        with self._speaking:
+            if (health, reason) != (self._state.health, self._state.reason):
+                log.info("%s%s", health, reason and f": {reason}")
+            self._state = self._state.model_copy(update={"health": health, "reason": reason})
+        self._beat()
+        self._changed.set()
+
+    def tell_probe_passed(self) -> None:
+        self._beat(probe_passed=True)
+
+    @contextmanager
+    def renewing(self, token: str | None) -> Iterator[threading.Event]:
+        """Keep a lease alive. The event is set when it is lost, or when the slot must stop."""
+        holding = self._holding = _Holding(token)
+        if self._stopping:
+            holding.lost.set()
+        try:
+            yield holding.lost
+        finally:
+            self._holding = _Holding(None)
+
+    def interrupt(self) -> None:
+        self._stopping = True
+        self._holding.lost.set()
+
+    def keep_beating(self) -> None:
+        retry = _FIRST_RETRY
+        while True:
+            pause = self.interval if self._reached else min(retry, self.interval)
+            retry = _FIRST_RETRY if self._reached else min(2 * retry, _LONGEST_RETRY)
+            if self._changed.wait(pause):
+                self._changed.clear()
+            elif self._beat():
+                self._on_beat()
+
+    def say_goodbye(self) -> None:
+        with self._speaking, suppress(FarmError):
+            self._gone = True
+            if self._registered:
+                self._client.goodbye(self._state.device)
+
+    def _beat(self, *, probe_passed: bool = False) -> bool:
+        with self._speaking:
+            if self._gone or self._registration is None:
+                return False
+            try:
+                self._send(self._registration, probe_passed)
+            except FarmError as error:
+                if isinstance(error, RefusedError) and error.status == HTTPStatus.NOT_FOUND:
+                    self._registered = False
+                if self._reached:
+                    log.warning("%s; trying again", error)
+                self._reached = False
+            else:
+                if not self._reached:
+                    log.info("the server answers again")
+                self._reached = True
+            return self._reached
+
+    def _send(self, registration: Registration, probe_passed: bool) -> None:
+        if not self._registered:
+            self._client.register(registration)
+            self._registered = True
+        holding = self._holding
+        reply = self._client.heartbeat(
+            self._state.model_copy(update={"lease": holding.token, "probe_passed": probe_passed})
+        )
+        self.interval, self.probe = reply.interval, reply.probe
+        if holding.token and not reply.lease_held:
+            holding.lost.set()

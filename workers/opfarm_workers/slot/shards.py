@@ -1,0 +1,112 @@
+"""Running one assignment, and telling whose fault it is when that goes wrong."""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from opfarm_models.messages.reports import CellReport
+from opfarm_models.messages.workers import Assignment, Lease, ShardReport, ShardReturn
+from opfarm_ops.vocabulary import Verdict
+from opfarm_workers.devices.benches import Benches
+from opfarm_workers.devices.condition import Condition
+from opfarm_workers.devices.discovery import CPU, Device
+from opfarm_workers.execution import (
+    Bench,
+    DeviceFaultError,
+    DeviceMemoryError,
+    HostFaultError,
+    StoppedError,
+    run_work,
+)
+from opfarm_workers.runners import LaunchError
+from opfarm_workers.slot.fitness import Fitness
+
+_MAY_HARM_A_DEVICE = {Verdict.CRASH, Verdict.TIMEOUT}
+_HARMLESS = {Verdict.UNSUPPORTED, Verdict.FALLBACK}
+
+log = logging.getLogger(__name__)
+Cause = Literal["shutdown", "host_fault", "device_fault", "build_fault"]
+
+
+class _UnfinishedError(Exception):
+    def __init__(self, cause: Cause, reason: str) -> None:
+        super().__init__(reason)
+        self.cause = cause
+
+
+@dataclass(frozen=True)
+class Shards:
+    device: Device
+    benches: Benches
+    fitness: Fitness
+    chip_condition: Callable[[], Condition]
+    disk_trouble: Callable[[], str | None]
+
+    def run(self, lease: Lease, stop: threading.Event) -> ShardReport | ShardReturn:
+        try:
+            bench, cells = self._attempt(lease, stop)
+            self._vouch_for(cells, stop)
+        except _UnfinishedError as why:
+            return ShardReturn(token=lease.token, cause=why.cause, reason=str(why))
+        return ShardReport(
+            token=lease.token,
+            cells=cells,
+            versions=self.benches.versions(bench),
+            flags=dict(bench.launcher.describe().flags),
+        )
+
+    def passes(self, probe: Assignment, stop: threading.Event) -> bool:
+        """Whether the cases that this chip was blamed for now pass on it, every time."""
+        try:
+            _, cells = self._attempt(probe, stop)
+        except _UnfinishedError as why:
+            log.warning("the probe could not be run: %s", why)
+            return False
+        repeats = {case: set(verdicts) for cell in cells for case, verdicts in cell.repeats.items()}
+        return all(repeats.get(case) == {Verdict.PASS} for case in probe.work.repeat)
+
+    def _perform(self, task: Assignment, bench: Bench, stop: threading.Event) -> list[CellReport]:
+        """The one place that tells the kinds of work apart."""
+        return run_work(task.work, bench, stop)
+
+    def _attempt(self, task: Assignment, stop: threading.Event) -> tuple[Bench, list[CellReport]]:
+        try:
+            with self.benches.bench_for(task) as bench:
+                bench.launcher.describe()
+                return bench, self._perform(task, bench, stop)
+        except StoppedError:
+            raise _UnfinishedError("shutdown", "told to stop") from None
+        except LaunchError as error:
+            sound = not (self.disk_trouble() or self.fitness.test() or error.host_fault)
+            cause: Cause = "build_fault" if task.build and sound else "host_fault"
+            raise _UnfinishedError(cause, f"{error.output}\n{error}".strip()) from None
+        except DeviceFaultError as error:
+            # A build's plug-in can raise any code, so only the host's own self-test counts then.
+            if task.build or isinstance(error, DeviceMemoryError):
+                self.fitness.test()
+            else:
+                self.fitness.quarantine(str(error))
+            raise _UnfinishedError("device_fault", str(error)) from None
+        except HostFaultError as error:
+            reason = self.disk_trouble() or self.fitness.test() or str(error)
+            raise _UnfinishedError("host_fault", reason) from None
+        except Exception as error:
+            # Such as a bug in a user's op file. The server gives up after a few of these.
+            log.exception("the worker itself failed")
+            raise _UnfinishedError("host_fault", f"the worker failed: {error!r}") from None
+
+    def _vouch_for(self, cells: list[CellReport], stop: threading.Event) -> None:
+        """Drop results that a shutdown, a full disk or a sick chip may have caused."""
+        if stop.is_set():
+            raise _UnfinishedError("shutdown", "told to stop")
+        verdicts = {verdict for cell in cells for verdict in cell.not_passed.values()}
+        if verdicts - _HARMLESS and (trouble := self.disk_trouble()):
+            raise _UnfinishedError("host_fault", trouble)
+        if self.device.kind == CPU:
+            return
+        if verdicts & _MAY_HARM_A_DEVICE and (reason := self.fitness.test()):
+            raise _UnfinishedError("device_fault", reason)
+        if (condition := self.chip_condition()).alarm:
+            raise _UnfinishedError("device_fault", condition.reason)

@@ -1,0 +1,81 @@
+"""The slot's Celery worker. Its one task means "claim and run shards until none is left"."""
+
+import logging
+import threading
+import time
+
+from celery import Celery
+from celery.worker import WorkController
+from kombu.exceptions import KombuError
+
+from opfarm_models.broker import CLAIM_TASK, celery_app, queue_for
+
+_RESTART_PAUSE = 0.2
+
+log = logging.getLogger(__name__)
+
+
+class Doorbell:
+    """Passes a task from Celery's thread to the slot's own, which alone touches the device."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._idle = False
+        self._rung = False
+
+    def ring(self) -> bool:
+        """Make the slot ask for work. Tells whether it was idle, and so will ask at once."""
+        with self._changed:
+            self._rung = True
+            self._changed.notify_all()
+            return self._idle
+
+    def wait_until_answered(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._idle and not self._rung)
+
+    def idle(self) -> None:
+        """The slot has nothing to do: wait for a ring."""
+        with self._changed:
+            self._idle = True
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._rung)
+            self._idle = self._rung = False
+
+
+def consume(broker_url: str, device_id: str, device_model: str, doorbell: Doorbell) -> None:
+    """Serve the model's queue for as long as the process lives."""
+    queue = queue_for(device_model)
+    app = _app(broker_url, queue, doorbell)
+    while True:
+        # Celery reconnects by itself. It gives up on other errors, such as reading a message
+        # that the filesystem transport has only half written.
+        WorkController(
+            app=app,
+            hostname=f"opfarm@{device_id}",
+            queues=[queue],
+            pool_cls="solo",
+            concurrency=1,
+            without_gossip=True,
+            without_heartbeat=True,
+            without_mingle=True,
+        ).start()
+        doorbell.ring()
+        time.sleep(_RESTART_PAUSE)
+
+
+def _app(broker_url: str, queue: str, doorbell: Doorbell) -> Celery:
+    app = celery_app(broker_url)
+
+    def claim() -> None:
+        if not doorbell.ring():
+            # This device is at work or out of service. Another one may be idle.
+            try:
+                app.send_task(CLAIM_TASK, queue=queue)
+            except (KombuError, OSError) as error:
+                log.warning("could not pass a task on: %s", error)
+        # While the task lasts, Celery takes no other from the queue.
+        doorbell.wait_until_answered()
+
+    app.task(claim, name=CLAIM_TASK, shared=False, lazy=False)
+    return app

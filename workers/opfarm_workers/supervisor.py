@@ -1,0 +1,85 @@
+"""`opfarm worker`: one process for each of a host's devices, and one to install builds."""
+
+import gc
+import itertools
+import logging
+import multiprocessing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
+from opfarm_ops.catalog import load_catalog
+from opfarm_workers import locks
+from opfarm_workers.builds.builder import Builder
+from opfarm_workers.builds.cache import BuildCache
+from opfarm_workers.children import Service, keep_running
+from opfarm_workers.client import FarmClient
+from opfarm_workers.devices.discovery import Device, Host, discover
+from opfarm_workers.logs import log_to_stderr
+from opfarm_workers.settings import SetupError, WorkerSettings
+from opfarm_workers.slot.slot import Slot
+
+log = logging.getLogger(__name__)
+
+
+def serve(settings: WorkerSettings) -> bool:
+    """Work until SIGTERM or SIGINT. False if the farm refused the token."""
+    if not settings.token:
+        raise SetupError("set OPFARM_TOKEN to a worker token of the farm")
+    token = settings.token.get_secret_value()
+    multiprocessing.current_process().name = "worker"
+    log_to_stderr(secrets=[token])
+    host = _runnable_host(settings)
+    if not settings.broker_url:
+        log.warning("OPFARM_BROKER_URL is not set, so new work is noticed only at a heartbeat")
+    builds = BuildCache(settings.folder, host.environments)
+
+    def slot(device: Device) -> Slot:
+        return Slot(device, settings, FarmClient(settings.url, token), builds)
+
+    def builder() -> Builder:
+        return Builder(settings, FarmClient(settings.url, token), builds)
+
+    with ExitStack() as held:
+        services: dict[str, Callable[[], Service]] = {
+            device.id_on(settings.host_name): partial(slot, device)
+            for device in _take_devices(host, settings, held)
+        }
+        if not services:
+            raise SetupError("no device to serve: --workers is 0, and no chip is free or found")
+        log.info("serving %s for %s", ", ".join(services), settings.url)
+        if settings.allow_builds:
+            services["builder"] = builder
+        load_catalog()
+        gc.freeze()  # or each child's first collection would copy the pages that they share
+        return keep_running(services)
+
+
+def _runnable_host(settings: WorkerSettings) -> Host:
+    host = discover(settings)
+    for problem in host.problems:
+        log.warning("%s", problem)
+    if not host.cpu.frameworks:
+        wanted = " or ".join(settings.runtime) or "runtime"
+        raise SetupError(
+            f"no environment has a working {wanted}: install one, as in `pip install paddlepaddle`,"
+            " or name an interpreter that has it with --python; `opfarm doctor` tells more"
+        )
+    return host
+
+
+def _take_devices(host: Host, settings: WorkerSettings, held: ExitStack) -> Iterator[Device]:
+    """Workers that share a data folder, such as replicas of a container, never share a device."""
+
+    def take(device: Device) -> bool:
+        lock = locks.try_hold(settings.folder / "locks" / device.id_on(settings.host_name))
+        return bool(lock and held.enter_context(lock))
+
+    slots = (replace(host.cpu, number=str(number)) for number in itertools.count())
+    yield from itertools.islice(filter(take, slots), settings.workers)
+    for chip in host.chips:
+        if take(chip):
+            yield chip
+        else:
+            log.warning("%s is left to another worker on this host, which has it", chip.name)

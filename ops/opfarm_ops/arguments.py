@@ -1,0 +1,222 @@
+"""The arguments of a case: tensors described by their shape and values, and Python literals.
+
+An argument's text is part of a case id, and `parse_arguments` turns it back into the argument.
+"""
+
+import ast
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from opfarm_ops.draws import Draw
+from opfarm_ops.dtypes import COMPLEX, NUMPY, Array, real_of, round_to
+from opfarm_ops.vocabulary import CaseClass, DType
+
+Shape: TypeAlias = tuple[int, ...]
+Arguments: TypeAlias = Mapping[str, Any]
+Generator: TypeAlias = Callable[..., Any]
+
+_BY_NAME: dict[str, "Values"] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """A named way to fill a tensor. Call it to set parameters, and index it with a shape."""
+
+    name: str
+    generate: Generator
+    case_class: CaseClass | None
+    dtype: DType | None
+    whole: bool
+    parameters: tuple[Any, ...] = ()
+
+    def __call__(self, *parameters: Any) -> "Values":
+        return replace(self, parameters=parameters)
+
+    def __getitem__(self, shape: int | Shape | list[int]) -> "Tensor":
+        extents = shape if isinstance(shape, tuple | list) else (shape,)
+        return Tensor(self, tuple(map(int, extents)), self.dtype)
+
+    @cached_property
+    def text(self) -> str:
+        return self.name + (f"({','.join(map(text_of, self.parameters))})" * bool(self.parameters))
+
+
+def values(
+    case_class: CaseClass | None = CaseClass.ORDINARY,
+    *,
+    dtype: DType | None = None,
+    whole: bool = False,
+) -> Callable[[Generator], Values]:
+    """Register `generator(draw, *parameters)` under its name, which case ids then hold.
+
+    With no `case_class`, the parameters decide it. A complex tensor is drawn as two real ones,
+    unless the generator makes it `whole`. A generator that changes needs a new name.
+    """
+
+    def register(generate: Generator) -> Values:
+        name = generate.__name__
+        known = _BY_NAME.get(name)
+        if known and known.generate.__code__ != generate.__code__:
+            raise ValueError(f"there are already values named {name!r}; choose another name")
+        _BY_NAME[name] = Values(name, generate, case_class, dtype, whole)
+        return _BY_NAME[name]
+
+    return register
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """A tensor that is yet to be drawn. Unless it has a `dtype`, it takes the cell's."""
+
+    values: Values
+    shape: Shape
+    dtype: DType | None = None
+    is_strided: bool = False
+    is_host: bool = False
+
+    def of(self, dtype: DType | None) -> "Tensor":
+        return replace(self, dtype=dtype)
+
+    @property
+    def strided(self) -> "Tensor":
+        """The same values, not contiguous in memory."""
+        return replace(self, is_strided=True)
+
+    @property
+    def host(self) -> "Tensor":
+        """The same values, handed over as a numpy array."""
+        return replace(self, is_host=True)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def case_class(self) -> CaseClass:
+        if not self.size:
+            return CaseClass.EDGE
+        return self.values.case_class or class_of(self.values.parameters)
+
+    @cached_property
+    def contents(self) -> str:
+        return f"{self.values.text}[{','.join(map(str, self.shape)) or '()'}]"
+
+    @property
+    def text(self) -> str:
+        dtype = f".{self.dtype}" if self.dtype and self.dtype is not self.values.dtype else ""
+        return self.contents + dtype + ".strided" * self.is_strided + ".host" * self.is_host
+
+    def draw(self, cell_dtype: DType, key: str) -> Array:
+        """The array. The same `key` gives the same bits on every host."""
+        dtype = self.dtype or cell_dtype
+        if not self.size:
+            return np.zeros(self.shape, NUMPY[dtype])
+        key = f"{key}={self.contents}"
+        if dtype not in COMPLEX or self.values.whole:
+            return self._generate(dtype, key)
+        array = np.empty(self.shape, NUMPY[dtype])
+        array.real = self._generate(real_of(dtype), key)
+        array.imag = self._generate(real_of(dtype), f"{key}j")
+        return array
+
+    def _generate(self, dtype: DType, key: str) -> Array:
+        drawn = self.values.generate(Draw(self.shape, dtype, key), *self.values.parameters)
+        return np.ascontiguousarray(round_to(drawn, dtype)).reshape(self.shape)
+
+
+def tensors_in(arguments: Arguments) -> Iterator[tuple[str, Tensor]]:
+    """Every tensor, under the name that a call gives it: `x`, or `x_0` and `x_1` in a list."""
+    for name, argument in arguments.items():
+        if isinstance(argument, Tensor):
+            yield name, argument
+        elif isinstance(argument, list | tuple):
+            yield from tensors_in({f"{name}_{at}": item for at, item in enumerate(argument)})
+
+
+def map_tensors(name: str, argument: Any, change: Callable[[str, Tensor], Any]) -> Any:
+    """`argument` with each of its tensors replaced by `change(its name, tensor)`."""
+    if isinstance(argument, Tensor):
+        return change(name, argument)
+    if isinstance(argument, list | tuple):
+        items = (map_tensors(f"{name}_{at}", item, change) for at, item in enumerate(argument))
+        return type(argument)(items)
+    return argument
+
+
+def class_of(argument: Any) -> CaseClass:
+    """The least ordinary class of anything in the argument."""
+    if isinstance(argument, Tensor):
+        return argument.case_class
+    if isinstance(argument, complex):
+        argument = argument.real, argument.imag
+    if isinstance(argument, list | tuple):
+        return max(map(class_of, argument), key=list(CaseClass).index, default=CaseClass.ORDINARY)
+    if not isinstance(argument, int | float):
+        return CaseClass.ORDINARY
+    if not math.isfinite(argument) or (argument == 0 and math.copysign(1, argument) < 0):
+        return CaseClass.SPECIAL
+    everyday = argument == 0 or 2**-24 <= abs(argument) <= 2**24
+    return CaseClass.ORDINARY if everyday else CaseClass.EDGE
+
+
+def text_of(argument: Any, comma: str = ",") -> str:
+    """Python source for a literal, and the id's notation for a tensor or a dtype."""
+    if isinstance(argument, Tensor | Values):
+        return argument.text
+    if isinstance(argument, list | tuple):
+        items = comma.join(text_of(item, comma) for item in argument)
+        return (
+            f"[{items}]" if isinstance(argument, list) else f"({items}{',' * (len(argument) == 1)})"
+        )
+    if isinstance(argument, complex):
+        return "complex" + text_of((argument.real, argument.imag), comma)
+    if isinstance(argument, slice):
+        return "slice" + text_of((argument.start, argument.stop, argument.step), comma)
+    if isinstance(argument, DType):
+        return argument.value
+    if isinstance(argument, np.generic):
+        return text_of(argument.item(), comma)
+    if argument is None or isinstance(argument, bool | int | float | str):
+        return repr(argument)
+    if argument is ...:
+        return "..."
+    raise TypeError(f"a case cannot hold {argument!r}: use a Tensor or a Python literal")
+
+
+_NAMES: dict[str, Any] = {"inf": math.inf, "nan": math.nan, "complex": complex, "slice": slice}
+_NAMES |= {dtype.value: dtype for dtype in DType}
+
+
+def parse_arguments(call: ast.Call) -> dict[str, Any]:
+    """The inverse of `text_of`, over a call's keywords. Nothing in the text is executed."""
+    return {str(keyword.arg): _parse(keyword.value) for keyword in call.keywords}
+
+
+def _parse(node: ast.expr) -> Any:
+    match node:
+        case ast.Constant(value):
+            return value
+        case ast.UnaryOp(ast.USub(), operand):
+            return -_parse(operand)
+        case ast.Name(name):
+            return _NAMES[name] if name in _NAMES else _BY_NAME[name]
+        case ast.List(items) | ast.Tuple(items):
+            return (list if isinstance(node, ast.List) else tuple)(map(_parse, items))
+        case ast.Call(ast.Name() as function, parameters, []):
+            return _parse(function)(*map(_parse, parameters))
+        case ast.Subscript(filling, shape):
+            return _parse(filling)[_parse(shape)]
+        case ast.Attribute(tensor, "strided" | "host" as layout):
+            return getattr(_parse(tensor), layout)
+        case ast.Attribute(tensor, dtype):
+            return _parse(tensor).of(DType(dtype))
+    raise ValueError(f"{ast.unparse(node)} is not an argument")

@@ -1,0 +1,68 @@
+"""How far a right kernel may be from the reference. docs/judge.md derives these rules."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.dtypes import FORMATS, HALVES, Array, real_of, ulp
+from opfarm_ops.formulas import Formula
+from opfarm_ops.vocabulary import DType
+
+# A float64 kernel is judged by a float64 reference, which has an error of its own.
+REFERENCE_ULPS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """The error allowed in each element: the sum of up to three terms.
+
+    - `ulps` of the right value (`half_ulps` in float16 and bfloat16);
+    - `eps x scale(...)`, for a formula that cancels, or amplifies the rounding of an input;
+    - if `sums`, the error of adding up `terms(...)` numbers whose absolute values add up to
+      `magnitudes(...)`. These default to the op itself on ones, and on absolute values.
+    """
+
+    ulps: float = 4
+    half_ulps: float = 1
+    scale: Formula | None = None
+    sums: bool = False
+    magnitudes: Formula | None = None
+    terms: Formula | None = None
+    signed_zeros: bool = False
+    reason: str = ""
+
+    def __post_init__(self) -> None:
+        if (self.ulps > 4 or self.half_ulps > 1 or self.scale) and not self.reason:
+            raise ValueError("a budget above the default needs a reason")
+
+    @property
+    def is_exact(self) -> bool:
+        return not (self.ulps or self.scale or self.sums)
+
+    def rounding(self, right: Array, dtype: DType) -> Array:
+        ulps = self.half_ulps if dtype in HALVES else self.ulps
+        if real_of(dtype) is DType.FLOAT64:
+            ulps += REFERENCE_ULPS
+        return ulps * ulp(right, dtype)
+
+
+EXACT = Budget(ulps=0, half_ulps=0, signed_zeros=True)
+SAME_VALUE = Budget(ulps=0, half_ulps=0)
+ELEMENTWISE = Budget()
+SUMS = Budget(ulps=1, sums=True)
+DERIVATIVE = Budget(
+    ulps=8, half_ulps=4, reason="a backward formula is several steps, each rounded to the dtype"
+)
+
+
+def summing_error(right: Array, magnitudes: Any, terms: Any, dtype: DType) -> Array:
+    """What adding in any order may cost, with an accumulator of at least float32.
+
+    Roundings of random sign grow with the root of the length. Those of a steadily growing sum can
+    all fall one way, and grow with the length itself.
+    """
+    eps = FORMATS[dtype].eps
+    accumulator = min(eps, FORMATS[DType.FLOAT32].eps)
+    drift = np.sqrt(terms) * magnitudes + terms * np.abs(right)
+    return np.asarray(2 * eps * magnitudes + accumulator * drift / 4)

@@ -1,0 +1,137 @@
+"""Finds the ops: the built-in families, installed packages' and those in `$OPFARM_OPS`."""
+
+import difflib
+import hashlib
+import importlib
+import importlib.metadata
+import importlib.util
+import os
+import pkgutil
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+from opfarm_ops import families
+from opfarm_ops.declaration import Op
+
+ENTRY_POINT_GROUP = "opfarm.ops"
+_OP_NAME = re.compile(r"[a-z][a-z0-9_]{0,99}")
+
+
+class UnknownOpError(ValueError):
+    pass
+
+
+class CatalogError(ValueError):
+    """A user's op file or package cannot be loaded."""
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """`fingerprint` changes with any source that decides which cases run, or what is right."""
+
+    ops: Mapping[str, Op]
+    aliases: Mapping[str, str]
+    fingerprint: str
+
+    def resolve(self, typed: str) -> Op:
+        """Find an op by name or alias, as people type it: ` Zeros-Like`, `paddle.add`."""
+        name = re.sub(r"[\s-]+", "_", typed.strip().lower()).rpartition(".")[2]
+        if op := self.ops.get(self.aliases.get(name, name)):
+            return op
+        near = difflib.get_close_matches(name[:100], [*self.ops, *self.aliases])
+        advice = f"did you mean {', '.join(near)}?" if near else "`opfarm ops` lists them"
+        raise UnknownOpError(f"unknown op {typed[:100]!r}; {advice}")
+
+
+@cache
+def load_catalog() -> Catalog:
+    files = os.environ.get("OPFARM_OPS", "").split(os.pathsep)
+    return build_catalog([Path(file).expanduser() for file in files if file.strip()])
+
+
+def build_catalog(files: Iterable[Path] = ()) -> Catalog:
+    """Collect each module's `OPS` list, and its `SPELLINGS` of other modules' ops."""
+    added = [*_installed_modules(), *map(_load_file, files)]
+    ops: dict[str, Op] = {}
+    for module in (*_built_in_modules(), *added):
+        for op in _ops_of(module):
+            if op.name in ops:
+                raise CatalogError(f"{module.__file__}: there is already an op named {op.name!r}")
+            ops[op.name] = op
+    for module in added:
+        _add_spellings(ops, module)
+    return Catalog(dict(sorted(ops.items())), _aliases(ops), _fingerprint(added))
+
+
+def _built_in_modules() -> Iterator[ModuleType]:
+    for found in pkgutil.walk_packages(families.__path__, f"{families.__name__}."):
+        yield importlib.import_module(found.name)
+
+
+def _installed_modules() -> Iterator[ModuleType]:
+    for entry in sorted(importlib.metadata.entry_points(group=ENTRY_POINT_GROUP), key=str):
+        try:
+            yield _declaring(importlib.import_module(entry.module))
+        except Exception as error:
+            raise CatalogError(f"cannot load the ops of {entry.value}: {error!r}") from error
+
+
+def _load_file(path: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(f"opfarm_user_ops.{path.stem}", path)
+    if not (path.is_file() and spec and spec.loader):
+        raise CatalogError(f"OPFARM_OPS names {path}, which is not a Python file")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        raise CatalogError(f"cannot load the ops of {path}: {error!r}") from error
+    return _declaring(module)
+
+
+def _declaring(module: ModuleType) -> ModuleType:
+    if not (hasattr(module, "OPS") or hasattr(module, "SPELLINGS")):
+        raise CatalogError(f"{module.__file__} declares nothing; give it a list named OPS")
+    return module
+
+
+def _ops_of(module: ModuleType) -> Iterator[Op]:
+    ops = getattr(module, "OPS", [])
+    if not (isinstance(ops, list | tuple) and all(isinstance(op, Op) for op in ops)):
+        raise CatalogError(f"{module.__file__}: OPS must be a list of Op")
+    family = module.__name__.removeprefix(f"{families.__name__}.")
+    family = family.removeprefix("opfarm_user_ops.").partition(".")[0]
+    for op in ops:
+        if not _OP_NAME.fullmatch(op.name):
+            raise CatalogError(f"{module.__file__}: name {op.name!r} with a-z, 0-9 and _ only")
+        yield replace(op, family=op.family or family, kernels=op.kernels or (op.name,))
+
+
+def _add_spellings(ops: dict[str, Op], module: ModuleType) -> None:
+    for runtime, spellings in getattr(module, "SPELLINGS", {}).items():
+        for name, spelling in spellings.items():
+            if name not in ops:
+                raise CatalogError(f"{module.__file__}: SPELLINGS names an unknown op, {name!r}")
+            others = {**ops[name].other_runtimes, runtime: spelling}
+            ops[name] = replace(ops[name], other_runtimes=others)
+
+
+def _aliases(ops: Mapping[str, Op]) -> dict[str, str]:
+    aliases: dict[str, str] = {}
+    for op in ops.values():
+        for alias in op.aliases:
+            if alias in ops or alias in aliases:
+                raise CatalogError(f"{op.name}'s alias {alias!r} already names another op")
+            aliases[alias] = op.name
+    return aliases
+
+
+def _fingerprint(added: Iterable[ModuleType]) -> str:
+    own = Path(__file__).parent.rglob("*.py")
+    sources = [*own, *(Path(module.__file__) for module in added if module.__file__)]
+    digests = (hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")) for path in sources)
+    return hashlib.sha256(b"".join(sorted(each.digest() for each in digests))).hexdigest()[:16]

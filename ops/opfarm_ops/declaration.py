@@ -1,0 +1,154 @@
+"""The record that declares an op. docs/adding-ops.md shows how to write one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, TypeAlias, TypedDict
+
+from opfarm_ops.budgets import ELEMENTWISE, Budget
+from opfarm_ops.dtypes import FLOATS, Array
+from opfarm_ops.formulas import Formula, signature_of
+from opfarm_ops.targets import Target, selects
+from opfarm_ops.vocabulary import DType
+
+# An expression over the arguments' names, or a formula that picks one (None: no such call).
+Spelling: TypeAlias = str | Formula
+Gradient: TypeAlias = Mapping[str, Formula]
+Result: TypeAlias = DType | Sequence[DType | None] | Formula
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Something that must hold of outputs with no single right value, to within `eps x scale`."""
+
+    what: str
+    got: Array
+    right: Array
+    scale: Any = None
+
+
+@dataclass(frozen=True)
+class Convention:
+    """Behaviour that is not a defect, `on` some targets and `when` the arguments are so.
+
+    `reference`, `gradient`, `result` and the budgets replace the op's own. `also` and
+    `also_gradient` give a second accepted answer. The `unspecified` formulas mark elements that
+    may be anything. With `absent`, the runtime has no such call, and the case is not made.
+    """
+
+    reason: str
+    on: str = ""
+    when: Formula | None = None
+    reference: Formula | None = None
+    gradient: Gradient | None = None
+    result: Result | None = None
+    budget: Budget | Formula | None = None
+    gradient_budget: Budget | Formula | None = None
+    also: Formula | None = None
+    also_gradient: Gradient | None = None
+    unspecified: Formula | None = None
+    unspecified_gradient: Formula | None = None
+    absent: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    """An operator, under its name in Paddle's public API."""
+
+    name: str
+    reference: Formula
+    samples: Formula
+    dtypes: tuple[DType, ...] = FLOATS
+    variants: tuple[DType, ...] = ()
+    result: Result | None = None
+    promotes: bool = False
+    budget: Budget | Formula = ELEMENTWISE
+    verify: Formula | None = None
+    gradient: Gradient = field(default_factory=dict)
+    gradient_budget: Budget | Formula | None = None
+    gradient_dtypes: tuple[DType, ...] = FLOATS
+    kinks: bool = False
+    elementwise: bool = False
+    settings: tuple[str, ...] = ()
+    conventions: Sequence[Convention] = ()
+    paddle: Spelling | None = None
+    legacy: Spelling | None = None
+    lite: Spelling | None = None
+    torch: Spelling | None = None
+    onnx: Spelling | None = None
+    other_runtimes: Mapping[str, Spelling] = field(default_factory=dict)
+    aliases: tuple[str, ...] = ()
+    kernels: tuple[str, ...] = ()
+    family: str = ""
+
+    @property
+    def differentiable(self) -> bool:
+        return bool(self.gradient)
+
+    @cached_property
+    def spellings(self) -> Mapping[str, Spelling]:
+        """By runtime. Paddle's `legacy` mode has its own, since it calls ops and not the API."""
+        known = {
+            "paddle": self.paddle,
+            "paddle-lite": self.lite,
+            "torch": self.torch,
+            "onnxruntime": self.onnx,
+        }
+        return {name: how for name, how in known.items() if how} | dict(self.other_runtimes)
+
+    @property
+    def runtimes(self) -> tuple[str, ...]:
+        return tuple(self.spellings)
+
+    def spelling(self, runtime: str, mode: str) -> Spelling | None:
+        if runtime == "paddle" and mode.startswith("legacy"):
+            return self.legacy
+        return self.spellings.get(runtime)
+
+    @cached_property
+    def defaults(self) -> Mapping[str, Any]:
+        """The reference's default arguments, which are those of Paddle's API."""
+        signature = signature_of(self.reference)
+        return signature.defaults if signature else {}
+
+    def conventions_on(self, target: Target) -> list[Convention]:
+        return [convention for convention in self.conventions if selects(convention.on, target)]
+
+    def under(self, conventions: Iterable[Convention]) -> "Op":
+        """This op with the parts that these conventions replace."""
+        changes = {
+            name: part
+            for convention in conventions
+            for name in _REPLACEABLE
+            if (part := getattr(convention, name)) is not None
+        }
+        return replace(self, **changes) if changes else self
+
+
+_REPLACEABLE = {f.name for f in fields(Convention)} & {f.name for f in fields(Op)}
+
+
+class OpFields(TypedDict, total=False):
+    """The optional fields of `Op`, for a family's builder to pass on: `**more: Unpack[OpFields]`."""
+
+    dtypes: tuple[DType, ...]
+    variants: tuple[DType, ...]
+    result: Result | None
+    promotes: bool
+    budget: Budget | Formula
+    verify: Formula | None
+    gradient: Gradient
+    gradient_budget: Budget | Formula | None
+    gradient_dtypes: tuple[DType, ...]
+    kinks: bool
+    elementwise: bool
+    settings: tuple[str, ...]
+    conventions: Sequence[Convention]
+    paddle: Spelling | None
+    legacy: Spelling | None
+    lite: Spelling | None
+    torch: Spelling | None
+    onnx: Spelling | None
+    other_runtimes: Mapping[str, Spelling]
+    aliases: tuple[str, ...]
+    kernels: tuple[str, ...]

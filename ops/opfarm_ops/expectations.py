@@ -1,0 +1,229 @@
+"""What each output of a trial must be, and how close to it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.arguments import Shape, tensors_in
+from opfarm_ops.budgets import DERIVATIVE, SUMS, Budget, summing_error
+from opfarm_ops.dtypes import COMPLEX, FORMATS, INEXACT, Array, round_to, widen
+from opfarm_ops.formulas import Formula, Scope
+from opfarm_ops.gradients import unbroadcast
+from opfarm_ops.trials import Trial, as_list
+from opfarm_ops.vocabulary import DType
+
+_LARGEST = float(np.finfo(np.float64).max)
+
+
+@dataclass(frozen=True)
+class Expected:
+    """One output. `right` is float64, complex128, or exact integers or bools.
+
+    With no `tolerance` it must match exactly. An element may match one of `others` instead, and
+    one that is `unspecified` may be anything.
+    """
+
+    name: str
+    dtype: DType
+    right: Array
+    tolerance: Array | None = None
+    signed_zeros: bool = False
+    others: tuple[Array, ...] = ()
+    unspecified: Array | None = None
+
+
+# The scope that a formula sees when every float tensor has been put through a function.
+Rescope = Callable[[Callable[[Array], Array]], Scope]
+
+
+def expectations(trial: Trial) -> list[Expected]:
+    """One for each output; in a gradient check, one for each tensor that is differentiated."""
+    with np.errstate(all="ignore"):
+        if not trial.case.wrt:
+            return list(_forward(trial))
+        return [each for name in trial.case.wrt for each in _gradient(trial, name)]
+
+
+def _forward(trial: Trial) -> Iterator[Expected]:
+    op, count = trial.op, len(trial.outputs)
+    scope = trial.scope.with_context(out=trial.answer)
+    budget = _chosen(op.budget, scope)
+    names = ["out"] if count == 1 else [f"out_{at}" for at in range(count)]
+    others = [as_list(scope(each.also)) for each in trial.conventions if each.also]
+    masks = [
+        _each(scope(each.unspecified), count) for each in trial.conventions if each.unspecified
+    ]
+    terms = _ErrorTerms(budget, op.reference, scope, trial.scope_with, trial.output_dtypes)
+    for at, (right, dtype) in enumerate(zip(trial.outputs, trial.output_dtypes, strict=True)):
+        tolerance = terms.tolerance(at, right)
+        yield Expected(
+            names[at],
+            dtype,
+            _held(right, dtype, tolerance),
+            tolerance,
+            budget.signed_zeros,
+            tuple(_held(other[at], dtype, tolerance) for other in others),
+            _union([mask[at] for mask in masks], right.shape),
+        )
+
+
+def _gradient(trial: Trial, name: str) -> Iterator[Expected]:
+    op, case = trial.op, trial.case
+    formula = op.gradient[name]
+    tensors = list(tensors_in({name: case.arguments[name]}))
+    dtypes = [tensor.dtype or case.dtype for _, tensor in tensors]
+
+    def rescope(change: Callable[[Array], Array]) -> Scope:
+        return _backward_scope(trial, name, trial.scope_with(change), change)
+
+    scope = _backward_scope(trial, name, trial.scope, lambda array: array)
+    answer = scope(formula)
+    scope = scope.with_context(grad=answer)
+    budget = _chosen(op.gradient_budget or _gradient_budget(_chosen(op.budget, scope)), scope)
+    terms = _ErrorTerms(budget, formula, scope, rescope, dtypes)
+    conventions = trial.conventions
+    alternatives = [each.also_gradient.get(name) for each in conventions if each.also_gradient]
+    others = [as_list(scope(other)) for other in alternatives if other]
+    rules = [each.unspecified_gradient for each in conventions if each.unspecified_gradient]
+    masks = [_each(scope(rule), len(tensors)) for rule in rules]
+    for at, ((label, tensor), dtype) in enumerate(zip(tensors, dtypes, strict=True)):
+        right = _spread(as_list(answer)[at], tensor.shape, dtype)
+        tolerance = terms.tolerance(at, right)
+        if op.kinks:
+            right, tolerance = _between_slopes(scope, formula, name, right, tolerance)
+        # Where there is no derivative, frameworks give anything.
+        unspecified = _union([~np.isfinite(right), *(mask[at] for mask in masks)], right.shape)
+        also = tuple(_spread(other[at], right.shape, dtype) for other in others)
+        expected = Expected(f"d/d{label}", dtype, right, tolerance, False, also, unspecified)
+        if right.shape != tensor.shape:
+            yield _summed(expected, tensor.shape)
+        else:
+            yield replace(expected, right=_held(right, dtype, tolerance))
+
+
+def _backward_scope(
+    trial: Trial, name: str, scope: Scope, change: Callable[[Array], Array]
+) -> Scope:
+    upstream = [change(widen(each)) for each in trial.upstream if each is not None]
+    several = isinstance(trial.answer, list | tuple) and len(upstream) == len(trial.outputs)
+    return scope.with_context(
+        dy=upstream if several or len(upstream) != 1 else upstream[0],
+        out=trial.answer,
+        wrt=name,
+        forward=lambda **changed: scope.with_arguments(changed)(trial.op.reference),
+    )
+
+
+def _gradient_budget(forward: Budget) -> Budget:
+    """The gradient of a copy or a sum adds up upstream gradients."""
+    return SUMS if forward.is_exact or forward.sums else DERIVATIVE
+
+
+def _spread(gradient: Any, shape: Shape, dtype: DType) -> Array:
+    """At least of the input's shape, and real for a real input."""
+    array = np.asarray(gradient, np.complex128) if dtype in COMPLEX else np.real(gradient)
+    array = np.asarray(array, np.result_type(array, np.float64))
+    return (
+        array
+        if array.shape == shape
+        else np.broadcast_to(array, np.broadcast_shapes(array.shape, shape))
+    )
+
+
+def _between_slopes(
+    scope: Scope, formula: Formula, name: str, right: Array, tolerance: Array | None
+) -> tuple[Array, Array | None]:
+    """At a kink, accept anything from the slope on its left to the slope on its right."""
+    at = scope.arguments[name]
+    if np.iscomplexobj(at):
+        return right, tolerance
+    left_slope, right_slope = (
+        scope.with_arguments({name: np.nextafter(at, side)})(formula) for side in (-np.inf, np.inf)
+    )
+    gap = np.abs(right_slope - left_slope)
+    kink = gap > 1e-6 * (np.abs(right_slope) + np.abs(left_slope))
+    slack = np.where(kink, gap * 0.505, 0) + (0 if tolerance is None else tolerance)
+    return np.where(kink, (left_slope + right_slope) / 2, right), _finite(slack, right.shape)
+
+
+def _summed(full: Expected, shape: Shape) -> Expected:
+    """The gradient of an input that was broadcast."""
+    right = unbroadcast(full.right, shape)
+    magnitudes = unbroadcast(np.abs(full.right), shape)
+    tolerance = summing_error(right, magnitudes, full.right.size / max(right.size, 1), full.dtype)
+    if full.tolerance is not None:
+        tolerance = tolerance + unbroadcast(full.tolerance, shape)
+    # Terms that overflow the dtype may cancel in float64 and nowhere else.
+    unspecified = magnitudes > FORMATS[full.dtype].max
+    if full.unspecified is not None:
+        unspecified = unspecified | (unbroadcast(full.unspecified, shape) > 0)
+    others = tuple(unbroadcast(other, shape) for other in full.others)
+    return Expected(
+        full.name, full.dtype, right, _finite(tolerance, shape), False, others, unspecified
+    )
+
+
+class _ErrorTerms:
+    """A budget's formulas, worked out once for all the outputs of `formula`."""
+
+    def __init__(
+        self, budget: Budget, formula: Formula, scope: Scope, rescope: Rescope, dtypes: list[DType]
+    ) -> None:
+        self.budget, self.dtypes = budget, dtypes
+        count = len(dtypes)
+        if not any(dtype in INEXACT for dtype in dtypes):
+            return
+        if budget.scale:
+            self.scales = _each(scope(budget.scale), count)
+        if budget.sums:
+            sizes = scope(budget.magnitudes) if budget.magnitudes else rescope(np.abs)(formula)
+            terms = scope(budget.terms) if budget.terms else rescope(np.ones_like)(formula)
+            self.magnitudes, self.terms = _each(sizes, count), _each(terms, count)
+
+    def tolerance(self, at: int, right: Array) -> Array | None:
+        budget, dtype = self.budget, self.dtypes[at]
+        if budget.is_exact or dtype not in INEXACT:
+            return None
+        right = _inexact(right)
+        tolerance = budget.rounding(right, dtype)
+        if budget.scale:
+            tolerance = tolerance + FORMATS[dtype].eps * _finite(self.scales[at], right.shape)
+        if budget.sums:
+            magnitudes, terms = np.abs(self.magnitudes[at]), np.abs(self.terms[at])
+            tolerance = tolerance + _finite(
+                summing_error(right, magnitudes, terms, dtype), right.shape
+            )
+        return _finite(tolerance, right.shape) if budget.scale or budget.sums else tolerance
+
+
+def _chosen(budget: Budget | Formula, scope: Scope) -> Budget:
+    return budget if isinstance(budget, Budget) else scope(budget)
+
+
+def _each(value: Any, count: int) -> list[Any]:
+    """A formula gives a value for each output, or one for them all."""
+    return list(value) if isinstance(value, list | tuple) else [value] * count
+
+
+def _finite(size: Any, shape: Shape) -> Array:
+    bounded = np.fmin(np.fmax(np.abs(size), 0), _LARGEST / 4)
+    return np.asarray(bounded) if bounded.shape == shape else np.broadcast_to(bounded, shape)
+
+
+def _inexact(array: Array) -> Array:
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)
+
+
+def _held(right: Any, dtype: DType, tolerance: Array | None) -> Array:
+    """An exact answer is the one that the dtype can hold."""
+    return widen(round_to(right, dtype)) if tolerance is None else _inexact(np.asarray(right))
+
+
+def _union(masks: list[Any], shape: Shape) -> Array | None:
+    union = None
+    for mask in masks:
+        if mask is not None and np.any(mask):
+            union = np.broadcast_to(mask, shape) | (False if union is None else union)
+    return None if union is None else np.asarray(union)

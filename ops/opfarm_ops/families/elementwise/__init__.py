@@ -1,0 +1,1 @@
+"""Ops whose output elements each depend on one element of each input."""

@@ -1,0 +1,211 @@
+"""Decides whether a kernel's outputs are right."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.allowances import FLUSH_SUBNORMALS, Allowance
+from opfarm_ops.arguments import text_of
+from opfarm_ops.declaration import Claim
+from opfarm_ops.dtypes import FORMATS, NUMPY, Array, dtype_of, round_to, ulp, widen
+from opfarm_ops.expectations import Expected, expectations
+from opfarm_ops.trials import Trial
+from opfarm_ops.vocabulary import DType
+
+# A miss of at most this many budgets is imprecision, and anything more is a wrong value.
+_IMPRECISE = 1000
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """The elements that are `wrong`. `output` is None when `got` was derived from the outputs."""
+
+    output: int | None
+    expected: Expected
+    got: Array
+    wrong: Array
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """`cause` is empty on a pass. It holds no numbers, so that like failures share it."""
+
+    cause: str = ""
+    summary: str = ""
+    worst_error: float | None = None
+    allowances: tuple[str, ...] = ()
+    mismatch: Mismatch | None = None
+
+    @property
+    def ok(self) -> bool:
+        return not self.cause
+
+
+def judge(
+    trial: Trial, outputs: Sequence[Array], allowances: Sequence[Allowance] = (FLUSH_SUBNORMALS,)
+) -> Judgement:
+    """Judge what a call returned: its outputs, or in a gradient check its gradients."""
+    if trial.case.must_raise:
+        return Judgement("accepts an invalid call", "the call is invalid, and did not raise")
+    wanted = expectations(trial)
+    if misfit := _misfit(wanted, outputs):
+        return misfit
+    worst, used = 0.0, set[str]()
+    with np.errstate(all="ignore"):
+        for at, expected, got in _comparisons(trial, wanted, [widen(each) for each in outputs]):
+            wrong, shares = _compare(expected, got)
+            for allowance in allowances if at is not None and wrong.any() else ():
+                excused = wrong & _excused(allowance, trial, at or 0, expected, got)
+                if excused.any():
+                    used.add(allowance.name)
+                    wrong, shares = wrong & ~excused, np.where(excused, 0, shares)
+            if wrong.any():
+                return _failure(Mismatch(at, expected, got, np.asarray(wrong)), shares)
+            worst = max(worst, float(shares.max(initial=0)))
+    return Judgement(worst_error=worst, allowances=tuple(sorted(used)))
+
+
+def _misfit(wanted: Sequence[Expected], outputs: Sequence[Array]) -> Judgement | None:
+    if len(outputs) != len(wanted):
+        return Judgement("wrong number of outputs", f"{len(outputs)} outputs, not {len(wanted)}")
+    for expected, got in zip(wanted, outputs, strict=True):
+        if got.shape != expected.right.shape:
+            summary = f"{expected.name} has shape {got.shape}, not {expected.right.shape}"
+            return Judgement("wrong shape", summary)
+        if got.dtype != NUMPY[expected.dtype]:
+            return Judgement("wrong dtype", f"{expected.name} is {got.dtype}, not {expected.dtype}")
+    return None
+
+
+def _comparisons(
+    trial: Trial, wanted: Sequence[Expected], outputs: list[Array]
+) -> Iterator[tuple[int | None, Expected, Array]]:
+    if not trial.op.verify or trial.case.wrt:
+        yield from zip(range(len(wanted)), wanted, outputs, strict=True)
+        return
+    got = outputs if isinstance(trial.answer, list | tuple) else outputs[0]
+    for claim in trial.scope.with_context(got=got, out=trial.answer)(trial.op.verify):
+        yield None, *_claimed(claim, trial.case.dtype)
+
+
+def _claimed(claim: Claim, dtype: DType) -> tuple[Expected, Array]:
+    got, right = np.broadcast_arrays(claim.got, claim.right)
+    if claim.scale is None or dtype not in FORMATS:
+        return Expected(claim.what, dtype_of(right), widen(right)), got
+    tolerance = FORMATS[dtype].eps * np.abs(claim.scale) + FORMATS[dtype].tiny
+    return Expected(claim.what, dtype, right * 1.0, np.broadcast_to(tolerance, right.shape)), got
+
+
+def _compare(expected: Expected, got: Array) -> tuple[Array, Array]:
+    """Which elements are wrong, and each one's error as a share of its tolerance."""
+    wrong, shares = _against(expected.right, expected, got)
+    if not wrong.any():
+        return wrong, shares
+    accepted = np.False_ if expected.unspecified is None else expected.unspecified
+    for other in expected.others:
+        accepted = accepted | ~_against(other, expected, got)[0]
+    return wrong & ~accepted, np.where(accepted, 0, shares)
+
+
+def _against(right: Array, expected: Expected, got: Array) -> tuple[Array, Array]:
+    if expected.tolerance is None:
+        return ~_same(right, got, expected.signed_zeros), np.zeros(())
+    tolerance = expected.tolerance
+    error = np.abs(got - right)
+    close = error <= tolerance
+    if close.all():
+        return ~close, np.where(error > 0, error / tolerance, 0)
+    shares = np.where(np.isfinite(error) & (error > 0), error / tolerance, 0)
+    return ~(close | _same_beyond_range(right, tolerance, got, expected.dtype)), shares
+
+
+def _same(right: Array, got: Array, signed_zeros: bool) -> Array:
+    if right.dtype.kind == "c":
+        return _same(right.real, got.real, signed_zeros) & _same(right.imag, got.imag, signed_zeros)
+    same = right == got
+    if right.dtype.kind != "f":
+        return np.asarray(same)
+    if signed_zeros:
+        same &= np.signbit(right) == np.signbit(got)
+    return np.asarray(same | (np.isnan(right) & np.isnan(got)))
+
+
+def _same_beyond_range(right: Array, tolerance: Array, got: Array, dtype: DType) -> Array:
+    """NaN for NaN, and infinity for a value that overflows within its tolerance."""
+    if right.dtype.kind == "c" or got.dtype.kind == "c":
+        # C, numpy and the frameworks disagree on which part of a complex infinity is NaN.
+        overflows = ~(np.abs(right) + tolerance <= FORMATS[dtype].max)
+        return np.asarray(overflows & ~np.isfinite(got))
+    farthest = widen(round_to(right + np.copysign(tolerance, right), dtype))
+    return np.asarray(~np.isfinite(got) & _same(farthest, got, signed_zeros=False))
+
+
+def _excused(allowance: Allowance, trial: Trial, at: int, expected: Expected, got: Array) -> Array:
+    """Elements that are right if the inputs, the result, or both are read the hardware's way."""
+    inputs = {
+        name: round_to(_read(allowance, widen(array), dtype_of(array)), dtype_of(array))
+        for name, array in trial.inputs.items()
+    }
+    readings = [expected]
+    if any(inputs[name].tobytes() != array.tobytes() for name, array in trial.inputs.items()):
+        readings.append(expectations(Trial(trial.case, trial.target, inputs))[at])
+    excused = np.zeros(got.shape, bool)
+    for each in readings:
+        if each.right.shape == got.shape:
+            result = _read(allowance, each.right, each.dtype)
+            # The zero that stands for a subnormal or a NaN has either sign.
+            lenient = replace(each, right=result, signed_zeros=False)
+            changed = ~_same(result, each.right, signed_zeros=False)
+            excused |= ~_compare(each, got)[0] | (changed & ~_compare(lenient, got)[0])
+    return excused
+
+
+def _read(allowance: Allowance, values: Array, dtype: DType) -> Array:
+    if dtype not in FORMATS:
+        return values
+    if values.dtype.kind != "c":
+        return allowance.reading(values, FORMATS[dtype])
+    read = np.empty_like(values)
+    read.real, read.imag = (_read(allowance, part, dtype) for part in (values.real, values.imag))
+    return read
+
+
+def _failure(mismatch: Mismatch, shares: Array) -> Judgement:
+    expected, wrong = mismatch.expected, mismatch.wrong
+    right, got = expected.right[wrong], mismatch.got[wrong]
+    shares = np.broadcast_to(shares, wrong.shape)[wrong]
+    numeric = np.isfinite(right) & np.isfinite(got)
+    shown = int(np.argmax(np.where(numeric, shares + (right != got), -1)))
+    cause = _cause(right[shown], got[shown], shares[shown])
+    if mismatch.output is None:
+        cause = f"{expected.name} does not hold"
+    position = text_of(np.argwhere(wrong)[shown].tolist(), ", ") if wrong.ndim else ""
+    summary = (
+        f"{expected.name}{position} is {_number(got[shown], expected.dtype)}, "
+        f"not {_number(right[shown], expected.dtype)}"
+    )
+    if shares[shown]:
+        ulps = abs(got[shown] - right[shown]) / ulp(np.asarray(right[shown]), expected.dtype)
+        summary += f" ({ulps:.3g} ULP, {shares[shown]:.3g} times the budget)"
+    summary += f"; {len(got):,} of {wrong.size:,} wrong"
+    worst = float(np.minimum(shares.max(), np.finfo(np.float32).max))
+    return Judgement(cause, summary, worst or None, mismatch=mismatch)
+
+
+def _cause(right: Any, got: Any, share: float) -> str:
+    if np.isnan(got) != np.isnan(right):
+        return "NaN where a number is right" if np.isnan(got) else "a number where NaN is right"
+    if np.isinf(got) and not np.isinf(right):
+        return "infinity where a finite value is right"
+    if np.isinf(right) and not np.isinf(got):
+        return "a finite value where infinity is right"
+    if got == right:
+        return "wrong sign of zero"
+    return "imprecise values" if 0 < share <= _IMPRECISE else "wrong values"
+
+
+def _number(value: Any, dtype: DType) -> str:
+    digits = 17 if dtype in (DType.FLOAT64, DType.COMPLEX128) else 9
+    return f"{value:.{digits}g}" if value.dtype.kind in "fc" else str(value)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 
 from sqlalchemy import select
@@ -13,7 +13,8 @@ from sqlalchemy.orm import Session
 from opfarm_models.database import upsert
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.reports import CellReport, Failure, FailureSummary
-from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.devices import Device
+from opfarm_models.tables.jobs import Job, Shard
 from opfarm_models.tables.results import (
     CaseList,
     Cell,
@@ -37,8 +38,13 @@ class Origin:
     device_id: str
     chip: str
     host: str
-    versions: dict[str, str]
-    flags: dict[str, str]
+    versions: dict[str, str] = field(default_factory=dict)
+    flags: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, shard: Shard, device: Device | None) -> "Origin":
+        where = (device.id, device.chip, device.host) if device else ("", "", "")
+        return cls(shard.runtime, shard.environment, shard.device_kind, shard.device_model, *where)
 
     def key(self, source: Source, report: CellReport) -> CellKey:
         what = (report.op, report.variant, report.dtype, self.runtime, report.mode, report.check)
@@ -100,7 +106,7 @@ def _failure_group(failure: Failure) -> FailureGroup:
 def _cell_ids(
     session: Session, project: str, device_kind: str, keys: list[CellKey]
 ) -> dict[CellKey, int]:
-    query = select(Cell.id, *(getattr(Cell, field) for field in CellKey._fields)).where(
+    query = select(Cell.id, *(getattr(Cell, name) for name in CellKey._fields)).where(
         Cell.project == project,
         Cell.source == keys[0].source,
         Cell.op.in_({key.op for key in keys}),

@@ -43,6 +43,8 @@ class Job(Base):
     needs_approval: Mapped[bool] = mapped_column(default=False)
     # The fingerprint of the catalog that it was planned with; null until it has shards.
     catalog: Mapped[str | None]
+    # Set once its unconfirmed new failures have been sent to run again.
+    confirming: Mapped[bool] = mapped_column(default=False)
     conclusion: Mapped[Conclusion | None]
     reason: Mapped[str] = mapped_column(default="")
     notes: Mapped[list[str]] = mapped_column(default=list)

@@ -1,0 +1,1 @@
+"""The code under test: naming it, storing its files, and having hosts install it."""

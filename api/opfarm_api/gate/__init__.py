@@ -1,0 +1,1 @@
+"""Deciding whether a job is red: baselines, known failures and the conclusion."""

@@ -1,0 +1,59 @@
+"""Keeping a project's list of known failures."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from opfarm_api import tokens
+from opfarm_api.farm import Farm
+from opfarm_api.refusals import RefusalError
+from opfarm_models.messages.known_failures import KnownFailureSpec
+from opfarm_models.messages.tokens import Right
+from opfarm_models.queries.missing import existing
+from opfarm_models.tables.base import now
+from opfarm_models.tables.projects import KnownFailure
+from opfarm_models.tables.tokens import Token
+from opfarm_ops.catalog import UnknownOpError
+
+DEFAULT_LIFE = timedelta(days=90)
+MAX_PER_PROJECT = 5000
+
+
+def add(farm: Farm, session: Session, token: Token, spec: KnownFailureSpec) -> KnownFailure:
+    count = session.scalars(select(func.count()).where(KnownFailure.project == spec.project)).one()
+    if count >= MAX_PER_PROJECT:
+        raise RefusalError(f"a project may have {MAX_PER_PROJECT} known failures", "project")
+    entry = KnownFailure(**_columns(farm, token, spec))
+    session.add(entry)
+    session.flush()
+    return entry
+
+
+def replace(
+    farm: Farm, session: Session, token: Token, entry_id: int, spec: KnownFailureSpec
+) -> KnownFailure:
+    columns = _columns(farm, token, spec)
+    entry = existing(session, KnownFailure, entry_id)
+    for name, value in columns.items():
+        setattr(entry, name, value)
+    return entry
+
+
+def remove(session: Session, token: Token, entry_id: int) -> None:
+    tokens.require_right(token, Right.BRANCHES)
+    session.delete(existing(session, KnownFailure, entry_id))
+
+
+def _columns(farm: Farm, token: Token, spec: KnownFailureSpec) -> dict[str, object]:
+    # An entry changes what every gate lets through, as a branch's history does.
+    tokens.require_right(token, Right.BRANCHES)
+    today = now().date()
+    if spec.expires and spec.expires < today:
+        raise RefusalError(f"{spec.expires} has passed; today is {today}", "expires")
+    pattern = spec.pattern
+    with suppress(UnknownOpError):  # It may be a glob, or an op that only a suite tests.
+        pattern = pattern.model_copy(update={"op": farm.catalog.resolve(pattern.op).name})
+    expires = spec.expires or today + DEFAULT_LIFE
+    return {**dict(spec), "pattern": pattern, "expires": expires, "author": token.name}

@@ -1,0 +1,186 @@
+"""Accepting a job."""
+
+import logging
+from collections.abc import Callable
+from datetime import timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from opfarm_api import tokens
+from opfarm_api.builds.naming import build_for
+from opfarm_api.farm import Farm
+from opfarm_api.gate import baselines
+from opfarm_api.jobs import ending, planning, targets
+from opfarm_api.refusals import ConflictError, ForbiddenError, RefusalError, TooOftenError
+from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState
+from opfarm_models.messages.patterns import CellPattern, is_glob
+from opfarm_models.messages.tokens import Right, Role
+from opfarm_models.queries import devices, jobs
+from opfarm_models.queries.missing import existing
+from opfarm_models.tables.base import now
+from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.results import Cell, Result
+from opfarm_models.tables.tokens import Token
+from opfarm_ops import vocabulary
+from opfarm_ops.catalog import Catalog
+from opfarm_ops.vocabulary import Verdict
+
+log = logging.getLogger(__name__)
+
+
+def submit(
+    farm: Farm,
+    token: Token,
+    spec: JobSpec,
+    *,
+    idempotency_key: str | None = None,
+    rerun_of: int | None = None,
+) -> Job:
+    """Queue a job for the holder of `token`."""
+    farm.require_started()
+    spec = _with_catalog_names(farm.catalog, spec)
+    if spec.build:
+        tokens.require_right(token, Right.BUILDS, "build")
+    if spec.branch and not spec.pull_request:
+        tokens.require_right(token, Right.BRANCHES, "branch")
+    with farm.scheduling() as session:
+        existing(session, Token, token.id, lock=True)  # So that a repeat sees the first job.
+        if earlier := _submitted_before(session, token, idempotency_key, spec):
+            return earlier
+        _limit_rate(farm, session, token)
+        job = new_job(spec, token.name)
+        job.token_id, job.idempotency_key, job.rerun_of = token.id, idempotency_key, rerun_of
+        enqueue(farm, session, job)
+        return job
+
+
+def new_job(spec: JobSpec, submitter: str) -> Job:
+    copied = {"project", "branch", "commit", "pull_request", "priority"}
+    return Job(**spec.model_dump(include=copied), spec=spec, submitter=submitter, notes=[])
+
+
+def enqueue(farm: Farm, session: Session, job: Job) -> None:
+    """Store and plan a new job. The caller has made sure that its submitter may."""
+    planning.op_names(farm.catalog, job.spec.ops)
+    baselines.fix(session, job)
+    if job.spec.build:
+        job.build_id = build_for(farm, session, job.project, job.spec.build).id
+    session.add(job)
+    session.flush()
+    if job.needs_approval:
+        return
+    try:
+        _plan(farm, session, job)
+    except targets.NoDeviceError as error:
+        if not job.spec.wait:
+            advice = f"{error.message}. Set `wait` to queue the job until one registers"
+            raise RefusalError(advice, error.field) from None
+        job.reason = f"waiting for a device: {error.message}"
+
+
+def plan_when_possible(farm: Farm, session: Session, job: Job) -> None:
+    """For a job that was accepted with no shards."""
+    try:
+        _plan(farm, session, job)
+    except targets.NoDeviceError as error:
+        job.reason = f"waiting for a device: {error.message}"
+    except RefusalError as error:
+        ending.end(session, job, JobState.DONE, Conclusion.ERROR, str(error))
+
+
+def approve(farm: Farm, job_id: int) -> Job:
+    with farm.scheduling() as session:
+        job = jobs.locked(session, job_id)
+        if job.state.ended or not job.needs_approval:
+            raise ConflictError(f"job {job_id} is not waiting for approval")
+        job.needs_approval = False
+        plan_when_possible(farm, session, job)
+        return job
+
+
+def cancel(farm: Farm, token: Token, job_id: int) -> Job:
+    with farm.writing() as session:
+        job = jobs.locked(session, job_id)
+        if token.role is not Role.ADMIN and job.token_id != token.id:
+            raise ForbiddenError(f"only an admin or {job.submitter} may cancel job {job_id}")
+        if job.state is JobState.DONE:
+            raise ConflictError(f"job {job_id} has already ended")
+        ending.cancel(session, job, f"cancelled by {token.name}")
+        return job
+
+
+def rerun(farm: Farm, token: Token, job_id: int, idempotency_key: str | None = None) -> Job:
+    """A new job of the cells that neither passed nor were unsupported, or that were blocking."""
+    with farm.reading() as session:
+        job = existing(session, Job, job_id)
+        if not job.state.ended:
+            raise ConflictError(f"job {job_id} is still {job.state}")
+        if not failed_cells(session, job_id):
+            raise ConflictError(f"job {job_id} has no failing cell to rerun")
+    return submit(farm, token, job.spec, idempotency_key=idempotency_key, rerun_of=job_id)
+
+
+def failed_cells(session: Session, job_id: int) -> list[Cell]:
+    failed = Result.verdict.not_in([Verdict.PASS, Verdict.UNSUPPORTED]) | Result.blocking
+    return list(session.scalars(select(Cell).join(Result).where(Result.job_id == job_id, failed)))
+
+
+def _plan(farm: Farm, session: Session, job: Job) -> None:
+    fingerprint = farm.catalog.fingerprint
+    chosen, notes = targets.choose(
+        job.spec, devices.registered(session), fingerprint, runs_code=job.build_id is not None
+    )
+    keep = _cell_filter(session, job)
+    shards = [s for t in chosen for s in planning.shards_for(farm.catalog, job.spec, t, keep)]
+    cells = sum(len(shard.work.cells) for shard in shards)
+    if not cells:
+        raise RefusalError(
+            "these ops have no cell with these runtimes, dtypes, modes and checks; "
+            "`opfarm ops` shows what each has",
+            "ops",
+        )
+    if cells > (limit := farm.settings.max_job_cells):
+        raise RefusalError(f"the job has {cells} cells, and the limit is {limit}; split it", "ops")
+    for shard in shards:
+        shard.job_id = job.id
+    session.add_all(shards)
+    job.catalog, job.reason, job.notes = fingerprint, "", [*job.notes, *notes]
+    job.tally = jobs.tally(session, job.id)
+    log.info("job=%d has %d cells in %d shards", job.id, cells, len(shards))
+
+
+def _cell_filter(session: Session, job: Job) -> Callable[[targets.Target, vocabulary.Cell], bool]:
+    if job.rerun_of is None:
+        return lambda target, cell: True
+    failed = {
+        (c.device_model, c.runtime, c.environment, c.op, c.variant, c.dtype, c.mode, c.check)
+        for c in failed_cells(session, job.rerun_of)
+    }
+    return lambda t, cell: (t.model, t.runtime, t.environment, *vars(cell).values()) in failed
+
+
+def _with_catalog_names(catalog: Catalog, spec: JobSpec) -> JobSpec:
+    def named(pattern: CellPattern) -> CellPattern:
+        if is_glob(pattern.op):
+            return pattern
+        (op,) = planning.op_names(catalog, [pattern.op], "require")
+        return pattern.model_copy(update={"op": op})
+
+    return spec.model_copy(update={"require": [named(pattern) for pattern in spec.require]})
+
+
+def _submitted_before(session: Session, token: Token, key: str | None, spec: JobSpec) -> Job | None:
+    if key is None:
+        return None
+    earlier = session.scalar(select(Job).filter_by(token_id=token.id, idempotency_key=key))
+    if earlier and earlier.spec != spec:
+        raise ConflictError(f"job {earlier.id} has this key and another body", "Idempotency-Key")
+    return earlier
+
+
+def _limit_rate(farm: Farm, session: Session, token: Token) -> None:
+    limit = farm.settings.max_jobs_per_minute
+    recent = (Job.token_id == token.id, Job.created_at > now() - timedelta(minutes=1))
+    if session.scalars(select(func.count()).where(*recent)).one() >= limit:
+        raise TooOftenError(f"a token may submit {limit} jobs a minute")

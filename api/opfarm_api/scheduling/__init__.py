@@ -1,0 +1,1 @@
+"""Getting shards to devices, and their results back."""

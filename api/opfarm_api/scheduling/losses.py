@@ -1,0 +1,68 @@
+"""Shards that come back unfinished: each is tried again, a bounded number of times."""
+
+import logging
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from opfarm_api.farm import Farm
+from opfarm_api.jobs import ending
+from opfarm_api.scheduling.eligibility import can_be_run
+from opfarm_models.messages.reports import CellReport
+from opfarm_models.queries import devices, jobs, recording
+from opfarm_models.tables.base import now
+from opfarm_models.tables.devices import Device
+from opfarm_models.tables.jobs import Job, Shard, ShardState
+
+log = logging.getLogger(__name__)
+
+
+def release_device(farm: Farm, device_id: str, reason: str, *, counts: bool) -> None:
+    _release(farm, Shard.device_id == device_id, reason, counts)
+
+
+def release_expired(farm: Farm) -> None:
+    _release(farm, Shard.lease_until < now(), "its worker went silent", counts=True)
+
+
+def _release(farm: Farm, which: ColumnElement[bool], reason: str, counts: bool) -> None:
+    query = select(Shard).where(Shard.state == ShardState.LEASED, which)
+    with farm.reading() as session:
+        found = [(shard.job_id, shard.id) for shard in session.scalars(query)]
+    for job_id, shard_id in found:
+        with farm.scheduling() as session:
+            job = jobs.locked(session, job_id)
+            if shard := session.scalar(query.where(Shard.id == shard_id)):
+                take_back(farm, session, job, shard, reason, counts=counts)
+
+
+def take_back(
+    farm: Farm, session: Session, job: Job, shard: Shard, reason: str, *, counts: bool
+) -> None:
+    log.warning("job=%d shard=%d left %s: %s", job.id, shard.id, shard.device_id, reason)
+    shard.losses += counts
+    if shard.losses >= farm.settings.shard_tries:
+        give_up(session, job, shard, f"given up after {shard.losses} tries; in the last, {reason}")
+        return
+    shard.state = ShardState.WAITING
+    shard.lease_token = shard.lease_until = shard.leased_at = shard.device_id = None
+
+
+def avoid(session: Session, job: Job, shard: Shard, device: Device) -> None:
+    """Send the shard to another chip, where there is one."""
+    others = [other for other in devices.registered(session) if other.chip != device.chip]
+    if can_be_run(others, job, shard):
+        shard.excluded_chips = [*shard.excluded_chips, device.chip]
+
+
+def give_up(session: Session, job: Job, shard: Shard, reason: str) -> None:
+    """End the shard with an `error` in each of its cells: the farm's fault, not a kernel's."""
+    ending.close(shard, ShardState.DROPPED)
+    if not shard.is_recheck:
+        device = session.get(Device, shard.device_id) if shard.device_id else None
+        reports = [
+            CellReport.model_construct(**vars(cell), case_ids=[], reason=reason)
+            for cell in shard.work.cells
+        ]
+        recording.record(session, job, recording.Origin.of(shard, device), reports, now())
+    ending.advance(session, job)

@@ -1,0 +1,74 @@
+"""What the holder of a lease sends back."""
+
+import logging
+import secrets
+from dataclasses import replace
+
+from sqlalchemy.orm import Session
+
+from opfarm_api.farm import Farm
+from opfarm_api.jobs import ending
+from opfarm_api.refusals import ConflictError, RefusalError
+from opfarm_api.scheduling import losses, rechecks
+from opfarm_models.messages.reports import CellReport
+from opfarm_models.messages.workers import CaseWork, ShardReport, ShardReturn
+from opfarm_models.queries import jobs, recording
+from opfarm_models.queries.missing import existing
+from opfarm_models.tables.base import now
+from opfarm_models.tables.devices import Device
+from opfarm_models.tables.jobs import Job, Shard, ShardState
+
+log = logging.getLogger(__name__)
+
+
+def accept(farm: Farm, shard_id: int, report: ShardReport) -> None:
+    with farm.scheduling() as session:
+        job, shard = _held(session, shard_id, report.token)
+        if shard.state is ShardState.DONE:  # Sent again, because our reply was lost.
+            return
+        _refuse_strange_cells(shard.work, report.cells)
+        device = session.get_one(Device, shard.device_id)
+        origin = recording.Origin.of(shard, device)
+        origin = replace(origin, versions=report.versions, flags=report.flags)
+        if shard.is_recheck:
+            rechecks.settle(session, job, origin, report.cells)
+        else:
+            results = recording.record(session, job, origin, report.cells, now())
+            rechecks.ask_another_chip(session, job, device, results)
+        ending.close(shard, ShardState.DONE)
+        log.info("job=%d shard=%d reported by %s", job.id, shard.id, device.id)
+        ending.advance(session, job)
+
+
+def take_back(farm: Farm, shard_id: int, message: ShardReturn) -> None:
+    with farm.scheduling() as session:
+        job, shard = _held(session, shard_id, message.token)
+        if shard.state is ShardState.DONE:
+            return
+        if message.cause == "build_fault":
+            ending.fail_for_build(session, job, message.reason)
+            return
+        at_fault = message.cause != "shutdown"
+        if at_fault:
+            losses.avoid(session, job, shard, session.get_one(Device, shard.device_id))
+        reason = message.reason or message.cause
+        losses.take_back(farm, session, job, shard, reason, counts=at_fault)
+
+
+def _held(session: Session, shard_id: int, token: str) -> tuple[Job, Shard]:
+    shard = existing(session, Shard, shard_id)
+    job = jobs.locked(session, shard.job_id)
+    session.refresh(shard)
+    is_holder = secrets.compare_digest((shard.lease_token or "").encode(), token.encode())
+    if not is_holder or shard.state is ShardState.DROPPED:
+        raise ConflictError(f"the lease on shard {shard_id} has ended")
+    return job, shard
+
+
+def _refuse_strange_cells(work: CaseWork, reports: list[CellReport]) -> None:
+    expected = {(c.op, c.variant, c.dtype.value, c.mode, c.check) for c in work.cells}
+    for report in reports:
+        cell = (report.op, report.variant, report.dtype, report.mode, report.check)
+        if cell not in expected:
+            raise RefusalError(f"{' '.join(cell)} is repeated, or is not of this shard", "cells")
+        expected.remove(cell)

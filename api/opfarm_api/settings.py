@@ -1,0 +1,54 @@
+"""The server's settings, each read from `OPFARM_<NAME>`."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, SecretStr, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+from sqlalchemy import URL
+
+from opfarm_models.broker import folder_url
+from opfarm_models.folders import default_data_dir
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="OPFARM_", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    data_dir: Path = Field(default_factory=default_data_dir)
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+    token: SecretStr | None = None
+    worker_token: SecretStr | None = None
+    private: bool = False
+    public_url: str | None = None
+
+    lease_seconds: float = Field(default=30, ge=1)
+    shard_tries: int = Field(default=5, ge=1)
+    build_seconds: float = Field(default=3600, gt=0)
+    max_artifact_bytes: int = Field(default=8 * 2**30, gt=0)
+    max_job_cells: int = Field(default=200_000, gt=0)
+    max_jobs_per_minute: int = Field(default=300, gt=0)
+
+    @model_validator(mode="after")
+    def _tokens_differ(self) -> Self:
+        if self.token and self.token == self.worker_token:
+            raise ValueError("OPFARM_WORKER_TOKEN must differ from the admin's OPFARM_TOKEN")
+        return self
+
+    @property
+    def heartbeat_seconds(self) -> float:
+        return self.lease_seconds / 6
+
+    @property
+    def database(self) -> str | URL:
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return URL.create("sqlite", database=str(self.data_dir / "opfarm.db"))
+
+    @property
+    def broker(self) -> str:
+        if self.broker_url:
+            return self.broker_url.get_secret_value()
+        return folder_url(self.data_dir / "broker")

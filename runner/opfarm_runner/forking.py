@@ -33,19 +33,19 @@ def main(settings: dict[str, Any]) -> None:
     control.set_inheritable(False)
     server = ForkServer(control, settings["runtime"], settings["kind"], settings["index"])
     while True:
-        request, descriptors, _, _ = socket.recv_fds(control, 4096, 4)
+        request, descriptors, _, _ = socket.recv_fds(server.control, 4096, 4)
         if not request:
             return
         action, *arguments = json.loads(request)
         reply = getattr(server, action)(*arguments, *descriptors)
-        control.sendall(json.dumps(reply).encode() + b"\n")
+        server.control.sendall(json.dumps(reply).encode() + b"\n")
 
 
 class ForkServer:
     """Its public methods are the requests. They import late: a child may need a clean process."""
 
     def __init__(self, control: socket.socket, runtime: str, kind: str, index: int) -> None:
-        self._control = control
+        self.control = control
         self._runtime = runtime
         self._device = (kind, index)
         self._folders: dict[int, str] = {}
@@ -63,6 +63,22 @@ class ForkServer:
 
         self._load()
         gc.freeze()  # or a child's first collection would copy every page of the heap
+
+    def clone_on_order(self, descriptor: int) -> None:
+        """Import, then fork a fork server for each order. Only the clones return, and answer."""
+        # Nobody reads it. If the import fails, each slot tries it alone and sees why.
+        _print_to(os.open(os.devnull, os.O_WRONLY))
+        self.preload()
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that ended clones need no reaping
+        with socket.socket(fileno=descriptor) as orders:
+            folder, (control, lifeline, output) = _fork_on_order(orders)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        os.setsid()
+        _die_with(lifeline)
+        _print_to(output)
+        os.chdir(folder)
+        self.control.close()
+        self.control = socket.socket(fileno=control)
 
     def fork(self, *descriptors: int) -> int:
         folder = tempfile.mkdtemp(prefix="runner-", dir=Path.cwd())
@@ -96,9 +112,8 @@ class ForkServer:
             requests, replies, output, lifeline = descriptors
             os.setpgid(0, 0)
             _die_with(lifeline)
-            self._control.close()
-            for standard in (1, 2):
-                os.dup2(output, standard)
+            self.control.close()
+            _print_to(output)
             for descriptor in descriptors:
                 os.set_inheritable(descriptor, False)
             os.chdir(folder)
@@ -113,6 +128,23 @@ class ForkServer:
             traceback.print_exc()
         finally:
             os._exit(1)
+
+
+def _fork_on_order(orders: socket.socket) -> tuple[bytes, list[int]]:
+    """Returns in each child, with the folder and the descriptors that its order brought."""
+    while True:
+        folder, descriptors, _, _ = socket.recv_fds(orders, 4096, 3)
+        if not folder:
+            os._exit(0)
+        if os.fork() == 0:
+            return folder, descriptors
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+
+def _print_to(descriptor: int) -> None:
+    for standard in (1, 2):
+        os.dup2(descriptor, standard)
 
 
 def _has_exited(pid: int) -> bool:

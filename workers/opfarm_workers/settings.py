@@ -19,6 +19,11 @@ def _split(value: object) -> object:
     return [item.strip() for text in texts for item in re.split("[,，]", text) if item.strip()]
 
 
+def _split_variable(value: object) -> object:
+    """Leave a flag's value whole: a path may hold a comma."""
+    return _split(value) if isinstance(value, str) else value
+
+
 def _host_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w.-]{0,99}", name):
         raise ValueError(f"{name!r} must be 1 to 100 letters, digits, dots, dashes or underscores")
@@ -84,7 +89,7 @@ class WorkerSettings(BaseSettings):
     )
 
     workers: int = Field(default=1, ge=0, le=1024)
-    python: Names = []
+    python: Annotated[list[str], NoDecode, BeforeValidator(_split_variable)] = []
     runtime: Annotated[Names, AfterValidator(_runtime_names)] = []
     chips: Names = []
     share_chips: bool = False
@@ -111,6 +116,10 @@ class WorkerSettings(BaseSettings):
     def folder(self) -> Path:
         """The worker's part of the data folder, which an embedded server shares."""
         return self.data_dir.expanduser().absolute() / "worker"
+
+    @property
+    def scratch(self) -> Path:
+        return self.folder / "scratch"
 
 
 class SetupError(Exception):

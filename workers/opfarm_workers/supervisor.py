@@ -5,20 +5,19 @@ import itertools
 import logging
 import multiprocessing
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
 
-from opfarm_ops.catalog import load_catalog
 from opfarm_workers import locks
-from opfarm_workers.builds.builder import Builder
 from opfarm_workers.builds.cache import BuildCache
 from opfarm_workers.children import Service, keep_running
 from opfarm_workers.client import FarmClient
-from opfarm_workers.devices.discovery import Device, Host, discover
+from opfarm_workers.devices.discovery import CPU, Device, Host, discover
+from opfarm_workers.environments import Framework
+from opfarm_workers.runners import LaunchError, Template
 from opfarm_workers.logs import log_to_stderr
 from opfarm_workers.settings import SetupError, WorkerSettings
-from opfarm_workers.slot.slot import Slot
 
 log = logging.getLogger(__name__)
 
@@ -33,27 +32,51 @@ def serve(settings: WorkerSettings) -> bool:
     host = _runnable_host(settings)
     if not settings.broker_url:
         log.warning("OPFARM_BROKER_URL is not set, so new work is noticed only at a heartbeat")
+    with ExitStack() as held:
+        devices = list(_take_devices(host, settings, held))
+        if not devices:
+            raise SetupError("no device to serve: --workers is 0, and no chip is free or found")
+        log.info("serving %s for %s", ", ".join(device.name for device in devices), settings.url)
+        services = _services(host, devices, _start_templates(host, settings, held), settings, token)
+        gc.freeze()  # or each child's first collection would copy the pages that they share
+        return keep_running(services)
+
+
+def _services(
+    host: Host,
+    devices: list[Device],
+    templates: dict[Framework, Template],
+    settings: WorkerSettings,
+    token: str,
+) -> dict[str, Callable[[], Service]]:
+    # These take a second to import, which the templates spend on importing their frameworks.
+    from opfarm_ops.catalog import load_catalog
+    from opfarm_workers.builds.builder import Builder
+    from opfarm_workers.slot.slot import Slot
+
+    load_catalog()
     builds = BuildCache(settings.folder, host.environments)
 
     def slot(device: Device) -> Slot:
-        return Slot(device, settings, FarmClient(settings.url, token), builds)
+        shared = templates if device.kind == CPU else {}
+        return Slot(device, settings, FarmClient(settings.url, token), builds, shared)
 
     def builder() -> Builder:
         return Builder(settings, FarmClient(settings.url, token), builds)
 
-    with ExitStack() as held:
-        services: dict[str, Callable[[], Service]] = {
-            device.id_on(settings.host_name): partial(slot, device)
-            for device in _take_devices(host, settings, held)
-        }
-        if not services:
-            raise SetupError("no device to serve: --workers is 0, and no chip is free or found")
-        log.info("serving %s for %s", ", ".join(services), settings.url)
-        if settings.allow_builds:
-            services["builder"] = builder
-        load_catalog()
-        gc.freeze()  # or each child's first collection would copy the pages that they share
-        return keep_running(services)
+    slots = {device.id_on(settings.host_name): partial(slot, device) for device in devices}
+    return {**slots, "builder": builder} if settings.allow_builds else {**slots}
+
+
+def _start_templates(
+    host: Host, settings: WorkerSettings, held: ExitStack
+) -> dict[Framework, Template]:
+    templates = {}
+    for framework in host.cpu.frameworks if settings.workers else ():
+        with suppress(LaunchError):  # Each slot will meet the same trouble, and report it.
+            template = Template(host.cpu.spec_for(framework, settings.run_as, settings.scratch))
+            templates[framework] = held.enter_context(closing(template))
+    return templates
 
 
 def _runnable_host(settings: WorkerSettings) -> Host:

@@ -1,11 +1,10 @@
 """A device's benches: one for each framework, and a few for the builds that it ran last."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import BinaryIO
 
 from opfarm_models.messages.workers import Assignment, Offer
@@ -13,7 +12,7 @@ from opfarm_workers.builds.cache import BuildCache
 from opfarm_workers.devices.discovery import Device
 from opfarm_workers.environments import Framework
 from opfarm_workers.execution import Bench, HostFaultError, self_test
-from opfarm_workers.runners import Launcher, LaunchError, RunnerSpec
+from opfarm_workers.runners import Launcher, LaunchError, RunnerSpec, Template
 from opfarm_workers.settings import WorkerSettings
 
 _WARM_BUILDS = 2  # a pull request's and its baseline's
@@ -39,25 +38,23 @@ class _Warm:
 
 class Benches:
     def __init__(
-        self, device: Device, settings: WorkerSettings, builds: BuildCache, scratch: Path
+        self,
+        device: Device,
+        settings: WorkerSettings,
+        builds: BuildCache,
+        templates: Mapping[Framework, Template],
     ) -> None:
         self.left_at = 0.0
         """When the last runner left the device, by `time.time()`."""
+        self.scratch = settings.scratch / f"{settings.host_name}-{device.name}"
         self._device = device
         self._device_id = device.id_on(settings.host_name)
         self._builds = builds
         self._base = {
-            framework: self._bench(
-                RunnerSpec(
-                    framework.environment.python,
-                    framework.runtime,
-                    device.kind,
-                    device.index,
-                    user=settings.run_as,
-                    scratch=scratch,
-                )
+            one: self._bench(
+                device.spec_for(one, settings.run_as, self.scratch), templates.get(one)
             )
-            for framework in device.frameworks
+            for one in device.frameworks
         }
         self._warm: dict[tuple[Framework, str], _Warm] = {}
 
@@ -138,5 +135,5 @@ class Benches:
         warm.bench.launcher.close()
         warm.in_use.close()
 
-    def _bench(self, spec: RunnerSpec) -> Bench:
-        return Bench(Launcher(spec), self._device_id, self._device.model)
+    def _bench(self, spec: RunnerSpec, template: Template | None = None) -> Bench:
+        return Bench(Launcher(spec, template), self._device_id, self._device.model)

@@ -20,7 +20,7 @@ from opfarm_workers.environments import (
     read_interpreters,
     survey,
 )
-from opfarm_workers.runners import LaunchError, list_devices
+from opfarm_workers.runners import LaunchError, RunnerSpec, list_devices
 from opfarm_workers.settings import SetupError, WorkerSettings
 
 CPU = "cpu"
@@ -51,6 +51,10 @@ class Device:
     @property
     def name(self) -> str:
         return f"{self.kind}{self.number}"
+
+    def spec_for(self, framework: Framework, user: str | None, scratch: Path) -> RunnerSpec:
+        python, runtime = framework.environment.python, framework.runtime
+        return RunnerSpec(python, runtime, self.kind, self.index, user=user, scratch=scratch)
 
     def id_on(self, host_name: str) -> str:
         return f"{host_name}:{self.name}"

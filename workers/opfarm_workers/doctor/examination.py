@@ -122,8 +122,7 @@ def _examine_device(device: Device, state: Condition, settings: WorkerSettings) 
 
 
 def _self_test(device: Device, settings: WorkerSettings) -> SelfTests:
-    scratch = settings.folder / "scratch"
-    with closing(Benches(device, settings, BuildCache(settings.folder, []), scratch)) as benches:
+    with closing(Benches(device, settings, BuildCache(settings.folder, []), {})) as benches:
         return benches.self_test(device.frameworks)
 
 

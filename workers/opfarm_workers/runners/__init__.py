@@ -5,12 +5,14 @@ from opfarm_workers.runners.forkserver import LaunchError
 from opfarm_workers.runners.launcher import Launcher, list_devices, list_runtimes
 from opfarm_workers.runners.runner import Runner
 from opfarm_workers.runners.spec import RunnerSpec
+from opfarm_workers.runners.template import Template
 
 __all__ = [
     "LaunchError",
     "Launcher",
     "Runner",
     "RunnerSpec",
+    "Template",
     "list_devices",
     "list_runtimes",
     "runner_environment",

@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,18 @@ class LaunchError(Exception):
         return cls(cause, output, host_fault=killed or bool(_HOST_TROUBLE.search(cause)))
 
 
+@dataclass(frozen=True)
+class Launch:
+    """What a new fork server starts with. The numbers are its ends of a socket and two pipes."""
+
+    folder: Path
+    variables: dict[str, str]
+    identity: dict[str, Any]
+    control: int
+    lifeline: int
+    output: int
+
+
 class ForkServer:
     """Not thread-safe. Any request that fails closes it, and raises `LaunchError`."""
 
@@ -66,9 +79,16 @@ class ForkServer:
 
     def ask(self, *request: object, descriptors: Sequence[int] = (), timeout: float = 0) -> Any:
         """Call a method of `opfarm_runner.forking.ForkServer`."""
+        with contextlib.suppress(OSError):  # If it has ended, the answer tells why.
+            self.send(*request, descriptors=descriptors)
+        return self.answer(timeout)
+
+    def send(self, *request: object, descriptors: Sequence[int] = ()) -> None:
+        socket.send_fds(self._control, [json.dumps(request).encode()], descriptors)
+
+    def answer(self, timeout: float = 0) -> Any:
         timeout = timeout or self._spec.start_timeout
         try:
-            socket.send_fds(self._control, [json.dumps(request).encode()], descriptors)
             return json.loads(self._read_line(time.monotonic() + timeout))
         except TimeoutError:
             error = LaunchError(
@@ -93,26 +113,32 @@ class ForkServer:
         with theirs, contextlib.ExitStack() as inherited:
             output, their_output = pipe(resources, inherited)
             their_lifeline, _ = pipe(inherited, resources)
-            settings = {
-                "control": theirs.fileno(),
-                "lifeline": their_lifeline,
-                "runtime": spec.runtime,
-                "kind": spec.kind,
-                "index": spec.visible_index,
-            }
-            self._process = subprocess.Popen(
-                [_absolute(spec.python), _ENTRY, json.dumps(settings)],
-                stdin=subprocess.DEVNULL,
-                stdout=their_output,
-                stderr=their_output,
-                pass_fds=(theirs.fileno(), their_lifeline),
-                cwd=folder,
-                env=variables,
-                start_new_session=True,
-                **identity,
+            self._spawn(
+                Launch(folder, variables, identity, theirs.fileno(), their_lifeline, their_output)
             )
         self._output = OutputPipe(output)
         resources.callback(self._kill)
+
+    def _spawn(self, launch: Launch) -> None:
+        spec = self._spec
+        settings = {
+            "control": launch.control,
+            "lifeline": launch.lifeline,
+            "runtime": spec.runtime,
+            "kind": spec.kind,
+            "index": spec.visible_index,
+        }
+        self._process = subprocess.Popen(
+            [_absolute(spec.python), _ENTRY, json.dumps(settings)],
+            stdin=subprocess.DEVNULL,
+            stdout=launch.output,
+            stderr=launch.output,
+            pass_fds=(launch.control, launch.lifeline),
+            cwd=launch.folder,
+            env=launch.variables,
+            start_new_session=True,
+            **launch.identity,
+        )
 
     def _kill(self) -> None:
         self._process.kill()

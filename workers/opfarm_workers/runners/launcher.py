@@ -9,13 +9,15 @@ from opfarm_runner.protocol import Description, FoundDevice
 from opfarm_workers.runners.forkserver import ForkServer, LaunchError
 from opfarm_workers.runners.runner import Runner
 from opfarm_workers.runners.spec import RunnerSpec
+from opfarm_workers.runners.template import Template
 
 
 class Launcher:
     """Starts nothing until it is used, and may be used again after `close`."""
 
-    def __init__(self, spec: RunnerSpec) -> None:
+    def __init__(self, spec: RunnerSpec, template: Template | None = None) -> None:
         self.spec = spec
+        self._template = template
         self._lock = threading.RLock()
         self._server: ForkServer | None = None
         self._description: Description | None = None
@@ -25,9 +27,7 @@ class Launcher:
         with self._lock:
             if self._server is None or not self._server.alive:
                 self.close()
-                self._server = ForkServer(self.spec, load_plugins=self.spec.kind != "cpu")
-                if self.spec.forks_after_import:
-                    self._server.ask("preload")
+                self._server = self._start_server()
             return Runner(self._server, self._lock, self.spec)
 
     def describe(self) -> Description:
@@ -47,6 +47,14 @@ class Launcher:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _start_server(self) -> ForkServer:
+        if self._template and (clone := self._template.clone(self.spec)):
+            return clone
+        server = ForkServer(self.spec, load_plugins=self.spec.kind != "cpu")
+        if self.spec.forks_after_import:
+            server.ask("preload")
+        return server
 
 
 def list_runtimes(

@@ -4,7 +4,7 @@ import logging
 import shutil
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from http import HTTPStatus
 
@@ -23,6 +23,8 @@ from opfarm_workers.client import FarmClient, FarmError, RefusedError, insist
 from opfarm_workers.devices.benches import Benches
 from opfarm_workers.devices.condition import Condition, condition_of
 from opfarm_workers.devices.discovery import Device
+from opfarm_workers.environments import Framework
+from opfarm_workers.runners import Template
 from opfarm_workers.scratch import disk_trouble
 from opfarm_workers.settings import WorkerSettings
 from opfarm_workers.slot import tasks
@@ -37,18 +39,22 @@ log = logging.getLogger(__name__)
 
 class Slot:
     def __init__(
-        self, device: Device, settings: WorkerSettings, client: FarmClient, builds: BuildCache
+        self,
+        device: Device,
+        settings: WorkerSettings,
+        client: FarmClient,
+        builds: BuildCache,
+        templates: Mapping[Framework, Template],
     ) -> None:
         self._device = device
         self._id = device.id_on(settings.host_name)
         self._settings = settings
         self._client = client
         self._builds = builds
-        self._scratch = settings.folder / "scratch" / f"{settings.host_name}-{device.name}"
         self._stopping = threading.Event()
         self._doorbell = tasks.Doorbell()
         self._heart = Heart(client, self._id, on_beat=self._doorbell.ring)
-        self._benches = Benches(device, settings, builds, self._scratch)
+        self._benches = Benches(device, settings, builds, templates)
         self._fitness = Fitness(
             device.frameworks, self._benches.self_test, BackOff(settings.retest_seconds)
         )
@@ -67,7 +73,9 @@ class Slot:
         return loops
 
     def run(self) -> None:
-        shutil.rmtree(self._scratch, ignore_errors=True)  # A killed slot may have left some.
+        shutil.rmtree(
+            self._benches.scratch, ignore_errors=True
+        )  # A killed slot may have left some.
         try:
             while not self._stopping.is_set():
                 self._take_a_turn()
@@ -118,7 +126,7 @@ class Slot:
         return condition_of(self._device.chip, since=since, shared=self._settings.share_chips)
 
     def _disk_trouble(self) -> str | None:
-        return disk_trouble(self._scratch, self._settings.min_free_mb)
+        return disk_trouble(self._benches.scratch, self._settings.min_free_mb)
 
     def _rest(self, back_off: BackOff) -> None:
         self._stopping.wait(min(back_off.remaining or self._heart.interval, self._heart.interval))

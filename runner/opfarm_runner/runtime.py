@@ -6,7 +6,7 @@ import importlib
 import importlib.metadata
 import importlib.util
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from types import CodeType
 from typing import Any, ClassVar
@@ -77,6 +77,11 @@ def changed_inputs(before: Mapping[str, Array], after: Mapping[str, Array]) -> l
     return [name for name, array in after.items() if array.tobytes() != before[name].tobytes()]
 
 
+def ran_on_host(kernels: Sequence[str], host_kernels: Sequence[str]) -> Outcome:
+    message = f"{', '.join(host_kernels)} would run on the host"
+    return Outcome(Status.FALLBACK, kernels=kernels, host_kernels=host_kernels, message=message)
+
+
 def installed_runtimes() -> list[str]:
     """The runtimes whose packages this interpreter has. Imports none of them."""
     present = [name for name, (needs, _) in _BUILT_IN.items() if importlib.util.find_spec(needs)]
@@ -84,7 +89,11 @@ def installed_runtimes() -> list[str]:
 
 
 def load_runtime(name: str) -> type[Runtime]:
-    target = _BUILT_IN[name][1] if name in _BUILT_IN else _entry_points().get(name)
+    """By its name, or as `module:Class`."""
+    if name in _BUILT_IN:
+        target: str | None = _BUILT_IN[name][1]
+    else:
+        target = name if ":" in name else _entry_points().get(name)
     if target is None:
         known = ", ".join(sorted({*_BUILT_IN, *_entry_points()}))
         raise LookupError(f"no runtime is called {name!r}; this interpreter knows {known}")

@@ -13,6 +13,7 @@ from typing import BinaryIO
 import numpy as np
 
 from opfarm_runner import ascend
+from opfarm_runner.capture import flush_c_streams
 from opfarm_runner.protocol import (
     END_OF_CALL,
     MAX_ARRAY_BYTES,
@@ -30,7 +31,6 @@ from opfarm_runner.runtime import HarnessError, Runtime
 _MAX_MESSAGE_CHARS = 8000
 _M_PERTURB = -6
 _CODEC = Codec(bfloat16=np.uint16)
-_libc = ctypes.CDLL(None)
 
 
 def serve(runtime: Runtime, requests: int, replies: BinaryIO) -> None:
@@ -53,12 +53,12 @@ def _dirty_new_memory() -> None:
     A kernel that leaves part of its output unwritten would otherwise pass on a fresh zero page.
     glibc uses the complement of the value's low byte, and takes 0 to mean "off".
     """
-    if hasattr(_libc, "mallopt"):
-        _libc.mallopt(_M_PERTURB, 0x100)
+    if hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(_M_PERTURB, 0x100)
 
 
 def _reply(replies: BinaryIO, frame: bytes) -> None:
-    _libc.fflush(None)
+    flush_c_streams()
     os.write(2, END_OF_CALL)
     replies.write(frame)
     replies.flush()

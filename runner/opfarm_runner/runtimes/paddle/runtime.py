@@ -1,40 +1,123 @@
-"""Paddle."""
+"""The `paddle` runtime: its devices, its modes, and what its exceptions mean."""
 
 from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import re
+from importlib import metadata
+from pathlib import Path
 
 import numpy as np
 import paddle
 from paddle.base import core
 
-from opfarm_runner.protocol import Call, Description, Outcome, Status
-from opfarm_runner.runtime import COMMON_SCOPE, Runtime, changed_inputs, evaluate
+from opfarm_runner import ascend
+from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Status
+from opfarm_runner.runtime import HarnessError, Runtime, ran_on_host
+from opfarm_runner.runtimes.paddle import kernels
+from opfarm_runner.runtimes.paddle.eager import run_eager
+from opfarm_runner.runtimes.paddle.legacy import run_legacy
+from opfarm_runner.runtimes.paddle.pir import run_pir
+from opfarm_runner.runtimes.paddle.script import script_parts
 
-SCOPE = {**COMMON_SCOPE, "paddle": paddle, "F": paddle.nn.functional}
+# A nightly build calls itself 0.0.0.
+_HAS_PIR = not paddle.__version__.startswith("2.")
+_MODES = {"eager": run_eager, "static": run_pir, "prim": run_pir, "legacy": run_legacy}
+_PIR_MODES = ("static", "prim")
+
+_MISSING_KERNEL = re.compile(
+    r"kernel with key \((?P<backend>\w+), .*?, (?P<dtype>\w+)\) of kernel `(?P<name>\w+)` is not"
+)
+_NO_KERNEL = re.compile(
+    r"\(NotFound\) (?:The kernel `\w+` is not registered|Operator \(\w+\) does not have kernel)"
+    r"|There are no kernels which are registered"
+    r"|kernel output args \(0\) defs should equal"
+)
+_REFUSED_DTYPE = re.compile(r"The data type of '.*' in .* must be|Check data type error for op")
+_OUT_OF_MEMORY = re.compile(r"\(ResourceExhausted\)|ResourceExhaustedError|std::bad_alloc")
 
 
 class Paddle(Runtime):
+    def __init__(self, kind: str, index: int) -> None:
+        super().__init__(kind, index)
+        if kind != "cpu" and kind not in _plugin_types():
+            raise RuntimeError(
+                f"Paddle has loaded no plug-in for {kind!r} devices; install one, such as"
+                " paddle-custom-npu, or name its folder in CUSTOM_DEVICE_ROOT"
+            )
+        self._device = "cpu" if kind == "cpu" else f"{kind}:{index}"
+        self._place = paddle.set_device(self._device)
+        self._modes = [mode for mode in _MODES if _HAS_PIR or mode not in _PIR_MODES]
+        paddle.set_flags(
+            {
+                "FLAGS_enable_api_kernel_fallback": kind == "cpu",
+                "FLAGS_low_precision_op_list": 1,  # makes eager mode list the kernels it calls
+            }
+        )
+
+    @classmethod
+    def devices(cls) -> list[FoundDevice]:
+        return [
+            FoundDevice(kind, index, kind)
+            for kind in _plugin_types()
+            if kind != ascend.KIND
+            for index in range(core.get_custom_device_count(kind))
+        ]
+
     def describe(self) -> Description:
-        return Description(["eager"], {"paddle": paddle.__version__})
+        versions = {"paddle": paddle.__version__, "paddle_commit": paddle.version.commit[:12]}
+        if self.kind != "cpu":
+            versions.update(_plugin_versions(self.kind))
+        flags = {
+            name: value
+            for name, value in sorted(os.environ.items())
+            if name.startswith(("FLAGS_", "CUSTOM_DEVICE_BLACK_LIST"))
+        }
+        registered = kernels.registered_on("CPU" if self.kind == "cpu" else self.kind)
+        script = script_parts(self._device, _HAS_PIR)
+        return Description(self._modes, versions, flags, registered, script)
 
     def execute(self, call: Call) -> Outcome:
-        place = paddle.CPUPlace()
-        tensors = {
-            n: core.eager.Tensor(a, place) for n, a in call.inputs.items() if n not in call.host
-        }
-        for name in call.wrt:
-            tensors[name].stop_gradient = False
-        outputs = evaluate(call, SCOPE, {**call.inputs, **tensors})
-        if call.wrt:
-            pairs = [
-                (y, core.eager.Tensor(g, place))
-                for y, g in zip(outputs, call.upstream)
-                if g is not None
-            ]
-            outputs = paddle.grad(
-                [y for y, _ in pairs], [tensors[n] for n in call.wrt], [g for _, g in pairs]
-            )
-        changed = changed_inputs(call.inputs, {n: t.numpy() for n, t in tensors.items()})
-        return Outcome(Status.OK, [np.asarray(y.numpy()) for y in outputs], changed)
+        if call.mode not in self._modes:
+            raise HarnessError(f"Paddle {paddle.__version__} has no {call.mode} mode")
+        return _MODES[call.mode](call, self._place)
 
     def explain(self, error: Exception, call: Call) -> Outcome:
-        return Outcome(Status.NO_KERNEL if "is not registered" in str(error) else Status.RAISED)
+        message = str(error)
+        if key := _MISSING_KERNEL.search(message):
+            name = key["name"]
+            would_fall_back = "FLAGS_enable_api_kernel_fallback" in message
+            if would_fall_back and kernels.exists(name, "CPU", key["dtype"]):
+                return ran_on_host([name], [name])
+            return Outcome(Status.NO_KERNEL, message=f"no kernel `{name}` for {key['dtype']}")
+        if _NO_KERNEL.search(message) or self._lacks_bfloat16(message, call):
+            return Outcome(Status.NO_KERNEL)
+        if _REFUSED_DTYPE.search(message):
+            return Outcome(Status.REFUSED_BY_API)
+        return Outcome(Status.OUT_OF_MEMORY if _OUT_OF_MEMORY.search(message) else Status.RAISED)
+
+    def _lacks_bfloat16(self, message: str, call: Call) -> bool:
+        """Static modes hand bfloat16 to oneDNN, which fails thus on a CPU without AVX-512."""
+        return (
+            self.kind == "cpu"
+            and (message == "std::exception" or "could not create a primitive descr" in message)
+            and any(array.dtype == np.uint16 for array in call.inputs.values())
+            and not core.supports_bfloat16()
+        )
+
+
+def _plugin_types() -> list[str]:
+    return list(paddle.device.get_all_custom_device_type() or ())
+
+
+def _plugin_versions(kind: str) -> dict[str, str]:
+    """The plug-in's release if pip installed it, and always the hash of the loaded libraries."""
+    digest = hashlib.sha256()
+    for library in sorted(Path(os.environ.get("CUSTOM_DEVICE_ROOT", "")).glob("*.so")):
+        digest.update(library.read_bytes())
+    versions = {"plugin_sha256": digest.hexdigest()[:12]}
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        versions["plugin"] = metadata.version(f"paddle-custom-{kind}")
+    return versions

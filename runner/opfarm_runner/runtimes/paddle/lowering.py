@@ -1,0 +1,85 @@
+"""Where the kernels of a PIR program would run.
+
+Static mode falls back to the CPU whatever the flags say, and copies the result to the device.
+Only the lowered program tells, and Paddle shows that in one way: by printing it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_START = "IR after lowering"
+_OPERATION = re.compile(r'\s*\((?P<results>[%\d, ]*)\) = "[^"]+"[^(]*\((?P<operands>[%\d, ]*)\)')
+_KERNEL = re.compile(
+    r"kernel_key:<backend:(?P<backend>\w+)\|[^>]*\|dtype:(?P<dtype>[^>]*)>"
+    r',kernel_name:"(?P<name>\w*)"'
+)
+_VALUE = re.compile(r"%\d+")
+_HOST_BACKENDS = ("CPU", "ONEDNN")
+_FEEDS = ("data", "feed", "shadow_feed", "shadow_feed_tensors")
+_COPIES = ("", "memcpy", "memcpy_d2h", "memcpy_h2d", "fetch")  # "": tuples are packed and unpacked
+
+
+@dataclass(frozen=True)
+class Step:
+    kernel: str
+    dtype: str
+    on_host: bool
+    operands: tuple[str, ...]
+    gives_host_tensor: bool
+    is_constant: bool  # a scalar or a shape, which Paddle keeps on the CPU by design
+
+
+def steps_of(printed: str) -> list[Step] | None:
+    """The kernels that compute the fetched values, from the output of FLAGS_print_ir.
+
+    None if that holds no lowered program, or one in a form that this module does not know.
+    """
+    producers: dict[str, Step] = {}
+    for line in printed.partition(_START)[2].splitlines()[1:]:
+        if operation := _OPERATION.match(line):
+            if (step := _step(line, operation["operands"])) is None:
+                return None
+            producers.update(dict.fromkeys(_VALUE.findall(operation["results"]), step))
+        elif line.strip() not in ("", "}"):
+            return None
+    fetched = [value for value, step in producers.items() if step.kernel == "fetch"]
+    if not fetched:
+        return None
+    needed = set(_on_the_data_path(fetched, producers))
+    return [step for step in dict.fromkeys(producers.values()) if step in needed]
+
+
+def _step(line: str, operands: str) -> Step | None:
+    values = tuple(_VALUE.findall(operands))
+    gives_host_tensor = line.rpartition("->")[2].strip().startswith(("cpu_", "vec[cpu_"))
+    if '= "builtin.' in line:
+        return Step("", "", False, values, gives_host_tensor, False)
+    if (key := _KERNEL.search(line)) is None:
+        return None
+    is_constant = key["name"] in ("full", "full_int_array") and "place:Place(cpu)" in line
+    on_host = key["backend"] in _HOST_BACKENDS
+    return Step(key["name"], key["dtype"], on_host, values, gives_host_tensor, is_constant)
+
+
+def _on_the_data_path(fetched: list[str], producers: dict[str, Step]) -> Iterator[Step]:
+    """Walk back from the outputs. A device kernel reads a host tensor only as an attribute."""
+    pending = [(value, True) for value in fetched]
+    seen = set()
+    while pending:
+        value, is_output = visit = pending.pop()
+        step = producers[value]
+        if visit in seen or step.kernel in _FEEDS or (step.is_constant and not is_output):
+            continue
+        seen.add(visit)
+        if step.kernel in _COPIES:
+            pending += [(operand, is_output) for operand in step.operands]
+            continue
+        yield step
+        pending += [
+            (operand, False)
+            for operand in step.operands
+            if step.on_host or not producers[operand].gives_host_tensor
+        ]

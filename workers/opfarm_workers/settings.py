@@ -95,6 +95,7 @@ class WorkerSettings(BaseSettings):
     share_chips: bool = False
     retest_seconds: float = Field(default=30, gt=0)
     min_free_mb: int = Field(default=100, ge=0)
+    alive_file: Path | None = None
 
     allow_builds: bool = False
     build_cache_gb: float = Field(default=20, ge=0)

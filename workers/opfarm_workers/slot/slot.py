@@ -5,6 +5,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 
@@ -53,7 +54,7 @@ class Slot:
         self._builds = builds
         self._stopping = threading.Event()
         self._doorbell = tasks.Doorbell()
-        self._heart = Heart(client, self._id, on_beat=self._doorbell.ring)
+        self._heart = Heart(client, self._id, on_beat=self._after_heartbeat)
         self._benches = Benches(device, settings, builds, templates)
         self._fitness = Fitness(
             device.frameworks, self._benches.self_test, BackOff(settings.retest_seconds)
@@ -87,6 +88,13 @@ class Slot:
         self._stopping.set()
         self._heart.interrupt()
         self._doorbell.ring()
+
+    def _after_heartbeat(self) -> None:
+        # A task may have woken the wrong slot, or been lost with the broker.
+        self._doorbell.ring()
+        if self._settings.alive_file:
+            with suppress(OSError):
+                self._settings.alive_file.touch()
 
     def _take_a_turn(self) -> None:
         if not self._is_fit():

@@ -34,15 +34,12 @@ def preset(session: Session, name: str, role: Role, secret: str) -> bool:
     """Let `secret` replace the earlier preset of this name. False if an admin has revoked it."""
     digest = _digest(secret)
     replaced = (Token.preset == name, Token.sha256 != digest, Token.revoked_at.is_(None))
-    session.execute(update(Token).where(*replaced).values(revoked_at=now(), sha256=_retired()))
+    # Its hash is freed too, so that an operator can go back to the earlier value.
+    retired = Token.sha256 + f" until {now().isoformat()}"
+    session.execute(update(Token).where(*replaced).values(revoked_at=now(), sha256=retired))
     row = {"name": name, "role": role, "sha256": digest, "preset": name}
     session.execute(upsert(session, Token).on_conflict_do_nothing(), [row])
     return _find(session, secret) is not None
-
-
-def _retired() -> object:
-    """Frees the hash, so that an operator can go back to an earlier preset."""
-    return Token.sha256 + f" until {now().isoformat()}"
 
 
 def revoke(session: Session, token_id: int) -> Token:

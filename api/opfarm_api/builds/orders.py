@@ -148,7 +148,9 @@ def end_hopeless_jobs(farm: Farm) -> None:
     for job_id in hopeless:
         with farm.writing() as session:
             job = jobs.locked(session, job_id)
-            reason = f"no host could finish the build; its logs are at /api/v1/builds/{job.build_id}"
+            reason = (
+                f"no host could finish the build; its logs are at /api/v1/builds/{job.build_id}"
+            )
             ending.end(session, job, JobState.DONE, Conclusion.ERROR, reason)
 
 

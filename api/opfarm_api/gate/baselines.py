@@ -11,6 +11,7 @@ from opfarm_models.messages.filters import Paging
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.results import Difference
 from opfarm_models.queries import paging, recording, results
+from opfarm_models.queries.missing import existing
 from opfarm_models.tables.jobs import NO_BRANCH, Job
 from opfarm_models.tables.results import Cell, CellKey, Latest, Result
 from opfarm_ops.vocabulary import Verdict
@@ -75,9 +76,12 @@ def compare(
     session: Session, job_id: int, baseline_id: int, wanted: Paging
 ) -> paging.Slice[Difference]:
     """Any two jobs, after the fact: the cells with a change, `new` first."""
-    earlier = _by_cell(session, Result.job_id == baseline_id)
+    earlier, later = (
+        _by_cell(session, Result.job_id == existing(session, Job, one).id)
+        for one in (baseline_id, job_id)
+    )
     found = []
-    for key, after in _by_cell(session, Result.job_id == job_id).items():
+    for key, after in later.items():
         cases = Counter(case_changes(session, earlier.get(key), after).values())
         if change := changes.overall(cases):
             found.append((change, cases, after.id, earlier[key].id if key in earlier else 0))

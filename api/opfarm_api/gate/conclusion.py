@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from sqlalchemy.orm import Session
 
 from opfarm_api.gate import baselines, changes
-from opfarm_api.wording import counted
 from opfarm_models.messages.jobs import Change, Conclusion
 from opfarm_models.messages.patterns import CellPattern, glob_matches
+from opfarm_models.messages.wording import counted
 from opfarm_models.queries import projects, recording
 from opfarm_models.queries.results import view, whole_results
 from opfarm_models.tables.jobs import Job
@@ -27,7 +27,9 @@ class Review:
 
 def review(session: Session, job: Job) -> Review:
     """Set each result's `change`, `known_failure_id` and `blocking`, and weigh them up."""
-    results = session.scalars(whole_results().where(Result.job_id == job.id).order_by(Result.id)).all()
+    results = session.scalars(
+        whole_results().where(Result.job_id == job.id).order_by(Result.id)
+    ).all()
     earlier = baselines.results_for(session, job) if job.spec.baseline else None
     known = projects.known_failures_in_force(session, job.project)
     required = [*job.spec.require, *projects.settings_of(session, job.project).require]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from opfarm_api.jobs.targets import Target
 from opfarm_api.refusals import RefusalError
 from opfarm_models.messages.jobs import JobSpec
-from opfarm_models.messages.patterns import glob_matches, is_glob
+from opfarm_models.messages.patterns import ANY, CellPattern, Source, glob_matches, is_glob
 from opfarm_models.messages.workers import CaseWork, Work
 from opfarm_models.tables.jobs import Shard
 from opfarm_ops.catalog import Catalog, UnknownOpError
@@ -30,6 +30,17 @@ def op_names(catalog: Catalog, asked: Sequence[str], field: str = "ops") -> list
         else:
             raise RefusalError(f"no op matches {text!r}; `opfarm ops` lists them", field)
     return list(dict.fromkeys(names))
+
+
+def with_catalog_ops(catalog: Catalog, required: list[CellPattern]) -> list[CellPattern]:
+    """Follow aliases, and refuse a misspelt op, which would require nothing."""
+
+    def named(pattern: CellPattern) -> CellPattern:
+        if is_glob(pattern.op) or pattern.source not in (ANY, Source.FARM):
+            return pattern
+        return pattern.model_copy(update={"op": op_names(catalog, [pattern.op], "require")[0]})
+
+    return [named(pattern) for pattern in required]
 
 
 def shards_for(

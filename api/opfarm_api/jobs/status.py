@@ -7,11 +7,16 @@ from opfarm_api.scheduling.eligibility import IN_SERVICE, suits
 from opfarm_models.messages.builds import OrderState
 from opfarm_models.messages.jobs import JobView, Tally
 from opfarm_models.queries import devices, jobs
+from opfarm_models.queries.missing import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.builds import Order
 from opfarm_models.tables.jobs import Job, Shard, ShardState
 
 _COPIED = JobView.model_fields.keys() - {*Tally.model_fields, "build", "reason", "seconds_left"}
+
+
+def of(session: Session, job_id: int) -> JobView:
+    return view(session, existing(session, Job, job_id))
 
 
 def view(session: Session, job: Job) -> JobView:
@@ -52,7 +57,9 @@ def _why_no_device(session: Session, job: Job, shard: Shard) -> str:
         needs = f"{shard.runtime} in the environment {shard.environment}"
         return f"waiting for a {shard.device_model} that has {needs} and this job's op catalog"
     if not any(device.health in IN_SERVICE for device in able):
-        states = (f"{d.id} is {d.health}" + (f" ({d.reason})" if d.reason else "") for d in able[:4])
+        states = (
+            f"{d.id} is {d.health}" + (f" ({d.reason})" if d.reason else "") for d in able[:4]
+        )
         return f"waiting for a {shard.device_model}: {'; '.join(states)}"
     rivals = select(func.count()).where(jobs.IS_ACTIVE, Job.id != job.id)
     count = session.scalar(rivals.where(Job.priority >= job.priority))

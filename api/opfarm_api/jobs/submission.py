@@ -14,7 +14,6 @@ from opfarm_api.gate import baselines
 from opfarm_api.jobs import ending, planning, targets
 from opfarm_api.refusals import ConflictError, ForbiddenError, RefusalError, TooOftenError
 from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState
-from opfarm_models.messages.patterns import CellPattern, is_glob
 from opfarm_models.messages.tokens import Right, Role
 from opfarm_models.queries import devices, jobs
 from opfarm_models.queries.missing import existing
@@ -23,7 +22,6 @@ from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Cell, Result
 from opfarm_models.tables.tokens import Token
 from opfarm_ops import vocabulary
-from opfarm_ops.catalog import Catalog
 from opfarm_ops.vocabulary import Verdict
 
 log = logging.getLogger(__name__)
@@ -39,7 +37,9 @@ def submit(
 ) -> Job:
     """Queue a job for the holder of `token`."""
     farm.require_started()
-    spec = _with_catalog_names(farm.catalog, spec)
+    spec = spec.model_copy(
+        update={"require": planning.with_catalog_ops(farm.catalog, spec.require)}
+    )
     if spec.build:
         tokens.require_right(token, Right.BUILDS, "build")
     if spec.branch and not spec.pull_request:
@@ -158,16 +158,6 @@ def _cell_filter(session: Session, job: Job) -> Callable[[targets.Target, vocabu
         for c in failed_cells(session, job.rerun_of)
     }
     return lambda t, cell: (t.model, t.runtime, t.environment, *vars(cell).values()) in failed
-
-
-def _with_catalog_names(catalog: Catalog, spec: JobSpec) -> JobSpec:
-    def named(pattern: CellPattern) -> CellPattern:
-        if is_glob(pattern.op):
-            return pattern
-        (op,) = planning.op_names(catalog, [pattern.op], "require")
-        return pattern.model_copy(update={"op": op})
-
-    return spec.model_copy(update={"require": [named(pattern) for pattern in spec.require]})
 
 
 def _submitted_before(session: Session, token: Token, key: str | None, spec: JobSpec) -> Job | None:

@@ -1,4 +1,4 @@
-"""Where a job runs: once on each device model, for each runtime and environment that it asks for."""
+"""Where a job runs: once for each device model, runtime and environment that it asks for."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field

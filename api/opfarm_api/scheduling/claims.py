@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from collections.abc import Iterator
+from collections.abc import Sequence
 from datetime import timedelta
 
 from sqlalchemy import exists, select
@@ -37,7 +37,7 @@ def claim(farm: Farm, request: Claim) -> Lease | None:
     return None
 
 
-def _jobs_in_turn(session: Session, device: Device) -> Iterator[tuple[Job, str | None]]:
+def _jobs_in_turn(session: Session, device: Device) -> Sequence[tuple[Job, str | None]]:
     """By priority. Equals take turns, so a small job never waits for the whole of a big one."""
     has_work = exists().where(
         Shard.job_id == Job.id,
@@ -46,8 +46,7 @@ def _jobs_in_turn(session: Session, device: Device) -> Iterator[tuple[Job, str |
     )
     query = select(Job, Build.key).outerjoin(Build).where(jobs.IS_ACTIVE, has_work)
     order = (Job.priority.desc(), Job.served_at.nulls_first(), Job.id)
-    for job, build in session.execute(query.order_by(*order)).all():
-        yield job, build
+    return session.execute(query.order_by(*order)).all()
 
 
 def _take(
@@ -59,7 +58,9 @@ def _take(
         Shard.device_model == device.model,
     )
     if build:
-        query = query.where(Shard.environment.in_(b.environment for b in installed if b.key == build))
+        query = query.where(
+            Shard.environment.in_(b.environment for b in installed if b.key == build)
+        )
     for shard in session.scalars(query.order_by(Shard.weight.desc(), Shard.id)).all():
         if suits(device, job, shard):
             jobs.locked(session, job.id)

@@ -66,4 +66,6 @@ def _stranded(session: Session, only: Job | None = None) -> list[Shard]:
     query = select(Job, Shard).join(Shard).where(_IS_CHOOSY)
     if only:
         query = query.where(Job.id == only.id)
-    return [shard for job, shard in session.execute(query) if not can_be_run(registered, job, shard)]
+    return [
+        shard for job, shard in session.execute(query) if not can_be_run(registered, job, shard)
+    ]

@@ -26,12 +26,12 @@ def _folded(text: object) -> object:
 # For words that mean the same in any case and with stray spaces.
 AnyCase = BeforeValidator(_folded)
 
-_ONE_LINE = r"^[^\x00-\x1f\x7f]*$"
+ONE_LINE = r"^[^\x00-\x1f\x7f]*$"
 
 Name = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=_ONE_LINE)
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=ONE_LINE)
 ]
-Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000, pattern=_ONE_LINE)]
+Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000, pattern=ONE_LINE)]
 Word = Annotated[Name, AnyCase]
 Id = Annotated[int, Field(ge=1, le=MAX_ID)]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]

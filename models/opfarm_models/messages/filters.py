@@ -22,7 +22,7 @@ class Filter(Message):
 
 
 class Paging(Filter):
-    limit: int = Field(default=MAX_PAGE // 5, ge=1, le=MAX_PAGE)
+    limit: int = Field(default=MAX_PAGE, ge=1, le=MAX_PAGE)
     cursor: Annotated[str, StringConstraints(pattern=r"^[0-9]{1,17}(-[0-9]{1,18})?$")] | None = (
         Field(default=None, description="From the `next` of the page before")
     )

@@ -41,8 +41,8 @@ class OpView(Message):
 
 
 class KernelCoverage(Message):
-    device: str
+    device_model: str
     environment: str
     runtime: str
     registered: int
-    uncovered: list[str] = Field(description="Kernels of this device that no op covers")
+    uncovered: list[str] = Field(description="Its kernels that no op covers")

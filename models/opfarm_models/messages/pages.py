@@ -4,7 +4,7 @@ from typing import Generic, TypeVar
 
 from pydantic import Field
 
-from opfarm_models.messages.base import Message
+from opfarm_models.messages.base import Message, Text
 
 Item = TypeVar("Item")
 
@@ -15,10 +15,10 @@ class Page(Message, Generic[Item]):
 
 
 class FieldError(Message):
-    field: str
-    message: str
+    field: Text
+    message: Text
 
 
 class Problem(Message):
-    detail: str
+    detail: Text
     errors: list[FieldError] = []

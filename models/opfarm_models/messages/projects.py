@@ -28,6 +28,9 @@ class ProjectSettings(Request):
         return self
 
 
-class ProjectView(Message):
+class ProjectRef(Message):
     name: str
+
+
+class ProjectView(ProjectRef):
     settings: ProjectSettings

@@ -1,5 +1,6 @@
 """Results as the API shows them."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
 from pydantic import Field
@@ -51,6 +52,19 @@ class FailureItem(FailureSummary):
     id: int
     change: Change | None
 
+    def lines(self) -> Iterator[str]:
+        """The failure as plain text."""
+        yield self.summary
+        if self.call:
+            yield f"call: {self.call}"
+        for role, tensors in (("input", self.inputs), ("right", self.expected), ("got", self.got)):
+            for t in tensors:
+                yield f"{role}: {t.name} = {t.values} ({t.dtype}{t.shape})"
+        if self.depends_on:
+            yield f"only after: {', '.join(self.depends_on)}"
+        yield f"case: {self.case_id}"
+        yield f"script: opfarm repro {self.id}"
+
 
 class ResultView(MatrixEntry):
     cases: int
@@ -71,6 +85,22 @@ class ResultView(MatrixEntry):
     known_failure: int | None = Field(description="The known failure that covers it")
     seconds: float
     failures: list[FailureItem]
+
+    @property
+    def detail(self) -> str:
+        return self.failures[0].summary if self.failures else self.reason
+
+    @property
+    def is_notable(self) -> bool:
+        quiet = self.verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
+        return self.blocking or self.change is not None or not quiet
+
+
+def worst_first(result: ResultView) -> tuple[bool, int, int, int]:
+    """A sort key: what blocks, then what is new, then failures on everyday inputs."""
+    classes = [list(CaseClass).index(case_class) for case_class in result.failing_classes]
+    change = list(Change).index(result.change or Change.UNKNOWN)
+    return not result.blocking, change, min(classes, default=len(CaseClass)), result.id
 
 
 class FailureView(Failure):

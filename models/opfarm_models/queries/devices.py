@@ -26,7 +26,7 @@ def leases(session: Session) -> dict[str | None, Shard]:
 
 def queue_depths(session: Session) -> dict[str, int]:
     query = select(Shard.device_model, func.count()).where(Shard.state == ShardState.WAITING)
-    return {model: depth for model, depth in session.execute(query.group_by(Shard.device_model))}
+    return dict(session.execute(query.group_by(Shard.device_model)).all())
 
 
 def views(session: Session) -> list[DeviceView]:

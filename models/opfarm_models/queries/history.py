@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import ColumnElement, func, select, tuple_
+from sqlalchemy import ColumnElement, Tuple, func, select, tuple_
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.filters import HistoryFilter, ProjectFilter
@@ -16,9 +16,12 @@ from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 
 FLAKY_WINDOW = timedelta(days=30)
 _NEWEST_FIRST = (Result.ran_at.desc(), Result.id.desc())
-_PLACE = tuple_(Result.ran_at, Result.id)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MICROSECOND = timedelta(microseconds=1)
+
+
+def _place() -> Tuple:
+    return tuple_(Result.ran_at, Result.id)
 
 
 def page(session: Session, wanted: HistoryFilter) -> paging.Slice[ResultView]:
@@ -27,9 +30,11 @@ def page(session: Session, wanted: HistoryFilter) -> paging.Slice[ResultView]:
         query = query.where(Result.branch == wanted.branch)
     if wanted.cursor:
         microseconds, last_id = paging.cursor_numbers(wanted)
-        query = query.where(_PLACE < (_EPOCH + microseconds * _MICROSECOND, last_id))
+        query = query.where(_place() < (_EPOCH + microseconds * _MICROSECOND, last_id))
     rows = session.scalars(query.order_by(*_NEWEST_FIRST).limit(wanted.limit + 1)).all()
-    found = paging.cut(rows, wanted.limit, lambda r: f"{(r.ran_at - _EPOCH) // _MICROSECOND}-{r.id}")
+    found = paging.cut(
+        rows, wanted.limit, lambda r: f"{(r.ran_at - _EPOCH) // _MICROSECOND}-{r.id}"
+    )
     return found.map(results.view)
 
 
@@ -40,7 +45,8 @@ def has_op(session: Session, op: str) -> bool:
 def story(session: Session, cell_id: int, branch: str | None) -> CellStory:
     cell = existing(session, Cell, cell_id)
     on_branch = results.whole_results().where(
-        Result.cell_id == cell_id, Result.branch.in_(projects.branches(session, cell.project, branch))
+        Result.cell_id == cell_id,
+        Result.branch.in_(projects.branches(session, cell.project, branch)),
     )
 
     def first(*where: ColumnElement[bool], newest: bool) -> ResultView | None:
@@ -50,7 +56,7 @@ def story(session: Session, cell_id: int, branch: str | None) -> CellStory:
 
     good = first(Result.verdict == Verdict.PASS, newest=True)
     if good:
-        since = [_PLACE > (good.ran_at, good.id), Result.verdict != Verdict.ERROR]
+        since = [_place() > (good.ran_at, good.id), Result.verdict != Verdict.ERROR]
         bad = first(*since, newest=False)
     else:
         bad = first(Result.verdict.in_([*KERNEL_FAULTS, Verdict.FALLBACK]), newest=False)
@@ -90,7 +96,7 @@ def flaky_cells(session: Session, wanted: ProjectFilter) -> paging.Slice[FlakyCe
     latest = results.views_by_id(session, [result_id for *_, result_id in found.items])
     counted = select(Result.cell_id, func.count()).where(recent).group_by(Result.cell_id)
     cells = [cell_id for cell_id, *_ in found.items]
-    runs = {cell: n for cell, n in session.execute(counted.where(Result.cell_id.in_(cells)))}
+    runs = dict(session.execute(counted.where(Result.cell_id.in_(cells))).all())
     items = [
         FlakyCell(latest=latest[result_id], flaky=n, runs=runs[cell], rate=n / runs[cell])
         for cell, n, result_id in found.items

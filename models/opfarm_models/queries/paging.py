@@ -51,4 +51,6 @@ def by_id(
 def by_position(items: Sequence[Item], paging: Paging) -> Slice[Item]:
     """For short lists that are made whole in memory."""
     start, _ = cursor_numbers(paging)
-    return cut(items[start : start + paging.limit + 1], paging.limit, lambda _: start + paging.limit)
+    return cut(
+        items[start : start + paging.limit + 1], paging.limit, lambda _: start + paging.limit
+    )

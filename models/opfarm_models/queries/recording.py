@@ -94,7 +94,9 @@ def case_verdicts(session: Session, result: Result) -> dict[str, Verdict]:
 
 
 def _failure_group(failure: Failure) -> FailureGroup:
-    summary = FailureSummary(**{name: getattr(failure, name) for name in FailureSummary.model_fields})
+    summary = FailureSummary(
+        **{name: getattr(failure, name) for name in FailureSummary.model_fields}
+    )
     return FailureGroup(
         summary=summary, error_map=failure.error_map, output=failure.output, script=failure.script
     )

@@ -143,5 +143,7 @@ def view(result: Result) -> ResultView:
         blocking=result.blocking,
         known_failure=result.known_failure_id,
         seconds=result.seconds,
-        failures=[FailureItem(**dict(f.summary), id=f.id, change=f.change) for f in result.failures],
+        failures=[
+            FailureItem(**dict(f.summary), id=f.id, change=f.change) for f in result.failures
+        ],
     )

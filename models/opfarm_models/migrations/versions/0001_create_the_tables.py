@@ -164,6 +164,7 @@ def upgrade() -> None:
         sa.Column("state", WORD, nullable=False),
         sa.Column("needs_approval", sa.Boolean(), nullable=False),
         sa.Column("catalog", sa.Text(), nullable=True),
+        sa.Column("confirming", sa.Boolean(), nullable=False),
         sa.Column("conclusion", WORD, nullable=True),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("notes", sa.JSON(), nullable=False),

@@ -1,0 +1,81 @@
+"""Putting the server together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from opfarm_api import chores
+from opfarm_api.builds import orders
+from opfarm_api.chores import Chore
+from opfarm_api.farm import Farm
+from opfarm_api.http import errors
+from opfarm_api.http.limits import MIB, BodyLimit
+from opfarm_api.routes import (
+    builds,
+    inventory,
+    jobs,
+    known_failures,
+    operations,
+    projects,
+    results,
+    tokens,
+    workers,
+)
+from opfarm_api.scheduling.sweeper import Sweeper
+from opfarm_models.messages.workers import WORKER_API
+
+API = "/api/v1"
+_ROUTERS = (
+    jobs.router,
+    results.router,
+    inventory.router,
+    known_failures.router,
+    projects.router,
+    builds.router,
+    tokens.router,
+    workers.router,
+)
+
+
+def create_app(farm: Farm) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with chores.running(_chores(farm)):
+            yield
+
+    app = FastAPI(
+        title="opfarm",
+        version=version("opfarm"),
+        lifespan=lifespan,
+        responses=errors.DOCUMENTED,
+        generate_unique_id_function=lambda route: route.name,
+        # Both pages would load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.farm = farm
+    errors.install(app)
+    app.add_middleware(BodyLimit, larger=_larger_bodies(farm))
+    app.include_router(operations.router)
+    for router in _ROUTERS:
+        app.include_router(router, prefix=API)
+    return app
+
+
+def _larger_bodies(farm: Farm) -> dict[str, int]:
+    return {
+        f"{WORKER_API}/": 64 * MIB,
+        f"{API}/artifacts/": farm.settings.max_artifact_bytes,
+    }
+
+
+def _chores(farm: Farm) -> list[Chore]:
+    beat = farm.settings.heartbeat_seconds
+    return [
+        Chore("dispatcher", beat, farm.dispatcher.wake_workers, due=farm.dispatcher.due),
+        Chore("sweeper", min(beat, 1), Sweeper(farm).sweep),
+        Chore("builds", beat, partial(orders.end_hopeless_jobs, farm)),
+    ]

@@ -1,0 +1,84 @@
+"""A job as Markdown, for a pull request."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from opfarm_models.messages.jobs import JobView
+from opfarm_models.messages.results import ResultView, worst_first
+from opfarm_models.messages.wording import counted
+
+# With these, the text stays under the 65,535 characters of a forge's comment.
+_MAX_ROWS = 30
+_MAX_SETUPS = 10
+_MAX_CHARS = 300
+
+
+def code(text: str, limit: int = _MAX_CHARS) -> str:
+    """Users' text as a code span, where no link, mention, HTML or table cell can start."""
+    line = " ".join(text.split()).replace("|", "¦")
+    line = line if len(line) <= limit else f"{line[:limit]}…"
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    padding = " " if "`" in line else ""
+    return f"{fence}{padding}{line}{padding}{fence}" if line else ""
+
+
+def render(job: JobView, results: Iterable[ResultView], public_url: str | None) -> str:
+    setups: dict[str, None] = {}
+    notable = []
+    for result in results:
+        if result.versions:
+            setups[_setup_row(result)] = None
+        if result.is_notable:
+            notable.append(result)
+    title = f"opfarm job {job.id}"
+    link = f"[{title}]({public_url.rstrip('/')}/jobs/{job.id})" if public_url else title
+    sections = [
+        f"### {link}: {job.conclusion or job.state}",
+        _reason(job.reason),
+        _totals(job),
+        "\n".join(f"- {code(note)}" for note in job.notes[:_MAX_SETUPS]),
+        _table(("cell", "verdict", "detail"), _cell_rows(job, notable), _MAX_ROWS),
+        _table(("host", "device", "runtime", "versions and flags"), setups, _MAX_SETUPS),
+    ]
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def _reason(reason: str) -> str:
+    """A build's log has many lines. Indented, they are a code block that nothing can close."""
+    lines = reason.splitlines()
+    return code(reason) if len(lines) <= 1 else "\n".join(f"    {line}" for line in lines)
+
+
+def _totals(job: JobView) -> str:
+    cells = counted(sum(job.counts.values()), "cell")
+    parts = ", ".join(f"{count:,} {verdict}" for verdict, count in job.counts.items())
+    changes = ", ".join(f"{count:,} {change}" for change, count in job.changes.items())
+    at = f" at commit {code(job.commit[:12])}" if job.commit else ""
+    text = f"{counted(job.cases, 'case')} in {cells}{at}{f': {parts}' if parts else ''}."
+    return f"{text} Against {code(str(job.spec.baseline))}: {changes}." if changes else text
+
+
+def _cell_rows(job: JobView, results: list[ResultView]) -> Iterator[str]:
+    for result in sorted(results, key=worst_first):
+        verdict = f"**{result.verdict}**" if result.blocking else result.verdict
+        remarks = [result.change, "known" if result.known_failure else None]
+        yield _row(
+            code(result.label), ", ".join(filter(None, [verdict, *remarks])), code(result.detail)
+        )
+
+
+def _setup_row(result: ResultView) -> str:
+    facts = ", ".join(f"{k} {v}" for k, v in (result.versions | result.flags).items())
+    runtime = f"{result.runtime} ({result.environment})"
+    return _row(code(result.host), code(result.device.model), code(runtime), code(facts, 1000))
+
+
+def _row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _table(header: tuple[str, ...], rows: Iterable[str], limit: int) -> str:
+    if not (body := list(rows)):
+        return ""
+    more = ["", f"And {len(body) - limit:,} more."] if len(body) > limit else []
+    return "\n".join([_row(*header), _row(*["---"] * len(header)), *body[:limit], *more])

@@ -1,0 +1,74 @@
+"""Every refusal leaves as a `Problem`, which names the field and the cause."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from opfarm_api.refusals import RefusalError
+from opfarm_models.database import OUTAGES
+from opfarm_models.messages.pages import FieldError, Problem
+from opfarm_models.messages.wording import field_error
+from opfarm_models.queries.missing import NotFoundError
+
+log = logging.getLogger(__name__)
+
+_MAX_ERRORS = 20
+_HEADERS = {
+    HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
+    HTTPStatus.TOO_MANY_REQUESTS: {"Retry-After": "10"},
+    HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
+}
+
+HANDLED = (
+    RefusalError,
+    NotFoundError,
+    RequestValidationError,
+    HTTPException,
+    ClientDisconnect,
+    *OUTAGES,
+)
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Problem, "description": "Refused; nothing was stored"},
+    503: {"model": Problem, "description": "Starting, or the database is down; try again"},
+}
+
+
+def install(app: FastAPI) -> None:
+    for kind in HANDLED:
+        app.add_exception_handler(kind, respond)
+
+
+async def respond(request: Request, error: Exception) -> JSONResponse:
+    status, problem = explain(error)
+    own: Mapping[str, str] | None = error.headers if isinstance(error, HTTPException) else None
+    return JSONResponse(problem.model_dump(), status, own or _HEADERS.get(status))
+
+
+def explain(error: Exception) -> tuple[HTTPStatus, Problem]:
+    match error:
+        case RefusalError(field=str(field)):
+            return error.status, _problem([FieldError(field=field, message=error.message)])
+        case RefusalError():
+            return error.status, Problem(detail=error.message)
+        case NotFoundError():
+            return HTTPStatus.NOT_FOUND, Problem(detail=str(error))
+        case RequestValidationError():
+            found = [field_error({**e, "loc": e["loc"][1:] or e["loc"]}) for e in error.errors()]
+            return HTTPStatus.UNPROCESSABLE_ENTITY, _problem(found[:_MAX_ERRORS])
+        case HTTPException():
+            return HTTPStatus(error.status_code), Problem(detail=error.detail)
+        case ClientDisconnect():
+            return HTTPStatus.BAD_REQUEST, Problem(detail="the body was cut short")
+    log.warning("the database is unavailable: %s", str(error).partition("\n")[0])
+    return HTTPStatus.SERVICE_UNAVAILABLE, Problem(detail="the database is unavailable; try again")
+
+
+def _problem(errors: list[FieldError]) -> Problem:
+    return Problem(detail="; ".join(f"{e.field}: {e.message}" for e in errors), errors=errors)

@@ -1,0 +1,37 @@
+"""Phrases for people: counts, and what was wrong with a field."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from opfarm_models.messages.base import ONE_LINE
+from opfarm_models.messages.pages import FieldError
+
+_MAX_CHARS = 400
+_PATTERNS = {
+    "commit": "must be 7 to 64 hex digits",
+    "project": "must be letters, digits, dots, dashes and underscores",
+    "link": "must be an http:// or https:// URL",
+    "cursor": "is not from this farm; follow the `next` of the page before",
+}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def field_error(error: Mapping[str, Any]) -> FieldError:
+    """Reword one of pydantic's errors. The input is never echoed whole: it may be a secret."""
+    field = ".".join(map(str, error["loc"]))
+    message = error["msg"].removeprefix("Value error, ")
+    match error["type"]:
+        case "json_invalid":
+            field, message = "body", f"not JSON: {error['ctx']['error']} at character {field}"
+        case "model_attributes_type" if isinstance(error["input"], bytes):
+            message = "send JSON, with `Content-Type: application/json`"
+        case "extra_forbidden":
+            message = "there is no such field"
+        case "string_pattern_mismatch" if error["ctx"]["pattern"] == ONE_LINE:
+            message = "must be one line, with no control characters"
+        case "string_pattern_mismatch":
+            message = _PATTERNS.get(field.rpartition(".")[2], message)
+    return FieldError(field=field[:_MAX_CHARS], message=message[:_MAX_CHARS])

@@ -12,7 +12,7 @@ def without_credentials(text: str) -> str:
     return _URL_CREDENTIALS.sub(f"{_HIDDEN}@", text)
 
 
-class _Redacting(logging.Formatter):
+class Redacting(logging.Formatter):
     def __init__(self, secrets: Iterable[str]) -> None:
         super().__init__("%(asctime)s %(levelname)s %(processName)s %(message)s")
         self._secrets = list(secrets)
@@ -26,6 +26,6 @@ class _Redacting(logging.Formatter):
 
 def log_to_stderr(secrets: Iterable[str]) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Redacting(secrets))
+    handler.setFormatter(Redacting(secrets))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("opfarm_workers").setLevel(logging.INFO)

@@ -1,0 +1,203 @@
+"""Real virtual environments, pip and git, on wheels and repositories that the tests write."""
+
+import hashlib
+import os
+import site
+import socket
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from opfarm_models.messages.builds import Artifact, BuildOrder, Checkout, Compilation
+from opfarm_workers.builds.builder import Builder
+from opfarm_workers.builds.cache import BuildCache
+from opfarm_workers.environments import survey
+from opfarm_workers.settings import WorkerSettings
+from tests.support.wheels import write_wheel
+
+KEY = "a" * 64
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    """A virtual environment with this one's packages, and `kernels` 1.0."""
+    folder = tmp_path_factory.mktemp("base")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": folder}))
+    lines = (f"import site; site.addsitedir({path!r})\n" for path in site.getsitepackages())
+    (packages / "outer.pth").write_text("".join(lines))
+    with zipfile.ZipFile(write_wheel(folder, "kernels", "1.0", "origin = 'base'")) as wheel:
+        wheel.extractall(packages)
+    return survey("default", str(folder / "bin/python"), None)
+
+
+@pytest.fixture(autouse=True)
+def mirror(tmp_path, monkeypatch):
+    """The host's pip is configured with a folder of wheels, and no index."""
+    for name in [name for name in os.environ if name.startswith("PIP_")]:
+        monkeypatch.delenv(name)
+    (folder := tmp_path / "mirror").mkdir()
+    (tmp_path / "pip.conf").write_text(
+        f"[global]\nno-index = true\nextra-index-url =\n[install]\nuser = true\n"
+        f"find-links = {folder}\n"
+    )
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    return folder
+
+
+class Host:
+    """A builder whose farm is a dictionary of artifacts."""
+
+    def __init__(self, folder, base, **settings):
+        self.artifacts = {}
+        settings = WorkerSettings(data_dir=folder, **settings)
+        self.cache = BuildCache(settings.folder, [base])
+        self.builder = Builder(settings, self, self.cache)
+        self.build = self.cache.locate(KEY, "default")
+
+    def upload(self, path):
+        content = path.read_bytes()
+        self.artifacts[sha256 := hashlib.sha256(content).hexdigest()] = content
+        return Artifact(name=path.name, sha256=sha256)
+
+    def download(self, artifact, folder):
+        (folder / artifact.name).write_bytes(self.artifacts[artifact.sha256])
+
+    def make(self, *wheels, **order):
+        usual = {"id": 1, "key": KEY, "environment": "default", "on_base": True, "time_limit": 300}
+        empty = {"runtimes": [], "requirements": [], "indexes": [], "compilation": None}
+        artifacts = [self.upload(wheel) for wheel in wheels]
+        return self.builder.carry_out(BuildOrder(**usual | empty | order, artifacts=artifacts))
+
+    def compile(self, repository, command, files=None, **order):
+        checkout = Checkout(
+            repository=str(repository.folder), commit=repository.commit(files or {})
+        )
+        return self.make(compilation=Compilation(checkout=checkout, command=command), **order)
+
+
+@pytest.fixture
+def host(tmp_path, base):
+    return Host(tmp_path / "data 目录", base)
+
+
+def value_in(python, module, expression):
+    code = f"import {module}; print({expression})"
+    return subprocess.run([python, "-c", code], capture_output=True, text=True).stdout.strip()
+
+
+def test_a_wheel_is_tested_even_if_the_base_has_its_version(host, base, tmp_path, mirror):
+    write_wheel(mirror, "helper", "2.0", "origin = 'mirror'")
+    wheel = write_wheel(tmp_path, "kernels", "1.0", "origin = 'wheel'", needs="helper")
+    report = host.make(wheel, runtimes=["onnxruntime"])
+    assert report.ok, report.log
+    origins = value_in(host.build.python, "kernels, helper", "kernels.origin, helper.origin")
+    assert origins == "wheel mirror"
+    assert value_in(base.python, "kernels", "kernels.origin") == "base"
+    assert (host.make(wheel).ok, host.make(wheel).log) == (True, "")
+
+
+def test_a_requirement_replaces_the_bases_release_and_leaves_the_base_alone(host, base, mirror):
+    write_wheel(mirror, "kernels", "0.9", "origin = 'older'")
+    report = host.make(requirements=["kernels==0.9"])
+    assert report.ok, report.log
+    assert value_in(host.build.python, "kernels, numpy", "kernels.origin") == "older"
+    assert value_in(base.python, "kernels", "kernels.origin") == "base"
+
+
+def test_a_build_off_the_base_has_only_what_it_asks_for_from_its_index(host, tmp_path, monkeypatch):
+    (tmp_path / "empty").mkdir()
+    monkeypatch.setenv("PIP_NO_INDEX", "0")
+    monkeypatch.setenv("PIP_INDEX_URL", (tmp_path / "empty").as_uri())
+    wheel = write_wheel(tmp_path / "index" / "plugin", "plugin", "1.0")
+    wheel.with_name("index.html").write_text(f'<a href="{wheel.name}">{wheel.name}</a>')
+    indexes = [(tmp_path / "index").as_uri()]
+    report = host.make(requirements=["plugin"], indexes=indexes, on_base=False)
+    assert report.ok, report.log
+    assert value_in(host.build.python, "plugin, importlib.util as u", "u.find_spec('numpy')") == "None"
+
+
+def test_a_release_that_does_not_exist_is_red_with_pips_words(host):
+    report = host.make(requirements=["kernels==9"])
+    assert (report.ok, report.host_fault, host.cache.installed()) == (False, False, [])
+    assert "No matching distribution found for kernels==9" in report.log
+
+
+def test_an_index_that_is_down_is_the_hosts_fault(host, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("PIP_INDEX_URL", f"http://127.0.0.1:{closed.getsockname()[1]}/simple")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.setenv("PIP_NO_INDEX", "0")
+        monkeypatch.setenv("PIP_RETRIES", "1")
+        report = host.make(requirements=["kernels==9"])
+    assert (report.ok, report.host_fault) == (False, True)
+
+
+def test_a_build_that_cannot_be_imported_where_the_base_can_is_red(host, tmp_path):
+    broken = write_wheel(tmp_path, "onnxruntime", "1.0", "raise ImportError('undefined symbol: f')")
+    report = host.make(broken, runtimes=["onnxruntime"])
+    assert (report.ok, report.host_fault, host.cache.installed()) == (False, False, [])
+    assert "onnxruntime can't be imported in this build: ImportError: undefined" in report.log
+
+
+def test_a_runtime_that_the_base_cannot_import_either_is_the_hosts_fault(
+    host, tmp_path, monkeypatch
+):
+    (tmp_path / "onnxruntime.py").write_text("raise ImportError('libgomp.so.1 is missing')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    report = host.make(runtimes=["onnxruntime"])
+    assert (report.ok, report.host_fault) == (False, True)
+
+
+def test_a_commits_outputs_are_installed_and_uploaded(host, repository, tmp_path):
+    wheel = write_wheel(tmp_path, "kernels", "1.1", "origin = 'commit'")
+    command = 'cp *.whl "$OPFARM_OUTPUT"; python -c "import kernels" > "$OPFARM_OUTPUT/libdemo.so"'
+    report = host.compile(repository, command, {wheel.name: wheel.read_bytes()})
+    assert report.ok, report.log
+    assert [artifact.name for artifact in report.compiled] == [wheel.name, "libdemo.so"]
+    assert host.artifacts[report.compiled[0].sha256] == wheel.read_bytes()
+    assert value_in(host.build.python, "kernels", "kernels.origin") == "commit"
+    assert os.listdir(host.build.variables()["CUSTOM_DEVICE_ROOT"]) == ["libdemo.so"]  # noqa: PTH208
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("echo rsqrt.cc:3: error; exit 2", "rsqrt.cc:3: error\nthe build command failed"),
+        ('false; touch "$OPFARM_OUTPUT/stale.so"', "failed with exit status 1"),
+        ("true", "must leave 1 to 200 files"),
+        ('touch a; ln -s "$PWD/a" "$OPFARM_OUTPUT"', "is not a plain file"),
+        ('touch "$OPFARM_OUTPUT/two words"', "needs a name of"),
+    ],
+)
+def test_a_failed_compilation_is_red_with_its_log(host, repository, command, cause):
+    report = host.compile(repository, command)
+    assert (report.ok, report.host_fault, host.build.folder.exists()) == (False, False, False)
+    assert cause in report.log
+
+
+def test_a_build_past_its_time_limit_is_red(host, repository):
+    report = host.compile(repository, "sleep 600", time_limit=0.5)
+    assert (report.ok, report.host_fault) == (False, False)
+    assert "time limit of 0.5 s" in report.log
+
+
+def test_a_full_disk_is_the_hosts_fault(tmp_path, base):
+    report = Host(tmp_path, base, min_free_mb=10**12).make(requirements=["kernels"])
+    assert (report.ok, report.host_fault) == (False, True)
+    assert "is full" in report.log
+
+
+def test_another_user_builds_and_cannot_change_the_build_afterwards(open_folder, repository):
+    if subprocess.run(["su", "nobody", "-s", sys.executable, "-c", ""], capture_output=True).returncode:
+        pytest.skip("nobody may not run this interpreter")
+    host = Host(open_folder, survey("default", sys.executable, "nobody"), run_as="nobody")
+    report = host.compile(repository, 'id -un > "$OPFARM_OUTPUT/who"', runtimes=["onnxruntime"])
+    assert report.ok, report.log
+    assert (host.build.files / "who").read_text() == "nobody\n"
+    assert {path.lstat().st_uid for path in host.build.folder.rglob("*")} == {0}

@@ -1,0 +1,197 @@
+"""Decides which failures are real, which depend on earlier cases, and which are flaky."""
+
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from opfarm_ops.vocabulary import Verdict
+from opfarm_workers.execution.findings import (
+    AFTER_PREDECESSORS,
+    ALONE,
+    REPEATEDLY,
+    Finding,
+    group_by_cause,
+)
+from opfarm_workers.execution.observations import DEATHS, Observation, Subject
+from opfarm_workers.execution.records import CellRecord
+from opfarm_workers.execution.replaying import HAMMER_BLOWS, OutOfTimeError, Replayer
+from opfarm_workers.execution.sessions import Session
+
+_CORRUPTS_MEMORY = "corrupts memory"
+
+
+def confirm(records: Sequence[CellRecord], replayer: Replayer) -> dict[CellRecord, list[Finding]]:
+    """Each cell's findings. The records' verdicts are revised to agree with them."""
+    return _Inquiry(records, replayer).run()
+
+
+class _Inquiry:
+    def __init__(self, records: Sequence[CellRecord], replayer: Replayer) -> None:
+        self._replayer = replayer
+        self._records = records
+        self._record_of = {subject: record for record in records for subject in record.subjects}
+        found = [finding for record in records for finding in group_by_cause(record.faults())]
+        self._open = deque(sorted(found, key=lambda finding: finding.shown.subject.plainness))
+        self._closed: list[Finding] = []
+        self._corrupters: set[Subject] = set()
+
+    def run(self) -> dict[CellRecord, list[Finding]]:
+        if self._replayer.bench.limits.triage_budget:
+            self._examine_open()
+            with suppress(OutOfTimeError):
+                self._look_for_bystanders()
+            self._examine_open()
+        return self._by_cell([*self._closed, *self._open])
+
+    def _examine_open(self) -> None:
+        while self._open:
+            finding = self._open.popleft()
+            self._closed.append(finding)
+            with suppress(OutOfTimeError):
+                self._examine(finding)
+
+    def _examine(self, finding: Finding) -> None:
+        first = finding.shown
+        alone = self._alone(finding)
+        if not all(each.is_fault or each.verdict is Verdict.PASS for each in alone):
+            return  # the host got in the way, so nothing was learnt
+        if alone[0].is_fault and alone[0].verdict is not first.verdict:
+            self._revise(finding, alone[0])
+        elif all(each.is_fault for each in alone):
+            finding.confirmed = True
+            finding.shown = next((each for each in alone if each.fails_like(first)), alone[0])
+        elif alone[-1].verdict is Verdict.CRASH and not alone[0].is_fault:
+            self._blame(alone[-1])
+        elif any(each.is_fault for each in alone):
+            self._call_flaky(finding)
+        else:
+            self._examine_order(finding, alone[0])
+
+    def _alone(self, finding: Finding) -> list[Observation]:
+        """Two more runs, which with the first make the three that blaming a chip calls for."""
+        subject, replayer = finding.shown.subject, self._replayer
+        if finding.verdict is Verdict.TIMEOUT:
+            alone = [replayer.wait_out(subject)]
+        else:
+            alone = replayer.replay([subject, subject])
+        if alone[0].verdict in DEATHS:
+            with suppress(OutOfTimeError):
+                alone += replayer.replay([subject])
+        finding.note(ALONE, alone)
+        return alone
+
+    def _examine_order(self, finding: Finding, passed: Observation) -> None:
+        """The case passes alone."""
+        first = finding.shown
+        if first.verdict is Verdict.TIMEOUT:
+            self._examine_slow(finding, passed)
+        elif first.verdict is Verdict.CRASH and self._was_killed_by_another(first):
+            self._revise(finding, passed)
+        elif not self._depends_on_predecessors(finding):
+            self._call_flaky(finding)
+
+    def _examine_slow(self, finding: Finding, passed: Observation) -> None:
+        with suppress(OutOfTimeError):
+            if self._depends_on_predecessors(finding):
+                return
+        remark = f"{passed.subject.case.id} outran its timer once, and passed under a longer one"
+        self._record_of[passed.subject].remarks.append(remark)
+        self._revise(finding, passed)
+
+    def _depends_on_predecessors(self, finding: Finding) -> bool:
+        first, replayer = finding.shown, self._replayer
+        needs = replayer.needs_of(first)
+        # A kernel that fails at random can seem to need something, so both sides are tried again.
+        with suppress(OutOfTimeError):
+            if needs and (replayer.fails_after([], first) or not replayer.fails_after(needs, first)):
+                needs = None
+        finding.attempts.append((AFTER_PREDECESSORS, first.verdict if needs else Verdict.PASS))
+        finding.confirmed, finding.needs = bool(needs), needs or []
+        return finding.confirmed
+
+    def _was_killed_by_another(self, crash: Observation) -> bool:
+        if self._corrupters.intersection(crash.predecessors):
+            return True
+        if guilty := self._replayer.corrupter_before(crash):
+            self._blame(guilty)
+        return guilty is not None
+
+    def _blame(self, crash: Observation) -> None:
+        """This case returns, but leaves its process to die."""
+        summary = f"the call returns, but its process dies later ({crash.outcome.message})"
+        crash = replace(crash, cause=_CORRUPTS_MEMORY, summary=summary)
+        finding = Finding.of([crash])
+        finding.attempts = [(REPEATEDLY, Verdict.CRASH)]
+        finding.confirmed, finding.times = True, HAMMER_BLOWS
+        self._record_of[crash.subject].seen[crash.subject] = crash
+        self._corrupters.add(crash.subject)
+        self._closed.append(finding)
+
+    def _revise(self, finding: Finding, alone: Observation) -> None:
+        """What the case did alone is its verdict. The rest of its group are yet to be examined."""
+        self._record_of[alone.subject].seen[alone.subject] = alone
+        self._closed.remove(finding)
+        self._open += group_by_cause(finding.others)
+        if alone.is_fault:
+            revised = Finding.of([alone])
+            revised.attempts, revised.confirmed = finding.attempts, True
+            self._closed.append(revised)
+
+    def _call_flaky(self, finding: Finding) -> None:
+        """One flaky case says nothing of the rest of its group, which may fail every time."""
+        others, finding.members = finding.others, [finding.shown]
+        finding.verdict = Verdict.FLAKY
+        steady = []
+        with Session(self._replayer.bench, self._replayer.stop) as session:
+            for member in others:
+                again = self._run_again(member, session)
+                if any(each.verdict is Verdict.PASS for each in again):
+                    finding.members.append(member)
+                else:
+                    steady.append(member)
+                    member.outcome = again[0].outcome if again else member.outcome
+        self._open += group_by_cause(steady)
+
+    def _run_again(self, member: Observation, session: Session) -> list[Observation]:
+        """A crash that passes next time may be another's doing, so it gets its own examination."""
+        with suppress(OutOfTimeError):
+            self._replayer.check_time()
+            if member.verdict is Verdict.FAIL:
+                return list(session.run([member.subject] * 3))
+        return []
+
+    def _look_for_bystanders(self) -> None:
+        """One confirmed crash does not vouch for the others: each may be a corrupt heap's victim."""
+        for finding in [each for each in self._closed if each.verdict is Verdict.CRASH]:
+            for member in finding.others if finding.confirmed and not finding.needs else ():
+                if member.position and not self._replayer.fails_after([], member):
+                    finding.members.remove(member)
+                    self._open.append(Finding.of([member]))
+                    self._examine_open()
+
+    def _by_cell(self, findings: list[Finding]) -> dict[CellRecord, list[Finding]]:
+        by_cell: dict[CellRecord, list[Finding]] = {record: [] for record in self._records}
+        for finding in findings:
+            record = self._record_of[finding.shown.subject]
+            finding.members = [each for each in finding.members if _stands(each, record)]
+            for member in finding.members:
+                record.seen[member.subject] = replace(member, verdict=finding.verdict)
+            if finding.members:
+                _merge(finding, by_cell[record])
+        return by_cell
+
+
+def _stands(member: Observation, record: CellRecord) -> bool:
+    """A case that was first seen to fail may since have been found to corrupt memory."""
+    return record.seen[member.subject].cause == member.cause
+
+
+def _merge(finding: Finding, known: list[Finding]) -> None:
+    def kind(one: Finding) -> tuple[object, ...]:
+        return one.verdict, one.members[0].cause, one.confirmed, bool(one.needs)
+
+    if twin := next((other for other in known if kind(other) == kind(finding)), None):
+        twin.members += finding.members
+    else:
+        known.append(finding)

@@ -1,0 +1,42 @@
+"""How long a kernel may run, and how long a shard may spend on its failures."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import PositiveFloat
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+# An NPU can spend 30 s compiling one new shape. A plug-in of another type may compile too.
+_KERNEL_SECONDS = {"cpu": 20.0, "cuda": 60.0}
+_COMPILING_KERNEL_SECONDS = 120.0
+_TRIAGE_SECONDS = {"cpu": 30.0, "cuda": 60.0}
+_SLOW_START_TRIAGE_SECONDS = 300.0
+_PATIENCE = 3
+
+
+class _Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="OPFARM_", env_ignore_empty=True)
+
+    kernel_timeout: PositiveFloat | None = None
+    triage_budget: PositiveFloat | None = None
+
+
+@dataclass(frozen=True)
+class Limits:
+    """In seconds. With a `triage_budget` of 0, failures are neither confirmed nor shrunk."""
+
+    kernel_timeout: float
+    triage_budget: float
+
+    @classmethod
+    def of(cls, kind: str) -> Self:
+        """For a kind of device, unless `OPFARM_KERNEL_TIMEOUT` or `OPFARM_TRIAGE_BUDGET` is set."""
+        settings = _Settings()
+        return cls(
+            settings.kernel_timeout or _KERNEL_SECONDS.get(kind, _COMPILING_KERNEL_SECONDS),
+            settings.triage_budget or _TRIAGE_SECONDS.get(kind, _SLOW_START_TRIAGE_SECONDS),
+        )
+
+    @property
+    def confirming_timeout(self) -> float:
+        return _PATIENCE * self.kernel_timeout

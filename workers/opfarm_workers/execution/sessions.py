@@ -1,0 +1,143 @@
+"""Runs cases in batches on a runner, and replaces the runner when a case ends it."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from opfarm_ops.trials import Trial
+from opfarm_runner.protocol import Call, Outcome, Status
+from opfarm_workers.execution.bench import Bench
+from opfarm_workers.execution.faults import (
+    DeviceFaultError,
+    DeviceMemoryError,
+    HostFaultError,
+    StoppedError,
+)
+from opfarm_workers.execution.observations import Observation, Subject, not_judged, observe
+from opfarm_workers.runners import Runner
+
+_BATCH_CASES = 256
+_BATCH_BYTES = 8 * 2**20
+# A runner that is killed or starved says nothing of its kernel, so the case gets other tries.
+_TRIES = {Status.KILLED: 3, Status.OUT_OF_MEMORY: 2}
+_ECHOED = np.arange(64, dtype=np.float32)
+
+
+@dataclass(slots=True)
+class _Ready:
+    subject: Subject
+    trial: Trial
+    call: Call
+    tries: int = 0
+
+    @property
+    def nbytes(self) -> int:
+        arrays = (*self.call.inputs.values(), *self.call.upstream)
+        return sum(array.nbytes for array in arrays if array is not None)
+
+
+class Session:
+    """One runner at a time. Raises the errors of `faults`."""
+
+    def __init__(self, bench: Bench, stop: threading.Event, timeout: float | None = None) -> None:
+        self._bench = bench
+        self._stop = stop
+        self._timeout = timeout or bench.limits.kernel_timeout
+        self._runner: Runner | None = None
+        self._log: list[Subject] = []
+
+    def run(
+        self, subjects: Iterable[Subject], is_wanted: Callable[[Subject], bool] = lambda _: True
+    ) -> Iterator[Observation]:
+        """An observation for each subject that is still wanted when its batch is sent."""
+        waiting = filter(is_wanted, subjects)
+        batch: deque[_Ready] = deque()
+        while True:
+            yield from self._fill(batch, waiting)
+            if not batch:
+                return
+            yield from self._send(batch)
+            batch = deque(ready for ready in batch if is_wanted(ready.subject))
+
+    def close(self) -> None:
+        if self._runner is not None:
+            self._runner.close()
+        self._runner = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _fill(self, batch: deque[_Ready], waiting: Iterator[Subject]) -> Iterator[Observation]:
+        """Top the batch up, and yield the cases that can't be made."""
+        room = _BATCH_BYTES - sum(ready.nbytes for ready in batch)
+        while room > 0 and len(batch) < _BATCH_CASES and (subject := next(waiting, None)):
+            try:
+                batch.append(_Ready(subject, *subject.prepare()))
+                room -= batch[-1].nbytes
+            except Exception as error:  # an op may come from a user's file
+                yield not_judged(subject, f"could not make {subject.case.id}: {error!r}")
+
+    def _send(self, batch: deque[_Ready]) -> Iterator[Observation]:
+        """Take from the batch the cases that get an answer."""
+        runner = self._live_runner()
+        for outcome in runner.stream([ready.call for ready in batch], self._timeout, self._stop):
+            if not self._gets_another_try(batch[0], outcome):
+                yield self._observe(batch.popleft(), outcome)
+        self._check_stop()
+
+    def _observe(self, ready: _Ready, outcome: Outcome) -> Observation:
+        try:
+            seen = observe(ready.subject, ready.trial, outcome, self._bench.allowances)
+        except Exception as error:
+            seen = not_judged(ready.subject, f"could not judge {ready.subject.case.id}: {error!r}")
+        seen.log, seen.position = self._log, len(self._log)
+        self._log.append(ready.subject)
+        return seen
+
+    def _gets_another_try(self, ready: _Ready, outcome: Outcome) -> bool:
+        if outcome.status is Status.DEVICE_FAULT:
+            raise DeviceFaultError(outcome.message)
+        if outcome.status not in _TRIES:
+            return False
+        ready.tries += 1
+        if ready.tries < _TRIES[outcome.status]:
+            return True
+        if outcome.status is Status.KILLED:
+            raise HostFaultError(f"something on this host keeps ending runners: {outcome.message}")
+        # Another chip has memory of its own. Another CPU slot does not, so there it costs one case.
+        if self._bench.kind != "cpu":
+            raise DeviceMemoryError(f"{ready.subject.case.id}: {outcome.message}")
+        return False
+
+    def _live_runner(self) -> Runner:
+        self._check_stop()
+        if self._runner is not None and self._runner.alive:
+            return self._runner
+        is_replacement = self._runner is not None
+        self.close()
+        self._runner, self._log = self._bench.fresh_runner(), []
+        if is_replacement and self._bench.kind != "cpu":
+            self._check_device(self._runner)
+        return self._runner
+
+    def _check_device(self, runner: Runner) -> None:
+        """A chip that died would make a crash of every later case. This call needs no kernel."""
+        echo = Call("x", {"x": _ECHOED}, mode=self._bench.describe().modes[0])
+        outcomes = runner.run([echo], self._bench.limits.confirming_timeout, self._stop)
+        self._check_stop()
+        [outcome] = outcomes
+        is_garbled = outcome.status is Status.OK and not np.array_equal(outcome.outputs, [_ECHOED])
+        if is_garbled or not runner.alive:
+            trouble = outcome.message or "data came back changed"
+            raise DeviceFaultError(f"after a runner ended, the device failed a copy: {trouble}")
+
+    def _check_stop(self) -> None:
+        if self._stop.is_set():
+            raise StoppedError

@@ -104,7 +104,9 @@ class _Inquiry:
         needs = replayer.needs_of(first)
         # A kernel that fails at random can seem to need something, so both sides are tried again.
         with suppress(OutOfTimeError):
-            if needs and (replayer.fails_after([], first) or not replayer.fails_after(needs, first)):
+            if needs and (
+                replayer.fails_after([], first) or not replayer.fails_after(needs, first)
+            ):
                 needs = None
         finding.attempts.append((AFTER_PREDECESSORS, first.verdict if needs else Verdict.PASS))
         finding.confirmed, finding.needs = bool(needs), needs or []
@@ -162,7 +164,7 @@ class _Inquiry:
         return []
 
     def _look_for_bystanders(self) -> None:
-        """One confirmed crash does not vouch for the others: each may be a corrupt heap's victim."""
+        """One confirmed crash can't vouch for the others: each may be a corrupt heap's victim."""
         for finding in [each for each in self._closed if each.verdict is Verdict.CRASH]:
             for member in finding.others if finding.confirmed and not finding.needs else ():
                 if member.position and not self._replayer.fails_after([], member):

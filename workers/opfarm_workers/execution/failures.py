@@ -71,7 +71,9 @@ def _illustrate(failure: Failure, evidence: Evidence) -> None:
     failure.expected = [_right(mismatch.expected, focus)]
     failure.got = [preview(mismatch.expected.name, got, focus)]
     failure.error_map = map_errors(mismatch.wrong)
-    failure.summary = f"{failure.summary.rpartition('; ')[0]}; wrong: {describe_region(mismatch.wrong)}"
+    failure.summary = (
+        f"{failure.summary.rpartition('; ')[0]}; wrong: {describe_region(mismatch.wrong)}"
+    )
 
 
 def _right(expected: Expected, focus: int) -> Preview:

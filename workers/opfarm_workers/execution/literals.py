@@ -21,13 +21,13 @@ def bfloat16(values):
     bits = np.array(values, "float32").view("uint32") >> np.uint32(16)
     return np.array(bits, "uint16")
 '''
-UNPACK_SOURCE = '''\
+UNPACK_SOURCE = """\
 def unpack(dtype, shape, text):
     import base64, lzma
 
     raw = lzma.decompress(base64.b85decode("".join(text.split())))
     return np.frombuffer(raw, dtype).reshape(shape).copy()
-'''
+"""
 
 
 def literal(array: Array) -> str:

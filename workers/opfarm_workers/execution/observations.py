@@ -19,7 +19,7 @@ DEATHS = frozenset({Verdict.CRASH, Verdict.TIMEOUT})
 _CAUSE_CHARS = 100
 _SUMMARY_CHARS = 400
 _CLASS_ORDER = {case_class: rank for rank, case_class in enumerate(CaseClass)}
-_PARTICULARS = re.compile(r"\[[^\]]*\]|\([-\d, ]*\)|0x[0-9a-f]+|(?<![\w.])-?\d[\d.e+-]*")
+_PARTICULARS = re.compile(r"\[[^\]]*\]|\([-\d, ]+\)|0x[0-9a-f]+|(?<![\w.])-?\d[\d.e+-]*")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -105,7 +105,8 @@ def _without_outputs(outcome: Outcome, case: Case) -> tuple[Verdict, str, str]:
         case Status.RAISED if case.must_raise:
             return Verdict.PASS, "", ""
         case Status.RAISED:
-            cause = f"raises {_PARTICULARS.sub('_', line)}"[:_CAUSE_CHARS].rstrip()
+            gist = _PARTICULARS.sub("_", line.partition(" (at /")[0])
+            cause = f"raises {gist}"[:_CAUSE_CHARS].rstrip()
             return Verdict.FAIL, cause, f"a valid call raises {line}"
         case Status.CRASHED:
             return Verdict.CRASH, "kills its process", f"the runner ended: {line}"

@@ -122,5 +122,9 @@ class Replayer:
 
 def _shares_cell(one: Subject, other: Subject) -> bool:
     first, second = one.case, other.case
-    same_kernel = (first.op, first.dtype, first.variant) == (second.op, second.dtype, second.variant)
+    same_kernel = (first.op, first.dtype, first.variant) == (
+        second.op,
+        second.dtype,
+        second.variant,
+    )
     return same_kernel and one.target == other.target

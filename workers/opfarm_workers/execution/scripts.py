@@ -23,11 +23,11 @@ _FLAKY_RUNS = 100
 # The script's heap is not the runner's, so a corruption is given more chances to show.
 _EXTRA_BLOWS = 10
 
-_EXPECT_SOURCE = '''\
+_EXPECT_SOURCE = """\
 def expect(holds, complaint):
     if not holds:
         raise SystemExit(f"STILL WRONG: {complaint}")
-'''
+"""
 
 
 def script_for(finding: Finding, summary: str, evidence: Evidence, bench: Bench) -> str:

@@ -1,0 +1,33 @@
+"""Runs cells on this machine, with no server, the way a worker would."""
+
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from opfarm_models.messages.reports import CellReport
+from opfarm_models.messages.workers import CaseWork
+from opfarm_ops.vocabulary import CaseClass, Cell, Level
+from opfarm_workers.execution import Bench, Limits, run_work
+from opfarm_workers.runners import Launcher, RunnerSpec
+
+
+@contextmanager
+def local_bench(
+    runtime: str, kind: str = "cpu", python: str = sys.executable, *, quick: bool = False
+) -> Iterator[Bench]:
+    """A `quick` bench neither confirms nor shrinks its failures."""
+    limits = Limits(Limits.of(kind).kernel_timeout, triage_budget=0) if quick else None
+    with Launcher(RunnerSpec(python, runtime, kind)) as launcher:
+        yield Bench(launcher, f"local/{kind}", kind, limits=limits)
+
+
+def run_cells(
+    cells: Sequence[Cell],
+    bench: Bench,
+    level: Level = Level.STANDARD,
+    seed: int = 0,
+    classes: Sequence[CaseClass] = tuple(CaseClass),
+) -> list[CellReport]:
+    work = CaseWork(cells=list(cells), level=level, seed=seed, classes=list(classes))
+    return run_work(work, bench, threading.Event())

@@ -15,8 +15,8 @@ from opfarm_workers.children import Service, keep_running
 from opfarm_workers.client import FarmClient
 from opfarm_workers.devices.discovery import CPU, Device, Host, discover
 from opfarm_workers.environments import Framework
-from opfarm_workers.runners import LaunchError, Template
 from opfarm_workers.logs import log_to_stderr
+from opfarm_workers.runners import LaunchError, Template
 from opfarm_workers.settings import SetupError, WorkerSettings
 
 log = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-
 from opfarm_cli.exits import CommandError
+
 from opfarm_workers.settings import SetupError, WorkerSettings
 
 app = typer.Typer()

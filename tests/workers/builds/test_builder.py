@@ -15,7 +15,7 @@ import pytest
 from opfarm_models.messages.builds import Artifact, BuildOrder, Checkout, Compilation
 from opfarm_workers.builds.builder import Builder
 from opfarm_workers.builds.cache import BuildCache
-from opfarm_workers.environments import survey
+from opfarm_workers.environments import Environment, survey
 from opfarm_workers.settings import WorkerSettings
 from tests.support.wheels import write_wheel
 
@@ -118,7 +118,9 @@ def test_a_build_off_the_base_has_only_what_it_asks_for_from_its_index(host, tmp
     indexes = [(tmp_path / "index").as_uri()]
     report = host.make(requirements=["plugin"], indexes=indexes, on_base=False)
     assert report.ok, report.log
-    assert value_in(host.build.python, "plugin, importlib.util as u", "u.find_spec('numpy')") == "None"
+    assert (
+        value_in(host.build.python, "plugin, importlib.util as u", "u.find_spec('numpy')") == "None"
+    )
 
 
 def test_a_release_that_does_not_exist_is_red_with_pips_words(host):
@@ -194,10 +196,16 @@ def test_a_full_disk_is_the_hosts_fault(tmp_path, base):
 
 
 def test_another_user_builds_and_cannot_change_the_build_afterwards(open_folder, repository):
-    if subprocess.run(["su", "nobody", "-s", sys.executable, "-c", ""], capture_output=True).returncode:
-        pytest.skip("nobody may not run this interpreter")
-    host = Host(open_folder, survey("default", sys.executable, "nobody"), run_as="nobody")
-    report = host.compile(repository, 'id -un > "$OPFARM_OUTPUT/who"', runtimes=["onnxruntime"])
+    # This interpreter may be in root's home, which nobody else can enter.
+    system = "/usr/bin/python3"
+    ask = f"{system} -c 'import pip, sys; print(sys.version.split()[0], *pip.__path__)'"
+    if not (answer := subprocess.run(ask, shell=True, capture_output=True, text=True).stdout):
+        pytest.skip("needs a system Python with pip")
+    version, pip = answer.split()
+    base = Environment("default", system, version, (), {"pip": "0"}, (str(Path(pip).parent),), None)
+    host = Host(open_folder, base, run_as="nobody")
+    write_wheel(repository.folder, "kernels", "1.0")
+    report = host.compile(repository, 'id -un > who; cp who *.whl "$OPFARM_OUTPUT"')
     assert report.ok, report.log
     assert (host.build.files / "who").read_text() == "nobody\n"
     assert {path.lstat().st_uid for path in host.build.folder.rglob("*")} == {0}

@@ -67,7 +67,8 @@ def test_a_command_dies_with_a_worker_that_is_killed(tmp_path):
     worker = f"""
 import threading
 from opfarm_workers.builds.commands import Commands
-Commands(600, None, threading.Event()).run(["sh", "-c", "{LEAVES_A_CHILD}; kill -9 $PPID; wait"], ".")
+script = "{LEAVES_A_CHILD}; kill -9 $PPID; wait"
+Commands(600, None, threading.Event()).run(["sh", "-c", script], ".")
 """
     assert subprocess.run([sys.executable, "-c", worker], cwd=tmp_path).returncode == -9
     assert child_ends(tmp_path)

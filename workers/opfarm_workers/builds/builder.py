@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from opfarm_models.messages.builds import Artifact, BuildClaim, BuildOrder, BuildReport
+from opfarm_workers import locks
 from opfarm_workers.builds.cache import BrokenBuildError, Build, BuildCache
 from opfarm_workers.builds.commands import Commands, TimeLimitError
 from opfarm_workers.builds.making import Making
@@ -31,12 +32,13 @@ class Builder:
         self._stop = threading.Event()
 
     def run(self) -> None:
-        self._cache.evict(self._cache_bytes)
+        """The server sees one builder for a host, so only one of its workers builds."""
+        turn = self._settings.folder / "locks" / f"{self._settings.host_name}:builder"
         while not self._stop.is_set():
-            if order := self._claim():
-                self._report(order, self.carry_out(order))
-            else:
-                self._stop.wait(_POLL_SECONDS)
+            if lock := locks.try_hold(turn):
+                with lock:
+                    self._build_until_stopped()
+            self._stop.wait(_POLL_SECONDS)
 
     def background(self) -> list[Callable[[], None]]:
         return []
@@ -62,6 +64,14 @@ class Builder:
         log.warning("build=%d failed: %s", order.id, cause)
         commands.note(cause)
         return BuildReport(ok=False, host_fault=host_fault, log=commands.log)
+
+    def _build_until_stopped(self) -> None:
+        self._cache.evict(self._cache_bytes)
+        while not self._stop.is_set():
+            if order := self._claim():
+                self._report(order, self.carry_out(order))
+            else:
+                self._stop.wait(_POLL_SECONDS)
 
     def _install(self, order: BuildOrder, commands: Commands) -> list[Artifact]:
         build = self._cache.locate(order.key, order.environment)

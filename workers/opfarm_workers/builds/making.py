@@ -29,8 +29,8 @@ class Making:
         """Fill the build's folder. Gives the files that were compiled, for other hosts to use."""
         build, order = self.build, self.order
         build.files.mkdir()
-        venv = Venv(build, self.commands, order.indexes)
-        venv.create(on_base=order.on_base)
+        venv = Venv(build, order, self.commands)
+        venv.create()
         for artifact in order.artifacts:
             self.download(artifact, build.files)
         given = [build.files / artifact.name for artifact in order.artifacts]

@@ -5,10 +5,13 @@ import os
 import re
 import subprocess
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from packaging.version import Version
 
+from opfarm_models.messages.builds import BuildOrder
 from opfarm_workers.builds.cache import BrokenBuildError, Build
 from opfarm_workers.builds.commands import Commands
 from opfarm_workers.environments import Environment
@@ -23,21 +26,19 @@ _PLACES = ("PIP_USER", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON")
 _NO_INDEX_REACHED = re.compile(r"Retrying \(Retry\(total=0|Could not fetch URL|ReadTimeoutError")
 
 
+@dataclass(frozen=True)
 class Venv:
-    def __init__(self, build: Build, commands: Commands, indexes: Sequence[str]) -> None:
-        self._build = build
-        self._commands = commands
-        self._settings = pip_settings(build.base, indexes)
-        pip = build.base.packages.get("pip")
-        self._borrows_pip = pip is not None and Version(pip) >= _INSTALLS_ELSEWHERE
+    build: Build
+    order: BuildOrder
+    commands: Commands
 
-    def create(self, *, on_base: bool) -> None:
-        build = self._build
-        self._commands.lend(build.venv)
-        venv = [build.base.python, "-m", "venv", *["--without-pip"] * self._borrows_pip, build.venv]
-        if self._commands.run(venv, build.folder):
+    def create(self) -> None:
+        build = self.build
+        self.commands.lend(build.venv)
+        options = ["--without-pip"] if self._borrowed_pip else []
+        if self.commands.run([build.base.python, "-m", "venv", *options, build.venv], build.folder):
             raise HostFaultError(f"{build.base.python} can't make a virtual environment")
-        if on_base:
+        if self.order.on_base:
             # --system-site-packages would skip the base's packages if the base is a venv itself.
             lines = (f"import site; site.addsitedir({site!a})\n" for site in build.base.sites)
             # The name sorts last, so that whatever the build adds to the path comes first.
@@ -47,21 +48,33 @@ class Venv:
     def install(self, wheels: Sequence[Path], requirements: Sequence[str] = ()) -> None:
         if wheels:
             # pip would skip a wheel whose version the base has, and the base would be tested.
-            self._pip("--no-deps", "--ignore-installed", "--", *wheels)
+            self._install("--no-deps", "--ignore-installed", "--", *wheels)
         if wheels or requirements:
-            self._pip("--", *wheels, *requirements)
+            self._install("--", *wheels, *requirements)
 
-    def _pip(self, *arguments: str | Path) -> None:
-        build = self._build
-        borrowed = [build.base.python, "-m", "pip", "--python", build.python]
-        pip = borrowed if self._borrows_pip else [build.python, "-m", "pip"]
-        if self._commands.run([*pip, "install", *arguments], build.folder, self._settings):
-            if _NO_INDEX_REACHED.search(self._commands.log):
+    @property
+    def _borrowed_pip(self) -> list[str] | None:
+        """The base's pip, where it can serve: giving a venv its own takes seconds."""
+        base, python = self.build.base, self.build.python
+        if "pip" in base.packages and self.order.on_base:
+            return [python, "-m", "pip"]
+        if Version(base.packages.get("pip", "0")) >= _INSTALLS_ELSEWHERE:
+            return [base.python, "-m", "pip", "--python", python]
+        return None
+
+    @cached_property
+    def _settings(self) -> dict[str, str]:
+        return _pip_settings(self.build.base, self.order.indexes)
+
+    def _install(self, *arguments: str | Path) -> None:
+        pip = self._borrowed_pip or [self.build.python, "-m", "pip"]
+        if self.commands.run([*pip, "install", *arguments], self.build.folder, self._settings):
+            if _NO_INDEX_REACHED.search(self.commands.log):
                 raise HostFaultError("pip could not reach a package index")
             raise BrokenBuildError("pip could not install the build")
 
 
-def pip_settings(base: Environment, indexes: Sequence[str]) -> dict[str, str]:
+def _pip_settings(base: Environment, indexes: Sequence[str]) -> dict[str, str]:
     """The host's pip configuration as variables, which reach another user and another venv."""
     inherited = {
         name: value

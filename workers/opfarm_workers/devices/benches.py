@@ -99,7 +99,8 @@ class Benches:
         if assignment.build is None:
             return self._base[framework]
         key = framework, assignment.build
-        warm = self._warm[key] = self._warm.pop(key, None) or self._warm_up(*key)
+        warm = self._warm.pop(key) if key in self._warm else self._warm_up(*key)
+        self._warm[key] = warm  # last, as the most recent
         warm.last_use = time.monotonic()
         for oldest in list(self._warm)[:-_WARM_BUILDS]:
             self._release(oldest)

@@ -129,7 +129,7 @@ _REPLACEABLE = {f.name for f in fields(Convention)} & {f.name for f in fields(Op
 
 
 class OpFields(TypedDict, total=False):
-    """The optional fields of `Op`, for a family's builder to pass on: `**more: Unpack[OpFields]`."""
+    """The optional fields of `Op`, for a builder to pass on as `**more: Unpack[OpFields]`."""
 
     dtypes: tuple[DType, ...]
     variants: tuple[DType, ...]

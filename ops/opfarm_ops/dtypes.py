@@ -52,7 +52,7 @@ def complex_of(dtype: DType) -> DType:
 
 
 def _format(dtype: DType) -> Format:
-    info = ml_dtypes.finfo(NUMPY[real_of(dtype)])
+    info = ml_dtypes.finfo(NUMPY[real_of(dtype)])  # type: ignore[no-untyped-call]
     return Format(float(info.eps), float(info.tiny), float(info.max))
 
 

@@ -49,7 +49,7 @@ class Sample:
 
 def invalid(**arguments: Any) -> Sample:
     """A call that must raise."""
-    return Sample(arguments, Tier.CORE, must_raise=True, check=Check.FORWARD)
+    return replace(core(**arguments), must_raise=True, check=Check.FORWARD)
 
 
 def pairwise(options: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:

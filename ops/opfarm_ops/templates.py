@@ -17,7 +17,7 @@ _GAP = "\0"
 
 
 def template_for(op: Op, target: Target, scope: Scope) -> str | None:
-    """None if the target cannot say this call, as when its spelling has no place for an argument."""
+    """None if the target has no such call, as when its spelling leaves an argument out."""
     spelling = op.spelling(target.runtime, target.mode)
     template = scope(spelling) if callable(spelling) else spelling
     if template is None:

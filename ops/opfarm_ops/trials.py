@@ -62,7 +62,7 @@ class Trial:
     @cached_property
     def output_dtypes(self) -> list[DType]:
         rule = self.op.result
-        stated = self.case.scope(self.target)(rule) if callable(rule) else rule
+        stated: Any = self.case.scope(self.target)(rule) if callable(rule) else rule
         if not isinstance(stated, list | tuple):
             stated = [stated] * len(self.outputs)
         return [

@@ -113,7 +113,7 @@ def _onnx_full(shape: Any, fill_value: Any, dtype: DType) -> str | None:
 
 
 def _torch_full(shape: Any, fill_value: Any) -> str | None:
-    if not _is_plain(shape) or getattr(fill_value, "ndim", 0):
+    if not _is_plain(shape) or (isinstance(fill_value, Tensor) and fill_value.ndim):
         return None
     return "torch.full(shape, fill_value, dtype=dtype, device=device)"
 

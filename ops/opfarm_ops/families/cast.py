@@ -66,7 +66,7 @@ def limits_of(draw: Draw, target: DType) -> Array:
     return _nudged(draw, draw.each_of(numbers) * draw.signs())
 
 
-def _nudged(draw: Draw, numbers: Array) -> Array:
+def _nudged(draw: Draw, numbers: Array) -> Any:
     """Moved by -1, 0 or 1 steps of the tensor's own dtype, and kept within its range."""
     nudge = draw.integers(-1, 1)
     if draw.is_integer:

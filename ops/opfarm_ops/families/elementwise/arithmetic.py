@@ -11,7 +11,7 @@ from opfarm_ops.declaration import Convention, Op, OpFields
 from opfarm_ops.domains import nonzero, normal
 from opfarm_ops.dtypes import ALL, COMPLEX, INEXACT, INTEGERS, NUMBERS, Array
 from opfarm_ops.families.elementwise.family import elementwise
-from opfarm_ops.families.elementwise.operands import by_operands, divisors
+from opfarm_ops.families.elementwise.operands import DIVISORS, by_operands
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import Sample, core
 from opfarm_ops.vocabulary import DType
@@ -85,7 +85,7 @@ def _arithmetic(
         name,
         lambda x, y, axis=-1: function(*_aligned(x, y, axis)),
         {"x": normal, "y": second},
-        for_integers={"y": divisors} if second is nonzero else None,
+        for_integers={"y": DIVISORS} if second is nonzero else None,
         scalars=("y", "x"),
         extra=along_axis,
         **(shared | more),

@@ -23,7 +23,7 @@ from opfarm_ops.domains import (
     uniform,
     wide,
 )
-from opfarm_ops.dtypes import COMPLEX, FLOATS, FORMATS, HALVES, LIMITS, Array, round_to
+from opfarm_ops.dtypes import COMPLEX, FLOATS, FORMATS, HALVES, INDICES, LIMITS, Array, round_to
 from opfarm_ops.formulas import Formula, Scope
 from opfarm_ops.samples import Sample, Tier, broad, core, invalid, pairwise, smoke, thorough
 from opfarm_ops.shapes import BROADCASTS, EMPTY, EMPTY_BROADCASTS, HIGH_RANK, LENGTHS, LONG
@@ -31,6 +31,8 @@ from opfarm_ops.vocabulary import DType
 
 # Each argument's options, or a formula of `dtype` that gives them.
 Attributes = Mapping[str, Sequence[Any]] | Formula
+# The everyday values and the extreme ones of an input for which other integers are undefined.
+Confined = tuple[Values, Values]
 
 _WHERE_IT_OVERFLOWS = Convention(
     "there is no gradient to check where the result is not finite",
@@ -45,7 +47,7 @@ def elementwise(
     *,
     derivatives: Mapping[str, Formula] | None = None,
     attributes: Attributes | None = None,
-    for_integers: Mapping[str, Values] | None = None,
+    for_integers: Mapping[str, Confined] | None = None,
     scalars: tuple[str, ...] = (),
     extra: Formula | None = None,
     **more: Unpack[OpFields],
@@ -80,6 +82,53 @@ def unary(
     )
 
 
+def maths(
+    name: str,
+    reference: Formula,
+    domain: Values = normal,
+    *,
+    derivative: Formula | None = None,
+    attributes: Attributes | None = None,
+    **more: Unpack[OpFields],
+) -> Op:
+    """A function that Paddle and torch both call `name`, and that takes integers as floats."""
+    usual: OpFields = {
+        "paddle": f"paddle.{name}(x)",
+        "torch": f"torch.{name}(x)",
+        "dtypes": (*INDICES, *FLOATS),
+        "promotes": True,
+    }
+    return unary(
+        name, reference, domain, derivative=derivative, attributes=attributes, **(usual | more)
+    )
+
+
+def binary(
+    name: str,
+    reference: Formula,
+    x: Values = normal,
+    y: Values = normal,
+    *,
+    derivatives: tuple[Formula, Formula | None] | None = None,
+    attributes: Attributes | None = None,
+    integer_y: Confined | None = None,
+    scalars: tuple[str, ...] = (),
+    **more: Unpack[OpFields],
+) -> Op:
+    """A function of `x` and `y` that Paddle and torch both call `name`."""
+    usual: OpFields = {"paddle": f"paddle.{name}(x, y)", "torch": f"torch.{name}(x, y)"}
+    return elementwise(
+        name,
+        reference,
+        {"x": x, "y": y},
+        derivatives={k: slope for k, slope in zip("xy", derivatives or (), strict=False) if slope},
+        attributes=attributes,
+        for_integers={"y": integer_y} if integer_y else None,
+        scalars=scalars,
+        **(usual | more),
+    )
+
+
 def _chained(derivative: Formula) -> Formula:
     """Frameworks give the gradient of a complex function as `dy` times the conjugate."""
 
@@ -100,7 +149,7 @@ def scalar(number: Any, dtype: DType) -> Any:
 class _Family:
     inputs: Mapping[str, Values]
     attributes: Attributes = field(default_factory=dict)
-    for_integers: Mapping[str, Values] = field(default_factory=dict)
+    for_integers: Mapping[str, Confined] = field(default_factory=dict)
     scalars: tuple[str, ...] = ()
     extra: Formula | None = None
 
@@ -139,7 +188,7 @@ class _Operands:
     """The tensors of an elementwise op in one dtype."""
 
     domains: Mapping[str, Values]
-    confined: Mapping[str, Values]
+    confined: Mapping[str, Confined]
     dtype: DType
 
     def filled(self, values: Values | None, *shapes: Shape) -> dict[str, Tensor]:
@@ -151,7 +200,10 @@ class _Operands:
 
     def _allowed(self, name: str, values: Values | None) -> Values:
         domain = self.domains[name]
-        return domain if values is None or domain.dtype else self.confined.get(name, values)
+        if name in self.confined:
+            everyday, extreme = self.confined[name]
+            return everyday if values is None else extreme
+        return domain if values is None or domain.dtype else values
 
     def shaped(self) -> _Picked:
         yield smoke, self.filled(None, (3, 37))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Tensor, values
-from opfarm_ops.domains import edge_numbers
+from opfarm_ops.domains import edge_numbers, nonzero
 from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import Array
 from opfarm_ops.formulas import Formula
@@ -26,3 +26,6 @@ def divisors(draw: Draw) -> Array:
     """Integers that anything can be divided by: not 0, nor -1, by which the least one overflows."""
     numbers = [n for n in edge_numbers(draw.dtype) if n not in (0, -1)]
     return np.where(draw.unit() < 0.5, draw.choice(numbers), draw.between(1, 11))
+
+
+DIVISORS = nonzero, divisors

@@ -1,23 +1,166 @@
 """Roots, powers, exponentials and logarithms."""
 
-import numpy as np
+import math
+from typing import Any
 
-from opfarm_ops.domains import positive
-from opfarm_ops.dtypes import REALS
-from opfarm_ops.families.elementwise.family import unary
+import numpy as np
+import scipy
+
+from opfarm_ops.arguments import values
+from opfarm_ops.budgets import EXACT, Budget
+from opfarm_ops.declaration import Convention
+from opfarm_ops.domains import integers, nonzero, normal, positive, uniform
+from opfarm_ops.draws import Draw
+from opfarm_ops.dtypes import COMPLEX, FLOATS, INDICES, INEXACT, REALS, Array
+from opfarm_ops.families.elementwise.family import binary, maths
+from opfarm_ops.families.elementwise.leeway import (
+    COMPOSITE,
+    SLOPE_FROM_RESULT,
+    cancelling,
+    cancelling_slope,
+)
+from opfarm_ops.families.elementwise.operands import by_operands
+from opfarm_ops.samples import OMITTED
+from opfarm_ops.vocabulary import DType
+
+WITH_COMPLEX = (*INDICES, *INEXACT)
+
+
+def _logarithm(name: str, reference: Any, base: float, onnx: str | None = None) -> Any:
+    return maths(
+        name,
+        reference,
+        positive,
+        derivative=lambda x: 1 / x / math.log(base),
+        dtypes=WITH_COMPLEX,
+        budget=lambda dtype: _COMPLEX_LOG if dtype in COMPLEX else Budget(),
+        onnx=onnx,
+    )
+
+
+_COMPLEX_LOG = cancelling(lambda: 2, "the real part is the logarithm of a rounded modulus")
+
+
+def _logit(x: Array, eps: float | None = None) -> Any:
+    return scipy.special.logit(x if eps is None else np.clip(x, eps, 1 - eps))
+
+
+def _logit_slope(x: Array, eps: float | None) -> Any:
+    margin = eps or 0
+    return np.where((x < margin) | (x > 1 - margin), 0 if eps else np.nan, 1 / (x * (1 - x)))
+
+
+@values(dtype=DType.INT32)
+def exponents(draw: Draw) -> Array:
+    return draw.integers(-12, 12)
+
+
+def _power_slope(x: Any, y: Any) -> Any:
+    return np.where(y == 0, 0, y * np.power(x, y - 1.0))
+
+
+def _exponent_slope(x: Any, y: Any, out: Array) -> Any:
+    return np.where((x == 0) & (y > 0), 0, out * np.log(x))
+
 
 OPS = [
-    unary(
+    maths(
+        "sqrt",
+        np.sqrt,
+        positive,
+        derivative=lambda out: 0.5 / out,
+        dtypes=WITH_COMPLEX,
+        onnx="op.Sqrt(x)",
+    ),
+    maths(
         "rsqrt",
         lambda x: 1 / np.sqrt(x),
         positive,
         derivative=lambda x, out: -0.5 * out / x,
         dtypes=REALS,
-        promotes=True,
-        paddle="paddle.rsqrt(x)",
         legacy="paddle.rsqrt(x)",
         lite="paddle.rsqrt(x)",
-        torch="torch.rsqrt(x)",
         onnx="op.Reciprocal(op.Sqrt(x))",
+    ),
+    maths("square", np.square, derivative=lambda x: 2 * x, dtypes=WITH_COMPLEX, promotes=False),
+    maths(
+        "reciprocal",
+        np.reciprocal,
+        nonzero,
+        derivative=lambda out: -out * out,
+        dtypes=WITH_COMPLEX,
+        onnx="op.Reciprocal(x)",
+    ),
+    maths("exp", np.exp, derivative=np.exp, dtypes=WITH_COMPLEX, onnx="op.Exp(x)"),
+    maths(
+        "expm1",
+        np.expm1,
+        derivative=np.exp,
+        dtypes=WITH_COMPLEX,
+        gradient_budget=SLOPE_FROM_RESULT,
+    ),
+    _logarithm("log", np.log, math.e, "op.Log(x)"),
+    _logarithm("log2", np.log2, 2),
+    _logarithm("log10", np.log10, 10),
+    maths("log1p", np.log1p, uniform(-0.9, 4), derivative=lambda x: 1 / (1 + x)),
+    maths(
+        "logit",
+        _logit,
+        uniform(0.01, 0.99),
+        derivative=_logit_slope,
+        attributes={"eps": [OMITTED, 0.125, 2**-7]},
+        kinks=True,
+        dtypes=FLOATS,
+        budget=cancelling(lambda: 2, "log(x / (1 - x)) takes the logarithm of a rounded quotient"),
+        paddle="paddle.logit(x, eps=eps)",
+        torch="torch.logit(x, eps=eps)",
+    ),
+    binary(
+        "pow",
+        np.power,
+        positive,
+        derivatives=(_power_slope, _exponent_slope),
+        integer_y=(integers(0, 3), integers(0, 45)),
+        scalars=("y",),
+        dtypes=(*INDICES, *FLOATS),
+        gradient_budget=cancelling_slope(
+            lambda grad, x, y: grad * np.log(np.abs(x)) * (np.abs(y) + 1),
+            "the exponent y - 1 is rounded",
+        ),
+        onnx=by_operands("op.Pow(x, y)"),
+        aliases=("elementwise_pow",),
+        kernels=("pow", "elementwise_pow"),
+    ),
+    binary(
+        "hypot",
+        np.hypot,
+        derivatives=(lambda x, out: x / out, lambda y, out: y / out),
+        budget=COMPOSITE,
+    ),
+    binary(
+        "logaddexp",
+        np.logaddexp,
+        derivatives=(
+            lambda x, y: scipy.special.expit(x - y),
+            lambda x, y: scipy.special.expit(y - x),
+        ),
+        budget=cancelling(
+            lambda x, y: 2 * np.maximum(x, y), "max(x, y) may cancel log1p(exp(-|x - y|))"
+        ),
+        gradient_budget=SLOPE_FROM_RESULT,
+    ),
+    binary(
+        "ldexp",
+        lambda x, y: np.ldexp(x, y),
+        normal,
+        exponents,
+        derivatives=(lambda y: 2.0**y, None),
+    ),
+    maths(
+        "frexp",
+        lambda x: [part * 1.0 for part in np.frexp(x)],
+        dtypes=FLOATS,
+        budget=EXACT,
+        conventions=[Convention("the exponent is an integer", on="torch", reference=np.frexp)],
     ),
 ]

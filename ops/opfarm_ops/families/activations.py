@@ -1,0 +1,309 @@
+"""The elementwise activation functions."""
+
+import math
+from typing import Any, Unpack
+
+import numpy as np
+import scipy
+
+from opfarm_ops.budgets import DERIVATIVE, SAME_VALUE, Budget
+from opfarm_ops.declaration import Convention, Op, OpFields
+from opfarm_ops.domains import normal
+from opfarm_ops.dtypes import FLOATS, FORMATS, INDICES, Array
+from opfarm_ops.families.elementwise.family import Attributes, unary
+from opfarm_ops.families.elementwise.leeway import (
+    COMPOSITE,
+    SLOPE_FROM_RESULT,
+    cancelling,
+    cancelling_slope,
+)
+from opfarm_ops.formulas import Formula, signature_of
+from opfarm_ops.samples import OMITTED
+from opfarm_ops.vocabulary import DType
+
+_SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+_GELU_CUBIC, _GELU_RATE = 0.044715, math.sqrt(8 / math.pi)
+
+
+def activation(
+    name: str,
+    reference: Formula,
+    derivative: Formula,
+    attributes: Attributes | None = None,
+    **more: Unpack[OpFields],
+) -> Op:
+    """Paddle takes the reference's arguments by name, and torch in the same order."""
+    signature = signature_of(reference)
+    names = signature.names[1:] if signature else ()
+    usual: OpFields = {
+        "paddle": f"F.{name}(x, {', '.join(f'{each}={each}' for each in names)})",
+        "torch": f"F.{name}(x, {', '.join(names)})",
+        "budget": COMPOSITE,
+        "gradient_budget": DERIVATIVE,
+        "kinks": True,
+    }
+    return unary(
+        name,
+        reference,
+        normal(0, 2),
+        derivative=derivative,
+        attributes=attributes,
+        **(usual | more),
+    )
+
+
+def _sigmoid(x: Array) -> Any:
+    return scipy.special.expit(x)
+
+
+def _softplus(x: Array, beta: float = 1, threshold: float = 20) -> Any:
+    return np.where(beta * x > threshold, x, np.logaddexp(0, beta * x) / beta)
+
+
+def _gelu(x: Array, approximate: bool = False) -> Any:
+    if approximate:
+        return x * _sigmoid(_GELU_RATE * (x + _GELU_CUBIC * x**3))
+    return x * scipy.special.ndtr(x)
+
+
+def _gelu_slope(x: Array, approximate: bool) -> Any:
+    x = np.clip(x, -40, 40)
+    if not approximate:
+        return scipy.special.ndtr(x) + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi)
+    inner = _GELU_RATE * (x + _GELU_CUBIC * x**3)
+    return _sigmoid(inner) * (1 + x * _sigmoid(-inner) * _GELU_RATE * (1 + 3 * _GELU_CUBIC * x * x))
+
+
+def _mish_slope(x: Array) -> Any:
+    gate = np.tanh(np.logaddexp(0, x))
+    return gate + x * _sigmoid(x) / np.cosh(np.logaddexp(0, x)) ** 2
+
+
+def _elu(x: Array, alpha: float = 1.0) -> Any:
+    return np.where(x > 0, x, alpha * np.expm1(x))
+
+
+def _elu_slope(x: Array, alpha: float) -> Any:
+    return np.where(x > 0, 1, alpha * np.exp(x))
+
+
+def _exp_minus_one(size: Formula) -> Budget:
+    return cancelling(size, "exp(x) - 1, as the frameworks define it, cancels near zero")
+
+
+def _gate_underflows(x: Array, dtype: DType) -> Any:
+    """exp(-x) overflows, and the gate becomes zero, a little before x times the gate does."""
+    return 2 * FORMATS[dtype].tiny / FORMATS[dtype].eps * np.minimum(np.abs(x), 1000)
+
+
+_GATED = cancelling(_gate_underflows, "the gate underflows before its product with x does")
+_GATED_SLOPE = cancelling_slope(
+    lambda dy, x: 4 * dy * (1 + np.minimum(np.abs(x), 20)),
+    "the slope holds x * (1 - gate), where the gate is rounded near 1",
+)
+_ZERO_TIMES_INFINITY = Convention(
+    "the limit at minus infinity is zero, and the formula there is NaN",
+    also=lambda x, out: np.where(x == -np.inf, 0, out),
+)
+
+
+def _sigmoid_weighted(name: str) -> Op:
+    return activation(
+        name,
+        lambda x: x * _sigmoid(x),
+        lambda x: _sigmoid(x) * (1 + x * _sigmoid(-x)),
+        budget=_GATED,
+        gradient_budget=_GATED_SLOPE,
+        conventions=[_ZERO_TIMES_INFINITY],
+        torch="F.silu(x)",
+        onnx="op.Mul(x, op.Sigmoid(x))",
+    )
+
+
+OPS = [
+    activation(
+        "relu",
+        lambda x: np.maximum(x, 0),
+        lambda x: 1.0 * (x > 0),
+        dtypes=(*INDICES, *FLOATS),
+        budget=SAME_VALUE,
+        onnx="op.Relu(x)",
+    ),
+    activation(
+        "relu6", lambda x: np.clip(x, 0, 6), lambda x: 1.0 * ((x > 0) & (x < 6)), budget=SAME_VALUE
+    ),
+    activation(
+        "leaky_relu",
+        lambda x, negative_slope=0.01: np.where(x > 0, x, negative_slope * x),
+        lambda x, negative_slope: np.where(x > 0, 1, negative_slope),
+        {"negative_slope": [0.25, OMITTED, 1.5, -0.3]},
+        onnx="op.LeakyRelu(x, alpha=negative_slope)",
+    ),
+    activation(
+        "rrelu",
+        lambda x, lower=1 / 8, upper=1 / 3: np.where(x > 0, x, (lower + upper) / 2 * x),
+        lambda x, lower, upper: np.where(x > 0, 1, (lower + upper) / 2),
+        {"lower": [0.25, OMITTED], "upper": [0.5, OMITTED]},
+        paddle="F.rrelu(x, lower=lower, upper=upper, training=False)",
+    ),
+    activation(
+        "elu",
+        _elu,
+        _elu_slope,
+        {"alpha": [OMITTED, 0.3, 2.0, -0.5]},
+        budget=_exp_minus_one(lambda x, alpha: 2 * alpha * (x < 0)),
+        gradient_budget=SLOPE_FROM_RESULT,
+        onnx="op.Elu(x, alpha=alpha)",
+    ),
+    activation(
+        "celu",
+        lambda x, alpha=1.0: np.where(x > 0, x, alpha * np.expm1(x / alpha)),
+        lambda x, alpha: np.where(x > 0, 1, np.exp(x / alpha)),
+        {"alpha": [OMITTED, 0.3, 2.0]},
+        budget=_exp_minus_one(lambda x, alpha: 2 * alpha * (x < 0)),
+        gradient_budget=SLOPE_FROM_RESULT,
+        onnx="op.Celu(x, alpha=alpha)",
+    ),
+    activation(
+        "selu",
+        lambda x, scale=_SELU_SCALE, alpha=_SELU_ALPHA: scale * _elu(x, alpha),
+        lambda x, scale, alpha: scale * _elu_slope(x, alpha),
+        {"scale": [OMITTED, 1.5], "alpha": [OMITTED, 0.5]},
+        budget=_exp_minus_one(lambda x, scale, alpha: 2 * scale * alpha * (x < 0)),
+        gradient_budget=SLOPE_FROM_RESULT,
+        torch="F.selu(x)",
+        onnx="op.Selu(x, alpha=alpha, gamma=scale)",
+    ),
+    activation(
+        "gelu",
+        _gelu,
+        _gelu_slope,
+        {"approximate": [OMITTED, True]},
+        budget=cancelling(
+            lambda x: 2 * np.minimum(np.abs(x), 10), "1 + erf(x) cancels in the negative tail"
+        ),
+        gradient_budget=_GATED_SLOPE,
+        conventions=[_ZERO_TIMES_INFINITY],
+        torch=lambda approximate: f"F.gelu(x, approximate='{'tanh' if approximate else 'none'}')",
+        onnx=lambda approximate: f"op.Gelu(x, approximate='{'tanh' if approximate else 'none'}')",
+    ),
+    activation(
+        "sigmoid",
+        _sigmoid,
+        lambda x: _sigmoid(x) * _sigmoid(-x),
+        gradient_budget=SLOPE_FROM_RESULT,
+        torch="torch.sigmoid(x)",
+        onnx="op.Sigmoid(x)",
+    ),
+    activation(
+        "log_sigmoid",
+        lambda x: -np.logaddexp(0, -x),
+        lambda x: _sigmoid(-x),
+        gradient_budget=SLOPE_FROM_RESULT,
+        torch="F.logsigmoid(x)",
+        aliases=("logsigmoid",),
+        kernels=("logsigmoid",),
+    ),
+    _sigmoid_weighted("silu"),
+    _sigmoid_weighted("swish"),
+    activation(
+        "mish",
+        lambda x: x * np.tanh(np.logaddexp(0, x)),
+        _mish_slope,
+        budget=_GATED,
+        gradient_budget=_GATED_SLOPE,
+        conventions=[_ZERO_TIMES_INFINITY],
+        onnx="op.Mish(x)",
+    ),
+    activation(
+        "softplus",
+        _softplus,
+        lambda x, beta, threshold: np.where(beta * x > threshold, 1, _sigmoid(beta * x)),
+        {"beta": [OMITTED, 2.0, 0.25], "threshold": [OMITTED, 3.0]},
+        gradient_budget=SLOPE_FROM_RESULT,
+        onnx="op.Softplus(x)",
+    ),
+    activation(
+        "softsign",
+        lambda x: x / (1 + np.abs(x)),
+        lambda x: (1 + np.abs(x)) ** -2,
+        gradient_budget=SLOPE_FROM_RESULT,
+        onnx="op.Softsign(x)",
+        conventions=[
+            Convention(
+                "the limit at infinity is 1, and the formula there is NaN",
+                also=lambda x, out: np.where(np.isinf(x), np.sign(x), out),
+            )
+        ],
+    ),
+    activation(
+        "hardsigmoid",
+        lambda x, slope=0.1666667, offset=0.5: np.clip(slope * x + offset, 0, 1),
+        lambda x, slope, offset: slope * (np.abs(slope * x + offset - 0.5) < 0.5),
+        {"slope": [0.25, OMITTED], "offset": [OMITTED, 0.25]},
+        budget=cancelling(lambda offset: 2 * offset, "slope * x cancels the offset"),
+        torch="torch.clamp(slope * x + offset, 0, 1)",
+        onnx="op.HardSigmoid(x, alpha=slope, beta=offset)",
+        aliases=("hard_sigmoid",),
+    ),
+    activation(
+        "hardswish",
+        lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
+        lambda x: np.where(np.abs(x) < 3, x / 3 + 0.5, x > 0),
+        budget=cancelling(lambda x: x * (np.abs(x) <= 3), "x / 6 cancels one half near -3"),
+        gradient_budget=SLOPE_FROM_RESULT,
+        conventions=[_ZERO_TIMES_INFINITY],
+        onnx="op.HardSwish(x)",
+        aliases=("hard_swish",),
+    ),
+    activation(
+        "hardtanh",
+        lambda x, min=-1.0, max=1.0: np.clip(x, min, max),
+        lambda x, min, max: 1.0 * ((x > min) & (x < max)),
+        {"min": [OMITTED, -0.3], "max": [OMITTED, 2.5]},
+        budget=SAME_VALUE,
+        aliases=("hard_tanh", "brelu"),
+    ),
+    activation(
+        "hardshrink",
+        lambda x, threshold=0.5: np.where(np.abs(x) <= threshold, 0, x),
+        lambda x, threshold: 1.0 * (np.abs(x) > threshold),
+        {"threshold": [OMITTED, 1.25, 0.0]},
+        budget=SAME_VALUE,
+        onnx="op.Shrink(x, lambd=threshold)",
+        aliases=("hard_shrink",),
+        kernels=("hard_shrink",),
+    ),
+    activation(
+        "softshrink",
+        lambda x, threshold=0.5: x - np.clip(x, -threshold, threshold),
+        lambda x, threshold: 1.0 * (np.abs(x) > threshold),
+        {"threshold": [OMITTED, 1.25, 0.0]},
+        onnx="op.Shrink(x, bias=threshold, lambd=threshold)",
+    ),
+    activation(
+        "tanhshrink",
+        lambda x: x - np.tanh(x),
+        lambda x: np.tanh(x) ** 2,
+        budget=cancelling(lambda x: 4 * np.tanh(x), "x - tanh(x) cancels near zero"),
+        gradient_budget=SLOPE_FROM_RESULT,
+        aliases=("tanh_shrink",),
+        kernels=("tanh_shrink",),
+    ),
+    activation(
+        "thresholded_relu",
+        lambda x, threshold=1.0, value=0.0: np.where(x > threshold, x, value),
+        lambda x, threshold: 1.0 * (x > threshold),
+        {"threshold": [OMITTED, -0.5], "value": [OMITTED, 2.0]},
+        budget=SAME_VALUE,
+        conventions=[
+            Convention(
+                "NaN is not above the threshold, nor below it",
+                also=lambda x, out: np.where(np.isnan(x), x, out),
+            ),
+            Convention("there was no such argument", "paddle<3", lambda value: value, absent=True),
+        ],
+        torch="F.threshold(x, threshold, value)",
+        onnx="op.ThresholdedRelu(x, alpha=threshold)",
+    ),
+]

@@ -1,0 +1,49 @@
+"""Budgets and conventions that many elementwise ops share."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.budgets import DERIVATIVE, Budget
+from opfarm_ops.declaration import Convention
+from opfarm_ops.dtypes import FORMATS, Array
+from opfarm_ops.formulas import Formula
+from opfarm_ops.vocabulary import DType
+
+COMPOSITE = Budget(ulps=6, half_ulps=3, reason="several steps, each rounded to the dtype")
+
+
+def cancelling(scale: Formula, reason: str) -> Budget:
+    """A formula of several steps whose terms, of size `scale`, may cancel."""
+    return replace(COMPOSITE, scale=scale, reason=reason)
+
+
+def cancelling_slope(scale: Formula, reason: str) -> Budget:
+    return replace(DERIVATIVE, scale=scale, reason=reason)
+
+
+SLOPE_FROM_RESULT = cancelling_slope(
+    lambda dy: 4 * dy, "the slope is a difference of terms near 1, such as 1 - tanh(x)**2"
+)
+
+
+def beyond_squaring(values: Any, dtype: DType) -> Array:
+    """Where a square, or its product with an upstream gradient, leaves the dtype's range."""
+    form, square = FORMATS[dtype], np.abs(values) ** 2.0
+    return np.asarray((square > form.max / 8) | ((square < form.tiny * 16) & (values != 0)))
+
+
+def squares(size: Formula) -> Convention:
+    """`size` gives what the backward formula squares."""
+
+    def unspecified(dtype: DType, out: Array, **arguments: Any) -> Array:
+        return beyond_squaring(size(**arguments), dtype)
+
+    return Convention(
+        "every framework's backward formula squares an input, which may overflow or underflow",
+        unspecified_gradient=unspecified,
+    )
+
+
+SQUARES_LARGE_X = squares(lambda x: np.maximum(np.abs(x), 1))

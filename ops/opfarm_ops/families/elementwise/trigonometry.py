@@ -1,0 +1,102 @@
+"""Circular and hyperbolic functions, and their inverses."""
+
+import math
+
+import numpy as np
+
+from opfarm_ops.arguments import Values
+from opfarm_ops.declaration import Op
+from opfarm_ops.domains import normal, uniform
+from opfarm_ops.dtypes import FLOATS, INDICES, INEXACT
+from opfarm_ops.families.elementwise.family import binary, maths
+from opfarm_ops.families.elementwise.leeway import (
+    COMPOSITE,
+    SLOPE_FROM_RESULT,
+    SQUARES_LARGE_X,
+    cancelling,
+    cancelling_slope,
+    squares,
+)
+from opfarm_ops.formulas import Formula
+from opfarm_ops.samples import OMITTED
+
+_WITHIN_ONE = uniform(-0.99, 0.99)
+_NEAR_A_POLE = cancelling_slope(
+    lambda grad, x: grad / (1 - x * x), "1 - x**2 cancels near 1, after the square is rounded"
+)
+
+
+def _function(name: str, reference: Formula, derivative: Formula) -> Op:
+    return maths(
+        name,
+        reference,
+        derivative=derivative,
+        dtypes=(*INDICES, *INEXACT),
+        gradient_dtypes=INEXACT,
+        gradient_budget=SLOPE_FROM_RESULT if name == "tanh" else None,
+        onnx=f"op.{name.title()}(x)",
+    )
+
+
+def _inverse(name: str, reference: Formula, derivative: Formula, domain: Values = normal) -> Op:
+    return maths(
+        name,
+        reference,
+        domain,
+        derivative=derivative,
+        dtypes=(*INDICES, *INEXACT),
+        gradient_budget=None if domain is normal else _NEAR_A_POLE,
+        conventions=[SQUARES_LARGE_X],
+        onnx=f"op.{name.title()}(x)",
+    )
+
+
+OPS = [
+    _function("sin", np.sin, np.cos),
+    _function("cos", np.cos, lambda x: -np.sin(x)),
+    _function("tan", np.tan, lambda x: np.cos(x) ** -2),
+    _function("sinh", np.sinh, np.cosh),
+    _function("cosh", np.cosh, np.sinh),
+    _function("tanh", np.tanh, lambda x: np.cosh(x) ** -2),
+    _inverse("asin", np.arcsin, lambda x: ((1 - x) * (1 + x)) ** -0.5, _WITHIN_ONE),
+    _inverse("acos", np.arccos, lambda x: -(((1 - x) * (1 + x)) ** -0.5), _WITHIN_ONE),
+    _inverse("atan", np.arctan, lambda x: 1 / (1 + x * x)),
+    _inverse("asinh", np.arcsinh, lambda x: 1 / np.hypot(x, 1)),
+    _inverse("acosh", np.arccosh, lambda x: (x - 1) ** -0.5 * (x + 1) ** -0.5, uniform(1.01, 9)),
+    _inverse("atanh", np.arctanh, lambda x: 1 / ((1 - x) * (1 + x)), _WITHIN_ONE),
+    binary(
+        "atan2",
+        np.arctan2,
+        derivatives=(
+            lambda x, y: y / np.hypot(x, y) / np.hypot(x, y),
+            lambda x, y: -x / np.hypot(x, y) / np.hypot(x, y),
+        ),
+        conventions=[squares(lambda x, y: np.hypot(x, y))],
+    ),
+    maths(
+        "sinc",
+        lambda x: np.where(np.abs(x) < 2**52, np.sinc(x), 0 * x),
+        derivative=lambda x, out: np.where(x == 0, 0, (np.cos(math.pi * x) - out) / x),
+        dtypes=FLOATS,
+        budget=cancelling(lambda: 2, "pi * x is rounded before its sine is taken"),
+        gradient_budget=cancelling_slope(
+            lambda dy, x: 8 * dy * (1 + 1 / np.abs(x)), "cos(pi * x) - sinc(x) cancels near zero"
+        ),
+        conventions=[squares(lambda x: math.pi * x)],
+    ),
+    maths("deg2rad", np.deg2rad, derivative=lambda: math.pi / 180, budget=COMPOSITE),
+    maths("rad2deg", np.rad2deg, derivative=lambda: 180 / math.pi, budget=COMPOSITE),
+    maths(
+        "stanh",
+        lambda x, scale_a=0.67, scale_b=1.7159: scale_b * np.tanh(scale_a * x),
+        derivative=lambda x, scale_a, scale_b: scale_a * scale_b / np.cosh(scale_a * x) ** 2,
+        attributes={"scale_a": [0.5, OMITTED, -2.0], "scale_b": [1.5, OMITTED]},
+        dtypes=FLOATS,
+        budget=COMPOSITE,
+        gradient_budget=cancelling_slope(
+            lambda dy, scale_a, scale_b: 4 * dy * scale_a * scale_b, SLOPE_FROM_RESULT.reason
+        ),
+        paddle="paddle.stanh(x, scale_a=scale_a, scale_b=scale_b)",
+        torch="scale_b * torch.tanh(scale_a * x)",
+    ),
+]

@@ -78,7 +78,7 @@ OPS = [
         positive,
         derivative=lambda x, out: -0.5 * out / x,
         dtypes=REALS,
-        legacy="paddle.rsqrt(x)",
+        legacy="legacy('rsqrt', {'X': x})",
         lite="paddle.rsqrt(x)",
         onnx="op.Reciprocal(op.Sqrt(x))",
     ),

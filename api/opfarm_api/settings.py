@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import URL
 
-from opfarm_models.broker import folder_url
-from opfarm_models.folders import default_data_dir
+from opfarm_models.locations import BrokerUrl, default_data_dir, folder_url
 
 
 class Settings(BaseSettings):
@@ -18,7 +17,7 @@ class Settings(BaseSettings):
 
     data_dir: Path = Field(default_factory=default_data_dir)
     database_url: SecretStr | None = None
-    broker_url: SecretStr | None = None
+    broker_url: BrokerUrl | None = None
     token: SecretStr | None = None
     worker_token: SecretStr | None = None
     private: bool = False
@@ -30,6 +29,11 @@ class Settings(BaseSettings):
     max_artifact_bytes: int = Field(default=8 * 2**30, gt=0)
     max_job_cells: int = Field(default=200_000, gt=0)
     max_jobs_per_minute: int = Field(default=300, gt=0)
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
 
     @model_validator(mode="after")
     def _tokens_differ(self) -> Self:

@@ -7,8 +7,9 @@ from typing import Any
 
 from celery import Celery
 
+from opfarm_models.locations import FILESYSTEM
+
 CLAIM_TASK = "opfarm.claim"
-_FILESYSTEM = "filesystem://"
 
 
 def queue_for(device_model: str) -> str:
@@ -17,18 +18,14 @@ def queue_for(device_model: str) -> str:
     return f"opfarm-{readable}-{hashlib.sha256(device_model.encode()).hexdigest()[:8]}"
 
 
-def folder_url(folder: Path) -> str:
-    return f"{_FILESYSTEM}{folder.resolve()}"
-
-
 def celery_app(broker_url: str) -> Celery:
     """An app on `redis://...`, or on `filesystem://FOLDER` for the embedded farm."""
-    embedded = broker_url.startswith(_FILESYSTEM)
+    embedded = broker_url.startswith(FILESYSTEM)
     app = Celery("opfarm", set_as_current=False)
     app.conf.update(
-        broker_url=_FILESYSTEM if embedded else broker_url,
+        broker_url=FILESYSTEM if embedded else broker_url,
         broker_transport_options=(
-            _folder_options(Path(broker_url.removeprefix(_FILESYSTEM)))
+            _folder_options(Path(broker_url.removeprefix(FILESYSTEM)))
             if embedded
             else {"socket_timeout": 5, "socket_connect_timeout": 2, "socket_keepalive": True}
         ),

@@ -7,7 +7,7 @@ import select
 import signal
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
@@ -44,13 +44,14 @@ class _Child:
     pause: float = _FIRST_PAUSE
 
 
-def keep_running(services: Mapping[str, Callable[[], Service]]) -> bool:
+def keep_running(services: Mapping[str, Callable[[], Service]], until: Sequence[int] = ()) -> bool:
     """Run each in a process until SIGTERM or SIGINT. False if the farm refused the token.
 
+    A file descriptor in `until` stops them too, by becoming readable.
     Forking shares the imported modules' memory and start-up time. The caller must have no threads.
     """
     children = {name: _Child(make) for name, make in services.items()}
-    signalled = _pipe_of_signals()
+    stoppers = [_pipe_of_signals(), *until]
     # Children stop when this pipe closes, which it does even if this process is killed.
     lifeline = os.pipe()
     try:
@@ -61,7 +62,7 @@ def keep_running(services: Mapping[str, Callable[[], Service]]) -> bool:
                 _look_after(name, child, lifeline)
             running = [child.process.sentinel for child in children.values() if child.process]
             due = [c.due_at - time.monotonic() for c in children.values() if not c.process]
-            if signalled in wait([signalled, *running], min(due, default=None)):
+            if set(stoppers) & set(wait([*stoppers, *running], min(due, default=None))):
                 return True
     finally:
         os.close(lifeline[1])

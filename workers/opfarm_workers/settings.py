@@ -43,12 +43,6 @@ def _token(token: SecretStr | None) -> SecretStr | None:
     return SecretStr(text) if text else None
 
 
-def _broker_url(url: SecretStr | None) -> SecretStr | None:
-    if url and not url.get_secret_value().startswith(("redis://", "rediss://", "filesystem://")):
-        raise ValueError("must start with redis://, rediss:// or filesystem://")
-    return url
-
-
 def _other_user(name: str | None) -> str | None:
     if name is None:
         return None
@@ -82,7 +76,7 @@ class WorkerSettings(BaseSettings):
 
     url: Annotated[str, AfterValidator(_http_url)] = "http://127.0.0.1:8700"
     token: Annotated[SecretStr | None, AfterValidator(_token)] = None
-    broker_url: Annotated[SecretStr | None, AfterValidator(_broker_url)] = None
+    broker_url: BrokerUrl | None = None
     data_dir: Path = Field(default_factory=_default_data_dir)
     host_name: Annotated[str, AfterValidator(_host_name)] = Field(
         default_factory=socket.gethostname

@@ -22,8 +22,11 @@ from opfarm_workers.settings import SetupError, WorkerSettings
 log = logging.getLogger(__name__)
 
 
-def serve(settings: WorkerSettings) -> bool:
-    """Work until SIGTERM or SIGINT. False if the farm refused the token."""
+def serve(settings: WorkerSettings, *, embedded: bool = False) -> bool:
+    """Work until SIGTERM or SIGINT. False if the farm refused the token.
+
+    An embedded worker prints its devices' ids for its parent, and ends when its stdin closes.
+    """
     if not settings.token:
         raise SetupError("set OPFARM_TOKEN to a worker token of the farm")
     token = settings.token.get_secret_value()

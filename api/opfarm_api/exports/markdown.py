@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 
 from opfarm_models.messages.jobs import JobView
 from opfarm_models.messages.results import ResultView, worst_first
-from opfarm_models.messages.wording import counted
 
 # With these, the text stays under the 65,535 characters of a forge's comment.
 _MAX_ROWS = 30
@@ -37,7 +36,7 @@ def render(job: JobView, results: Iterable[ResultView], public_url: str | None) 
         _reason(job.reason),
         _totals(job),
         "\n".join(f"- {code(note)}" for note in job.notes[:_MAX_SETUPS]),
-        _table(("cell", "verdict", "detail"), _cell_rows(job, notable), _MAX_ROWS),
+        _table(("cell", "verdict", "detail"), _cell_rows(notable), _MAX_ROWS),
         _table(("host", "device", "runtime", "versions and flags"), setups, _MAX_SETUPS),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
@@ -50,15 +49,12 @@ def _reason(reason: str) -> str:
 
 
 def _totals(job: JobView) -> str:
-    cells = counted(sum(job.counts.values()), "cell")
-    parts = ", ".join(f"{count:,} {verdict}" for verdict, count in job.counts.items())
-    changes = ", ".join(f"{count:,} {change}" for change, count in job.changes.items())
-    at = f" at commit {code(job.commit[:12])}" if job.commit else ""
-    text = f"{counted(job.cases, 'case')} in {cells}{at}{f': {parts}' if parts else ''}."
-    return f"{text} Against {code(str(job.spec.baseline))}: {changes}." if changes else text
+    at = f" Commit {code(job.commit[:12])}." if job.commit else ""
+    against = f" Baseline {code(str(job.spec.baseline))}." if job.spec.baseline else ""
+    return f"{job.totals}{at}{against}"
 
 
-def _cell_rows(job: JobView, results: list[ResultView]) -> Iterator[str]:
+def _cell_rows(results: list[ResultView]) -> Iterator[str]:
     for result in sorted(results, key=worst_first):
         verdict = f"**{result.verdict}**" if result.blocking else result.verdict
         remarks = [result.change, "known" if result.known_failure else None]

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 from opfarm_models.messages.base import AnyCase, Id, Message, Name, Request, Word
 from opfarm_models.messages.builds import BuildSpec, Commit
 from opfarm_models.messages.patterns import CellPattern, Source
+from opfarm_models.messages.wording import counted
 from opfarm_ops.vocabulary import KERNEL_FAULTS, CaseClass, Check, DType, Level, Verdict
 
 DEFAULT_PROJECT = "default"
@@ -112,6 +113,14 @@ class Tally(Message):
     shards: int = 0
     shards_done: int = 0
     progress: float = Field(default=0, description="The share of the work that is done")
+
+    @property
+    def totals(self) -> str:
+        """`1,204 cases in 30 cells: 2 fail, 28 pass. Changes: 1 new, 1 still.`"""
+        size = f"{counted(self.cases, 'case')} in {counted(sum(self.counts.values()), 'cell')}"
+        verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
+        changes = ", ".join(f"{count:,} {change}" for change, count in self.changes.items())
+        return f"{size}{verdicts and f': {verdicts}'}.{changes and f' Changes: {changes}.'}"
 
 
 class JobView(Tally):

@@ -1,0 +1,3 @@
+from opfarm_cli.main import main
+
+main()

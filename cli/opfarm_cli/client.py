@@ -1,0 +1,112 @@
+"""Talking to a farm's REST API."""
+
+import hashlib
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from opfarm_cli.exits import CommandError, Exit
+from opfarm_models.messages.builds import Artifact
+from opfarm_models.messages.pages import Page, Problem
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_PASSING_TROUBLE = (429, 502, 503, 504)
+# Once the farm has answered, outlast its restart, so that a CI job is not lost to one.
+_PATIENCE_SECONDS = 120
+
+
+class Client:
+    def __init__(self, url: str, token: str | None) -> None:
+        self.url = url.rstrip("/")
+        self._has_answered = False
+        self._http = httpx.Client(
+            base_url=f"{self.url}/api/v1",
+            headers={"Authorization": f"Bearer {token}"} if token else None,
+            timeout=httpx.Timeout(120, connect=5),
+            trust_env=httpx.URL(url).host not in LOOPBACK,  # A proxy can't reach our loopback.
+        )
+
+    def get(self, reply: type[Reply], path: str, **query: Any) -> Reply:
+        given = {name: value for name, value in query.items() if value is not None}
+        return self._read(reply, self.request("GET", path, params=given))
+
+    def items(self, item: type[Reply], path: str, **query: Any) -> Iterator[Reply]:
+        while True:
+            page = self.get(Page[item], path, **query)  # type: ignore[valid-type]
+            yield from page.items
+            if not page.next:
+                return
+            # Behind a proxy, `next` may name another host. The token must go only to ours.
+            query["cursor"] = httpx.URL(page.next).params["cursor"]
+
+    def send(
+        self,
+        reply: type[Reply],
+        method: str,
+        path: str,
+        body: BaseModel | None = None,
+        idempotency_key: str | None = None,
+    ) -> Reply:
+        data = body and body.model_dump(mode="json", exclude_unset=True)
+        headers = {"Idempotency-Key": idempotency_key.encode()} if idempotency_key else {}
+        return self._read(reply, self.request(method, path, json=data, headers=headers))
+
+    def upload(self, path: Path) -> Artifact:
+        with path.open("rb") as file:
+            artifact = Artifact(
+                name=path.name, sha256=hashlib.file_digest(file, "sha256").hexdigest()
+            )
+        self.request("PUT", f"/artifacts/{artifact.sha256}", file=path)
+        return artifact
+
+    def request(
+        self, method: str, path: str, file: Path | None = None, **options: Any
+    ) -> httpx.Response:
+        repeatable = method != "POST" or "Idempotency-Key" in options.get("headers", {})
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            may_retry = repeatable and time.monotonic() < deadline
+            try:
+                response = self._once(method, path, file, options)
+            except httpx.TransportError as error:
+                if not (may_retry and self._has_answered):
+                    raise CommandError(f"can't reach the farm at {self._where}: {error}") from None
+            else:
+                self._has_answered = True
+                if not (may_retry and response.status_code in _PASSING_TROUBLE):
+                    return self._checked(response)
+            time.sleep(0.5)
+
+    def _once(
+        self, method: str, path: str, file: Path | None, options: dict[str, Any]
+    ) -> httpx.Response:
+        if file is None:
+            return self._http.request(method, path, **options)
+        with file.open("rb") as content:
+            return self._http.request(method, path, content=content, **options)
+
+    def _checked(self, response: httpx.Response) -> httpx.Response:
+        if response.is_success:
+            return response
+        detail = self._read(Problem, response).detail
+        if response.status_code == httpx.codes.UNAUTHORIZED:
+            detail += " (the CLI reads OPFARM_TOKEN)"
+        is_ours = response.is_client_error and response.status_code not in _PASSING_TROUBLE
+        raise CommandError(detail, Exit.USAGE if is_ours else Exit.ERROR)
+
+    def _read(self, reply: type[Reply], response: httpx.Response) -> Reply:
+        try:
+            return reply.model_validate_json(response.content)
+        except ValidationError:
+            answer = f"{response.status_code} {response.reason_phrase}"
+            raise CommandError(f"{self._where} answered {answer}, not as a farm would") from None
+
+    @property
+    def _where(self) -> str:
+        return str(httpx.URL(self.url).copy_with(username=None, password=None))

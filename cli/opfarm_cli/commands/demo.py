@@ -1,0 +1,47 @@
+"""`opfarm demo`."""
+
+import sys
+from contextlib import suppress
+
+import typer
+
+from opfarm_cli.client import Client
+from opfarm_cli.commands.run import see_through
+from opfarm_cli.commands.up import keep_serving
+from opfarm_cli.embedded import embedded_farm
+from opfarm_cli.exits import CommandError, Exit
+from opfarm_cli.following import Outputs
+from opfarm_cli.listening import DEFAULT_HOST, DEFAULT_PORT, FarmFolder, listen, until_stopped
+from opfarm_cli.terminal import say
+from opfarm_models.messages.jobs import JobSpec, JobView
+
+app = typer.Typer()
+
+TEN_OPS = [
+    *("assign_value", "zeros_like", "rsqrt", "cast", "reshape"),
+    *("add", "subtract", "multiply", "divide", "full"),
+]
+
+
+@app.command()
+def demo(data_dir: FarmFolder = None) -> None:
+    """Start a farm here and run ten ops on Paddle. On a terminal, it then keeps serving."""
+    address = (DEFAULT_HOST, _free_port())
+    say("Starting a farm, and running ten ops on Paddle.")
+    with until_stopped(), embedded_farm(data_dir, worker_flags=[], address=address) as farm:
+        client = Client(farm.url, farm.token)
+        job = client.send(JobView, "POST", "/jobs", JobSpec(ops=TEN_OPS, runtimes=["paddle"]))
+        status = see_through(client, job, Outputs())
+        if status is Exit.ERROR:
+            raise CommandError("the job ended in an error; `opfarm doctor` may tell why")
+        if status is Exit.FAILURE:
+            say("\nThe failures above are findings, not a broken install: real bugs in Paddle.")
+            say("Each has a script that shows the bug with Paddle alone.")
+        if sys.stdout.isatty():
+            keep_serving(farm)
+
+
+def _free_port() -> int:
+    with suppress(CommandError), listen(DEFAULT_HOST, DEFAULT_PORT):
+        return DEFAULT_PORT
+    return 0

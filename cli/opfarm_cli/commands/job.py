@@ -1,0 +1,77 @@
+"""`opfarm job`."""
+
+import uuid
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from opfarm_cli import following, terminal
+from opfarm_cli.commands.run import see_through
+from opfarm_cli.connection import connect
+from opfarm_cli.following import CsvFile, JunitFile, MarkdownFile, Outputs
+from opfarm_cli.terminal import AsJson
+from opfarm_models.messages.jobs import JobView
+
+app = typer.Typer(no_args_is_help=True, help="List, show, cancel, rerun or approve jobs.")
+
+JobId = Annotated[int, typer.Argument(metavar="JOB")]
+
+
+@app.command("list")
+def list_jobs(
+    project: str | None = None,
+    state: str | None = None,
+    branch: str | None = None,
+    limit: Annotated[int, typer.Option(min=1)] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Newest first."""
+    with connect() as client:
+        jobs = client.items(JobView, "/jobs", project=project, state=state, branch=branch)
+        fields = ("id", "created_at", "project", "branch", "state", "conclusion", "reason")
+        terminal.listing(islice(jobs, limit), fields, as_json=as_json)
+
+
+@app.command()
+def show(
+    job_id: JobId,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Wait for it, and exit as `run`.")
+    ] = False,
+    as_json: AsJson = False,
+    junit: JunitFile = None,
+    csv: CsvFile = None,
+    markdown: MarkdownFile = None,
+) -> None:
+    """Its results so far."""
+    with connect(worker_flags=[] if follow else None) as client:
+        job = client.get(JobView, f"/jobs/{job_id}")
+        job = following.wait_for(client, job) if follow else job
+        following.report(client, job, Outputs(as_json, junit, csv, markdown))
+    if follow:
+        raise typer.Exit(following.exit_status(job))
+
+
+@app.command()
+def cancel(job_id: JobId) -> None:
+    """Stop it. The results so far are kept."""
+    with connect() as client:
+        client.request("POST", f"/jobs/{job_id}/cancel")
+    print(f"Job {job_id} is cancelled.")
+
+
+@app.command()
+def rerun(job_id: JobId, as_json: AsJson = False, junit: JunitFile = None) -> None:
+    """Run only the cells that went wrong, as a new job."""
+    with connect(worker_flags=[]) as client:
+        job = client.send(JobView, "POST", f"/jobs/{job_id}/rerun", None, str(uuid.uuid4()))
+        raise typer.Exit(see_through(client, job, Outputs(as_json, junit)))
+
+
+@app.command()
+def approve(job_id: JobId) -> None:
+    """Let a fork's pull request run its code on the farm."""
+    with connect() as client:
+        client.request("POST", f"/jobs/{job_id}/approve")
+    print(f"Job {job_id} is approved.")

@@ -1,0 +1,52 @@
+"""`opfarm known`."""
+
+from typing import Annotated
+
+import typer
+
+from opfarm_cli import terminal
+from opfarm_cli.connection import connect
+from opfarm_cli.terminal import AsJson
+from opfarm_models.messages.jobs import DEFAULT_PROJECT
+from opfarm_models.messages.known_failures import KnownFailureSpec, KnownFailureView
+
+app = typer.Typer(no_args_is_help=True, help="Failures that still run, but don't fail a job.")
+
+Reason = Annotated[str, typer.Option(help="Why it is let through.")]
+Link = Annotated[str | None, typer.Option(help="Where it is tracked.")]
+Expires = Annotated[
+    str | None, typer.Option(metavar="YYYY-MM-DD", help="Its last day. Default: in 90 days.")
+]
+
+
+@app.command()
+def add(
+    pattern: Annotated[str, typer.Argument(help="As rsqrt:fp16, or op=conv*,device=npu.")],
+    reason: Reason,
+    cause: Annotated[str, typer.Option(help="Only failures whose cause matches this glob.")] = "*",
+    link: Link = None,
+    expires: Expires = None,
+    project: str = DEFAULT_PROJECT,
+) -> None:
+    """Let the failures of these cells through."""
+    fields = {"pattern": pattern, "cause": cause, "reason": reason, "link": link}
+    spec = KnownFailureSpec.model_validate({**fields, "expires": expires, "project": project})
+    with connect() as client:
+        entry = client.send(KnownFailureView, "POST", "/known-failures", spec)
+    terminal.say(f"Known failure {entry.id} covers {entry.pattern} until {entry.expires}.")
+
+
+@app.command("list")
+def list_known(project: str | None = None, as_json: AsJson = False) -> None:
+    """`passed in` names a job in which all the entry's cells passed."""
+    with connect() as client:
+        entries = client.items(KnownFailureView, "/known-failures", project=project)
+        fields = ("id", "project", "pattern", "expires", "expired", "passed_in", "reason", "link")
+        terminal.listing(entries, fields, as_json=as_json)
+
+
+@app.command()
+def remove(entry: int) -> None:
+    """Make its failures count again."""
+    with connect() as client:
+        client.request("DELETE", f"/known-failures/{entry}")

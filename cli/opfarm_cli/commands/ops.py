@@ -1,0 +1,38 @@
+"""`opfarm ops`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from opfarm_cli import terminal
+from opfarm_cli.connection import connect
+from opfarm_cli.terminal import AsJson, say
+from opfarm_models.messages.inventory import KernelCoverage, OpView
+
+app = typer.Typer()
+
+
+@app.command()
+def ops(
+    uncovered: Annotated[
+        bool, typer.Option("--uncovered", help="Name each kernel that no op covers.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the catalog, and the kernels registered on each device model that no op covers."""
+    with connect(worker_flags=[] if uncovered else None) as client:
+        catalog = list(client.items(OpView, "/ops"))
+        coverage = list(client.items(KernelCoverage, "/kernels"))
+    if as_json:
+        parts = {"ops": catalog, "kernels": coverage}
+        print(json.dumps({k: [x.model_dump() for x in v] for k, v in parts.items()}, indent=2))
+        return
+    if not uncovered:
+        fields = ("name", "family", "differentiable", "runtimes", "aliases")
+        terminal.listing(catalog, fields, as_json=False)
+        say(f"\n{len(catalog)} ops.")
+    for entry in coverage:
+        where = f"{entry.runtime} on {entry.device_model} ({entry.environment})"
+        names = f": {', '.join(entry.uncovered)}" if uncovered else "; --uncovered names them"
+        say(f"{where}: no op covers {len(entry.uncovered)} of {entry.registered} kernels{names}")

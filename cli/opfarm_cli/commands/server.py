@@ -1,0 +1,38 @@
+"""`opfarm server`."""
+
+import logging
+
+import typer
+
+from opfarm_cli import local_farms
+from opfarm_cli.exits import CommandError
+from opfarm_cli.listening import (
+    DEFAULT_HOST,
+    DEFAULT_PORT,
+    FarmFolder,
+    Host,
+    Port,
+    listen,
+    until_stopped,
+    url_of,
+)
+from opfarm_cli.logs import log_to_stderr
+
+app = typer.Typer()
+
+
+@app.command()
+def server(
+    host: Host = DEFAULT_HOST, port: Port = DEFAULT_PORT, data_dir: FarmFolder = None
+) -> None:
+    """Run the API and the dashboard, on OPFARM_DATABASE_URL and OPFARM_BROKER_URL."""
+    from opfarm_cli.serving import open_farm, serving
+
+    log_to_stderr(logging.INFO)
+    farm = open_farm(data_dir)
+    with until_stopped(), listen(host, port) as listener:
+        note = local_farms.LocalFarm(url_of(listener), str(farm.settings.data_dir))
+        with local_farms.announced(note), serving(farm, listener) as thread:
+            print(f"opfarm is serving at {note.url}", flush=True)
+            thread.join()
+            raise CommandError("the server stopped; its log says why")

@@ -1,0 +1,42 @@
+"""`opfarm up`."""
+
+import logging
+from typing import Annotated
+
+import typer
+
+from opfarm_cli.commands.worker import Pythons, Runtimes
+from opfarm_cli.embedded import EmbeddedFarm, embedded_farm
+from opfarm_cli.listening import DEFAULT_HOST, DEFAULT_PORT, FarmFolder, Host, Port, until_stopped
+from opfarm_cli.local_farms import TOKEN_FILE
+from opfarm_cli.logs import log_to_stderr
+
+app = typer.Typer()
+
+
+@app.command()
+def up(
+    host: Host = DEFAULT_HOST,
+    port: Port = DEFAULT_PORT,
+    data_dir: FarmFolder = None,
+    workers: Annotated[
+        int | None, typer.Option(min=0, help="CPU slots. Default: one for each core, up to 4.")
+    ] = None,
+    python: Pythons = None,
+    runtime: Runtimes = None,
+) -> None:
+    """Run a whole farm here: API, dashboard, SQLite, and a worker for this host's devices."""
+    flags = [
+        *([] if workers is None else [f"--workers={workers}"]),
+        *(f"--python={value}" for value in python or []),
+        *(f"--runtime={value}" for value in runtime or []),
+    ]
+    log_to_stderr(logging.INFO)
+    with until_stopped(), embedded_farm(data_dir, worker_flags=flags, address=(host, port)) as farm:
+        keep_serving(farm)
+
+
+def keep_serving(farm: EmbeddedFarm) -> None:
+    print(f"opfarm is up at {farm.url} (Ctrl-C stops it).")
+    print(f"The admin token is in {farm.data_dir / TOKEN_FILE}.", flush=True)
+    farm.run_for_ever()

@@ -1,0 +1,74 @@
+"""Waiting for a job, and reporting on it."""
+
+import json
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from opfarm_cli import verdicts
+from opfarm_cli.client import Client
+from opfarm_cli.exits import Exit
+from opfarm_cli.terminal import plain
+from opfarm_models.messages.jobs import Conclusion, JobView
+from opfarm_models.messages.results import ModeGap, ResultView
+
+JunitFile = Annotated[Path | None, typer.Option(dir_okay=False, help="Write JUnit XML here.")]
+CsvFile = Annotated[Path | None, typer.Option(dir_okay=False, help="Write CSV here.")]
+MarkdownFile = Annotated[Path | None, typer.Option(dir_okay=False, help="Write Markdown here.")]
+
+_STATUSES = {Conclusion.SUCCESS: Exit.SUCCESS, Conclusion.FAILURE: Exit.FAILURE}
+_SILENT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Outputs:
+    as_json: bool = False
+    junit: Path | None = None
+    csv: Path | None = None
+    markdown: Path | None = None
+
+
+def exit_status(job: JobView) -> Exit:
+    return _STATUSES.get(job.conclusion, Exit.ERROR) if job.conclusion else Exit.ERROR
+
+
+def wait_for(client: Client, job: JobView) -> JobView:
+    console = Console(stderr=True)
+    columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    text = TextColumn("{task.description}", markup=False)
+    started, told = time.monotonic(), ""
+    with Progress(
+        *columns, text, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=1)
+        while not job.state.ended:
+            waited = time.monotonic() - started
+            doing = plain(job.reason or f"{job.cases:,} cases").plain
+            bar.update(task, completed=job.progress, description=f"job {job.id}: {doing}")
+            if bar.disable and job.reason and doing != told and waited > _SILENT_SECONDS:
+                print(f"job {job.id}: {(told := doing)}", file=sys.stderr)
+            time.sleep(min(0.02 + waited / 20, 1))
+            job = client.get(JobView, f"/jobs/{job.id}")
+    return job
+
+
+def report(client: Client, job: JobView, outputs: Outputs) -> None:
+    results = list(client.items(ResultView, f"/jobs/{job.id}/results"))
+    if outputs.as_json:
+        items = [result.model_dump(mode="json") for result in results]
+        print(json.dumps({**job.model_dump(mode="json"), "results": items}, indent=2))
+    else:
+        verdicts.show_matrix(results)
+        verdicts.show_failures(results)
+        verdicts.show_gaps(client.items(ModeGap, f"/jobs/{job.id}/gaps"))
+        verdicts.show_conclusion(job)
+    for suffix, path in {"xml": outputs.junit, "csv": outputs.csv, "md": outputs.markdown}.items():
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(client.request("GET", f"/jobs/{job.id}/report.{suffix}").content)

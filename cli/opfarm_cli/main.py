@@ -1,0 +1,87 @@
+"""The `opfarm` command. Only the module of the command that is run gets imported."""
+
+import io
+import sys
+import traceback
+from importlib import import_module
+from importlib.metadata import version
+from typing import Annotated, NoReturn
+
+import typer
+from pydantic import ValidationError
+
+from opfarm_cli.exits import CommandError, Exit
+from opfarm_models.messages.wording import field_error
+
+# name: (its module in `commands`, its line in the help)
+_COMMANDS = {
+    "run": ("run", "Test ops, and show what failed."),
+    "repro": ("repro", "Print the script that reproduces a failure."),
+    "job": ("job", "List, show, cancel, rerun or approve jobs."),
+    "matrix": ("matrix", "Show the latest verdicts, by op and dtype."),
+    "history": ("history", "Show an op's results over time."),
+    "known": ("known", "Keep the list of known failures."),
+    "ops": ("ops", "List the catalog, and the kernels that it does not cover."),
+    "demo": ("demo", "Start a farm here and run ten ops on Paddle."),
+    "up": ("up", "Run a whole farm on this machine."),
+    "server": ("server", "Run the API and the dashboard of a farm."),
+    "worker": ("worker", "Serve this host's devices to a farm."),
+    "doctor": ("doctor", "Tell what this host can run, and how to mend the rest."),
+    "device": ("device", "List, drain, resume or forget devices."),
+    "project": ("project", "Show or change a project's settings."),
+    "token": ("token", "Create, list or revoke tokens."),
+}
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        _dispatch(sys.argv[1:])
+    except CommandError as error:
+        _stop(str(error), error.status)
+    except ValidationError as error:
+        problems = (field_error(problem) for problem in error.errors())
+        _stop("; ".join(f"{p.field}: {p.message}".lstrip(": ") for p in problems), Exit.USAGE)
+    except ModuleNotFoundError as error:
+        _stop(f"{error.name} is missing; install opfarm with its extras, as opfarm[all]")
+    except OSError as error:
+        _stop(str(error))
+    except Exception:  # Python's own status, 1, would tell CI that a kernel had failed.
+        _stop(f"unexpected error\n{traceback.format_exc()}")
+
+
+def _dispatch(arguments: list[str]) -> None:
+    if arguments and arguments[0] in _COMMANDS:
+        name, *arguments = arguments
+        app = import_module(f"opfarm_cli.commands.{_COMMANDS[name][0]}").app
+        _call(app, arguments, f"opfarm {name}")
+    else:
+        _call(_overview(), arguments, "opfarm")
+
+
+def _call(app: typer.Typer, arguments: list[str], name: str) -> None:
+    app._add_completion = False
+    typer.main.get_command(app)(arguments, prog_name=name, help_option_names=["-h", "--help"])
+
+
+def _overview() -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True)
+
+    @app.callback(invoke_without_command=True)
+    def opfarm(
+        show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    ) -> None:
+        """A test farm for deep-learning operator kernels."""
+        if show_version:
+            print(f"opfarm {version('opfarm')}")
+
+    for name, (_, summary) in _COMMANDS.items():
+        app.command(name, help=summary)(lambda: None)
+    return app
+
+
+def _stop(message: str, status: int = Exit.ERROR) -> NoReturn:
+    print(f"opfarm: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,114 @@
+"""Showing results: a table of ops by dtypes, and then each failure."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from rich.text import Text
+
+from opfarm_cli.terminal import plain, say, table
+from opfarm_models.messages.jobs import JobView
+from opfarm_models.messages.results import (
+    FailureItem,
+    MatrixEntry,
+    ModeGap,
+    ResultView,
+    worst_first,
+)
+from opfarm_models.messages.wording import counted
+from opfarm_ops.vocabulary import CaseClass, DType, Verdict
+
+_STYLES = {
+    Verdict.PASS: "green",
+    Verdict.UNSUPPORTED: "dim",
+    Verdict.FALLBACK: "yellow",
+    Verdict.FLAKY: "yellow",
+    Verdict.ERROR: "magenta",
+}
+_DTYPE_ORDER = {dtype.value: place for place, dtype in enumerate(DType)}
+_OTHERS_NAMED = 4
+
+
+def styled(verdict: Verdict) -> Text:
+    return plain(verdict, _STYLES.get(verdict, "bold red"))
+
+
+def show_matrix(entries: Iterable[MatrixEntry]) -> None:
+    """A table for each place. A square has the worst verdict of its modes, checks and variants."""
+    places: dict[str, dict[tuple[str, str], list[Verdict]]] = defaultdict(lambda: defaultdict(list))
+    for entry in entries:
+        place = f"{entry.runtime} on {entry.device.model} ({entry.environment}, {entry.source})"
+        places[place.replace(" (default, farm)", "")][entry.op, entry.dtype].append(entry.verdict)
+    for place, squares in sorted(places.items()):
+        ops = sorted({op for op, _ in squares})
+        dtypes = sorted({d for _, d in squares}, key=lambda d: _DTYPE_ORDER.get(d, len(DType)))
+        say(place, "bold")
+        table(["op", *dtypes], ([op, *(_square(squares[op, d]) for d in dtypes)] for op in ops))
+        say()
+    if places:
+        say("-: unsupported. Blank: not run.\n", "dim")
+
+
+def _square(verdicts: list[Verdict]) -> Text:
+    if not verdicts:
+        return Text()
+    worst = Verdict.of_cell(verdicts)
+    return plain("-", "dim") if worst is Verdict.UNSUPPORTED else styled(worst)
+
+
+def show_failures(results: Sequence[ResultView]) -> None:
+    """Cells of one op that fail alike are told once. What blocks the job comes first."""
+    alike: dict[tuple[object, ...], list[tuple[ResultView, FailureItem | None]]] = defaultdict(list)
+    for result in sorted((r for r in results if r.is_notable), key=worst_first):
+        place = (result.op, result.runtime, result.device.model, result.blocking)
+        for failure in result.failures:
+            alike[*place, failure.change, failure.verdict, failure.cause].append((result, failure))
+        if not result.failures:
+            alike[*place, result.change, result.verdict, result.reason].append((result, None))
+    for cells in sorted(alike.values(), key=lambda cells: _urgency(*cells[0])):
+        _show_failure(*cells[0], others=[result for result, _ in cells[1:]])
+
+
+def _urgency(result: ResultView, failure: FailureItem | None) -> tuple[bool, int, int]:
+    blocking, change, _, _ = worst_first(result)
+    return blocking, change, list(CaseClass).index(failure.case_class) if failure else 0
+
+
+def _show_failure(
+    result: ResultView, failure: FailureItem | None, others: list[ResultView]
+) -> None:
+    verdict = failure.verdict if failure else result.verdict
+    remarks = [
+        failure.change if failure else result.change,
+        result.known_failure and f"known failure {result.known_failure}",
+        failure and f"{failure.case_class} input",
+    ]
+    remark = ", ".join(str(remark) for remark in remarks if remark)
+    title = f"{verdict.upper()} {result.label}" + (f" [{remark}]" if remark else "")
+    say(title, _STYLES.get(verdict, "bold red"))
+    for line in failure.lines() if failure else result.reason.splitlines():
+        say(f"  {line}")
+    if others:
+        names = [" ".join(filter(None, [r.dtype, r.variant, r.mode, r.check])) for r in others]
+        more = ", ..." if len(names) > _OTHERS_NAMED else ""
+        say(f"  also in {counted(len(names), 'cell')}: {', '.join(names[:_OTHERS_NAMED])}{more}")
+    say()
+
+
+def show_gaps(gaps: Iterable[ModeGap]) -> None:
+    dtypes: dict[str, dict[str, None]] = defaultdict(dict)
+    for gap in gaps:
+        modes = f"runs in {', '.join(gap.runs_in)}, but not in {', '.join(gap.refused_in)}"
+        dtypes[f"{gap.op} {gap.check} on {gap.device_model} {modes}"][gap.dtype] = None
+    if dtypes:
+        say("Gaps between modes", "bold")
+        for what, names in sorted(dtypes.items()):
+            say(f"  {what}: {', '.join(names)}")
+        say()
+
+
+def show_conclusion(job: JobView) -> None:
+    for note in job.notes:
+        say(f"note: {note}")
+    say(job.totals)
+    reason = f" ({job.reason})" if job.reason else ""
+    say(f"Job {job.id}: {job.conclusion or job.state}{reason}", "bold")

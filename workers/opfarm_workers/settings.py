@@ -10,6 +10,8 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from opfarm_models.locations import BrokerUrl, default_data_dir
+
 
 def _split(value: object) -> object:
     """Read `a,b` and `a, b` as a list, from a variable or from each use of a flag."""
@@ -59,10 +61,6 @@ def _runtime_names(names: list[str]) -> list[str]:
     return [name.lower().replace("_", "-") for name in names]
 
 
-def _default_data_dir() -> Path:
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "opfarm"
-
-
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
@@ -77,7 +75,7 @@ class WorkerSettings(BaseSettings):
     url: Annotated[str, AfterValidator(_http_url)] = "http://127.0.0.1:8700"
     token: Annotated[SecretStr | None, AfterValidator(_token)] = None
     broker_url: BrokerUrl | None = None
-    data_dir: Path = Field(default_factory=_default_data_dir)
+    data_dir: Path = Field(default_factory=default_data_dir)
     host_name: Annotated[str, AfterValidator(_host_name)] = Field(
         default_factory=socket.gethostname
     )

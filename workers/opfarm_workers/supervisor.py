@@ -4,6 +4,7 @@ import gc
 import itertools
 import logging
 import multiprocessing
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
@@ -40,9 +41,11 @@ def serve(settings: WorkerSettings, *, embedded: bool = False) -> bool:
         if not devices:
             raise SetupError("no device to serve: --workers is 0, and no chip is free or found")
         log.info("serving %s for %s", ", ".join(device.name for device in devices), settings.url)
+        if embedded:
+            print(*(device.id_on(settings.host_name) for device in devices), flush=True)
         services = _services(host, devices, _start_templates(host, settings, held), settings, token)
         gc.freeze()  # or each child's first collection would copy the pages that they share
-        return keep_running(services)
+        return keep_running(services, until=[sys.stdin.fileno()] if embedded else [])
 
 
 def _services(

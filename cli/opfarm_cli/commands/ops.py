@@ -1,9 +1,9 @@
 """`opfarm ops`."""
 
-import json
 from typing import Annotated
 
 import typer
+from pydantic_core import to_json
 
 from opfarm_cli import terminal
 from opfarm_cli.connection import connect
@@ -25,8 +25,7 @@ def ops(
         catalog = list(client.items(OpView, "/ops"))
         coverage = list(client.items(KernelCoverage, "/kernels"))
     if as_json:
-        parts = {"ops": catalog, "kernels": coverage}
-        print(json.dumps({k: [x.model_dump() for x in v] for k, v in parts.items()}, indent=2))
+        print(to_json({"ops": catalog, "kernels": coverage}, indent=2).decode())
         return
     if not uncovered:
         fields = ("name", "family", "differentiable", "runtimes", "aliases")

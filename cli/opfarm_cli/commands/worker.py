@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from opfarm_cli.exits import CommandError
 
+from opfarm_cli.exits import CommandError
 from opfarm_workers.settings import SetupError, WorkerSettings
 
 app = typer.Typer()
@@ -57,6 +57,7 @@ def worker(
         bool | None, typer.Option("--allow-builds", help="Install and run the code that jobs name.")
     ] = None,
     run_as: RunAs = None,
+    embedded: Annotated[bool, typer.Option("--embedded", hidden=True)] = False,
 ) -> None:
     """Serve this host's devices to a farm. Needs OPFARM_TOKEN and OPFARM_BROKER_URL."""
     with explaining_setup():
@@ -76,7 +77,7 @@ def worker(
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         from opfarm_workers.supervisor import serve
 
-        if not serve(settings):
+        if not serve(settings, embedded=embedded):
             raise CommandError("the farm refused this worker's token", 3)
 
 

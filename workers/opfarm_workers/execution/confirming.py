@@ -77,7 +77,7 @@ class _Inquiry:
             alone = replayer.replay([subject, subject])
         if alone[0].verdict in DEATHS:
             with suppress(OutOfTimeError):
-                alone += replayer.replay([subject])
+                alone += replayer.replay([subject], replayer.bench.limits.kernel_timeout)
         finding.note(ALONE, alone)
         return alone
 
@@ -147,21 +147,14 @@ class _Inquiry:
         steady = []
         with Session(self._replayer.bench, self._replayer.stop) as session:
             for member in others:
-                again = self._run_again(member, session)
-                if any(each.verdict is Verdict.PASS for each in again):
-                    finding.members.append(member)
-                else:
-                    steady.append(member)
-                    member.outcome = again[0].outcome if again else member.outcome
+                (finding.members if self._ever_passes(member, session) else steady).append(member)
         self._open += group_by_cause(steady)
 
-    def _run_again(self, member: Observation, session: Session) -> list[Observation]:
+    def _ever_passes(self, member: Observation, session: Session) -> bool:
         """A crash that passes next time may be another's doing, so it gets its own examination."""
-        with suppress(OutOfTimeError):
-            self._replayer.check_time()
-            if member.verdict is Verdict.FAIL:
-                return list(session.run([member.subject] * 3))
-        return []
+        if member.verdict is not Verdict.FAIL or not self._replayer.has_time:
+            return False
+        return Verdict.PASS in [each.verdict for each in session.run([member.subject] * 3)]
 
     def _look_for_bystanders(self) -> None:
         """One confirmed crash can't vouch for the others: each may be a corrupt heap's victim."""

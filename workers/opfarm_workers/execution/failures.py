@@ -5,6 +5,7 @@ import numpy as np
 from opfarm_models.messages.reports import Attempt, Failure, Preview
 from opfarm_ops.dtypes import round_to
 from opfarm_ops.expectations import Expected
+from opfarm_runner.protocol import Status
 from opfarm_workers.execution.bench import Bench
 from opfarm_workers.execution.evidence import Evidence
 from opfarm_workers.execution.findings import Finding
@@ -34,6 +35,9 @@ def failure_of(finding: Finding, bench: Bench) -> Failure:
         depends_on=[subject.case.id for subject in needs],
         output="\n".join(filter(None, (shown.outcome.message, shown.outcome.output))),
     )
+    if shown.outcome.status is Status.OK and not shown.outcome.outputs:
+        failure.summary += "; no script, as its outputs were not kept"
+        return failure
     try:
         evidence = Evidence.of(shown, bench.allowances)
     except Exception as error:  # a crash is still a crash where the op's reference raises

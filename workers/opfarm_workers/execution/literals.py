@@ -4,6 +4,7 @@ import base64
 import lzma
 import math
 import textwrap
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -35,9 +36,9 @@ def literal(array: Array) -> str:
     if array.size == 0:
         return f'np.zeros({array.shape}, "{_stored(array).dtype}")'
     if array.size > 4 and _is_constant(array):
-        return _typed(f"np.full({array.shape}, {_element(array.flat[0])}", array, is_open=True)
+        return _typed("np.full", f"{array.shape}, {_element(array.flat[0])}", array)
     if array.size <= _SPELT_OUT:
-        return _typed(_nested(array), array)
+        return _typed("np.array", _nested(array), array)
     return _packed(_stored(array))
 
 
@@ -54,10 +55,10 @@ def preview(name: str, array: Array, focus: int = 0) -> Preview:
     return Preview(name=name, dtype=array.dtype.name, shape=list(array.shape), values=values)
 
 
-def _typed(values: str, array: Array, *, is_open: bool = False) -> str:
+def _typed(function: str, arguments: str, array: Array) -> str:
     if array.dtype == ml_dtypes.bfloat16:
-        return f"bfloat16({values}{')' * is_open})"
-    return f'{"" if is_open else "np.array("}{values}, "{array.dtype}")'
+        return f"bfloat16({function}({arguments}))"
+    return f'{function}({arguments}, "{array.dtype}")'
 
 
 def _nested(array: Array) -> str:
@@ -66,13 +67,13 @@ def _nested(array: Array) -> str:
     return f"[{', '.join(_nested(array[index, ...]) for index in range(len(array)))}]"
 
 
-def _element(value: np.generic) -> str:
+def _element(value: Any) -> str:
     """The fewest digits that give this very value back."""
     if isinstance(value, np.complexfloating):
         return f"complex({_element(value.real)}, {_element(value.imag)})"
     if isinstance(value, np.bool_ | np.integer):
         return str(value.item())
-    exact = float(value)  # type: ignore[arg-type]
+    exact = float(value)
     if math.isnan(exact):
         return "-nan" if math.copysign(1, exact) < 0 else "nan"
     # bfloat16 is read through float32, and numpy prints it with too few digits.

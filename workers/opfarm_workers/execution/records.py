@@ -10,6 +10,7 @@ from opfarm_runner.protocol import Status
 from opfarm_workers.execution.observations import Observation, Subject
 
 _MOST_REASONS = 5
+_SMALL_BYTES = 16_000
 # Each of these costs a kill timer or a slow start, and the cell's verdict is settled by the first.
 _MOST_TIMEOUTS = 8
 _MOST_SLOW_RESTARTS = 16
@@ -17,7 +18,7 @@ _NEVER_DECOMPOSED = frozenset({Status.NOT_DECOMPOSED, Status.REFUSED_BY_API})
 
 
 class CellRecord:
-    """Keeps outputs only for the plainest case of each cause, which bounds a shard's memory."""
+    """Keeps large outputs only for the plainest case of each cause, to bound a shard's memory."""
 
     def __init__(self, cell: Cell, subjects: Sequence[Subject], *, restarts_cheaply: bool) -> None:
         self.cell = cell
@@ -41,11 +42,11 @@ class CellRecord:
             self._deaths[Verdict.CRASH] >= _MOST_SLOW_RESTARTS and not self._restarts_cheaply
         )
         rival = self._plainest.setdefault(observation.cause, observation)
-        if observation.subject.plainness < rival.subject.plainness:
-            self._plainest[observation.cause] = observation
-            rival.outcome.outputs = ()
-        elif rival is not observation:
-            observation.outcome.outputs = ()
+        if rival is not observation:
+            kept, spare = sorted((rival, observation), key=lambda each: each.subject.plainness)
+            self._plainest[observation.cause] = kept
+            if sum(output.nbytes for output in spare.outcome.outputs) > _SMALL_BYTES:
+                spare.outcome.outputs = ()
 
     def faults(self) -> list[Observation]:
         return [observation for observation in self.seen.values() if observation.is_fault]

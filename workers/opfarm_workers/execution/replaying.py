@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Sequence
-from itertools import islice
 
 from opfarm_ops.vocabulary import Verdict
 from opfarm_workers.execution.bench import Bench
@@ -29,14 +28,22 @@ class Replayer:
         self.deadline = time.monotonic() + bench.limits.triage_budget
         self._known_needs: list[Subject] = []
 
+    @property
+    def has_time(self) -> bool:
+        return time.monotonic() < self.deadline
+
     def check_time(self) -> None:
-        if time.monotonic() >= self.deadline:
+        if not self.has_time:
             raise OutOfTimeError
 
     def replay(
         self, subjects: Sequence[Subject], timeout: float | None = None
     ) -> list[Observation]:
-        """Run these in one fresh runner, and stop at one that ends it."""
+        """Run these in one fresh runner, and stop at one that ends it.
+
+        A fresh runner may have to compile again, so by default it gets the longer timer.
+        """
+        timeout = timeout or self.bench.limits.confirming_timeout
         self.check_time()
         observations: list[Observation] = []
         with Session(self.bench, self.stop, timeout) as session:
@@ -100,7 +107,7 @@ class Replayer:
         latest_first = crash.predecessors[::-1]
         start = 0
         for end in _SUSPECT_WINDOWS:
-            if guilty := self._corrupter_among(list(islice(latest_first, start, end))):
+            if guilty := self._corrupter_among(latest_first[start:end]):
                 return guilty
             start = end
         return None

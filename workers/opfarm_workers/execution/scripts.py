@@ -132,14 +132,15 @@ def _value_checks(mismatch: Mismatch) -> Iterator[str]:
     """Only the elements that were wrong: the others may have passed by a hardware allowance."""
     expected, wrong = mismatch.expected, np.flatnonzero(mismatch.wrong)
     positions = wrong[np.linspace(0, len(wrong) - 1, min(len(wrong), _MOST_CHECKED), dtype=int)]
-    yield f"got = outputs[{mismatch.output}].ravel()  # {expected.name}"
+    answers = [_answer(right, expected, positions) for right in (expected.right, *expected.others)]
+    got = f"outputs[{mismatch.output}].ravel()"
+    if expected.dtype is DType.BFLOAT16:
+        got = f'({got}.astype("uint32") << 16).view("float32")'
+    if answers[0].dtype.kind in "fc":
+        got += f'.astype("{answers[0].dtype}")'
+    yield f"\ngot = {got}  # {expected.name}"
     if len(positions) < mismatch.wrong.size:
         yield f"got = got[{literal(positions)}]  # where it was wrong"
-    if expected.dtype is DType.BFLOAT16:
-        yield 'got = (got.astype("uint32") << 16).view("float32")'
-    answers = [_answer(right, expected, positions) for right in (expected.right, *expected.others)]
-    if answers[0].dtype.kind in "fc":
-        yield f'got = got.astype("{answers[0].dtype}")'
     names = ["right", *(f"also_right_{at}" for at in range(1, len(answers)))]
     yield from (f"{name} = {literal(answer)}" for name, answer in zip(names, answers, strict=True))
     if expected.tolerance is not None:

@@ -29,7 +29,10 @@ def run_work(work: CaseWork, bench: Bench, stop: threading.Event) -> list[CellRe
     `StoppedError` soon after `stop` is set.
     """
     records: list[CellRecord] = []
-    reports: dict[Cell, CellReport | None] = dict.fromkeys(work.cells)
+    modes = bench.describe().modes  # a job's build may be a release that lacks some
+    reports: dict[Cell, CellReport | None] = {
+        cell: None for cell in work.cells if cell.mode in modes
+    }
     for cell in reports:
         target = bench.target(cell.mode)
         try:

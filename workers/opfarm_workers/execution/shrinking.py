@@ -16,6 +16,7 @@ from opfarm_workers.execution.sessions import Session
 
 _MOST_CANDIDATES = 150
 _SHARE_OF_BUDGET = 0.1
+_CLEAR_MISS = 8  # times the error budget
 
 
 def shrink(findings: list[Finding], replayer: Replayer) -> None:
@@ -65,9 +66,16 @@ def _descend(
         for _ in range(_MOST_CANDIDATES):
             if time.monotonic() >= deadline or not (subject := _next(candidates)):
                 break
-            if (observation := run(subject)).fails_like(failure):
+            observation = run(subject)
+            if observation.fails_like(failure) and _is_as_telling(observation, failure):
                 least, candidates = observation, _candidates(observation, replayer)
     return least
+
+
+def _is_as_telling(smaller_one: Observation, first: Observation) -> bool:
+    """A sum that is badly off must not shrink to the length at which it barely misses."""
+    wanted = min((first.worst_error or 0) / 2, _CLEAR_MISS)
+    return smaller_one.worst_error is None or smaller_one.worst_error >= wanted
 
 
 def _next(candidates: Iterator[Subject]) -> Subject | None:

@@ -1,0 +1,74 @@
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from opfarm_models.messages.workers import CaseWork
+from opfarm_ops.vocabulary import CaseClass, Cell, Check, DType, Level
+from opfarm_workers.execution import Bench, Limits, run_work
+from opfarm_workers.runners import Launcher, RunnerSpec
+
+ROOT = Path(__file__).parents[3]
+
+
+class ToyDevice:
+    """The toy framework on a device of one kind."""
+
+    def __init__(self, kind, folder):
+        self.folder = folder
+        paths = filter(None, (str(ROOT), os.environ.get("PYTHONPATH")))
+        self.env = {"TOY_BUGS": str(folder / "bugs"), "PYTHONPATH": os.pathsep.join(paths)}
+        runtime = "tests.workers.execution.toy_runtime:Toy"
+        self.launcher = Launcher(RunnerSpec(sys.executable, runtime, kind, env=self.env))
+
+    def plant(self, *bugs):
+        """In place of those planted before."""
+        for path in self.folder.iterdir():
+            path.unlink()
+        (self.folder / "bugs").write_text("\n".join(bugs))
+
+    def bench(self, timeout=60, budget=120):
+        return Bench(
+            self.launcher, "host/0", "toy", runtime="paddle", limits=Limits(timeout, budget)
+        )
+
+    def run_all(self, *ops, mode="eager", dtype="float32", stop=None, repeat=(), **limits):
+        cells = [Cell(op, "", DType(dtype), mode, Check.FORWARD) for op in ops]
+        work = CaseWork(
+            cells=cells, level=Level.STANDARD, seed=0, classes=list(CaseClass), repeat=list(repeat)
+        )
+        return run_work(work, self.bench(**limits), stop or threading.Event())
+
+    def run(self, op="rsqrt", **options):
+        [report] = self.run_all(op, **options)
+        return report
+
+    def run_script(self, script):
+        command = [sys.executable, "-"]
+        env = os.environ | self.env | {"OPENBLAS_NUM_THREADS": "1"}
+        return subprocess.run(
+            command, input=script, env=env, text=True, capture_output=True, timeout=120
+        )
+
+
+@pytest.fixture(scope="session")
+def toy_devices(tmp_path_factory):
+    devices = {kind: ToyDevice(kind, tmp_path_factory.mktemp(kind)) for kind in ("cpu", "chip")}
+    yield devices
+    for device in devices.values():
+        device.launcher.close()
+
+
+@pytest.fixture
+def toy(toy_devices):
+    toy_devices["cpu"].plant()
+    return toy_devices["cpu"]
+
+
+@pytest.fixture
+def toy_chip(toy_devices):
+    toy_devices["chip"].plant()
+    return toy_devices["chip"]

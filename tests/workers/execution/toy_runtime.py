@@ -1,0 +1,43 @@
+"""The runtime of `toy_framework`. Its `prim` mode decomposes only `multiply`."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from opfarm_runner.protocol import Description, Outcome, ScriptPart, Status
+from opfarm_runner.runtime import COMMON_SCOPE, Runtime, changed_inputs, evaluate
+from tests.workers.execution import toy_framework
+
+PRELUDE = """\
+import numpy as np
+from numpy import inf, nan
+from tests.workers.execution import toy_framework as paddle
+
+
+def run(call, inputs, strided=()):
+    return [np.asarray(call(**inputs))]
+"""
+
+
+class Toy(Runtime):
+    def describe(self):
+        return Description(["eager", "prim"], {"paddle": "0.0"}, script_parts=[ScriptPart(PRELUDE)])
+
+    def execute(self, call):
+        if Path(os.environ["TOY_BUGS"]).with_name("dead").exists():
+            os.abort()
+        tensors = {name: array.copy() for name, array in call.inputs.items()}
+        outputs = evaluate(call, {**COMMON_SCOPE, "paddle": toy_framework}, tensors)
+        if call.mode == "prim" and "multiply" not in call.expression:
+            return Outcome(Status.NOT_DECOMPOSED)
+        changed = changed_inputs(call.inputs, tensors)
+        return Outcome(Status.OK, list(map(np.asarray, outputs)), changed, kernels=["toy"])
+
+    def explain(self, error, call):
+        statuses = {
+            toy_framework.NoKernelError: Status.NO_KERNEL,
+            toy_framework.FallbackError: Status.FALLBACK,
+            toy_framework.ChipError: Status.DEVICE_FAULT,
+        }
+        return Outcome(statuses.get(type(error), Status.RAISED), host_kernels=["toy_on_host"])

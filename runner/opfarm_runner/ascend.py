@@ -15,8 +15,7 @@ _DEFAULT_ROOT = "/usr/local/Ascend"
 
 # Messages are full of process ids and addresses, so a number counts only after these words.
 _NUMERIC_CODE = re.compile(
-    r"(?:error ?code(?: is|:)?|runtime result ?=|\bret(?:Code)? ?=|ACL error[^\n]*?:|CANN failure)"
-    r" *(\d{6})\b",
+    r"(?:error ?code(?: is)?|runtime result|\bret(?:Code)?|CANN failure) *[:=]? *(\d{6})\b",
     re.IGNORECASE,
 )
 
@@ -63,6 +62,10 @@ def classify(message: str) -> Status | None:
         if codes & numbers or (pattern and re.search(pattern, message)):
             return status
     return None
+
+
+def is_from_cann(message: str) -> bool:
+    return bool(_NUMERIC_CODE.search(message) or re.search(r"\bE(?:RR\d|\w)\d{4}\b", message))
 
 
 def installed_versions() -> dict[str, str]:

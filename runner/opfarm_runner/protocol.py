@@ -50,10 +50,18 @@ class Status(str, Enum):
     OUT_OF_MEMORY = "out_of_memory"
     KILLED = "killed"
     DEVICE_FAULT = "device_fault"
+    SPENT = "spent"  # not made: this call needs a new process, which `Runner` starts by itself
 
 
 ENDS_RUNNER = frozenset(
-    {Status.CRASHED, Status.TIMED_OUT, Status.OUT_OF_MEMORY, Status.KILLED, Status.DEVICE_FAULT}
+    {
+        Status.CRASHED,
+        Status.TIMED_OUT,
+        Status.OUT_OF_MEMORY,
+        Status.KILLED,
+        Status.DEVICE_FAULT,
+        Status.SPENT,
+    }
 )
 
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import importlib
 import importlib.metadata
 import importlib.util
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from types import CodeType
-from typing import Any, ClassVar
+from typing import Any, final
 
 import numpy as np
 
+from opfarm_runner import ascend
 from opfarm_runner.protocol import Array, Call, Description, FoundDevice, Outcome, Status
 
 ENTRY_POINT_GROUP = "opfarm.runtimes"
@@ -20,7 +22,12 @@ ENTRY_POINT_GROUP = "opfarm.runtimes"
 # name: (the package that must be installed, the class)
 _BUILT_IN = {
     "paddle": ("paddle", "opfarm_runner.runtimes.paddle.runtime:Paddle"),
+    "paddle-lite": ("paddlelite", "opfarm_runner.runtimes.lite.runtime:PaddleLite"),
+    "torch": ("torch", "opfarm_runner.runtimes.torch.runtime:Torch"),
+    "onnxruntime": ("onnxruntime", "opfarm_runner.runtimes.onnxruntime.runtime:OnnxRuntime"),
 }
+
+_MAX_MESSAGE_CHARS = 8000
 
 COMMON_SCOPE = {"np": np, "inf": np.inf, "nan": np.nan}
 
@@ -31,12 +38,10 @@ class Runtime(ABC):
     Importing its module must touch no device, because runners are forked afterwards.
     """
 
-    # Whether freed host memory may be overwritten, so that an unwritten output shows.
-    dirties_memory: ClassVar[bool] = True
-
     def __init__(self, kind: str, index: int) -> None:
         self.kind = kind
         self.index = index
+        self.spent = False  # set it, and the next call is made in a new process
 
     @classmethod
     def devices(cls) -> list[FoundDevice]:
@@ -53,6 +58,23 @@ class Runtime(ABC):
     def explain(self, error: Exception, call: Call) -> Outcome:
         """Class an exception of the framework's. Lack of memory and Ascend codes come first."""
         return Outcome(Status.RAISED)
+
+    @final
+    def outcome_of_error(self, error: Exception, call: Call) -> Outcome:
+        text = str(error).strip()
+        on_ascend = self.kind == ascend.KIND
+        if isinstance(error, (HarnessError, NameError)):
+            traceback.print_exc()
+            outcome = Outcome(Status.HARNESS_ERROR)
+        elif on_ascend and (status := ascend.classify(text)):
+            outcome = Outcome(status)
+        elif isinstance(error, MemoryError):
+            outcome = Outcome(Status.OUT_OF_MEMORY)
+        else:
+            self.spent |= on_ascend and ascend.is_from_cann(text)  # its stream may have stopped
+            outcome = self.explain(error, call)
+        outcome.message = outcome.message or f"{type(error).__name__}: {text[:_MAX_MESSAGE_CHARS]}"
+        return outcome
 
 
 class HarnessError(Exception):

@@ -5,8 +5,6 @@ from __future__ import annotations
 import ctypes
 import os
 import platform
-import sys
-import traceback
 from dataclasses import asdict, replace
 from typing import BinaryIO
 
@@ -26,16 +24,14 @@ from opfarm_runner.protocol import (
     Status,
     pack,
 )
-from opfarm_runner.runtime import HarnessError, Runtime
+from opfarm_runner.runtime import Runtime
 
-_MAX_MESSAGE_CHARS = 8000
 _M_PERTURB = -6
 _CODEC = Codec(bfloat16=np.uint16)
 
 
 def serve(runtime: Runtime, requests: int, replies: BinaryIO) -> None:
-    if runtime.dirties_memory:
-        _dirty_new_memory()
+    _dirty_new_memory()
     reader = FrameReader()
     _reply(replies, pack("ready"))
     while received := os.read(requests, 2**20):
@@ -73,24 +69,12 @@ def _describe(runtime: Runtime) -> Description:
 
 
 def _outcome_of(call: Call, runtime: Runtime) -> Outcome:
+    if runtime.spent:
+        return Outcome(Status.SPENT)
     try:
         return runtime.execute(call)
     except Exception as error:
-        outcome = _explain(error, call, runtime)
-        message = f"{type(error).__name__}: {str(error).strip()}"
-        outcome.message = outcome.message or message[:_MAX_MESSAGE_CHARS]
-        return outcome
-
-
-def _explain(error: Exception, call: Call, runtime: Runtime) -> Outcome:
-    if isinstance(error, (HarnessError, NameError)):
-        traceback.print_exc(file=sys.stderr)
-        return Outcome(Status.HARNESS_ERROR)
-    if runtime.kind == ascend.KIND and (status := ascend.classify(str(error))):
-        return Outcome(status)
-    if isinstance(error, MemoryError):
-        return Outcome(Status.OUT_OF_MEMORY)
-    return runtime.explain(error, call)
+        return runtime.outcome_of_error(error, call)
 
 
 def _packed(outcome: Outcome) -> bytes:

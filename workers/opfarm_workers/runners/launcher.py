@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from opfarm_runner.protocol import Description, FoundDevice
 from opfarm_workers.runners.forkserver import ForkServer, LaunchError
+from opfarm_workers.runners.process import RunnerProcess
 from opfarm_workers.runners.runner import Runner
 from opfarm_workers.runners.spec import RunnerSpec
 from opfarm_workers.runners.template import Template
@@ -24,11 +25,14 @@ class Launcher:
 
     def fresh(self) -> Runner:
         """A runner in which no call has been made. Raises `LaunchError`."""
+        return Runner(self._start_process)
+
+    def _start_process(self) -> RunnerProcess:
         with self._lock:
             if self._server is None or not self._server.alive:
                 self.close()
                 self._server = self._start_server()
-            return Runner(self._server, self._lock, self.spec)
+            return RunnerProcess(self._server, self._lock, self.spec)
 
     def describe(self) -> Description:
         if self._description is None:

@@ -1,69 +1,41 @@
-"""One runner process, as its worker sees it. Nothing that it sends or does is trusted."""
+"""Sending calls to a runner, and getting their outcomes."""
 
-import contextlib
-import fcntl
-import os
-import select
-import signal
 import threading
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
 import ml_dtypes
-import psutil
 
 from opfarm_runner.protocol import (
     ENDS_RUNNER,
     Call,
     Codec,
     Description,
-    Frame,
-    FrameReader,
     Outcome,
     ProtocolError,
     Status,
     pack,
 )
-from opfarm_workers.runners.forkserver import ForkServer, LaunchError, pipe
-from opfarm_workers.runners.output import OutputPipe, describe_exit
-from opfarm_workers.runners.spec import RunnerSpec
-
-MAX_BATCH_OUTPUT_BYTES = 2**30
+from opfarm_workers.runners.forkserver import LaunchError
+from opfarm_workers.runners.process import EndedError, RunnerProcess, StoppedError
 
 _CODEC = Codec(bfloat16=ml_dtypes.bfloat16)
-_PIPE_BYTES = 2**20
-_TICK_SECONDS = 0.05
-_REAP_SECONDS = 30
-# Waking for each outcome of a fast batch would cost both sides more than the kernels do.
-_GATHER_SECONDS = 0.001
-_GATHER_BELOW_BYTES = 32_000
-
-
-class _EndedError(Exception):
-    """The runner can't go on. `status` is None if it ended by itself, for a reason yet to learn."""
-
-    def __init__(self, status: Status | None = None, message: str = "") -> None:
-        self.status = status
-        self.message = message
-
-
-class _StoppedError(Exception):
-    pass
 
 
 class Runner:
     """Get one from `Launcher.fresh`. It belongs to one thread at a time."""
 
-    def __init__(self, server: ForkServer, lock: threading.RLock, spec: RunnerSpec) -> None:
-        self._server = server
-        self._lock = lock
-        self._spec = spec
-        self._memory_limit = spec.memory_limit or psutil.virtual_memory().total // 2
-        self._reader = FrameReader()
-        self._fork()
-        self.alive = True
-        self._ask_while_starting(b"")
+    def __init__(self, start: Callable[[], RunnerProcess]) -> None:
+        self._start = start
+        self._process = start()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.alive
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
 
     def run(
         self, calls: Sequence[Call], timeout: float, stop: threading.Event | None = None
@@ -81,37 +53,28 @@ class Runner:
         """`run`, yielding each outcome while the runner goes on. Leaving early ends the runner."""
         if not self.alive:
             raise RuntimeError("this runner has ended; take a fresh one")
-        request, waiting = _CODEC.pack_calls(calls), len(calls)
-        try:
-            for frame in self._exchange(request, waiting, timeout, stop):
-                outcome = _CODEC.unpack_outcome(frame)
-                outcome.output = self._output.of_next_call()
-                waiting -= 1
-                if outcome.status in ENDS_RUNNER:
-                    self.close()
-                yield outcome
-                if not self.alive:
-                    return
-        except (_EndedError, ProtocolError) as end:
-            last = self._last_outcome(end)
-            if waiting:
-                yield last
-        except _StoppedError:
-            pass
-        finally:
-            if waiting:
-                self.close()
+        renewed_for = None
+        done = 0
+        while done < len(calls) and self.alive:
+            for outcome in _outcomes(self._process, calls[done:], timeout, stop):
+                if outcome.status is not Status.SPENT:
+                    done += 1
+                    yield outcome
+                elif renewed_for == done:
+                    yield Outcome(Status.HARNESS_ERROR, message="a new runner refused the call")
+                elif failure := self._renew():
+                    yield failure
+                else:
+                    renewed_for = done
 
     def describe(self) -> Description:
-        header = self._ask_while_starting(pack("describe"))
         try:
-            return Description.parse(header)
+            return Description.parse(self._process.ask(pack("describe")))
         except ProtocolError as error:
             raise LaunchError(f"the runner sent {error}") from None
 
     def close(self) -> None:
-        self._reap(is_exiting=False)
-        self._resources.close()
+        self._process.close()
 
     def __enter__(self) -> Self:
         return self
@@ -119,125 +82,35 @@ class Runner:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _fork(self) -> None:
-        with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
-            their_requests, self._requests = pipe(theirs, ours)
-            self._replies, their_replies = pipe(ours, theirs)
-            output, their_output = pipe(ours, theirs)
-            their_lifeline, _ = pipe(theirs, ours)
-            for descriptor in (self._requests, self._replies):
-                os.set_blocking(descriptor, False)
-                with contextlib.suppress(AttributeError, OSError):  # only speed depends on it
-                    fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-            descriptors = (their_requests, their_replies, their_output, their_lifeline)
-            self.pid: int = self._server.ask("fork", descriptors=descriptors)
-            self._output = OutputPipe(output)
-            self._resources = ours.pop_all()
-
-    def _ask_while_starting(self, request: bytes) -> object:
+    def _renew(self) -> Outcome | None:
         try:
-            [frame] = self._exchange(request, 1, self._spec.start_timeout, None)
-        except (_EndedError, ProtocolError) as end:
-            last = self._last_outcome(end)
-            killed = last.status in (Status.KILLED, Status.OUT_OF_MEMORY)
-            event = f"{self._spec.runtime} did not start on {self._spec.kind}: {last.message}"
-            raise LaunchError.after(event, last.output, killed=killed) from None
-        self._output.of_next_call()
-        return frame.header
-
-    def _exchange(
-        self, request: bytes, replies: int, timeout: float, stop: threading.Event | None
-    ) -> Iterator[Frame]:
-        """Send a request and yield its replies. Each reply restarts the kill timer."""
-        self._output.expect(replies)
-        room = MAX_BATCH_OUTPUT_BYTES
-        ticks_left = timeout / _TICK_SECONDS
-        for received in self._traffic(request) if replies else ():
-            if stop is not None and stop.is_set():
-                raise _StoppedError
-            if received is None:
-                ticks_left -= 1
-                self._check_limits(ticks_left, timeout)
-                continue
-            if (room := room - len(received)) < 0:
-                raise _EndedError(Status.OUT_OF_MEMORY, "the outputs of one batch passed 1 GiB")
-            for frame in self._reader.feed(received):
-                if (replies := replies - 1) < 0:
-                    raise ProtocolError("more replies than there were calls")
-                ticks_left = timeout / _TICK_SECONDS + 1
-                yield frame
-            if not replies:
-                return
-            if replies > 1 and len(received) < _GATHER_BELOW_BYTES:
-                time.sleep(_GATHER_SECONDS)
-
-    def _traffic(self, request: bytes) -> Iterator[bytes | None]:
-        """Bytes from the runner as they come, and None at each tick of the clock.
-
-        Time is counted in ticks so that a worker that was suspended, with its whole container,
-        does not wake to find that the kernel has timed out.
-        """
-        unsent = memoryview(request)
-        poller = select.poll()
-        poller.register(self._requests, select.POLLOUT)
-        poller.register(self._replies, select.POLLIN)
-        poller.register(self._output.descriptor, select.POLLIN)
-        next_tick = time.monotonic() + _TICK_SECONDS
-        while True:
-            ready = dict(poller.poll(max(0, next_tick - time.monotonic()) * 1000))
-            if self._requests in ready and not (unsent := self._send(unsent)):
-                poller.unregister(self._requests)
-            if self._output.descriptor in ready and not self._output.drain():
-                poller.unregister(self._output.descriptor)
-            if self._replies in ready:
-                if not (received := os.read(self._replies, _PIPE_BYTES)):
-                    raise _EndedError
-                yield received
-            if time.monotonic() >= next_tick:
-                next_tick = time.monotonic() + _TICK_SECONDS
-                yield None
-
-    def _send(self, unsent: memoryview) -> memoryview:
-        try:
-            return unsent[os.write(self._requests, unsent) :]
-        except BlockingIOError:
-            return unsent
-        except BrokenPipeError:  # it has died, which the other pipe is about to show
-            return unsent[:0]
-
-    def _check_limits(self, ticks_left: float, timeout: float) -> None:
-        with contextlib.suppress(psutil.Error):
-            if psutil.Process(self.pid).memory_info().rss > self._memory_limit:
-                limit = f"{self._memory_limit / 2**20:.0f} MiB"
-                raise _EndedError(Status.OUT_OF_MEMORY, f"the runner passed its limit of {limit}")
-        if ticks_left <= 0:
-            raise _EndedError(Status.TIMED_OUT, f"no answer in {timeout:g} s")
-
-    def _last_outcome(self, end: _EndedError | ProtocolError) -> Outcome:
-        if isinstance(end, ProtocolError):
-            end = _EndedError(Status.CRASHED, f"the runner sent {end}")
-        exit_status = self._reap(is_exiting=end.status is None)
-        output = self._output.of_next_call()
-        self.close()
-        if end.status is not None:
-            return Outcome(end.status, message=end.message, output=output)
-        if exit_status is None:
-            return Outcome(Status.KILLED, message="the runner's parent ended", output=output)
-        status = _status_after_exit(exit_status, output)
-        return Outcome(status, message=describe_exit(exit_status), output=output)
-
-    def _reap(self, *, is_exiting: bool) -> int | None:
-        was_alive, self.alive = self.alive, False
-        with self._lock, contextlib.suppress(LaunchError):
-            if was_alive and self._server.alive:
-                status = self._server.ask("reap", self.pid, is_exiting, timeout=_REAP_SECONDS)
-                return status if isinstance(status, int) else None
+            self._process = self._start()
+        except LaunchError as error:
+            status = Status.KILLED if error.host_fault else Status.DEVICE_FAULT
+            return Outcome(status, message=str(error), output=error.output)
         return None
 
 
-def _status_after_exit(exit_status: int, output: str) -> Status:
-    if exit_status in (-signal.SIGKILL, -signal.SIGTERM):
-        return Status.KILLED  # no kernel sends these: an operator did, or the OOM killer
-    if "std::bad_alloc" in output or "\nMemoryError" in output:
-        return Status.OUT_OF_MEMORY
-    return Status.CRASHED
+def _outcomes(
+    process: RunnerProcess, calls: Sequence[Call], timeout: float, stop: threading.Event | None
+) -> Iterator[Outcome]:
+    request, waiting = _CODEC.pack_calls(calls), len(calls)
+    try:
+        for frame in process.exchange(request, waiting, timeout, stop):
+            outcome = _CODEC.unpack_outcome(frame)
+            outcome.output = process.output.of_next_call()
+            waiting -= 1
+            if outcome.status in ENDS_RUNNER:
+                process.close()
+            yield outcome
+            if not process.alive:
+                return
+    except (EndedError, ProtocolError) as end:
+        last = process.last_outcome(end)
+        if waiting:
+            yield last
+    except StoppedError:
+        pass
+    finally:
+        if waiting:
+            process.close()

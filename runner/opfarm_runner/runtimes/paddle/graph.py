@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +37,12 @@ def static_mode() -> Iterator[None]:
         yield
     finally:
         paddle.disable_static()
+
+
+@contextmanager
+def old_static_mode() -> Iterator[None]:
+    with static_mode(), getattr(paddle.pir_utils, "OldIrGuard", nullcontext)():
+        yield
 
 
 def build(call: Call, rewrite: Callable[[Any, list[Any]], list[Any]] | None = None) -> Graph:

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any
 
-import paddle
 from paddle.base import core
 
 from opfarm_runner.protocol import Call, Outcome, Status
 from opfarm_runner.runtime import ran_on_host
-from opfarm_runner.runtimes.paddle.graph import build, run, static_mode
+from opfarm_runner.runtimes.paddle.graph import build, old_static_mode, run
 from opfarm_runner.runtimes.paddle.kernels import kernel_of_op
-
-_old_ir = getattr(paddle.pir_utils, "OldIrGuard", contextlib.nullcontext)
 
 
 def run_legacy(call: Call, place: Any) -> Outcome:
-    with static_mode(), _old_ir():
+    with old_static_mode():
         graph = build(call)
         ops = [op for op in graph.program.global_block().ops if not _makes_a_shape(op)]
         on_device = not isinstance(place, core.CPUPlace)

@@ -18,6 +18,7 @@ from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Stat
 from opfarm_runner.runtime import HarnessError, Runtime, ran_on_host
 from opfarm_runner.runtimes.paddle import kernels
 from opfarm_runner.runtimes.paddle.eager import run_eager
+from opfarm_runner.runtimes.paddle.errors import classify
 from opfarm_runner.runtimes.paddle.legacy import run_legacy
 from opfarm_runner.runtimes.paddle.pir import run_pir
 from opfarm_runner.runtimes.paddle.script import script_parts
@@ -30,13 +31,6 @@ _PIR_MODES = ("static", "prim")
 _MISSING_KERNEL = re.compile(
     r"kernel with key \((?P<backend>\w+), .*?, (?P<dtype>\w+)\) of kernel `(?P<name>\w+)` is not"
 )
-_NO_KERNEL = re.compile(
-    r"\(NotFound\) (?:The kernel `\w+` is not registered|Operator \(\w+\) does not have kernel)"
-    r"|There are no kernels which are registered"
-    r"|kernel output args \(0\) defs should equal"
-)
-_REFUSED_DTYPE = re.compile(r"The data type of '.*' in .* must be|Check data type error for op")
-_OUT_OF_MEMORY = re.compile(r"\(ResourceExhausted\)|ResourceExhaustedError|std::bad_alloc")
 
 
 class Paddle(Runtime):
@@ -92,11 +86,8 @@ class Paddle(Runtime):
             if would_fall_back and kernels.exists(name, "CPU", key["dtype"]):
                 return ran_on_host([name], [name])
             return Outcome(Status.NO_KERNEL, message=f"no kernel `{name}` for {key['dtype']}")
-        if _NO_KERNEL.search(message) or self._lacks_bfloat16(message, call):
-            return Outcome(Status.NO_KERNEL)
-        if _REFUSED_DTYPE.search(message):
-            return Outcome(Status.REFUSED_BY_API)
-        return Outcome(Status.OUT_OF_MEMORY if _OUT_OF_MEMORY.search(message) else Status.RAISED)
+        lacks_bfloat16 = self._lacks_bfloat16(message, call)
+        return Outcome(Status.NO_KERNEL if lacks_bfloat16 else classify(message))
 
     def _lacks_bfloat16(self, message: str, call: Call) -> bool:
         """Static modes hand bfloat16 to oneDNN, which fails thus on a CPU without AVX-512."""

@@ -50,7 +50,7 @@ _EAGER_END = """\
     return [y.numpy() for y in ys]
 """
 
-_LEGACY_OP = """\
+LEGACY_OP = """\
 
 
 def legacy(op_type, inputs, **attributes):
@@ -114,7 +114,7 @@ def script_parts(device: str, has_pir: bool) -> list[ScriptPart]:
         guard = "paddle.pir_utils.OldIrGuard(), " if mode == "legacy" and has_pir else ""
         parts += [
             ScriptPart("paddle.enable_static()\n", [mode]),
-            ScriptPart(_LEGACY_OP, [mode, "legacy"]),
+            ScriptPart(LEGACY_OP, [mode, "legacy"]),
             ScriptPart(_GRAPH_START.format(tensor=tensor, guard=guard), [mode]),
             ScriptPart(_PRIM_ON, [mode, "prim"]),
             ScriptPart(_GRAPH_CALL, [mode]),

@@ -1,0 +1,1 @@
+"""Paddle-Lite, on the CPU and on Ascend through NNAdapter."""

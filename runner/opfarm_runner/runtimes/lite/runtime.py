@@ -1,0 +1,110 @@
+"""The `paddle-lite` runtime. Lite reports any error by aborting, so each call gets a child."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+import paddle
+from paddlelite import lite
+
+from opfarm_runner import ascend
+from opfarm_runner.capture import Capture
+from opfarm_runner.protocol import Call, Codec, Description, FrameReader, Outcome, Status
+from opfarm_runner.runtime import HarnessError, Runtime
+from opfarm_runner.runtimes.lite.predictor import predict
+from opfarm_runner.runtimes.lite.script import script_parts
+from opfarm_runner.runtimes.paddle.errors import classify
+
+_CODEC = Codec(bfloat16=np.uint16)
+_PRECISION = {
+    "HUAWEI_ASCEND_NPU_PRECISION_MODE": "must_keep_origin_dtype",
+    "HUAWEI_ASCEND_NPU_OP_SELECT_IMPL_MODE": "high_precision",
+}
+_FATAL = re.compile(r"^\[F [^\]]*\] *(.*)", re.MULTILINE)
+_NO_KERNEL = re.compile(
+    r"no Op found for|Can't find a '\w+' kernel|not been implemented transform|No kernels? found"
+    r"|(?i:(?:not |un)support\w* (?:the )?(?:\w+ )?(?:dtype|data ?type|precision))"
+)
+
+
+class PaddleLite(Runtime):
+    def __init__(self, kind: str, index: int) -> None:
+        super().__init__(kind, index)
+        if kind not in ("cpu", ascend.KIND):
+            raise RuntimeError(f"Paddle-Lite runs on cpu and npu, not on {kind!r} devices")
+        if kind == ascend.KIND and not _has_ascend_driver():
+            raise RuntimeError(
+                "this Paddle-Lite has no NNAdapter driver for Ascend; build it from source with"
+                " --nnadapter_with_huawei_ascend_npu=ON"
+            )
+        paddle.disable_signal_handler()  # it would print a page for each of Lite's refusals
+        self._properties: dict[str, str] | None = None
+        if not np.__version__.startswith("1."):
+            self._check_numpy()
+        if kind == ascend.KIND:
+            self._properties = {"HUAWEI_ASCEND_NPU_SELECTED_DEVICE_IDS": str(index), **_PRECISION}
+
+    def describe(self) -> Description:
+        versions = {"paddle-lite": metadata.version("paddlelite"), "paddle": paddle.__version__}
+        flags = _PRECISION if self._properties else {}
+        return Description(["graph"], versions, flags, script_parts=script_parts(self._properties))
+
+    def execute(self, call: Call) -> Outcome:
+        if call.wrt:
+            raise HarnessError("Paddle-Lite computes no gradients")
+        reading, writing = os.pipe()
+        with Capture(2) as printed, os.fdopen(reading, "rb") as replies:
+            if (child := os.fork()) == 0:
+                self._answer(call, writing)
+            os.close(writing)
+            reply = replies.read()
+            status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        sys.stderr.write(printed.text)
+        for frame in FrameReader().feed(reply):
+            return _CODEC.unpack_outcome(frame)
+        return self._after_death(status, printed.text)
+
+    def explain(self, error: Exception, call: Call) -> Outcome:
+        return Outcome(classify(str(error)))
+
+    def _answer(self, call: Call, writing: int) -> None:
+        try:
+            try:
+                outcome = predict(call, self._properties)
+            except Exception as error:
+                outcome = self.outcome_of_error(error, call)
+            with os.fdopen(writing, "wb") as replies:
+                replies.write(_CODEC.pack_outcome(outcome))
+        finally:
+            os._exit(1)
+
+    def _after_death(self, status: int, printed: str) -> Outcome:
+        fatal = _FATAL.search(printed)
+        if status == -signal.SIGABRT and fatal:
+            of_device = ascend.classify(printed) if self._properties else None
+            of_lite = Status.NO_KERNEL if _NO_KERNEL.search(fatal[1]) else Status.RAISED
+            return Outcome(of_device or of_lite, message=fatal[1])
+        if status < 0:  # die the same death, for the worker to judge
+            os.kill(os.getpid(), -status)
+        raise HarnessError(f"Paddle-Lite's process exited with status {status}, and no result")
+
+    def _check_numpy(self) -> None:
+        x = np.arange(4, dtype=np.float32)
+        outputs = self.execute(Call("paddle.reshape(x, [4])", {"x": x}, "graph")).outputs
+        if not np.array_equal(outputs, [x]):
+            raise RuntimeError(
+                f"this Paddle-Lite returns garbage under numpy {np.__version__}; install 'numpy<2'"
+            )
+
+
+def _has_ascend_driver() -> bool:
+    """Lite loads the driver by name, and without it would quietly use the CPU for everything."""
+    searched = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    folders = [Path(lite.__file__).with_name("libs"), *filter(None, searched)]
+    return any(Path(folder, "libhuawei_ascend_npu.so").exists() for folder in folders)

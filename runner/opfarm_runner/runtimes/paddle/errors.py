@@ -1,0 +1,26 @@
+"""What Paddle's exceptions mean. Their types tell little, so this goes by their text."""
+
+from __future__ import annotations
+
+import re
+
+from opfarm_runner.protocol import Status
+
+_CLASSES = (
+    (
+        Status.NO_KERNEL,
+        r"\(NotFound\) (?:The kernel `\w+` is not registered|Operator \(\w+\) does not have kernel)"
+        r"|There are no kernels which are registered|Operator \"\w+\" has not been registered"
+        r"|kernel output args \(0\) defs should equal",  # PIR, after finding no kernel
+    ),
+    (
+        Status.REFUSED_BY_API,
+        r"[Tt]he data type of '\w+'(?: in .*)? must be|Check data type error for op",
+    ),
+    (Status.OUT_OF_MEMORY, r"\(ResourceExhausted\)|ResourceExhaustedError|std::bad_alloc"),
+)
+
+
+def classify(message: str) -> Status:
+    matching = (status for status, pattern in _CLASSES if re.search(pattern, message))
+    return next(matching, Status.RAISED)

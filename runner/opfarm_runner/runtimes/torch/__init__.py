@@ -1,0 +1,1 @@
+"""PyTorch, on the CPU, on CUDA and on Ascend through torch_npu."""

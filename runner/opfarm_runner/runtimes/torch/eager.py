@@ -1,0 +1,91 @@
+"""Making a call with torch, and learning which ATen operators it dispatches to."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from opfarm_runner.layout import can_scatter, scatter
+from opfarm_runner.protocol import Array, Call, Outcome, Status
+from opfarm_runner.runtime import COMMON_SCOPE, HarnessError, changed_inputs, evaluate, ran_on_host
+
+_SCOPE = {**COMMON_SCOPE, "torch": torch, "F": torch.nn.functional}
+
+
+def run_eager(call: Call, device: Any, watch: Any = None) -> Outcome:
+    """`watch` is a context that sees the call, and none of the copying around it."""
+    sent, holders = {}, {}
+    tensors: dict[str, Any] = {}
+    for name, array in call.inputs.items():
+        if name in call.host:
+            tensors[name] = array.copy()
+            continue
+        strided = name in call.strided and can_scatter(array)
+        sent[name], strides = scatter(array) if strided else (array, [])
+        holders[name] = holder = _to_device(sent[name], device)
+        tensor = holder.as_strided(array.shape, strides) if strided else holder
+        tensors[name] = tensor.detach().requires_grad_() if name in call.wrt else tensor
+    upstream = [dy if dy is None else _to_device(dy, device) for dy in call.upstream]
+
+    with watch or contextlib.nullcontext():
+        outputs = evaluate(call, _SCOPE, {**tensors, "device": device})
+        if not all(isinstance(output, torch.Tensor) for output in outputs):
+            raise HarnessError(f"{call.expression} gives something other than tensors")
+        if call.wrt:
+            outputs = _gradients(outputs, upstream, [tensors[name] for name in call.wrt])
+
+    if device.type != "cpu":
+        getattr(torch, device.type).synchronize()
+        if any(output.device.type == "cpu" for output in outputs):
+            return ran_on_host([], [call.expression])
+    changed = changed_inputs(sent, {name: _to_host(holder) for name, holder in holders.items()})
+    return Outcome(Status.OK, list(map(_to_host, outputs)), changed)
+
+
+def operators_of(call: Call, device: Any) -> list[str]:
+    """Makes the call once more, since torch takes other code paths while it is watched."""
+    recorder = _Recorder()
+    with contextlib.suppress(Exception):  # the unwatched call reports it
+        run_eager(call, device, recorder)
+    return list(recorder.names)
+
+
+class _Recorder(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: dict[str, None] = {}
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or the first call would spend seconds importing the compiler
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if (name := func.overloadpacket.__name__) != "detach":
+            self.names[name] = None
+        return func(*args, **(kwargs or {}))
+
+
+def _gradients(outputs: list[Any], upstream: list[Any], inputs: list[Any]) -> list[Any]:
+    pairs = [(y, dy) for y, dy in zip(outputs, upstream) if dy is not None and y.requires_grad]
+    if not pairs:
+        return [torch.zeros_like(x) for x in inputs]
+    ys, dys = zip(*pairs)
+    return list(torch.autograd.grad(ys, inputs, dys, materialize_grads=True))
+
+
+def _to_device(array: Array, device: Any) -> Any:
+    if array.dtype == np.uint16:
+        return torch.from_numpy(array.view(np.int16).copy()).view(torch.bfloat16).to(device)
+    return torch.from_numpy(array.copy()).to(device)
+
+
+def _to_host(tensor: Any) -> Array:
+    if tensor.dtype == torch.bfloat16:
+        bits: Array = tensor.detach().cpu().resolve_neg().view(torch.int16).numpy()
+        return bits.view(np.uint16)
+    array: Array = tensor.numpy(force=True)
+    return array

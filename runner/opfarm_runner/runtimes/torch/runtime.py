@@ -1,0 +1,107 @@
+"""The `torch` runtime: its devices, its precision settings, and what its exceptions mean."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+from importlib import import_module
+
+import torch
+
+from opfarm_runner import ascend
+from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Status
+from opfarm_runner.runtime import Runtime
+from opfarm_runner.runtimes.torch import npu
+from opfarm_runner.runtimes.torch.eager import operators_of, run_eager
+from opfarm_runner.runtimes.torch.script import script_parts
+
+# Statements, so that the runner and a stand-alone script set a device up from the same text.
+_SET_UP = {
+    "cpu": ["torch.set_num_threads({threads})", 'device = torch.device("cpu")'],
+    "cuda": [
+        'device = torch.device("cuda:{index}")',
+        "torch.cuda.set_device(device)",
+        "torch.backends.cuda.matmul.allow_tf32 = False",
+        "torch.backends.cudnn.allow_tf32 = False",
+        "torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False",
+        "torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False",
+    ],
+    ascend.KIND: [
+        "import torch_npu",
+        'device = torch.device("npu:{index}")',
+        "torch.npu.set_device(device)",
+        "torch.npu.set_compile_mode(jit_compile=False)",
+        "torch.npu.matmul.allow_hf32 = False",
+        "torch.npu.conv.allow_hf32 = False",
+        "torch.npu.config.allow_internal_format = False",
+    ],
+}
+_SWITCH = re.compile(r"torch\.([\w.]+) = (\w+)|.*\((jit_compile)=(\w+)\)")
+
+_ERRORS = (
+    (Status.DEVICE_FAULT, r"uncorrectable (?:ECC|NVLink) error|device\(s\) is/are busy"),
+    (Status.CRASHED, r"CUDA error: (?:an illegal|misaligned address|unspecified launch failure)"),
+    (Status.OUT_OF_MEMORY, r"out of memory|can't allocate memory|std::bad_alloc"),
+    (Status.NO_KERNEL, r"not implemented for '\w+'|Could not run '.*' with arguments from"),
+    (
+        Status.REFUSED_BY_API,
+        r"(?i)(?:not|n't) (?:yet |currently )?(?:support|implement)\w* (?:for |on )?"
+        r"(?:\w+ )?(?:bool|complex|integ|half|bfloat)"
+        r"|(?:bool|complex|precision)\w* (?:\w+ )?(?:is |are )?not supported"
+        r"|(?:only supports?|expected an?|must be (?:either )?an?) floating[ -]point",
+    ),
+)
+
+
+class Torch(Runtime):
+    def __init__(self, kind: str, index: int) -> None:
+        super().__init__(kind, index)
+        if kind not in _SET_UP:
+            raise RuntimeError(f"torch runs on {', '.join(_SET_UP)}, not on {kind!r} devices")
+        threads = torch.get_num_threads()
+        self._set_up = [line.format(index=index, threads=threads) for line in _SET_UP[kind]]
+        names = {"torch": torch}
+        exec("\n".join(self._set_up), names)
+        self._device = names["device"]
+        self._npu = npu.Watch() if kind == ascend.KIND else None
+        self._operators: dict[object, list[str]] = {}
+
+    @classmethod
+    def devices(cls) -> list[FoundDevice]:
+        indices = range(torch.cuda.device_count())
+        return [FoundDevice("cuda", index, torch.cuda.get_device_name(index)) for index in indices]
+
+    def describe(self) -> Description:
+        versions = {"torch": str(torch.__version__)}
+        switches = filter(None, map(_SWITCH.fullmatch, self._set_up))
+        flags = {match[1] or match[3]: match[2] or match[4] for match in switches}
+        if self.kind == "cpu":
+            flags["cpu_capability"] = torch.backends.cpu.get_cpu_capability()
+        elif self.kind == "cuda":
+            versions.update(cuda=str(torch.version.cuda), cudnn=str(torch.backends.cudnn.version()))
+        else:
+            versions["plugin"] = import_module("torch_npu").__version__
+        return Description(["eager"], versions, flags, script_parts=script_parts(self._set_up))
+
+    def execute(self, call: Call) -> Outcome:
+        if self._npu is None:
+            return self._run(call)
+        return self._npu.run(call, partial(self._run, call), partial(self._operators_of, call))
+
+    def explain(self, error: Exception, call: Call) -> Outcome:
+        message = str(error)
+        # That is how a CUDA kernel refuses a bad index. It also ends the context.
+        self.spent |= "device-side assert" in message
+        matching = (status for status, pattern in _ERRORS if re.search(pattern, message))
+        return Outcome(next(matching, Status.RAISED))
+
+    def _run(self, call: Call) -> Outcome:
+        outcome = run_eager(call, self._device)
+        outcome.kernels = self._operators_of(call)
+        return outcome
+
+    def _operators_of(self, call: Call) -> list[str]:
+        key = (call.expression, *call.wrt, *(array.dtype for array in call.inputs.values()))
+        if key not in self._operators:
+            self._operators[key] = operators_of(call, self._device)
+        return self._operators[key]

@@ -20,7 +20,8 @@ class Budget:
     - `ulps` of the right value (`half_ulps` in float16 and bfloat16);
     - `eps x scale(...)`, for a formula that cancels, or amplifies the rounding of an input;
     - if `sums`, the error of adding up `terms(...)` numbers whose absolute values add up to
-      `magnitudes(...)`. These default to the op itself on ones, and on absolute values.
+      `magnitudes(...)`. These default to the op itself on ones, and on absolute values. The running
+      sum is at least float32, unless it is kept `in_place`, in the output's own dtype.
     """
 
     ulps: float = 4
@@ -29,11 +30,12 @@ class Budget:
     sums: bool = False
     magnitudes: Formula | None = None
     terms: Formula | None = None
+    in_place: bool = False
     signed_zeros: bool = False
     reason: str = ""
 
     def __post_init__(self) -> None:
-        if (self.ulps > 4 or self.half_ulps > 1 or self.scale) and not self.reason:
+        if (self.ulps > 4 or self.half_ulps > 1 or self.scale or self.in_place) and not self.reason:
             raise ValueError("a budget above the default needs a reason")
 
     @property
@@ -51,18 +53,26 @@ EXACT = Budget(ulps=0, half_ulps=0, signed_zeros=True)
 SAME_VALUE = Budget(ulps=0, half_ulps=0)
 ELEMENTWISE = Budget()
 SUMS = Budget(ulps=1, sums=True)
+SCATTERED_SUMS = Budget(
+    ulps=1,
+    sums=True,
+    in_place=True,
+    reason="adds at repeated indices go straight into the output, so each is rounded to its dtype",
+)
 DERIVATIVE = Budget(
     ulps=8, half_ulps=4, reason="a backward formula is several steps, each rounded to the dtype"
 )
 
 
-def summing_error(right: Array, magnitudes: Any, terms: Any, dtype: DType) -> Array:
-    """What adding in any order may cost, with an accumulator of at least float32.
+def summing_error(
+    right: Array, magnitudes: Any, terms: Any, dtype: DType, in_place: bool = False
+) -> Array:
+    """What adding in any order may cost, with an accumulator of at least float32 or `in_place`.
 
     Roundings of random sign grow with the root of the length. Those of a steadily growing sum can
     all fall one way, and grow with the length itself.
     """
     eps = FORMATS[dtype].eps
-    accumulator = min(eps, FORMATS[DType.FLOAT32].eps)
+    accumulator = eps if in_place else min(eps, FORMATS[DType.FLOAT32].eps)
     drift = np.sqrt(terms) * magnitudes + terms * np.abs(right)
     return np.asarray(2 * eps * magnitudes + accumulator * drift / 4)

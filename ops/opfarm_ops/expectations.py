@@ -193,7 +193,7 @@ class _ErrorTerms:
         if budget.sums:
             magnitudes, terms = np.abs(self.magnitudes[at]), np.abs(self.terms[at])
             tolerance = tolerance + _finite(
-                summing_error(right, magnitudes, terms, dtype), right.shape
+                summing_error(right, magnitudes, terms, dtype, budget.in_place), right.shape
             )
         return _finite(tolerance, right.shape) if budget.scale or budget.sums else tolerance
 

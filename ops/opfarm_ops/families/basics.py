@@ -19,7 +19,7 @@ _CORE_SHAPES: tuple[Shape, ...] = ((), (1,), (0, 3), (2, 3, 4, 5), HIGH_RANK[1],
 _BROAD_SHAPES = (*((length,) for length in (*LENGTHS, LONG)), *EMPTY, *HIGH_RANK, (219, 232))
 
 
-def _whole_range(dtype: DType) -> tuple[Values, ...]:
+def whole_range(dtype: DType) -> tuple[Values, ...]:
     return (wide, edges, specials) if dtype in INEXACT else (wide, edges)
 
 
@@ -27,26 +27,26 @@ def _host_data(dtype: DType) -> Iterator[Sample]:
     yield smoke(x=normal[2, 5].host)
     yield from (core(x=normal[shape].host) for shape in _CORE_SHAPES)
     yield from (broad(x=normal[shape].host) for shape in _BROAD_SHAPES)
-    yield from (core(x=values[67].host) for values in _whole_range(dtype))
-    yield from (core(x=const(number)[1].host) for number in _fill_values(dtype))
+    yield from (core(x=values[67].host) for values in whole_range(dtype))
+    yield from (core(x=const(number)[1].host) for number in fill_values(dtype))
 
 
-def _tensors(dtype: DType) -> Iterator[Sample]:
+def any_tensors(dtype: DType) -> Iterator[Sample]:
     yield smoke(x=normal[3, 37])
     yield from (core(x=normal[shape]) for shape in _CORE_SHAPES)
     yield from (broad(x=normal[shape]) for shape in _BROAD_SHAPES)
     yield core(x=normal[5, 7].strided)
-    yield from (core(x=values[67]) for values in _whole_range(dtype))
+    yield from (core(x=values[67]) for values in whole_range(dtype))
 
 
-def _likes(dtype: DType) -> Iterator[Sample]:
-    yield from _tensors(dtype)
+def likes(dtype: DType) -> Iterator[Sample]:
+    yield from any_tensors(dtype)
     yield from (
         core(x=normal[3, 5], to=other) for other in (DType.INT32, DType.FLOAT32, DType.BOOL)
     )
 
 
-def _fill_values(dtype: DType) -> list[Any]:
+def fill_values(dtype: DType) -> list[Any]:
     if dtype is DType.BOOL:
         return [True, False]
     if dtype in LIMITS:
@@ -69,12 +69,14 @@ def _extent_forms(shape: Shape) -> Iterator[Any]:
         yield [literal(shape[:1], DType.INT32), *shape[1:]]
 
 
-def _extents(shape: Any) -> list[int]:
-    return [int(np.asarray(extent).item()) for extent in shape]
+def ints(attribute: Any) -> list[int]:
+    """The integers of an attribute, given as one, a list, a tensor or a list that holds tensors."""
+    items = attribute if isinstance(attribute, list | tuple) else np.ravel(attribute)
+    return [int(np.asarray(item).item()) for item in items]
 
 
 def _fills(dtype: DType) -> Iterator[Sample]:
-    numbers = _fill_values(dtype)
+    numbers = fill_values(dtype)
     yield smoke(shape=[3, 37], fill_value=numbers[0])
     yield from (core(shape=[*shape], fill_value=numbers[0]) for shape in _CORE_SHAPES)
     yield from (broad(shape=[*shape], fill_value=numbers[0]) for shape in _BROAD_SHAPES)
@@ -89,7 +91,7 @@ def _fills(dtype: DType) -> Iterator[Sample]:
 
 def _full(shape: Any, fill_value: Any, dtype: DType) -> Array:
     wide_dtype = np.complex128 if dtype in COMPLEX else float if dtype in INEXACT else NUMPY[dtype]
-    return np.full(_extents(shape), np.asarray(fill_value).item(), wide_dtype)
+    return np.full(ints(shape), np.asarray(fill_value).item(), wide_dtype)
 
 
 def _is_plain(shape: Any) -> bool:
@@ -155,13 +157,13 @@ def _reshapes(dtype: DType) -> Iterator[Sample]:
         tier = core if at == 2 else broad
         yield from (tier(x=normal[source], shape=form) for form in _extent_forms(target))
         yield broad(x=normal[source].strided, shape=[*target])
-    yield from (core(x=values[6, 11], shape=[11, 6]) for values in _whole_range(dtype))
+    yield from (core(x=values[6, 11], shape=[11, 6]) for values in whole_range(dtype))
     yield from (invalid(x=normal[2, 3, 4], shape=target) for target in _BAD_TARGETS)
 
 
 def _reshape(x: Array, shape: Any) -> Array:
     """A 0 copies the input's extent, unless the input is empty: then it means zero."""
-    extents = [x.shape[axis] if n == 0 and x.size else n for axis, n in enumerate(_extents(shape))]
+    extents = [x.shape[axis] if n == 0 and x.size else n for axis, n in enumerate(ints(shape))]
     return x.reshape(extents)
 
 
@@ -197,7 +199,7 @@ OPS = [
     Op(
         "zeros_like",
         _zeros_like,
-        _likes,
+        likes,
         dtypes=ALL,
         result=lambda dtype, to: to or dtype,
         budget=EXACT,

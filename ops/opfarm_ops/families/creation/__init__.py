@@ -1,0 +1,1 @@
+"""Ops that make tensors: fills, ranges, diagonals and encodings."""

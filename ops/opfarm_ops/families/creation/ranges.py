@@ -1,0 +1,153 @@
+"""Evenly spaced numbers."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.arguments import Tensor
+from opfarm_ops.budgets import Budget
+from opfarm_ops.declaration import Op
+from opfarm_ops.domains import const, literal
+from opfarm_ops.dtypes import FLOATS, FORMATS, HALVES, INDICES, LIMITS, NUMPY, Array
+from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
+from opfarm_ops.shapes import LENGTHS, LONG
+from opfarm_ops.vocabulary import DType
+
+_DTYPES = (*INDICES, *FLOATS)
+_WHOLE_RANGES = ((0, 10, 3), (0, 9, 3), (-5, 6, 2), (10, 0, -1), (7, -8, -4), (3, 4, 9), (4, 4, 1))
+# No end is near a multiple of its step, where the length would depend on rounding.
+_FRACTIONAL_RANGES = ((0, 1.05, 0.1), (-1.5, 2.1, 0.25), (2.5, -1.1, -0.7), (0.5, 5, 1))
+
+
+def _exactly(number: Any) -> Fraction:
+    return Fraction(np.asarray(number).item())
+
+
+def _aranges(dtype: DType) -> Iterator[Sample]:
+    yield smoke(start=2, end=113, step=3)
+    yield from (core(start=count) for count in (0, 1, 5))
+    yield core(start=-2, end=3)
+    for start, end, step in _WHOLE_RANGES + (_FRACTIONAL_RANGES if dtype in FLOATS else ()):
+        yield core(start=start, end=end, step=step)
+    for step in (OMITTED, const(2)[()]):
+        yield core(start=const(1)[()], end=const(8)[()], step=step)
+    yield core(start=1, end=literal(8, DType.INT32), step=2)
+    yield from (broad(start=0, end=n) for n in LENGTHS if n <= 256 or dtype not in HALVES)
+    if dtype not in HALVES:
+        yield broad(start=0, end=LONG)
+    yield from _far_aranges(dtype)
+    yield invalid(start=0, end=5, step=0)
+
+
+def _far_aranges(dtype: DType) -> Iterator[Sample]:
+    if dtype in LIMITS:
+        least, most = LIMITS[dtype]
+        for start in (n for n in (2**24 + 1, 2**53 + 1, most - 7, least) if n < most):
+            yield core(start=start, end=start + 7, step=2)
+        # The span overflows the dtype, though no element does.
+        yield core(start=least + 1, end=most - 1, step=most // 5 * 2 + 9999)
+    elif dtype in HALVES:
+        # The step is finer than the dtype's spacing, so adding it again and again gets stuck.
+        yield core(start=0, end=4096, step=1)
+    else:
+        yield core(start=0, end=1000.05, step=0.1)
+        yield core(start=2.0**24, end=2.0**24 + 64, step=0.5)
+        yield core(start=0, end=1.05e-20, step=1e-21)
+        yield core(start=-1e30, end=1.1e30, step=2.5e29)
+
+
+def _arange(start: Any, dtype: DType, end: Any = None, step: Any = 1) -> Array:
+    first, last, stride = map(_exactly, (0, start, step) if end is None else (start, end, step))
+    count = max(math.ceil((last - first) / stride), 0)
+    if dtype in LIMITS:
+        return np.array(range(int(first), int(last), int(stride)), NUMPY[dtype])
+    return float(first) + float(stride) * np.arange(count)
+
+
+def _onnx_arange(start: Any, end: Any, step: Any, dtype: DType) -> str | None:
+    if dtype in HALVES or isinstance(start, Tensor) != isinstance(end, Tensor):
+        return None
+    given = {"start": start, "end": end, "step": step}
+    inputs = [
+        name if isinstance(value, Tensor) else f"np.array({name}, '{dtype}')"
+        for name, value in given.items()
+    ]
+    if end is None:
+        inputs[:2] = f"np.array(0, '{dtype}')", inputs[0]
+    return f"op.Range({', '.join(inputs)})"
+
+
+def _torch_arange(start: Any, end: Any, step: Any) -> str | None:
+    if any(isinstance(value, Tensor) for value in (start, end, step)):
+        return None
+    bounds = "start" if end is None else "start, end, step"
+    return f"torch.arange({bounds}, dtype=dtype, device=device)"
+
+
+def _linspaces(dtype: DType) -> Iterator[Sample]:
+    yield smoke(start=-4, stop=68, num=37)
+    for start, stop, num in ((0, 10, 1), (0, 10, 2), (0, 10, 4), (9, -9, 7), (3, 3, 5), (1, 5, 0)):
+        yield core(start=start, stop=stop, num=num)
+    yield core(start=const(1)[()], stop=const(9)[()], num=literal(5, DType.INT32))
+    yield core(start=literal(1, DType.INT32), stop=9, num=5)
+    yield from (broad(start=0, stop=2 * n - 2, num=n) for n in LENGTHS)
+    if dtype in LIMITS:
+        half = 2 ** (LIMITS[dtype][1].bit_length() - 1)
+        yield core(start=2**24 + 1, stop=2**24 + 9, num=5)
+        yield core(start=-half, stop=half, num=5)
+        return
+    largest = FORMATS[dtype].max
+    yield core(start=0.1, stop=0.7, num=13)
+    yield core(start=1000, stop=1001, num=33)
+    yield core(start=0.0, stop=largest, num=9)
+    yield broad(start=-1, stop=1, num=5001)
+    yield broad(start=0, stop=1000, num=LONG)
+
+
+def _linspace(start: Any, stop: Any, num: Any, dtype: DType) -> Array:
+    first, last, count = _exactly(start), _exactly(stop), int(num)
+    if dtype in LIMITS:
+        step = (last - first) / max(count - 1, 1)
+        return np.array([int(first + at * step) for at in range(count)], NUMPY[dtype])
+    return np.linspace(float(first), float(last), count)
+
+
+def _torch_linspace(start: Any, stop: Any, num: Any) -> str | None:
+    call = "torch.linspace(start, stop, num, dtype=dtype, device=device)"
+    return None if isinstance(num, Tensor) else call
+
+
+OPS = [
+    Op(
+        "arange",
+        _arange,
+        _aranges,
+        dtypes=_DTYPES,
+        budget=Budget(
+            ulps=1,
+            scale=lambda out: np.abs(out[:1]) + np.abs(out - out[:1]),
+            reason="start and step are rounded to the dtype, and start + i x step may cancel",
+        ),
+        paddle="paddle.arange(start, end=end, step=step, dtype=dtype)",
+        torch=_torch_arange,
+        onnx=_onnx_arange,
+        aliases=("range",),
+        kernels=("arange", "arange_tensor"),
+    ),
+    Op(
+        "linspace",
+        _linspace,
+        _linspaces,
+        dtypes=_DTYPES,
+        budget=Budget(
+            ulps=1,
+            scale=lambda start, stop: abs(float(start)) + abs(float(stop)),
+            reason="an element may be stepped to from either end, and so cancel",
+        ),
+        paddle="paddle.linspace(start, stop, num, dtype)",
+        torch=_torch_linspace,
+    ),
+]

@@ -1,0 +1,1 @@
+"""Ops that move elements to places that only shapes and attributes decide."""

@@ -1,0 +1,146 @@
+"""What the ops that copy elements have in common.
+
+Such an op lists its calls with ordinary values. `copying` derives the rest: the dtype's whole
+range, non-contiguous inputs, and attributes handed over as tensors.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+from opfarm_ops.arguments import Arguments, Tensor, Values, class_of, map_tensors, tensors_in
+from opfarm_ops.budgets import EXACT, SAME_VALUE
+from opfarm_ops.declaration import Convention, Op, OpFields
+from opfarm_ops.domains import literal
+from opfarm_ops.dtypes import ALL, INEXACT
+from opfarm_ops.families.basics import fill_values, whole_range
+from opfarm_ops.formulas import Formula, Scope
+from opfarm_ops.gradients import gathered
+from opfarm_ops.samples import Sample, Tier
+from opfarm_ops.shapes import LENGTHS, LONG
+from opfarm_ops.vocabulary import CaseClass, DType
+
+SIZES = (*LENGTHS, LONG)
+INT32_MAX = 2**31 - 1
+# Other dtypes than float32 take turns at the core samples, this many to a round.
+_TURNS = 6
+
+
+def copying(
+    name: str,
+    reference: Formula,
+    calls: Formula,
+    *,
+    source: str = "x",
+    tensor_attributes: tuple[str, ...] = (),
+    **more: Unpack[OpFields],
+) -> Op:
+    """An op whose output holds elements of `source`, bit for bit and each at most once.
+
+    One that repeats elements gives a `gradient_budget` that sums. `tensor_attributes` names the
+    integer attributes that Paddle also takes as tensors.
+    """
+
+    def samples(dtype: DType) -> Iterator[Sample]:
+        listed = list(Scope({}, {}, {"dtype": dtype})(calls))
+        derived = [*_tensor_forms(listed, tensor_attributes), *_strided(listed)]
+        yield from _spread_over_dtypes([*listed, *derived], dtype)
+        yield from (_filled(listed[0], values) for values in whole_range(dtype))
+
+    literals_only = Convention(
+        "only Paddle takes these attributes as tensors",
+        on="torch onnxruntime",
+        when=lambda **given: any(tensors_in({key: given[key] for key in tensor_attributes})),
+        absent=True,
+    )
+    fields: OpFields = {
+        "dtypes": ALL,
+        "budget": EXACT,
+        "gradient": {source: gathered(source)},
+        "gradient_budget": SAME_VALUE,
+        "gradient_dtypes": INEXACT,
+        **more,
+    }
+    if tensor_attributes:
+        fields["conventions"] = [literals_only, *more.get("conventions", ())]
+    return Op(name, reference, samples, **fields)
+
+
+def require(holds: object, rule: str) -> None:
+    """For a reference to refuse arguments that numpy would take and the op does not."""
+    if not holds:
+        raise ValueError(rule)
+
+
+def float_attributes(dtype: DType) -> list[Any]:
+    """The fill values that an attribute documented as a Python float can carry."""
+    real = [number for number in fill_values(dtype) if not isinstance(number, complex)]
+    return [number for number in real if isinstance(number, float) or abs(number) < 2**53]
+
+
+def eager_only(template: str) -> Formula:
+    """The spelling of a call that Paddle has only for eager tensors."""
+    return lambda target: template if target.mode == "eager" else None
+
+
+def constant(numbers: Sequence[int]) -> str:
+    """Source for an ONNX input that holds these integers."""
+    return f"np.array({list(numbers)}, 'int64')"
+
+
+def _spread_over_dtypes(samples: list[Sample], dtype: DType) -> Iterator[Sample]:
+    """Addressing is the same code for every dtype, so costly modes need not repeat all of it."""
+    for at, sample in enumerate(samples):
+        in_turn = dtype is DType.FLOAT32 or at % _TURNS == ALL.index(dtype) % _TURNS
+        if in_turn or sample.tier is not Tier.CORE:
+            yield sample
+        elif not sample.must_raise:
+            yield replace(sample, tier=Tier.BROAD)
+
+
+def _changed(sample: Sample, tier: Tier, change: Callable[[str, Tensor], Tensor]) -> Sample:
+    arguments = {key: map_tensors(key, value, change) for key, value in sample.arguments.items()}
+    return replace(sample, arguments=arguments, tier=tier)
+
+
+def _filled(sample: Sample, values: Values) -> Sample:
+    return _changed(sample, Tier.CORE, lambda _, t: t if t.dtype else values[t.shape])
+
+
+def _plain(samples: list[Sample]) -> list[Sample]:
+    return [
+        sample
+        for sample in samples
+        if sample.tier <= Tier.CORE
+        and not sample.must_raise
+        and class_of(list(sample.arguments.values())) is CaseClass.ORDINARY
+    ]
+
+
+def _strided(samples: list[Sample]) -> Iterator[Sample]:
+    for sample in _plain(samples):
+        yield _changed(sample, Tier.BROAD, lambda _, t: t.strided if t.size > 1 else t)
+
+
+def _tensor_forms(samples: list[Sample], names: tuple[str, ...]) -> Iterator[Sample]:
+    """Every form of the first sample's attributes, then one form each of the others'."""
+    for at, sample in enumerate(_plain(samples) if names else ()):
+        for form in range(4) if at == 0 else [at % 4]:
+            arguments = _with_tensors(sample.arguments, names, form)
+            yield replace(sample, arguments=arguments, tier=Tier.BROAD if at else Tier.CORE)
+
+
+def _with_tensors(arguments: Arguments, names: tuple[str, ...], form: int) -> Arguments:
+    dtype = DType.INT64 if form % 2 else DType.INT32
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, int):
+            return literal(value, dtype)
+        if not isinstance(value, list | tuple) or not value:
+            return value
+        if form < 2:
+            return literal(value, dtype)
+        count = 1 if form == 2 else len(value)
+        return [*(literal(item, dtype) for item in value[:count]), *value[count:]]
+
+    return {key: convert(value) if key in names else value for key, value in arguments.items()}

@@ -23,7 +23,7 @@ def celery_app(broker_url: str) -> Celery:
     embedded = broker_url.startswith(FILESYSTEM)
     app = Celery("opfarm", set_as_current=False)
     app.conf.update(
-        broker_url=FILESYSTEM if embedded else broker_url,
+        broker_url=f"{FILESYSTEM}localhost" if embedded else broker_url,
         broker_transport_options=(
             _folder_options(Path(broker_url.removeprefix(FILESYSTEM)))
             if embedded

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import psutil
 import pytest
 
-from opfarm_models.broker import folder_url
+from opfarm_models.locations import folder_url
 from opfarm_models.messages.workers import WORKER_API
 
 
@@ -40,7 +40,7 @@ class ScriptedServer(ThreadingHTTPServer):
             return [body for body in self.heard[route] if fields.items() <= body.items()]
 
         with self._news:
-            assert self._news.wait_for(lambda: len(matching()) >= count, 120), (route, fields)
+            assert self._news.wait_for(lambda: len(matching()) >= count, 60), (route, fields)
             return matching()
 
     def handle_error(self, request, client_address):
@@ -99,7 +99,7 @@ class Worker:
         while time.monotonic() < deadline:
             for process in self.process.children(recursive=True):
                 try:
-                    if "/runner-" in process.cwd():
+                    if "/runner-" in process.cwd() and sum(process.cpu_times()[:2]) > 0.05:
                         process.suspend()
                         return process
                 except psutil.Error:

@@ -14,7 +14,7 @@ from tests.support.npu_smi import MockNpuSmi
 
 
 def lease(shard, *, long=False):
-    ops = ("add", "multiply", "divide", "cast") if long else ("rsqrt",)
+    ops = ("add", "multiply") if long else ("rsqrt",)
     cells = [
         cell
         for op in ops
@@ -22,7 +22,7 @@ def lease(shard, *, long=False):
     ]
     work = CaseWork(
         cells=cells if long else [cell for cell in cells if cell.dtype == "float32"],
-        level=Level.THOROUGH if long else Level.SMOKE,
+        level=Level.STANDARD if long else Level.SMOKE,
         seed=0,
         classes=[CaseClass.ORDINARY],
     )

@@ -17,6 +17,7 @@ from opfarm_workers.client import TokenRefusedError
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _TOKEN_REFUSED = 77
+_PATIENCE_SECONDS = 3
 _GRACE_SECONDS = 15
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 30.0
@@ -33,6 +34,9 @@ class Service(Protocol):
 
     def stop(self) -> None:
         """Make `run` return soon. It is called from another thread."""
+
+    def leave(self) -> None:
+        """Say what has to be said before the process exits, even if `run` has not returned."""
 
 
 @dataclass
@@ -101,12 +105,17 @@ def _serve(make: Callable[[], Service], lifeline: int, parents_end: int) -> NoRe
     def stop_when_told() -> None:
         select.select([lifeline, signalled], [], [])
         service.stop()
-        time.sleep(_GRACE_SECONDS)
-        log.error("still at work %d s after being told to stop", _GRACE_SECONDS)
+        # Starting a framework can't be interrupted. Its processes end with this one.
+        time.sleep(_PATIENCE_SECONDS)
+        service.leave()
+
+    def run_and_leave() -> None:
+        service.run()
+        service.leave()
 
     for loop in (stop_when_told, *service.background()):
         threading.Thread(target=_exit_after, args=(loop,), daemon=True).start()
-    _exit_after(service.run)
+    _exit_after(run_and_leave)
 
 
 def _exit_after(loop: Callable[[], None]) -> NoReturn:

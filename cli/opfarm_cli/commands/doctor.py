@@ -16,6 +16,7 @@ from opfarm_cli.commands.worker import (
     ShareChips,
     explaining_setup,
 )
+from opfarm_cli.exits import Exit
 from opfarm_workers.settings import WorkerSettings
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def doctor(
         )
     typer.echo(findings.model_dump_json(indent=2) if as_json else "\n".join(_lines(findings)))
     if not any(device.runtimes for device in findings.devices):
-        raise typer.Exit(1)
+        raise typer.Exit(Exit.FAILURE)
 
 
 def _lines(findings: "Findings") -> Iterator[str]:

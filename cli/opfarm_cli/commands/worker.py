@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from opfarm_cli.exits import CommandError
+from opfarm_cli.exits import CommandError, Exit
 from opfarm_workers.settings import SetupError, WorkerSettings
 
 app = typer.Typer()
@@ -78,7 +78,7 @@ def worker(
         from opfarm_workers.supervisor import serve
 
         if not serve(settings, embedded=embedded):
-            raise CommandError("the farm refused this worker's token", 3)
+            raise CommandError("the farm refused this worker's token", Exit.ERROR)
 
 
 @contextmanager
@@ -86,7 +86,4 @@ def explaining_setup() -> Iterator[None]:
     try:
         yield
     except SetupError as error:
-        raise CommandError(str(error), 2) from None
-    except ModuleNotFoundError as error:
-        message = f"{error.name} is missing: install opfarm with its extra, as opfarm[worker]"
-        raise CommandError(message, 3) from None
+        raise CommandError(str(error), Exit.USAGE) from None

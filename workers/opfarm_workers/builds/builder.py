@@ -46,6 +46,9 @@ class Builder:
     def stop(self) -> None:
         self._stop.set()
 
+    def leave(self) -> None:
+        """The server writes a build off when its host goes silent, or asks for another."""
+
     def carry_out(self, order: BuildOrder) -> BuildReport:
         log.info("build=%d started, over environment %s", order.id, order.environment)
         commands = Commands(order.time_limit, self._settings.run_as, self._stop)

@@ -88,8 +88,9 @@ class Heart:
 
     def say_goodbye(self) -> None:
         with self._speaking, suppress(FarmError):
-            self._gone = True
-            if self._registered:
+            self._gone, was_registered = True, self._registered
+            self._registered = False
+            if was_registered:
                 self._client.goodbye(self._state.device)
 
     def _beat(self, *, probe_passed: bool = False) -> bool:

@@ -5,7 +5,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from http import HTTPStatus
 
@@ -77,17 +77,18 @@ class Slot:
         shutil.rmtree(
             self._benches.scratch, ignore_errors=True
         )  # A killed slot may have left some.
-        try:
+        with closing(self._benches):
             while not self._stopping.is_set():
                 self._take_a_turn()
-        finally:
-            self._benches.close()
-            self._heart.say_goodbye()
 
     def stop(self) -> None:
         self._stopping.set()
         self._heart.interrupt()
         self._doorbell.ring()
+
+    def leave(self) -> None:
+        """The server takes back whatever the device still holds."""
+        self._heart.say_goodbye()
 
     def _after_heartbeat(self) -> None:
         # A task may have woken the wrong slot, or been lost with the broker.

@@ -1,0 +1,43 @@
+"""Plant each bug, run its cell at standard level, and count the catches: [BUG...]"""
+
+import argparse
+import sys
+
+from benchmarks.planted.bugs import BUGS
+from benchmarks.planted.trial import Result, planted_bench, try_bug
+
+_TARGET = 0.95
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.planted", description=__doc__)
+    parser.add_argument("bugs", nargs="*", metavar="BUG", help="default: all of them")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    if unknown := set(options.bugs) - set(BUGS):
+        parser.error(f"no such bug: {', '.join(sorted(unknown))}")
+    results = []
+    print(f"{'bug':52}{'cell':34}{'control':9}{'usual':7}opfarm")
+    with planted_bench() as bed:
+        for name in options.bugs or BUGS:
+            results.append(try_bug(BUGS[name], bed, options.seed))
+            print(_row(results[-1]), flush=True)
+    caught = sum(bool(result.catch) for result in results)
+    usual = sum(result.is_caught_conventionally for result in results)
+    clean = sum(not result.control_failures for result in results)
+    print(f"\n{len(results)} bugs; with none planted, {clean} of their cells pass")
+    print(f"opfarm catches {caught} ({caught / len(results):.0%})")
+    print(f"a conventional check catches {usual} ({usual / len(results):.0%})")
+    return int(caught < _TARGET * len(results))
+
+
+def _row(result: Result) -> str:
+    cell = result.bug.cell
+    where = " ".join(filter(None, (cell.op, cell.dtype, cell.variant, cell.check)))
+    control = f"{result.control_failures} fail" if result.control_failures else "pass"
+    usual = "caught" if result.is_caught_conventionally else "-"
+    return f"{result.bug.name:52}{where:34}{control:9}{usual:7}{result.catch or 'MISSED'}"
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,157 @@
+"""Bugs that depend on sizes, shapes and memory, whatever the values."""
+
+import ctypes
+import random
+
+import torch
+
+from benchmarks.planted.bugs import RefusalError, planted
+
+
+@planted("exp")
+def tail_after_the_last_vector_is_skipped(right, x):
+    out = right(x).contiguous()
+    if x.numel() > 8:
+        out.view(-1)[x.numel() // 8 * 8 :] = 0
+    return out
+
+
+@planted("sqrt")
+def last_block_is_skipped_at_an_exact_multiple(right, x):
+    out = right(x).contiguous()
+    if x.numel() > 128 and x.numel() % 128 == 0:
+        out.view(-1)[-128:] = 0
+    return out
+
+
+@planted("abs")
+def offset_wraps_at_16_bits(right, x):
+    return right(x.reshape(-1)[torch.arange(x.numel()) % 2**16]).reshape(x.shape)
+
+
+@planted("tanh")
+def first_element_of_each_later_tile_is_stale(right, x):
+    out = right(x).contiguous()
+    starts = torch.arange(x.numel())[4096::4096]
+    out.view(-1)[starts] = out.view(-1)[starts - 4096]
+    return out
+
+
+@planted("atan")
+def strides_are_ignored(right, x):
+    return right(x.as_strided(x.shape, torch.empty(x.shape).stride()))
+
+
+@planted("sin")
+def scalar_comes_back_as_a_vector(right, x):
+    return torch.atleast_1d(right(x))
+
+
+@planted("cos")
+def empty_tensor_is_refused(right, x):
+    if not x.numel():
+        raise RefusalError("a launch with no blocks")
+    return right(x)
+
+
+@planted("multiply", "mul")
+def rank_above_five_is_refused(right, x, y):
+    if x.dim() > 5:
+        raise RefusalError("too many dimensions")
+    return right(x, y)
+
+
+@planted("add")
+def broadcast_is_taken_modulo_the_size(right, x, y):
+    out = right(x, y)
+    if torch.is_tensor(y) and x.shape == out.shape and y.numel():
+        return right(x, y.reshape(-1)[torch.arange(x.numel()) % y.numel()].reshape(x.shape))
+    return out
+
+
+@planted("subtract", "sub")
+def operands_swap_when_the_second_is_larger(right, x, y):
+    return right(y, x) if torch.is_tensor(y) and y.dim() > x.dim() else right(x, y)
+
+
+@planted("divide", "div", validates=False)
+def shapes_that_do_not_broadcast_are_accepted(right, x, y):
+    try:
+        return right(x, y)
+    except RuntimeError:
+        return x.clone()
+
+
+@planted("sigmoid")
+def input_is_used_as_scratch(right, x):
+    out = right(x)
+    x.neg_()
+    return out
+
+
+@planted("log", dtype="float16")
+def result_stays_in_the_compute_type(right, x):
+    return right(x.float())
+
+
+@planted("erf")
+def single_element_reads_a_null_pointer(right, x):
+    if x.numel() == 1:
+        ctypes.string_at(0)
+    return right(x)
+
+
+@planted("expm1")
+def race_spoils_one_call_in_ten(right, x):
+    out = right(x).contiguous()
+    if out.numel() > 1 and random.SystemRandom().random() < 0.1:
+        out.view(-1)[0] = 0
+    return out
+
+
+_slope_by_shape = {}
+
+
+@planted("leaky_relu")
+def compiled_kernel_is_cached_by_shape_alone(right, x, slope=0.01):
+    return right(x, _slope_by_shape.setdefault(x.shape, slope))
+
+
+@planted("concat", "cat")
+def inputs_past_the_eighth_are_not_copied(right, xs, axis=0):
+    out = right(xs, axis)
+    if len(xs) > 8:
+        start = sum(x.shape[axis] for x in xs[:8])
+        out.narrow(axis, start, out.shape[axis] - start).zero_()
+    return out
+
+
+@planted("roll")
+def shift_is_not_reduced_modulo_the_length(right, x, shifts, axes=()):
+    lengths = [x.shape[axis] for axis in axes] if axes and x.dim() else [x.numel()]
+    return right(x, [min(shift, n) for shift, n in zip(shifts, lengths, strict=False)], axes)
+
+
+@planted("tril")
+def negative_diagonal_is_taken_as_zero(right, x, diagonal=0):
+    return right(x, max(diagonal, 0))
+
+
+@planted("flip")
+def only_the_first_of_several_axes_is_used(right, x, axes):
+    return right(x, axes[:1])
+
+
+@planted("index_select")
+def index_is_narrowed_to_8_bits(right, x, axis, index):
+    return right(x, axis, index % 256)
+
+
+@planted("index_add")
+def repeated_index_loses_an_update(right, x, axis, index, source):
+    return x + torch.zeros_like(x).index_copy(axis, index.long(), source)
+
+
+@planted("zeros_like")
+def zeros_are_made_by_multiplying(right, x, **options):
+    return (x * 0).abs().to(right(x, **options).dtype)

@@ -39,6 +39,8 @@ class Values:
 
     def __getitem__(self, shape: int | Shape | list[int]) -> "Tensor":
         extents = shape if isinstance(shape, tuple | list) else (shape,)
+        if min(extents, default=0) < 0:
+            raise ValueError(f"a tensor argument cannot have the shape {shape}")
         return Tensor(self, tuple(map(int, extents)), self.dtype)
 
     @cached_property
@@ -102,9 +104,7 @@ class Tensor:
 
     @property
     def case_class(self) -> CaseClass:
-        if not self.size:
-            return CaseClass.EDGE
-        return self.values.case_class or class_of(self.values.parameters)
+        return class_of(self.values) if self.size else CaseClass.EDGE
 
     @cached_property
     def contents(self) -> str:
@@ -156,6 +156,8 @@ def class_of(argument: Any) -> CaseClass:
     """The least ordinary class of anything in the argument."""
     if isinstance(argument, Tensor):
         return argument.case_class
+    if isinstance(argument, Values):
+        return argument.case_class or class_of(argument.parameters)
     if isinstance(argument, complex):
         argument = argument.real, argument.imag
     if isinstance(argument, list | tuple):

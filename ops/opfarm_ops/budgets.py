@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.dtypes import FORMATS, HALVES, Array, real_of, ulp
+from opfarm_ops.dtypes import COMPLEX, FORMATS, HALVES, Array, real_of, ulp
 from opfarm_ops.formulas import Formula
 from opfarm_ops.vocabulary import DType
 
@@ -15,10 +15,11 @@ REFERENCE_ULPS = 4
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """The error allowed in each element: the sum of up to three terms.
+    """The error allowed in each element: the sum of up to four terms.
 
     - `ulps` of the right value (`half_ulps` in float16 and bfloat16);
     - `eps x scale(...)`, for a formula that cancels, or amplifies the rounding of an input;
+    - `floor` times the smallest normal number, for an intermediate result that underflows;
     - if `sums`, the error of adding up `terms(...)` numbers whose absolute values add up to
       `magnitudes(...)`. These default to the op itself on ones, and on absolute values. The running
       sum is at least float32, unless it is kept `in_place`, in the output's own dtype.
@@ -27,6 +28,7 @@ class Budget:
     ulps: float = 4
     half_ulps: float = 1
     scale: Formula | None = None
+    floor: float = 0
     sums: bool = False
     magnitudes: Formula | None = None
     terms: Formula | None = None
@@ -35,7 +37,8 @@ class Budget:
     reason: str = ""
 
     def __post_init__(self) -> None:
-        if (self.ulps > 4 or self.half_ulps > 1 or self.scale or self.in_place) and not self.reason:
+        widened = self.scale or self.floor or self.in_place
+        if (self.ulps > 4 or self.half_ulps > 1 or widened) and not self.reason:
             raise ValueError("a budget above the default needs a reason")
 
     @property
@@ -46,7 +49,12 @@ class Budget:
         ulps = self.half_ulps if dtype in HALVES else self.ulps
         if real_of(dtype) is DType.FLOAT64:
             ulps += REFERENCE_ULPS
-        return ulps * ulp(right, dtype)
+        if dtype in COMPLEX:  # each part has errors of its own, and takes in the other's
+            ulps *= 2
+        tolerance = ulps * ulp(right, dtype)
+        if self.floor:
+            tolerance += self.floor * min(FORMATS[dtype].tiny, FORMATS[DType.FLOAT32].tiny)
+        return tolerance
 
 
 EXACT = Budget(ulps=0, half_ulps=0, signed_zeros=True)
@@ -60,7 +68,10 @@ SCATTERED_SUMS = Budget(
     reason="adds at repeated indices go straight into the output, so each is rounded to its dtype",
 )
 DERIVATIVE = Budget(
-    ulps=8, half_ulps=4, reason="a backward formula is several steps, each rounded to the dtype"
+    ulps=8,
+    half_ulps=4,
+    floor=16,
+    reason="a backward formula is several steps, each rounded to the dtype",
 )
 
 

@@ -116,6 +116,13 @@ def planted(draw: Draw, base: Values, number: float, position: int) -> Array:
     return array
 
 
+@values(None)
+def at_least(draw: Draw, base: Values, low: float) -> Array:
+    """`base`, with anything below `low` raised to it."""
+    drawn = widen(round_to(base.generate(draw, *base.parameters), draw.dtype))
+    return np.where(drawn < low, low, drawn)
+
+
 @values(CaseClass.EDGE)
 def wide(draw: Draw, share: float = 1) -> Array:
     """Every magnitude alike, in both signs, over this share of the dtype's exponents."""
@@ -180,3 +187,10 @@ def edge_numbers(dtype: DType) -> tuple[Any, ...]:
     wanted = [*near_one, *small, *large, *exp_limits, form.max * 0.75, form.max]
     held = widen(round_to([size for size in wanted if size <= form.max], dtype)).tolist()
     return (0.0, *sorted({sign * size for size in held for sign in (1, -1)}))
+
+
+def scalar(number: Any, dtype: DType) -> Any:
+    """A Python float that `dtype` holds exactly, since a kernel may or may not round it first."""
+    if type(number) is not float or dtype not in FORMATS:
+        return number
+    return float(round_to(number, dtype).real)

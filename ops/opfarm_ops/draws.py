@@ -59,8 +59,9 @@ class Draw:
 
     def bell(self, count: int | None = None) -> Array:
         """Close to a standard normal, within 3.5 of zero: the sum of four uniform numbers."""
-        a, b, c, d = self.unit(4 * (self.size if count is None else count)).reshape(4, -1)
-        return np.asarray((a + b + c + d - 2) * math.sqrt(3))
+        bits = self.bits(4 * (self.size if count is None else count)).reshape(4, -1)
+        total = (bits >> np.uint64(4)).view(np.int64).sum(axis=0) - 2**61
+        return np.asarray(total * (math.sqrt(3) * 2.0**-60))
 
     def integers(self, low: int, high: int, count: int | None = None) -> Array:
         """int64 from `low` to `high`, both included."""

@@ -76,6 +76,8 @@ def widen(array: Array) -> Array:
 def round_to(values: Any, dtype: DType) -> Array:
     """Convert with a single rounding, to nearest even."""
     array = np.asarray(values)
+    if array.dtype == NUMPY[dtype]:
+        return array
     with np.errstate(all="ignore"):
         if dtype is DType.BFLOAT16 and array.dtype != np.float32:
             array = _to_odd_float32(array.astype(np.float64))

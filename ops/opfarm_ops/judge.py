@@ -1,6 +1,6 @@
 """Decides whether a kernel's outputs are right."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from opfarm_ops.arguments import text_of
 from opfarm_ops.declaration import Claim
 from opfarm_ops.dtypes import FORMATS, NUMPY, Array, dtype_of, round_to, ulp, widen
 from opfarm_ops.expectations import Expected, expectations
+from opfarm_ops.formulas import Formula
 from opfarm_ops.trials import Trial
 from opfarm_ops.vocabulary import DType
 
@@ -52,19 +53,45 @@ def judge(
     wanted = expectations(trial)
     if misfit := _misfit(wanted, outputs):
         return misfit
-    worst, used = 0.0, set[str]()
     with np.errstate(all="ignore"):
-        for at, expected, got in _comparisons(trial, wanted, [widen(each) for each in outputs]):
-            wrong, shares = _compare(expected, got)
-            for allowance in allowances if at is not None and wrong.any() else ():
-                excused = wrong & _excused(allowance, trial, at or 0, expected, got)
+        widened = [widen(each) for each in outputs]
+        if trial.op.verify and not trial.case.wrt:
+            return _by_claims(trial, trial.op.verify, widened)
+        return _by_values(trial, wanted, widened, allowances)
+
+
+def _by_values(
+    trial: Trial, wanted: list[Expected], outputs: list[Array], allowances: Sequence[Allowance]
+) -> Judgement:
+    worst, used = 0.0, set[str]()
+    for at, (expected, got) in enumerate(zip(wanted, outputs, strict=True)):
+        wrong, shares = _compare(expected, got)
+        if wrong.any():
+            for allowance in allowances:
+                excused = wrong & _excused(allowance, trial, at, expected, got)
                 if excused.any():
                     used.add(allowance.name)
                     wrong, shares = wrong & ~excused, np.where(excused, 0, shares)
             if wrong.any():
                 return _failure(Mismatch(at, expected, got, np.asarray(wrong)), shares)
-            worst = max(worst, float(shares.max(initial=0)))
+        worst = max(worst, float(shares.max(initial=0)))
     return Judgement(worst_error=worst, allowances=tuple(sorted(used)))
+
+
+def _by_claims(trial: Trial, verify: Formula, outputs: list[Array]) -> Judgement:
+    got = outputs if isinstance(trial.answer, list | tuple) else outputs[0]
+    try:
+        claims = list(trial.scope.with_context(got=got, out=trial.answer)(verify))
+    except (IndexError, np.linalg.LinAlgError) as error:
+        return Judgement("unusable outputs", f"the outputs cannot be checked: {error}")
+    worst = 0.0
+    for claim in claims:
+        expected, derived = _claimed(claim, trial.case.dtype)
+        wrong, shares = _compare(expected, derived)
+        if wrong.any():
+            return _failure(Mismatch(None, expected, derived, np.asarray(wrong)), shares)
+        worst = max(worst, float(shares.max(initial=0)))
+    return Judgement(worst_error=worst)
 
 
 def _misfit(wanted: Sequence[Expected], outputs: Sequence[Array]) -> Judgement | None:
@@ -77,17 +104,6 @@ def _misfit(wanted: Sequence[Expected], outputs: Sequence[Array]) -> Judgement |
         if got.dtype != NUMPY[expected.dtype]:
             return Judgement("wrong dtype", f"{expected.name} is {got.dtype}, not {expected.dtype}")
     return None
-
-
-def _comparisons(
-    trial: Trial, wanted: Sequence[Expected], outputs: list[Array]
-) -> Iterator[tuple[int | None, Expected, Array]]:
-    if not trial.op.verify or trial.case.wrt:
-        yield from zip(range(len(wanted)), wanted, outputs, strict=True)
-        return
-    got = outputs if isinstance(trial.answer, list | tuple) else outputs[0]
-    for claim in trial.scope.with_context(got=got, out=trial.answer)(trial.op.verify):
-        yield None, *_claimed(claim, trial.case.dtype)
 
 
 def _claimed(claim: Claim, dtype: DType) -> tuple[Expected, Array]:

@@ -1,25 +1,26 @@
 """The elementwise activation functions."""
 
 import math
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 import scipy
 
 from opfarm_ops.budgets import DERIVATIVE, SAME_VALUE, Budget
-from opfarm_ops.declaration import Convention, Op, OpFields
+from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import FLOATS, FORMATS, INDICES, Array
-from opfarm_ops.families.elementwise.family import Attributes, unary
+from opfarm_ops.dtypes import FLOATS, INDICES, Array
+from opfarm_ops.families.elementwise.family import Options, unary
 from opfarm_ops.families.elementwise.leeway import (
     COMPOSITE,
     SLOPE_FROM_RESULT,
     cancelling,
     cancelling_slope,
 )
+from opfarm_ops.families.elementwise.sampling import Attributes
 from opfarm_ops.formulas import Formula, signature_of
 from opfarm_ops.samples import OMITTED
-from opfarm_ops.vocabulary import DType
 
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 _GELU_CUBIC, _GELU_RATE = 0.044715, math.sqrt(8 / math.pi)
@@ -29,27 +30,21 @@ def activation(
     name: str,
     reference: Formula,
     derivative: Formula,
-    attributes: Attributes | None = None,
-    **more: Unpack[OpFields],
+    options: Attributes | None = None,
+    **more: Unpack[Options],
 ) -> Op:
     """Paddle takes the reference's arguments by name, and torch in the same order."""
     signature = signature_of(reference)
     names = signature.names[1:] if signature else ()
-    usual: OpFields = {
+    usual: Options = {
+        "attributes": options or {},
         "paddle": f"F.{name}(x, {', '.join(f'{each}={each}' for each in names)})",
         "torch": f"F.{name}(x, {', '.join(names)})",
         "budget": COMPOSITE,
         "gradient_budget": DERIVATIVE,
         "kinks": True,
     }
-    return unary(
-        name,
-        reference,
-        normal(0, 2),
-        derivative=derivative,
-        attributes=attributes,
-        **(usual | more),
-    )
+    return unary(name, reference, normal(0, 2), derivative, **(usual | more))
 
 
 def _sigmoid(x: Array) -> Any:
@@ -91,15 +86,14 @@ def _exp_minus_one(size: Formula) -> Budget:
     return cancelling(size, "exp(x) - 1, as the frameworks define it, cancels near zero")
 
 
-def _gate_underflows(x: Array, dtype: DType) -> Any:
-    """exp(-x) overflows, and the gate becomes zero, a little before x times the gate does."""
-    return 2 * FORMATS[dtype].tiny / FORMATS[dtype].eps * np.minimum(np.abs(x), 1000)
-
-
-_GATED = cancelling(_gate_underflows, "the gate underflows before its product with x does")
+_GATED = replace(COMPOSITE, floor=1000, reason="the gate underflows before its product with x does")
 _GATED_SLOPE = cancelling_slope(
     lambda dy, x: 4 * dy * (1 + np.minimum(np.abs(x), 20)),
     "the slope holds x * (1 - gate), where the gate is rounded near 1",
+)
+_GELU_SLOPE = cancelling_slope(
+    lambda dy, x: 4 * dy * (1 + np.minimum(np.abs(x), 6) ** 2),
+    "as for any gate, and the tanh form multiplies by a cubic's slope",
 )
 _ZERO_TIMES_INFINITY = Convention(
     "the limit at minus infinity is zero, and the formula there is NaN",
@@ -182,10 +176,10 @@ OPS = [
         budget=cancelling(
             lambda x: 2 * np.minimum(np.abs(x), 10), "1 + erf(x) cancels in the negative tail"
         ),
-        gradient_budget=_GATED_SLOPE,
         conventions=[_ZERO_TIMES_INFINITY],
         torch=lambda approximate: f"F.gelu(x, approximate='{'tanh' if approximate else 'none'}')",
         onnx=lambda approximate: f"op.Gelu(x, approximate='{'tanh' if approximate else 'none'}')",
+        gradient_budget=_GELU_SLOPE,
     ),
     activation(
         "sigmoid",

@@ -8,9 +8,17 @@ import numpy as np
 from opfarm_ops.arguments import Shape, Tensor, Values
 from opfarm_ops.budgets import EXACT
 from opfarm_ops.declaration import Op
-from opfarm_ops.domains import SPECIAL_NUMBERS, const, edges, literal, normal, specials, wide
+from opfarm_ops.domains import (
+    SPECIAL_NUMBERS,
+    const,
+    edges,
+    literal,
+    normal,
+    scalar,
+    specials,
+    wide,
+)
 from opfarm_ops.dtypes import ALL, COMPLEX, FORMATS, INDICES, INEXACT, LIMITS, NUMPY, Array
-from opfarm_ops.families.elementwise.family import scalar
 from opfarm_ops.samples import Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
 from opfarm_ops.vocabulary import DType

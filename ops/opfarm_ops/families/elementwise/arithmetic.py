@@ -1,19 +1,21 @@
 """Add, subtract, multiply and divide, with numpy's broadcasting and the old graph's `axis`."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 
 from opfarm_ops.arguments import Values
 from opfarm_ops.budgets import DERIVATIVE, EXACT, SAME_VALUE, Budget
-from opfarm_ops.declaration import Convention, Op, OpFields
-from opfarm_ops.domains import nonzero, normal
-from opfarm_ops.dtypes import ALL, COMPLEX, INEXACT, INTEGERS, NUMBERS, Array
-from opfarm_ops.families.elementwise.family import elementwise
-from opfarm_ops.families.elementwise.operands import DIVISORS, by_operands
-from opfarm_ops.formulas import Formula
-from opfarm_ops.samples import Sample, core
+from opfarm_ops.declaration import Convention, Op
+from opfarm_ops.domains import edges, nonzero, normal, steps
+from opfarm_ops.dtypes import ALL, COMPLEX, INEXACT, INTEGERS, NUMBERS, REALS, Array
+from opfarm_ops.families.elementwise.family import Options, elementwise
+from opfarm_ops.families.elementwise.leeway import cancelling, near_a_whole_number
+from opfarm_ops.families.elementwise.operands import DIVISIBLE, by_operands, small_divisors
+from opfarm_ops.formulas import Formula, Scope
+from opfarm_ops.samples import Sample, broad, core
 from opfarm_ops.vocabulary import DType
 
 _AXIS_BROADCASTS = (
@@ -30,21 +32,19 @@ _AXIS_BROADCASTS = (
 )
 
 
-def _aligned(x: Any, y: Any, axis: int) -> tuple[Any, Any]:
+def _aligned(x: Any, y: Any, axis: int) -> list[Any]:
     """`axis` is where the operand of lower rank starts in the other."""
     if axis == -1:
-        return x, y
+        return [x, y]
     rank = max(x.ndim, y.ndim)
-    x, y = (
-        a if a.ndim == rank else a.reshape(a.shape + (1,) * (rank - axis - a.ndim)) for a in (x, y)
-    )
-    return x, y
+    return [a.reshape(a.shape + (1,) * max(rank - axis - a.ndim, 0)) for a in (x, y)]
 
 
-def _gradient(name: str, slope: Callable[[Any, Any], Any]) -> Formula:
-    def gradient(dy: Array, x: Any, y: Any, axis: int) -> Any:
-        full = dy * np.conj(slope(*_aligned(x, y, axis)))
-        own = {"x": x, "y": y}[name]
+def _gradient(slope: Formula) -> Formula:
+    def gradient(dy: Array, wrt: str, axis: int, **arguments: Any) -> Any:
+        own = arguments[wrt]
+        arguments["x"], arguments["y"] = _aligned(arguments["x"], arguments["y"], axis)
+        full = dy * np.conj(Scope(arguments, {}, {})(slope))
         if axis == -1 or own.ndim == full.ndim:
             return full
         # Move the operand's axes last, where numpy's broadcasting has them.
@@ -55,102 +55,140 @@ def _gradient(name: str, slope: Callable[[Any, Any], Any]) -> Formula:
 
 def _arithmetic(
     name: str,
-    function: Callable[[Any, Any], Any],
-    symbol: str,
     short: str,
-    slopes: Mapping[str, Callable[[Any, Any], Any]],
-    second: Values = normal,
-    **more: Unpack[OpFields],
+    symbol: str,
+    reference: Formula,
+    slopes: tuple[Formula, Formula],
+    y: Values = normal,
+    option: tuple[str, Callable[[DType], Iterator[Sample]]] | None = None,
+    **more: Unpack[Options],
 ) -> Op:
-    def along_axis(dtype: DType) -> Iterator[Sample]:
-        return (core(x=normal[x], y=second[y], axis=axis) for x, y, axis in _AXIS_BROADCASTS)
+    """`option` is a keyword argument of Paddle 3.2 and of torch, and the samples that use it."""
 
-    def legacy(x: Any, y: Any) -> Any:
-        call = f"legacy('elementwise_{short}', {{'X': x, 'Y': y}}, axis=axis)"
-        return by_operands(call)(x, y)
+    def extra(dtype: DType) -> Iterator[Sample]:
+        yield from (core(x=normal[a], y=y[b], axis=axis) for a, b, axis in _AXIS_BROADCASTS)
+        yield from option[1](dtype) if option else ()
 
-    shared: OpFields = {
-        "gradient": {operand: _gradient(operand, slope) for operand, slope in slopes.items()},
+    keyword = f", {option[0]}={option[0]}" if option else ""
+    legacy = by_operands(f"legacy('elementwise_{short}', {{'X': x, 'Y': y}}, axis=axis)")
+    usual: Options = {
+        "scalars": ("y", "x"),
+        "extra": extra,
+        "gradient": {"x": _gradient(slopes[0]), "y": _gradient(slopes[1])},
         "gradient_dtypes": INEXACT,
         "gradient_budget": DERIVATIVE,
         "aliases": (f"elementwise_{short}", *([short] if short != name else [])),
         "kernels": (name, f"{name}_raw"),
-        "paddle": by_operands(f"paddle.{name}(x, y)", f"x {symbol} y"),
+        "paddle": by_operands(f"paddle.{name}(x, y{keyword})", f"x {symbol} y"),
         "legacy": legacy,
         "lite": legacy,
-        "torch": by_operands(f"torch.{short}(x, y)", f"x {symbol} y"),
+        "torch": by_operands(f"torch.{short}(x, y{keyword})", f"x {symbol} y"),
         "onnx": by_operands(f"op.{short.title()}(x, y)"),
     }
-    return elementwise(
-        name,
-        lambda x, y, axis=-1: function(*_aligned(x, y, axis)),
-        {"x": normal, "y": second},
-        for_integers={"y": DIVISORS} if second is nonzero else None,
-        scalars=("y", "x"),
-        extra=along_axis,
-        **(shared | more),
-    )
+    return elementwise(name, reference, {"x": normal, "y": y}, **(usual | more))
 
 
-def _correctly_rounded(x: Any, y: Any) -> Budget:
+def _add(x: Any, y: Any, axis: int = -1, alpha: int = 1) -> Any:
+    return np.add(*_aligned(x, y if alpha == 1 else alpha * y, axis))
+
+
+def _subtract(x: Any, y: Any, axis: int = -1, alpha: int = 1) -> Any:
+    return np.subtract(*_aligned(x, y if alpha == 1 else alpha * y, axis))
+
+
+def _alphas(dtype: DType) -> Iterator[Sample]:
+    if dtype is not DType.BOOL:
+        yield core(x=normal[5, 7], y=normal[7], alpha=3)
+
+
+def _rounded_once(x: Any, y: Any, alpha: int = 1) -> Budget:
     """With a Python number, Paddle computes `x * scale + bias`, which drops the sign of zero."""
+    if alpha != 1:
+        return cancelling(lambda y: alpha * y, "alpha * y is rounded, and may cancel x")
     return EXACT if isinstance(x, np.ndarray) and isinstance(y, np.ndarray) else SAME_VALUE
 
 
-_INTEGER_QUOTIENT = Convention(
-    "the op itself divides integers as C does; only the Python API promotes them",
-    on="paddle:legacy paddle-lite onnxruntime",
-    when=lambda dtype: dtype in INTEGERS,
-    reference=lambda x, y, axis: _truncated(*_aligned(x, y, axis)),
-)
-
-
 def _truncated(x: Array, y: Array) -> Any:
-    return (x - np.fmod(x, y)) // y
+    return (x - np.fmod(x, y)) // y if x.dtype.kind in "iu" else np.trunc(x / y)
 
 
-def _quotient(x: Any, y: Any) -> Any:
-    """Integers are promoted to float32 first."""
+def _divide(x: Any, y: Any, axis: int = -1, rounding_mode: str | None = None) -> Any:
+    x, y = _aligned(x, y, axis)
+    if rounding_mode:
+        return _truncated(x, y) if rounding_mode == "trunc" else np.floor_divide(x, y)
     x, y = (np.float32(a).astype(float) if np.asarray(a).dtype.kind in "iu" else a for a in (x, y))
     return np.true_divide(x, y)
 
 
+def _roundings(dtype: DType) -> Iterator[Sample]:
+    for mode in ("trunc", "floor") if dtype in REALS else ():
+        yield core(x=steps(1, 40)[5, 7], y=small_divisors[7], rounding_mode=mode).forward_only
+        if dtype in INTEGERS:
+            yield broad(x=edges[67], y=small_divisors[67], rounding_mode=mode)
+
+
+_NO_ALPHA = Convention("there was no alpha", "paddle<3.2", lambda alpha: alpha != 1, absent=True)
+_DIVISION_CONVENTIONS = (
+    Convention(
+        "there was no rounding_mode", "paddle<3.2", lambda rounding_mode: rounding_mode, absent=True
+    ),
+    Convention(
+        "the op itself divides integers as C does; only the Python API promotes them",
+        on="paddle:legacy paddle-lite onnxruntime",
+        when=lambda dtype: dtype in INTEGERS,
+        reference=lambda x, y, axis: _truncated(*_aligned(x, y, axis)),
+    ),
+    Convention(
+        "the quotient may be rounded to the dtype before it is made whole",
+        when=lambda dtype, rounding_mode: rounding_mode and dtype in INEXACT,
+        unspecified=lambda x, y, dtype: near_a_whole_number(x / y, dtype),
+    ),
+)
+_QUOTIENT = replace(Budget(), half_ulps=2, reason="it may multiply by a rounded reciprocal")
+
 OPS = [
     _arithmetic(
         "add",
-        np.add,
-        "+",
         "add",
-        {"x": lambda x, y: 1, "y": lambda x, y: 1},
+        "+",
+        _add,
+        (lambda: 1, lambda alpha: alpha),
+        option=("alpha", _alphas),
         dtypes=ALL,
-        budget=_correctly_rounded,
+        budget=_rounded_once,
+        conventions=[_NO_ALPHA],
     ),
     _arithmetic(
         "subtract",
-        np.subtract,
-        "-",
         "sub",
-        {"x": lambda x, y: 1, "y": lambda x, y: -1},
+        "-",
+        _subtract,
+        (lambda: 1, lambda alpha: -alpha),
+        option=("alpha", _alphas),
         dtypes=NUMBERS,
-        budget=_correctly_rounded,
+        budget=_rounded_once,
+        conventions=[_NO_ALPHA],
     ),
     _arithmetic(
         "multiply",
-        np.multiply,
-        "*",
         "mul",
-        {"x": lambda x, y: y, "y": lambda x, y: x},
+        "*",
+        lambda x, y, axis=-1: np.multiply(*_aligned(x, y, axis)),
+        (lambda y: y, lambda x: x),
         dtypes=ALL,
-        budget=lambda x, y, dtype: Budget() if dtype in COMPLEX else _correctly_rounded(x, y),
+        budget=lambda x, y, dtype: Budget() if dtype in COMPLEX else _rounded_once(x, y),
     ),
     _arithmetic(
         "divide",
-        _quotient,
-        "/",
         "div",
-        {"x": lambda x, y: np.divide(1, y), "y": lambda x, y: -np.divide(x, y) / y},
+        "/",
+        _divide,
+        (lambda y: np.divide(1, y), lambda x, y: -np.divide(x, y) / y),
         nonzero,
+        option=("rounding_mode", _roundings),
+        confine=DIVISIBLE,
         dtypes=NUMBERS,
-        conventions=[_INTEGER_QUOTIENT],
+        budget=_QUOTIENT,
+        conventions=_DIVISION_CONVENTIONS,
     ),
 ]

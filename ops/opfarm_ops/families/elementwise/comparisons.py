@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import values
+from opfarm_ops.arguments import Values, values
 from opfarm_ops.declaration import Convention, Op
-from opfarm_ops.domains import integers, normal, sprinkled
+from opfarm_ops.domains import at_least, integers, normal, sprinkled
 from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import (
     ALL,
@@ -22,7 +22,7 @@ from opfarm_ops.dtypes import (
     Array,
 )
 from opfarm_ops.families.elementwise.family import binary, maths
-from opfarm_ops.families.elementwise.operands import by_operands
+from opfarm_ops.families.elementwise.operands import by_operands, integer_y
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED
 from opfarm_ops.vocabulary import DType
@@ -94,7 +94,7 @@ def _shift(side: str, reference: Formula) -> Op:
         name,
         reference,
         attributes={"is_arithmetic": [OMITTED, False]},
-        integer_y=(shift_counts, shift_counts),
+        confine=integer_y(shift_counts, shift_counts),
         dtypes=INTEGERS,
         paddle=f"paddle.{name}(x, y, is_arithmetic=is_arithmetic)",
         onnx=f"op.BitShift(x, y, direction='{side.upper()}')",
@@ -113,8 +113,13 @@ def _on_the_threshold(x: Array, y: Array, rtol: float, atol: float, dtype: DType
     return (x != y) & np.isfinite(y) & (np.abs(np.abs(x - y) - threshold) < slack)
 
 
-def _least_has_no_size(x: Array, y: Array, dtype: DType) -> Any:
-    return (x == LIMITS[dtype][0]) | (y == LIMITS[dtype][0])
+def _above_the_least(name: str, wanted: Values | None, dtype: DType) -> Values | None:
+    """The least integer has no absolute value, so Euclid's algorithm is undefined for it."""
+    return wanted and at_least(wanted, LIMITS[dtype][0] + 1)
+
+
+def _multiple_overflows(x: Array, y: Array, dtype: DType) -> Any:
+    return np.abs(x / np.gcd(x, y) * y) >= LIMITS[dtype][1]
 
 
 OPS = [
@@ -134,11 +139,17 @@ OPS = [
             "atol": [OMITTED, 0.625],
             "equal_nan": [OMITTED, True],
         },
-        conventions=[
-            Convention("the threshold may be rounded to the dtype", unspecified=_on_the_threshold)
-        ],
         paddle="paddle.isclose(x, y, rtol=rtol, atol=atol, equal_nan=equal_nan)",
         torch="torch.isclose(x, y, rtol, atol, equal_nan)",
+        conventions=[
+            Convention("the threshold may be rounded to the dtype", unspecified=_on_the_threshold),
+            Convention(
+                "Paddle documents no broadcasting",
+                "paddle",
+                lambda x, y: x.shape != y.shape,
+                absent=True,
+            ),
+        ],
     ),
     _predicate("isnan", np.isnan, "op.IsNaN(x)", (*INDICES, *INEXACT)),
     _predicate("isinf", np.isinf, "op.IsInf(x)", (*INTEGERS, *INEXACT)),
@@ -173,26 +184,14 @@ OPS = [
     ),
     _shift("left", lambda x, y, is_arithmetic=True: x << y),
     _shift("right", _right_shift),
-    binary(
-        "gcd",
-        np.gcd,
-        dtypes=INDICES,
-        conventions=[
-            Convention("the least integer has no absolute value", unspecified=_least_has_no_size)
-        ],
-    ),
+    binary("gcd", np.gcd, dtypes=INDICES, confine=_above_the_least),
     binary(
         "lcm",
         np.lcm,
         dtypes=INDICES,
+        confine=_above_the_least,
         conventions=[
-            Convention(
-                "a multiple that the dtype cannot hold is undefined",
-                unspecified=lambda x, y, dtype: (
-                    _least_has_no_size(x, y, dtype)
-                    | (np.abs(x / np.gcd(x, y) * y) >= LIMITS[dtype][1])
-                ),
-            )
+            Convention("a multiple past the dtype is undefined", unspecified=_multiple_overflows)
         ],
     ),
 ]

@@ -1,42 +1,43 @@
-"""Builds elementwise ops, and brings their shapes, values and attribute pairs."""
+"""Builders for elementwise ops."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Unpack
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack, cast
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Tensor, Values
+from opfarm_ops.arguments import Values
 from opfarm_ops.declaration import Convention, Op, OpFields
 from opfarm_ops.domains import (
-    SPECIAL_NUMBERS,
-    const,
-    edge_numbers,
-    edges,
-    every_finite,
-    every_pattern,
-    integers,
-    magnitudes,
     normal,
-    specials,
-    steps,
-    uniform,
-    wide,
 )
-from opfarm_ops.dtypes import COMPLEX, FLOATS, FORMATS, HALVES, INDICES, LIMITS, Array, round_to
+from opfarm_ops.dtypes import FLOATS, FORMATS, INDICES, Array
+from opfarm_ops.families.elementwise.sampling import Attributes, Confine, Sampler
 from opfarm_ops.formulas import Formula, Scope
-from opfarm_ops.samples import Sample, Tier, broad, core, invalid, pairwise, smoke, thorough
-from opfarm_ops.shapes import BROADCASTS, EMPTY, EMPTY_BROADCASTS, HIGH_RANK, LENGTHS, LONG
 from opfarm_ops.vocabulary import DType
 
-# Each argument's options, or a formula of `dtype` that gives them.
-Attributes = Mapping[str, Sequence[Any]] | Formula
-# The everyday values and the extreme ones of an input for which other integers are undefined.
-Confined = tuple[Values, Values]
 
-_WHERE_IT_OVERFLOWS = Convention(
-    "there is no gradient to check where the result is not finite",
-    unspecified_gradient=lambda out, dtype: ~(np.abs(out) <= FORMATS[dtype].max),
+class Options(OpFields, total=False):
+    """`scalars` may be Python numbers in place of tensors. `extra` yields more samples."""
+
+    attributes: Attributes
+    confine: Confine
+    scalars: tuple[str, ...]
+    extra: Formula
+
+
+def _at_the_ends_of_the_range(out: Array, grad: Any, dtype: DType, **arguments: Any) -> Any:
+    form = FORMATS[dtype]
+    marked = ~(np.abs(out) <= form.max / 16) | (np.abs(grad) > form.max / 16)
+    for argument in arguments.values():
+        if isinstance(argument, np.ndarray) and argument.dtype.kind in "fc":
+            subnormal = (np.abs(argument) < form.tiny) & (argument != 0)
+            marked = marked | subnormal if subnormal.any() else marked
+    return marked
+
+
+_RANGE_ENDS = Convention(
+    "the steps of a backward formula, in whichever order, overflow or underflow at these sizes",
+    unspecified_gradient=_at_the_ends_of_the_range,
 )
 
 
@@ -44,41 +45,38 @@ def elementwise(
     name: str,
     reference: Formula,
     inputs: Mapping[str, Values],
-    *,
     derivatives: Mapping[str, Formula] | None = None,
-    attributes: Attributes | None = None,
-    for_integers: Mapping[str, Confined] | None = None,
-    scalars: tuple[str, ...] = (),
-    extra: Formula | None = None,
-    **more: Unpack[OpFields],
+    **more: Unpack[Options],
 ) -> Op:
     """An op over tensors that broadcast together.
 
     `inputs` names each tensor and its everyday values; the family adds the rest of the dtype's
-    range. `for_integers` confines an input where other integers are undefined, as a divisor is.
-    `scalars` may be Python numbers in place of tensors. `extra` yields samples of the op's own.
+    range. `derivatives` gives the slope by each input, which the family chains with `dy`.
     """
-    family = _Family(inputs, attributes or {}, for_integers or {}, scalars, extra)
+    family = Sampler(
+        inputs,
+        more.pop("attributes", {}),
+        more.pop("confine", None),
+        more.pop("scalars", ()),
+        more.pop("extra", None),
+    )
     if derivatives:
         more["gradient"] = {name: _chained(slope) for name, slope in derivatives.items()}
-    more["conventions"] = (*more.get("conventions", ()), _WHERE_IT_OVERFLOWS)
+    more["conventions"] = (*more.get("conventions", ()), _RANGE_ENDS)
     more["elementwise"] = True
-    return Op(name, reference, lambda dtype: family.samples(dtype), **more)
+    return Op(name, reference, lambda dtype: family.samples(dtype), **cast(OpFields, more))
 
 
 def unary(
     name: str,
     reference: Formula,
     domain: Values = normal,
-    *,
     derivative: Formula | None = None,
-    attributes: Attributes | None = None,
-    **more: Unpack[OpFields],
+    **more: Unpack[Options],
 ) -> Op:
     """An elementwise op of `x`."""
-    derivatives = {"x": derivative} if derivative else None
     return elementwise(
-        name, reference, {"x": domain}, derivatives=derivatives, attributes=attributes, **more
+        name, reference, {"x": domain}, {"x": derivative} if derivative else None, **more
     )
 
 
@@ -86,21 +84,17 @@ def maths(
     name: str,
     reference: Formula,
     domain: Values = normal,
-    *,
     derivative: Formula | None = None,
-    attributes: Attributes | None = None,
-    **more: Unpack[OpFields],
+    **more: Unpack[Options],
 ) -> Op:
-    """A function that Paddle and torch both call `name`, and that takes integers as floats."""
-    usual: OpFields = {
+    """A function of `x` that Paddle and torch both call `name`. It takes integers as floats."""
+    usual: Options = {
         "paddle": f"paddle.{name}(x)",
         "torch": f"torch.{name}(x)",
         "dtypes": (*INDICES, *FLOATS),
         "promotes": True,
     }
-    return unary(
-        name, reference, domain, derivative=derivative, attributes=attributes, **(usual | more)
-    )
+    return unary(name, reference, domain, derivative, **(usual | more))
 
 
 def binary(
@@ -108,25 +102,13 @@ def binary(
     reference: Formula,
     x: Values = normal,
     y: Values = normal,
-    *,
-    derivatives: tuple[Formula, Formula | None] | None = None,
-    attributes: Attributes | None = None,
-    integer_y: Confined | None = None,
-    scalars: tuple[str, ...] = (),
-    **more: Unpack[OpFields],
+    derivatives: Sequence[Formula] = (),
+    **more: Unpack[Options],
 ) -> Op:
     """A function of `x` and `y` that Paddle and torch both call `name`."""
-    usual: OpFields = {"paddle": f"paddle.{name}(x, y)", "torch": f"torch.{name}(x, y)"}
-    return elementwise(
-        name,
-        reference,
-        {"x": x, "y": y},
-        derivatives={k: slope for k, slope in zip("xy", derivatives or (), strict=False) if slope},
-        attributes=attributes,
-        for_integers={"y": integer_y} if integer_y else None,
-        scalars=scalars,
-        **(usual | more),
-    )
+    usual: Options = {"paddle": f"paddle.{name}(x, y)", "torch": f"torch.{name}(x, y)"}
+    slopes = dict(zip("xy", derivatives, strict=False))
+    return elementwise(name, reference, {"x": x, "y": y}, slopes, **(usual | more))
 
 
 def _chained(derivative: Formula) -> Formula:
@@ -136,149 +118,3 @@ def _chained(derivative: Formula) -> Formula:
         return dy * np.conj(Scope(arguments, {}, {"out": out})(derivative))
 
     return gradient
-
-
-def scalar(number: Any, dtype: DType) -> Any:
-    """A Python float that `dtype` holds exactly, since a kernel may or may not round it first."""
-    if type(number) is not float or dtype not in FORMATS:
-        return number
-    return float(round_to(number, dtype).real)
-
-
-@dataclass(frozen=True)
-class _Family:
-    inputs: Mapping[str, Values]
-    attributes: Attributes = field(default_factory=dict)
-    for_integers: Mapping[str, Confined] = field(default_factory=dict)
-    scalars: tuple[str, ...] = ()
-    extra: Formula | None = None
-
-    def samples(self, dtype: DType) -> Iterator[Sample]:
-        options = self.attributes(dtype) if callable(self.attributes) else self.attributes
-        rows = [{k: scalar(v, dtype) for k, v in row.items()} for row in pairwise(options)]
-        confined = self.for_integers if dtype in LIMITS else {}
-        operands = _Operands(self.inputs, confined, dtype)
-        for tier, tensors in (*operands.shaped(), *operands.swept(), *operands.singled()):
-            yield tier(**tensors, **rows[0])
-        for at, row in enumerate(rows[1:]):
-            tier = core if at < 4 else broad
-            yield tier(**operands.filled(None, (5, 7)), **row)
-            for values in _probes(dtype):
-                yield broad(**operands.filled(values, (131,)), **row)
-        for name in self.scalars:
-            yield from (tier(**tensors, **rows[0]) for tier, tensors in operands.with_scalar(name))
-        if len(self.inputs) > 1:
-            yield invalid(**operands.filled(None, (2, 3), (4,)), **rows[0])
-        if self.extra:
-            yield from self.extra(dtype)
-
-
-def _probes(dtype: DType) -> tuple[Values, ...]:
-    """Few values that show the most: kinks and ties, the dtype's limits, NaN and infinity."""
-    if dtype in FLOATS:
-        return steps(0.25, 8), edges, specials
-    return (integers(-2, 2),) if dtype in COMPLEX else (integers(-2, 2), edges)
-
-
-_Picked = Iterator[tuple[Tier, dict[str, Any]]]
-
-
-@dataclass(frozen=True)
-class _Operands:
-    """The tensors of an elementwise op in one dtype."""
-
-    domains: Mapping[str, Values]
-    confined: Mapping[str, Confined]
-    dtype: DType
-
-    def filled(self, values: Values | None, *shapes: Shape) -> dict[str, Tensor]:
-        """Each input with these values, or else its everyday ones. Shapes go round the inputs."""
-        return {
-            name: self._allowed(name, values)[shapes[at % len(shapes)]]
-            for at, name in enumerate(self.domains)
-        }
-
-    def _allowed(self, name: str, values: Values | None) -> Values:
-        domain = self.domains[name]
-        if name in self.confined:
-            everyday, extreme = self.confined[name]
-            return everyday if values is None else extreme
-        return domain if values is None or domain.dtype else values
-
-    def shaped(self) -> _Picked:
-        yield smoke, self.filled(None, (3, 37))
-        for shape in ((), EMPTY[1], HIGH_RANK[0]):
-            yield core, self.filled(None, shape)
-        for shape in (*((n,) for n in (*LENGTHS, LONG)), *EMPTY, *HIGH_RANK, (219, 232)):
-            yield broad, self.filled(None, shape)
-        yield thorough, self.filled(None, (1031, 1033))
-        for shape in ((35,), (5, 7), (2, 3, 17)):
-            tensors = self.filled(None, shape)
-            yield core, {name: tensor.strided for name, tensor in tensors.items()}
-            yield from ((broad, tensors | {name: tensors[name].strided}) for name in tensors)
-        if len(self.domains) > 1:
-            yield from self._broadcast()
-
-    def _broadcast(self) -> _Picked:
-        long_sums = (((5000, 3), (3,)), ((2, 5000), (2, 1)))
-        for pairs, in_core in ((BROADCASTS, 4), (EMPTY_BROADCASTS, 1), (long_sums, 0)):
-            for at, pair in enumerate(pairs):
-                for shapes in (pair, pair[::-1]):
-                    yield core if at < in_core else broad, self.filled(None, *shapes)
-        tensors = self.filled(None, (4, 1, 5), (3, 5))
-        yield broad, {name: tensor.strided for name, tensor in tensors.items()}
-
-    def swept(self) -> _Picked:
-        """Long tensors, which take the vector path, over each part of the dtype's range."""
-        probes = _probes(self.dtype)
-        yield smoke, self.filled(probes[0], (131,))
-        yield from ((core, self.filled(values, (2051,))) for values in self._ranges())
-        length = 259 if len(self.domains) == 1 else 4099
-        yield from ((core, self.filled(values, (length,))) for values in probes[1:])
-        if len(self.domains) > 1:
-            yield from ((broad, self.filled(values, (67, 1), (67,))) for values in probes)
-            for name in self.domains:
-                for values in probes[1:]:
-                    one = {name: self._allowed(name, values)[259]}
-                    yield broad, self.filled(None, (259,)) | one
-        elif self.dtype in (*HALVES, DType.INT16):
-            yield thorough, self.filled(every_finite, (65_536,))
-        if self.dtype in HALVES and len(self.domains) == 1:
-            yield thorough, self.filled(every_pattern, (65_536,))
-
-    def _ranges(self) -> tuple[Values | None, ...]:
-        if self.dtype in LIMITS:
-            return (wide,)
-        if self.dtype in COMPLEX:
-            return None, magnitudes(-6, 3)
-        near_one = normal(1, 2**-6)
-        return None, uniform(-20, 20), near_one, magnitudes(-14, 0), magnitudes(4, 10), wide
-
-    def singled(self) -> _Picked:
-        """Each awkward number alone, for the scalar path, and so that none hides another."""
-        if self.dtype in COMPLEX:
-            return
-        special = SPECIAL_NUMBERS if self.dtype in FLOATS else ()
-        for name in self.domains:
-            numbers = edge_numbers(self.dtype)
-            for at, number in enumerate((*numbers, *special)):
-                sparse = len(self.domains) > 1 and at % 4 and at < len(numbers) - 1
-                one = {name: self._allowed(name, const(number))[1]}
-                yield thorough if sparse else broad, self.filled(None, (1,)) | one
-            for number in special:
-                one = {name: self._allowed(name, const(number))[35]}
-                yield broad, self.filled(None, (35,)) | one
-
-    def with_scalar(self, name: str) -> _Picked:
-        for at, number in enumerate(self._scalars(name)):
-            yield core if at < 4 else broad, self.filled(None, (35,)) | {name: number}
-            for values in _probes(self.dtype)[:2]:
-                yield broad, self.filled(values, (67,)) | {name: number}
-
-    def _scalars(self, name: str) -> list[Any]:
-        if self.dtype is DType.BOOL:
-            return []
-        if self.dtype not in LIMITS:
-            return [scalar(n, self.dtype) for n in (1 / 3, 2, 0, -1.5, 0.5, 3, -1, 1.0, -0.5, -2)]
-        past_floats = [2**bits + 1 for bits in (53, 24) if 2**bits < LIMITS[self.dtype][1]]
-        return [3, 1, 2] if name in self.confined else [3, *past_floats, 0, 1]

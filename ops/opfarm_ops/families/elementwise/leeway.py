@@ -47,3 +47,9 @@ def squares(size: Formula) -> Convention:
 
 
 SQUARES_LARGE_X = squares(lambda x: np.maximum(np.abs(x), 1))
+
+
+def near_a_whole_number(quotient: Array, dtype: DType) -> Array:
+    """Where one rounding to the dtype may carry an inexact quotient across a whole number."""
+    distance = np.abs(quotient - np.round(quotient))
+    return np.asarray((distance > 0) & (distance <= FORMATS[dtype].eps * np.abs(quotient)))

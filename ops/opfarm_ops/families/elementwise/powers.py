@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from opfarm_ops.arguments import values
-from opfarm_ops.budgets import EXACT, Budget
+from opfarm_ops.budgets import SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention
 from opfarm_ops.domains import integers, nonzero, normal, positive, uniform
 from opfarm_ops.draws import Draw
@@ -19,7 +19,7 @@ from opfarm_ops.families.elementwise.leeway import (
     cancelling,
     cancelling_slope,
 )
-from opfarm_ops.families.elementwise.operands import by_operands
+from opfarm_ops.families.elementwise.operands import by_operands, integer_y
 from opfarm_ops.samples import OMITTED
 from opfarm_ops.vocabulary import DType
 
@@ -120,7 +120,7 @@ OPS = [
         np.power,
         positive,
         derivatives=(_power_slope, _exponent_slope),
-        integer_y=(integers(0, 3), integers(0, 45)),
+        confine=integer_y(integers(0, 3), integers(0, 45)),
         scalars=("y",),
         dtypes=(*INDICES, *FLOATS),
         gradient_budget=cancelling_slope(
@@ -154,13 +154,19 @@ OPS = [
         lambda x, y: np.ldexp(x, y),
         normal,
         exponents,
-        derivatives=(lambda y: 2.0**y, None),
+        derivatives=(lambda y: 2.0**y,),
     ),
     maths(
         "frexp",
         lambda x: [part * 1.0 for part in np.frexp(x)],
         dtypes=FLOATS,
-        budget=EXACT,
-        conventions=[Convention("the exponent is an integer", on="torch", reference=np.frexp)],
+        budget=SAME_VALUE,
+        conventions=[
+            Convention("the exponent is an integer", on="torch", reference=np.frexp),
+            Convention(
+                "C leaves the exponent of NaN and infinity open",
+                unspecified=lambda x: [None, ~np.isfinite(x)],
+            ),
+        ],
     ),
 ]

@@ -21,7 +21,7 @@ from opfarm_ops.dtypes import (
 )
 from opfarm_ops.families.elementwise.family import binary, maths
 from opfarm_ops.families.elementwise.leeway import COMPOSITE
-from opfarm_ops.families.elementwise.operands import DIVISORS, by_operands
+from opfarm_ops.families.elementwise.operands import DIVISIBLE, by_minus_one, by_operands
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED
 from opfarm_ops.vocabulary import DType
@@ -174,7 +174,8 @@ OPS = [
         np.floor_divide,
         normal(0, 8),
         nonzero,
-        integer_y=DIVISORS,
+        confine=DIVISIBLE,
+        extra=by_minus_one,
         scalars=("y",),
         dtypes=REALS,
         budget=Budget(ulps=2),
@@ -187,7 +188,8 @@ OPS = [
         normal(0, 8),
         nonzero,
         derivatives=(lambda: 1, lambda x, y: -np.floor_divide(x, y)),
-        integer_y=DIVISORS,
+        confine=DIVISIBLE,
+        extra=by_minus_one,
         scalars=("y",),
         dtypes=REALS,
         budget=SAME_VALUE,

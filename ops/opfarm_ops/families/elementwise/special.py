@@ -6,49 +6,22 @@ from typing import Any
 import numpy as np
 import scipy
 
+from opfarm_ops.arguments import Values
 from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Convention, Op
-from opfarm_ops.domains import positive, uniform
+from opfarm_ops.domains import at_least, positive, uniform
 from opfarm_ops.dtypes import FLOATS, Array
 from opfarm_ops.families.elementwise.family import maths
 from opfarm_ops.families.elementwise.leeway import cancelling, cancelling_slope
 from opfarm_ops.formulas import Formula
+from opfarm_ops.vocabulary import DType
 
 _SERIES = Budget(ulps=16, half_ulps=2, reason="a Chebyshev series of up to 30 terms, times exp(x)")
 _LOG_GAMMA = cancelling(
     lambda x: 4 * (1 + np.abs(scipy.special.gammaln(1 + np.abs(x)))),
     "the logarithms that it is the difference of cancel near its zeros",
 )
-_DIGAMMA = "recurrence and reflection add terms of size log|x| and larger, which cancel"
-
-
-def _digamma_terms(x: Array) -> Any:
-    return 8 * (1 + np.log1p(np.abs(x)))
-
-
-def _log_gamma(name: str) -> Op:
-    return maths(
-        name,
-        lambda x: np.where(np.isinf(x), np.inf, scipy.special.gammaln(x)),
-        positive,
-        derivative=lambda x: scipy.special.digamma(x),
-        budget=_LOG_GAMMA,
-        gradient_budget=cancelling_slope(lambda dy, x: dy * _digamma_terms(x), _DIGAMMA),
-        torch="torch.lgamma(x)",
-    )
-
-
-def _polygamma(x: Array, n: int) -> Any:
-    """scipy's takes a step for each unit below zero, so negative numbers are reflected."""
-    direct = scipy.special.polygamma(n, np.where(x < 0, 1 - x, x))
-    angle = math.pi * (x - np.round(x))
-    cot = np.where(np.abs(angle) == math.pi / 2, 0, 1 / np.tan(angle))
-    in_cot = np.polynomial.Polynomial([0, 1])
-    for _ in range(n):
-        in_cot = in_cot.deriv() * np.polynomial.Polynomial([-math.pi, 0, -math.pi])
-    return np.where(x < 0, (-1) ** n * direct - math.pi * in_cot(cot), direct)
-
-
+_REFLECTED = "recurrence and reflection add terms that cancel, and reflection rounds pi * x"
 _AT_POLES = Convention(
     "at a pole, libraries give either infinity, NaN or a huge number",
     unspecified=lambda x: (x <= 0) & (x == np.round(x)),
@@ -56,18 +29,80 @@ _AT_POLES = Convention(
 )
 
 
-def _bessel(name: str, derivative: Formula, **more: Any) -> Op:
+def _log_gamma(x: Array) -> Any:
+    """scipy's overflows on subnormals, and gives minus infinity its own sign."""
+    return np.where(
+        np.isinf(x) | (np.abs(x) < 1e-300), np.abs(np.log(np.abs(x))), scipy.special.gammaln(x)
+    )
+
+
+def _polygamma(x: Array, n: int) -> Any:
+    """Negative numbers are reflected here: scipy is slow on them, and loses digits at the poles."""
+    reflected = np.where(x < 0, 1 - x, x)
+    direct = scipy.special.polygamma(n, reflected) if n else scipy.special.digamma(reflected)
+    angle = math.pi * (x - np.round(x))
+    cot = np.where(np.abs(angle) == math.pi / 2, 0, 1 / np.tan(angle))
+    in_cot = np.array([1.0, 0.0])
+    for _ in range(n):
+        in_cot = np.polymul(np.polyder(in_cot), [-math.pi, 0, -math.pi])
+    periodic = sum(factor * cot**power for power, factor in enumerate(in_cot[::-1]) if factor)
+    return np.where(x < 0, (-1) ** n * direct - math.pi * periodic, direct)
+
+
+def _polygamma_terms(x: Array, n: int) -> Any:
+    """The size of what is added up, and the effect of moving a negative x by its own rounding."""
+    if n:
+        terms = np.abs(_polygamma(np.abs(x - np.round(x)), n)) * (x < 0)
+    else:
+        terms = 1 + np.log1p(np.abs(x))
+    return 8 * terms + 2 * np.abs(np.minimum(x, 0) * _polygamma(x, n + 1))
+
+
+def _not_far_below_zero(name: str, wanted: Values | None, dtype: DType) -> Values | None:
+    """Cephes' zeta, which every framework uses, takes one step for each unit below zero."""
+    return wanted and at_least(wanted, -1000.25 if dtype in FLOATS else -1000)
+
+
+def _log_gamma_op(name: str) -> Op:
+    return maths(
+        name,
+        _log_gamma,
+        positive,
+        lambda x: _polygamma(x, 0),
+        budget=_LOG_GAMMA,
+        gradient_budget=cancelling_slope(lambda dy, x: dy * _polygamma_terms(x, 0), _REFLECTED),
+        torch="torch.lgamma(x)",
+    )
+
+
+def _polygamma_op(name: str, reference: Formula, **more: Any) -> Op:
+    return maths(
+        name,
+        reference,
+        positive,
+        lambda x, n=0: _polygamma(x, n + 1),
+        confine=_not_far_below_zero,
+        budget=cancelling(lambda x, n=0: _polygamma_terms(x, n), _REFLECTED),
+        gradient_budget=cancelling_slope(
+            lambda dy, x, n=0: dy * _polygamma_terms(x, n + 1), _REFLECTED
+        ),
+        conventions=[_AT_POLES],
+        **more,
+    )
+
+
+def _bessel(name: str, derivative: Formula) -> Op:
     return maths(
         name,
         lambda x: _bessel_value(name, x),
         derivative=derivative,
+        kinks=True,
         budget=_SERIES,
         gradient_budget=cancelling_slope(
             lambda dy, out, grad: 32 * (np.abs(dy * out) + np.abs(grad)),
             "the slope is a difference of such series",
         ),
         torch=f"torch.special.{name}(x)",
-        **more,
     )
 
 
@@ -83,12 +118,37 @@ def _over_x(value: Array, x: Array) -> Any:
     return np.where(np.abs(x) < 1e-150, 0.5, value / x)
 
 
-def _multigammaln_terms(function: Formula, x: Array, p: int) -> list[Any]:
-    return [function(x - step / 2) for step in range(p)]
-
-
 def _gamma_density(x: Array, y: Array) -> Any:
     return np.exp(scipy.special.xlogy(x - 1, y) - y - scipy.special.gammaln(x))
+
+
+def _exponent_size(x: Array, y: Array) -> Any:
+    return 4 * (1 + np.abs(scipy.special.xlogy(x, y)) + y + np.abs(scipy.special.gammaln(x)))
+
+
+def _incomplete_gamma(name: str, sign: int) -> Op:
+    """It is defined for positive arguments, and has a gradient only by `y`."""
+    reason = "it is exp(x log y - y - lgamma(x)) times a series, or 1 minus that"
+    return elementwise(
+        name,
+        lambda x, y: getattr(scipy.special, name)(x, y),
+        {"x": positive, "y": positive},
+        {"y": lambda x, y: sign * _gamma_density(x, y)},
+        confine=lambda name, wanted, dtype: wanted and uniform(2**-6, 60),
+        budget=cancelling(_exponent_size, reason),
+        gradient_budget=cancelling_slope(lambda grad, x, y: grad * _exponent_size(x, y), reason),
+        conventions=[
+            Convention(
+                "Paddle documents no broadcasting",
+                "paddle",
+                lambda x, y: x.shape != y.shape,
+                absent=True,
+            )
+        ],
+        paddle=f"paddle.{name}(x, y)",
+        torch=f"torch.special.{name}(x, y)",
+        kernels=("gammaincc",),
+    )
 
 
 OPS = [
@@ -111,27 +171,36 @@ OPS = [
             "the slope is exp of the rounded result's square",
         ),
     ),
-    _log_gamma("lgamma"),
-    _log_gamma("gammaln"),
-    maths(
-        "digamma",
-        lambda x: scipy.special.digamma(x),
-        positive,
-        derivative=lambda x: _polygamma(x, 1),
-        budget=cancelling(_digamma_terms, _DIGAMMA),
-        conventions=[_AT_POLES],
-    ),
-    maths(
+    _log_gamma_op("lgamma"),
+    _log_gamma_op("gammaln"),
+    _polygamma_op("digamma", lambda x: _polygamma(x, 0)),
+    _polygamma_op(
         "polygamma",
         _polygamma,
-        positive,
-        derivative=lambda x, n: _polygamma(x, n + 1),
         attributes={"n": [1, 2, 3]},
         dtypes=FLOATS,
-        conventions=[_AT_POLES],
         paddle="paddle.polygamma(x, n)",
         torch="torch.polygamma(n, x)",
     ),
+    maths(
+        "multigammaln",
+        lambda x, p: (
+            sum(_log_gamma(x - step / 2) for step in range(p)) + p * (p - 1) / 4 * math.log(math.pi)
+        ),
+        uniform(2, 9),
+        lambda x, p: sum(_polygamma(x - step / 2, 0) for step in range(p)),
+        attributes={"p": [2, 1, 3]},
+        confine=lambda name, wanted, dtype: wanted and at_least(wanted, 1.25),
+        dtypes=FLOATS,
+        budget=cancelling(lambda p, out: 4 * p * (1 + np.abs(out)), _LOG_GAMMA.reason),
+        gradient_budget=cancelling_slope(
+            lambda dy, x, p: p * dy * _polygamma_terms(x, 0), _REFLECTED
+        ),
+        paddle="paddle.multigammaln(x, p)",
+        torch="torch.special.multigammaln(x, p)",
+    ),
+    _incomplete_gamma("gammainc", 1),
+    _incomplete_gamma("gammaincc", -1),
     _bessel("i0", lambda x: scipy.special.i1(x)),
     _bessel("i0e", lambda x, out: scipy.special.i1e(x) - np.sign(x) * out),
     _bessel("i1", lambda x, out: scipy.special.i0(x) - _over_x(out, x)),

@@ -1,5 +1,6 @@
 """Putting the server together."""
 
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -76,6 +77,6 @@ def _chores(farm: Farm) -> list[Chore]:
     beat = farm.settings.heartbeat_seconds
     return [
         Chore("dispatcher", beat, farm.dispatcher.wake_workers, due=farm.dispatcher.due),
-        Chore("sweeper", min(beat, 1), Sweeper(farm).sweep),
+        Chore("sweeper", min(beat, 1), Sweeper(farm, time.monotonic()).sweep),
         Chore("builds", beat, partial(orders.end_hopeless_jobs, farm)),
     ]

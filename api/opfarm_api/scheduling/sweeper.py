@@ -19,9 +19,9 @@ _IS_CHOOSY = (Shard.state == ShardState.WAITING) & (
 
 
 class Sweeper:
-    def __init__(self, farm: Farm) -> None:
+    def __init__(self, farm: Farm, watching_since: float) -> None:
         self._farm = farm
-        self._watching_since = time.monotonic()
+        self._watching_since = watching_since
 
     def sweep(self) -> None:
         try:

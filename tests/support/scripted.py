@@ -1,0 +1,127 @@
+"""The real server in this process, with devices that report what a test tells them to.
+
+No kernel runs. This is for the server's own rules; tests/acceptance has real workers.
+"""
+
+from contextlib import contextmanager
+
+from fastapi.testclient import TestClient
+
+from opfarm_api import tokens
+from opfarm_api.app import create_app
+from opfarm_api.farm import Farm
+from opfarm_api.scheduling.sweeper import Sweeper
+from opfarm_api.settings import Settings
+from opfarm_models.messages.tokens import Role
+from opfarm_ops.catalog import load_catalog
+from tests.support.api import ADMIN_TOKEN, WORKER_TOKEN, Api
+
+CASES = ["a", "b", "c"]
+# With these, a job of one op has one cell.
+ONE_CELL = {"dtypes": ["float32"], "modes": ["eager"], "checks": ["forward"]}
+
+
+class ScriptedFarm(Api):
+    """Nothing runs in the background: `sweep` does it on demand."""
+
+    def __init__(self, farm):
+        self.farm = farm
+        self.app = create_app(farm)
+        super().__init__(TestClient(self.app))
+
+    def device(self, device_id="host1:chip0", **fields):
+        return ScriptedDevice(self, device_id, **fields)
+
+    def sweep(self):
+        Sweeper(self.farm, watching_since=float("-inf")).sweep()
+
+
+@contextmanager
+def scripted_farm(folder, database_url=None, **settings):
+    farm = Farm(Settings(data_dir=folder, database_url=database_url, **settings))
+    with farm.writing() as session:
+        tokens.preset(session, "admin", Role.ADMIN, ADMIN_TOKEN)
+        tokens.preset(session, "worker", Role.WORKER, WORKER_TOKEN)
+    try:
+        yield ScriptedFarm(farm)
+    finally:
+        farm.database.close()
+
+
+def cell_report(cell, verdicts=None, *, cases=CASES, confirmed=True, **fields):
+    """`verdicts` names the cases that did not pass. Each kernel fault is a group of its own."""
+    verdicts = verdicts or {}
+    faults = {c: v for c, v in verdicts.items() if v in ("fail", "crash", "timeout", "flaky")}
+    failures = [
+        {
+            "verdict": verdict,
+            "cause": f"cause of {case}",
+            "summary": f"{case} is wrong",
+            "case_id": case,
+            "case_ids": [case],
+            "confirmed": confirmed,
+            "attempts": [{"device": "", "how": "alone", "verdict": verdict}]
+            * (3 if confirmed else 1),
+            "script": f"raise SystemExit('{case}')",
+        }
+        for case, verdict in faults.items()
+    ]
+    classes = ["ordinary"] if faults else []
+    outcome = {"not_passed": verdicts, "failures": failures, "failing_classes": classes}
+    return {**cell, "case_ids": cases, **outcome, **fields}
+
+
+class ScriptedDevice:
+    def __init__(self, api, device_id, *, runtime="paddle", environment="default", **fields):
+        self.id = device_id
+        self.installed = []
+        self.versions = {runtime: "1.0"}
+        self._api = api
+        offer = {"runtime": runtime, "environment": environment, "modes": ["eager", "static"]}
+        self.registration = {
+            "id": device_id,
+            "kind": "scripted",
+            "model": "Scripted1",
+            "host": device_id.partition(":")[0],
+            "catalog": load_catalog().fingerprint,
+            "allows_builds": True,
+            "offers": [{**offer, "versions": self.versions, "kernels": fields.pop("kernels", [])}],
+            **fields,
+        }
+        self.post("/register", self.registration)
+
+    def post(self, path, body):
+        return self._api.post(f"/worker{path}", body, token=WORKER_TOKEN) or None
+
+    def heartbeat(self, lease=None, health="healthy", **fields):
+        beat = {"device": self.id, "health": health, "lease": lease and lease["token"], **fields}
+        return self.post("/heartbeat", beat)
+
+    def claim(self):
+        return self.post("/claim", {"device": self.id, "installed": self.installed})
+
+    def report(self, lease, verdicts=None, **fields):
+        """`verdicts` may be a function of the cell. Returns the response."""
+        cells = [
+            cell_report(cell, verdicts(cell) if callable(verdicts) else verdicts, **fields)
+            for cell in lease["work"]["cells"]
+        ]
+        body = {"token": lease["token"], "cells": cells, "versions": self.versions}
+        path = f"/worker/shards/{lease['shard']}/report"
+        return self._api.call("POST", path, body, token=WORKER_TOKEN)
+
+    def hand_back(self, lease, cause, reason=""):
+        body = {"token": lease["token"], "cause": cause, "reason": reason}
+        self.post(f"/shards/{lease['shard']}/return", body)
+
+    def work(self, verdicts=None, **fields):
+        """Report on shards until none is left."""
+        while lease := self.claim():
+            response = self.report(lease, verdicts, **fields)
+            assert response.status_code == 204, response.text
+
+    def run(self, verdicts=None, *, ops=("rsqrt",), report=None, **spec):
+        """Submit a job of one cell for each op, and do it. Returns the job."""
+        job_id = self._api.submit(*ops, **(ONE_CELL | spec))
+        self.work(verdicts, **(report or {}))
+        return self._api.job(job_id)

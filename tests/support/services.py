@@ -1,0 +1,127 @@
+"""A real Redis and a real PostgreSQL, on free loopback ports."""
+
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psycopg
+import pytest
+import redis
+
+from tests.support.cache import CACHE
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(condition, seconds=120, pause=0.05):
+    """The first true value of `condition()`. The limit is for a hang, not a measure of speed."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting after {seconds} s"
+        time.sleep(pause)
+    return value
+
+
+def program(name):
+    """Its path. Without it the test is skipped, except in CI, which must run everything."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    folders = [os.environ["PATH"], *map(str, debian), str(CACHE / "tools" / "bin")]
+    if path := shutil.which(name, path=os.pathsep.join(folders)):
+        return Path(path).resolve()
+    reason = f"{name} is not installed; `make tools` installs it where it can"
+    return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+
+
+class Redis:
+    def __init__(self):
+        self._program = program("redis-server")
+        self._password = secrets.token_hex(8)
+        self.port = free_port()
+        self.url = f"redis://:{self._password}@127.0.0.1:{self.port}/0"
+        self.client = redis.Redis.from_url(self.url, retry=None)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        address = ["--bind", "127.0.0.1", "--port", str(self.port)]
+        command = [self._program, *address, "--save", "", "--requirepass", self._password]
+        self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        eventually(self._answers)
+
+    def stop(self):
+        self._process.kill()
+        self._process.wait()
+
+    def _answers(self):
+        try:
+            return self.client.ping()
+        except redis.ConnectionError:
+            return False
+
+
+class Postgres:
+    def __init__(self, settings=("fsync=off",)):
+        self._bin = program("initdb").parent
+        self._settings = settings
+        self.port = free_port()
+        # It refuses to run as root, and its user can't enter pytest's folders.
+        self._folder = Path(tempfile.mkdtemp(prefix="opfarm-postgres-"))
+        self._as_owner = {"cwd": self._folder}
+        if os.geteuid() == 0:
+            owner = pwd.getpwnam("nobody")
+            os.chown(self._folder, owner.pw_uid, owner.pw_gid)
+            self._as_owner |= {"user": owner.pw_uid, "group": owner.pw_gid, "extra_groups": []}
+
+    def __enter__(self):
+        options = ["-U", "opfarm", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        command = [self._bin / "initdb", "-D", "data", *options]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self._as_owner)
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        address = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        settings = [f"--{setting}" for setting in self._settings]
+        command = [self._bin / "postgres", "-D", "data", *address, *settings]
+        self._process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self._as_owner)
+        eventually(self._answers)
+
+    def stop(self):
+        self._process.send_signal(signal.SIGINT)
+        self._process.wait()
+
+    def new_database(self):
+        """The URL of an empty one."""
+        name = f"farm_{secrets.token_hex(6)}"
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def _url(self, database):
+        return f"postgresql://opfarm@127.0.0.1:{self.port}/{database}"
+
+    def _answers(self):
+        try:
+            psycopg.connect(self._url("postgres")).close()
+        except psycopg.OperationalError:
+            return False
+        return True

@@ -104,17 +104,18 @@ def test_a_hung_shard_is_ended_by_a_lost_lease_a_killed_slot_and_sigterm(server,
 
 
 def test_replicas_take_distinct_ids_and_a_killed_one_leaves_nothing(server, start_worker):
-    replicas = [start_worker("--workers", "2"), start_worker()]
+    first = start_worker("--workers", "2")
+    server.expect("register", count=2)
+    server.replies["claim"].append(lease(1, long=True))
+    server.expect("heartbeat", lease="lease-1")
+    first.freeze_runner()
+    start_worker()
     devices = server.expect("register", count=3)
     assert sorted(device["id"] for device in devices) == ["lab:cpu0", "lab:cpu1", "lab:cpu2"]
-    server.replies["claim"] += [lease(shard, long=True) for shard in (1, 2, 3)]
-    for shard in (1, 2, 3):
-        server.expect("heartbeat", lease=f"lease-{shard}")
-    replicas[0].freeze_runner()
-    processes = replicas[0].process.children(recursive=True)
-    replicas[0].process.kill()
+    processes = first.process.children(recursive=True)
+    first.process.kill()
     assert all_end(processes)
-    assert len(server.expect("goodbye", count=2)) == 2
+    assert {left["device"] for left in server.heard["goodbye"]} == {"lab:cpu0", "lab:cpu1"}
 
 
 def test_a_host_with_a_full_disk_takes_no_work_and_says_why(server, start_worker):

@@ -11,7 +11,7 @@ from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import at_least, positive, uniform
 from opfarm_ops.dtypes import FLOATS, Array
-from opfarm_ops.families.elementwise.family import maths
+from opfarm_ops.families.elementwise.family import elementwise, maths
 from opfarm_ops.families.elementwise.leeway import cancelling, cancelling_slope
 from opfarm_ops.formulas import Formula
 from opfarm_ops.vocabulary import DType

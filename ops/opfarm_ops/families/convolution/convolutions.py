@@ -1,0 +1,256 @@
+"""conv1d, conv2d and conv3d, and their transposes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.arguments import Tensor
+from opfarm_ops.budgets import SUMS
+from opfarm_ops.declaration import Convention, Gradient, Op
+from opfarm_ops.dtypes import Array
+from opfarm_ops.families.convolution.samples import Convolutions
+from opfarm_ops.families.layers import (
+    extents_of,
+    from_first,
+    onnx_format,
+    reference_of,
+    require,
+    to_first,
+    torch_format,
+)
+from opfarm_ops.families.windows import (
+    Slide,
+    Windows,
+    is_symmetric,
+    onnx_pads,
+    per_axis,
+)
+
+
+@dataclass(frozen=True)
+class _Filters:
+    """Grouped weights over windows: a linear map from images to features, channels first."""
+
+    weight: Array
+    groups: int
+    windows: Windows
+
+    def apply(self, images: Array) -> Array:
+        features = self._matrices() @ self._columns(images)
+        return np.asarray(features.reshape(len(images), len(self.weight), *self.windows.counts))
+
+    def transpose(self, features: Array) -> Array:
+        columns = self._matrices().swapaxes(1, 2) @ self._rows(features)
+        planes = len(features), self.groups * self.weight.shape[1]
+        return self.windows.scatter(columns.reshape(*planes, *self.windows.positions.shape))
+
+    def weight_gradient(self, images: Array, features: Array) -> Array:
+        products = self._rows(features) @ self._columns(images).swapaxes(2, 3)
+        return np.asarray(products.sum(0).reshape(self.weight.shape))
+
+    def _matrices(self) -> Array:
+        return self.weight.reshape(self.groups, -1, math.prod(self.weight.shape[1:]))
+
+    def _columns(self, images: Array) -> Array:
+        require(images.shape[1] == self.groups * self.weight.shape[1], "the input's channels")
+        taps, count = self.windows.positions.shape
+        shape = len(images), self.groups, self.weight.shape[1] * taps, count
+        return self.windows.gather(images).reshape(shape)
+
+    def _rows(self, features: Array) -> Array:
+        require(features.shape[1:] == (len(self.weight), *self.windows.counts), "the features")
+        rows, count = len(self.weight) // self.groups, math.prod(self.windows.counts)
+        return features.reshape(len(features), self.groups, rows, count)
+
+
+@dataclass(frozen=True)
+class _Convolution:
+    x: Array
+    filters: _Filters
+    bias: Array | None
+    data_format: str | None
+    transposed: bool
+
+    def output(self) -> Array:
+        run = self.filters.transpose if self.transposed else self.filters.apply
+        out = run(to_first(self.x, self.data_format))
+        if self.bias is not None:
+            out = out + self.bias.reshape(out.shape[1], *[1] * (out.ndim - 2))
+        return from_first(out, self.data_format)
+
+    def gradient(self, wrt: str, dy: Array) -> Array:
+        x, dy = to_first(self.x, self.data_format), to_first(dy, self.data_format)
+        if wrt == "bias":
+            return np.asarray(dy.sum((0, *range(2, dy.ndim))))
+        if wrt == "weight":
+            return self.filters.weight_gradient(*((dy, x) if self.transposed else (x, dy)))
+        run = self.filters.apply if self.transposed else self.filters.transpose
+        return from_first(run(dy), self.data_format)
+
+
+def _convolution(
+    x: Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    data_format: str | None = None,
+) -> _Convolution:
+    extents = extents_of(x.shape, data_format)
+    slide = Slide.of(extents, weight.shape[2:], stride, padding, dilation, data_format)
+    return _Convolution(x, _Filters(weight, groups, slide.windows()), bias, data_format, False)
+
+
+def _transposed(
+    x: Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    output_size: list[int] | None = None,
+    data_format: str | None = None,
+) -> _Convolution:
+    extents = extents_of(x.shape, data_format)
+    slide = Slide.of(extents, weight.shape[2:], stride, padding, dilation, data_format)
+    grown = np.add(_least_output(slide), per_axis(output_padding, len(extents))).tolist()
+    require(min(grown) > 0, "an output that the padding does not use up")
+    # Output padding may leave room for windows that no input element stands for.
+    windows = replace(slide, extents=tuple(output_size or grown)).windows()
+    taps = [table[:, :count] for table, count in zip(windows.taps, extents, strict=True)]
+    filters = _Filters(weight, groups, replace(windows, taps=taps))
+    return _Convolution(x, filters, bias, data_format, True)
+
+
+def _least_output(slide: Slide) -> list[int]:
+    return [
+        (extent - 1) * slide.strides[axis]
+        + (slide.kernel[axis] - 1) * slide.dilations[axis]
+        + 1
+        - sum(slide.pads[axis])
+        for axis, extent in enumerate(slide.extents)
+    ]
+
+
+def _gradients(model: Callable[..., _Convolution]) -> Gradient:
+    def gradient(wrt: str, dy: Array, **arguments: Any) -> Array:
+        return model(**arguments).gradient(wrt, dy)
+
+    return dict.fromkeys(("x", "weight", "bias"), gradient)
+
+
+def _slide(x: Tensor, weight: Tensor, **given: Any) -> Slide:
+    settings = (given[name] for name in ("stride", "padding", "dilation", "data_format"))
+    return Slide.of(extents_of(x.shape, given["data_format"]), weight.shape[2:], *settings)
+
+
+def _extra_output(slide: Slide, **given: Any) -> list[int]:
+    if given["output_size"]:
+        return list(np.subtract(given["output_size"], _least_output(slide)).tolist())
+    return per_axis(given["output_padding"], len(slide.extents))
+
+
+def _torch(**given: Any) -> str:
+    slide = _slide(**given)
+    x, padding = "{x}", str([before for before, _ in slide.pads])
+    if isinstance(given["padding"], str) and max(slide.strides) == 1:
+        padding = repr(given["padding"].lower())
+    elif not is_symmetric(slide.pads):
+        x, padding = f"F.pad({x}, {[pad for pair in slide.pads[::-1] for pad in pair]})", "0"
+    call = f"F.conv{len(slide.extents)}d({x}, weight, bias, stride, {padding}, dilation, groups)"
+    return torch_format(call, given["data_format"])
+
+
+def _torch_transposed(**given: Any) -> str | None:
+    slide = _slide(**given)
+    if not is_symmetric(slide.pads):
+        return None
+    pads = f"{[before for before, _ in slide.pads]}, {_extra_output(slide, **given)}"
+    function = f"F.conv_transpose{len(slide.extents)}d"
+    call = f"{function}({{x}}, weight, bias, stride, {pads}, groups, dilation)"
+    return torch_format(call, given["data_format"])
+
+
+def _onnx(**given: Any) -> str:
+    slide, rank = _slide(**given), given["x"].ndim - 2
+    # ONNX Runtime refuses automatic padding with dilation.
+    if given["padding"] == "SAME" and max(slide.dilations) == 1:
+        settings = "auto_pad='SAME_UPPER'"
+    else:
+        settings = f"pads={onnx_pads(slide.pads)}"
+    settings += f", strides={slide.strides}, dilations={slide.dilations}, group=groups"
+    node = "Conv"
+    if "output_size" in given:
+        node = "ConvTranspose"
+        settings += f", output_padding={_extra_output(slide, **given)}"
+    call = f"op.{node}({{x}}, weight, bias, {settings})"
+    return onnx_format(call, rank + 2, given["data_format"])
+
+
+def _undilated(**arguments: Any) -> _Convolution:
+    return _convolution(**arguments | {"dilation": 1})
+
+
+_SAME_DROPS_DILATION = Convention(
+    "Paddle sets the dilation to 1 under SAME padding, on purpose and for every back end",
+    on="paddle",
+    when=lambda padding: padding == "SAME",
+    reference=reference_of(_undilated),
+    gradient=_gradients(_undilated),
+)
+_SETTINGS = (
+    "bias=bias, stride=stride, padding=padding, dilation=dilation, groups=groups, "
+    "data_format=data_format"
+)
+
+
+def _forward(rank: int, kernels: tuple[str, ...], aliases: tuple[str, ...] = ()) -> Op:
+    return Op(
+        f"conv{rank}d",
+        reference_of(_convolution),
+        partial(Convolutions.samples, Convolutions(rank, transposed=False)),
+        budget=SUMS,
+        gradient=_gradients(_convolution),
+        conventions=[_SAME_DROPS_DILATION],
+        paddle=f"F.conv{rank}d(x, weight, {_SETTINGS})",
+        torch=_torch,
+        onnx=_onnx,
+        kernels=kernels,
+        aliases=aliases,
+    )
+
+
+def _transpose(rank: int, kernels: tuple[str, ...], aliases: tuple[str, ...] = ()) -> Op:
+    sizes = "output_padding=output_padding, output_size=output_size"
+    return Op(
+        f"conv{rank}d_transpose",
+        reference_of(_transposed),
+        partial(Convolutions.samples, Convolutions(rank, transposed=True)),
+        budget=SUMS,
+        gradient=_gradients(_transposed),
+        paddle=f"F.conv{rank}d_transpose(x, weight, {_SETTINGS}, {sizes})",
+        torch=_torch_transposed,
+        onnx=_onnx,
+        kernels=kernels,
+        aliases=aliases,
+    )
+
+
+_PLANAR = ("conv2d", "depthwise_conv2d")
+_PLANAR_TRANSPOSED = ("conv2d_transpose", "depthwise_conv2d_transpose")
+OPS = [
+    _forward(1, _PLANAR),
+    _forward(2, _PLANAR, aliases=("depthwise_conv2d",)),
+    _forward(3, ("conv3d",)),
+    _transpose(1, _PLANAR_TRANSPOSED),
+    _transpose(2, _PLANAR_TRANSPOSED, aliases=("depthwise_conv2d_transpose",)),
+    _transpose(3, ("conv3d_transpose",)),
+]

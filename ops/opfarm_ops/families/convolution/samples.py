@@ -1,0 +1,124 @@
+"""The cases of convolutions."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from opfarm_ops.arguments import Values
+from opfarm_ops.domains import integers, nonzero, normal, planted, positive, sprinkled
+from opfarm_ops.families.layers import CHANNELS_FIRST, CHANNELS_LAST, image
+from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
+
+# Channels in and out, and groups: plain, grouped, depthwise, and depthwise with a multiplier.
+_CHANNELS = ((3, 5, 1), (4, 6, 2), (3, 3, 3), (2, 6, 2))
+# Around the blocks of 8 and 16 channels that vector units and cube units work in.
+_BLOCKED = ((1, 1, 1), (8, 16, 1), (15, 17, 1), (33, 7, 1), (16, 16, 16), (17, 17, 17), (32, 32, 2))
+# Kernel, stride and padding of the layers in well-known networks, which have paths of their own.
+_COMMON = ((1, 1, 0), (1, 2, 0), (1, 1, 1), (3, 1, 1), (3, 2, 1), (3, 1, 0), (2, 2, 0), (5, 1, 2))
+
+
+@dataclass(frozen=True)
+class Convolutions:
+    rank: int
+    transposed: bool
+
+    def samples(self) -> Iterator[Sample]:
+        yield smoke(**self._call(padding=1, stride=2))
+        yield from self._attributes()
+        yield from self._shapes()
+        yield from self._values()
+        if self.transposed:
+            yield from self._output_sizes()
+        call = self._call()
+        yield invalid(**call | {"x": self._call(channels=(4, 5, 1))["x"]})
+        yield invalid(**call | {"groups": 2})
+
+    def _call(
+        self,
+        channels: tuple[int, int, int] = _CHANNELS[0],
+        kernel: int | Sequence[int] = (2, 3, 3),
+        extents: Sequence[int] = (5, 7, 8),
+        batch: int = 2,
+        x: Values = normal,
+        weight: Values = nonzero,
+        bias: bool = True,
+        **attributes: Any,
+    ) -> dict[str, Any]:
+        """Sequences are written for three axes, and the last `rank` are used."""
+        inputs, outputs, groups = channels
+        sizes = [kernel] * self.rank if isinstance(kernel, int) else kernel[-self.rank :]
+        filters = (inputs, outputs // groups) if self.transposed else (outputs, inputs // groups)
+        return {
+            "x": x[image(batch, inputs, extents[-self.rank :], attributes.get("data_format"))],
+            "weight": weight[(*filters, *sizes)],
+            **({"bias": normal[outputs]} if bias else {}),
+            **({"groups": groups} if groups > 1 else {}),
+            **attributes,
+        }
+
+    def _attributes(self) -> Iterator[Sample]:
+        rank, last = self.rank, CHANNELS_LAST[self.rank]
+        uneven = [0, 1, 2, 0, 1, 2][-2 * rank :]
+        paddings = [OMITTED, 1, [1, 0, 2][-rank:], uneven, "VALID"]
+        options: dict[str, Sequence[Any]] = {
+            "padding": paddings if self.transposed else [*paddings, "SAME"],
+            "channels": _CHANNELS,
+            "stride": [OMITTED, 2, [2, 1, 3][-rank:]],
+            "dilation": [OMITTED, [1, 1, 2][-rank:], 2],
+            "kernel": [(2, 3, 3), 1, (3, 1, 4)],
+            "data_format": [OMITTED, last],
+            "bias": [True, False],
+        }
+        for at, row in enumerate(pairwise(options)):
+            yield (broad if at % 3 == 2 else core)(**self._call(**row))
+        pairs = [[1, 0], [0, 2], [2, 1]][-rank:]
+        if rank > 1:
+            first = CHANNELS_FIRST[rank]
+            yield broad(**self._call(padding=[[0, 0], [0, 0], *pairs], data_format=first))
+            yield broad(**self._call(padding=[[0, 0], *pairs, [0, 0]], data_format=last))
+        yield broad(**self._call(padding="SAME"))
+
+    def _shapes(self) -> Iterator[Sample]:
+        formats = OMITTED, CHANNELS_LAST[self.rank]
+        for at, (kernel, stride, padding) in enumerate(_COMMON):
+            for channels in (_CHANNELS[0], _CHANNELS[2], _BLOCKED[at % len(_BLOCKED)]):
+                settings = {"stride": stride, "padding": padding, "data_format": formats[at % 2]}
+                yield broad(**self._call(channels, kernel, (3, 5, 9), **settings))
+        for width in (15, 16, 17, 33, 65):
+            yield broad(**self._call(_CHANNELS[width % 4], 3, (2, 3, width), batch=1, padding=1))
+        yield core(**self._call(batch=0))
+        yield core(**self._call(kernel=1, extents=(1, 1, 1), batch=1))
+        yield broad(**self._call(kernel=(2, 3, 4), extents=(2, 3, 4)))
+        yield broad(**self._call(kernel=3, extents=(1, 1, 1), padding=1))
+        yield broad(**self._call(kernel=5, extents=(2, 2, 2), padding=2))
+        yield broad(**self._call(kernel=2, extents=(5, 5, 6), padding=3, stride=2))
+        call = self._call(padding=1)
+        yield from (core(**call | {name: call[name].strided}) for name in ("x", "weight"))
+        side = math.ceil(33_000 ** (1 / self.rank))
+        yield broad(**self._call((1, 1, 1), (1, 1, 2), (side,) * 3, x=positive, weight=positive))
+        deep = (2500, 2, 1), (1, 1, 2), (1, 1, 3)
+        yield broad(**self._call(*deep, batch=1, x=positive, weight=positive))
+
+    def _values(self) -> Iterator[Sample]:
+        yield core(**self._call(x=integers(-2, 2), weight=integers(-1, 1), padding=1))
+        for channels in (_CHANNELS[0], _CHANNELS[2]):
+            yield broad(**self._call(channels, x=sprinkled(normal, 0), weight=sprinkled(normal, 0)))
+            for number, position in ((math.nan, 0), (math.inf, -1)):
+                yield broad(**self._call(channels, x=planted(normal, number, position), padding=1))
+
+    def _output_sizes(self) -> Iterator[Sample]:
+        rank = self.rank
+        options: dict[str, Sequence[Any]] = {
+            "channels": _CHANNELS[:3],
+            "output_padding": [1, [1, 0, 2][-rank:]],
+            "padding": [0, 1],
+            "dilation": [1, 2],
+            "data_format": [OMITTED, CHANNELS_LAST[rank]],
+        }
+        for at, row in enumerate(pairwise(options)):
+            yield (core if at < 2 else broad)(**self._call(extents=(2, 3, 4), stride=3, **row))
+        for size in ([5, 7, 9], [6, 7, 10]):
+            yield core(
+                **self._call(kernel=3, extents=(2, 3, 4), stride=2, output_size=size[-rank:])
+            )

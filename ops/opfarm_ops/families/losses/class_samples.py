@@ -1,0 +1,160 @@
+"""The cases of the losses over a class axis."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.arguments import Shape, Values, values
+from opfarm_ops.domains import const, index, integers, normal, planted, positive, sprinkled, uniform
+from opfarm_ops.draws import Draw
+from opfarm_ops.dtypes import Array
+from opfarm_ops.families.normalization.softmax import logit_ranges
+from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
+from opfarm_ops.shapes import LENGTHS, LONG
+from opfarm_ops.vocabulary import DType
+
+Call = dict[str, Any]
+_REDUCTIONS = (OMITTED, "sum", "none")
+_LOGS = uniform(-6, 0)
+
+
+@values()
+def shares(draw: Draw, axis: int) -> Array:
+    """Sixteenths that add up to exactly one along `axis`, in any dtype. Some are zero."""
+    rows = np.moveaxis(np.zeros(draw.shape), axis, -1)
+    counts = np.zeros((draw.size // rows.shape[-1], rows.shape[-1]))
+    picks = draw.integers(0, rows.shape[-1] - 1, 16 * len(counts)).reshape(-1, 16)
+    np.add.at(counts, (np.arange(len(counts))[:, None], picks), 1 / 16)
+    return np.moveaxis(counts.reshape(rows.shape), -1, axis).ravel()
+
+
+def _call(
+    shape: Shape,
+    scores: Values = normal,
+    *,
+    axis: int = OMITTED,
+    labels: str | Values = "flat",
+    weighted: bool = False,
+    **attributes: Any,
+) -> Call:
+    """`labels` are "flat", "kept" with an axis of one, "int32", "soft", or these flat values."""
+    at = (-1 if axis is OMITTED else axis) % len(shape)
+    classes = shape[at]
+    rows = (*shape[:at], *[1] * (labels == "kept"), *shape[at + 1 :])
+    label = (labels if isinstance(labels, Values) else index(classes))[rows]
+    label = label.of(DType.INT32 if labels == "int32" else DType.INT64)
+    call = {"input": scores[shape], "label": label, "axis": axis, **attributes}
+    if labels == "soft":
+        call |= {"label": shares(at)[shape], "soft_label": True}
+    return call | ({"weight": sprinkled(positive, 0)[classes]} if weighted else {})
+
+
+def _sizes(call: Callable[..., Call]) -> Iterator[Sample]:
+    """Counts of classes and of rows."""
+    for at, length in enumerate(LENGTHS):
+        yield broad(**call((3, length)))
+        if at % 3 == 0:
+            yield broad(**call((length, 5)))
+    yield broad(**call((1, LONG), normal(0, 0.01)))
+    yield broad(**call((5000, 3)))
+    plain = call((5, 7))
+    yield core(**plain | {"input": plain["input"].strided, "label": plain["label"].strided})
+    yield invalid(**plain | {"label": call((4, 7))["label"]})
+
+
+def _logits(call: Callable[..., Call], dtype: DType) -> Iterator[Sample]:
+    for at, scores in enumerate([*logit_ranges(dtype), planted(normal, math.nan, 1)]):
+        yield (core if at < 2 else broad)(**call((7, 37), scores))
+        yield broad(**call((9, 2), scores))
+        if at < 4:
+            yield broad(**call((2, 5, 3), scores, axis=1, labels="soft"))
+    yield broad(**call((7, 37), sprinkled(normal, -math.inf)))
+
+
+def _ignoring(call: Callable[..., Call], shape: Shape) -> Iterator[Sample]:
+    """The index to ignore is the default, a class, zero, or past the classes; then every label."""
+    for weighted in (False, True):
+        for ignored in (-100, 2, 0, 255):
+            labels = sprinkled(index(5), ignored, ignored)
+            settings = {
+                "ignore_index": OMITTED if ignored == -100 else ignored,
+                "weighted": weighted,
+            }
+            for reduction in _REDUCTIONS:
+                tier = core if reduction is OMITTED and ignored in (2, -100) else broad
+                yield tier(**call(shape, labels=labels, reduction=reduction, **settings))
+        yield broad(**call(shape, labels=const(2), ignore_index=2, weighted=weighted))
+
+
+def cross_entropy(dtype: DType) -> Iterator[Sample]:
+    yield smoke(**_call((6, 37)))
+    options: dict[str, Any] = {
+        "labels": ["flat", "kept", "int32", "soft"],
+        "axis": [OMITTED, 0, 1],
+        "reduction": _REDUCTIONS,
+        "weighted": [False, True],
+    }
+    yield from (core(**_call((3, 4, 5), **row)) for row in pairwise(options))
+    for reduction in _REDUCTIONS:
+        yield core(**_call((0, 3), reduction=reduction))
+        yield broad(**_call((5,), reduction=reduction))
+        yield broad(**_call((2, 4, 3, 5), axis=1, reduction=reduction, weighted=True))
+    for labels in ("flat", "soft"):
+        for axis in (OMITTED, 1):
+            tier, settings = core if axis is OMITTED else broad, {"labels": labels, "axis": axis}
+            yield tier(**_call((3, 4, 8), **settings, label_smoothing=0.25))
+            yield tier(**_call((3, 4, 5), uniform(0.01, 1), **settings, use_softmax=False))
+    yield broad(**_call((6, 4), label_smoothing=0.5, weighted=True, reduction="none"))
+    yield broad(**_call((9, 4), uniform(0.01, 1), use_softmax=False, ignore_index=1))
+    yield from _ignoring(_call, (12, 5))
+    yield broad(**_call((4, 5, 3), axis=1, ignore_index=2, weighted=True))
+    yield from _sizes(_call)
+    yield from _logits(lambda *given, **more: _call(*given, reduction="none", **more), dtype)
+
+
+def fused(dtype: DType) -> Iterator[Sample]:
+    def call(*given: Any, labels: str = "kept", **more: Any) -> Call:
+        return _call(*given, labels=labels, **more)
+
+    yield smoke(**call((6, 37)))
+    for labels in ("kept", "soft"):
+        for axis in (OMITTED, 0, 1):
+            yield core(**call((3, 4, 5), labels=labels, axis=axis))
+            yield core(
+                **call((3, 4, 5), labels=labels, axis=axis, return_softmax=True)
+            ).forward_only
+        yield from (core(**call(shape, labels=labels)) for shape in ((5,), (3, 1), (0, 3)))
+    yield from (core(**call((4, 3, 5), ignore_index=1, axis=axis)) for axis in (OMITTED, 1))
+    yield from _sizes(call)
+    yield from _logits(call, dtype)
+
+
+def likelihoods() -> Iterator[Sample]:
+    def call(shape: Shape, scores: Values = _LOGS, **more: Any) -> Call:
+        return _call(shape, scores, axis=1, **more) | {"axis": OMITTED}
+
+    yield smoke(**call((6, 37)))
+    for shape in ((4, 5), (2, 5, 3), (2, 5, 3, 4), (2, 5, 2, 1, 3), (0, 5)):
+        for at, reduction in enumerate(_REDUCTIONS):
+            yield (core if at == 0 else broad)(**call(shape, reduction=reduction))
+            yield (core if at == 2 else broad)(**call(shape, reduction=reduction, weighted=True))
+    yield from _ignoring(call, (12, 5))
+    yield from _ignoring(call, (2, 5, 2, 4))
+    yield from _sizes(call)
+    for number in (-math.inf, math.nan):
+        yield core(**call((9, 5), sprinkled(_LOGS, number), reduction="none"))
+
+
+def smoothings() -> Iterator[Sample]:
+    yield smoke(label=shares(-1)[3, 37])
+    for shape in ((5,), (4, 1), (2, 3, 4), (0, 3)):
+        for epsilon in (OMITTED, 0.75):
+            yield core(label=integers(0, 1)[shape], epsilon=epsilon)
+            yield core(
+                label=shares(-1)[shape], prior_dist=shares(-1)[1, shape[-1]], epsilon=epsilon
+            )
+    yield from (core(label=shares(-1)[3, 5], epsilon=epsilon) for epsilon in (0.0, 1.0))
+    yield core(label=shares(-1)[5, 7].strided)
+    yield from (broad(label=integers(0, 1)[2, length]) for length in (*LENGTHS, LONG // 2))

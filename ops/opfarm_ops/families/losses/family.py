@@ -1,0 +1,110 @@
+"""Builds a loss from its values element by element, and brings the reductions."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+
+from opfarm_ops.arguments import Shape
+from opfarm_ops.budgets import Budget
+from opfarm_ops.declaration import Gradient, Op, OpFields
+from opfarm_ops.dtypes import FORMATS, Array
+from opfarm_ops.families.layers import reference_of, sum_scale
+from opfarm_ops.formulas import Formula
+from opfarm_ops.vocabulary import DType
+
+
+@dataclass(frozen=True)
+class Rounded:
+    """Numbers, and a formula for their absolute error in units of a dtype's eps."""
+
+    values: Array
+    error: Callable[[DType], Any] = lambda _: 0
+
+
+@dataclass(frozen=True)
+class Losses:
+    """`each` holds the losses before `reduction`, and `slopes` their derivatives by input.
+
+    The mean divides by the sum of `counts`, which are ones by default. Unreduced losses are
+    returned in `shape`, if that is not their own.
+    """
+
+    each: Rounded
+    slopes: Mapping[str, Rounded]
+    reduction: str
+    counts: Array | None = None
+    shape: Shape | None = None
+
+    def output(self) -> Any:
+        return self._reduced(self.each.values)
+
+    def error(self, dtype: DType) -> Any:
+        values = self.each.values
+        errors = np.broadcast_to(self.each.error(dtype), values.shape) + 2 * np.abs(values)
+        if self.reduction == "none":
+            return self._reduced(errors)
+        summing = sum_scale(values, None, dtype).item() / self.divisor
+        return (
+            self._reduced(errors) + summing + np.abs(self._reduced(values)) * self._counting(dtype)
+        )
+
+    def gradient(self, wrt: str, dy: Array) -> Array:
+        return self._upstream(dy) * self.slopes[wrt].values
+
+    def gradient_error(self, wrt: str, dy: Array, dtype: DType) -> Array:
+        slope = self.slopes[wrt]
+        errors = slope.error(dtype) + np.abs(slope.values) * (4 + self._counting(dtype))
+        # The upstream gradient's share may be subnormal, in float16 above all.
+        return np.asarray(
+            np.abs(self._upstream(dy)) * errors + FORMATS[dtype].tiny * np.abs(slope.values)
+        )
+
+    @property
+    def divisor(self) -> float:
+        """With every element ignored the mean is zero, and with no elements it is NaN."""
+        values = self.each.values
+        if self.reduction == "batchmean":
+            return np.float64(len(values) if values.ndim else 1)
+        if self.reduction != "mean":
+            return 1
+        if self.counts is None or not values.size:
+            return np.float64(values.size)
+        return float(self.counts.sum()) or 1
+
+    def _counting(self, dtype: DType) -> float:
+        """The divisor's relative error."""
+        if self.counts is None or self.reduction != "mean" or not self.counts.size:
+            return 0
+        return float(sum_scale(self.counts, None, dtype).item() / self.divisor)
+
+    def _reduced(self, values: Array) -> Array:
+        if self.reduction == "none":
+            return np.reshape(values, values.shape if self.shape is None else self.shape)
+        return np.asarray(np.sum(values) / self.divisor)
+
+    def _upstream(self, dy: Array) -> Array:
+        return dy.reshape(self.each.values.shape) if self.reduction == "none" else dy / self.divisor
+
+
+def gradients_of(model: Callable[..., Losses], inputs: tuple[str, ...]) -> Gradient:
+    return dict.fromkeys(inputs, lambda wrt, dy, **given: model(**given).gradient(wrt, dy))
+
+
+def loss(
+    name: str,
+    model: Callable[..., Losses],
+    samples: Formula,
+    inputs: tuple[str, ...] = ("input",),
+    **more: Unpack[OpFields],
+) -> Op:
+    """`inputs` are those that have a gradient."""
+    reason = "the terms of a loss cancel, and a reduction adds up their errors"
+    more["budget"] = Budget(scale=lambda dtype, **given: model(**given).error(dtype), reason=reason)
+    more["gradient"] = gradients_of(model, inputs)
+    more["gradient_budget"] = Budget(
+        scale=lambda wrt, dy, dtype, **given: model(**given).gradient_error(wrt, dy, dtype),
+        reason=reason,
+    )
+    return Op(name, reference_of(model), samples, **more)

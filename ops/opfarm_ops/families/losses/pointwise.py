@@ -1,0 +1,317 @@
+"""The losses that compare an input with a label of the same shape, element by element."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy
+
+from opfarm_ops.arguments import Shape, Tensor, Values
+from opfarm_ops.domains import (
+    among,
+    integers,
+    magnitudes,
+    normal,
+    planted,
+    positive,
+    sprinkled,
+    steps,
+    uniform,
+)
+from opfarm_ops.dtypes import FORMATS, Array
+from opfarm_ops.families.layers import require, since, single_precision
+from opfarm_ops.families.losses.family import Losses, Rounded, loss
+from opfarm_ops.formulas import Formula
+from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
+from opfarm_ops.shapes import BROADCASTS, HIGH_RANK, LENGTHS, LONG
+from opfarm_ops.vocabulary import DType
+
+_REDUCTIONS = (OMITTED, "sum", "none")
+Pair = tuple[Values, Values]
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """The cases of one loss. `ranges` are more values for the input and the label.
+
+    `options` are written for a (4, 6) input. A loss that is not `reduced` takes a column of
+    inputs and has no `reduction`.
+    """
+
+    everyday: Pair
+    ranges: Sequence[Pair]
+    options: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    broadcasts: bool = False
+    reduced: bool = True
+    extra: Formula | None = None
+
+    def samples(self, dtype: DType) -> Iterator[Sample]:
+        yield smoke(**self._call((3, 37)))
+        yield from self._shapes()
+        for at, values in enumerate(self.ranges):
+            yield core(**self._call((131,), values, "none"))
+            yield broad(**self._call((3,), values, "none"))
+            yield broad(**self._call((5, 7), values, _REDUCTIONS[at % 2]))
+        options = {"reduction": _REDUCTIONS if self.reduced else [OMITTED], **self.options}
+        for row in pairwise(options):
+            yield core(**self._call((4, 6)) | row)
+            if row["reduction"] == "none" or not self.reduced:
+                yield from (broad(**self._call((4, 6), each) | row) for each in self.ranges[:2])
+        if self.broadcasts:
+            yield from self._broadcasts()
+        if self.extra:
+            yield from self.extra(dtype)
+        yield invalid(**self._call((2, 3)) | {"label": self._call((2, 4))["label"]})
+
+    def _call(
+        self, shape: Shape, values: Pair | None = None, reduction: str = OMITTED
+    ) -> dict[str, Any]:
+        inputs, labels = values or self.everyday
+        if not self.reduced:
+            shape, reduction = (math.prod(shape), 1), OMITTED
+        return {"input": inputs[shape], "label": labels[shape], "reduction": reduction}
+
+    def _shapes(self) -> Iterator[Sample]:
+        for reduction in _REDUCTIONS:
+            yield from (core(**self._call(shape, None, reduction)) for shape in ((), (0, 3)))
+            yield broad(**self._call(HIGH_RANK[0], None, reduction))
+            yield broad(**self._call((1,), None, reduction))
+        for at, length in enumerate(LENGTHS):
+            yield broad(**self._call((length,), None, _REDUCTIONS[at % 3]))
+        yield broad(**self._call((LONG,)))
+        yield broad(**self._call((2500, 2), None, "sum"))
+        call = self._call((5, 7), None, "none")
+        yield from (core(**call | {name: call[name].strided}) for name in ("input", "label"))
+
+    def _broadcasts(self) -> Iterator[Sample]:
+        inputs, labels = self.everyday
+        for at, shapes in enumerate(BROADCASTS[:4]):
+            for left, right in (shapes, shapes[::-1]):
+                yield broad(input=inputs[left], label=labels[right], reduction=_REDUCTIONS[at % 3])
+
+
+def _by_difference(values: Array, slopes: Array, reduction: str) -> Losses:
+    both = {"input": Rounded(slopes), "label": Rounded(-slopes)}
+    return Losses(Rounded(np.asarray(values)), both, reduction)
+
+
+def _squared(input: Array, label: Array, reduction: str = "mean") -> Losses:
+    return _by_difference(np.square(input - label), 2 * (input - label), reduction)
+
+
+def _absolute(input: Array, label: Array, reduction: str = "mean") -> Losses:
+    return _by_difference(np.abs(input - label), np.sign(input - label), reduction)
+
+
+def _huber(
+    input: Array, label: Array, reduction: str = "mean", delta: float = 1.0, is_huber: bool = True
+) -> Losses:
+    require(input.shape == label.shape, "equal shapes")
+    gap, unit = np.abs(input - label), 1 if is_huber else delta
+    values = np.where(gap <= delta, gap * gap / 2, delta * (gap - delta / 2))
+    return _by_difference(values / unit, np.clip(input - label, -delta, delta) / unit, reduction)
+
+
+def _weights(weight: Array | None, input: Array, label: Array) -> Array:
+    require(input.shape == label.shape, "equal shapes")
+    return np.broadcast_to(1.0 if weight is None else weight, input.shape)
+
+
+def _binary(
+    input: Array, label: Array, weight: Array | None = None, reduction: str = "mean"
+) -> Losses:
+    """Paddle and torch both stop the logarithms at -100, and the slope's divisor at 1e-12."""
+    weights = _weights(weight, input, label)
+    hit, miss = np.maximum(np.log(input), -100), np.maximum(np.log1p(-input), -100)
+    values = -weights * (label * hit + (1 - label) * miss)
+    divisor = np.maximum(input * (1 - input), 1e-12)
+    slopes = weights * (input - label) / divisor
+
+    def slope_error(dtype: DType) -> Array:
+        return np.asarray(np.abs(slopes) * (divisor == 1e-12) * single_precision(dtype))
+
+    each = Rounded(values, lambda _: np.abs(weights) + 2 * np.abs(values))
+    return Losses(each, {"input": Rounded(slopes, slope_error)}, reduction)
+
+
+def _with_logits(
+    input: Array,
+    label: Array,
+    weight: Array | None = None,
+    reduction: str = "mean",
+    pos_weight: Array | None = None,
+) -> Losses:
+    weights = _weights(weight, input, label)
+    hits, misses = label * _weights(pos_weight, input, label), 1 - label
+    values = weights * (hits * np.logaddexp(0, -input) + misses * np.logaddexp(0, input))
+    slopes = weights * (misses * scipy.special.expit(input) - hits * scipy.special.expit(-input))
+    sizes = 2 * np.abs(weights) * (1 + hits)
+    each = Rounded(values, lambda _: sizes * (1 + np.abs(input)))
+    return Losses(each, {"input": Rounded(slopes, lambda _: sizes)}, reduction)
+
+
+def _divergence(
+    input: Array, label: Array, reduction: str = "mean", log_target: bool = False
+) -> Losses:
+    require(input.shape == label.shape, "equal shapes")
+    shares, logs = (np.exp(label), label) if log_target else (label, np.log(label))
+    values = np.where(shares == 0, 0 * input, shares * (logs - input))
+    sizes = np.where(shares == 0, 0, 3 * shares * (np.abs(logs) + np.abs(input)))
+    return Losses(Rounded(values, lambda _: sizes), {"input": Rounded(-shares)}, reduction)
+
+
+def _log_loss(input: Array, label: Array, epsilon: float = 1e-4) -> Losses:
+    require(input.shape == label.shape and input.shape[1:] == (1,), "two columns")
+    hit, miss = input + epsilon, 1 - input + epsilon
+    values = -label * np.log(hit) - (1 - label) * np.log(miss)
+    up, down = (1 - label) / miss, label / hit
+
+    def error(dtype: DType) -> Array:
+        """Relative, of `hit` and `miss`. `epsilon` is a float32 attribute."""
+        return np.asarray(2 + single_precision(dtype) * epsilon / np.minimum(hit, miss))
+
+    slopes = Rounded(up - down, lambda dtype: (up + down) * error(dtype))
+    return Losses(Rounded(values, error), {"input": slopes}, "none")
+
+
+def _near_the_ends(dtype: DType) -> Iterator[Sample]:
+    form = FORMATS[dtype]
+    inputs = among(form.tiny, form.eps, 1 - form.eps, 1 - form.eps / 2)
+    yield core(input=inputs[35], label=among(0, 0.25, 1)[35], reduction="none")
+
+
+def _log_targets(dtype: DType) -> Iterator[Sample]:
+    for reduction in (*_REDUCTIONS, "batchmean"):
+        yield core(input=_LOGS[4, 17], label=_LOGS[4, 17], reduction=reduction, log_target=True)
+    for shape in ((), (5,), (2, 3, 4)):
+        yield broad(input=_LOGS[shape], label=_SHARES[shape], reduction="batchmean")
+
+
+def _samples(*fields: Any, **more: Any) -> Formula:
+    return partial(_Pairs.samples, _Pairs(*fields, **more))
+
+
+_SHARES, _LOGS, _HARD = uniform(0.02, 0.98), uniform(-6, 0), integers(0, 1)
+_NAN, _INF = (planted(normal, number, -1) for number in (math.nan, math.inf))
+# Ties and the knee of the Huber loss; near-equal numbers; many magnitudes.
+_DIFFERENCES: list[Pair] = [
+    (steps(0.25, 3), steps(0.5, 1)),
+    (normal(1000, 1), normal(1000, 1)),
+    (magnitudes(-12, 5), magnitudes(-12, 5)),
+    (_NAN, normal),
+    (normal, _INF),
+]
+_WEIGHTS: list[Tensor] = [OMITTED, sprinkled(positive, 0)[4, 6], positive[6], positive[4, 1]]
+_BOTH = ("input", "label")
+
+OPS = [
+    loss(
+        "mse_loss",
+        _squared,
+        _samples((normal, normal), _DIFFERENCES, broadcasts=True),
+        _BOTH,
+        paddle="F.mse_loss(input, label, reduction=reduction)",
+        torch="F.mse_loss(input, label, reduction=reduction)",
+        kernels=("subtract", "square", "mean"),
+        aliases=("square_error_cost",),
+    ),
+    loss(
+        "l1_loss",
+        _absolute,
+        _samples((normal, normal), _DIFFERENCES, broadcasts=True),
+        _BOTH,
+        paddle="F.l1_loss(input, label, reduction=reduction)",
+        torch="F.l1_loss(input, label, reduction=reduction)",
+        kernels=("subtract", "abs", "mean_all"),
+    ),
+    loss(
+        "smooth_l1_loss",
+        _huber,
+        _samples(
+            (normal, normal),
+            _DIFFERENCES,
+            {"delta": [OMITTED, 0.25, 2.5], "is_huber": [OMITTED, False]},
+        ),
+        _BOTH,
+        conventions=[since("3.2", "is_huber", lambda is_huber: not is_huber)],
+        paddle="F.smooth_l1_loss(input, label, reduction, delta=delta, is_huber=is_huber)",
+        torch=lambda is_huber: (
+            "F.huber_loss(input, label, reduction, delta)"
+            if is_huber
+            else "F.smooth_l1_loss(input, label, reduction=reduction, beta=delta)"
+        ),
+        kernels=("huber_loss",),
+        aliases=("huber_loss",),
+    ),
+    loss(
+        "binary_cross_entropy",
+        _binary,
+        _samples(
+            (_SHARES, _SHARES),
+            [(_SHARES, _HARD), (among(0, 0.5, 1), among(0, 0.5, 1))],
+            {"weight": _WEIGHTS},
+            extra=_near_the_ends,
+        ),
+        paddle="F.binary_cross_entropy(input, label, weight=weight, reduction=reduction)",
+        torch="F.binary_cross_entropy(input, label, weight, reduction=reduction)",
+        kernels=("bce_loss",),
+        aliases=("bce_loss",),
+    ),
+    loss(
+        "binary_cross_entropy_with_logits",
+        _with_logits,
+        _samples(
+            (normal(0, 2), _SHARES),
+            [
+                (uniform(-120, 120), _HARD),
+                (integers(-1, 1), among(0, 0.5, 1)),
+                (uniform(-1000, 1000), _SHARES),
+                (_NAN, _SHARES),
+            ],
+            {"weight": _WEIGHTS[:3], "pos_weight": [OMITTED, positive[6], positive[4, 6]]},
+        ),
+        paddle=(
+            "F.binary_cross_entropy_with_logits(input, label, weight=weight, reduction=reduction, "
+            "pos_weight=pos_weight)"
+        ),
+        torch=(
+            "F.binary_cross_entropy_with_logits(input, label, weight, reduction=reduction, "
+            "pos_weight=pos_weight)"
+        ),
+        kernels=("sigmoid_cross_entropy_with_logits",),
+        aliases=("sigmoid_cross_entropy_with_logits",),
+    ),
+    loss(
+        "kl_div",
+        _divergence,
+        _samples(
+            (_LOGS, _SHARES),
+            [
+                (_LOGS, sprinkled(_SHARES, 0, 1)),
+                (uniform(-200, 0), uniform(0, 0.001)),
+                (_NAN, _SHARES),
+                (_LOGS, planted(_SHARES, math.nan, 0)),
+            ],
+            extra=_log_targets,
+        ),
+        conventions=[since("3.0", "log_target", lambda log_target: log_target)],
+        paddle="F.kl_div(input, label, reduction=reduction, log_target=log_target)",
+        torch="F.kl_div(input, label, reduction=reduction, log_target=log_target)",
+        kernels=("kldiv_loss",),
+        aliases=("kldiv_loss",),
+    ),
+    loss(
+        "log_loss",
+        _log_loss,
+        _samples(
+            (_SHARES, _HARD),
+            [(among(0, 0.5, 1), among(0, 0.5, 1)), (_SHARES, _SHARES)],
+            {"epsilon": [OMITTED, 0.125]},
+            reduced=False,
+        ),
+        paddle="F.log_loss(input, label, epsilon=epsilon)",
+    ),
+]

@@ -1,0 +1,1 @@
+"""Softmax, the norm layers, and the activations that work across channels."""

@@ -1,0 +1,1 @@
+"""The mean or the largest value of each window."""

@@ -1,0 +1,172 @@
+"""The average and max pools, sliding and adaptive, in one to three dimensions."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from opfarm_ops.arguments import Tensor
+from opfarm_ops.budgets import SAME_VALUE, Budget
+from opfarm_ops.declaration import Convention, Op, OpFields
+from opfarm_ops.dtypes import Array
+from opfarm_ops.families.layers import extents_of, onnx_format, reference_of, torch_format
+from opfarm_ops.families.pooling import models
+from opfarm_ops.families.pooling.models import AveragePool, MaxPool, slide_of
+from opfarm_ops.families.pooling.samples import Pools
+from opfarm_ops.families.windows import Slide, is_symmetric, onnx_pads, per_axis
+from opfarm_ops.formulas import Formula
+from opfarm_ops.vocabulary import DType
+
+
+def _averaging(
+    name: str, model: Callable[..., AveragePool], samples: Formula, **more: Unpack[OpFields]
+) -> Op:
+    more["budget"] = Budget(sums=True, terms=lambda **given: len(model(**given).windows.positions))
+    more["gradient"] = {"x": lambda dy, **given: model(**given).gradient(dy)}
+    more["gradient_budget"] = Budget(sums=True, terms=lambda **given: model(**given).overlaps())
+    return Op(name, reference_of(model), samples, **more)
+
+
+def _maximizing(
+    name: str, model: Callable[..., MaxPool], samples: Formula, **more: Unpack[OpFields]
+) -> Op:
+    def gradient(dy: Array, **given: Any) -> Array:
+        return model(**given).gradient(dy)
+
+    def magnitudes(dy: Array, **given: Any) -> Array:
+        return gradient(np.abs(dy), **given)
+
+    def holds_nan(x: Array, **given: Any) -> Array:
+        pool = replace(model(x=np.isnan(x) * 1.0, **given), return_mask=False)
+        return np.asarray(pool.output()) > 0
+
+    more["budget"] = SAME_VALUE
+    more["gradient"] = {"x": gradient}
+    more["gradient_budget"] = Budget(ulps=1, sums=True, magnitudes=magnitudes, terms=lambda: 8)
+    more["conventions"] = [
+        Convention(
+            "either end of a tie may win",
+            also=lambda **given: replace(model(**given), last=True).output(),
+            also_gradient={
+                "x": lambda dy, **given: replace(model(**given), last=True).gradient(dy)
+            },
+        ),
+        Convention(
+            "Paddle's mask is int32",
+            on="paddle",
+            when=lambda return_mask: return_mask,
+            result=(None, DType.INT32),
+        ),
+        Convention("ONNX does not say what NaN does", on="onnxruntime", unspecified=holds_nan),
+    ]
+    return Op(name, reference_of(model), samples, **more)
+
+
+def _torch_window(slide: Slide) -> str | None:
+    """torch pads both sides alike, by at most half the kernel."""
+    padding = [before for before, _ in slide.pads]
+    fits = all(2 * pad <= size for pad, size in zip(padding, slide.kernel, strict=True))
+    if not (fits and is_symmetric(slide.pads)):
+        return None
+    return f"{len(padding)}d({{x}}, {slide.kernel}, {slide.strides}, {padding}"
+
+
+def _torch_average(x: Tensor, **given: Any) -> str | None:
+    window = _torch_window(slide_of(x.shape, **given))
+    divisor = ", divisor_override" if given["divisor_override"] else ""
+    call = f"F.avg_pool{window}, ceil_mode, {not given['exclusive']}{divisor})"
+    return window and torch_format(call, given["data_format"])
+
+
+def _torch_maximum(x: Tensor, **given: Any) -> str | None:
+    window = _torch_window(slide_of(x.shape, **given))
+    call = f"F.max_pool{window}, dilation, ceil_mode, return_mask)"
+    return window and torch_format(call, given["data_format"])
+
+
+def _onnx_window(x: Tensor, **given: Any) -> str:
+    slide = slide_of(x.shape, **given)
+    padding = f"pads={onnx_pads(slide.pads)}"
+    if isinstance(given["padding"], str):
+        padding = f"auto_pad={given['padding'].replace('SAME', 'SAME_UPPER')!r}"
+    return (
+        f"{{x}}, kernel_shape={slide.kernel}, strides={slide.strides}, {padding}, "
+        f"dilations={slide.dilations}, ceil_mode={given['ceil_mode']:d}"
+    )
+
+
+def _onnx_average(x: Tensor, **given: Any) -> str | None:
+    call = (
+        f"op.AveragePool({_onnx_window(x, **given)}, count_include_pad={not given['exclusive']:d})"
+    )
+    return None if given["divisor_override"] else onnx_format(call, x.ndim, given["data_format"])
+
+
+def _onnx_maximum(x: Tensor, **given: Any) -> str:
+    window = _onnx_window(x, **given)
+    if not given["return_mask"]:
+        return onnx_format(f"op.MaxPool({window})", x.ndim, given["data_format"])
+    # ONNX counts positions through the whole batch, and Paddle through one plane.
+    within = f"op.Mod(at, np.array({np.prod(x.shape[2:])}, 'int64'))"
+    return f"(lambda y, at: [y, {within}])(*op.MaxPool({window.format(x='x')}, outputs=2))"
+
+
+def _onnx_global(node: str, x: Tensor, output_size: Any, data_format: str | None) -> str | None:
+    is_global = set(per_axis(output_size, len(extents_of(x.shape, data_format)))) == {1}
+    return onnx_format(f"op.{node}({{x}})", x.ndim, data_format) if is_global else None
+
+
+def _pools(rank: int) -> list[Op]:
+    averages, maxima = Pools(rank, is_max=False), Pools(rank, is_max=True)
+    kernel = f"pool{max(rank, 2)}d"
+    max_kernels = (kernel, f"max_{kernel}_with_index")
+    window = "x, kernel_size, stride=stride, padding=padding, ceil_mode=ceil_mode"
+    layout = ", data_format=data_format" * (rank > 1)
+    divisor = ", divisor_override=divisor_override" * (rank > 1)
+    return [
+        _averaging(
+            f"avg_pool{rank}d",
+            models.average,
+            partial(Pools.sliding, averages),
+            paddle=f"F.avg_pool{rank}d({window}, exclusive=exclusive{divisor}{layout})",
+            torch=_torch_average,
+            onnx=_onnx_average,
+            kernels=(kernel,),
+            aliases=(kernel,) * (rank > 1),
+        ),
+        _maximizing(
+            f"max_pool{rank}d",
+            models.maximum,
+            partial(Pools.sliding, maxima),
+            paddle=f"F.max_pool{rank}d({window}, return_mask=return_mask{layout})",
+            torch=_torch_maximum,
+            onnx=_onnx_maximum,
+            kernels=max_kernels,
+            aliases=max_kernels[1:] * (rank > 1),
+        ),
+        _averaging(
+            f"adaptive_avg_pool{rank}d",
+            models.adaptive_average,
+            partial(Pools.adaptive, averages),
+            paddle=f"F.adaptive_avg_pool{rank}d(x, output_size{layout})",
+            torch=lambda data_format: torch_format(
+                f"F.adaptive_avg_pool{rank}d({{x}}, output_size)", data_format
+            ),
+            onnx=partial(_onnx_global, "GlobalAveragePool"),
+            kernels=(kernel,),
+        ),
+        _maximizing(
+            f"adaptive_max_pool{rank}d",
+            models.adaptive_maximum,
+            partial(Pools.adaptive, maxima),
+            paddle=f"F.adaptive_max_pool{rank}d(x, output_size, return_mask=return_mask)",
+            torch=f"F.adaptive_max_pool{rank}d(x, output_size, return_mask)",
+            onnx=partial(_onnx_global, "GlobalMaxPool", data_format=None),
+            kernels=max_kernels[1:],
+        ),
+    ]
+
+
+OPS = [op for rank in (1, 2, 3) for op in _pools(rank)]

@@ -1,0 +1,153 @@
+"""The cases of pools."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from opfarm_ops.arguments import Values
+from opfarm_ops.domains import (
+    const,
+    distinct,
+    edges,
+    integers,
+    normal,
+    positive,
+    sprinkled,
+    uniform,
+)
+from opfarm_ops.dtypes import FORMATS
+from opfarm_ops.families.layers import CHANNELS_LAST, image
+from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
+from opfarm_ops.vocabulary import DType
+
+# Kernel, stride and padding: windows that tile, overlap, leave gaps, and hang over the edge.
+_SLIDES = ((2, 2, 0), (3, 2, 1), (1, 2, 0), (2, 3, 0), (3, 1, 1), (2, 2, 1), (3, 2, 0), (4, 3, 2))
+
+
+@dataclass(frozen=True)
+class Pools:
+    rank: int
+    is_max: bool
+
+    def sliding(self, dtype: DType) -> Iterator[Sample]:
+        yield smoke(**self._call(kernel_size=3, stride=2, padding=1))
+        yield from self._attributes()
+        yield from self._edges()
+        yield from self._shapes(kernel_size=3, stride=2, padding=1)
+        yield from self._values(dtype, kernel_size=2, padding=1)
+        whole = self._cube(5000)
+        yield broad(**self._call(whole, 1, 2, positive, kernel_size=whole[0]))
+        yield core(**self._call(kernel_size=[5, 6, 7][-self.rank :]))
+        yield invalid(**self._call(kernel_size=2, stride=0))
+        if self.is_max:
+            yield from self._dilations()
+
+    def adaptive(self, dtype: DType) -> Iterator[Sample]:
+        yield smoke(**self._call(output_size=1))
+        # Sizes that divide the image, do not, equal it and exceed it.
+        sizes: list[Any] = [1, 2, 3, 7, 11]
+        if self.rank > 1:
+            sizes += [[2, 4, 5][-self.rank :], [3, None, 4][-self.rank :]]
+        for size, option in itertools.product(sizes, ({}, self._adaptive_option())):
+            yield core(**self._call((4, 6, 7), output_size=size, **option))
+        # Bounds that are worked out in floating point go wrong at some pairs of lengths.
+        for extent, size in ((12, 4), (14, 6), (49, 7), (55, 25), (61, 60), (100, 41), (3, 47)):
+            yield broad(**self._call((1, 2, extent), output_size=[1, 2, size][-self.rank :]))
+        yield from self._shapes(output_size=2)
+        yield from self._values(dtype, output_size=4)
+        yield broad(**self._call(self._cube(5000), 1, 2, positive, output_size=1))
+
+    def _call(
+        self,
+        extents: Sequence[int] = (5, 6, 7),
+        batch: int = 2,
+        channels: int = 3,
+        values: Values | None = None,
+        **attributes: Any,
+    ) -> dict[str, Any]:
+        """`extents` is written for three axes, and the last `rank` are used."""
+        shape = image(batch, channels, extents[-self.rank :], attributes.get("data_format"))
+        return {"x": (values or (distinct if self.is_max else normal))[shape], **attributes}
+
+    def _cube(self, size: int) -> Sequence[int]:
+        return [math.ceil(size ** (1 / self.rank))] * 3
+
+    def _formats(self) -> list[Any]:
+        return [OMITTED, CHANNELS_LAST[self.rank]] if self.rank > 1 else [OMITTED]
+
+    def _other_kernel(self) -> dict[str, bool]:
+        return {"return_mask": True} if self.is_max else {"exclusive": False}
+
+    def _adaptive_option(self) -> dict[str, Any]:
+        return {"return_mask": True} if self.is_max else {"data_format": self._formats()[-1]}
+
+    def _attributes(self) -> Iterator[Sample]:
+        rank = self.rank
+        uneven = [1, 0, 0, 1, 1, 2][-2 * rank :]
+        options: dict[str, Sequence[Any]] = {
+            "padding": [OMITTED, [1, 0, 1][-rank:], uneven, "SAME", "VALID"],
+            "stride": [OMITTED, 1, [1, 2, 3][-rank:]],
+            "kernel_size": [3, [2, 3, 4][-rank:]],
+            "data_format": self._formats(),
+        }
+        for at, row in enumerate(pairwise(options)):
+            yield (broad if at % 2 else core)(**self._call(**row))
+            # Paddle gives a mask only with the channels first.
+            plain = {"data_format": OMITTED} if self.is_max else {}
+            yield broad(**self._call(**row | plain | self._other_kernel()))
+        if rank > 1:
+            nested = [[0, 0], [0, 0], *[[1, 1], [0, 0], [1, 1]][-rank:]]
+            yield broad(**self._call(kernel_size=3, padding=nested))
+        if rank > 1 and not self.is_max:
+            for padding, exclusive in ((0, OMITTED), (1, OMITTED), (1, False)):
+                settings = {"padding": padding, "exclusive": exclusive, "divisor_override": 5}
+                yield broad(**self._call(kernel_size=3, **settings))
+
+    def _edges(self) -> Iterator[Sample]:
+        """Every way for the last window to meet the end of an axis, odd and even."""
+        for at, (kernel, stride, padding) in enumerate(_SLIDES):
+            slide = {"kernel_size": kernel, "stride": stride, "padding": padding}
+            for option in ({}, self._other_kernel()):
+                yield broad(**self._call(**slide, **option))
+                for extents in ((4, 6, 5), (3, 5, 6)):
+                    tier = core if at < 4 and extents[-1] == 6 else broad
+                    yield tier(**self._call(extents, **slide, **option, ceil_mode=True))
+            yield broad(**self._call(**slide, ceil_mode=True, data_format=self._formats()[-1]))
+
+    def _dilations(self) -> Iterator[Sample]:
+        options: dict[str, Sequence[Any]] = {
+            "padding": [0, 1, "SAME", "VALID"],
+            "kernel_size": [2, 3],
+            "stride": [1, 2],
+            "dilation": [2, [1, 1, 3][-self.rank :]],
+        }
+        yield from (broad(**self._call(**row)) for row in pairwise(options))
+        yield broad(**self._call(kernel_size=2, stride=3, dilation=2, ceil_mode=True))
+        yield broad(**self._call(kernel_size=2, stride=1, dilation=2, return_mask=True))
+
+    def _shapes(self, **window: Any) -> Iterator[Sample]:
+        formats = self._formats() if "kernel_size" in window or not self.is_max else [OMITTED]
+        yield core(**self._call(batch=0, **window))
+        yield core(**self._call((1, 1, 1), 1, 1, **window))
+        call = self._call(**window)
+        yield core(**call | {"x": call["x"].strided})
+        for length in (8, 15, 16, 17, 33, 65):
+            yield broad(**self._call((2, 3, length), 1, 2, **window))
+            yield broad(**self._call((2, 3, 4), 2, length, **window, data_format=formats[-1]))
+        mask = {"return_mask": True} if self.is_max else {}
+        yield broad(**self._call(self._cube(66_000), 1, 1, normal, **window, **mask))
+
+    def _values(self, dtype: DType, **window: Any) -> Iterator[Sample]:
+        ranges = [uniform(-9, -1), integers(0, 1), const(0)]
+        ranges += [sprinkled(normal, number) for number in (math.nan, math.inf)]
+        if self.is_max:
+            # A running maximum must start from -inf, not from zero or float32's lowest.
+            ranges += [edges, const(-FORMATS[dtype].max), const(-math.inf)]
+        elif dtype is DType.FLOAT16:
+            ranges += [uniform(40_000, 60_000)]
+        for at, values in enumerate(ranges):
+            yield (core if at < 2 else broad)(**self._call((3, 4, 18), 1, 2, values, **window))
+            if self.is_max:
+                yield broad(**self._call((3, 4, 18), 1, 2, values, **window, return_mask=True))

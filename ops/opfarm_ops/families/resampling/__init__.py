@@ -1,0 +1,1 @@
+"""Ops that resize images, sample them, and move their pixels."""

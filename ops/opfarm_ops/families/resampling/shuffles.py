@@ -1,0 +1,79 @@
+"""The ops that move pixels between channels and space."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from opfarm_ops.arguments import Shape
+from opfarm_ops.budgets import EXACT
+from opfarm_ops.declaration import Op
+from opfarm_ops.domains import normal, specials, wide
+from opfarm_ops.dtypes import Array
+from opfarm_ops.families.layers import from_first, image, onnx_format, to_first, torch_format
+from opfarm_ops.formulas import Formula
+from opfarm_ops.gradients import gathered
+from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
+
+
+def _pixel_shuffle(x: Array, factor: int, data_format: str = "NCHW") -> Array:
+    n, c, h, w = (x := to_first(x, data_format)).shape
+    blocks = x.reshape(n, c // factor**2, factor, factor, h, w).transpose(0, 1, 4, 2, 5, 3)
+    return from_first(blocks.reshape(n, c // factor**2, h * factor, w * factor), data_format)
+
+
+def _pixel_unshuffle(x: Array, factor: int, data_format: str = "NCHW") -> Array:
+    n, c, h, w = (x := to_first(x, data_format)).shape
+    blocks = x.reshape(n, c, h // factor, factor, w // factor, factor).transpose(0, 1, 3, 5, 2, 4)
+    return from_first(blocks.reshape(n, c * factor**2, h // factor, w // factor), data_format)
+
+
+def _channel_shuffle(x: Array, factor: int, data_format: str = "NCHW") -> Array:
+    n, c, h, w = (x := to_first(x, data_format)).shape
+    return from_first(
+        x.reshape(n, factor, c // factor, h, w).swapaxes(1, 2).reshape(x.shape), data_format
+    )
+
+
+def _samples(channel_power: int, extent_power: int) -> Iterator[Sample]:
+    """The channels and the extents must be multiples of these powers of the factor."""
+
+    def shape(factor: int, n: int, c: int, h: int, w: int, data_format: str = OMITTED) -> Shape:
+        side = factor**extent_power
+        return image(n, c * factor**channel_power, (h * side, w * side), data_format)
+
+    yield smoke(x=normal[shape(2, 2, 3, 4, 5)], factor=2)
+    for data_format in (OMITTED, "NHWC"):
+        for factor in (1, 2, 3):
+            x = normal[shape(factor, 2, 2, 3, 5, data_format)]
+            yield core(x=x, factor=factor, data_format=data_format)
+        for sizes in ((1, 1, 1, 1), (0, 2, 3, 3), (1, 17, 2, 1), (3, 1, 2, 33), (1, 3, 75, 74)):
+            yield broad(x=normal[shape(2, *sizes, data_format)], factor=2, data_format=data_format)
+    yield from (core(x=values[shape(2, 1, 3, 2, 5)], factor=2) for values in (wide, specials))
+    yield core(x=normal[shape(2, 2, 3, 4, 5)].strided, factor=2)
+    yield invalid(x=normal[1, 7, 5, 5], factor=2)
+
+
+def _shuffle(
+    name: str, reference: Formula, powers: tuple[int, int], onnx: Formula | None = None
+) -> Op:
+    return Op(
+        name,
+        reference,
+        partial(_samples, *powers),
+        budget=EXACT,
+        gradient={"x": gathered("x")},
+        paddle=f"F.{name}(x, factor, data_format=data_format)",
+        torch=lambda data_format: torch_format(f"F.{name}({{x}}, factor)", data_format),
+        onnx=onnx,
+    )
+
+
+OPS = [
+    _shuffle(
+        "pixel_shuffle",
+        _pixel_shuffle,
+        (2, 0),
+        partial(onnx_format, "op.DepthToSpace({x}, blocksize=factor, mode='CRD')", 4),
+    ),
+    _shuffle("pixel_unshuffle", _pixel_unshuffle, (0, 1)),
+    _shuffle("channel_shuffle", _channel_shuffle, (1, 0)),
+]

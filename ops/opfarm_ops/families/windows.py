@@ -1,0 +1,144 @@
+"""The windows of convolutions and pools: where they lie, and what they hold."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from opfarm_ops.arguments import Shape
+from opfarm_ops.dtypes import Array
+from opfarm_ops.families.layers import is_last, require
+
+# Before and after, for each spatial axis.
+Pads: TypeAlias = list[tuple[int, int]]
+
+
+def per_axis(setting: Any, rank: int) -> list[Any]:
+    """An attribute that is one number for all the axes, or one for each."""
+    settings = list(setting) if isinstance(setting, list | tuple) else [setting] * rank
+    require(len(settings) == rank, "one setting for each axis")
+    return settings
+
+
+def explicit_pads(padding: Any, rank: int, data_format: str | None = None) -> Pads:
+    """Read any of Paddle's ways to write a padding, except "SAME"."""
+    if padding == "VALID":
+        return [(0, 0)] * rank
+    if isinstance(padding, list) and isinstance(padding[0], list):
+        pairs = padding[1:-1] if is_last(data_format) else padding[2:]
+        return [(before, after) for before, after in pairs]
+    if isinstance(padding, list) and len(padding) == 2 * rank:
+        return list(zip(padding[::2], padding[1::2], strict=True))
+    return [(pad, pad) for pad in per_axis(padding, rank)]
+
+
+def is_symmetric(pads: Pads) -> bool:
+    return all(before == after for before, after in pads)
+
+
+def onnx_pads(pads: Pads) -> list[int]:
+    return [pad for side in zip(*pads, strict=True) for pad in side]
+
+
+@dataclass(frozen=True)
+class Windows:
+    """`taps` has a (tap, window) table of positions for each axis. Some lie outside `extents`."""
+
+    extents: Shape
+    taps: Sequence[Array]
+
+    @property
+    def counts(self) -> Shape:
+        return tuple(table.shape[1] for table in self.taps)
+
+    @cached_property
+    def positions(self) -> Array:
+        """(tap, window) positions in the flattened image; -1 is outside it."""
+        flat = np.zeros((1, 1), np.intp)
+        for extent, table in zip(self.extents, self.taps, strict=True):
+            outer, inner = flat[:, None, :, None], table[None, :, None, :]
+            both = np.where(
+                (outer < 0) | (inner < 0) | (inner >= extent), -1, outer * extent + inner
+            )
+            flat = both.reshape(len(flat) * len(table), -1)
+        return flat
+
+    def gather(self, x: Array, outside: float = 0) -> Array:
+        """From (batch, channel, *extents) to (batch, channel, tap, window)."""
+        require(x.shape[2:] == self.extents, "the image's size")
+        flat = x.reshape(*x.shape[:2], math.prod(self.extents))
+        padded = np.concatenate([flat, np.full((*x.shape[:2], 1), outside)], axis=2)
+        return np.asarray(padded.take(self.positions, axis=2))
+
+    def scatter(self, values: Array, positions: Array | None = None) -> Array:
+        """Add (batch, channel, tap, window) values into an image: the transpose of `gather`."""
+        planes, size = values.shape[:2], math.prod(self.extents) + 1
+        starts = np.arange(math.prod(planes)).reshape(*planes, 1, 1) * size + 1
+        places = starts + (self.positions if positions is None else positions)
+        weights = np.broadcast_to(values, places.shape).ravel()
+        sums = np.bincount(places.ravel(), weights, starts.size * size).astype(np.float64)
+        return sums.reshape(*planes, size)[..., 1:].reshape(*planes, *self.extents)
+
+
+@dataclass(frozen=True)
+class Slide:
+    """How a kernel moves over an image. Each field has an entry for each spatial axis."""
+
+    extents: Shape
+    kernel: list[int]
+    strides: list[int]
+    dilations: list[int]
+    pads: Pads
+
+    @classmethod
+    def of(
+        cls,
+        extents: Shape,
+        kernel: Any,
+        stride: Any,
+        padding: Any,
+        dilation: Any = 1,
+        data_format: str | None = None,
+    ) -> "Slide":
+        rank = len(extents)
+        sizes, strides, dilations = (per_axis(each, rank) for each in (kernel, stride, dilation))
+        if padding != "SAME":
+            return cls(
+                extents, sizes, strides, dilations, explicit_pads(padding, rank, data_format)
+            )
+        totals = [
+            max((math.ceil(extent / step) - 1) * step + (size - 1) * gap + 1 - extent, 0)
+            for extent, size, step, gap in zip(extents, sizes, strides, dilations, strict=True)
+        ]
+        return cls(extents, sizes, strides, dilations, [(n // 2, n - n // 2) for n in totals])
+
+    def count(self, axis: int, ceil_mode: bool = False) -> int:
+        """The number of windows. `ceil_mode` adds one that overhangs, if it starts in the image."""
+        extent, stride, (before, after) = self.extents[axis], self.strides[axis], self.pads[axis]
+        room = before + extent + after - (self.kernel[axis] - 1) * self.dilations[axis] - 1
+        require(room >= 0, "a window within the padded image")
+        count = room // stride + 1
+        return count + bool(ceil_mode and room % stride and count * stride < before + extent)
+
+    def windows(self, ceil_mode: bool = False) -> Windows:
+        taps = [
+            np.arange(size)[:, None] * self.dilations[axis]
+            + np.arange(self.count(axis, ceil_mode)) * self.strides[axis]
+            - self.pads[axis][0]
+            for axis, size in enumerate(self.kernel)
+        ]
+        return Windows(self.extents, taps)
+
+
+def adaptive_windows(extents: Shape, counts: Sequence[int]) -> Windows:
+    """This many windows along each axis, which cover it and may overlap."""
+    taps = []
+    for extent, count in zip(extents, counts, strict=True):
+        bounds = np.arange(count + 1) * extent
+        starts, ends = bounds[:-1] // count, -(-bounds[1:] // count)
+        table = starts + np.arange((ends - starts).max())[:, None]
+        taps.append(np.where(table < ends, table, -1))
+    return Windows(extents, taps)

@@ -1,7 +1,5 @@
 """Real worker processes, Celery and runners, against a scripted server."""
 
-import time
-
 import psutil
 import pytest
 
@@ -11,6 +9,7 @@ from opfarm_ops.catalog import load_catalog
 from opfarm_ops.planning import cells_of
 from opfarm_ops.vocabulary import CaseClass, Level
 from tests.support.npu_smi import MockNpuSmi
+from tests.support.services import eventually
 
 
 def lease(shard, *, long=False):
@@ -37,24 +36,36 @@ def all_end(processes):
         except psutil.NoSuchProcess:
             return False
 
-    deadline = time.monotonic() + 60
-    while any(map(running, processes)) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return not any(map(running, processes))
+    return eventually(lambda: not any(map(running, processes)))
 
 
-def test_a_task_makes_an_idle_slot_run_every_waiting_shard(server, start_worker):
+@pytest.mark.parametrize("transport", ["folder", "redis"])
+def test_a_task_alone_makes_a_slot_run_every_waiting_shard(server, start_worker, request, transport):
     server.heartbeat["interval"] = 3600
-    worker = start_worker()
+    redis = request.getfixturevalue("redis") if transport == "redis" else None
+    worker = start_worker(**{"OPFARM_BROKER_URL": redis.url} if redis else {})
     [device] = server.expect("register")
+
+    def send_task(*leases):
+        server.replies["claim"] += leases
+        with celery_app(worker.broker) as celery:
+            celery.send_task(CLAIM_TASK, queue=queue_for(device["model"]))
+
     server.expect("claim")
-    server.replies["claim"] += [lease(1), lease(2)]
-    with celery_app(worker.broker) as celery:
-        celery.send_task(CLAIM_TASK, queue=queue_for(device["model"]))
+    send_task(lease(1), lease(2))
     [report] = server.expect("shards/2/report", token="lease-2")
     assert [(cell["op"], cell["not_passed"]) for cell in report["cells"]] == [("rsqrt", {})]
     assert report["versions"] == device["offers"][0]["versions"]
+    server.expect("claim", count=4)
+
+    if redis:
+        redis.stop()
+        redis.start()
+    send_task(lease(3))
+    server.expect("shards/3/report")
+    assert len(server.heard["heartbeat"]) == 1
     assert "lab:cpu0 job=7 shard=1 done" in worker.log
+    assert "NotRegistered" not in worker.log
     assert worker.TOKEN not in worker.log
 
 

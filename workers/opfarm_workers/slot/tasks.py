@@ -47,6 +47,7 @@ def consume(broker_url: str, device_id: str, device_model: str, doorbell: Doorbe
     """Serve the model's queue for as long as the process lives."""
     queue = queue_for(device_model)
     app = _app(broker_url, queue, doorbell)
+    app.set_current()  # The solo pool looks a task up in its thread's current app.
     while True:
         # Celery reconnects by itself. It gives up on other errors, such as reading a message
         # that the filesystem transport has only half written.

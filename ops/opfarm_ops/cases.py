@@ -73,7 +73,7 @@ class Case:
 
     def scope(self, target: Target) -> Scope:
         """The arguments, with tensors yet to be drawn."""
-        context = {"dtype": self.dtype, "variant": self.variant, "target": target}
+        context = {"dtype": self.dtype, "variant": self.variant, "target": target, "wrt": self.wrt}
         return Scope(self.arguments, self.op.defaults, context)
 
     def conventions(self, target: Target) -> list[Convention]:

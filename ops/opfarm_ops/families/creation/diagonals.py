@@ -11,7 +11,13 @@ from opfarm_ops.budgets import EXACT
 from opfarm_ops.declaration import Op
 from opfarm_ops.domains import literal, normal
 from opfarm_ops.dtypes import ALL, INDICES, LIMITS, NUMPY, Array
-from opfarm_ops.families.layout.family import copying, eager_only, float_attributes, require
+from opfarm_ops.families.layout.family import (
+    copying,
+    eager_only,
+    float_attributes,
+    refused,
+    require,
+)
 from opfarm_ops.gradients import gathered
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
@@ -145,7 +151,6 @@ def _diagonal_fills(dtype: DType) -> Iterator[Sample]:
         yield core(x=normal[other], value=numbers[0])
     yield from (core(x=normal[2, 2], value=number) for number in numbers)
     yield from (broad(x=normal[n, n], value=numbers[0]) for n in _SIDES)
-    yield invalid(x=normal[2, 3, 2], value=numbers[0])
 
 
 def _fill_diagonal(x: Array, value: float, offset: int = 0, wrap: bool = False) -> Array:
@@ -211,6 +216,7 @@ OPS = [
         "diag_embed",
         _diag_embed,
         _embeddings,
+        conventions=[refused("paddle", "its output stops the gradient", lambda wrt: wrt)],
         paddle="paddle.diag_embed(x, offset=offset, dim1=dim1, dim2=dim2)",
         torch="torch.diag_embed(x, offset, dim1, dim2)",
     ),

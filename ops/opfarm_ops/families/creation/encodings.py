@@ -37,8 +37,8 @@ def _one_hot(x: Array, num_classes: Any = -1) -> Array:
     return np.asarray(x[..., None] == np.arange(classes), float)
 
 
-def _onnx_one_hot(num_classes: Any) -> str | None:
-    if isinstance(num_classes, Tensor) or num_classes == -1:
+def _onnx_one_hot(x: Tensor, num_classes: Any) -> str | None:
+    if not x.ndim or isinstance(num_classes, Tensor) or num_classes == -1:
         return None
     return "op.OneHot(x, np.array(num_classes, 'int64'), np.array([0, 1], 'float32'))"
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor
 from opfarm_ops.budgets import EXACT, SAME_VALUE, SCATTERED_SUMS, Budget
+from opfarm_ops.declaration import Convention
 from opfarm_ops.domains import index, integers, normal, positive, specials, uniform
 from opfarm_ops.dtypes import FLOATS, REALS, Array
 from opfarm_ops.families.indexing.indices import (
@@ -17,7 +18,7 @@ from opfarm_ops.families.indexing.indices import (
     unique_index,
     written,
 )
-from opfarm_ops.families.layout.family import SIZES, copying, require
+from opfarm_ops.families.layout.family import SIZES, copying, refused, require
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG
@@ -214,7 +215,11 @@ _COMBINED_GRADIENT = Budget(
 _BUDGETS = {"assign": EXACT, "amax": SAME_VALUE, "amin": SAME_VALUE}
 
 
-def _torch_take(x: Tensor, indices: Tensor, axis: int, broadcast: bool) -> str:
+def _differentiates_spares(wrt: Any, indices: Tensor, values: Any, broadcast: bool) -> bool:
+    return "values" in wrt and not broadcast and values.shape != indices.shape
+
+
+def _torch_take(broadcast: bool) -> str:
     if broadcast:
         return "torch.take_along_dim(x, indices.long(), axis)"
     return "torch.gather(x, axis, indices)"
@@ -268,7 +273,16 @@ OPS = [
         budget=lambda reduce: _BUDGETS.get(reduce, _COMBINED),
         gradient={"x": _put_gradient, "values": _put_gradient},
         gradient_budget=_COMBINED_GRADIENT,
-        conventions=[no_negative_indices("torch paddle<3")],
+        conventions=[
+            no_negative_indices("torch paddle<3"),
+            refused("torch", "values that are left over have no gradient", _differentiates_spares),
+            Convention(
+                "whether a NaN wins a maximum or minimum is not said",
+                on="paddle onnxruntime",
+                when=lambda reduce: reduce in ("amax", "amin"),
+                unspecified=lambda out: np.isnan(out),
+            ),
+        ],
         paddle="paddle.put_along_axis(x, indices, values, axis, reduce=reduce, "
         "include_self=include_self, broadcast=broadcast)",
         torch=_torch_put,

@@ -14,7 +14,7 @@ from opfarm_ops.declaration import Convention
 from opfarm_ops.domains import index, literal
 from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layout.family import require
+from opfarm_ops.families.layout.family import refused, require
 from opfarm_ops.vocabulary import DType
 
 
@@ -53,8 +53,7 @@ def no_negative_indices(on: str) -> Convention:
     def has_negatives(**arguments: Any) -> bool:
         return any(each.values.name == negative_index.name for _, each in tensors_in(arguments))
 
-    reason = "indices do not count from the end there"
-    return Convention(reason, on=on, when=has_negatives, absent=True)
+    return refused(on, "indices do not count from the end", has_negatives)
 
 
 def along(x: Array, axis: int, positions: Any) -> tuple[Any, ...]:

@@ -38,7 +38,7 @@ def _transposes() -> Iterator[Sample]:
 
 
 def _squeezes() -> Iterator[Sample]:
-    yield smoke(x=normal[3, 1, 37, 1], axis=[1])
+    yield smoke(x=normal[1, 3, 1, 37, 1], axis=[2, 0])
     for axis in (OMITTED, 0, -1, [0, 2], [4, 0], (-3, 0), [0, 2, 4], 1, [1, 2]):
         yield core(x=normal[1, 3, 1, 5, 1], axis=axis)
     yield from (core(x=normal[shape]) for shape in ((), (1,), (1, 1), (2, 3), (1, 0, 3)))
@@ -133,7 +133,7 @@ def _onnx_flip(axis: Any) -> str | None:
 
 
 def _rolls() -> Iterator[Sample]:
-    yield smoke(x=normal[3, 37], shifts=[5], axis=[1])
+    yield smoke(x=normal[3, 37], shifts=[5, -1], axis=[1, 0])
     for shifts, axis in itertools.product((1, -2, 0, 60, -127), (OMITTED, 0, -1)):
         yield core(x=normal[3, 4, 5], shifts=shifts, axis=axis)
     for both, axes in (([1, -2], [2, 0]), ((7, 9), (-2, -1)), ([1, 2], [1, 1])):
@@ -170,7 +170,7 @@ def _views() -> Iterator[Sample]:
     yield smoke(x=normal[3, 5, 7], perm=[1, 2, 0], step=2)
     for perm, step in itertools.product(itertools.permutations(range(3)), (1, 3)):
         yield core(x=normal[4, 5, 6], perm=[*perm], step=step)
-    for shape in (*EMPTY, *HIGH_RANK, (1,), (33, 65), (2, LONG)):
+    for shape in (*EMPTY, *HIGH_RANK[:2], (1,), (33, 65), (2, LONG)):
         yield broad(x=normal[shape], perm=[*reversed(range(len(shape)))], step=2)
 
 

@@ -22,7 +22,7 @@ from opfarm_ops.vocabulary import CaseClass, DType
 
 SIZES = (*LENGTHS, LONG)
 INT32_MAX = 2**31 - 1
-# Other dtypes than float32 take turns at the core samples, this many to a round.
+# Other dtypes than float32 take turns at the samples, this many to a round.
 _TURNS = 6
 
 
@@ -43,15 +43,15 @@ def copying(
 
     def samples(dtype: DType) -> Iterator[Sample]:
         listed = list(Scope({}, {}, {"dtype": dtype})(calls))
+        yield from _in_turn(listed, dtype, otherwise=Tier.BROAD)
         derived = [*_tensor_forms(listed, tensor_attributes), *_strided(listed)]
-        yield from _spread_over_dtypes([*listed, *derived], dtype)
+        yield from _in_turn(derived, dtype, otherwise=Tier.THOROUGH)
         yield from (_filled(listed[0], values) for values in whole_range(dtype))
 
-    literals_only = Convention(
+    literals_only = refused(
+        "torch onnxruntime",
         "only Paddle takes these attributes as tensors",
-        on="torch onnxruntime",
-        when=lambda **given: any(tensors_in({key: given[key] for key in tensor_attributes})),
-        absent=True,
+        lambda **given: any(tensors_in({key: given[key] for key in tensor_attributes})),
     )
     fields: OpFields = {
         "dtypes": ALL,
@@ -64,6 +64,11 @@ def copying(
     if tensor_attributes:
         fields["conventions"] = [literals_only, *more.get("conventions", ())]
     return Op(name, reference, samples, **fields)
+
+
+def refused(on: str, reason: str, when: Formula) -> Convention:
+    """Calls that a runtime turns down on purpose."""
+    return Convention(reason, on=on, when=when, absent=True)
 
 
 def require(holds: object, rule: str) -> None:
@@ -88,14 +93,14 @@ def constant(numbers: Sequence[int]) -> str:
     return f"np.array({list(numbers)}, 'int64')"
 
 
-def _spread_over_dtypes(samples: list[Sample], dtype: DType) -> Iterator[Sample]:
-    """Addressing is the same code for every dtype, so costly modes need not repeat all of it."""
+def _in_turn(samples: list[Sample], dtype: DType, otherwise: Tier) -> Iterator[Sample]:
+    """Addressing is the same code for every dtype, so only float32 needs all of it at once."""
     for at, sample in enumerate(samples):
         in_turn = dtype is DType.FLOAT32 or at % _TURNS == ALL.index(dtype) % _TURNS
-        if in_turn or sample.tier is not Tier.CORE:
+        if in_turn or sample.tier is Tier.SMOKE:
             yield sample
         elif not sample.must_raise:
-            yield replace(sample, tier=Tier.BROAD)
+            yield replace(sample, tier=max(sample.tier, otherwise))
 
 
 def _changed(sample: Sample, tier: Tier, change: Callable[[str, Tensor], Tensor]) -> Sample:

@@ -10,7 +10,7 @@ from opfarm_ops.arguments import Shape, Tensor
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.basics import ints
-from opfarm_ops.families.layout.family import SIZES, constant, copying, require
+from opfarm_ops.families.layout.family import SIZES, constant, copying, refused, require
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import HIGH_RANK, LENGTHS
 
@@ -90,6 +90,11 @@ def _split(x: Array, num_or_sections: Any, axis: Any = 0) -> list[Array]:
     return np.split(x, np.cumsum(sizes)[:-1], int(axis))
 
 
+def _leaves_nothing(x: Tensor, num_or_sections: Any, axis: Any) -> bool:
+    sizes, at = num_or_sections, axis.values.parameters[0] if isinstance(axis, Tensor) else axis
+    return isinstance(sizes, list) and -1 in sizes and sum(sizes) + 1 == x.shape[at]
+
+
 def _onnx_split(x: Tensor, num_or_sections: Any, axis: int) -> str:
     sizes = _sections(x.shape[axis], num_or_sections)
     if isinstance(num_or_sections, int):
@@ -143,6 +148,7 @@ OPS = [
         _split,
         _splits,
         tensor_attributes=("axis",),
+        conventions=[refused("paddle", "a section of -1 may not be empty", _leaves_nothing)],
         paddle="paddle.split(x, num_or_sections, axis=axis)",
         torch=lambda x, num_or_sections, axis: (
             f"torch.split(x, {_sections(x.shape[axis], num_or_sections)}, axis)"

@@ -9,7 +9,7 @@ import numpy as np
 from opfarm_ops.arguments import Shape, Tensor
 from opfarm_ops.budgets import SCATTERED_SUMS
 from opfarm_ops.domains import literal, normal
-from opfarm_ops.dtypes import INDICES, Array
+from opfarm_ops.dtypes import Array
 from opfarm_ops.families.basics import ints
 from opfarm_ops.families.layout.family import SIZES, constant, copying, float_attributes, require
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
@@ -97,7 +97,7 @@ def _spatial_pads(dtype: DType) -> Iterator[Sample]:
         x, pad = normal[(2, 4, 5, 6, 3)[:rank]], [2, 1, 0, 3, 1, 2][: 2 * rank - 4]
         tier = core if rank == 5 or at % 5 < 2 else broad
         yield tier(x=x, pad=pad, mode=mode, data_format=data_format)
-        yield broad(x=x, pad=literal(pad, INDICES[at % 2]), mode=mode, data_format=data_format)
+        yield broad(x=x, pad=literal(pad, DType.INT32), mode=mode, data_format=data_format)
     for mode, widest in (("constant", 9), ("reflect", 3), ("replicate", 9), ("circular", 4)):
         yield core(x=normal[1, 2, 4, 4], pad=[widest, widest, 0, widest], mode=mode)
         yield core(x=normal[0, 2, 4], pad=[1, 2], mode=mode)

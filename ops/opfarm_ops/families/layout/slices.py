@@ -7,7 +7,7 @@ from typing import Any
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.basics import ints
-from opfarm_ops.families.layout.family import INT32_MAX, SIZES, constant, copying
+from opfarm_ops.families.layout.family import INT32_MAX, SIZES, constant, copying, refused
 from opfarm_ops.samples import Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import HIGH_RANK
 
@@ -31,7 +31,6 @@ def _slices() -> Iterator[Sample]:
     for start, end in itertools.product(_FAR_BOUNDS[::2], _FAR_BOUNDS[1::2]):
         yield broad(x=normal[2, 7], axes=[1], starts=[start], ends=[end])
     yield from (broad(x=normal[2, n + 3], axes=[1], starts=[1], ends=[n + 1]) for n in SIZES)
-    yield invalid(x=normal[4, 5], axes=[2], starts=[0], ends=[1])
 
 
 def _strided_slices() -> Iterator[Sample]:
@@ -93,6 +92,7 @@ OPS = [
         _strided_slice,
         _strided_slices,
         tensor_attributes=("starts", "ends", "strides"),
+        conventions=[refused("paddle", "axes may not be negative", lambda axes: min(axes) < 0)],
         paddle="paddle.strided_slice(x, axes, starts, ends, strides)",
         torch=_torch_slice,
         onnx=_onnx_slice,

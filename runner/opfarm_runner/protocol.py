@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +16,6 @@ Array = NDArray[Any]
 
 MAX_HEADER_BYTES = 32 * 2**20
 MAX_ARRAY_BYTES = 512 * 2**20
-MAX_RANK = 32
 
 # The runner prints this after each call, which ties what a kernel printed to that kernel.
 END_OF_CALL = b"\0opfarm\0"
@@ -30,6 +28,7 @@ _NUMPY_DTYPES = (
     *("float16", "float32", "float64", "complex64", "complex128"),
 )
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_from_json = json.JSONDecoder().raw_decode
 
 
 class ProtocolError(Exception):
@@ -182,7 +181,7 @@ class FrameReader:
             if len(buffer) < end:
                 return
             try:
-                header = json.loads(buffer[_PREFIX.size : middle].decode())
+                header, _ = _from_json(buffer[_PREFIX.size : middle].decode())
             except (ValueError, RecursionError):
                 raise ProtocolError("a header that is not JSON") from None
             data = bytes(memoryview(buffer)[middle:end])
@@ -272,10 +271,7 @@ class _ArrayReader:
 
     def take(self, layout: Any) -> Array:
         name, shape = layout
-        dtype = self._dtypes[name]
-        if len(shape) > MAX_RANK or not all(type(side) is int and side >= 0 for side in shape):
-            raise ValueError("not a shape")
-        array = np.frombuffer(self._data, dtype, math.prod(shape), self._offset).reshape(shape)
+        array: Array = np.ndarray(shape, self._dtypes[name], self._data, self._offset)
         self._offset += array.nbytes + -array.nbytes % _ALIGNMENT
         return array
 

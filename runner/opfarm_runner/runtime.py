@@ -15,7 +15,7 @@ from typing import Any, final
 import numpy as np
 
 from opfarm_runner import ascend
-from opfarm_runner.protocol import Array, Call, Description, FoundDevice, Outcome, Status
+from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Status
 
 ENTRY_POINT_GROUP = "opfarm.runtimes"
 
@@ -81,10 +81,16 @@ class HarnessError(Exception):
     """The farm's own part of a call went wrong, so the kernel is not to blame."""
 
 
-def evaluate(call: Call, scope: dict[str, Any], tensors: Mapping[str, Any]) -> list[Any]:
+def evaluate(
+    call: Call, scope: Mapping[str, Any], tensors: Mapping[str, Any], tensor_type: type = object
+) -> list[Any]:
     """The outputs of the call's expression, with `tensors` standing for its inputs."""
     value = eval(_compiled(call.expression), {**scope, **tensors})
-    return list(value) if isinstance(value, (list, tuple)) else [value]
+    outputs = list(value) if isinstance(value, (list, tuple)) else [value]
+    for output in outputs:
+        if output is None or not isinstance(output, tensor_type):
+            raise HarnessError(f"{call.expression} gives a {type(output).__name__}, not a tensor")
+    return outputs
 
 
 @lru_cache(maxsize=4096)
@@ -93,10 +99,6 @@ def _compiled(expression: str) -> CodeType:
         return compile(expression, "<call>", "eval")
     except (SyntaxError, ValueError) as error:
         raise HarnessError(f"{expression!r} is not an expression: {error}") from None
-
-
-def changed_inputs(before: Mapping[str, Array], after: Mapping[str, Array]) -> list[str]:
-    return [name for name, array in after.items() if array.tobytes() != before[name].tobytes()]
 
 
 def ran_on_host(kernels: Sequence[str], host_kernels: Sequence[str]) -> Outcome:

@@ -12,8 +12,9 @@ import numpy as np
 import paddle
 from paddlelite import lite
 
+from opfarm_runner.inputs import changed_inputs
 from opfarm_runner.protocol import Array, Call, Outcome, Status
-from opfarm_runner.runtime import changed_inputs, ran_on_host
+from opfarm_runner.runtime import ran_on_host
 from opfarm_runner.runtimes.paddle.graph import build, old_static_mode
 
 NNADAPTER_DEVICE = "huawei_ascend_npu"

@@ -29,7 +29,7 @@ _PRECISION = {
 _FATAL = re.compile(r"^\[F [^\]]*\] *(.*)", re.MULTILINE)
 _NO_KERNEL = re.compile(
     r"no Op found for|Can't find a '\w+' kernel|not been implemented transform|No kernels? found"
-    r"|(?i:(?:not |un)support\w* (?:the )?(?:\w+ )?(?:dtype|data ?type|precision))"
+    r"|Unknown var type|(?i:(?:not |un)support\w* (?:the )?(?:\w+ )?(?:dtype|data ?type|precision))"
 )
 
 
@@ -106,5 +106,5 @@ class PaddleLite(Runtime):
 def _has_ascend_driver() -> bool:
     """Lite loads the driver by name, and without it would quietly use the CPU for everything."""
     searched = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
-    folders = [Path(lite.__file__).with_name("libs"), *filter(None, searched)]
-    return any(Path(folder, "libhuawei_ascend_npu.so").exists() for folder in folders)
+    folders = [Path(lite.__file__).with_name("libs"), *map(Path, filter(None, searched))]
+    return any((folder / "libhuawei_ascend_npu.so").exists() for folder in folders)

@@ -12,8 +12,9 @@ import onnx
 import onnxruntime as ort
 
 from opfarm_runner import ascend
+from opfarm_runner.inputs import changed_inputs
 from opfarm_runner.protocol import Array, Call, Description, Outcome, Status
-from opfarm_runner.runtime import HarnessError, Runtime, changed_inputs, ran_on_host
+from opfarm_runner.runtime import HarnessError, Runtime, ran_on_host
 from opfarm_runner.runtimes.onnxruntime.model import OPSET, Model, build, element_type
 from opfarm_runner.runtimes.onnxruntime.script import script_parts
 

@@ -11,57 +11,47 @@ import numpy as np
 import paddle
 from paddle.base import core
 
-from opfarm_runner.layout import can_scatter, scatter
+from opfarm_runner.inputs import Inputs
 from opfarm_runner.protocol import Array, Call, Outcome, Status
-from opfarm_runner.runtime import HarnessError, changed_inputs, evaluate, ran_on_host
+from opfarm_runner.runtime import evaluate, ran_on_host
 from opfarm_runner.runtimes.paddle.kernels import kernel_of_op
 from opfarm_runner.runtimes.paddle.scope import SCOPE
 
 _GRAD_NODE = re.compile(r"(\w+)GradNode")
 _WORD_START = re.compile(r"(?<=.)(?=[A-Z])")
 
+_Tensor = core.eager.Tensor
+# Paddle 3.3 wraps the constructor in Python that takes longer than a small kernel.
+_construct = getattr(paddle, "original_init", _Tensor.__init__)
+
 
 def run_eager(call: Call, place: Any) -> Outcome:
-    sent, holders, tensors = {}, {}, dict(call.inputs)
-    for name, array in call.inputs.items():
-        if name in call.host:
-            tensors[name] = array.copy()
-        elif name in call.strided and can_scatter(array):
-            sent[name], strides = scatter(array)
-            holders[name] = _to_device(sent[name], place, name)
-            tensors[name] = paddle.as_strided(holders[name], list(array.shape), strides)
-        else:
-            sent[name] = array
-            tensors[name] = holders[name] = _to_device(array, place, name)
+    inputs = Inputs(call, lambda array: _to_device(array, place), paddle.as_strided)
     for name in call.wrt:
-        tensors[name].stop_gradient = False  # type: ignore[attr-defined]
+        inputs.tensors[name].stop_gradient = False
 
     core.clear_low_precision_op_list()
-    outputs = evaluate(call, SCOPE, tensors)
-    if not all(isinstance(output, core.eager.Tensor) for output in outputs):
-        raise HarnessError(f"{call.expression} gives something other than tensors")
+    outputs = evaluate(call, SCOPE, inputs.tensors, _Tensor)
     gradient_kernels: list[str] = []
     if call.wrt:
         gradient_kernels += _gradient_kernels(outputs)
-        outputs = _gradients(call, outputs, tensors, place)
+        outputs = _gradients(call, outputs, inputs.tensors, place)
     kernels = [*map(kernel_of_op, core.get_low_precision_op_list()), *gradient_kernels]
 
     if not isinstance(place, core.CPUPlace) and any(map(_was_left_on_host, outputs)):
         return ran_on_host(kernels, kernels or [call.expression])
-    if call.wrt:
-        arrays = [
-            np.zeros_like(call.inputs[name]) if gradient is None else gradient.numpy()
-            for name, gradient in zip(call.wrt, outputs)
-        ]
-    else:
-        arrays = [output.numpy() for output in outputs]
-    changed = changed_inputs(sent, {name: holder.numpy() for name, holder in holders.items()})
-    return Outcome(Status.OK, arrays, changed, kernels)
+    arrays = [
+        np.zeros_like(call.inputs[call.wrt[i]]) if output is None else output.numpy()
+        for i, output in enumerate(outputs)
+    ]
+    return Outcome(Status.OK, arrays, inputs.changed(_Tensor.numpy), kernels)
 
 
-def _to_device(array: Array, place: Any, name: str) -> Any:
+def _to_device(array: Array, place: Any) -> Any:
     """A plain copy of the bytes. `paddle.to_tensor` would convert through `cast` and `assign`."""
-    return core.eager.Tensor(value=array, place=place, name=name)
+    tensor = _Tensor.__new__(_Tensor)
+    _construct(tensor, array, place, False, False, "input")  # not persistable, not zero-copy
+    return tensor
 
 
 def _was_left_on_host(output: Any) -> bool:
@@ -73,7 +63,7 @@ def _gradients(call: Call, outputs: list[Any], tensors: dict[str, Any], place: A
     gradients: list[Any] = paddle.grad(
         [y for y, _ in pairs],
         [tensors[name] for name in call.wrt],
-        [_to_device(dy, place, "upstream") for _, dy in pairs],
+        [_to_device(dy, place) for _, dy in pairs],
         allow_unused=True,
     )
     return gradients

@@ -15,7 +15,8 @@ _CLASSES = (
     ),
     (
         Status.REFUSED_BY_API,
-        r"[Tt]he data type of '\w+'(?: in .*)? must be|Check data type error for op",
+        r"[Tt]he data type of '\w+'(?: in .*)? must be|Check data type error for op"
+        r"|float\(\) argument must be .* not 'complex'|can't convert complex to float",
     ),
     (Status.OUT_OF_MEMORY, r"\(ResourceExhausted\)|ResourceExhaustedError|std::bad_alloc"),
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -11,8 +12,9 @@ import numpy as np
 import paddle
 from paddle.base import core
 
+from opfarm_runner.inputs import changed_inputs
 from opfarm_runner.protocol import Array, Call, Outcome, Status
-from opfarm_runner.runtime import changed_inputs, evaluate
+from opfarm_runner.runtime import evaluate
 from opfarm_runner.runtimes.paddle.scope import SCOPE
 
 _DenseTensor = getattr(core, "DenseTensor", None) or core.LoDTensor
@@ -33,9 +35,12 @@ class Graph:
 @contextmanager
 def static_mode() -> Iterator[None]:
     paddle.enable_static()
+    # Each op records the Python stack: that is slow, and buries the cause in its error messages.
+    sys.tracebacklimit = 0
     try:
         yield
     finally:
+        del sys.tracebacklimit
         paddle.disable_static()
 
 

@@ -34,7 +34,7 @@ def run_legacy(call: Call, place: Any) -> Outcome:
 
 
 def _makes_a_shape(op: Any) -> bool:
-    return op.type == "shape" or (op.has_attr("force_cpu") and op.attr("force_cpu"))
+    return bool(op.type == "shape" or (op.has_attr("force_cpu") and op.attr("force_cpu")))
 
 
 def _kernels(ops: list[Any]) -> list[str]:

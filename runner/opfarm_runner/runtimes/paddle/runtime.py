@@ -50,6 +50,8 @@ class Paddle(Runtime):
                 "FLAGS_low_precision_op_list": 1,  # makes eager mode list the kernels it calls
             }
         )
+        if _HAS_PIR:  # one op after another, and not on a new pool of threads for each call
+            paddle.set_flags({"FLAGS_enable_pir_in_executor_trace_run": True})
 
     @classmethod
     def devices(cls) -> list[FoundDevice]:

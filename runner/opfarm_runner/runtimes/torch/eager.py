@@ -9,32 +9,23 @@ import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from opfarm_runner.layout import can_scatter, scatter
+from opfarm_runner.inputs import Inputs
 from opfarm_runner.protocol import Array, Call, Outcome, Status
-from opfarm_runner.runtime import COMMON_SCOPE, HarnessError, changed_inputs, evaluate, ran_on_host
+from opfarm_runner.runtime import COMMON_SCOPE, evaluate, ran_on_host
 
 _SCOPE = {**COMMON_SCOPE, "torch": torch, "F": torch.nn.functional}
 
 
 def run_eager(call: Call, device: Any, watch: Any = None) -> Outcome:
     """`watch` is a context that sees the call, and none of the copying around it."""
-    sent, holders = {}, {}
-    tensors: dict[str, Any] = {}
-    for name, array in call.inputs.items():
-        if name in call.host:
-            tensors[name] = array.copy()
-            continue
-        strided = name in call.strided and can_scatter(array)
-        sent[name], strides = scatter(array) if strided else (array, [])
-        holders[name] = holder = _to_device(sent[name], device)
-        tensor = holder.as_strided(array.shape, strides) if strided else holder
-        tensors[name] = tensor.detach().requires_grad_() if name in call.wrt else tensor
+    inputs = Inputs(call, lambda array: _to_device(array, device), torch.as_strided)
+    tensors = inputs.tensors
+    for name in call.wrt:
+        tensors[name] = tensors[name].detach().requires_grad_()
     upstream = [dy if dy is None else _to_device(dy, device) for dy in call.upstream]
 
     with watch or contextlib.nullcontext():
-        outputs = evaluate(call, _SCOPE, {**tensors, "device": device})
-        if not all(isinstance(output, torch.Tensor) for output in outputs):
-            raise HarnessError(f"{call.expression} gives something other than tensors")
+        outputs = evaluate(call, _SCOPE, {**tensors, "device": device}, torch.Tensor)
         if call.wrt:
             outputs = _gradients(outputs, upstream, [tensors[name] for name in call.wrt])
 
@@ -42,8 +33,7 @@ def run_eager(call: Call, device: Any, watch: Any = None) -> Outcome:
         getattr(torch, device.type).synchronize()
         if any(output.device.type == "cpu" for output in outputs):
             return ran_on_host([], [call.expression])
-    changed = changed_inputs(sent, {name: _to_host(holder) for name, holder in holders.items()})
-    return Outcome(Status.OK, list(map(_to_host, outputs)), changed)
+    return Outcome(Status.OK, list(map(_to_host, outputs)), inputs.changed(_to_host))
 
 
 def operators_of(call: Call, device: Any) -> list[str]:

@@ -1,4 +1,4 @@
-"""The ways in which torch_npu does something other than what it was asked, and says so on stderr."""
+"""torch_npu falls back to the host, or to float32, with no more than a line on stderr."""
 
 from __future__ import annotations
 

@@ -37,7 +37,7 @@ def program(name):
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     folders = [os.environ["PATH"], *map(str, debian), str(CACHE / "tools" / "bin")]
     if path := shutil.which(name, path=os.pathsep.join(folders)):
-        return Path(path).resolve()
+        return Path(path)
     reason = f"{name} is not installed; `make tools` installs it where it can"
     return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
 
@@ -76,7 +76,7 @@ class Redis:
 
 class Postgres:
     def __init__(self, settings=("fsync=off",)):
-        self._bin = program("initdb").parent
+        self._bin = program("initdb").resolve().parent
         self._settings = settings
         self.port = free_port()
         # It refuses to run as root, and its user can't enter pytest's folders.

@@ -21,6 +21,11 @@ DEFAULT_LIFE = timedelta(days=90)
 MAX_PER_PROJECT = 5000
 
 
+def require_keeper(token: Token) -> None:
+    """An entry changes what every gate lets through, as a branch's history does."""
+    tokens.require_right(token, Right.BRANCHES)
+
+
 def add(farm: Farm, session: Session, token: Token, spec: KnownFailureSpec) -> KnownFailure:
     count = session.scalars(select(func.count()).where(KnownFailure.project == spec.project)).one()
     if count >= MAX_PER_PROJECT:
@@ -42,13 +47,12 @@ def replace(
 
 
 def remove(session: Session, token: Token, entry_id: int) -> None:
-    tokens.require_right(token, Right.BRANCHES)
+    require_keeper(token)
     session.delete(existing(session, KnownFailure, entry_id))
 
 
 def _columns(farm: Farm, token: Token, spec: KnownFailureSpec) -> dict[str, object]:
-    # An entry changes what every gate lets through, as a branch's history does.
-    tokens.require_right(token, Right.BRANCHES)
+    require_keeper(token)
     today = now().date()
     if spec.expires and spec.expires < today:
         raise RefusalError(f"{spec.expires} has passed; today is {today}", "expires")

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Depends, Query
 
 from opfarm_api.gate import known_failures
 from opfarm_api.http.access import READERS, PathId, Submitter, TheFarm
@@ -9,8 +9,17 @@ from opfarm_models.messages.filters import ProjectFilter
 from opfarm_models.messages.known_failures import KnownFailureSpec, KnownFailureView
 from opfarm_models.messages.pages import Page
 from opfarm_models.queries import projects
+from opfarm_models.tables.tokens import Token
 
 router = APIRouter(prefix="/known-failures", tags=["known failures"])
+
+
+def _keeper(token: Submitter) -> Token:
+    known_failures.require_keeper(token)
+    return token
+
+
+Keeper = Annotated[Token, Depends(_keeper)]
 
 
 @router.get("", dependencies=[READERS])
@@ -22,14 +31,14 @@ def list_known_failures(
 
 
 @router.post("", status_code=201)
-def add_known_failure(farm: TheFarm, token: Submitter, spec: KnownFailureSpec) -> KnownFailureView:
+def add_known_failure(farm: TheFarm, token: Keeper, spec: KnownFailureSpec) -> KnownFailureView:
     with farm.writing() as session:
         return KnownFailureView.model_validate(known_failures.add(farm, session, token, spec))
 
 
 @router.put("/{entry_id}")
 def replace_known_failure(
-    farm: TheFarm, token: Submitter, entry_id: PathId, spec: KnownFailureSpec
+    farm: TheFarm, token: Keeper, entry_id: PathId, spec: KnownFailureSpec
 ) -> KnownFailureView:
     with farm.writing() as session:
         entry = known_failures.replace(farm, session, token, entry_id, spec)
@@ -37,6 +46,6 @@ def replace_known_failure(
 
 
 @router.delete("/{entry_id}", status_code=204)
-def remove_known_failure(farm: TheFarm, token: Submitter, entry_id: PathId) -> None:
+def remove_known_failure(farm: TheFarm, token: Keeper, entry_id: PathId) -> None:
     with farm.writing() as session:
         known_failures.remove(session, token, entry_id)

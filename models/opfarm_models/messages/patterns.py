@@ -3,7 +3,7 @@
 import re
 from enum import StrEnum
 from fnmatch import fnmatchcase
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
 from pydantic import Field, field_validator, model_validator
 
@@ -12,6 +12,7 @@ from opfarm_models.messages.reports import UNKNOWN
 from opfarm_ops.vocabulary import DType
 
 ANY = "*"
+Glob = Annotated[Line, Field(min_length=1)]
 
 
 class Source(StrEnum):
@@ -46,15 +47,15 @@ def dtype_name(text: str) -> str:
 class CellPattern(Request):
     """Each field is a glob. As text: `rsqrt`, `rsqrt:fp16`, or `op=conv*,device=npu`."""
 
-    op: Line = ANY
-    dtype: Line = ANY
-    variant: Line = ANY
-    runtime: Line = ANY
-    mode: Line = ANY
-    check: Line = ANY
-    device: Line = Field(default=ANY, description="A kind or a model")
-    environment: Line = ANY
-    source: Line = ANY
+    op: Glob = ANY
+    dtype: Glob = ANY
+    variant: Glob = ANY
+    runtime: Glob = ANY
+    mode: Glob = ANY
+    check: Glob = ANY
+    device: Glob = Field(default=ANY, description="A kind or a model")
+    environment: Glob = ANY
+    source: Glob = ANY
 
     @model_validator(mode="before")
     @classmethod

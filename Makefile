@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo install tools test lint bench chaos migration constraints
+
+demo: .venv/has-paddle
+	$(BIN)/opfarm demo
+
+install: .venv/has-dev
+
+# Redis, PostgreSQL, Chromium and the other programs that tests start.
+tools:
+	sh tests/install-tools.sh
+
+test: install tools
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install tools
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+chaos: install tools
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+migration: install
+	$(BIN)/python -m opfarm_models.migrations "$(or $(MESSAGE),$(error give MESSAGE="Add a column"))"
+	$(BIN)/ruff format models
+
+# Pins what .venv has, less the packages that depend on which build of torch it is.
+constraints: install
+	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' \
+		| grep -Ev '^(nvidia|cuda|triton)' > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
+		|| { echo "opfarm needs Python 3.11 or later: try make PYTHON=python3.11"; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/has-paddle: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP_INSTALL) --editable '.[all,paddle]'
+	touch $@
+
+.venv/has-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP_INSTALL) --editable '.[dev]'
+	touch $@ .venv/has-paddle

@@ -1,0 +1,118 @@
+import hashlib
+
+import pytest
+
+from opfarm_api.builds.orders import end_hopeless_jobs
+from tests.support.api import ADMIN_TOKEN, bearer
+from tests.support.scripted import ONE_CELL, scripted_farm
+
+PINNED = {"requirements": ["paddlepaddle==3.0.0"]}
+
+
+def upload(api, content, sha256=None):
+    sha256 = sha256 or hashlib.sha256(content).hexdigest()
+    path = f"/api/v1/artifacts/{sha256}"
+    return sha256, api.http.put(path, content=content, headers=bearer(ADMIN_TOKEN))
+
+
+def claim_build(device):
+    host = device.registration["host"]
+    return device.post(
+        "/builds/claim", {"host": host, "platform": "x", "installed": device.installed}
+    )
+
+
+def finish(device, order, **report):
+    device.post(f"/builds/{order['id']}/report", {"ok": True, **report})
+    if report.get("ok", True):
+        device.installed.append({"key": order["key"], "environment": order["environment"]})
+
+
+def test_a_shard_waits_for_its_build_and_holds_no_chip_meanwhile(api):
+    device = api.device()
+    job = api.submit("rsqrt", build=PINNED, **ONE_CELL)
+    order = claim_build(device)
+    assert (order["requirements"], order["runtimes"]) == (PINNED["requirements"], ["paddle"])
+    assert api.job(job)["reason"] == "building on host1"
+    assert device.run()["conclusion"] == "success"
+    assert api.job(job)["state"] == "queued"
+
+    finish(device, order)
+    assert device.claim()["build"] == order["key"]
+    api.submit("add", build=PINNED, **ONE_CELL)
+    assert claim_build(device) is None
+
+
+def test_a_failed_build_is_red_with_its_log_and_blames_no_op(api):
+    device = api.device()
+    job_id = api.submit("rsqrt", build=PINNED, **ONE_CELL)
+    finish(device, claim_build(device), ok=False, log="no matching distribution")
+    job = api.job(job_id)
+    assert (job["conclusion"], api.results(job_id)) == ("failure", [])
+    assert "no matching distribution" in job["reason"]
+    assert api.get(f"/builds/{job['build']}")["orders"][0]["state"] == "failed"
+
+
+def test_a_build_that_hosts_keep_losing_is_an_error(api):
+    device = api.device()
+    job = api.submit("rsqrt", build=PINNED, **ONE_CELL)
+    while order := claim_build(device):
+        end_hopeless_jobs(api.farm)
+        assert api.job(job)["state"] == "queued"
+        finish(device, order, ok=False, host_fault=True, log="disk full")
+    end_hopeless_jobs(api.farm)
+    assert api.job(job)["conclusion"] == "error"
+
+
+def test_a_commit_is_compiled_once_for_each_platform(api):
+    first, second = api.device("a:chip0"), api.device("b:chip0")
+    api.put("/projects/default", {"repository": "/srv/plugin.git", "build_command": "make"})
+    api.submit("rsqrt", build={"commit": "ABCDEF1"}, **ONE_CELL)
+    order = claim_build(first)
+    checkout = {"repository": "/srv/plugin.git", "commit": "abcdef1"}
+    assert order["compilation"] == {"checkout": checkout, "command": "make"}
+    assert claim_build(second) is None
+
+    compiled = [{"name": "plugin.so", "sha256": upload(api, b"library")[0]}]
+    finish(first, order, compiled=compiled)
+    order = claim_build(second)
+    assert (order["compilation"], order["artifacts"]) == (None, compiled)
+
+
+def test_a_build_that_is_wrong_on_one_chip_does_not_quarantine_it(sqlite_api):
+    first, second = sqlite_api.device("a:chip0"), sqlite_api.device("a:chip1")
+    job = sqlite_api.submit("rsqrt", build=PINNED, **ONE_CELL)
+    finish(first, claim_build(first))
+    second.installed = first.installed
+    first.work({"a": "fail"})
+    second.work(repeats={"a": ["pass"] * 3})
+    assert sqlite_api.job(job)["counts"] == {"flaky": 1}
+    assert sqlite_api.devices()[first.id]["health"] == "healthy"
+
+
+def test_a_build_needs_a_worker_that_allows_it(sqlite_api):
+    sqlite_api.device(allows_builds=False)
+    response = sqlite_api.call("POST", "/jobs", {"ops": ["add"], "build": PINNED})
+    assert "--allow-builds" in response.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("content", "sha256", "status"), [(b"wheel", "0" * 64, 422), (b"x" * 11, None, 413)]
+)
+def test_a_wrong_or_oversized_upload_leaves_nothing(tmp_path, content, sha256, status):
+    with scripted_farm(tmp_path, max_artifact_bytes=10) as api:
+        assert upload(api, content, sha256)[1].status_code == status
+        assert list(api.farm.artifacts.folder.glob("*")) == []
+
+
+def test_a_wheel_must_be_uploaded_before_a_job_names_it(sqlite_api):
+    sqlite_api.device()
+    sha256 = hashlib.sha256(b"wheel").hexdigest()
+    job = {
+        "ops": ["add"],
+        "build": {"wheels": [{"name": "a-1-py3-none-any.whl", "sha256": sha256}]},
+    }
+    assert "has not been uploaded" in sqlite_api.call("POST", "/jobs", job).text
+    upload(sqlite_api, b"wheel")
+    assert sqlite_api.call("POST", "/jobs", job).status_code == 201
+    assert sqlite_api.get(f"/artifacts/{sha256}") == "wheel"

@@ -39,7 +39,7 @@ def test_every_route_refuses_each_role_that_does_not_belong(tmp_path, private):
             "admin": ADMIN_TOKEN,
         }
         paths = api.http.get("/openapi.json").json()["paths"]
-        for path, method in [(path, method.upper()) for path in paths for method in paths[path]]:
+        for path, method in [(p, method.upper()) for p in paths for method in paths[p]]:
             route = f"{method} {path.removeprefix('/api/v1')}"
             allowed = next((who for rule, who in RULES if re.fullmatch(rule, route)), None)
             assert allowed is not None, f"{route} has no rule"

@@ -1,0 +1,41 @@
+"""The cases and the budget of ops that factorise a matrix."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from opfarm_ops.arguments import Values
+from opfarm_ops.budgets import Budget
+from opfarm_ops.domains import normal
+from opfarm_ops.dtypes import Array
+from opfarm_ops.families.linalg.matrices import ORDERS, condition
+from opfarm_ops.formulas import Formula
+from opfarm_ops.samples import Sample, broad, core, invalid, pairwise, smoke, thorough
+
+# No square of these leaves float32's range, but a threshold that is absolute shows.
+SCALES = (2.0**-30, 2.0**30)
+
+
+def squares(
+    filling: Values, attributes: Mapping[str, Sequence[Any]] | None = None
+) -> Iterator[Sample]:
+    rows = list(pairwise(attributes or {}))
+    yield smoke(x=filling[2, 5, 5], **rows[0])
+    yield from (core(x=filling[3, 4, 4], **row) for row in rows)
+    turns = itertools.cycle(rows)
+    for shape in ((3, 3), (1, 1), (2, 1, 1), (2, 1, 3, 2, 2), (0, 3, 3), (0, 0)):
+        yield core(x=filling[shape], **next(turns))
+    for shape in (*((n, n) for n in ORDERS), (1, 3, 3), (67, 2, 2), (2, 0, 0), (2, 17, 17)):
+        yield broad(x=filling[shape], **next(turns))
+    yield thorough(x=filling[257, 257], **next(turns))
+    yield from (core(x=filling[shape].strided, **next(turns)) for shape in ((4, 4), (2, 3, 3)))
+    yield from (invalid(x=normal[shape], **rows[0]) for shape in ((3, 4), (3,)))
+
+
+def amplification(x: Array) -> Any:
+    """The error of a stable method on each matrix, in eps of its result's largest element."""
+    return (4 + max(x.shape[-2:])) * condition(x)
+
+
+def normwise(scale: Formula) -> Budget:
+    return Budget(scale=scale, reason="a factorisation's error is bounded for the whole matrix")

@@ -1,0 +1,384 @@
+"""Products of vectors and matrices."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from math import inf, nan
+from typing import Any, Unpack
+
+import numpy as np
+
+from opfarm_ops.arguments import Shape, Tensor, Values
+from opfarm_ops.budgets import SUMS, Budget
+from opfarm_ops.declaration import Op, OpFields
+from opfarm_ops.domains import const, normal, planted, positive, uniform, wide
+from opfarm_ops.dtypes import FLOATS, INDICES, INEXACT, LIMITS, Array
+from opfarm_ops.families.linalg.matrices import adjoint
+from opfarm_ops.families.reductions.domains import TIES, neighbours, past_floats
+from opfarm_ops.families.reductions.sums import WITH_COMPLEX
+from opfarm_ops.formulas import Formula
+from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke, thorough
+from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG
+from opfarm_ops.vocabulary import DType
+
+Pair = tuple[Shape, Shape]
+# The shapes of two operands whose product has `m` rows, `k` terms in each sum, and `n` columns.
+Layout = Callable[[int, int, int], Pair]
+
+_TILES = (
+    (16, 16, 16),
+    (15, 17, 33),
+    (33, 31, 15),
+    (64, 65, 63),
+    (1, 33, 65),
+    (65, 33, 1),
+    (9, 1, 7),
+)
+
+
+def operand_values(dtype: DType) -> Iterator[tuple[Values, Values]]:
+    yield from ((TIES, TIES), (const(0), normal))
+    if dtype in LIMITS:
+        yield from ((planted(normal, number, 1), TIES) for number in past_floats(dtype))
+        return
+    # A narrower multiplier, such as TF32, drops the last bits of these.
+    yield from ((neighbours, positive), (wide(0.25), wide(0.25)))
+    if dtype in FLOATS:
+        for number in (nan, inf):
+            yield from ((planted(normal, number, 1), TIES), (TIES, planted(normal, number, -1)))
+
+
+def _products(layout: Layout, dtype: DType, sums: bool) -> Iterator[Sample]:
+    def sized(m: int, k: int, n: int, x: Values = normal, y: Values = normal) -> dict[str, Tensor]:
+        shapes = layout(m, k, n)
+        return {"x": x[shapes[0]], "y": y[shapes[1]]}
+
+    yield smoke(**sized(5, 37, 7))
+    yield from (core(**sized(*sizes)) for sizes in ((1, 1, 1), (4, 4, 4), (2, 0, 3), (0, 4, 3)))
+    yield from (broad(**sized(*sizes)) for sizes in (*_TILES, (2, 4, 0), (5, 0, 7), (16, 0, 16)))
+    yield broad(**sized(257, 3, 259))
+    yield thorough(**sized(257, 129, 255))
+    for at, (x, y) in enumerate(operand_values(dtype)):
+        yield (core if at % 2 else broad)(**sized(5, 19, 17, x, y))
+    for names in ("x", "y", "xy"):
+        yield core(**{k: v.strided if k in names else v for k, v in sized(5, 7, 3).items()})
+    steady = uniform(0.5, 1)
+    # Each of the three sizes is the length of a sum in the product or in one of its gradients.
+    for sizes in ((2, 5000, 2), (5000, 2, 2), (2, 2, 5000)):
+        yield broad(**sized(*sizes, steady, steady))
+    if sums:
+        yield from (broad(**sized(2, k, 3)) for k in LENGTHS[3::2])
+        yield broad(**sized(1, LONG, 1)).forward_only
+        yield invalid(x=sized(2, 3, 2)["x"], y=sized(2, 4, 2)["y"])
+
+
+def product(
+    name: str,
+    reference: Formula,
+    layout: Layout,
+    *,
+    sums: bool = True,
+    shapes: Sequence[Pair] = (),
+    extra: Callable[[], Iterable[Sample]] = tuple,
+    **more: Unpack[OpFields],
+) -> Op:
+    """An op that is linear in `x` and in `y`. `shapes` are those that `layout` does not give."""
+
+    def samples(dtype: DType) -> Iterator[Sample]:
+        yield from _products(layout, dtype, sums)
+        yield from (core(x=normal[x], y=normal[y]) for x, y in shapes)
+        yield from extra()
+
+    usual: OpFields = {
+        "dtypes": (*INDICES, *INEXACT),
+        "budget": SUMS,
+        "gradient_dtypes": WITH_COMPLEX,
+    }
+    return Op(name, reference, samples, **(usual | more))
+
+
+def _flipped(x: Array, flip: bool) -> Array:
+    return x.swapaxes(-1, -2) if flip and x.ndim > 1 else x
+
+
+def _matmul(x: Array, y: Array, transpose_x: bool = False, transpose_y: bool = False) -> Any:
+    return _flipped(x, transpose_x) @ _flipped(y, transpose_y)
+
+
+def _matmul_dx(
+    dy: Array, x: Array, y: Array, transpose_x: bool = False, transpose_y: bool = False
+) -> Any:
+    dy, y = (dy[..., None], y[:, None]) if y.ndim == 1 else (dy, _flipped(y, transpose_y))
+    if x.ndim == 1:
+        return (dy[..., None, :] @ adjoint(y))[..., 0, :]
+    return _flipped(dy @ adjoint(y), transpose_x)
+
+
+def _matmul_dy(
+    dy: Array, x: Array, y: Array, transpose_x: bool = False, transpose_y: bool = False
+) -> Any:
+    """The product's transpose has `y` on the left."""
+    return _matmul_dx(_flipped(dy, min(x.ndim, y.ndim) > 1), y, x, not transpose_y, not transpose_x)
+
+
+_MATMUL_GRADIENT = {"x": _matmul_dx, "y": _matmul_dy}
+
+
+def _batches() -> Iterator[Pair]:
+    """Every way in which up to two batch axes are present, of size 1 or absent, then a few more."""
+    forms: list[Shape] = [(), (3,), (1,), (2, 3), (2, 1), (1, 3), (1, 1)]
+    yield from itertools.product(forms, forms)
+    for pair in (
+        ((2, 1, 3), (2, 1)),
+        ((2, 2, 3), (3,)),
+        ((2, 1, 2, 1), (3, 1, 2)),
+        ((0,), ()),
+        ((2, 0), (1,)),
+    ):
+        yield from (pair, pair[::-1])
+
+
+def _matmuls() -> Iterator[Sample]:
+    def call(x: Shape, y: Shape, flip_x: bool, flip_y: bool) -> dict[str, Any]:
+        x, y = ((*s[:-2], *s[:-3:-1]) if flip else s for s, flip in ((x, flip_x), (y, flip_y)))
+        flags = {"transpose_x": flip_x or OMITTED, "transpose_y": flip_y or OMITTED}
+        return {"x": normal[x], "y": normal[y], **flags}
+
+    flips = list(itertools.product((False, True), repeat=2))
+    for at, (x, y) in enumerate(_batches()):
+        for turn, flip in enumerate(flips):
+            tier = broad if turn in (0, 1 + at % 3) else thorough
+            yield tier(**call((*x, 2, 5), (*y, 5, 4), *flip))
+    vectors = (((5,), (5,)), ((5,), (2, 5, 4)), ((2, 3, 5), (5,)), ((5,), (5, 4)), ((3, 5), (5,)))
+    narrow = (
+        ((2, 1, 5), (2, 5, 4)),
+        ((2, 3, 5), (2, 5, 1)),
+        ((2, 3, 1), (1, 4)),
+        ((2, 1, 5), (5, 1)),
+    )
+    mixed = (
+        ((4, 4), (4, 4)),
+        ((2, 3, 2, 5), (3, 5, 4)),
+        ((2, 1, 2, 5), (3, 5, 4)),
+        ((2, 5), (3, 5, 4)),
+    )
+    for at, (x, y) in enumerate((*vectors, *mixed, *narrow, ((33, 17), (17, 65)))):
+        for turn, flip in enumerate(flips):
+            yield (core if turn == at % 4 and at < 9 else broad)(**call(x, y, *flip))
+    yield invalid(x=normal[2, 3, 4], y=normal[3, 4, 5])
+
+
+def _spelled(call: str, flipped: Callable[[str, Tensor], str]) -> Formula:
+    def spelling(x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) -> str:
+        operands = (("x", x, transpose_x), ("y", y, transpose_y))
+        names = (flipped(name, t) if flip and t.ndim > 1 else name for name, t, flip in operands)
+        return f"{call}({', '.join(names)})"
+
+    return spelling
+
+
+def _onnx_flipped(name: str, x: Tensor) -> str:
+    return f"op.Transpose({name}, perm={[*range(x.ndim - 2), x.ndim - 1, x.ndim - 2]})"
+
+
+def _addmm(x: Array, y: Array, bias: Array, beta: float = 1.0, alpha: float = 1.0) -> Any:
+    return alpha * (x @ y) + beta * np.broadcast_to(bias, (len(x), y.shape[1]))
+
+
+def _addmms(dtype: DType) -> Iterator[Sample]:
+    for sample in _products(lambda m, k, n: ((m, k), (k, n)), dtype, sums=True):
+        x, y = sample.arguments.values()
+        yield replace(sample, arguments={"x": x, "y": y, "bias": normal[x.shape[0], y.shape[1]]})
+    biases = [normal[shape] for shape in ((4, 4), (4,), (4, 1), (1, 4), (1, 1), (1,))]
+    options = {"bias": biases, "beta": [OMITTED, -0.75, 0.0], "alpha": [OMITTED, 2.5, 0.0]}
+    for at, row in enumerate(pairwise(options)):
+        yield (broad if at % 2 else core)(x=normal[4, 5], y=normal[5, 4], **row)
+    yield core(x=normal[3, 5], y=normal[5, 4], bias=normal[3, 4].strided, beta=0.1, alpha=1 / 3)
+    yield core(x=normal[3, 0], y=normal[0, 4], bias=normal[4], beta=2.0)
+    yield invalid(x=normal[3, 5], y=normal[5, 4], bias=normal[2, 4])
+
+
+def _interleaved(dy: Array, x: Array, y: Array) -> tuple[Array, Array, Array]:
+    """`dy` with each axis split in two, and `x` and `y` shaped to broadcast against it."""
+    rank = max(x.ndim, y.ndim)
+    left, right = ((1,) * (rank - each.ndim) + each.shape for each in (x, y))
+
+    def woven(first: Shape, second: Shape) -> Shape:
+        return tuple(itertools.chain(*zip(first, second, strict=True)))
+
+    ones = (1,) * rank
+    return (
+        dy.reshape(woven(left, right)),
+        x.reshape(woven(left, ones)),
+        y.reshape(woven(ones, right)),
+    )
+
+
+def _kron_gradient(dy: Array, x: Array, y: Array, wrt: str) -> Any:
+    dy, left, right = _interleaved(dy, x, y)
+    own, other, first = (x, right, 1) if wrt == "x" else (y, left, 0)
+    return (dy * other.conj()).sum(axis=tuple(range(first, dy.ndim, 2))).reshape(own.shape)
+
+
+def _cross_axis(x: Array | Tensor, axis: int) -> int:
+    return x.shape.index(3) if axis == 9 else axis
+
+
+def _cross(x: Array, y: Array, axis: int = 9) -> Any:
+    return np.subtract(*_cross_terms(x, y, axis))
+
+
+def _cross_terms(x: Array, y: Array, axis: int) -> tuple[Array, Array]:
+    axis = _cross_axis(x, axis)
+    if x.shape != y.shape or x.shape[axis] != 3:
+        raise ValueError("the operands need one shape, and three elements along the axis")
+    return np.roll(x, -1, axis) * np.roll(y, 1, axis), np.roll(x, 1, axis) * np.roll(y, -1, axis)
+
+
+def _cross_sizes(x: Array, y: Array, axis: int) -> Any:
+    return np.abs(_cross_terms(x, y, axis)).sum(axis=0)
+
+
+def _crosses(dtype: DType) -> Iterator[Sample]:
+    yield smoke(x=normal[37, 3], y=normal[37, 3], axis=1)
+    yield from (
+        core(x=normal[3, 3, 3], y=normal[3, 3, 3], axis=at) for at in (OMITTED, 0, 1, -1, -2)
+    )
+    for shape in ((3,), (2, 3, 4), (0, 3), (3, 0), *HIGH_RANK, (3, 33), (LONG // 3 + 1, 3)):
+        yield (core if len(shape) < 4 and max(shape) < 5 else broad)(
+            x=normal[shape], y=normal[shape]
+        )
+    yield from (broad(x=x[17, 3], y=y[17, 3]) for x, y in operand_values(dtype))
+    yield core(x=normal[5, 3].strided, y=normal[5, 3])
+    yield from (invalid(x=normal[2, 4], y=normal[2, 4], axis=1), invalid(x=normal[2], y=normal[2]))
+
+
+def _dot(x: Array, y: Array) -> Any:
+    if x.shape != y.shape:
+        raise ValueError("the shapes differ")
+    return (x * y).sum(axis=-1, dtype=x.dtype)
+
+
+OPS = [
+    product(
+        "matmul",
+        _matmul,
+        lambda m, k, n: ((m, k), (k, n)),
+        extra=_matmuls,
+        gradient=_MATMUL_GRADIENT,
+        paddle="paddle.matmul(x, y, transpose_x=transpose_x, transpose_y=transpose_y)",
+        torch=_spelled("torch.matmul", lambda name, _: f"{name}.mT"),
+        onnx=_spelled("op.MatMul", _onnx_flipped),
+        aliases=("matmul_v2", "matmulv2", "mm"),
+        kernels=("matmul", "legacy_matmul"),
+    ),
+    product(
+        "bmm",
+        lambda x, y: np.einsum("bij,bjk->bik", x, y, optimize=True),
+        lambda m, k, n: ((2, m, k), (2, k, n)),
+        shapes=[((batch, 2, 5), (batch, 5, 4)) for batch in (1, 0, 33)],
+        extra=lambda: [invalid(x=normal[2, 3, 4], y=normal[3, 4, 5])],
+        gradient=_MATMUL_GRADIENT,
+        paddle="paddle.bmm(x, y)",
+        torch="torch.bmm(x, y)",
+        onnx="op.MatMul(x, y)",
+        kernels=("bmm",),
+    ),
+    product(
+        "mv",
+        lambda x, y: x @ y,
+        lambda m, k, n: ((m, k), (k,)),
+        dtypes=FLOATS,
+        gradient=_MATMUL_GRADIENT,
+        paddle="paddle.mv(x, y)",
+        torch="torch.mv(x, y)",
+        onnx="op.MatMul(x, y)",
+        kernels=("mv",),
+    ),
+    product(
+        "dot",
+        _dot,
+        lambda m, k, n: ((k,), (k,)),
+        shapes=[(shape, shape) for shape in ((3, 37), (4, 4), (1, 5), (5, 1), (0, 3), (3, 0))],
+        gradient={
+            "x": lambda dy, y: dy[..., None] * y.conj(),
+            "y": lambda dy, x: dy[..., None] * x.conj(),
+        },
+        paddle="paddle.dot(x, y)",
+        torch=lambda x: "torch.dot(x, y)" if x.ndim == 1 else None,
+        onnx=lambda x: "op.MatMul(x, y)" if x.ndim == 1 else None,
+        kernels=("dot",),
+    ),
+    product(
+        "outer",
+        lambda x, y: np.outer(x, y),
+        lambda m, k, n: ((m,), (n,)),
+        sums=False,
+        shapes=[((2, 3), (2, 1, 2)), ((), (3,)), ((), ())],
+        gradient={
+            "x": lambda dy, x, y: (dy @ y.conj().ravel()).reshape(x.shape),
+            "y": lambda dy, x, y: (x.conj().ravel() @ dy).reshape(y.shape),
+        },
+        paddle="paddle.outer(x, y)",
+        torch="torch.outer(x.flatten(), y.flatten())",
+    ),
+    product(
+        "kron",
+        lambda x, y: np.kron(x, y),
+        lambda m, k, n: ((m, 2), (min(k, 2), n)),
+        sums=False,
+        shapes=[
+            ((3,), (4,)),
+            ((2, 3, 2), (4,)),
+            ((3,), (2, 2, 3)),
+            ((), (2, 3)),
+            ((), ()),
+            (HIGH_RANK[0], (2, 2)),
+        ],
+        gradient={"x": _kron_gradient, "y": _kron_gradient},
+        paddle="paddle.kron(x, y)",
+        torch="torch.kron(x, y)",
+        kernels=("kron",),
+    ),
+    Op(
+        "addmm",
+        _addmm,
+        _addmms,
+        budget=Budget(
+            sums=True,
+            magnitudes=lambda x, y, bias, beta, alpha: _addmm(*map(abs, (x, y, bias, beta, alpha))),
+            terms=lambda y: len(y) + 1,
+        ),
+        gradient={
+            "x": lambda dy, y, alpha: alpha * dy @ y.T,
+            "y": lambda dy, x, alpha: alpha * x.T @ dy,
+            "bias": lambda dy, beta: beta * dy,
+        },
+        paddle="paddle.addmm(bias, x, y, beta=beta, alpha=alpha)",
+        torch="torch.addmm(bias, x, y, beta=beta, alpha=alpha)",
+        onnx="op.Gemm(x, y, bias, beta=beta, alpha=alpha)",
+        kernels=("addmm",),
+    ),
+    Op(
+        "cross",
+        _cross,
+        _crosses,
+        dtypes=(*INDICES, *INEXACT),
+        budget=Budget(sums=True, magnitudes=_cross_sizes, terms=lambda: 2),
+        gradient={
+            "x": lambda dy, y, axis: _cross(y.conj(), dy, axis),
+            "y": lambda dy, x, axis: _cross(dy, x.conj(), axis),
+        },
+        gradient_budget=Budget(
+            sums=True,
+            magnitudes=lambda dy, x, y, axis, wrt: _cross_sizes(dy, y if wrt == "x" else x, axis),
+            terms=lambda: 2,
+        ),
+        gradient_dtypes=WITH_COMPLEX,
+        paddle="paddle.cross(x, y, axis=axis)",
+        torch=lambda x, axis: (
+            f"torch.linalg.cross(x, y, dim={_cross_axis(x, axis) if 3 in x.shape else 0})"
+        ),
+        kernels=("cross",),
+    ),
+]

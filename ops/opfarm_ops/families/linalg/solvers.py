@@ -1,0 +1,314 @@
+"""Inverses, determinants, powers and linear systems."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.arguments import Shape, Values
+from opfarm_ops.declaration import Op
+from opfarm_ops.domains import const, literal, normal
+from opfarm_ops.dtypes import Array
+from opfarm_ops.families.linalg.family import SCALES, amplification, normwise, squares
+from opfarm_ops.families.linalg.matrices import (
+    LAPACK,
+    ORDERS,
+    adjoint,
+    dominant,
+    indefinite,
+    largest,
+    pivoting,
+    spaced,
+)
+from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT
+from opfarm_ops.families.reductions.sums import WITH_COMPLEX, products_of_others
+from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
+
+# Zeros on the diagonal, and an odd number of row exchanges.
+_EXCHANGE = literal([[0, 2, 0], [1, 0, 0], [0, 0, 4]])
+# Elimination is exact on these, so every method finds that they are singular.
+_SINGULAR = (
+    literal([[1, 2], [2, 4]]),
+    literal([[2, 0, 1], [1, 0, 4], [4, 0, 1]]),
+    const(0)[2, 3, 3],
+)
+_SCALED = [core(x=pivoting(scale)[3, 3]) for scale in SCALES]
+
+_RESULT = normwise(lambda x, out: amplification(x) * largest(out))
+_GRADIENT = normwise(lambda x, grad: 4 * amplification(x) * largest(grad))
+
+
+def _cofactors(x: Array) -> Any:
+    """Through the singular values, so that a singular matrix has them too."""
+    u, s, vh = np.linalg.svd(x)
+    phase = np.linalg.det(u @ vh)[..., None, None]
+    return phase.conj() * (u * products_of_others(s)[..., None, :]) @ vh
+
+
+def _det_error(x: Array, out: Array) -> Any:
+    """A determinant may be taken as the `exp` of a sum of logarithms."""
+    first_order = largest(x) * largest(_cofactors(x)) * amplification(x)
+    return first_order[..., 0, 0] + np.abs(out * np.log(np.abs(out) + (out == 0)))
+
+
+def _slogdet(x: Array) -> Array:
+    return np.stack(np.linalg.slogdet(x))
+
+
+def _slogdet_error(x: Array, out: Array) -> Any:
+    return amplification(x)[..., 0, 0] + np.sqrt(x.shape[-1]) * np.abs(out)
+
+
+def _power_gradient(dy: Array, x: Array, n: int) -> Any:
+    base = adjoint(np.linalg.inv(x) if n < 0 else x)
+    powers = [np.linalg.matrix_power(base, at) for at in range(abs(n))]
+    total = sum((a @ dy @ b for a, b in zip(powers, powers[::-1], strict=True)), np.zeros_like(x))
+    return -base @ total @ base if n < 0 else total
+
+
+def _systems(filling: Values, attributes: Mapping[str, Sequence[Any]]) -> Iterator[Sample]:
+    """`x` is square. With `left` false, `y` is the transpose of what it would be."""
+
+    def system(x: Shape, y: Shape, left: Any = OMITTED, **row: Any) -> dict[str, Any]:
+        y = y if left else (*y[:-2], y[-1], y[-2])
+        return {"x": filling[x], "y": normal[y], "left": left, **row}
+
+    rows = list(pairwise(attributes))
+    turns = itertools.cycle(rows)
+    yield smoke(**system((2, 5, 5), (2, 5, 3)))
+    yield from (core(**system((4, 4), (4, 4), **row)) for row in rows)
+    batches = (((3,), ()), ((), (3,)), ((2, 1), (3,)), ((1,), (2, 3)), ((2, 3), (3,)), ((0,), (0,)))
+    for x, y in batches:
+        yield core(**system((*x, 4, 4), (*y, 4, 2), **next(turns)))
+        yield broad(**system((*x, 4, 4), (*y, 4, 1), **next(turns)))
+    for n, k in (*zip(ORDERS, ORDERS[::-1], strict=True), (0, 2), (3, 0), (3, 1025)):
+        yield broad(**system((n, n), (n, k), **next(turns)))
+    yield from (core(x=filling(scale)[3, 3], y=normal[3, 2]) for scale in SCALES)
+    yield core(x=filling[2, 4, 4].strided, y=normal[2, 4, 3].strided)
+    yield from (invalid(x=filling[3, 3], y=normal[4, 2]), invalid(x=normal[3, 4], y=normal[3, 2]))
+
+
+def _solves() -> Iterator[Sample]:
+    yield from _systems(pivoting, {"left": [OMITTED, False]})
+    yield from (core(x=pivoting[shape], y=normal[4]) for shape in ((4, 4), (3, 4, 4)))
+    yield from (core(x=_EXCHANGE, y=normal[3, 2]), invalid(x=_SINGULAR[0], y=normal[2, 1]))
+
+
+def _solve(x: Array, y: Array, left: bool = True) -> Any:
+    return np.linalg.solve(x, y) if left else adjoint(np.linalg.solve(adjoint(x), adjoint(y)))
+
+
+def _solve_dx(dy: Array, x: Array, y: Array, out: Array, left: bool = True) -> Any:
+    if y.ndim == 1:
+        dy, out = dy[..., None], out[..., None]
+    back = _solve(adjoint(x), dy, left)
+    return -back @ adjoint(out) if left else -adjoint(out) @ back
+
+
+def _solve_dy(dy: Array, x: Array, y: Array, left: bool = True) -> Any:
+    return (
+        _solve(adjoint(x), dy[..., None])[..., 0] if y.ndim == 1 else _solve(adjoint(x), dy, left)
+    )
+
+
+def _solution_error(x: Array, y: Array, out: Array) -> Any:
+    if y.ndim == 1:
+        return (amplification(x) * largest(out[..., None]))[..., 0]
+    return amplification(x) * largest(out)
+
+
+def _solve_gradient_error(dy: Array, x: Array, y: Array, out: Array, grad: Array, wrt: str) -> Any:
+    if wrt == "y":
+        return 2 * _solution_error(x, y, grad)
+    dy, out = (dy[..., None], out[..., None]) if y.ndim == 1 else (dy, out)
+    terms = np.sqrt(max(out.shape[-2:]))
+    return 2 * terms * amplification(x) * largest(np.linalg.inv(x)) * largest(dy) * largest(out)
+
+
+def _read(x: Array, upper: bool, unitriangular: bool) -> Array:
+    """The elements that the op reads, and zero for the rest."""
+    return np.triu(x, int(unitriangular)) if upper else np.tril(x, -int(unitriangular))
+
+
+def _triangle(x: Array, upper: bool, transpose: bool, unitriangular: bool) -> Any:
+    x = _read(x, upper, unitriangular) + np.eye(x.shape[-1]) * unitriangular
+    return x.swapaxes(-1, -2) if transpose else x
+
+
+def _triangular_solve(
+    x: Array, y: Array, upper: bool = True, transpose: bool = False, unitriangular: bool = False
+) -> Any:
+    return _solve(_triangle(x, upper, transpose, unitriangular), y)
+
+
+def _triangular_dx(
+    dy: Array, x: Array, y: Array, out: Array, upper: bool, transpose: bool, unitriangular: bool
+) -> Any:
+    full = _solve_dx(dy, _triangle(x, upper, transpose, unitriangular), y, out)
+    return _read(full.swapaxes(-1, -2) if transpose else full, upper, unitriangular)
+
+
+def _torch_triangular(upper: bool, transpose: bool) -> str:
+    x, upper = ("x.mT", not upper) if transpose else ("x", upper)
+    return f"torch.linalg.solve_triangular({x}, y, upper={upper}, unitriangular=unitriangular)"
+
+
+def _pinv(x: Array, rcond: float = 1e-15, hermitian: bool = False) -> Any:
+    return np.linalg.pinv(x, rcond, hermitian)
+
+
+def _pinv_gradient(dy: Array, x: Array, out: Array) -> Any:
+    rows, columns = (np.eye(n) for n in x.shape[-2:])
+    return (
+        -adjoint(out) @ dy @ adjoint(out)
+        + (rows - x @ out) @ adjoint(dy) @ out @ adjoint(out)
+        + adjoint(out) @ out @ adjoint(dy) @ (columns - out @ x)
+    )
+
+
+def _pinvs() -> Iterator[Sample]:
+    """Backward passes go through singular vectors, which need singular values that lie apart."""
+    yield smoke(x=spaced[2, 5, 3])
+    for shape in ((4, 4), (3, 5), (2, 1, 2, 3, 2), (1, 1), (4, 1), (1, 4), (0, 3), (0, 3, 2)):
+        yield core(x=spaced[shape])
+    yield core(x=spaced[4, 3].strided)
+    forward = [
+        *(broad(x=pivoting[shape]) for shape in ((17, 17), (33, 15), (16, 65), (67, 2, 3))),
+        *(core(x=indefinite[shape], hermitian=True) for shape in ((4, 4), (2, 17, 17))),
+        *(core(x=const(1)[3, 3], rcond=1e-3, hermitian=flag) for flag in (OMITTED, True)),
+        # The threshold is relative to each matrix's own largest singular value.
+        core(x=literal([[[1, 0], [0, 2**-12]], [[2**-12, 0], [0, 2**-13]]]), rcond=1e-3),
+        core(x=const(0)[2, 3]),
+        *_SCALED,
+    ]
+    yield from (sample.forward_only for sample in forward)
+
+
+_FLAGS = {"upper": [OMITTED, False], "transpose": [OMITTED, True], "unitriangular": [OMITTED, True]}
+
+OPS = [
+    Op(
+        "inverse",
+        lambda x: np.linalg.inv(x),
+        lambda: [
+            *squares(pivoting),
+            *_SCALED,
+            core(x=_EXCHANGE),
+            *(invalid(x=x) for x in _SINGULAR),
+        ],
+        dtypes=LAPACK,
+        budget=_RESULT,
+        gradient={"x": lambda dy, out: -adjoint(out) @ dy @ adjoint(out)},
+        gradient_budget=_GRADIENT,
+        gradient_dtypes=WITH_COMPLEX,
+        conventions=[NO_EMPTY_INPUT],
+        paddle="paddle.inverse(x)",
+        torch="torch.linalg.inv(x)",
+        aliases=("inv",),
+        kernels=("inverse",),
+    ),
+    Op(
+        "det",
+        lambda x: np.linalg.det(x),
+        lambda: [*squares(pivoting), *_SCALED, *(core(x=x) for x in (_EXCHANGE, *_SINGULAR))],
+        dtypes=LAPACK,
+        budget=normwise(_det_error),
+        gradient={"x": lambda dy, x: dy[..., None, None] * _cofactors(x)},
+        gradient_budget=_GRADIENT,
+        gradient_dtypes=WITH_COMPLEX,
+        conventions=[NO_EMPTY_INPUT],
+        paddle="paddle.linalg.det(x)",
+        torch="torch.linalg.det(x)",
+        onnx="op.Det(x)",
+        aliases=("determinant",),
+        kernels=("determinant",),
+    ),
+    Op(
+        "slogdet",
+        _slogdet,
+        lambda: [
+            *squares(pivoting),
+            core(x=_EXCHANGE),
+            *(core(x=x).forward_only for x in _SINGULAR),
+            # The determinant itself is out of range, which is what the op is for.
+            *(core(x=pivoting(scale)[40, 40]) for scale in SCALES),
+        ],
+        dtypes=LAPACK,
+        budget=normwise(_slogdet_error),
+        gradient={"x": lambda dy, x: dy[1][..., None, None] * adjoint(np.linalg.inv(x))},
+        gradient_budget=_GRADIENT,
+        conventions=[NO_EMPTY_INPUT],
+        paddle="paddle.linalg.slogdet(x)",
+        torch="torch.stack(tuple(torch.linalg.slogdet(x)))",
+        kernels=("slogdet", "slogdet_v2"),
+    ),
+    Op(
+        "matrix_power",
+        lambda x, n: np.linalg.matrix_power(x, n),
+        lambda: [
+            *squares(pivoting, {"n": [3, -1, 0, 1, 2, 4, 5, 8, 11, -2, -7]}),
+            *(core(x=x, n=n) for x in _SINGULAR[:1] for n in (0, 3)),
+            invalid(x=_SINGULAR[0], n=-1),
+        ],
+        dtypes=LAPACK,
+        budget=normwise(lambda x, n, out: abs(n) * amplification(x) * largest(out)),
+        gradient={"x": _power_gradient},
+        gradient_budget=normwise(lambda x, n, grad: 4 * abs(n) * amplification(x) * largest(grad)),
+        gradient_dtypes=WITH_COMPLEX,
+        conventions=[NO_EMPTY_INPUT],
+        paddle="paddle.linalg.matrix_power(x, n)",
+        torch="torch.linalg.matrix_power(x, n)",
+        kernels=("matrix_power",),
+    ),
+    Op(
+        "solve",
+        _solve,
+        _solves,
+        dtypes=LAPACK,
+        budget=normwise(_solution_error),
+        gradient={"x": _solve_dx, "y": _solve_dy},
+        gradient_budget=normwise(_solve_gradient_error),
+        gradient_dtypes=WITH_COMPLEX,
+        conventions=[NO_EMPTY_INPUT],
+        paddle="paddle.linalg.solve(x, y, left=left)",
+        torch="torch.linalg.solve(x, y, left=left)",
+        kernels=("solve",),
+    ),
+    Op(
+        "triangular_solve",
+        _triangular_solve,
+        lambda: _systems(dominant, _FLAGS),
+        dtypes=LAPACK,
+        budget=normwise(_solution_error),
+        gradient={
+            "x": _triangular_dx,
+            "y": lambda dy, x, y, upper, transpose, unitriangular: _solve_dy(
+                dy, _triangle(x, upper, transpose, unitriangular), y
+            ),
+        },
+        gradient_budget=normwise(_solve_gradient_error),
+        gradient_dtypes=WITH_COMPLEX,
+        conventions=[NO_EMPTY_INPUT],
+        paddle=(
+            "paddle.linalg.triangular_solve("
+            "x, y, upper=upper, transpose=transpose, unitriangular=unitriangular)"
+        ),
+        torch=_torch_triangular,
+        kernels=("triangular_solve",),
+    ),
+    Op(
+        "pinv",
+        _pinv,
+        _pinvs,
+        dtypes=LAPACK,
+        budget=normwise(lambda x, out: 4 * amplification(x) * largest(out)),
+        gradient={"x": _pinv_gradient},
+        gradient_budget=normwise(
+            lambda dy, x, out: 16 * amplification(x) * largest(dy) * largest(out) ** 2
+        ),
+        conventions=[NO_EMPTY_INPUT],
+        paddle="paddle.linalg.pinv(x, rcond=rcond, hermitian=hermitian)",
+        torch="torch.linalg.pinv(x, rtol=rcond, hermitian=hermitian)",
+    ),
+]

@@ -1,0 +1,1 @@
+"""Reductions and scans: ops that fold the slices along some axes."""

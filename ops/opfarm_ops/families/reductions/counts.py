@@ -1,0 +1,131 @@
+"""Histograms."""
+
+from collections.abc import Iterator
+from math import inf, nan
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.budgets import Budget
+from opfarm_ops.declaration import Op
+from opfarm_ops.domains import among, const, integers, normal, positive, sprinkled, steps
+from opfarm_ops.dtypes import FLOATS, INDICES, Array
+from opfarm_ops.families.reductions.domains import limits, past_floats
+from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT, only_for
+from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
+from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
+from opfarm_ops.vocabulary import DType
+
+_WIDE_FLOATS = (DType.FLOAT32, DType.FLOAT64)
+
+
+def _histogram(
+    x: Array,
+    bins: int = 100,
+    low: float = 0,
+    high: float = 0,
+    weight: Array | None = None,
+    density: bool = False,
+) -> Any:
+    if low == high == 0 and x.size:
+        low, high = float(x.min()), float(x.max())
+    if low == high:
+        low, high = low - 1, high + 1
+    inside = (x >= low) & (x <= high)
+    places = np.minimum((x[inside] * 1.0 - low) * bins // (high - low), bins - 1).astype(np.intp)
+    counts = np.bincount(places, None if weight is None else weight[inside] * 1.0, bins)
+    return counts / counts.sum() * bins / (high - low) if density else counts
+
+
+def _histograms(dtype: DType) -> Iterator[Sample]:
+    """A value lies on a bin's edge only if the edge is exact: rounding may go either way."""
+    grid = steps(0.25, 4)
+    yield smoke(x=grid[3, 37], bins=8, low=-4, high=4)
+    yield core(x=among(*range(8))[35])
+    options = {
+        "bins": [1, 4, 7, 64],
+        "span": [{}, {"low": -2, "high": 2}, {"low": 0, "high": 8}, {"low": -3.5, "high": 0.5}],
+        "weight": [OMITTED, positive[67]],
+        "density": [OMITTED, True],
+    }
+    for row in pairwise(options):
+        span = row.pop("span")
+        yield core(x=grid[67], **span, **row)
+    bounded = {"bins": 8, "low": -2, "high": 2}
+    for shape in ((), *EMPTY[:2], *HIGH_RANK, *((n,) for n in (*LENGTHS[2::3], LONG))):
+        yield broad(x=grid[shape], **bounded)
+    yield core(x=grid[6, 7].strided, weight=positive[6, 7], **bounded)
+    yield from (core(x=const(number)[5], bins=3) for number in (0, 5))
+    yield from (broad(x=const(number)[LONG], **bounded) for number in (1, 9))
+    yield core(x=limits[67], bins=1, low=-3, high=3)
+    if dtype in FLOATS:
+        yield core(x=sprinkled(grid, nan, inf, -inf)[67], **bounded)
+    yield invalid(x=grid[5], bins=4, low=2, high=1)
+
+
+def _torch_histogram(low: float, high: float, weight: Any, density: bool) -> str:
+    if weight is None and not density:
+        return "torch.histc(x, bins, low, high).long()"
+    span = None if low == high == 0 else (low, high)
+    return f"torch.histogram(x, bins, range={span}, weight=weight, density=density)[0].float()"
+
+
+def _bincount(x: Array, weights: Array | None = None, minlength: int = 0) -> Array:
+    counts = np.bincount(x, minlength=minlength)
+    if weights is None:
+        return counts
+    sums = np.zeros(counts.shape, np.result_type(weights, np.int64))
+    np.add.at(sums, x, weights.reshape(x.shape))
+    return sums
+
+
+def _bincounts(dtype: DType) -> Iterator[Sample]:
+    """The cell's dtype is that of the weights. An integer cell also counts without them."""
+    held = dtype if dtype in INDICES else DType.INT64
+    fillings = [None, normal] if dtype in INDICES else [normal]
+
+    def counted(top: int, n: int, filling: Any, **more: Any) -> dict[str, Any]:
+        weights = filling[n] if filling else OMITTED
+        return {"x": integers(0, top)[n].of(held), "weights": weights, **more}
+
+    yield smoke(**counted(9, 37, fillings[0]))
+    for filling in fillings:
+        yield from (core(**counted(9, 5, filling, minlength=n)) for n in (0, 3, 10, 40))
+        yield from (core(**counted(9, 0, filling, minlength=n)) for n in (OMITTED, 3))
+        yield from (broad(**counted(n, n, filling)) for n in (*LENGTHS[::3], LONG))
+        yield broad(**counted(0, LONG, filling))
+    yield core(x=integers(0, 5)[35].of(DType.INT32).strided, weights=normal[35].strided)
+    yield from (core(**counted(9, 5, const(number))) for number in past_floats(dtype))
+    if dtype in FLOATS:
+        yield core(**counted(9, 35, sprinkled(normal, nan, inf, -inf)))
+    yield invalid(x=among(1, -1)[4].of(held))
+    yield invalid(x=const(1)[4].of(held), weights=normal[3])
+
+
+OPS = [
+    Op(
+        "histogram",
+        _histogram,
+        _histograms,
+        dtypes=(*INDICES, *_WIDE_FLOATS),
+        result=lambda weight, density: DType.FLOAT32 if weight or density else DType.INT64,
+        budget=Budget(sums=True, magnitudes=lambda out: 2 * out, terms=lambda x: x.size),
+        conventions=[NO_EMPTY_INPUT, only_for(FLOATS, on="torch")],
+        paddle="paddle.histogram(x, bins=bins, min=low, max=high, weight=weight, density=density)",
+        torch=_torch_histogram,
+        kernels=("histogram",),
+    ),
+    Op(
+        "bincount",
+        _bincount,
+        _bincounts,
+        dtypes=(*INDICES, *_WIDE_FLOATS),
+        budget=Budget(ulps=1, sums=True),
+        conventions=[NO_EMPTY_INPUT],
+        paddle="paddle.bincount(x, weights=weights, minlength=minlength)",
+        torch=lambda dtype, weights: (
+            None if weights and dtype in INDICES else "torch.bincount(x, weights, minlength)"
+        ),
+        kernels=("bincount",),
+    ),
+]

@@ -1,0 +1,186 @@
+"""The shapes, axes and attribute pairs of every op that works on the slices along some axes."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Unpack
+
+import numpy as np
+
+from opfarm_ops.arguments import Shape, Tensor, Values
+from opfarm_ops.declaration import Convention, Op, OpFields
+from opfarm_ops.domains import normal, planted, uniform
+from opfarm_ops.dtypes import FORMATS
+from opfarm_ops.families.reductions.axes import length_of
+from opfarm_ops.families.reductions.domains import to_add
+from opfarm_ops.formulas import Formula
+from opfarm_ops.samples import (
+    OMITTED,
+    Sample,
+    Tier,
+    broad,
+    core,
+    invalid,
+    pairwise,
+    smoke,
+    thorough,
+)
+from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG
+from opfarm_ops.vocabulary import DType
+
+# The extreme lies at an index that 16 bits cannot hold.
+EXTREME_LAST = (planted(normal, 100, -1), planted(normal, -100, -1))
+
+NO_EMPTY_INPUT = Convention(
+    "older releases refuse a 0-size tensor",
+    on="paddle<3.1",
+    when=lambda x: not x.size,
+    absent=True,
+)
+
+
+def refused(reason: str, on: str, when: Formula) -> Convention:
+    return Convention(reason, on=on, when=when, absent=True)
+
+
+def rank_limit(most: int) -> Convention:
+    return refused(f"the stated limit is {most} dimensions", "paddle", lambda x: x.ndim > most)
+
+
+NO_AXIS_OF_A_SCALAR = refused(
+    "the documented range of axes is empty for a 0-D tensor",
+    "paddle",
+    lambda x, axis: not x.ndim and axis is not None,
+)
+
+
+def only_for(dtypes: Sequence[DType], on: str) -> Convention:
+    reason = "the runtime defines the op for other dtypes only"
+    return Convention(reason, on=on, when=lambda dtype: dtype not in dtypes, absent=True)
+
+
+def roundings(terms: Any, dtype: DType) -> Any:
+    """The relative error, in eps, of a product or a sum of like signs: see `summing_error`."""
+    accumulator = min(1, FORMATS[DType.FLOAT32].eps / FORMATS[dtype].eps)
+    return 2 + accumulator * (np.sqrt(terms) + terms) / 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slices:
+    """The samples of an op of `x` and `axis`.
+
+    `ranges` gives the values to try in a dtype, the most telling first, and `long` those for long
+    slices. An option in `attributes` may be a function of the slice's length. `identity` says that
+    an empty slice has a result, and `extra` yields samples of the op's own. `longest_gradient`
+    bounds the slices of an op whose backward kernels are right, but too slow for long ones.
+    """
+
+    everyday: Values = normal
+    ranges: Callable[[DType], Iterable[Values]] = to_add
+    long: tuple[Values, ...] = (normal, uniform(0.5, 1))
+    attributes: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    several_axes: bool = True
+    keepdim: bool = True
+    identity: bool = True
+    longest_gradient: float = math.inf
+    extra: Callable[[DType], Iterable[Sample]] | None = None
+
+    def samples(self, dtype: DType) -> Iterator[Sample]:
+        for sample in self._samples(dtype):
+            x, axis = sample.arguments["x"], sample.arguments.get("axis")
+            too_long = not sample.must_raise and length_of(x, axis) > self.longest_gradient
+            yield sample.forward_only if too_long else sample
+
+    def _samples(self, dtype: DType) -> Iterator[Sample]:
+        rows = list(pairwise(self.attributes))
+        yield _sample(smoke, self.everyday[3, 5, 37], 1, rows[0])
+        yield from self._attribute_pairs()
+        keeps = [{}, {"keepdim": True}] if self.keepdim else [{}]
+        turns = itertools.cycle([row | keep for row in rows for keep in keeps] + rows[:1])
+        for tier, x, axis in (*self._small(), *self._every_axis(), *self._widths()):
+            yield _sample(tier, x, axis, next(turns))
+        yield from self._long(itertools.cycle(rows))
+        yield from self._ranges(dtype, rows)
+        for axis in (2, -3):
+            yield invalid(
+                **_sample(core, self.everyday[3, 4], 0, rows[0]).arguments | {"axis": axis}
+            )
+        if self.extra:
+            yield from self.extra(dtype)
+
+    def _attribute_pairs(self) -> Iterator[Sample]:
+        """On a cube, no shape check stops a kernel from taking the wrong axis."""
+        axes = [OMITTED, -1, *([[2, 0], (-2,)] if self.several_axes else [-2]), 0]
+        keeps = {"keepdim": [OMITTED, True]} if self.keepdim else {}
+        rows = list(pairwise({"axis": axes, **keeps, **self.attributes}))
+        for at, row in enumerate(rows):
+            tier = broad if at % (len(rows) // 10 + 1) else core
+            yield _sample(tier, self.everyday[4, 4, 4], row.pop("axis"), row)
+
+    def _small(self) -> Iterator[tuple[Tier, Tensor, Any]]:
+        x = self.everyday
+        yield from ((core, x[()], OMITTED), (core, x[()], -1), (broad, x[()], 0))
+        yield from ((core, x[3, 1, 4], 1), (broad, x[1, 1], OMITTED), (broad, x[1, 6, 1], 1))
+        yield from ((broad, x[6], 0), (broad, x[6], -1))
+        yield from ((core, x[2, 0, 3], 2), (broad, x[0, 3], 1), (broad, x[3, 0], 0))
+        if self.identity:
+            yield from ((core, x[2, 0, 3], 1), (broad, x[3, 0], -1), (broad, x[0, 3], 0))
+            yield from ((broad, x[0], OMITTED), (broad, x[2, 0, 3], OMITTED))
+        for shape, axis in (((35,), 0), ((5, 7), 0), ((5, 7), 1), ((2, 3, 17), OMITTED)):
+            yield core, x[shape].strided, axis
+
+    def _every_axis(self) -> Iterator[tuple[Tier, Tensor, Any]]:
+        """Kernels merge neighbouring axes and transpose the rest, by a path for each pattern."""
+        x = self.everyday
+        yield from ((broad, x[2, 3, 4, 5], axis) for axis in (0, 1, 2, 3, -4))
+        for at, shape in enumerate(HIGH_RANK):
+            yield broad if at else core, x[shape], 2
+            yield broad, x[shape], -1 if at else OMITTED
+        if not self.several_axes:
+            return
+        for count in (2, 3, 4):
+            for axes in itertools.combinations(range(4), count):
+                yield broad, x[2, 3, 4, 5], list(axes)
+        yield from ((broad, x[2, 3, 4], axes) for axes in ([], [-1, 0], [-1, -2], [2, 0, 1]))
+        yield from ((broad, x[shape], [0, 2, -1]) for shape in HIGH_RANK)
+        yield from ((broad, x[2, 0, 3], [0, 2]), (broad, x[2, 3, 4].strided, [0, 2]))
+
+    def _widths(self) -> Iterator[tuple[Tier, Tensor, Any]]:
+        """Vectors run along the slice if its axis is last, and across slices if it is not."""
+        yield from ((broad, self.everyday[2, n], 1) for n in LENGTHS)
+        for at, n in enumerate(LENGTHS):
+            yield thorough if at % 3 != 2 else broad, self.everyday[3, n], 0
+            yield thorough if at % 6 != 5 else broad, self.everyday[n, 3], 0
+
+    def _long(self, rows: Iterator[dict[str, Any]]) -> Iterator[Sample]:
+        for filling in self.long:
+            for shape, axis in (((5000, 2), 0), ((2, 5000), 1), ((2, 2500, 2), 1)):
+                yield _sample(broad, filling[shape], axis, next(rows))
+            yield _sample(broad, filling[LONG], OMITTED, next(rows)).forward_only
+            yield _sample(thorough, filling[LONG, 2], 0, next(rows)).forward_only
+            yield _sample(thorough, filling[LONG, 2], 1, next(rows))
+        yield _sample(core, self.long[-1][4100, 2], 0, next(rows))
+        yield _sample(broad, self.everyday[257, 259], 0, next(rows))
+
+    def _ranges(self, dtype: DType, rows: list[dict[str, Any]]) -> Iterator[Sample]:
+        layouts: tuple[tuple[Shape, Any], ...] = (((5, 3), 1), ((5, 35), 0), ((67,), OMITTED))
+        turns = itertools.cycle(rows)
+        for at, filling in enumerate(self.ranges(dtype)):
+            first = smoke if at == 0 else core if at < 6 else broad
+            yield _sample(first, filling[3, 35], 1, rows[0])
+            yield from (_sample(broad, filling[3, 35], 1, row) for row in rows[1:])
+            for shape, axis in layouts:
+                yield _sample(broad, filling[shape], axis, next(turns))
+
+
+def _sample(tier: Tier, x: Tensor, axis: Any, row: Mapping[str, Any]) -> Sample:
+    # With no axis, a slice is the whole tensor for some ops and the last axis for others.
+    length = length_of(x, -1 if axis is OMITTED else axis)
+    options = {name: option(length) if callable(option) else option for name, option in row.items()}
+    return tier(x=x, axis=axis, **options)
+
+
+def along_axes(name: str, reference: Formula, slices: Slices, **more: Unpack[OpFields]) -> Op:
+    more["conventions"] = (*more.get("conventions", ()), NO_EMPTY_INPUT)
+    return Op(name, reference, lambda dtype: slices.samples(dtype), **more)

@@ -1,0 +1,284 @@
+"""Norms of vectors and matrices, and the distance between two tensors."""
+
+from collections.abc import Iterator
+from math import inf, isinf
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.arguments import Values
+from opfarm_ops.budgets import Budget
+from opfarm_ops.declaration import Convention, Op
+from opfarm_ops.domains import const, nonzero, normal, planted, wide
+from opfarm_ops.dtypes import FORMATS, Array
+from opfarm_ops.families.reductions.axes import (
+    Axis,
+    aligned,
+    folded,
+    length_of,
+    onnx_call,
+    paddle_call,
+    torch_call,
+)
+from opfarm_ops.families.reductions.domains import TIES, non_finite
+from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT, Slices, along_axes, roundings
+from opfarm_ops.formulas import Formula
+from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
+from opfarm_ops.shapes import BROADCASTS, EMPTY, HIGH_RANK, LENGTHS, LONG
+from opfarm_ops.vocabulary import DType
+
+_ORDERS = [OMITTED, 1, inf, 3, 0, -inf, 0.5, -1.5]
+_REASON = "a power and a root amplify the rounding of their base and of their exponent"
+
+
+def _sizes(dtype: DType) -> Iterator[Values]:
+    """Powers of these stay within float32, since a kernel need not scale before it squares."""
+    yield from (TIES, planted(nonzero, 0, 1), const(0), normal(0, 300), normal(0, 2**-10))
+    yield from (wide(0.125), *list(non_finite(dtype))[3:7])
+
+
+def _vector_norm(x: Array, axis: Axis = None, keepdim: bool = False, p: float = 2) -> Any:
+    if isinf(p):
+        return folded(np.max if p > 0 else np.min, np.abs(x), axis, keepdim)
+    if p == 0:
+        return folded(np.sum, x != 0, axis, keepdim) * 1.0
+    return folded(np.sum, np.abs(x) ** p, axis, keepdim) ** (1 / p)
+
+
+def _whole_to_each(dy: Array, x: Array, axis: Axis, p: float) -> Any:
+    return aligned(dy, x, axis) * np.sign(x) * (np.abs(x) == _vector_norm(x, axis, True, p))
+
+
+def _vector_gradient(dy: Array, x: Array, axis: Axis, p: float) -> Any:
+    norm = _vector_norm(x, axis, True, p)
+    if isinf(p):
+        return _whole_to_each(dy, x, axis, p) / folded(np.sum, np.abs(x) == norm, axis)
+    if p == 0:
+        return np.zeros_like(x)
+    return aligned(dy, x, axis) * np.sign(x) * (np.abs(x) / norm) ** (p - 1)
+
+
+def _relative_error(length: int, p: float, norm: Array, dtype: DType) -> Any:
+    if isinf(p):
+        return np.ones_like(norm)
+    return roundings(length, dtype) / (abs(p) or 1) + 1 + (p not in (0, 1, 2)) * _log_size(norm)
+
+
+def _log_size(numbers: Array) -> Any:
+    return np.abs(np.log(np.where(numbers == 0, 1, np.abs(numbers))))
+
+
+def _vector_error(x: Array, axis: Axis, p: float, out: Array, dtype: DType) -> Any:
+    return out * _relative_error(length_of(x, axis), p, out, dtype)
+
+
+def _vector_gradient_error(x: Array, axis: Axis, p: float, grad: Array, dtype: DType) -> Any:
+    norm = _vector_norm(x, axis, True, p)
+    power = 1 if isinf(p) else 1 + abs(p - 1)
+    return np.abs(grad) * power * (2 + _relative_error(length_of(x, axis), p, norm, dtype))
+
+
+def _powers_out_of_range(x: Array, axis: Axis, p: float, dtype: DType) -> Any:
+    norm, form = _vector_norm(x, axis, True, p), FORMATS[dtype]
+    powers = np.broadcast_arrays(np.abs(x) ** (p - 1), norm, norm ** (p - 1), norm ** (1 - p))
+    # An upstream gradient may scale each of them.
+    return (x != 0) & ((np.max(powers, 0) > form.max / 10) | (np.min(powers, 0) < form.tiny * 10))
+
+
+def _held_powers(unspecified: Formula) -> Convention:
+    return Convention(
+        "a backward formula may hold powers of the elements and of the norm in the dtype",
+        when=lambda p, dtype: p not in (0, 1, 2, inf, -inf) and dtype is DType.FLOAT16,
+        unspecified_gradient=unspecified,
+    )
+
+
+def _onnx_norm(axis: Axis, keepdim: bool, p: float) -> str | None:
+    return onnx_call(f"ReduceL{p}")(axis, keepdim) if p in (1, 2) else None
+
+
+def _dist(x: Array, y: Array, p: float = 2) -> Any:
+    return _vector_norm(x - y, p=p)
+
+
+def _near_ties(x: Array, y: Array, out: Array, dtype: DType) -> Any:
+    near = np.abs(np.abs(x - y) - out) <= 2 * FORMATS[dtype].eps * out
+    return near & (near.sum() > 1)
+
+
+def _distances(dtype: DType) -> Iterator[Sample]:
+    yield smoke(x=normal[3, 37], y=normal[3, 37])
+    for p in _ORDERS:
+        yield core(x=normal[4, 1, 5], y=normal[3, 5], p=p)
+        yield broad(x=normal[()], y=normal[()], p=p)
+        yield broad(x=const(1)[35], y=const(1)[35], p=p)
+        yield broad(x=normal[5000], y=normal[5000], p=p)
+        yield from (broad(x=filling[35], y=TIES[35], p=p) for filling in _sizes(dtype))
+    for at, (x, y) in enumerate(BROADCASTS):
+        yield broad(x=normal[(x, y)[at % 2]], y=normal[(y, x)[at % 2]], p=_ORDERS[at % 4])
+    for shape in (*((n,) for n in (*LENGTHS[2::3], LONG)), *EMPTY[:2], *HIGH_RANK[:2]):
+        yield broad(x=normal[shape], y=normal[shape])
+    yield core(x=normal[5, 7].strided, y=normal[5, 7])
+    yield invalid(x=normal[2, 3], y=normal[4])
+
+
+def _is_matrix(axis: Axis) -> bool:
+    return isinstance(axis, list | tuple) and len(axis) == 2
+
+
+def _as_vector(axis: Axis, p: Any) -> float | None:
+    """The order of the vector norm that this call amounts to, if it does."""
+    if p in (None, "fro"):
+        return 2
+    return None if _is_matrix(axis) else p
+
+
+def _norm(x: Array, axis: Any = None, keepdim: bool = False, p: Any = None) -> Any:
+    if (order := _as_vector(axis, p)) is not None:
+        return _vector_norm(x, axis, keepdim, order)
+    return np.linalg.norm(x, p, tuple(axis), keepdim)
+
+
+def _norm_gradient(dy: Array, x: Array, axis: Any, p: Any) -> Any:
+    if (order := _as_vector(axis, p)) is not None:
+        return _vector_gradient(dy, x, axis, order)
+    if p in ("nuc", 2, -2):
+        u, _, vh = np.linalg.svd(np.moveaxis(x, axis, (-2, -1)), full_matrices=False)
+        used = {"nuc": slice(None), 2: slice(1), -2: slice(-1, None)}[p]
+        return aligned(dy, x, axis) * np.moveaxis(u[..., used] @ vh[..., used, :], (-2, -1), axis)
+    summed, compared = axis[::-1] if isinf(p) else axis
+    sums = folded(np.sum, np.abs(x), summed)
+    dy = aligned(dy, x, axis)
+    return np.sign(x) * _vector_gradient(dy, sums, compared, inf if p > 0 else -inf)
+
+
+def _norm_error(x: Array, axis: Any, keepdim: bool, p: Any, out: Array, dtype: DType) -> Any:
+    if (order := _as_vector(axis, p)) is not None:
+        return _vector_error(x, axis, order, out, dtype)
+    # Every singular value is only as precise as the largest.
+    size = 8 * _vector_norm(x, axis, keepdim) if p in ("nuc", 2, -2) else out
+    return size * roundings(length_of(x, axis), dtype)
+
+
+def _norm_gradient_error(dy: Array, x: Array, axis: Any, p: Any, grad: Array, dtype: DType) -> Any:
+    if (order := _as_vector(axis, p)) is not None:
+        return _vector_gradient_error(x, axis, order, grad, dtype)
+    if p not in ("nuc", 2, -2):
+        return grad
+    s = np.linalg.svd(np.moveaxis(x, axis, (-2, -1)), compute_uv=False)
+    gap = np.min(-np.diff(s, append=0), axis=-1)
+    return (
+        8
+        * sum(x.shape[at] for at in axis)
+        * aligned(dy, x, axis)
+        * aligned(s[..., 0] / gap, x, axis)
+    )
+
+
+def _norms(dtype: DType) -> Iterator[Sample]:
+    yield smoke(x=normal[3, 37])
+    keeps = [OMITTED, True]
+    for row in pairwise({"axis": [OMITTED, 1, [-1]], "p": _ORDERS[:6], "keepdim": keeps}):
+        yield broad(x=normal[4, 4, 4], **row)
+    planes = [[0, 1], [-2, -1], [2, 0]]
+    orders = [OMITTED, "fro", 1, -1, inf, -inf]
+    spectral = ["nuc", 2, -2] if dtype in (DType.FLOAT32, DType.FLOAT64) else []
+    for row in pairwise({"axis": planes, "p": orders + spectral, "keepdim": keeps}):
+        tier = core if row["axis"] == planes[2] else broad
+        sample = tier(x=normal[3, 4, 5], **row)
+        # In a half, sums that differ are often rounded to a tie.
+        yield sample if spectral or row["p"] in orders[:2] else sample.forward_only
+    for shape in ((), (1, 1), *EMPTY, *HIGH_RANK, (257, 259)):
+        yield broad(x=normal[shape])
+    for p in orders[1:]:
+        yield broad(x=normal[33, 65].strided, axis=[0, 1], p=p).forward_only
+        yield from (broad(x=each[2, 5, 7], axis=[1, 2], p=p).forward_only for each in _sizes(dtype))
+    yield from (core(x=each[5, 7], axis=[0, 1], p="fro") for each in (const(0), TIES))
+    yield from (invalid(x=normal[3, 4], axis=2), invalid(x=normal[3, 4], axis=[0, 1], p=3))
+
+
+def _torch_norm(axis: Axis, p: Any) -> str:
+    order = _as_vector(axis, p)
+    return (
+        torch_call("linalg.norm", "ord=p")
+        if order is None
+        else torch_call("linalg.vector_norm", f"ord={order}")
+    )
+
+
+_WHOLE_TO_EACH = Convention(
+    "each tie for an infinity norm gets the whole gradient",
+    on="paddle",
+    when=lambda p: p in (inf, -inf),
+    also_gradient={"x": _whole_to_each},
+)
+
+OPS = [
+    along_axes(
+        "vector_norm",
+        _vector_norm,
+        Slices(ranges=_sizes, attributes={"p": _ORDERS}),
+        settings=("p",),
+        budget=Budget(scale=_vector_error, reason=_REASON),
+        gradient={"x": _vector_gradient},
+        gradient_budget=Budget(scale=_vector_gradient_error, reason=_REASON),
+        conventions=[
+            _WHOLE_TO_EACH,
+            _held_powers(_powers_out_of_range),
+            Convention(
+                "these orders have no value for an empty slice",
+                when=lambda x, axis, p: not (x.size or length_of(x, axis) or 0 <= p < inf),
+                absent=True,
+            ),
+        ],
+        paddle=paddle_call("linalg.vector_norm", "p=p"),
+        torch=torch_call("linalg.vector_norm", "ord=p"),
+        onnx=_onnx_norm,
+        aliases=("p_norm",),
+        kernels=("p_norm", "l1_norm"),
+    ),
+    Op(
+        "norm",
+        _norm,
+        _norms,
+        settings=("p",),
+        budget=Budget(scale=_norm_error, reason=_REASON),
+        gradient={"x": _norm_gradient},
+        gradient_budget=Budget(scale=_norm_gradient_error, reason=_REASON),
+        conventions=[NO_EMPTY_INPUT],
+        paddle=paddle_call("linalg.norm", "p=p"),
+        torch=_torch_norm,
+        aliases=("frobenius_norm", "matrix_norm"),
+        kernels=("frobenius_norm", "p_norm"),
+    ),
+    Op(
+        "dist",
+        _dist,
+        _distances,
+        settings=("p",),
+        budget=Budget(
+            scale=lambda x, y, p, out, dtype: _vector_error(x - y, None, p, out, dtype),
+            reason=_REASON,
+        ),
+        gradient={
+            "x": lambda dy, x, y, p: _vector_gradient(dy, x - y, None, p),
+            "y": lambda dy, x, y, p: _vector_gradient(dy, y - x, None, p),
+        },
+        gradient_budget=Budget(
+            scale=lambda x, y, p, grad, dtype: _vector_gradient_error(x - y, None, p, grad, dtype),
+            reason=_REASON,
+        ),
+        conventions=[
+            NO_EMPTY_INPUT,
+            _held_powers(lambda x, y, p, dtype: _powers_out_of_range(x - y, None, p, dtype)),
+            Convention(
+                "differences that tie, once rounded, share the gradient in any way",
+                when=lambda p: isinf(p),
+                unspecified_gradient=_near_ties,
+            ),
+        ],
+        paddle="paddle.dist(x, y, p=p)",
+        torch="torch.dist(x, y, p)",
+        kernels=("dist",),
+    ),
+]

@@ -1,0 +1,238 @@
+"""Running sums, products and extremes."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.budgets import SAME_VALUE, Budget
+from opfarm_ops.declaration import Claim, Convention, Op
+from opfarm_ops.domains import normal
+from opfarm_ops.dtypes import FLOATS, INDICES, INEXACT, NUMBERS, NUMPY, Array
+from opfarm_ops.families.reductions.accumulators import (
+    ONNX_KEEPS,
+    TORCH_WIDENS,
+    accumulated,
+    widening,
+    wider_results,
+)
+from opfarm_ops.families.reductions.axes import as_rows, from_rows, length_of
+from opfarm_ops.families.reductions.domains import factors, to_compare, to_exponentiate, to_multiply
+from opfarm_ops.families.reductions.family import (
+    EXTREME_LAST,
+    NO_AXIS_OF_A_SCALAR,
+    Slices,
+    along_axes,
+    roundings,
+)
+from opfarm_ops.families.reductions.sums import EXP_FLOOR, WITH_COMPLEX, products_before
+from opfarm_ops.formulas import Formula
+from opfarm_ops.samples import core
+from opfarm_ops.vocabulary import DType
+
+Axis = int | None
+
+
+def _scanned(scan: Callable[[Array], Array], x: Array, axis: Axis) -> Array:
+    """`scan` works on rows. With no axis, the result stays flat."""
+    rows = scan(as_rows(x, axis))
+    return rows if axis is None else from_rows(rows, x, axis)
+
+
+def _running(step: np.ufunc) -> Formula:
+    return lambda x, axis=None, to=None: _scanned(
+        lambda rows: step.accumulate(rows, axis=-1), accumulated(x, to), axis
+    )
+
+
+def _from_the_end(step: np.ufunc, rows: Array) -> Array:
+    return step.accumulate(rows[..., ::-1], axis=-1)[..., ::-1]
+
+
+def _counts(x: Array, axis: Axis) -> Array:
+    return _scanned(lambda rows: np.cumsum(rows, axis=-1), np.ones(x.shape), axis)
+
+
+def _cumprod_gradient(dy: Array, x: Array, axis: Axis) -> Array:
+    """Solves `tail[i] = dy[i] + x[i + 1] * tail[i + 1]` by doubling, with no quotient."""
+    rows = as_rows(x, axis).conj()
+    tail, links, reach = as_rows(dy, axis).astype(rows.dtype), np.roll(rows, -1, axis=-1), 1
+    while reach < rows.shape[-1]:
+        tail[..., :-reach] += links[..., :-reach] * tail[..., reach:]
+        links[..., :-reach] *= links[..., reach:].copy()
+        reach *= 2
+    return from_rows(products_before(rows) * tail, x, axis)
+
+
+def _logcumsumexp_gradient(dy: Array, x: Array, axis: Axis, out: Array) -> Array:
+    rows, logs, weights = (as_rows(each, axis) for each in (x, out, dy))
+    gains, losses = (
+        np.exp(rows + _from_the_end(np.logaddexp, np.log(np.maximum(part, 0)) - logs))
+        for part in (weights, -weights)
+    )
+    return from_rows(gains - losses, x, axis)
+
+
+def _logcumsumexp_error(x: Array, axis: Axis, out: Array, dtype: DType) -> Any:
+    """Each step rounds the running logarithm, whose size may have been larger earlier on."""
+    dtype = dtype if dtype in FLOATS else DType.FLOAT32
+    counts = _counts(x, axis)
+    return (1 + np.abs(out) / 2 + np.log(counts)) * roundings(counts, dtype)
+
+
+def _logcumsumexp_gradient_error(dy: Array, x: Array, axis: Axis, out: Array, dtype: DType) -> Any:
+    steps = roundings(length_of(x, axis), dtype)
+    weights = np.abs(dy) * (4 + np.abs(out) + np.abs(x).reshape(out.shape))
+    return _logcumsumexp_gradient(weights, x, axis, out) * steps + EXP_FLOOR[dtype]
+
+
+def _records(step: np.ufunc, rows: Array, last: bool) -> Array:
+    """Where the running extreme was last met, or else first met."""
+    best = step.accumulate(rows, axis=-1)
+    met = (rows == best) | (rows != rows) if last else best != np.roll(best, 1, axis=-1)
+    return np.maximum.accumulate(met * np.arange(rows.shape[-1]), axis=-1)
+
+
+def _running_extreme(name: str, step: np.ufunc) -> Op:
+    def reference(x: Array, axis: Axis = None, to: DType = DType.INT64) -> tuple[Array, Array]:
+        places = _scanned(lambda rows: _records(step, rows, last=True), x, axis)
+        return _scanned(lambda rows: step.accumulate(rows, -1), x, axis), places.astype(NUMPY[to])
+
+    def verify(got: list[Array], x: Array, axis: Axis, out: list[Array]) -> Iterator[Claim]:
+        yield Claim("values == the running extremes", got[0], out[0])
+        rows, places = as_rows(x, axis), as_rows(got[1], axis)
+        passed = np.clip(places, 0, np.arange(rows.shape[-1]))
+        yield Claim("0 <= index <= position", places, passed)
+        yield Claim(
+            "x[indices] == values", np.take_along_axis(rows, passed, -1), as_rows(out[0], axis)
+        )
+
+    def gradient(dy: Array, x: Array, axis: Axis, last: bool = True) -> Array:
+        rows = as_rows(x, axis)
+        sums = np.zeros(rows.shape)
+        leading = np.indices(rows.shape, sparse=True)[:-1]
+        np.add.at(sums, (*leading, _records(step, rows, last)), as_rows(dy, axis))
+        return from_rows(sums, x, axis)
+
+    return along_axes(
+        name,
+        reference,
+        Slices(
+            ranges=to_compare,
+            long=EXTREME_LAST,
+            several_axes=False,
+            keepdim=False,
+            extra=lambda _: [core(x=normal[3, 35], axis=1, to=DType.INT32)],
+        ),
+        dtypes=(*INDICES, *FLOATS),
+        budget=SAME_VALUE,
+        verify=verify,
+        gradient={"x": gradient},
+        gradient_budget=Budget(
+            sums=True,
+            magnitudes=lambda dy, x, axis: gradient(np.abs(dy), x, axis),
+            terms=lambda x, axis: length_of(x, axis),
+        ),
+        conventions=[
+            Convention(
+                "a tie may go to the first or to the last",
+                also_gradient={"x": lambda dy, x, axis: gradient(dy, x, axis, last=False)},
+            )
+        ],
+        paddle=f"paddle.{name}(x, axis=axis, dtype=to)",
+        torch=_in_torch(name),
+        kernels=(name,),
+    )
+
+
+def _in_torch(name: str, more: str = "") -> Formula:
+    flat, along = f"torch.{name}(x.flatten(), 0, {more})", f"torch.{name}(x, axis, {more})"
+    return lambda axis: flat if axis is None else along
+
+
+OPS = [
+    along_axes(
+        "cumsum",
+        _running(np.add),
+        Slices(several_axes=False, keepdim=False, extra=wider_results(normal, axis=1)),
+        dtypes=NUMBERS,
+        result=widening(DType.INT8, DType.INT16, DType.INT32),
+        budget=Budget(
+            ulps=1,
+            sums=True,
+            magnitudes=lambda x, axis: _running(np.add)(np.abs(x * 1.0), axis),
+            terms=_counts,
+        ),
+        gradient={
+            "x": lambda dy, x, axis: from_rows(_from_the_end(np.add, as_rows(dy, axis)), x, axis)
+        },
+        conventions=[
+            TORCH_WIDENS,
+            ONNX_KEEPS,
+            Convention("older releases keep the dtype", on="paddle<3.1", result=widening()),
+        ],
+        paddle="paddle.cumsum(x, axis=axis, dtype=to)",
+        torch=_in_torch("cumsum", "dtype=to"),
+        onnx=lambda x, axis: (
+            "op.CumSum(x, np.array(axis, 'int64'))" if x.ndim and axis is not None else None
+        ),
+        kernels=("cumsum",),
+    ),
+    along_axes(
+        "cumprod",
+        _running(np.multiply),
+        Slices(
+            everyday=factors,
+            ranges=to_multiply,
+            long=(factors,),
+            longest_gradient=130,
+            several_axes=False,
+            keepdim=False,
+            extra=wider_results(factors, axis=1),
+        ),
+        dtypes=(*INDICES, *INEXACT),
+        result=widening(),
+        budget=Budget(sums=True, magnitudes=lambda out: out, terms=_counts),
+        gradient={"x": _cumprod_gradient},
+        gradient_budget=Budget(
+            sums=True,
+            magnitudes=lambda dy, x, axis: 2 * _cumprod_gradient(np.abs(dy), np.abs(x), axis),
+            terms=lambda x, axis: length_of(x, axis),
+        ),
+        gradient_dtypes=WITH_COMPLEX,
+        conventions=[
+            TORCH_WIDENS,
+            NO_AXIS_OF_A_SCALAR,
+            Convention(
+                "older releases need `dim`",
+                on="paddle<3.3",
+                when=lambda axis: axis is None,
+                absent=True,
+            ),
+        ],
+        paddle="paddle.cumprod(x, dim=axis, dtype=to)",
+        torch=_in_torch("cumprod", "dtype=to"),
+        kernels=("cumprod",),
+    ),
+    along_axes(
+        "logcumsumexp",
+        _running(np.logaddexp),
+        Slices(
+            ranges=to_exponentiate,
+            several_axes=False,
+            keepdim=False,
+            extra=lambda _: [core(x=normal[3, 35], axis=1, to=DType.FLOAT64)],
+        ),
+        result=widening(),
+        budget=Budget(scale=_logcumsumexp_error, reason="log makes relative errors absolute"),
+        gradient={"x": _logcumsumexp_gradient},
+        gradient_budget=Budget(
+            scale=_logcumsumexp_gradient_error, reason="exp amplifies the rounding of x - out"
+        ),
+        paddle="paddle.logcumsumexp(x, axis=axis, dtype=to)",
+        torch=_in_torch("logcumsumexp"),
+        kernels=("logcumsumexp",),
+    ),
+    _running_extreme("cummax", np.maximum),
+    _running_extreme("cummin", np.minimum),
+]

@@ -1,0 +1,311 @@
+"""Sums, means and products."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.budgets import DERIVATIVE, SUMS, Budget
+from opfarm_ops.declaration import Convention, Op
+from opfarm_ops.domains import const, normal, specials, sprinkled, uniform
+from opfarm_ops.dtypes import ALL, FLOATS, FORMATS, INDICES, INEXACT, LIMITS, Array
+from opfarm_ops.families.reductions.accumulators import (
+    ONNX_KEEPS,
+    TORCH_WIDENS,
+    accumulated,
+    widening,
+    wider_results,
+)
+from opfarm_ops.families.reductions.axes import (
+    Axis,
+    aligned,
+    as_rows,
+    folded,
+    from_rows,
+    length_of,
+    onnx_call,
+    paddle_call,
+    torch_axes,
+    torch_call,
+)
+from opfarm_ops.families.reductions.domains import factors, to_add, to_exponentiate, to_multiply
+from opfarm_ops.families.reductions.family import (
+    NO_EMPTY_INPUT,
+    Slices,
+    along_axes,
+    only_for,
+    rank_limit,
+    roundings,
+)
+from opfarm_ops.formulas import Formula
+from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
+from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
+from opfarm_ops.vocabulary import DType
+
+WITH_COMPLEX = (*FLOATS, DType.COMPLEX64)
+# In eps. Near the smallest normal number `exp` may stop or flush to zero, and `dy` scales that.
+EXP_FLOOR = {dtype: 4 * FORMATS[dtype].tiny / FORMATS[dtype].eps for dtype in FLOATS}
+
+
+def _accumulating(fold: Formula) -> Formula:
+    return lambda x, axis=None, keepdim=False, to=None: folded(
+        fold, accumulated(x, to), axis, keepdim
+    )
+
+
+def _sum_of_sizes(x: Array, axis: Axis, keepdim: bool) -> Array:
+    return folded(np.nansum, np.abs(x * 1.0), axis, keepdim)
+
+
+def _mean_of_sizes(x: Array, axis: Axis, keepdim: bool) -> Array:
+    return _sum_of_sizes(x, axis, keepdim) / folded(np.sum, x == x, axis, keepdim)
+
+
+def _length(x: Array, axis: Axis) -> int:
+    return length_of(x, axis)
+
+
+_SUM = Budget(ulps=1, sums=True, magnitudes=_sum_of_sizes, terms=_length)
+_MEAN = Budget(ulps=2, sums=True, magnitudes=_mean_of_sizes, terms=_length)
+_SKIPS_NAN = [core(x=sprinkled(normal, np.nan)[5, 9], axis=at).gradient_only for at in (0, OMITTED)]
+
+
+def _mean(x: Array, axis: Axis = None, keepdim: bool = False) -> Any:
+    """The mean of integers is cut toward zero."""
+    total, length = folded(np.sum, accumulated(x, None), axis, keepdim), length_of(x, axis)
+    if x.dtype.kind != "i":
+        return total / np.float64(length)
+    return ((total - np.fmod(total, length)) // length).astype(x.dtype)
+
+
+def _nanmean(x: Array, axis: Axis = None, keepdim: bool = False) -> Any:
+    return folded(np.nansum, x, axis, keepdim) / folded(np.sum, x == x, axis, keepdim)
+
+
+def products_before(rows: Array) -> Array:
+    """For each element, the product of those before it in its row."""
+    before = np.ones_like(rows)
+    before[..., 1:] = np.cumprod(rows[..., :-1], axis=-1)
+    return before
+
+
+def products_of_others(rows: Array) -> Array:
+    """Takes no quotient, so it is right where an element is zero."""
+    return np.asarray(products_before(rows) * products_before(rows[..., ::-1])[..., ::-1])
+
+
+def _prod_gradient(dy: Array, x: Array, axis: Axis) -> Any:
+    return aligned(dy, x, axis) * from_rows(products_of_others(as_rows(x, axis)), x, axis).conj()
+
+
+def _torch_prod(axis: Axis, keepdim: bool) -> str | None:
+    if isinstance(axis, int):
+        return torch_call("prod", "dtype=to")
+    return "torch.prod(x, dtype=to)" if axis is None and not keepdim else None
+
+
+def _logsumexp(x: Array, axis: Axis = None, keepdim: bool = False) -> Any:
+    peak = np.nan_to_num(folded(_peak, x, axis), nan=0, posinf=0, neginf=0)
+    logs = np.log(folded(np.sum, np.exp(x - peak), axis, keepdim))
+    return logs + peak.reshape(logs.shape)
+
+
+def _peak(x: Array, **how: Any) -> Any:
+    return np.max(x, initial=-np.inf, **how)
+
+
+def _logsumexp_error(x: Array, axis: Axis, out: Array, dtype: DType) -> Any:
+    dtype = dtype if dtype in FLOATS else DType.FLOAT32
+    length = length_of(x, axis)
+    return np.abs(out) / 2 + 2 * np.log1p(length) + roundings(length, dtype)
+
+
+def _softmax_error(x: Array, axis: Axis, out: Array, grad: Array, dtype: DType) -> Any:
+    exponent = np.abs(x) + aligned(np.abs(out) + _logsumexp_error(x, axis, out, dtype), x, axis)
+    return np.abs(grad) * (4 + exponent) + EXP_FLOOR[dtype]
+
+
+def _trace(x: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    return np.trace(x, offset, axis1, axis2, dtype=x.dtype)
+
+
+def _trace_gradient(dy: Array, x: Array, offset: int, axis1: int, axis2: int) -> Array:
+    diagonal = np.eye(x.shape[axis1], x.shape[axis2], offset)
+    return np.moveaxis(dy[..., None, None] * diagonal, (-2, -1), (axis1, axis2))
+
+
+def _traces(dtype: DType) -> Iterator[Sample]:
+    yield smoke(x=normal[5, 7])
+    planes = [{}, {"axis1": 2, "axis2": 0}, {"axis1": -2, "axis2": -1}, {"axis1": 3, "axis2": 1}]
+    for row in pairwise({"offset": [OMITTED, 1, -2, 4, -7], "plane": planes}):
+        tier = core if row["offset"] in (1, -7) else broad
+        yield tier(x=normal[3, 4, 5, 2], offset=row["offset"], **row["plane"])
+    for shape in ((1, 1), (1, 5), (5, 1), (33, 33), (257, 259), *EMPTY[1:], (2, 3, 0), *HIGH_RANK):
+        yield broad(x=normal[shape])
+    yield from (broad(x=filling[35, 35, 2]) for filling in to_add(dtype))
+    yield core(x=normal[4, 5, 3].strided, offset=1)
+    yield from (invalid(x=normal[3]), invalid(x=normal[3, 3], axis1=1, axis2=-1))
+
+
+def _addends(dtype: DType) -> Iterator[Sample]:
+    """Kernels add the first two apart from the rest, and the rest in groups."""
+    yield smoke(inputs=[normal[3, 37]] * 3)
+    yield from (core(inputs=[normal[2, 5]] * count) for count in (1, 2, 4, 9))
+    yield broad(inputs=[uniform(0.5, 1)[3]] * 67)
+    yield from (core(inputs=[normal[shape]] * 2) for shape in ((), EMPTY[1], HIGH_RANK[0]))
+    yield from (broad(inputs=[normal[n]] * 3) for n in (*LENGTHS[2::3], LONG))
+    yield from (broad(inputs=[filling[67]] * 3) for filling in to_add(dtype))
+    yield core(inputs=[normal[5, 7].strided, normal[5, 7], normal[5, 7].strided])
+    if dtype in FLOATS:
+        yield core(inputs=[const(0)[67], specials[67]])
+    yield invalid(inputs=[normal[2, 3], normal[4]])
+
+
+OPS = [
+    along_axes(
+        "sum",
+        _accumulating(np.sum),
+        Slices(extra=wider_results(normal, axis=1)),
+        dtypes=ALL,
+        result=widening(DType.BOOL, DType.INT32),
+        budget=_SUM,
+        gradient={"x": lambda dy, x, axis: aligned(dy, x, axis)},
+        gradient_budget=Budget(ulps=1),
+        conventions=[TORCH_WIDENS, ONNX_KEEPS],
+        paddle=paddle_call("sum", "dtype=to"),
+        torch=torch_call("sum", "dtype=to"),
+        onnx=onnx_call("ReduceSum"),
+        aliases=("reduce_sum",),
+        kernels=("sum", "sum_raw"),
+    ),
+    along_axes(
+        "nansum",
+        _accumulating(np.nansum),
+        Slices(extra=lambda dtype: [*wider_results(normal, axis=1)(dtype), *_SKIPS_NAN]),
+        dtypes=(*INDICES, *FLOATS),
+        result=widening(DType.INT32),
+        budget=_SUM,
+        gradient={"x": lambda dy, x, axis: aligned(dy, x, axis) * (x == x)},
+        gradient_budget=Budget(ulps=1),
+        paddle=paddle_call("nansum", "dtype=to"),
+        torch=torch_call("nansum", "dtype=to"),
+        kernels=("nansum",),
+    ),
+    along_axes(
+        "mean",
+        _mean,
+        Slices(),
+        dtypes=(*INDICES, *INEXACT),
+        budget=_MEAN,
+        gradient={"x": lambda dy, x, axis: aligned(dy, x, axis) / np.float64(length_of(x, axis))},
+        gradient_budget=DERIVATIVE,
+        conventions=[
+            only_for(INEXACT, on="torch"),
+            Convention(
+                "integers have no mean if there are none, or if their sum overflows",
+                when=lambda dtype: dtype in LIMITS,
+                unspecified=lambda x, axis, keepdim, dtype: (
+                    (_sum_of_sizes(x, axis, keepdim) > LIMITS[dtype][1]) | (not x.size)
+                ),
+            ),
+            Convention(
+                "the mean of nothing is undefined",
+                on="onnxruntime",
+                unspecified=lambda x: not x.size,
+            ),
+        ],
+        paddle=paddle_call("mean"),
+        torch=torch_call("mean"),
+        onnx=onnx_call("ReduceMean"),
+        aliases=("reduce_mean",),
+        kernels=("mean", "mean_raw", "mean_all"),
+    ),
+    along_axes(
+        "nanmean",
+        _nanmean,
+        Slices(extra=lambda _: _SKIPS_NAN),
+        budget=_MEAN,
+        gradient={
+            "x": lambda dy, x, axis: aligned(dy, x, axis) * (x == x) / folded(np.sum, x == x, axis)
+        },
+        gradient_budget=DERIVATIVE,
+        paddle=paddle_call("nanmean"),
+        torch=torch_call("nanmean"),
+    ),
+    along_axes(
+        "prod",
+        _accumulating(np.prod),
+        Slices(
+            everyday=factors,
+            ranges=to_multiply,
+            long=(factors,),
+            extra=wider_results(factors, axis=1),
+        ),
+        dtypes=(*INDICES, *INEXACT),
+        result=widening(),
+        budget=Budget(sums=True, magnitudes=lambda out: out, terms=_length),
+        gradient={"x": _prod_gradient},
+        gradient_budget=Budget(sums=True, magnitudes=lambda grad: 2 * grad, terms=_length),
+        gradient_dtypes=WITH_COMPLEX,
+        conventions=[TORCH_WIDENS],
+        paddle=paddle_call("prod", "dtype=to"),
+        torch=_torch_prod,
+        onnx=onnx_call("ReduceProd"),
+        aliases=("reduce_prod",),
+        kernels=("prod",),
+    ),
+    along_axes(
+        "logsumexp",
+        _logsumexp,
+        Slices(ranges=to_exponentiate),
+        dtypes=(DType.INT32, *FLOATS),
+        promotes=True,
+        budget=Budget(scale=_logsumexp_error, reason="log makes the sum's relative error absolute"),
+        gradient={
+            "x": lambda dy, x, axis, out: aligned(dy, x, axis) * np.exp(x - aligned(out, x, axis))
+        },
+        gradient_budget=Budget(
+            scale=_softmax_error, reason="exp amplifies the rounding of x - out"
+        ),
+        conventions=[rank_limit(4), only_for(FLOATS, on="onnxruntime paddle<3.1")],
+        paddle=paddle_call("logsumexp"),
+        torch=lambda x, axis: f"torch.logsumexp(x, {torch_axes(x, axis)}, keepdim)",
+        onnx=onnx_call("ReduceLogSumExp"),
+        kernels=("logsumexp",),
+    ),
+    Op(
+        "trace",
+        _trace,
+        _traces,
+        dtypes=(*INDICES, *INEXACT),
+        budget=SUMS,
+        gradient={"x": _trace_gradient},
+        conventions=[
+            NO_EMPTY_INPUT,
+            Convention(
+                "every integer gives int64",
+                on="torch",
+                when=lambda dtype: dtype in LIMITS,
+                result=DType.INT64,
+            ),
+        ],
+        paddle="paddle.trace(x, offset=offset, axis1=axis1, axis2=axis2)",
+        torch=lambda x: "torch.trace(x)" if x.ndim < 3 else None,
+        kernels=("trace",),
+    ),
+    Op(
+        "add_n",
+        lambda inputs: np.sum(np.stack(inputs), axis=0, dtype=inputs[0].dtype),
+        _addends,
+        dtypes=(*INDICES, *INEXACT),
+        budget=Budget(
+            sums=True,
+            scale=lambda inputs: np.sqrt(len(inputs)) / 2 * np.abs(inputs).sum(axis=0),
+            reason="it is a chain of additions, each of which may round to the dtype",
+        ),
+        gradient={"inputs": lambda dy, inputs: [dy] * len(inputs)},
+        paddle="paddle.add_n(inputs)",
+        onnx="op.Sum(*inputs)",
+        kernels=("add_n",),
+    ),
+]

@@ -1,0 +1,1 @@
+"""Ops that order, rank or look up elements."""

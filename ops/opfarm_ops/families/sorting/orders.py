@@ -1,0 +1,249 @@
+"""Sorting a slice, and picking from it by rank or by frequency."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.arguments import Tensor
+from opfarm_ops.budgets import SAME_VALUE
+from opfarm_ops.declaration import Claim, Convention
+from opfarm_ops.domains import const, integers, normal
+from opfarm_ops.dtypes import FLOATS, INDICES, REALS, Array
+from opfarm_ops.families.reductions.axes import aligned, as_rows, from_rows, reduced_shape
+from opfarm_ops.families.reductions.domains import TIES, to_compare
+from opfarm_ops.families.reductions.family import EXTREME_LAST, Slices, along_axes
+from opfarm_ops.families.sorting.ranks import (
+    ANY_OF_THE_TIES,
+    order_of,
+    pointing,
+    scattered,
+    taken,
+    totals_of_equals,
+)
+from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid
+from opfarm_ops.vocabulary import DType
+
+_ORDERED = Slices(
+    ranges=to_compare, long=EXTREME_LAST[:1], several_axes=False, keepdim=False, identity=False
+)
+_SORTS = replace(
+    _ORDERED,
+    attributes={"descending": [OMITTED, True], "stable": [OMITTED, True]},
+    identity=True,
+    extra=lambda _: (broad(x=TIES[2, 1025], descending=way, stable=True) for way in (False, True)),
+)
+
+
+def _sort(x: Array, axis: int = -1, descending: bool = False, stable: bool = False) -> Array:
+    rows = as_rows(x, axis)
+    return from_rows(taken(rows, order_of(rows, descending)), x, axis)
+
+
+def _argsort(x: Array, axis: int = -1, descending: bool = False, stable: bool = False) -> Array:
+    return from_rows(order_of(as_rows(x, axis), descending), x, axis)
+
+
+def _verify_argsort(got: Array, x: Array, axis: int, stable: bool, out: Array) -> Iterator[Claim]:
+    rows = as_rows(x, axis)
+    yield from pointing(rows, as_rows(got, axis), taken(rows, as_rows(out, axis)))
+    if stable:
+        yield Claim("equal elements keep their order", got, out)
+
+
+def _first(x: Array, k: Any, axis: int, largest: bool) -> Array:
+    rows, count = as_rows(x, axis), np.asarray(k).item()
+    if not 0 < count <= rows.shape[-1]:
+        raise ValueError("k is out of range")
+    return order_of(rows, largest)[..., :count]
+
+
+def _topk(
+    x: Array, k: Any, axis: int = -1, largest: bool = True, ordered: bool = True
+) -> list[Array]:
+    places = _first(x, k, axis, largest)
+    outputs = taken(as_rows(x, axis), places), places
+    return [np.moveaxis(rows, -1, axis) if x.ndim else rows.reshape(()) for rows in outputs]
+
+
+def _verify_topk(
+    got: list[Array], x: Array, axis: int, ordered: bool, out: list[Array]
+) -> Iterator[Claim]:
+    values, right = as_rows(got[0], axis), as_rows(out[0], axis)
+    if not ordered:
+        values, right = np.sort(values), np.sort(right)
+    yield Claim("values == the first k", values, right)
+    yield from pointing(as_rows(x, axis), as_rows(got[1], axis), as_rows(got[0], axis))
+
+
+def _more_topk(dtype: DType) -> Iterator[Sample]:
+    """Kernels switch between a heap, a partial sort and a full sort as `k` grows."""
+    for k in (2, 5, 16, 17, 129, 1025):
+        yield broad(x=normal[2, 1025], k=k, largest=k % 2 == 0)
+        yield broad(x=TIES[1025, 2], k=k, axis=0, ordered=False).forward_only
+    for largest in (True, False):
+        yield core(x=normal[4, 9, 3], k=4, axis=1, largest=largest, ordered=False).forward_only
+        for filling in to_compare(dtype):
+            yield broad(x=filling[2, 259], k=3, largest=largest)
+    yield core(x=normal[4, 9], k=const(3)[1].of(DType.INT32))
+    yield broad(x=normal[4, 9], k=const(3)[()].of(DType.INT64), axis=0)
+    yield from (invalid(x=normal[3, 4], k=k) for k in (5, -1))
+
+
+def _onnx_topk(x: Tensor, k: Any, largest: bool, ordered: bool) -> str | None:
+    if isinstance(k, Tensor) or not x.ndim:
+        return None
+    flags = f"largest={int(largest)}, sorted={int(ordered)}"
+    return f"op.TopK(x, np.array([k], 'int64'), axis=axis, {flags}, outputs=2)"
+
+
+def _picked(x: Array, places: Array, axis: int, keepdim: bool) -> list[Array]:
+    shape = reduced_shape(x, axis, keepdim)
+    return [taken(as_rows(x, axis), places).reshape(shape), places.reshape(shape)]
+
+
+def _kthvalue(x: Array, k: int, axis: int = -1, keepdim: bool = False) -> list[Array]:
+    return _picked(x, _first(x, k, axis, largest=False)[..., -1:], axis, keepdim)
+
+
+def verify_pick(got: list[Array], x: Array, axis: int, out: list[Array]) -> Iterator[Claim]:
+    yield Claim("values == those of that rank", got[0], out[0])
+    rows = as_rows(x, axis)
+    yield from pointing(rows, got[1].reshape(*rows.shape[:-1], 1), got[0])
+
+
+def _counts(x: Array, axis: int) -> Array:
+    rows = as_rows(x, axis)
+    return totals_of_equals(rows, np.ones(rows.shape))
+
+
+def _mode(x: Array, axis: int = -1, keepdim: bool = False) -> list[Array]:
+    """The last place of the smallest of the commonest values."""
+    rows = as_rows(x, axis)
+    order = order_of(rows[..., ::-1])
+    best = np.argmax(taken(_counts(x, axis)[..., ::-1], order), axis=-1, keepdims=True)
+    return _picked(x, rows.shape[-1] - 1 - taken(order, best), axis, keepdim)
+
+
+def _verify_mode(got: list[Array], x: Array, axis: int) -> Iterator[Claim]:
+    rows, counts = as_rows(x, axis), _counts(x, axis)
+    places = got[1].reshape(*rows.shape[:-1], 1)
+    yield from pointing(rows, places, got[0])
+    # Whether NaN equals itself here is unspecified.
+    most, has_nan = counts.max(-1, keepdims=True), (rows != rows).any(-1, keepdims=True)
+    yield Claim("no value is more common", np.where(has_nan, most, taken(counts, places)), most)
+
+
+def _at_the_index(dy: Array, x: Array, axis: int, out: list[Array]) -> Array:
+    return scattered(dy, out[1].reshape(*as_rows(x, axis).shape[:-1], 1), x, axis)
+
+
+def _at_another_mode(dy: Array, x: Array, axis: int, grad: Array) -> Array:
+    """All of `dy` where the reference gives a candidate none, and none where it gives all."""
+    counts = _counts(x, axis)
+    candidates = counts == counts.max(-1, keepdims=True)
+    open_to_choice = from_rows(candidates & (candidates.sum(-1, keepdims=True) > 1), x, axis)
+    return np.where(open_to_choice, aligned(dy, x, axis) - grad, grad)
+
+
+def _third(length: int) -> int:
+    return min(length // 3 + 1, 100)
+
+
+def _last(length: int) -> int:
+    return length
+
+
+_RANKS = [_third, 1, _last]
+
+OPS = [
+    along_axes(
+        "sort",
+        _sort,
+        _SORTS,
+        dtypes=REALS,
+        budget=SAME_VALUE,
+        gradient={
+            "x": lambda dy, x, axis, descending: scattered(
+                as_rows(dy, axis), order_of(as_rows(x, axis), descending), x, axis
+            )
+        },
+        gradient_budget=SAME_VALUE,
+        conventions=[replace(ANY_OF_THE_TIES, when=lambda stable: not stable)],
+        paddle="paddle.sort(x, axis=axis, descending=descending, stable=stable)",
+        torch="torch.sort(x, dim=axis, descending=descending, stable=stable)[0]",
+        kernels=("argsort",),
+    ),
+    along_axes(
+        "argsort",
+        _argsort,
+        _SORTS,
+        dtypes=REALS,
+        budget=SAME_VALUE,
+        verify=_verify_argsort,
+        paddle="paddle.argsort(x, axis=axis, descending=descending, stable=stable)",
+        torch="torch.argsort(x, dim=axis, descending=descending, stable=stable)",
+        kernels=("argsort",),
+    ),
+    along_axes(
+        "topk",
+        _topk,
+        replace(_ORDERED, attributes={"k": _RANKS, "largest": [OMITTED, False]}, extra=_more_topk),
+        dtypes=(*INDICES, *FLOATS),
+        budget=SAME_VALUE,
+        verify=_verify_topk,
+        gradient={
+            "x": lambda dy, x, axis, out: scattered(
+                as_rows(dy, axis), as_rows(out[1], axis), x, axis
+            )
+        },
+        gradient_budget=SAME_VALUE,
+        conventions=[ANY_OF_THE_TIES],
+        paddle="paddle.topk(x, k, axis=axis, largest=largest, sorted=ordered)",
+        torch=lambda k: (
+            None if isinstance(k, Tensor) else "torch.topk(x, k, axis, largest, ordered)"
+        ),
+        onnx=_onnx_topk,
+        aliases=("top_k", "top_k_v2"),
+        kernels=("topk", "topk_v1"),
+    ),
+    along_axes(
+        "kthvalue",
+        _kthvalue,
+        replace(
+            _ORDERED,
+            attributes={"k": _RANKS},
+            keepdim=True,
+            extra=lambda _: (invalid(x=normal[3, 4], k=k) for k in (0, 5)),
+        ),
+        dtypes=(*INDICES, *FLOATS),
+        budget=SAME_VALUE,
+        verify=verify_pick,
+        gradient={"x": _at_the_index},
+        gradient_budget=SAME_VALUE,
+        conventions=[ANY_OF_THE_TIES],
+        paddle="paddle.kthvalue(x, k, axis=axis, keepdim=keepdim)",
+        torch="torch.kthvalue(x, k, axis, keepdim)",
+        kernels=("kthvalue",),
+    ),
+    along_axes(
+        "mode",
+        _mode,
+        replace(_ORDERED, everyday=TIES, long=(integers(-50, 50),), keepdim=True),
+        dtypes=(*INDICES, *FLOATS),
+        budget=SAME_VALUE,
+        verify=_verify_mode,
+        gradient={"x": _at_the_index},
+        gradient_budget=SAME_VALUE,
+        conventions=[
+            Convention(
+                "any place of any of the commonest values may be picked",
+                also_gradient={"x": _at_another_mode},
+            )
+        ],
+        paddle="paddle.mode(x, axis=axis, keepdim=keepdim)",
+        torch="torch.mode(x, axis, keepdim)",
+        kernels=("mode",),
+    ),
+]

@@ -1,0 +1,223 @@
+"""Medians and quantiles: a point between two neighbours in each sorted slice."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.budgets import DERIVATIVE, Budget
+from opfarm_ops.declaration import Claim, Convention, Op
+from opfarm_ops.domains import literal, normal, sprinkled
+from opfarm_ops.dtypes import FLOATS, FORMATS, INDICES, Array
+from opfarm_ops.families.reductions.axes import Axis, as_rows, length_of, reduced_shape
+from opfarm_ops.families.reductions.domains import to_compare
+from opfarm_ops.families.reductions.family import NO_AXIS_OF_A_SCALAR, Slices, along_axes, refused
+from opfarm_ops.families.sorting.ranks import ANY_OF_THE_TIES, order_of, pointing, scattered, taken
+from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise
+from opfarm_ops.vocabulary import DType
+
+_ROUNDINGS = {
+    "linear": (np.floor, np.ceil),
+    "midpoint": (np.floor, np.ceil),
+    "lower": (np.floor, np.floor),
+    "higher": (np.ceil, np.ceil),
+    "nearest": (np.rint, np.rint),
+}
+_WITH_NAN = [core(x=sprinkled(normal, nan)[5, 8], axis=at).gradient_only for at in (0, 1)]
+
+
+@dataclass(frozen=True)
+class _Point:
+    """In each row, `share` of the way from the element at place `low` to that at `high`."""
+
+    rows: Array
+    low: Array
+    high: Array
+    share: Array
+
+    @property
+    def ends(self) -> tuple[Array, Array]:
+        return taken(self.rows, self.low), taken(self.rows, self.high)
+
+    @property
+    def value(self) -> Any:
+        below, above = self.ends
+        return np.where(self.share == 0, below, below * (1 - self.share) + above * self.share)
+
+    @property
+    def size(self) -> Any:
+        return np.abs(self.ends[0] * 1.0) + np.abs(self.ends[1] * 1.0)
+
+    def gradient(self, dy: Array, x: Array, axis: Axis) -> Any:
+        dy = np.reshape(dy, self.share.shape) * (self.value == self.value)
+        below = scattered(dy * (1 - self.share), self.low, x, axis)
+        return below + scattered(dy * self.share, self.high, x, axis)
+
+
+def _point(x: Array, axis: Axis, q: float, interpolation: str, skips_nan: bool) -> _Point:
+    """NaN sorts last, so a slice whose NaN is not skipped takes its last element."""
+    rows = as_rows(x, axis)
+    last = np.maximum((rows == rows).sum(-1, keepdims=True) - 1, 0)
+    spoilt = (rows != rows).any(-1, keepdims=True) & (not skips_nan)
+    rank = np.where(spoilt, rows.shape[-1] - 1, q * last)
+    low, high = (rounding(rank).astype(np.intp) for rounding in _ROUNDINGS[interpolation])
+    share = rank - low if interpolation == "linear" else (high - low) / 2
+    order = order_of(rows)
+    return _Point(rows, taken(order, low), taken(order, high), share)
+
+
+def _median(name: str, skips_nan: bool) -> Op:
+    def middle(x: Array, axis: Axis, mode: str) -> _Point:
+        return _point(x, axis, 0.5, "midpoint" if mode == "avg" else "lower", skips_nan)
+
+    def reference(x: Array, axis: Axis = None, keepdim: bool = False, mode: str = "avg") -> Any:
+        point, shape = middle(x, axis, mode), reduced_shape(x, axis, keepdim)
+        values = (point.value if mode == "avg" else point.ends[0]).reshape(shape)
+        indexed = mode == "min" and isinstance(axis, int)
+        return [values, point.low.reshape(shape)] if indexed else values
+
+    def verify(
+        got: Any, x: Array, axis: Axis, mode: str, out: Any, dtype: DType
+    ) -> Iterator[Claim]:
+        point = middle(x, axis, mode)
+        if mode == "avg":
+            yield _mean_of_the_middle(got, point, dtype)
+        elif not isinstance(out, list):
+            yield Claim("values == the lower middle element", got, out)
+        else:
+            yield Claim("values == the lower middle element", got[0], out[0])
+            # A slice of nothing but NaN has no element to point at.
+            blank = (point.rows != point.rows).all(-1, keepdims=True) & skips_nan
+            yield from pointing(point.rows, np.where(blank, 0, got[1].reshape(blank.shape)), got[0])
+
+    def in_torch(axis: Axis, keepdim: bool, mode: str) -> str | None:
+        if mode == "min" and isinstance(axis, int):
+            return f"torch.{name}(x, axis, keepdim)"
+        return f"torch.{name}(x)" if mode == "min" and axis is None and not keepdim else None
+
+    return along_axes(
+        name,
+        reference,
+        Slices(
+            ranges=to_compare,
+            long=(normal,),
+            attributes={"mode": ["min", OMITTED]},
+            several_axes=skips_nan,
+            identity=False,
+            extra=lambda dtype: _WITH_NAN if skips_nan and dtype in FLOATS else [],
+        ),
+        dtypes=(*INDICES, *FLOATS),
+        result=lambda dtype, mode: (
+            DType.FLOAT32
+            if mode == "avg" and dtype is not DType.FLOAT64 and not skips_nan
+            else None
+        ),
+        verify=verify,
+        gradient={"x": lambda dy, x, axis, mode: middle(x, axis, mode).gradient(dy, x, axis)},
+        gradient_budget=DERIVATIVE,
+        conventions=[
+            ANY_OF_THE_TIES,
+            refused("it wants at least one axis", "paddle", lambda axis: axis == []),
+        ],
+        paddle=f"paddle.{name}(x, axis=axis, keepdim=keepdim, mode=mode)",
+        torch=in_torch,
+        kernels=(name,),
+    )
+
+
+def _mean_of_the_middle(got: Array, point: _Point, dtype: DType) -> Claim:
+    """Integers give float32. Two floats may overflow as they are added, as they do in numpy."""
+    form = FORMATS.get(dtype, FORMATS[DType.FLOAT32])
+    got = got.reshape(point.size.shape)
+    close = np.abs(got - point.value) <= form.eps * point.size + form.tiny
+    accepted = np.where(np.isfinite(point.value), close, False) | (
+        (point.size > form.max) & (point.share > 0) & np.isfinite(point.value) & np.isinf(got)
+    )
+    return Claim(
+        "values == the mean of the middle elements", got, np.where(accepted, got, point.value)
+    )
+
+
+def _more_quantiles(dtype: DType) -> Iterator[Sample]:
+    """A `q` that is not a binary fraction is only for `linear`, where its rounding is harmless."""
+    several = [[0, 0.375, 1], [0.75], literal([0.875, 0.25]), literal(0.125)]
+    for row in pairwise({"q": several, "axis": [OMITTED, 1, [0, 2]], "keepdim": [OMITTED, True]}):
+        yield broad(x=normal[3, 6, 4], **row)
+    for q in (0, 0.125, 0.375, 0.625, 1):
+        yield from (broad(x=normal[3, 5], q=q, axis=1, interpolation=way) for way in _ROUNDINGS)
+    yield from (core(x=normal[3, 8], q=q, axis=1).forward_only for q in (0.3, [0.1, 0.99]))
+    yield from (invalid(x=normal[3], q=q) for q in (-0.5, 1.5))
+
+
+def _quantile(name: str, skips_nan: bool) -> Op:
+    def points(x: Array, q: Any, axis: Axis, interpolation: str) -> list[_Point]:
+        return [_point(x, axis, each, interpolation, skips_nan) for each in np.ravel(q)]
+
+    def reference(
+        x: Array, q: Any, axis: Axis = None, keepdim: bool = False, interpolation: str = "linear"
+    ) -> Array:
+        values = [point.value for point in points(x, q, axis, interpolation)]
+        return np.reshape(values, np.shape(q) + reduced_shape(x, axis, keepdim))
+
+    def sizes(x: Array, q: Any, axis: Axis, interpolation: str, out: Array) -> Array:
+        return np.reshape([point.size for point in points(x, q, axis, interpolation)], out.shape)
+
+    def error(x: Array, q: Any, axis: Axis, interpolation: str, out: Array) -> Any:
+        is_binary = np.all(np.asarray(q) * 64 % 1 == 0)
+        return sizes(x, q, axis, interpolation, out) * (1 if is_binary else length_of(x, axis))
+
+    def gradient(dy: Array, x: Array, q: Any, axis: Axis, interpolation: str) -> Any:
+        pairs = zip(points(x, q, axis, interpolation), dy if np.ndim(q) else [dy], strict=True)
+        return sum(point.gradient(weights, x, axis) for point, weights in pairs)
+
+    def in_torch(q: Any, axis: Axis) -> str | None:
+        points = "torch.tensor(q, dtype=dtype, device=device)" if isinstance(q, list) else "q"
+        call = f"torch.{name}(x, {points}, axis, keepdim, interpolation=interpolation)"
+        return None if isinstance(axis, list | tuple) else call
+
+    return along_axes(
+        name,
+        reference,
+        Slices(
+            ranges=to_compare,
+            long=(normal,),
+            attributes={"q": [0.3125], "interpolation": [OMITTED, "lower", "midpoint"]},
+            identity=False,
+            extra=_more_quantiles,
+        ),
+        dtypes=(DType.FLOAT32, DType.FLOAT64),
+        budget=Budget(scale=error, reason="the two neighbours may cancel, and the rank is rounded"),
+        gradient={"x": gradient},
+        gradient_budget=Budget(
+            sums=True,
+            magnitudes=lambda dy, x, q, axis, interpolation: (
+                4 * gradient(np.abs(dy), x, q, axis, interpolation)
+            ),
+            terms=lambda q: np.size(q),
+        ),
+        conventions=[
+            ANY_OF_THE_TIES,
+            NO_AXIS_OF_A_SCALAR,
+            refused("it wants at least one element", "torch", lambda x: not x.size),
+            refused("several axes come as a list", "paddle", lambda axis: isinstance(axis, tuple)),
+            Convention(
+                "interpolating with an infinity, or across more than the dtype holds, may give NaN",
+                when=lambda interpolation: interpolation in ("linear", "midpoint"),
+                unspecified=lambda x, q, axis, interpolation, out, dtype: (
+                    sizes(x, q, axis, interpolation, out) > FORMATS[dtype].max
+                ),
+            ),
+        ],
+        paddle=f"paddle.{name}(x, q, axis=axis, keepdim=keepdim, interpolation=interpolation)",
+        torch=in_torch,
+    )
+
+
+OPS = [
+    _median("median", skips_nan=False),
+    _median("nanmedian", skips_nan=True),
+    _quantile("quantile", skips_nan=False),
+    _quantile("nanquantile", skips_nan=True),
+]

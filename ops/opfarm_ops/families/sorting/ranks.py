@@ -1,0 +1,59 @@
+"""What the ops that order a slice have in common: the order itself, and what ties leave open."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.declaration import Claim, Convention
+from opfarm_ops.dtypes import Array
+from opfarm_ops.families.reductions.axes import Axis, as_rows, from_rows
+
+
+def order_of(rows: Array, descending: bool = False) -> Array:
+    """A stable order, in which NaN is the largest."""
+    if not descending:
+        return np.argsort(rows, axis=-1, kind="stable")
+    return rows.shape[-1] - 1 - order_of(rows[..., ::-1])[..., ::-1]
+
+
+def taken(rows: Array, places: Array) -> Array:
+    return np.take_along_axis(rows, places, axis=-1)
+
+
+def scattered(weights: Array, places: Array, x: Array, axis: Axis) -> Array:
+    """Zeros like `x`, with the rows of `weights` at these distinct places of its slices."""
+    rows = np.zeros(as_rows(x, axis).shape)
+    np.put_along_axis(rows, places, np.reshape(weights, places.shape), axis=-1)
+    return from_rows(rows, x, axis)
+
+
+def totals_of_equals(rows: Array, weights: Array) -> Array:
+    """For each element, the sum of `weights` over the elements of its row that equal it."""
+    order = order_of(rows)
+    ranked = taken(rows, order)
+    starts = np.ones(rows.shape, bool)
+    starts[..., 1:] = ranked[..., 1:] != ranked[..., :-1]
+    groups = np.cumsum(starts.ravel()) - 1
+    totals = np.bincount(groups, taken(weights, order).ravel())[groups]
+    return scattered(totals, order, rows, -1)
+
+
+def contested(x: Array, axis: Axis, grad: Array) -> Array:
+    """The elements that tie with one that gets a gradient."""
+    rows = as_rows(x, axis)
+    tied = totals_of_equals(rows, np.ones(rows.shape)) > 1
+    return from_rows(tied & (totals_of_equals(rows, np.abs(as_rows(grad, axis))) > 0), x, axis)
+
+
+def pointing(rows: Array, places: Array, values: Any) -> Iterator[Claim]:
+    """Each row of `places` holds distinct indices, at which `rows` has these values."""
+    inside = np.clip(places, 0, rows.shape[-1] - 1)
+    yield Claim("0 <= index < length", places, inside)
+    yield Claim("x[indices] == values", taken(rows, inside), np.reshape(values, places.shape))
+    yield Claim("no index repeats", np.diff(np.sort(places)) != 0, np.asarray(True))
+
+
+ANY_OF_THE_TIES = Convention(
+    "any of several equal elements may be picked", unspecified_gradient=contested
+)

@@ -13,8 +13,8 @@ from opfarm_models.messages.reports import Preview
 from opfarm_runner.protocol import Array
 
 _SPELT_OUT = 96  # a larger array is packed
-_PREVIEWED = 24
-_PREVIEW_LEAD = 4
+_PREVIEWED = 12
+_PREVIEW_LEAD = 2
 
 BFLOAT16_SOURCE = '''\
 def bfloat16(values):

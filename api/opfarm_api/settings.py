@@ -1,10 +1,10 @@
 """The server's settings, each read from `OPFARM_<NAME>`."""
 
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from sqlalchemy import URL
 
 from opfarm_models.locations import BrokerUrl, default_data_dir, folder_url
@@ -22,6 +22,7 @@ class Settings(BaseSettings):
     worker_token: SecretStr | None = None
     private: bool = False
     public_url: str | None = None
+    callback_hosts: Annotated[list[str], NoDecode] = []
 
     lease_seconds: float = Field(default=30, ge=1)
     shard_tries: int = Field(default=5, ge=1)
@@ -34,6 +35,11 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, folder: Path) -> Path:
         return folder.expanduser().absolute()
+
+    @field_validator("callback_hosts", mode="before")
+    @classmethod
+    def _listed(cls, hosts: object) -> object:
+        return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
 
     @model_validator(mode="after")
     def _tokens_differ(self) -> Self:

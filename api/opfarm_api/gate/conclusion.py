@@ -100,7 +100,7 @@ def _point_out_mended(job: Job, results: Sequence[Result], known: list[KnownFail
         note = f"known failure {entry.id} ({entry.pattern}) passes now"
         if mended and note not in job.notes:
             job.notes = [*job.notes, note]
-        if verdicts and not job.pull_request:
+        if verdicts and job.history_branch is not None:
             entry.passed_in = job.id if mended else None
 
 

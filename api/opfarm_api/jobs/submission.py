@@ -7,7 +7,7 @@ from datetime import timedelta
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from opfarm_api import tokens
+from opfarm_api import callbacks, tokens
 from opfarm_api.builds.naming import build_for
 from opfarm_api.farm import Farm
 from opfarm_api.gate import baselines
@@ -66,8 +66,11 @@ def enqueue(farm: Farm, session: Session, job: Job) -> None:
     baselines.fix(session, job)
     if job.spec.build:
         job.build_id = build_for(farm, session, job.project, job.spec.build).id
+    if job.rerun_of:
+        job.baseline_only = session.get_one(Job, job.rerun_of).baseline_only
     session.add(job)
     session.flush()
+    callbacks.promise(farm, session, job)
     if job.needs_approval:
         return
     try:

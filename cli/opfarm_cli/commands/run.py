@@ -59,6 +59,7 @@ def run(
     priority: Annotated[int | None, typer.Option(help="-100 to 100; higher runs first.")] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Queue until a device can run it.")] = False,
     detach: Annotated[bool, typer.Option("--detach", help="Print the job's id and end.")] = False,
+    callback: Annotated[str | None, typer.Option(help="A URL to tell when it ends.")] = None,
     idempotency_key: Annotated[str | None, typer.Option(help="A repeat gets the same job.")] = None,
     as_json: AsJson = False,
     junit: JunitFile = None,
@@ -94,6 +95,7 @@ def run(
         "require": require,
         "priority": priority,
         "wait": wait,
+        "callback": callback,
     }
     # CI systems pass an empty value for a variable that is not set.
     spec = JobSpec.model_validate({k: v for k, v in fields.items() if v not in (None, "", [])})

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 from opfarm_models.messages.base import AnyCase, Id, Message, Name, Request, Word
 from opfarm_models.messages.builds import BuildSpec, Commit
 from opfarm_models.messages.patterns import CellPattern, Source
+from opfarm_models.messages.urls import WebUrl
 from opfarm_models.messages.wording import counted
 from opfarm_ops.vocabulary import KERNEL_FAULTS, CaseClass, Check, DType, Level, Verdict
 
@@ -58,12 +59,10 @@ class Change(StrEnum):
     FIXED = "fixed"
 
 
-class JobSpec(Request):
-    """A filter left out, null or empty means all that the farm has."""
+class JobTemplate(Request):
+    """The fields of a job that don't depend on the commit."""
 
-    ops: list[Name] = Field(
-        min_length=1, max_length=MAX_OPS, description="Names, aliases or globs; `*` is every op"
-    )
+    ops: list[Name] = Field(default=["*"], min_length=1, max_length=MAX_OPS)
     runtimes: list[Word] = Field(default=[], max_length=MAX_LIST)
     environments: list[Name] = Field(default=[], max_length=MAX_LIST)
     devices: list[Name] = Field(
@@ -80,15 +79,8 @@ class JobSpec(Request):
     fail_on: list[Annotated[Verdict, AnyCase]] = Field(
         default=[*sorted(KERNEL_FAULTS), Verdict.FALLBACK], max_length=MAX_LIST
     )
-    require: list[CellPattern] = Field(
-        default=[], max_length=MAX_LIST, description="Cells that must pass, whatever the baseline"
-    )
-    project: ProjectName = DEFAULT_PROJECT
-    branch: Name | None = None
-    commit: Commit | None = None
-    pull_request: Id | None = None
     build: BuildSpec | None = None
-    baseline: Baseline | None = Field(default=None, description="A job's id, or a branch")
+    callback: WebUrl | None = Field(default=None, description="Is sent the job when it ends")
 
     @field_validator(
         "runtimes", "environments", "devices", "dtypes", "modes", "checks", "classes", mode="before"
@@ -103,6 +95,22 @@ class JobSpec(Request):
         if Verdict.PASS in verdicts or Verdict.ERROR in verdicts:
             raise ValueError("`pass` and `error` are never counted against a kernel")
         return verdicts
+
+
+class JobSpec(JobTemplate):
+    """A filter left out, null or empty means all that the farm has."""
+
+    ops: list[Name] = Field(
+        min_length=1, max_length=MAX_OPS, description="Names, aliases or globs; `*` is every op"
+    )
+    require: list[CellPattern] = Field(
+        default=[], max_length=MAX_LIST, description="Cells that must pass, whatever the baseline"
+    )
+    project: ProjectName = DEFAULT_PROJECT
+    branch: Name | None = None
+    commit: Commit | None = None
+    pull_request: Id | None = None
+    baseline: Baseline | None = Field(default=None, description="A job's id, or a branch")
 
 
 class Tally(Message):

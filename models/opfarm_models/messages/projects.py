@@ -5,7 +5,15 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from opfarm_models.messages.base import Line, Message, Name, Request
+from opfarm_models.messages.forges import ForgeSettings
+from opfarm_models.messages.jobs import JobTemplate
 from opfarm_models.messages.patterns import CellPattern
+
+
+class Nightly(Request):
+    schedule: Name = Field(description="Five cron fields, such as `0 2 * * *`")
+    timezone: Name = Field(default="UTC", description="Such as Asia/Shanghai")
+    job: JobTemplate | None = Field(default=None, description="In place of the project's `job`")
 
 
 class ProjectSettings(Request):
@@ -20,11 +28,20 @@ class ProjectSettings(Request):
     require: list[CellPattern] = Field(
         default=[], max_length=100, description="Cells that must pass in every job that runs them"
     )
+    forge: ForgeSettings | None = None
+    job: JobTemplate = Field(default=JobTemplate(), description="What a webhook runs, at most")
+    nightly: Nightly | None = None
 
     @model_validator(mode="after")
     def _a_command_needs_a_repository(self) -> Self:
         if self.build_command and not self.repository:
             raise ValueError("build_command needs a repository to run in")
+        return self
+
+    @model_validator(mode="after")
+    def _a_forge_needs_a_command(self) -> Self:
+        if self.forge and not self.build_command:
+            raise ValueError("forge needs a build_command, or a commit's code would not be tested")
         return self
 
 

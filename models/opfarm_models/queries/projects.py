@@ -4,17 +4,22 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.filters import ProjectFilter
+from opfarm_models.messages.forges import SecretName
 from opfarm_models.messages.known_failures import KnownFailureView
 from opfarm_models.messages.projects import ProjectSettings
 from opfarm_models.queries import paging
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import NO_BRANCH, Job
-from opfarm_models.tables.projects import KnownFailure, Project
+from opfarm_models.tables.projects import KnownFailure, Project, Secret
 
 
 def settings_of(session: Session, name: str) -> ProjectSettings:
     project = session.get(Project, name)
     return project.settings if project else ProjectSettings()
+
+
+def secret(session: Session, project: str, name: SecretName) -> str | None:
+    return session.scalar(select(Secret.value).filter_by(project=project, name=name))
 
 
 def names(session: Session) -> list[str]:

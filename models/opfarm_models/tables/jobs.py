@@ -34,6 +34,8 @@ class Job(Base):
     build_id: Mapped[int | None] = mapped_column(ForeignKey("builds.id"))
     # The newest result at submission. A branch baseline sees nothing after it.
     baseline_until: Mapped[int] = mapped_column(default=0)
+    # It tests an older commit, only for other jobs to be compared with.
+    baseline_only: Mapped[bool] = mapped_column(default=False)
     rerun_of: Mapped[int | None]
     submitter: Mapped[str]
     token_id: Mapped[int | None] = mapped_column(ForeignKey("tokens.id"))
@@ -56,8 +58,8 @@ class Job(Base):
 
     @property
     def history_branch(self) -> str | None:
-        """The branch whose history its results join. A pull request joins none."""
-        return None if self.pull_request else self.branch or NO_BRANCH
+        """The branch whose history its results join. A pull request or its baseline joins none."""
+        return None if self.pull_request or self.baseline_only else self.branch or NO_BRANCH
 
 
 class ShardState(StrEnum):

@@ -2,6 +2,7 @@ from datetime import date, datetime
 
 from sqlalchemy.orm import Mapped, mapped_column
 
+from opfarm_models.messages.forges import SecretName
 from opfarm_models.messages.patterns import CellPattern
 from opfarm_models.messages.projects import ProjectSettings
 from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, Serial, Typed, now
@@ -14,6 +15,17 @@ class Project(Base):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     settings: Mapped[ProjectSettings] = mapped_column(Typed(ProjectSettings))
+
+
+class Secret(Base):
+    """Kept apart from the settings, which are shown. It is needed whole, so it is not hashed."""
+
+    __tablename__ = "secrets"
+
+    project: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[SecretName] = mapped_column(primary_key=True)
+    value: Mapped[str]
+    set_at: Mapped[datetime]
 
 
 class KnownFailure(Base):

@@ -13,6 +13,12 @@ WORD = sa.String(32)
 
 def upgrade() -> None:
     op.create_table(
+        "alarms",
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("due_at", MOMENT, nullable=False),
+        sa.PrimaryKeyConstraint("project", name="pk_alarms"),
+    )
+    op.create_table(
         "builds",
         sa.Column("id", INTEGER, nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
@@ -102,6 +108,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name="pk_projects"),
     )
     op.create_table(
+        "secrets",
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("name", WORD, nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.Column("set_at", MOMENT, nullable=False),
+        sa.PrimaryKeyConstraint("project", "name", name="pk_secrets"),
+    )
+    op.create_table(
         "setups",
         sa.Column("id", INTEGER, nullable=False),
         sa.Column("sha256", sa.Text(), nullable=False),
@@ -127,6 +141,41 @@ def upgrade() -> None:
         sa.Column("revoked_at", MOMENT, nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_tokens"),
         sa.UniqueConstraint("sha256", name="uq_tokens_sha256"),
+    )
+    op.create_table(
+        "triggers",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("kind", WORD, nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("delivery", sa.Text(), nullable=True),
+        sa.Column("forced", sa.Boolean(), nullable=False),
+        sa.Column("state", WORD, nullable=False),
+        sa.Column("created_at", MOMENT, nullable=False),
+        sa.Column("commit", sa.Text(), nullable=True),
+        sa.Column("branch", sa.Text(), nullable=True),
+        sa.Column("from_fork", sa.Boolean(), nullable=False),
+        sa.Column("fleet", sa.Text(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("stopped", sa.Boolean(), nullable=False),
+        sa.Column("is_current", sa.Boolean(), nullable=False),
+        sa.Column("told_held", sa.Boolean(), nullable=True),
+        sa.Column("not_before", MOMENT, nullable=False),
+        sa.Column("tries", INTEGER, nullable=False),
+        sa.Column("problem", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_triggers"),
+        sa.UniqueConstraint("project", "delivery", name="uq_triggers_project"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_triggers_project_kind_subject", "triggers", ["project", "kind", "subject"])
+    op.create_index("ix_triggers_state", "triggers", ["state"])
+
+    op.create_table(
+        "turns",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("until", MOMENT, nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_turns"),
     )
     op.create_table(
         "build_orders",
@@ -157,6 +206,7 @@ def upgrade() -> None:
         sa.Column("priority", INTEGER, nullable=False),
         sa.Column("build_id", INTEGER, nullable=True),
         sa.Column("baseline_until", INTEGER, nullable=False),
+        sa.Column("baseline_only", sa.Boolean(), nullable=False),
         sa.Column("rerun_of", INTEGER, nullable=True),
         sa.Column("submitter", sa.Text(), nullable=False),
         sa.Column("token_id", INTEGER, nullable=True),
@@ -184,6 +234,17 @@ def upgrade() -> None:
     op.create_index("ix_jobs_state", "jobs", ["state"])
     op.create_index("ix_jobs_token_id_created_at", "jobs", ["token_id", "created_at"])
 
+    op.create_table(
+        "callbacks",
+        sa.Column("job_id", INTEGER, nullable=False),
+        sa.Column("not_before", MOMENT, nullable=False),
+        sa.Column("tries", INTEGER, nullable=False),
+        sa.Column("problem", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name="fk_callbacks_job_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", name="pk_callbacks"),
+    )
     op.create_table(
         "results",
         sa.Column("id", INTEGER, nullable=False),
@@ -255,6 +316,18 @@ def upgrade() -> None:
     op.create_index("ix_shards_ended_at", "shards", ["ended_at"])
     op.create_index("ix_shards_job_id_state", "shards", ["job_id", "state"])
     op.create_index("ix_shards_state_device_model", "shards", ["state", "device_model"])
+
+    op.create_table(
+        "trigger_jobs",
+        sa.Column("job_id", INTEGER, nullable=False),
+        sa.Column("trigger_id", INTEGER, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name="fk_trigger_jobs_job_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["trigger_id"], ["triggers.id"], name="fk_trigger_jobs_trigger_id"),
+        sa.PrimaryKeyConstraint("job_id", name="pk_trigger_jobs"),
+    )
+    op.create_index("ix_trigger_jobs_trigger_id", "trigger_jobs", ["trigger_id"])
 
     op.create_table(
         "failures",

@@ -61,6 +61,8 @@ class Runtime(ABC):
 
     @final
     def outcome_of_error(self, error: Exception, call: Call) -> Outcome:
+        if isinstance(error, SystemError) and isinstance(error.__cause__, Exception):
+            error = error.__cause__  # a binding that failed to pass its exception on
         text = str(error).strip()
         on_ascend = self.kind == ascend.KIND
         if isinstance(error, (HarnessError, NameError)):

@@ -7,7 +7,8 @@ namespace standin {
 template <typename T, typename Context>
 void ContiguousKernel(const Context& context, const Tensor& x, Tensor* out) {
   const Shape shape = ShapeOf(x), strides = phi::vectorize(x.strides());
-  out->set_meta(phi::DenseTensorMeta(x.dtype(), x.dims()));
+  const phi::DenseTensorMeta packed(x.dtype(), x.dims());
+  out->set_meta(packed);
   Fill<T>(context, "contiguous", out,
           [&](int64_t i) { return x.data<T>()[Offset(i, shape, strides)]; });
 }

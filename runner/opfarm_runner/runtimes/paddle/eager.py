@@ -47,6 +47,15 @@ def run_eager(call: Call, place: Any) -> Outcome:
     return Outcome(Status.OK, arrays, inputs.changed(_Tensor.numpy), kernels)
 
 
+def dirty_pool(freed: list[Array], place: Any) -> None:
+    """Overwrite the blocks that a call just gave back to the device's pool.
+
+    The next call gets them, and could leave its output unwritten and pass on this call's answer.
+    """
+    blocks = [_to_device(np.full(array.nbytes, 0xFF, np.uint8), place) for array in freed]
+    blocks.clear()
+
+
 def _to_device(array: Array, place: Any) -> Any:
     """A plain copy of the bytes. `paddle.to_tensor` would convert through `cast` and `assign`."""
     tensor = _Tensor.__new__(_Tensor)

@@ -54,9 +54,11 @@ def build(call: Call, rewrite: Callable[[Any, list[Any]], list[Any]] | None = No
     """The call as a program. `rewrite` may replace its outputs before they are differentiated."""
     program, feed = paddle.static.Program(), {}
 
-    def declare(name: str, array: Array) -> Any:
+    def declare(name: str, array: Array, like: Any = None) -> Any:
         feed[name] = array
-        variable = paddle.static.data(name, list(array.shape), array.dtype.name)
+        # The old graph wants an upstream gradient declared with its output's unknown extents.
+        shape = like.shape if like is not None and call.mode == "legacy" else array.shape
+        variable = paddle.static.data(name, list(shape), array.dtype.name)
         variable.stop_gradient = name not in call.wrt
         return variable
 
@@ -69,7 +71,7 @@ def build(call: Call, rewrite: Callable[[Any, list[Any]], list[Any]] | None = No
         results = outputs = rewrite(program, outputs) if rewrite else outputs
         if call.wrt:
             pairs = [
-                (y, declare(f"upstream.{i}", dy))
+                (y, declare(f"upstream.{i}", dy, like=y))
                 for i, (y, dy) in enumerate(zip(outputs, call.upstream))
                 if dy is not None
             ]

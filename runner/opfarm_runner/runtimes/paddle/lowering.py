@@ -40,7 +40,8 @@ def steps_of(printed: str) -> list[Step] | None:
     producers: dict[str, Step] = {}
     for line in printed.partition(_START)[2].splitlines()[1:]:
         if operation := _OPERATION.match(line):
-            if (step := _step(line, operation["operands"])) is None:
+            step = _step(line, operation["operands"])
+            if step is None or not producers.keys() >= set(step.operands):
                 return None
             producers.update(dict.fromkeys(_VALUE.findall(operation["results"]), step))
         elif line.strip() not in ("", "}"):

@@ -17,7 +17,7 @@ from opfarm_runner import ascend
 from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Status
 from opfarm_runner.runtime import HarnessError, Runtime, ran_on_host
 from opfarm_runner.runtimes.paddle import kernels
-from opfarm_runner.runtimes.paddle.eager import run_eager
+from opfarm_runner.runtimes.paddle.eager import dirty_pool, run_eager
 from opfarm_runner.runtimes.paddle.errors import classify
 from opfarm_runner.runtimes.paddle.legacy import run_legacy
 from opfarm_runner.runtimes.paddle.pir import run_pir
@@ -41,6 +41,8 @@ class Paddle(Runtime):
                 f"Paddle has loaded no plug-in for {kind!r} devices; install one, such as"
                 " paddle-custom-npu, or name its folder in CUSTOM_DEVICE_ROOT"
             )
+        # Its handler allocates, so a kernel that corrupts the heap would hang instead of dying.
+        paddle.disable_signal_handler()
         self._device = "cpu" if kind == "cpu" else f"{kind}:{index}"
         self._place = paddle.set_device(self._device)
         self._modes = [mode for mode in _MODES if _HAS_PIR or mode not in _PIR_MODES]
@@ -78,7 +80,10 @@ class Paddle(Runtime):
     def execute(self, call: Call) -> Outcome:
         if call.mode not in self._modes:
             raise HarnessError(f"Paddle {paddle.__version__} has no {call.mode} mode")
-        return _MODES[call.mode](call, self._place)
+        outcome = _MODES[call.mode](call, self._place)
+        if self.kind != "cpu":
+            dirty_pool([*call.inputs.values(), *outcome.outputs], self._place)
+        return outcome
 
     def explain(self, error: Exception, call: Call) -> Outcome:
         message = str(error)

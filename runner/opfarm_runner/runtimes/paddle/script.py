@@ -66,10 +66,10 @@ _GRAPH_START = """\
 def run(call, inputs, host=(), strided=(), wrt=(), upstream=()):
     feed = {{}}
 
-    def declare(name, array):
+    def declare(name, array, shape=None):
         feed[name] = paddle.base.core.{tensor}()
         feed[name].set(array, place)
-        variable = paddle.static.data(name, array.shape, array.dtype.name)
+        variable = paddle.static.data(name, shape or array.shape, array.dtype.name)
         variable.stop_gradient = name not in wrt
         return variable
 
@@ -84,7 +84,7 @@ _GRAPH_CALL = """\
 _DECOMPOSE = "        ys = paddle.decomposition.decompose(program, ys)\n"
 _GRAPH_GRADIENT = """\
         if wrt:
-            pairs = [(y, declare(f"dy{i}", dy)) for i, (y, dy) in enumerate(zip(ys, upstream)) if dy is not None]
+            pairs = [(y, declare(f"dy{{i}}", dy{shape})) for i, (y, dy) in enumerate(zip(ys, upstream)) if dy is not None]
             dxs = paddle.static.gradients([y for y, _ in pairs], [xs[name] for name in wrt], [dy for _, dy in pairs])
             ys = [paddle.zeros_like(xs[name]) if dx is None else dx for name, dx in zip(wrt, dxs)]
 """
@@ -112,6 +112,7 @@ def script_parts(device: str, has_pir: bool) -> list[ScriptPart]:
     tensor = "DenseTensor" if has_pir else "LoDTensor"
     for mode in ("static", "prim", "legacy"):
         guard = "paddle.pir_utils.OldIrGuard(), " if mode == "legacy" and has_pir else ""
+        upstream_shape = ", y.shape" if mode == "legacy" else ""
         parts += [
             ScriptPart("paddle.enable_static()\n", [mode]),
             ScriptPart(LEGACY_OP, [mode, "legacy"]),
@@ -119,7 +120,7 @@ def script_parts(device: str, has_pir: bool) -> list[ScriptPart]:
             ScriptPart(_PRIM_ON, [mode, "prim"]),
             ScriptPart(_GRAPH_CALL, [mode]),
             ScriptPart(_DECOMPOSE, [mode, "prim"]),
-            ScriptPart(_GRAPH_GRADIENT, [mode, "gradient"]),
+            ScriptPart(_GRAPH_GRADIENT.format(shape=upstream_shape), [mode, "gradient"]),
             ScriptPart(_PRIM_OFF, [mode, "prim"]),
             ScriptPart(_GRAPH_END, [mode]),
         ]

@@ -11,7 +11,7 @@ from opfarm_ops.domains import index, literal, mask, normal
 from opfarm_ops.families.basics import fill_values
 from opfarm_ops.families.indexing.indices import negative_index, unique_index, written
 from opfarm_ops.families.layout.family import SIZES, copying, refused
-from opfarm_ops.samples import Sample, Tier, broad, core, invalid, smoke
+from opfarm_ops.samples import Sample, Tier, broad, core, invalid, smoke, thorough
 from opfarm_ops.shapes import HIGH_RANK
 from opfarm_ops.targets import Target
 from opfarm_ops.trials import as_list
@@ -90,13 +90,14 @@ def _picked(shape: Shape, key: Any) -> Shape | None:
 
 def _writes(dtype: DType) -> Iterator[Sample]:
     numbers = fill_values(dtype)
+    variations = broad if dtype is DType.FLOAT32 else thorough
     for at, (tier, shape, key) in enumerate(_subscripts()):
         picked = _picked(shape, key) or ()
         yield tier(x=normal[shape], key=key, value=normal[picked])
         if shape == _SHAPE:
-            yield broad(x=normal[shape], key=key, value=numbers[0])
+            yield variations(x=normal[shape], key=key, value=numbers[0])
             spread = picked[-1:] if at % 2 else (*picked[:-1], 1)[: len(picked)]
-            yield broad(x=normal[shape], key=key, value=normal[spread])
+            yield variations(x=normal[shape], key=key, value=normal[spread])
     yield core(x=normal[4, 5], key=_AT[1:3], value=normal[5])
     yield core(x=normal[4, 5], key=1, value=normal[1, 1, 5])
     for number in numbers:
@@ -115,7 +116,7 @@ _ASSIGNED = "(lambda copy: (copy.__setitem__(key, value), copy)[1])(x.clone())"
 
 
 def _paddle_setitem(target: Target) -> str:
-    return _ASSIGNED if target.mode == "eager" else "paddle.static.setitem(x, key, value)"
+    return _ASSIGNED if target.mode == "eager" else "paddle.static.setitem(x.clone(), key, value)"
 
 
 OPS = [

@@ -78,9 +78,13 @@ def require(holds: object, rule: str) -> None:
 
 
 def float_attributes(dtype: DType) -> list[Any]:
-    """The fill values that an attribute documented as a Python float can carry."""
+    """The fill values that an attribute documented as a Python float can carry.
+
+    The first is exact in every float dtype, for the cases that are about something else.
+    """
     real = [number for number in fill_values(dtype) if not isinstance(number, complex)]
-    return [number for number in real if isinstance(number, float) or abs(number) < 2**53]
+    carried = [number for number in real if isinstance(number, float) or abs(number) < 2**53]
+    return [2.5, *carried] if dtype in INEXACT else carried
 
 
 def eager_only(template: str) -> Formula:

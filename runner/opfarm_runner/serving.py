@@ -21,12 +21,17 @@ from opfarm_runner.protocol import (
     FrameReader,
     Outcome,
     ProtocolError,
+    ScriptPart,
     Status,
     pack,
 )
 from opfarm_runner.runtime import Runtime
 
 _M_PERTURB = -6
+_DIRTY_NEW_MEMORY = f"""
+
+__import__("ctypes").CDLL(None).mallopt({_M_PERTURB}, 0x100)  # memory left unwritten reads as NaN
+"""
 _CODEC = Codec(bfloat16=np.uint16)
 
 
@@ -65,7 +70,10 @@ def _describe(runtime: Runtime) -> Description:
     versions = {"python": platform.python_version(), "numpy": np.__version__}
     if runtime.kind == ascend.KIND:
         versions.update(ascend.installed_versions())
-    return replace(description, versions={**versions, **description.versions})
+    script = list(description.script_parts)
+    if script and hasattr(ctypes.CDLL(None), "mallopt"):
+        script.append(ScriptPart(_DIRTY_NEW_MEMORY))
+    return replace(description, versions={**versions, **description.versions}, script_parts=script)
 
 
 def _outcome_of(call: Call, runtime: Runtime) -> Outcome:

@@ -9,7 +9,7 @@ import numpy as np
 
 from opfarm_ops.dtypes import NUMPY
 from opfarm_runner.protocol import Call, Status
-from opfarm_workers.runners import RunnerSpec
+from opfarm_workers.runners import RunnerSpec, runner_environment
 
 PATIENCE = 120
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
@@ -67,7 +67,7 @@ def assert_script_agrees(launcher, calls):
         right = [(array.shape, array.tobytes()) for array in outcome.outputs]
         lines.append(f"assert [(y.shape, y.tobytes()) for y in {call.as_source()}] == {right}")
     command = [launcher.spec.python, "-I", "-"]
-    variables = {"OMP_NUM_THREADS": "1", **launcher.spec.env}
+    variables = runner_environment() | {"OMP_NUM_THREADS": "1", **launcher.spec.env}
     ended = subprocess.run(command, input="\n".join(lines), text=True, env=variables)
     assert ended.returncode == 0
 

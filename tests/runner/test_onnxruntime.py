@@ -73,9 +73,9 @@ def test_a_model_takes_the_preferred_opset_unless_it_needs_a_newer_one(expressio
 
 
 def test_ascend_is_refused_without_the_cann_provider():
-    with Launcher(RunnerSpec(sys.executable, "onnxruntime", "npu")) as launcher:
-        with pytest.raises(LaunchError, match="install onnxruntime-cann"):
-            launcher.fresh()
+    spec = RunnerSpec(sys.executable, "onnxruntime", "npu")
+    with Launcher(spec) as launcher, pytest.raises(LaunchError, match="install onnxruntime-cann"):
+        launcher.fresh()
 
 
 def test_a_node_that_the_provider_leaves_to_the_cpu_is_a_fallback():

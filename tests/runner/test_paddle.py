@@ -160,7 +160,7 @@ def scripted_calls(modes):
 
 def test_stand_alone_scripts_make_the_same_calls(launcher):
     softmax = Call("F.softmax(x)", {"x": X / 99}, "prim")
-    assert_script_agrees(launcher, [*scripted_calls(DIVIDE), softmax])
+    assert_script_agrees(launcher, [*scripted_calls(DIVIDE), softmax, Call("paddle.empty([300])")])
 
 
 def test_paddle_2_offers_only_the_modes_that_it_has(old_launcher):

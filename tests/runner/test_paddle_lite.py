@@ -56,15 +56,15 @@ def test_stand_alone_scripts_make_the_same_calls(launcher):
 
 
 def test_it_is_refused_under_numpy_2():
-    with Launcher(RunnerSpec(lite_with_numpy2_python(), "paddle-lite")) as launcher:
-        with pytest.raises(LaunchError, match="garbage under numpy 2"):
-            launcher.fresh()
+    spec = RunnerSpec(lite_with_numpy2_python(), "paddle-lite")
+    with Launcher(spec) as launcher, pytest.raises(LaunchError, match="garbage under numpy 2"):
+        launcher.fresh()
 
 
 def test_ascend_is_refused_without_the_nnadapter_driver():
-    with Launcher(RunnerSpec(old_paddle_python(), "paddle-lite", "npu")) as launcher:
-        with pytest.raises(LaunchError, match="build it from source"):
-            launcher.fresh()
+    spec = RunnerSpec(old_paddle_python(), "paddle-lite", "npu")
+    with Launcher(spec) as launcher, pytest.raises(LaunchError, match="build it from source"):
+        launcher.fresh()
 
 
 def test_an_op_outside_the_nnadapter_subgraph_is_a_fallback():

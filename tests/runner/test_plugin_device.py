@@ -143,13 +143,16 @@ def test_a_stand_alone_script_runs_on_the_same_chip(launcher, standin, runner):
 
 
 def test_a_cpu_runner_loads_no_plugin(standin):
-    with Launcher(RunnerSpec(sys.executable, "paddle", env=standin.env)) as launcher:
-        with launcher.fresh() as runner:
-            count = "paddle.to_tensor(len(paddle.device.get_all_custom_device_type() or []))"
-            assert outputs_of(runner, count) == (0,)
+    spec = RunnerSpec(sys.executable, "paddle", env=standin.env)
+    with Launcher(spec) as launcher, launcher.fresh() as runner:
+        count = "paddle.to_tensor(len(paddle.device.get_all_custom_device_type() or []))"
+        assert outputs_of(runner, count) == (0,)
 
 
 def test_a_missing_plugin_is_refused_with_the_cause():
-    with Launcher(RunnerSpec(sys.executable, "paddle", "npu")) as launcher:
-        with pytest.raises(LaunchError, match=r"no plug-in for 'npu'.*paddle-custom-npu"):
-            launcher.fresh()
+    spec = RunnerSpec(sys.executable, "paddle", "npu")
+    with (
+        Launcher(spec) as launcher,
+        pytest.raises(LaunchError, match=r"no plug-in for 'npu'.*paddle-custom-npu"),
+    ):
+        launcher.fresh()

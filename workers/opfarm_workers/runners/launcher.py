@@ -55,7 +55,7 @@ class Launcher:
     def _start_server(self) -> ForkServer:
         if self._template and (clone := self._template.clone(self.spec)):
             return clone
-        server = ForkServer(self.spec, load_plugins=self.spec.kind != "cpu")
+        server = ForkServer(self.spec, load_plugins=self.spec.loads_plugins)
         if self.spec.forks_after_import:
             server.ask("preload")
         return server

@@ -25,6 +25,11 @@ class RunnerSpec:
         return self.kind in ("cpu", "cuda")
 
     @property
+    def loads_plugins(self) -> bool:
+        """Paddle-Lite imports Paddle only to write models, and opens the chip by itself."""
+        return self.kind != "cpu" and self.runtime != "paddle-lite"
+
+    @property
     def visible_index(self) -> int:
         """An Ascend runner sees only its own chip, which is therefore number 0."""
         return 0 if self.kind == ascend.KIND else self.index

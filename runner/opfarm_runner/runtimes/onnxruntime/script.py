@@ -60,6 +60,7 @@ def run(call, inputs, host=(), strided=()):
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
+    options.enable_cpu_mem_arena = False
     session = ort.InferenceSession(model.SerializeToString(), options, [{provider}], enable_fallback=0)
     values = {{name: ort.OrtValue.ortvalue_from_numpy_with_onnx_type(x, type_of(x)) for name, x in feed.items()}}
     return [

@@ -12,6 +12,7 @@ import paddle
 import paddle.nn.functional as F
 from numpy import inf, nan
 
+paddle.disable_signal_handler()  # it prints a C++ stack, but hangs on a corrupt heap
 place = paddle.set_device({device!r})
 {flags}"""
 

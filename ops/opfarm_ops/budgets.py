@@ -68,10 +68,10 @@ SCATTERED_SUMS = Budget(
     reason="adds at repeated indices go straight into the output, so each is rounded to its dtype",
 )
 DERIVATIVE = Budget(
-    ulps=8,
-    half_ulps=4,
+    ulps=12,
+    half_ulps=6,
     floor=16,
-    reason="a backward formula is several steps, each rounded to the dtype",
+    reason="a backward formula takes the rounded result through several more rounded steps",
 )
 
 

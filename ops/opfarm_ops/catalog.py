@@ -1,5 +1,6 @@
 """Finds the ops: the built-in families, installed packages' and those in `$OPFARM_OPS`."""
 
+import ast
 import difflib
 import hashlib
 import importlib
@@ -64,6 +65,7 @@ def build_catalog(files: Iterable[Path] = ()) -> Catalog:
                 raise CatalogError(f"{module.__file__}: there is already an op named {op.name!r}")
             ops[op.name] = op
     for module in added:
+        _check_syntax(module)
         _add_spellings(ops, module)
     return Catalog(dict(sorted(ops.items())), _aliases(ops), _fingerprint(added))
 
@@ -109,6 +111,17 @@ def _ops_of(module: ModuleType) -> Iterator[Op]:
         if not _OP_NAME.fullmatch(op.name):
             raise CatalogError(f"{module.__file__}: name {op.name!r} with a-z, 0-9 and _ only")
         yield replace(op, family=op.family or family, kernels=op.kernels or (op.name,))
+
+
+def _check_syntax(module: ModuleType) -> None:
+    for op in _ops_of(module):
+        for spelling in (*op.spellings.values(), op.legacy):
+            try:
+                if isinstance(spelling, str):
+                    ast.parse(spelling, mode="eval")
+            except SyntaxError:
+                problem = f"{op.name}'s spelling {spelling!r} is not a Python expression"
+                raise CatalogError(f"{module.__file__}: {problem}") from None
 
 
 def _add_spellings(ops: dict[str, Op], module: ModuleType) -> None:

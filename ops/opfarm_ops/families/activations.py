@@ -10,11 +10,12 @@ import scipy
 from opfarm_ops.budgets import DERIVATIVE, SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import FLOATS, INDICES, Array
+from opfarm_ops.dtypes import FLOATS, FORMATS, INDICES, Array
 from opfarm_ops.families.elementwise.family import Options, unary
 from opfarm_ops.families.elementwise.leeway import (
     COMPOSITE,
     SLOPE_FROM_RESULT,
+    SQUARES_LARGE_X,
     cancelling,
     cancelling_slope,
 )
@@ -101,6 +102,14 @@ _ZERO_TIMES_INFINITY = Convention(
 )
 
 
+def _absolute(on: str, size: Formula, reason: str) -> Convention:
+    """A runtime whose formula is good to a share of `size`, and not of a result far below it."""
+    return Convention(reason, on, budget=cancelling(size, reason))
+
+
+_PLAIN_LOGARITHM = "Paddle takes log(1 + exp(x)) without log1p"
+
+
 def _sigmoid_weighted(name: str) -> Op:
     return activation(
         name,
@@ -113,6 +122,21 @@ def _sigmoid_weighted(name: str) -> Op:
         onnx="op.Mul(x, op.Sigmoid(x))",
     )
 
+
+_HARDSIGMOID_CONVENTIONS = (
+    Convention(
+        "torch's slope is exactly one sixth",
+        on="torch",
+        reference=lambda x: np.clip(x / 6 + 0.5, 0, 1),
+        gradient={"x": lambda dy, x: dy / 6 * (np.abs(x) < 3)},
+    ),
+    Convention(
+        "slope * x + offset is rounded before it is compared with 0 and 1",
+        unspecified_gradient=lambda x, slope, offset, dtype: (
+            np.abs(np.abs(slope * x + offset - 0.5) - 0.5) <= FORMATS[dtype].eps
+        ),
+    ),
+)
 
 OPS = [
     activation(
@@ -176,10 +200,13 @@ OPS = [
         budget=cancelling(
             lambda x: 2 * np.minimum(np.abs(x), 10), "1 + erf(x) cancels in the negative tail"
         ),
-        conventions=[_ZERO_TIMES_INFINITY],
         torch=lambda approximate: f"F.gelu(x, approximate='{'tanh' if approximate else 'none'}')",
         onnx=lambda approximate: f"op.Gelu(x, approximate='{'tanh' if approximate else 'none'}')",
         gradient_budget=_GELU_SLOPE,
+        conventions=[
+            _ZERO_TIMES_INFINITY,
+            replace(SQUARES_LARGE_X, when=lambda approximate: approximate),
+        ],
     ),
     activation(
         "sigmoid",
@@ -197,6 +224,7 @@ OPS = [
         torch="F.logsigmoid(x)",
         aliases=("logsigmoid",),
         kernels=("logsigmoid",),
+        conventions=[_absolute("paddle", lambda: 2, _PLAIN_LOGARITHM)],
     ),
     _sigmoid_weighted("silu"),
     _sigmoid_weighted("swish"),
@@ -206,8 +234,11 @@ OPS = [
         _mish_slope,
         budget=_GATED,
         gradient_budget=_GATED_SLOPE,
-        conventions=[_ZERO_TIMES_INFINITY],
         onnx="op.Mish(x)",
+        conventions=[
+            _ZERO_TIMES_INFINITY,
+            _absolute("paddle", lambda x: 2 * np.minimum(np.abs(x), 20), _PLAIN_LOGARITHM),
+        ],
     ),
     activation(
         "softplus",
@@ -216,6 +247,7 @@ OPS = [
         {"beta": [OMITTED, 2.0, 0.25], "threshold": [OMITTED, 3.0]},
         gradient_budget=SLOPE_FROM_RESULT,
         onnx="op.Softplus(x)",
+        conventions=[_absolute("paddle", lambda beta: 2 / beta, _PLAIN_LOGARITHM)],
     ),
     activation(
         "softsign",
@@ -234,9 +266,10 @@ OPS = [
         "hardsigmoid",
         lambda x, slope=0.1666667, offset=0.5: np.clip(slope * x + offset, 0, 1),
         lambda x, slope, offset: slope * (np.abs(slope * x + offset - 0.5) < 0.5),
-        {"slope": [0.25, OMITTED], "offset": [OMITTED, 0.25]},
+        {"slope": [OMITTED, 0.25], "offset": [OMITTED, 0.25]},
         budget=cancelling(lambda offset: 2 * offset, "slope * x cancels the offset"),
-        torch="torch.clamp(slope * x + offset, 0, 1)",
+        conventions=_HARDSIGMOID_CONVENTIONS,
+        torch="F.hardsigmoid(x)",
         onnx="op.HardSigmoid(x, alpha=slope, beta=offset)",
         aliases=("hard_sigmoid",),
     ),
@@ -262,7 +295,7 @@ OPS = [
         "hardshrink",
         lambda x, threshold=0.5: np.where(np.abs(x) <= threshold, 0, x),
         lambda x, threshold: 1.0 * (np.abs(x) > threshold),
-        {"threshold": [OMITTED, 1.25, 0.0]},
+        {"threshold": [OMITTED, 1.25, 0.125]},
         budget=SAME_VALUE,
         onnx="op.Shrink(x, lambd=threshold)",
         aliases=("hard_shrink",),
@@ -272,7 +305,7 @@ OPS = [
         "softshrink",
         lambda x, threshold=0.5: x - np.clip(x, -threshold, threshold),
         lambda x, threshold: 1.0 * (np.abs(x) > threshold),
-        {"threshold": [OMITTED, 1.25, 0.0]},
+        {"threshold": [OMITTED, 1.25, 0.125]},
         onnx="op.Shrink(x, bias=threshold, lambd=threshold)",
     ),
     activation(

@@ -226,7 +226,9 @@ OPS = [
         dtypes=ALL,
         budget=EXACT,
         paddle="paddle.full(shape, fill_value, dtype)",
-        legacy="paddle.full(shape, fill_value, dtype)",
+        legacy=lambda fill_value: (
+            None if isinstance(fill_value, complex) else "paddle.full(shape, fill_value, dtype)"
+        ),
         lite=_lite_full,
         torch=_torch_full,
         onnx=_onnx_full,

@@ -6,13 +6,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from opfarm_ops.arguments import Values
+from opfarm_ops.arguments import Tensor, Values
 from opfarm_ops.budgets import DERIVATIVE, EXACT, SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import edges, nonzero, normal, steps
 from opfarm_ops.dtypes import ALL, COMPLEX, INEXACT, INTEGERS, NUMBERS, REALS, Array
 from opfarm_ops.families.elementwise.family import Options, elementwise
-from opfarm_ops.families.elementwise.leeway import cancelling, near_a_whole_number
+from opfarm_ops.families.elementwise.leeway import cancelling, near_a_whole_number, squares
 from opfarm_ops.families.elementwise.operands import DIVISIBLE, by_operands, small_divisors
 from opfarm_ops.formulas import Formula, Scope
 from opfarm_ops.samples import Sample, broad, core
@@ -129,6 +129,7 @@ def _roundings(dtype: DType) -> Iterator[Sample]:
 
 _NO_ALPHA = Convention("there was no alpha", "paddle<3.2", lambda alpha: alpha != 1, absent=True)
 _DIVISION_CONVENTIONS = (
+    replace(squares(lambda y: y), when=lambda x: not isinstance(x, Tensor)),
     Convention(
         "there was no rounding_mode", "paddle<3.2", lambda rounding_mode: rounding_mode, absent=True
     ),

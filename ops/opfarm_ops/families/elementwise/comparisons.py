@@ -22,6 +22,7 @@ from opfarm_ops.dtypes import (
     Array,
 )
 from opfarm_ops.families.elementwise.family import binary, maths
+from opfarm_ops.families.elementwise.leeway import ONE_SHAPE
 from opfarm_ops.families.elementwise.operands import by_operands, integer_y
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED
@@ -143,12 +144,7 @@ OPS = [
         torch="torch.isclose(x, y, rtol, atol, equal_nan)",
         conventions=[
             Convention("the threshold may be rounded to the dtype", unspecified=_on_the_threshold),
-            Convention(
-                "Paddle documents no broadcasting",
-                "paddle",
-                lambda x, y: x.shape != y.shape,
-                absent=True,
-            ),
+            ONE_SHAPE,
         ],
     ),
     _predicate("isnan", np.isnan, "op.IsNaN(x)", (*INDICES, *INEXACT)),

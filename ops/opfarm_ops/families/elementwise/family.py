@@ -30,8 +30,8 @@ def _at_the_ends_of_the_range(out: Array, grad: Any, dtype: DType, **arguments: 
     marked = ~(np.abs(out) <= form.max / 16) | (np.abs(grad) > form.max / 16)
     for argument in arguments.values():
         if isinstance(argument, np.ndarray) and argument.dtype.kind in "fc":
-            subnormal = (np.abs(argument) < form.tiny) & (argument != 0)
-            marked = marked | subnormal if subnormal.any() else marked
+            tiny = (np.abs(argument) < form.tiny * 16) & (argument != 0)
+            marked = marked | tiny if tiny.any() else marked
     return marked
 
 

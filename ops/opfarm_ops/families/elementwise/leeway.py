@@ -8,7 +8,7 @@ import numpy as np
 from opfarm_ops.budgets import DERIVATIVE, Budget
 from opfarm_ops.declaration import Convention
 from opfarm_ops.dtypes import FORMATS, Array
-from opfarm_ops.formulas import Formula
+from opfarm_ops.formulas import Formula, Scope
 from opfarm_ops.vocabulary import DType
 
 COMPOSITE = Budget(ulps=6, half_ulps=3, reason="several steps, each rounded to the dtype")
@@ -38,7 +38,7 @@ def squares(size: Formula) -> Convention:
     """`size` gives what the backward formula squares."""
 
     def unspecified(dtype: DType, out: Array, **arguments: Any) -> Array:
-        return beyond_squaring(size(**arguments), dtype)
+        return beyond_squaring(Scope(arguments, {}, {})(size), dtype)
 
     return Convention(
         "every framework's backward formula squares an input, which may overflow or underflow",
@@ -53,3 +53,11 @@ def near_a_whole_number(quotient: Array, dtype: DType) -> Array:
     """Where one rounding to the dtype may carry an inexact quotient across a whole number."""
     distance = np.abs(quotient - np.round(quotient))
     return np.asarray((distance > 0) & (distance <= FORMATS[dtype].eps * np.abs(quotient)))
+
+
+ADDS_AN_AXIS = Convention(
+    "Paddle adds an axis on the way, and has at most 8", "paddle", lambda x: x.ndim > 7, absent=True
+)
+ONE_SHAPE = Convention(
+    "Paddle documents no broadcasting", "paddle", lambda x, y: x.shape != y.shape, absent=True
+)

@@ -1,17 +1,28 @@
 """Roots, powers, exponentials and logarithms."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy
 
 from opfarm_ops.arguments import values
-from opfarm_ops.budgets import SAME_VALUE, Budget
+from opfarm_ops.budgets import DERIVATIVE, SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention
 from opfarm_ops.domains import integers, nonzero, normal, positive, uniform
 from opfarm_ops.draws import Draw
-from opfarm_ops.dtypes import COMPLEX, FLOATS, INDICES, INEXACT, REALS, Array
+from opfarm_ops.dtypes import (
+    COMPLEX,
+    FLOATS,
+    FORMATS,
+    HALVES,
+    INDICES,
+    INEXACT,
+    LIMITS,
+    REALS,
+    Array,
+)
 from opfarm_ops.families.elementwise.family import binary, maths
 from opfarm_ops.families.elementwise.leeway import (
     COMPOSITE,
@@ -59,9 +70,21 @@ def _power_slope(x: Any, y: Any) -> Any:
     return np.where(y == 0, 0, y * np.power(x, y - 1.0))
 
 
+def _power_slope_terms(grad: Array, dy: Array, x: Any, y: Any, dtype: DType) -> Any:
+    logarithm = np.abs(np.log(np.abs(x)))
+    underflow = FORMATS[dtype].tiny * np.abs(dy) * (np.abs(y) + logarithm)
+    return np.abs(grad) * logarithm * (np.abs(y) + 1) + np.where(x == 0, 0, underflow)
+
+
 def _exponent_slope(x: Any, y: Any, out: Array) -> Any:
     return np.where((x == 0) & (y > 0), 0, out * np.log(x))
 
+
+_TWO_STEPS = Convention(
+    "it is a root and then a reciprocal, each rounded",
+    "torch onnxruntime",
+    budget=Budget(half_ulps=2, reason="two roundings"),
+)
 
 OPS = [
     maths(
@@ -81,6 +104,12 @@ OPS = [
         legacy="legacy('rsqrt', {'X': x})",
         lite="paddle.rsqrt(x)",
         onnx="op.Reciprocal(op.Sqrt(x))",
+        gradient_budget=replace(
+            DERIVATIVE,
+            ulps=20,
+            reason="the slope is the cube of the result, which triples its error",
+        ),
+        conventions=[_TWO_STEPS],
     ),
     maths("square", np.square, derivative=lambda x: 2 * x, dtypes=WITH_COMPLEX, promotes=False),
     maths(
@@ -123,13 +152,26 @@ OPS = [
         confine=integer_y(integers(0, 3), integers(0, 45)),
         scalars=("y",),
         dtypes=(*INDICES, *FLOATS),
-        gradient_budget=cancelling_slope(
-            lambda grad, x, y: grad * np.log(np.abs(x)) * (np.abs(y) + 1),
-            "the exponent y - 1 is rounded",
-        ),
         onnx=by_operands("op.Pow(x, y)"),
         aliases=("elementwise_pow",),
         kernels=("pow", "elementwise_pow"),
+        conventions=[
+            Convention(
+                "a power that the dtype cannot hold is undefined",
+                when=lambda dtype: dtype in INDICES,
+                unspecified=lambda x, y, dtype: np.abs(x * 1.0) ** y >= LIMITS[dtype][1],
+            ),
+            Convention(
+                "the dtype cannot hold y - 1, and so loses its parity",
+                unspecified_gradient=lambda y, dtype: np.abs(y) >= 1 / FORMATS[dtype].eps,
+            ),
+        ],
+        budget=Budget(
+            half_ulps=2, reason="a small whole exponent is applied by multiplying and dividing"
+        ),
+        gradient_budget=cancelling_slope(
+            _power_slope_terms, "y - 1 is rounded, and x**(y - 1) may be subnormal"
+        ),
     ),
     binary(
         "hypot",
@@ -155,6 +197,14 @@ OPS = [
         normal,
         exponents,
         derivatives=(lambda y: 2.0**y,),
+        conventions=[
+            Convention(
+                "Paddle documents a float32 or float64 result",
+                "paddle",
+                lambda dtype: dtype in HALVES,
+                result=DType.FLOAT32,
+            )
+        ],
     ),
     maths(
         "frexp",

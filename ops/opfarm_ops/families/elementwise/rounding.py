@@ -1,12 +1,13 @@
 """Signs, rounding, remainders and the parts of a complex number."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from opfarm_ops.budgets import DERIVATIVE, EXACT, SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention, Op
-from opfarm_ops.domains import nonzero, normal
+from opfarm_ops.domains import nonzero, normal, wide
 from opfarm_ops.dtypes import (
     COMPLEX,
     FLOATS,
@@ -20,21 +21,27 @@ from opfarm_ops.dtypes import (
     Array,
 )
 from opfarm_ops.families.elementwise.family import binary, maths
-from opfarm_ops.families.elementwise.leeway import COMPOSITE
+from opfarm_ops.families.elementwise.leeway import ADDS_AN_AXIS, COMPOSITE, near_a_whole_number
 from opfarm_ops.families.elementwise.operands import DIVISIBLE, by_minus_one, by_operands
 from opfarm_ops.formulas import Formula
-from opfarm_ops.samples import OMITTED
+from opfarm_ops.samples import OMITTED, Sample, core
 from opfarm_ops.vocabulary import DType
 
 
 def _exact(name: str, reference: Formula, derivative: Formula | None, **more: Any) -> Op:
     """A function that keeps the dtype, integers too, and rounds nothing."""
-    usual = {"dtypes": REALS, "promotes": False, "budget": EXACT}
+    usual = {"dtypes": REALS, "promotes": False, "budget": EXACT, "extra": _complex_extremes}
     return maths(name, reference, normal(0, 3), derivative=derivative, **(usual | more))
 
 
 def _to_whole(function: Formula) -> Formula:
     return lambda x: function(x) if x.dtype.kind == "f" else x
+
+
+def _complex_extremes(dtype: DType) -> Iterator[Sample]:
+    """Moduli that the dtype holds, though it does not hold their squares."""
+    if dtype in COMPLEX:
+        yield core(x=wide(0.9)[259]).forward_only
 
 
 def _flat() -> int:
@@ -95,10 +102,10 @@ OPS = [
         np.negative,
         lambda: -1,
         dtypes=NUMBERS,
-        budget=SAME_VALUE,
         onnx="op.Neg(x)",
         aliases=("negative",),
         kernels=("scale",),
+        budget=EXACT,
     ),
     _exact(
         "sign", np.sign, _flat, budget=SAME_VALUE, conventions=[_SIGN_OF_NAN], onnx="op.Sign(x)"
@@ -109,7 +116,7 @@ OPS = [
         _flat,
         dtypes=INEXACT,
         budget=_unless_complex(SAME_VALUE),
-        conventions=[_SIGN_OF_NAN],
+        conventions=[_SIGN_OF_NAN, ADDS_AN_AXIS],
     ),
     _exact(
         "floor",
@@ -178,9 +185,13 @@ OPS = [
         extra=by_minus_one,
         scalars=("y",),
         dtypes=REALS,
-        budget=Budget(ulps=2),
         paddle=by_operands("paddle.floor_divide(x, y)", "x // y"),
         aliases=("elementwise_floordiv",),
+        budget=Budget(
+            ulps=2,
+            half_ulps=3,
+            reason="a quotient too large to be exact is (x - x % y) / y, in three rounded steps",
+        ),
     ),
     binary(
         "remainder",
@@ -197,6 +208,14 @@ OPS = [
         paddle=by_operands("paddle.remainder(x, y)", "x % y"),
         onnx=lambda x, y, dtype: by_operands("op.Mod(x, y)")(x, y) if dtype in INTEGERS else None,
         aliases=("mod", "floor_mod", "elementwise_mod"),
+        conventions=[
+            Convention(
+                "the slope is the floor of a rounded quotient",
+                unspecified_gradient=lambda x, y, dtype: (
+                    near_a_whole_number(x / y, dtype) | (np.abs(x / y) < FORMATS[dtype].tiny)
+                ),
+            )
+        ],
     ),
     _exact("real", np.real, lambda: 1, dtypes=COMPLEX, gradient_dtypes=COMPLEX),
     _exact("imag", np.imag, lambda: -1j, dtypes=COMPLEX, gradient_dtypes=COMPLEX),

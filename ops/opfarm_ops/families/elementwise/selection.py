@@ -9,12 +9,12 @@ from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import DERIVATIVE, EXACT, SAME_VALUE
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import const, mask, normal, uniform
-from opfarm_ops.dtypes import ALL, FLOATS, FORMATS, INDICES, LIMITS, REALS, Array
+from opfarm_ops.dtypes import ALL, FLOATS, FORMATS, HALVES, INDICES, LIMITS, REALS, Array
 from opfarm_ops.families.elementwise.family import binary, elementwise, unary
 from opfarm_ops.families.elementwise.leeway import cancelling
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, core
-from opfarm_ops.vocabulary import DType
+from opfarm_ops.vocabulary import Check, DType
 
 _COMMON = (*INDICES, *FLOATS)
 
@@ -99,6 +99,11 @@ def _lerp_terms(x: Array, y: Array, weight: Any) -> Any:
     return 2 * (np.abs(x) + np.abs(y)) * (1 + np.abs(weight))
 
 
+def _lerp_overflows(x: Array, y: Array, weight: Any, dtype: DType) -> Any:
+    has_nan = np.isnan(x) | np.isnan(y) | np.isnan(weight)
+    return ~has_nan & ~(_lerp_terms(x, y, weight) <= FORMATS[dtype].max)
+
+
 OPS = [
     _extreme("maximum", np.maximum, np.greater, onnx="op.Max(x, y)", aliases=("elementwise_max",)),
     _extreme("minimum", np.minimum, np.less, onnx="op.Min(x, y)", aliases=("elementwise_min",)),
@@ -111,8 +116,15 @@ OPS = [
         dtypes=_COMMON,
         budget=SAME_VALUE,
         gradient_budget=DERIVATIVE,
-        conventions=[Convention("torch has no derivative for it", "torch", lambda: False)],
         aliases=("elementwise_heaviside",),
+        conventions=[
+            Convention(
+                "torch has no derivative",
+                "torch",
+                lambda check: check is Check.GRADIENT,
+                absent=True,
+            )
+        ],
     ),
     elementwise(
         "where",
@@ -129,6 +141,14 @@ OPS = [
         paddle="paddle.where(condition, x, y)",
         torch="torch.where(condition, x, y)",
         onnx=lambda y: "op.Where(condition, x, y)" if isinstance(y, Tensor) else None,
+        conventions=[
+            Convention(
+                "Paddle makes a Python int an int64 tensor, which it does not promote",
+                "paddle",
+                lambda y, dtype: type(y) is int and dtype is not DType.INT64,
+                absent=True,
+            )
+        ],
     ),
     elementwise(
         "clip",
@@ -173,6 +193,23 @@ OPS = [
         budget=cancelling(_lerp_terms, "x may cancel weight * (y - x)"),
         paddle="paddle.lerp(x, y, weight)",
         torch="torch.lerp(x, y, weight)",
+        conventions=[
+            Convention(
+                "Paddle documents a float weight",
+                "paddle",
+                lambda weight: type(weight) is int,
+                absent=True,
+            ),
+            Convention(
+                "Paddle has no gradient for the weight",
+                "paddle",
+                unspecified_gradient=lambda wrt: wrt == "weight",
+            ),
+            Convention(
+                "y - x may overflow, and which terms make infinity or NaN depends on the formula",
+                unspecified=_lerp_overflows,
+            ),
+        ],
     ),
     unary(
         "scale",
@@ -193,5 +230,13 @@ OPS = [
         budget=EXACT,
         paddle="paddle.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)",
         torch="torch.nan_to_num(x, nan, posinf, neginf)",
+        conventions=[
+            Convention(
+                "Paddle documents float32 and float64 only",
+                "paddle",
+                lambda dtype: dtype in HALVES,
+                absent=True,
+            )
+        ],
     ),
 ]

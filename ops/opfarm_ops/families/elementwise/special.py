@@ -10,9 +10,14 @@ from opfarm_ops.arguments import Values
 from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import at_least, positive, uniform
-from opfarm_ops.dtypes import FLOATS, Array
+from opfarm_ops.dtypes import FLOATS, FORMATS, HALVES, Array
 from opfarm_ops.families.elementwise.family import elementwise, maths
-from opfarm_ops.families.elementwise.leeway import cancelling, cancelling_slope
+from opfarm_ops.families.elementwise.leeway import (
+    ADDS_AN_AXIS,
+    ONE_SHAPE,
+    cancelling,
+    cancelling_slope,
+)
 from opfarm_ops.formulas import Formula
 from opfarm_ops.vocabulary import DType
 
@@ -52,7 +57,7 @@ def _polygamma(x: Array, n: int) -> Any:
 def _polygamma_terms(x: Array, n: int) -> Any:
     """The size of what is added up, and the effect of moving a negative x by its own rounding."""
     if n:
-        terms = np.abs(_polygamma(np.abs(x - np.round(x)), n)) * (x < 0)
+        terms = np.abs(_polygamma(np.where(x < 0, np.abs(x - np.round(x)), x), n))
     else:
         terms = 1 + np.log1p(np.abs(x))
     return 8 * terms + 2 * np.abs(np.minimum(x, 0) * _polygamma(x, n + 1))
@@ -126,6 +131,11 @@ def _exponent_size(x: Array, y: Array) -> Any:
     return 4 * (1 + np.abs(scipy.special.xlogy(x, y)) + y + np.abs(scipy.special.gammaln(x)))
 
 
+def _incomplete_gamma_terms(x: Array, y: Array, dtype: DType) -> Any:
+    """scipy's own error reaches 60 eps of float64 where `x` is near one half."""
+    return _exponent_size(x, y) + (100 if dtype is DType.FLOAT64 else 0)
+
+
 def _incomplete_gamma(name: str, sign: int) -> Op:
     """It is defined for positive arguments, and has a gradient only by `y`."""
     reason = "it is exp(x log y - y - lgamma(x)) times a series, or 1 minus that"
@@ -135,16 +145,9 @@ def _incomplete_gamma(name: str, sign: int) -> Op:
         {"x": positive, "y": positive},
         {"y": lambda x, y: sign * _gamma_density(x, y)},
         confine=lambda name, wanted, dtype: wanted and uniform(2**-6, 60),
-        budget=cancelling(_exponent_size, reason),
+        budget=cancelling(_incomplete_gamma_terms, reason),
         gradient_budget=cancelling_slope(lambda grad, x, y: grad * _exponent_size(x, y), reason),
-        conventions=[
-            Convention(
-                "Paddle documents no broadcasting",
-                "paddle",
-                lambda x, y: x.shape != y.shape,
-                absent=True,
-            )
-        ],
+        conventions=[ONE_SHAPE],
         paddle=f"paddle.{name}(x, y)",
         torch=f"torch.special.{name}(x, y)",
         kernels=("gammaincc",),
@@ -156,9 +159,19 @@ OPS = [
         "erf",
         lambda x: scipy.special.erf(x),
         derivative=lambda x: 2 / math.sqrt(math.pi) * np.exp(-x * x),
-        budget=Budget(half_ulps=3, reason="right half-precision kernels are off by 2.2 ULP"),
+        budget=Budget(
+            ulps=6, half_ulps=3, reason="right approximations are off by 4.8 ULP, and 2.2 in halves"
+        ),
         gradient_budget=cancelling_slope(lambda grad, x: grad * x * x, "x**2 is rounded"),
         onnx="op.Erf(x)",
+        conventions=[
+            Convention(
+                "torch's vector path for halves is good to 2e-7, however small the result",
+                "torch",
+                lambda dtype: dtype in HALVES,
+                budget=cancelling(lambda dtype: 4e-7 / FORMATS[dtype].eps, "and float32 rounds it"),
+            )
+        ],
     ),
     maths(
         "erfinv",
@@ -170,6 +183,16 @@ OPS = [
             lambda grad, out: 8 * grad * out * out,
             "the slope is exp of the rounded result's square",
         ),
+        conventions=[
+            Convention(
+                "Paddle takes the normal quantile of (1 + x) / 2, which is rounded",
+                "paddle",
+                budget=cancelling(lambda out: 2 * np.exp(out * out), "1 + x is rounded"),
+                gradient_budget=cancelling_slope(
+                    lambda grad, out: 8 * grad * out * np.exp(out * out), "1 + x is rounded"
+                ),
+            )
+        ],
     ),
     _log_gamma_op("lgamma"),
     _log_gamma_op("gammaln"),
@@ -198,6 +221,7 @@ OPS = [
         ),
         paddle="paddle.multigammaln(x, p)",
         torch="torch.special.multigammaln(x, p)",
+        conventions=[ADDS_AN_AXIS],
     ),
     _incomplete_gamma("gammainc", 1),
     _incomplete_gamma("gammaincc", -1),

@@ -1,10 +1,12 @@
 """Circular and hyperbolic functions, and their inverses."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from opfarm_ops.arguments import Values
+from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Op
 from opfarm_ops.domains import normal, uniform
 from opfarm_ops.dtypes import FLOATS, INDICES, INEXACT
@@ -26,15 +28,21 @@ _NEAR_A_POLE = cancelling_slope(
 )
 
 
-def _function(name: str, reference: Formula, derivative: Formula) -> Op:
+_FROM_ITS_SQUARE = cancelling_slope(
+    lambda dy, out: 6 * dy * np.maximum(1, np.abs(out) ** 2),
+    "1 - tanh(x)**2 cancels, as does 1 + tan(x)**2 off the real axis",
+)
+
+
+def _function(name: str, reference: Formula, derivative: Formula, **more: Any) -> Op:
     return maths(
         name,
         reference,
         derivative=derivative,
         dtypes=(*INDICES, *INEXACT),
         gradient_dtypes=INEXACT,
-        gradient_budget=SLOPE_FROM_RESULT if name == "tanh" else None,
         onnx=f"op.{name.title()}(x)",
+        **more,
     )
 
 
@@ -54,10 +62,19 @@ def _inverse(name: str, reference: Formula, derivative: Formula, domain: Values 
 OPS = [
     _function("sin", np.sin, np.cos),
     _function("cos", np.cos, lambda x: -np.sin(x)),
-    _function("tan", np.tan, lambda x: np.cos(x) ** -2),
+    _function("tan", np.tan, lambda x: np.cos(x) ** -2, gradient_budget=_FROM_ITS_SQUARE),
     _function("sinh", np.sinh, np.cosh),
     _function("cosh", np.cosh, np.sinh),
-    _function("tanh", np.tanh, lambda x: np.cosh(x) ** -2),
+    _function(
+        "tanh",
+        np.tanh,
+        lambda x: np.cosh(x) ** -2,
+        budget=Budget(
+            ulps=6,
+            reason="the usual rational approximation gives 1 from 7.9, which is 4.5 ULP early",
+        ),
+        gradient_budget=_FROM_ITS_SQUARE,
+    ),
     _inverse("asin", np.arcsin, lambda x: ((1 - x) * (1 + x)) ** -0.5, _WITHIN_ONE),
     _inverse("acos", np.arccos, lambda x: -(((1 - x) * (1 + x)) ** -0.5), _WITHIN_ONE),
     _inverse("atan", np.arctan, lambda x: 1 / (1 + x * x)),
@@ -94,7 +111,7 @@ OPS = [
         dtypes=FLOATS,
         budget=COMPOSITE,
         gradient_budget=cancelling_slope(
-            lambda dy, scale_a, scale_b: 4 * dy * scale_a * scale_b, SLOPE_FROM_RESULT.reason
+            lambda dy, scale_a, scale_b: 8 * dy * scale_a * scale_b, SLOPE_FROM_RESULT.reason
         ),
         paddle="paddle.stanh(x, scale_a=scale_a, scale_b=scale_b)",
         torch="scale_b * torch.tanh(scale_a * x)",

@@ -1,0 +1,26 @@
+"""Picks the cases that the catalog-wide tests try, since all of them would take minutes."""
+
+from opfarm_ops.cases import cases_of
+from opfarm_ops.planning import cells_of
+from opfarm_ops.targets import Target
+from opfarm_ops.vocabulary import CaseClass, Check, DType
+
+EAGER = Target("paddle", "eager")
+_MOST_PRECISE_FIRST = (DType.FLOAT64, DType.COMPLEX128, DType.FLOAT32, DType.INT64, *DType)
+
+
+def main_cell(op, check=Check.FORWARD):
+    cells = [cell for cell in cells_of(op, "paddle", ["eager"]) if cell.check is check]
+    return min(cells, key=lambda c: (_MOST_PRECISE_FIRST.index(c.dtype), c.variant != c.dtype))
+
+
+def everyday_cases(op, check, target, count):
+    """Small ordinary cases, as unlike in their attributes as can be."""
+    cases = cases_of(op, main_cell(op, check), target, classes=[CaseClass.ORDINARY])
+    by_attributes = {}
+    for case in cases:
+        if case.size <= 1500 and not case.must_raise:
+            attributes = [item for item in case.arguments.items() if item[0] not in case.tensors]
+            by_attributes.setdefault(repr(attributes), []).append(case)
+    turns = [(at, case) for alike in by_attributes.values() for at, case in enumerate(alike)]
+    return [case for _, case in sorted(turns, key=lambda turn: turn[0])[:count]]

@@ -1,0 +1,102 @@
+"""What must hold of every op, whichever family declares it."""
+
+import ast
+
+import pytest
+
+from opfarm_ops.calls import expression_of
+from opfarm_ops.cases import MAX_ID_CHARS, case_from_id, cases_of
+from opfarm_ops.catalog import UnknownOpError, load_catalog
+from opfarm_ops.dtypes import FLOATS, INEXACT, round_to
+from opfarm_ops.expectations import expectations
+from opfarm_ops.judge import judge
+from opfarm_ops.planning import cells_of
+from opfarm_ops.targets import Target
+from opfarm_ops.trials import Trial
+from opfarm_ops.vocabulary import CaseClass, Check, DType, Level
+from tests.ops.sampling import EAGER, main_cell
+
+CATALOG = load_catalog()
+every_op = pytest.mark.parametrize("op", CATALOG.ops.values(), ids=list(CATALOG.ops))
+
+# Float in and float out, yet Paddle has no gradient: the output is constant, or a step function.
+NOT_DIFFERENTIABLE = {
+    "assign_value",
+    "floor_divide",
+    "frexp",
+    "nextafter",
+    "zeros_like",
+}
+
+
+def test_the_catalog_has_at_least_150_ops_and_all_run_on_paddle():
+    assert len(CATALOG.ops) >= 150
+    assert all("paddle" in op.runtimes for op in CATALOG.ops.values())
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("elementwise_add", "add"),
+        (" Fill-Zeros like ", "zeros_like"),
+        ("paddle.nn.functional.relu", "relu"),
+        ("reshape2", "reshape"),
+        ("fill_constant", "full"),
+    ],
+)
+def test_an_op_is_found_as_people_type_it(typed, name):
+    assert CATALOG.resolve(typed).name == name
+
+
+def test_an_unknown_op_suggests_near_names():
+    with pytest.raises(UnknownOpError, match="did you mean rsqrt"):
+        CATALOG.resolve("rsqtr")
+
+
+def test_cast_has_a_cell_for_every_pair_of_dtypes():
+    cells = cells_of(CATALOG.ops["cast"], "onnxruntime", ["graph"])
+    assert {(cell.dtype, cell.variant) for cell in cells} == {(a, b) for a in DType for b in DType}
+
+
+@every_op
+def test_levels_nest_and_ids_are_unique_and_rebuild_their_cases(op):
+    smoke, standard, thorough = (cases_of(op, main_cell(op), EAGER, level) for level in Level)
+    ids = [{case.id for case in cases} for cases in (smoke, standard, thorough)]
+    assert set() < ids[0] <= ids[1] <= ids[2]
+    assert len(ids[2]) == len(thorough)
+    assert max(map(len, ids[2])) <= MAX_ID_CHARS
+    for case in standard[::7]:
+        rebuilt = case_from_id(case.id, CATALOG)
+        assert (rebuilt.id, rebuilt.case_class) == (case.id, case.case_class)
+        assert expression_of(rebuilt, EAGER) == expression_of(case, EAGER)
+
+
+@every_op
+def test_each_runtime_that_an_op_names_has_a_smoke_case_in_python_syntax(op):
+    for runtime in op.runtimes:
+        target = Target(runtime, "eager" if runtime in ("paddle", "torch") else "graph")
+        cells = sorted(cells_of(op, runtime, [target.mode]), key=lambda c: c.dtype != "float32")
+        case = next(c for cell in cells for c in cases_of(op, cell, target, Level.SMOKE))
+        assert ast.parse(expression_of(case, target), mode="eval")
+
+
+@every_op
+def test_in_every_dtype_the_rounded_reference_passes(op):
+    for cell in cells_of(op, "paddle", ["eager"]):
+        if cell.variant in ("", DType.FLOAT16):
+            for case in cases_of(op, cell, EAGER, Level.SMOKE, classes=[CaseClass.ORDINARY])[:1]:
+                trial = Trial(case, EAGER)
+                verdict = judge(trial, [round_to(e.right, e.dtype) for e in expectations(trial)])
+                assert verdict.ok, f"{case.id}: {verdict.summary}"
+
+
+@every_op
+def test_a_differentiable_op_has_a_gradient_check(op):
+    if op.differentiable:
+        cases = cases_of(op, main_cell(op, Check.GRADIENT), EAGER)
+        assert {name for case in cases for name in case.wrt} == set(op.gradient)
+    elif op.name not in NOT_DIFFERENTIABLE and main_cell(op).dtype in FLOATS:
+        trial = Trial(cases_of(op, main_cell(op), EAGER, Level.SMOKE)[0], EAGER)
+        takes_floats = any(x.dtype.kind == "f" for x in trial.inputs.values())
+        gives_floats = any(dtype in INEXACT for dtype in trial.output_dtypes)
+        assert not (takes_floats and gives_floats), "give it a gradient, or list it above"

@@ -21,10 +21,15 @@ every_op = pytest.mark.parametrize("op", CATALOG.ops.values(), ids=list(CATALOG.
 
 # Float in and float out, yet Paddle has no gradient: the output is constant, or a step function.
 NOT_DIFFERENTIABLE = {
+    "arange",
     "assign_value",
     "floor_divide",
     "frexp",
+    "full_like",
+    "increment",
+    "linspace",
     "nextafter",
+    "ones_like",
     "zeros_like",
 }
 

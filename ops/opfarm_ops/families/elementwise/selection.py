@@ -14,7 +14,7 @@ from opfarm_ops.families.elementwise.family import binary, elementwise, unary
 from opfarm_ops.families.elementwise.leeway import cancelling
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, core
-from opfarm_ops.vocabulary import Check, DType
+from opfarm_ops.vocabulary import DType
 
 _COMMON = (*INDICES, *FLOATS)
 
@@ -45,7 +45,7 @@ def _clip_slope(x: Array, min: Any, max: Any) -> Any:
 
 def _clip_bounds(dtype: DType) -> dict[str, list[Any]]:
     if dtype not in LIMITS:
-        return {"min": [-0.5, OMITTED, 0], "max": [1 / 3, OMITTED, 2]}
+        return {"min": [-0.5, OMITTED, 0], "max": [1.5, OMITTED, 1 / 3, 2]}
     past_floats = 2 ** (24 if dtype is DType.INT32 else 53) + 1
     return {"min": [-3, OMITTED, 0], "max": [4, OMITTED, past_floats]}
 
@@ -71,7 +71,7 @@ def _scale(x: Array, scale: Any = 1.0, bias: float = 0.0, bias_after_scale: bool
 
 
 def _scalings(dtype: DType) -> dict[str, list[Any]]:
-    scales, biases = ([2.0, -3.0], [5.0]) if dtype in LIMITS else ([1 / 3, -2.0], [0.7])
+    scales, biases = ([2.0, -3.0], [5.0]) if dtype in LIMITS else ([-2.0, 1 / 3], [0.75, 0.7])
     return {
         "scale": [*scales, OMITTED],
         "bias": [*biases, OMITTED],
@@ -121,7 +121,7 @@ OPS = [
             Convention(
                 "torch has no derivative",
                 "torch",
-                lambda check: check is Check.GRADIENT,
+                lambda wrt: wrt,
                 absent=True,
             )
         ],

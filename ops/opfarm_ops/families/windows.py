@@ -92,6 +92,7 @@ class Slide:
     strides: list[int]
     dilations: list[int]
     pads: Pads
+    starts_in_padding: bool = False
 
     @classmethod
     def of(
@@ -121,7 +122,8 @@ class Slide:
         room = before + extent + after - (self.kernel[axis] - 1) * self.dilations[axis] - 1
         require(room >= 0, "a window within the padded image")
         count = room // stride + 1
-        return count + bool(ceil_mode and room % stride and count * stride < before + extent)
+        end = before + extent + after * self.starts_in_padding
+        return count + bool(ceil_mode and room % stride and count * stride < end)
 
     def windows(self, ceil_mode: bool = False) -> Windows:
         taps = [

@@ -12,7 +12,7 @@ from opfarm_ops.dtypes import Array
 from opfarm_ops.families.layers import require, single_precision, sum_scale
 from opfarm_ops.families.losses import class_samples
 from opfarm_ops.families.losses.family import Losses, Rounded, gradients_of, loss
-from opfarm_ops.families.normalization.softmax import Softmax
+from opfarm_ops.families.normalization.softmax import SHARE_FLOOR, Softmax
 from opfarm_ops.vocabulary import DType
 
 
@@ -72,7 +72,7 @@ def _cross_entropy(
         logs = Rounded(softmax.logs, softmax.log_error)
         slopes = Rounded(
             np.where(live, rows * (softmax.shares - targets), 0),
-            lambda dtype: rows * (softmax.share_error(dtype) + 4 * targets),
+            lambda dtype: rows * (softmax.share_error(dtype, SHARE_FLOOR) + 4 * targets),
         )
     else:
         logs, slopes = Rounded(np.log(input)), Rounded(-rows * targets / input)
@@ -88,7 +88,7 @@ class _WithSoftmax(Losses):
         return [super().output(), self.softmax.shares]
 
     def error(self, dtype: DType) -> list[Array]:
-        return [super().error(dtype), self.softmax.share_error(dtype)]
+        return [super().error(dtype), self.softmax.share_error(dtype, SHARE_FLOOR)]
 
 
 def _fused(

@@ -35,7 +35,8 @@ def _variations(call: Callable[[Values], Call], dtype: DType) -> Iterator[Sample
             yield core(**plain | dict.fromkeys(names, OMITTED))
     for values in (sprinkled(nonzero, 0), const(0)):
         yield core(**plain | {"weight": values[plain["weight"].shape].of(plain["weight"].dtype)})
-    yield core(**plain, epsilon=0.5)
+    yield core(**call(normal(0, 0.05)), epsilon=2**-10)
+    yield broad(**plain, epsilon=0.5)
     yield broad(**call(normal(0, 0.001)), epsilon=2**-24)
     yield core(**plain | {"x": plain["x"].strided})
     yield broad(**plain | {name: tensor.strided for name, tensor in parameters.items()})
@@ -113,7 +114,7 @@ def groups(dtype: DType) -> Iterator[Sample]:
     yield from _images(call, (False, True), dtype)
     for num_groups, last in itertools.product((1, 3, 6), (False, True)):
         yield (broad if last else core)(**call(2, 6, (2, 5), num_groups=num_groups, last=last))
-    yield core(**call(3, 8, ()))
+    yield core(**call(3, 8, ()) | {"data_format": OMITTED})
     yield broad(**call(3, 4, (1, 1), num_groups=1))
     yield invalid(**call(2, 6, (2, 5), num_groups=4))
 

@@ -43,7 +43,7 @@ def _rms(x: Array, last: int, weight: Array | None = None, epsilon: float = 1e-5
 
 
 def _planes(x: Array, data_format: str) -> tuple[int, int, int]:
-    require(x.ndim == len(data_format), "the rank that the format names")
+    require(x.ndim in (2, len(data_format)), "the rank that the format names")
     batch, channels, *extents = to_first(x, data_format).shape
     return batch, channels, math.prod(extents)
 
@@ -157,10 +157,12 @@ def _torch_batch(training: bool, use_global_stats: bool, data_format: str, updat
     return _on_copies(torch_format(call, data_format), updated)
 
 
-def _onnx_batch(x: Tensor, weight: Tensor, bias: Tensor, **given: Any) -> str | None:
+def _onnx_batch(x: Tensor, weight: Tensor | None, bias: Tensor | None, **given: Any) -> str | None:
     if not (weight and bias):
         return None
-    call = "op.BatchNormalization({x}, weight, bias, mean, variance, epsilon=epsilon"
+    # ONNX Runtime trains the statistics in place too, and would optimize an Identity away.
+    copies = "op.Neg(op.Neg(mean)), op.Neg(op.Neg(variance))"
+    call = f"op.BatchNormalization({{x}}, weight, bias, {copies}, epsilon=epsilon"
     if not given["training"] or given["use_global_stats"]:
         return None if given["updated"] else onnx_format(call + ")", x.ndim, given["data_format"])
     call += ", momentum=momentum, training_mode=1, outputs=3)"
@@ -197,6 +199,14 @@ OPS = [
         "layer_norm",
         _layer,
         partial(norm_samples.over_last_axes, True),
+        conventions=[
+            Convention(
+                "Paddle refuses an epsilon above 0.001, and a tensor with no batch axis",
+                on="paddle",
+                when=lambda x, last, epsilon: epsilon > 0.001 or x.ndim == last,
+                absent=True,
+            )
+        ],
         paddle=lambda x, last: (
             f"F.layer_norm(x, {list(x.shape[-last:])}, weight=weight, bias=bias, epsilon=epsilon)"
         ),

@@ -17,6 +17,9 @@ from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
 from opfarm_ops.vocabulary import DType
 
+# Paddle stops the exponents at -64.
+SHARE_FLOOR = 2 * math.exp(-64)
+
 
 @dataclass(frozen=True)
 class Softmax:
@@ -52,11 +55,12 @@ class Softmax:
             own + self.total(self.shares * own) + sum_scale(self.shares, self.axes, dtype)
         )
 
-    def share_error(self, dtype: DType) -> Array:
+    def share_error(self, dtype: DType, floor: float = 0) -> Array:
+        """Any share may also be off by `floor`."""
         form = FORMATS[dtype]
         # Vector exponentials lose the precision of subnormal results, or flush them.
         underflow = form.smallest if dtype is DType.FLOAT16 else form.tiny
-        return np.asarray(self.shares * self.log_error(dtype) + underflow / form.eps)
+        return np.asarray(self.shares * self.log_error(dtype) + (underflow + floor) / form.eps)
 
 
 def logit_ranges(dtype: DType) -> list[Values]:
@@ -122,7 +126,7 @@ def _softmax_budgets(floor: float) -> tuple[Budget, Budget]:
     """Forward and backward, where any share may also be off by `floor`."""
 
     def errors(x: Array, axis: int, dtype: DType, to: DType | None) -> Array:
-        return Softmax(x, axis).share_error(to or dtype) + floor / FORMATS[to or dtype].eps
+        return Softmax(x, axis).share_error(to or dtype, floor)
 
     def backward(x: Array, axis: int, dy: Array, dtype: DType) -> Array:
         return _gradient_error(Softmax(x, axis), dy, errors(x, axis, dtype, None), dtype)
@@ -150,7 +154,7 @@ def _onnx(node: str, x: Array, to: DType | None) -> str | None:
 
 _SHIFTED = "the exponents are rounded differences, and every result depends on their sum"
 _FORWARD, _BACKWARD = _softmax_budgets(0)
-_FLOORED_FORWARD, _FLOORED_BACKWARD = _softmax_budgets(2 * math.exp(-64))
+_FLOORED_FORWARD, _FLOORED_BACKWARD = _softmax_budgets(SHARE_FLOOR)
 
 OPS = [
     Op(

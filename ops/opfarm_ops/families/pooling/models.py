@@ -87,6 +87,24 @@ def average(
     data_format: str | None = None,
 ) -> AveragePool:
     slide = slide_of(x.shape, kernel_size, stride, padding, data_format=data_format)
+    return _average_over(slide, x, ceil_mode, exclusive, divisor_override, data_format)
+
+
+def average_into_padding(x: Array, **given: Any) -> AveragePool:
+    """The same, where `ceil_mode` keeps a last window that holds only padding."""
+    slide = replace(slide_of(x.shape, **given), starts_in_padding=True)
+    names = "ceil_mode", "exclusive", "divisor_override", "data_format"
+    return _average_over(slide, x, *(given[name] for name in names))
+
+
+def _average_over(
+    slide: Slide,
+    x: Array,
+    ceil_mode: bool,
+    exclusive: bool,
+    divisor_override: int | None,
+    data_format: str | None,
+) -> AveragePool:
     windows = counted = slide.windows(ceil_mode)
     if not exclusive:
         # The padding counts, but not what `ceil_mode` overhangs beyond it.

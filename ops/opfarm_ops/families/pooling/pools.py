@@ -64,6 +64,15 @@ def _maximizing(
     return Op(name, reference_of(model), samples, **more)
 
 
+_PADDING_COUNTS = Convention(
+    "where padding counts as zeros, Paddle keeps a last window that holds nothing else",
+    on="paddle",
+    when=lambda ceil_mode, exclusive: ceil_mode and not exclusive,
+    reference=reference_of(models.average_into_padding),
+    gradient={"x": lambda dy, **given: models.average_into_padding(**given).gradient(dy)},
+)
+
+
 def _torch_window(slide: Slide) -> str | None:
     """torch pads both sides alike, by at most half the kernel."""
     padding = [before for before, _ in slide.pads]
@@ -74,7 +83,11 @@ def _torch_window(slide: Slide) -> str | None:
 
 
 def _torch_average(x: Tensor, **given: Any) -> str | None:
-    window = _torch_window(slide_of(x.shape, **given))
+    slide = slide_of(x.shape, **given)
+    # In three dimensions torch refuses a kernel that fits only with the padding.
+    if x.ndim == 5 and np.greater(slide.kernel, slide.extents).any():
+        return None
+    window = _torch_window(slide)
     divisor = ", divisor_override" if given["divisor_override"] else ""
     call = f"F.avg_pool{window}, ceil_mode, {not given['exclusive']}{divisor})"
     return window and torch_format(call, given["data_format"])
@@ -131,6 +144,7 @@ def _pools(rank: int) -> list[Op]:
             models.average,
             partial(Pools.sliding, averages),
             paddle=f"F.avg_pool{rank}d({window}, exclusive=exclusive{divisor}{layout})",
+            conventions=[_PADDING_COUNTS],
             torch=_torch_average,
             onnx=_onnx_average,
             kernels=(kernel,),

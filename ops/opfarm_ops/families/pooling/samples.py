@@ -19,7 +19,7 @@ from opfarm_ops.domains import (
 )
 from opfarm_ops.dtypes import FORMATS
 from opfarm_ops.families.layers import CHANNELS_LAST, image
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
+from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke, thorough
 from opfarm_ops.vocabulary import DType
 
 # Kernel, stride and padding: windows that tile, overlap, leave gaps, and hang over the edge.
@@ -143,11 +143,22 @@ class Pools:
         ranges = [uniform(-9, -1), integers(0, 1), const(0)]
         ranges += [sprinkled(normal, number) for number in (math.nan, math.inf)]
         if self.is_max:
-            # A running maximum must start from -inf, not from zero or float32's lowest.
-            ranges += [edges, const(-FORMATS[dtype].max), const(-math.inf)]
+            yield from self._lowest(dtype, **window)
         elif dtype is DType.FLOAT16:
             ranges += [uniform(40_000, 60_000)]
         for at, values in enumerate(ranges):
             yield (core if at < 2 else broad)(**self._call((3, 4, 18), 1, 2, values, **window))
             if self.is_max:
                 yield broad(**self._call((3, 4, 18), 1, 2, values, **window, return_mask=True))
+
+    def _lowest(self, dtype: DType, **window: Any) -> Iterator[Sample]:
+        """A running maximum must start from -inf, not from float32's lowest number.
+
+        A kernel that finds no maximum here writes its gradient out of bounds, and may hang until
+        the timeout. The forward check shows the same fault for less.
+        """
+        for values in (edges, const(-FORMATS[dtype].max), const(-math.inf)):
+            for return_mask in (OMITTED, True):
+                call = self._call((3, 4, 18), 1, 2, values, **window, return_mask=return_mask)
+                yield broad(**call).forward_only
+                yield thorough(**call)

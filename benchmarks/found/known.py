@@ -22,7 +22,9 @@ def _call(expression: str, mode: str = "eager", **inputs: Array) -> list[Call]:
     return [Call(expression, inputs, mode)]
 
 
-def _gradient(expression: str, wrt: str, dy: Array, mode: str = "eager", **inputs: Array) -> list[Call]:
+def _gradient(
+    expression: str, wrt: str, dy: Array, mode: str = "eager", **inputs: Array
+) -> list[Call]:
     return [Call(expression, inputs, mode, wrt=[wrt], upstream=[dy])]
 
 
@@ -36,7 +38,10 @@ def _went_through_double(s: Symptom) -> Any:
 
 
 def _is_one_too_long(s: Symptom) -> bool:
-    return s.failure.cause == "wrong shape" and s.evidence.outputs[0].size > s.evidence.expected[0].right.size
+    return (
+        s.failure.cause == "wrong shape"
+        and s.evidence.outputs[0].size > s.evidence.expected[0].right.size
+    )
 
 
 def _is_single_for_double(s: Symptom) -> bool:

@@ -75,7 +75,7 @@ class KnownBug:
 
     def shows_in(self, outcome: Outcome) -> bool:
         if outcome.status is not Status.OK:
-            return outcome.status in (Status.RAISED, Status.CRASHED)
+            return outcome.status in (Status.RAISED, Status.CRASHED, Status.TIMED_OUT)
         got, right = widen(outcome.outputs[0]), np.asarray(self.right)
         if got.shape != right.shape:
             return True

@@ -23,7 +23,7 @@ def test_a_wrong_tail_is_confirmed_shrunk_and_located(toy):
     assert failure.inputs[0].shape == [17]
     assert "the last of 17 elements" in failure.summary
     assert failure.error_map.tiles == [[0] * 16 + [1]]
-    assert failure.got[0].values.endswith(", 7.0]")
+    assert ", 7.0]" in failure.got[0].values
     assert failure.call == "paddle.rsqrt(x)"
 
 

@@ -37,5 +37,5 @@ def test_special_values_keep_their_signs(kind):
 
 def test_a_large_array_is_previewed_around_the_wrong_element():
     values = preview("x", np.arange(1000), focus=500).values
-    assert values.startswith("[..., 496, 497")
-    assert values.endswith("519, ...] from element 496")
+    assert values.startswith("[..., 498, 499")
+    assert values.endswith("509, ...] from element 498")

@@ -13,7 +13,7 @@ from opfarm_workers.execution.findings import (
     Finding,
     group_by_cause,
 )
-from opfarm_workers.execution.observations import DEATHS, Observation, Subject
+from opfarm_workers.execution.observations import Observation, Subject
 from opfarm_workers.execution.records import CellRecord
 from opfarm_workers.execution.replaying import HAMMER_BLOWS, OutOfTimeError, Replayer
 from opfarm_workers.execution.sessions import Session
@@ -71,13 +71,15 @@ class _Inquiry:
     def _alone(self, finding: Finding) -> list[Observation]:
         """Two more runs, which with the first make the three that blaming a chip calls for."""
         subject, replayer = finding.shown.subject, self._replayer
+        limits = replayer.bench.limits
         if finding.verdict is Verdict.TIMEOUT:
-            alone = [replayer.wait_out(subject)]
+            alone = [replayer.wait_out(subject, limits.confirming_timeout)]
         else:
             alone = replayer.replay([subject, subject])
-        if alone[0].verdict in DEATHS:
-            with suppress(OutOfTimeError):
-                alone += replayer.replay([subject], replayer.bench.limits.kernel_timeout)
+        if alone[0].verdict is Verdict.TIMEOUT:
+            alone.append(replayer.wait_out(subject, limits.kernel_timeout))
+        elif alone[0].verdict is Verdict.CRASH and replayer.has_time:
+            alone += replayer.replay([subject])
         finding.note(ALONE, alone)
         return alone
 

@@ -36,15 +36,13 @@ class Replayer:
         if not self.has_time:
             raise OutOfTimeError
 
-    def replay(
-        self, subjects: Sequence[Subject], timeout: float | None = None
-    ) -> list[Observation]:
+    def replay(self, subjects: Sequence[Subject]) -> list[Observation]:
         """Run these in one fresh runner, and stop at one that ends it.
 
-        A fresh runner may have to compile again, so by default it gets the longer timer.
+        A fresh runner may have to compile again, so it gets the longer timer.
         """
-        timeout = timeout or self.bench.limits.confirming_timeout
         self.check_time()
+        timeout = self.bench.limits.confirming_timeout
         observations: list[Observation] = []
         with Session(self.bench, self.stop, timeout) as session:
             for observation in session.run(subjects):
@@ -55,13 +53,13 @@ class Replayer:
                     break
         return observations
 
-    def wait_out(self, subject: Subject) -> Observation:
-        """Run a case that timed out under the longer timer.
+    def wait_out(self, subject: Subject, timeout: float) -> Observation:
+        """Run a case that timed out again, free of charge.
 
-        A slow compile must never stand as a hang, so this is not charged to the budget.
+        A slow compile must never stand as a hang, and one hang must not spend the others' time.
         """
         started = time.monotonic()
-        with Session(self.bench, self.stop, self.bench.limits.confirming_timeout) as session:
+        with Session(self.bench, self.stop, timeout) as session:
             [observation] = session.run([subject])
         self.deadline += time.monotonic() - started
         return observation

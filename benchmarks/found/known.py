@@ -141,10 +141,12 @@ KNOWN = [
     KnownBug(
         PADDLE, "max_pool2d", "float32", "the gradient with ceil_mode and a mask corrupts the heap",
         _gradient(
-            "F.max_pool2d(x, 1, 2, ceil_mode=True, return_mask=True)[0].sum()", "x", _f32(1), x=_RAMP
+            "F.max_pool2d(x, 1, 2, ceil_mode=True, return_mask=True)[0].sum()", "x", _f32(1),
+            x=_RAMP,
         ) * 32,
         (np.indices(_RAMP.shape)[2:] % 2).sum(0) == 0,
-        lambda s: s.failure.verdict == "crash" and "ceil_mode=True" in s.call and "return_mask=True" in s.call,
+        lambda s: s.failure.verdict == "crash"
+        and "ceil_mode=True" in s.call and "return_mask=True" in s.call,
     ),
     KnownBug(
         PADDLE, "pow", "float64", "a Python exponent is rounded to float32",
@@ -215,7 +217,7 @@ KNOWN = [
     KnownBug(
         PADDLE_3_0, "sum", "float16", "the accumulator is float16",
         _call("paddle.sum(x, axis=0)", x=np.ones((5000, 2), np.float16)), [5000, 5000],
-        lambda s: s.inputs[0].size > 2000 and (np.abs(s.got) < 0.99 * np.abs(s.right)) & (s.got != 0),
+        lambda s: s.inputs[0].size > 2000 and (s.got / s.right > 0) & (s.got / s.right < 0.99),
     ),
     KnownBug(
         PADDLE_3_0, "matmul", "float32", "an empty inner axis leaves the output unwritten",
@@ -231,12 +233,14 @@ KNOWN = [
     KnownBug(
         TORCH, "layer_norm", "bfloat16", "d/dbias is summed in bfloat16",
         _gradient(
-            "F.layer_norm(x, [4], torch.ones_like(b), b)", "b", np.ones((2000, 4), ml_dtypes.bfloat16),
+            "F.layer_norm(x, [4], torch.ones_like(b), b)", "b",
+            np.ones((2000, 4), ml_dtypes.bfloat16),
             x=np.sin(np.arange(8000)).reshape(2000, 4).astype(ml_dtypes.bfloat16),
             b=np.zeros(4, ml_dtypes.bfloat16),
         ),
         [2000] * 4,
-        lambda s: s.output == "d/dbias" and s.inputs[0].size >= 256 * s.wrong.size and np.isfinite(s.got),
+        lambda s: s.output == "d/dbias" and s.inputs[0].size >= 256 * s.wrong.size
+        and np.isfinite(s.got),
     ),
     KnownBug(
         TORCH, "log_softmax", "float16", "the sum of a long row overflows",
@@ -246,11 +250,14 @@ KNOWN = [
     KnownBug(
         ONNX, "sum", "int64", "the sum goes through a double",
         _call("op.ReduceSum(x)", "graph", x=np.array([2**53 + 1, 2])), [2**53 + 3],
-        lambda s: (np.abs(s.right * 1.0) > 2**53) & np.isclose(s.got * 1.0, s.right * 1.0, rtol=1e-12),
+        lambda s: (np.abs(s.right * 1.0) > 2**53) & np.isclose(s.got, s.right * 1.0, rtol=1e-12),
     ),
     KnownBug(
         ONNX, "max_pool1d", "float32", "SAME padding ignores the dilation",
-        _call("op.MaxPool(x, kernel_shape=[2], dilations=[2], auto_pad='SAME_UPPER')", "graph", x=_STEPS),
+        _call(
+            "op.MaxPool(x, kernel_shape=[2], dilations=[2], auto_pad='SAME_UPPER')", "graph",
+            x=_STEPS,
+        ),
         [[[2, 3, 4, 3]]],
         lambda s: "SAME" in s.call and np.max(s.arguments.get("dilation", 1)) > 1
         and s.failure.cause == "wrong shape",

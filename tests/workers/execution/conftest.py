@@ -1,5 +1,4 @@
 import os
-import subprocess
 import sys
 import threading
 from pathlib import Path
@@ -10,6 +9,7 @@ from opfarm_models.messages.workers import CaseWork
 from opfarm_ops.vocabulary import CaseClass, Cell, Check, DType, Level
 from opfarm_workers.execution import Bench, Limits, run_work
 from opfarm_workers.runners import Launcher, RunnerSpec
+from tests.support.scripts import run_script
 
 ROOT = Path(__file__).parents[3]
 
@@ -47,11 +47,7 @@ class ToyDevice:
         return report
 
     def run_script(self, script):
-        command = [sys.executable, "-"]
-        env = os.environ | self.env | {"OPENBLAS_NUM_THREADS": "1"}
-        return subprocess.run(
-            command, input=script, env=env, text=True, capture_output=True, timeout=120
-        )
+        return run_script(script, self.env)
 
 
 @pytest.fixture(scope="session")

@@ -28,12 +28,6 @@ def expect(holds, complaint):
     if not holds:
         raise SystemExit(f"STILL WRONG: {complaint}")
 """
-_CRASH_SOURCE = """\
-import faulthandler, signal
-
-signal.signal(signal.SIGABRT, signal.SIG_DFL)  # a framework's handler can hang on a corrupt heap
-faulthandler.enable()
-"""
 
 
 def script_for(finding: Finding, summary: str, evidence: Evidence, bench: Bench) -> str:
@@ -92,7 +86,7 @@ def _test(finding: Finding, evidence: Evidence, bench: Bench) -> str:
         timer = f"faulthandler.dump_traceback_later({bench.limits.confirming_timeout:g}, exit=True)"
         return f"import faulthandler\n\n{timer}\n{test}\nfaulthandler.cancel_dump_traceback_later()"
     if finding.shown.verdict is Verdict.CRASH:
-        return f"{_CRASH_SOURCE}\n{test}"
+        return f"import faulthandler\n\nfaulthandler.enable()\n{test}"
     return test
 
 

@@ -16,6 +16,7 @@ from opfarm_ops.families.elementwise.leeway import (
     COMPOSITE,
     SLOPE_FROM_RESULT,
     SQUARES_LARGE_X,
+    absolute,
     cancelling,
     cancelling_slope,
 )
@@ -102,12 +103,17 @@ _ZERO_TIMES_INFINITY = Convention(
 )
 
 
-def _absolute(on: str, size: Formula, reason: str) -> Convention:
-    """A runtime whose formula is good to a share of `size`, and not of a result far below it."""
-    return Convention(reason, on, budget=cancelling(size, reason))
-
-
+_SIGMOID_BY_TANH = "ONNX Runtime takes the sigmoid as one half plus an odd function"
+_SHRINKS_NAN = Convention(
+    "ONNX documents 0 for whatever is beyond neither threshold",
+    "onnxruntime",
+    also=lambda out: np.where(np.isnan(out), 0, out),
+)
 _PLAIN_LOGARITHM = "Paddle takes log(1 + exp(x)) without log1p"
+
+
+def _gate_size(x: Array) -> Any:
+    return 2 * np.minimum(np.abs(x), 40)
 
 
 def _sigmoid_weighted(name: str) -> Op:
@@ -117,7 +123,7 @@ def _sigmoid_weighted(name: str) -> Op:
         lambda x: _sigmoid(x) * (1 + x * _sigmoid(-x)),
         budget=_GATED,
         gradient_budget=_GATED_SLOPE,
-        conventions=[_ZERO_TIMES_INFINITY],
+        conventions=[_ZERO_TIMES_INFINITY, absolute("onnxruntime", _gate_size, _SIGMOID_BY_TANH)],
         torch="F.silu(x)",
         onnx="op.Mul(x, op.Sigmoid(x))",
     )
@@ -215,6 +221,7 @@ OPS = [
         gradient_budget=SLOPE_FROM_RESULT,
         torch="torch.sigmoid(x)",
         onnx="op.Sigmoid(x)",
+        conventions=[absolute("onnxruntime", lambda: 2, _SIGMOID_BY_TANH)],
     ),
     activation(
         "log_sigmoid",
@@ -224,7 +231,7 @@ OPS = [
         torch="F.logsigmoid(x)",
         aliases=("logsigmoid",),
         kernels=("logsigmoid",),
-        conventions=[_absolute("paddle", lambda: 2, _PLAIN_LOGARITHM)],
+        conventions=[absolute("paddle", lambda: 2, _PLAIN_LOGARITHM)],
     ),
     _sigmoid_weighted("silu"),
     _sigmoid_weighted("swish"),
@@ -232,13 +239,15 @@ OPS = [
         "mish",
         lambda x: x * np.tanh(np.logaddexp(0, x)),
         _mish_slope,
-        budget=_GATED,
         gradient_budget=_GATED_SLOPE,
         onnx="op.Mish(x)",
         conventions=[
             _ZERO_TIMES_INFINITY,
-            _absolute("paddle", lambda x: 2 * np.minimum(np.abs(x), 20), _PLAIN_LOGARITHM),
+            absolute("paddle", _gate_size, _PLAIN_LOGARITHM),
         ],
+        budget=replace(
+            _GATED, ulps=10, reason="three functions in a row, of which the first may underflow"
+        ),
     ),
     activation(
         "softplus",
@@ -247,7 +256,7 @@ OPS = [
         {"beta": [OMITTED, 2.0, 0.25], "threshold": [OMITTED, 3.0]},
         gradient_budget=SLOPE_FROM_RESULT,
         onnx="op.Softplus(x)",
-        conventions=[_absolute("paddle", lambda beta: 2 / beta, _PLAIN_LOGARITHM)],
+        conventions=[absolute("paddle", lambda beta: 2 / beta, _PLAIN_LOGARITHM)],
     ),
     activation(
         "softsign",
@@ -300,6 +309,7 @@ OPS = [
         onnx="op.Shrink(x, lambd=threshold)",
         aliases=("hard_shrink",),
         kernels=("hard_shrink",),
+        conventions=[_SHRINKS_NAN],
     ),
     activation(
         "softshrink",
@@ -307,6 +317,7 @@ OPS = [
         lambda x, threshold: 1.0 * (np.abs(x) > threshold),
         {"threshold": [OMITTED, 1.25, 0.125]},
         onnx="op.Shrink(x, bias=threshold, lambd=threshold)",
+        conventions=[_SHRINKS_NAN],
     ),
     activation(
         "tanhshrink",

@@ -61,3 +61,8 @@ ADDS_AN_AXIS = Convention(
 ONE_SHAPE = Convention(
     "Paddle documents no broadcasting", "paddle", lambda x, y: x.shape != y.shape, absent=True
 )
+
+
+def absolute(on: str, size: Formula, reason: str) -> Convention:
+    """A runtime whose formula is good to a share of `size`, and not of a result far below it."""
+    return Convention(reason, on, budget=cancelling(size, reason))

@@ -1,7 +1,7 @@
 """Signs, rounding, remainders and the parts of a complex number."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from opfarm_ops.dtypes import (
     REALS,
     Array,
 )
-from opfarm_ops.families.elementwise.family import binary, maths
+from opfarm_ops.families.elementwise.family import Options, binary, maths
 from opfarm_ops.families.elementwise.leeway import ADDS_AN_AXIS, COMPOSITE, near_a_whole_number
 from opfarm_ops.families.elementwise.operands import DIVISIBLE, by_minus_one, by_operands
 from opfarm_ops.formulas import Formula
@@ -28,9 +28,16 @@ from opfarm_ops.samples import OMITTED, Sample, core
 from opfarm_ops.vocabulary import DType
 
 
-def _exact(name: str, reference: Formula, derivative: Formula | None, **more: Any) -> Op:
+def _exact(
+    name: str, reference: Formula, derivative: Formula | None, **more: Unpack[Options]
+) -> Op:
     """A function that keeps the dtype, integers too, and rounds nothing."""
-    usual = {"dtypes": REALS, "promotes": False, "budget": EXACT, "extra": _complex_extremes}
+    usual: Options = {
+        "dtypes": REALS,
+        "promotes": False,
+        "budget": EXACT,
+        "extra": _complex_extremes,
+    }
     return maths(name, reference, normal(0, 3), derivative=derivative, **(usual | more))
 
 
@@ -64,7 +71,7 @@ _INTEGERS_BECAME_FLOATS = Convention(
 )
 _SIGN_OF_NAN = Convention(
     "the sign of NaN is 0",
-    on="torch",
+    on="torch onnxruntime",
     when=lambda dtype: dtype in FLOATS,
     also=lambda x: np.sign(np.nan_to_num(x)),
 )
@@ -106,6 +113,11 @@ OPS = [
         aliases=("negative",),
         kernels=("scale",),
         budget=EXACT,
+        conventions=[
+            Convention(
+                "Paddle computes -1 * x + 0, so zero stays positive", "paddle", budget=SAME_VALUE
+            )
+        ],
     ),
     _exact(
         "sign", np.sign, _flat, budget=SAME_VALUE, conventions=[_SIGN_OF_NAN], onnx="op.Sign(x)"

@@ -158,8 +158,9 @@ class _Operands:
 
     def with_scalar(self, name: str) -> _Picked:
         for at, number in enumerate(self._scalars()):
-            yield core if at < 4 else broad, self.filled(None, (35,)) | {name: number}
-            for values in _probes(self.dtype)[:2]:
+            ties, *extremes = _probes(self.dtype)
+            yield core if at < 4 else broad, self.filled(ties, (67,)) | {name: number}
+            for values in (None, *extremes[:1]):
                 yield broad, self.filled(values, (67,)) | {name: number}
 
     def _scalars(self) -> list[Any]:

@@ -64,7 +64,7 @@ def _onnx_clip(min: Any, max: Any) -> str:
     return f"op.Clip(x, {bound('min', min)}, {bound('max', max)})"
 
 
-def _scale(x: Array, scale: Any = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> Any:
+def _scale(x: Array, scale: Any = 1.0, bias: Any = 0.0, bias_after_scale: bool = True) -> Any:
     if x.dtype.kind in "iu":
         scale, bias = (np.array(int(number)).astype(x.dtype) for number in (scale, bias))
     return x * scale + bias if bias_after_scale else (x + bias) * scale

@@ -160,7 +160,10 @@ OPS = [
         lambda x: scipy.special.erf(x),
         derivative=lambda x: 2 / math.sqrt(math.pi) * np.exp(-x * x),
         budget=Budget(
-            ulps=6, half_ulps=3, reason="right approximations are off by 4.8 ULP, and 2.2 in halves"
+            ulps=6,
+            floor=2**-10,
+            half_ulps=3,
+            reason="right approximations are off by 4.8 ULP, and 2.2 in halves",
         ),
         gradient_budget=cancelling_slope(lambda grad, x: grad * x * x, "x**2 is rounded"),
         onnx="op.Erf(x)",

@@ -1,6 +1,7 @@
 """Circular and hyperbolic functions, and their inverses."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,14 @@ from opfarm_ops.families.elementwise.leeway import (
     COMPOSITE,
     SLOPE_FROM_RESULT,
     SQUARES_LARGE_X,
+    absolute,
     cancelling,
     cancelling_slope,
     squares,
 )
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED
+from opfarm_ops.vocabulary import DType
 
 _WITHIN_ONE = uniform(-0.99, 0.99)
 _NEAR_A_POLE = cancelling_slope(
@@ -59,9 +62,18 @@ def _inverse(name: str, reference: Formula, derivative: Formula, domain: Values 
     )
 
 
+_SHORT_REDUCTION = replace(
+    absolute(
+        "onnxruntime",
+        lambda x: np.minimum(np.abs(x), 8),
+        "ONNX Runtime subtracts multiples of a pi that has few digits to spare",
+    ),
+    when=lambda dtype: dtype is DType.FLOAT64,
+)
+
 OPS = [
-    _function("sin", np.sin, np.cos),
-    _function("cos", np.cos, lambda x: -np.sin(x)),
+    _function("sin", np.sin, np.cos, conventions=[_SHORT_REDUCTION]),
+    _function("cos", np.cos, lambda x: -np.sin(x), conventions=[_SHORT_REDUCTION]),
     _function("tan", np.tan, lambda x: np.cos(x) ** -2, gradient_budget=_FROM_ITS_SQUARE),
     _function("sinh", np.sinh, np.cosh),
     _function("cosh", np.cosh, np.sinh),
@@ -69,11 +81,12 @@ OPS = [
         "tanh",
         np.tanh,
         lambda x: np.cosh(x) ** -2,
+        gradient_budget=_FROM_ITS_SQUARE,
         budget=Budget(
             ulps=6,
-            reason="the usual rational approximation gives 1 from 7.9, which is 4.5 ULP early",
+            floor=2**-10,
+            reason="the usual rational approximation reaches 1 early, and its numerator underflows",
         ),
-        gradient_budget=_FROM_ITS_SQUARE,
     ),
     _inverse("asin", np.arcsin, lambda x: ((1 - x) * (1 + x)) ** -0.5, _WITHIN_ONE),
     _inverse("acos", np.arccos, lambda x: -(((1 - x) * (1 + x)) ** -0.5), _WITHIN_ONE),

@@ -16,7 +16,7 @@ _CLASSES = (
     (
         Status.REFUSED_BY_API,
         r"[Tt]he data type of '\w+'(?: in .*)? must be|Check data type error for op"
-        r"|The data type of \w+ must be one of"
+        r"|The d(?:ata )?type of [\w ]+ must be one of"
         r"|float\(\) argument must be .* not 'complex'|can't convert complex to float",
     ),
     (Status.OUT_OF_MEMORY, r"\(ResourceExhausted\)|ResourceExhaustedError|std::bad_alloc"),

@@ -2,17 +2,10 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import tempfile
 from functools import cache
 from typing import IO
-
-_libc = ctypes.CDLL(None)
-
-
-def flush_c_streams() -> None:
-    _libc.fflush(None)
 
 
 class Capture:
@@ -28,7 +21,6 @@ class Capture:
         return self
 
     def __exit__(self, *_: object) -> None:
-        flush_c_streams()
         os.dup2(self._original, self._descriptor)
         os.close(self._original)
         spool = _spool()

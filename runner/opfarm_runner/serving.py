@@ -11,7 +11,6 @@ from typing import BinaryIO
 import numpy as np
 
 from opfarm_runner import ascend
-from opfarm_runner.capture import flush_c_streams
 from opfarm_runner.protocol import (
     END_OF_CALL,
     MAX_ARRAY_BYTES,
@@ -59,7 +58,6 @@ def _dirty_new_memory() -> None:
 
 
 def _reply(replies: BinaryIO, frame: bytes) -> None:
-    flush_c_streams()
     os.write(2, END_OF_CALL)
     replies.write(frame)
     replies.flush()

@@ -41,7 +41,6 @@ def test_an_older_paddles_assign_value_bugs_are_new_against_the_installed_one(ap
     )
     assert job["conclusion"] == "failure", job["reason"]
     results = {result["dtype"]: result for result in api.results(job["id"])}
-    print({k: [(f["summary"], f["change"]) for f in r["failures"]] for k, r in results.items()})
     assert {result["versions"]["paddle"] for result in results.values()} == {"2.6.2"}
 
     def new_failures(dtype):

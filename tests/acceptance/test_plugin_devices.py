@@ -7,7 +7,6 @@ from tests.support.services import eventually
 from tests.support.standin import KIND, StandIn
 
 CHIPS = [f"lab:{KIND}0", f"lab:{KIND}1"]
-# Each runner on a plug-in device imports Paddle anew, so these jobs are kept small.
 SMALL = {"level": "smoke", "checks": ["forward"], "classes": ["ordinary"], "runtimes": ["paddle"]}
 
 
@@ -24,10 +23,10 @@ def standin(plugin):
 
 @pytest.fixture(scope="module")
 def api(tmp_path_factory, plugin):
-    limits = {"OPFARM_KERNEL_TIMEOUT": "2", "OPFARM_RETEST_SECONDS": "0.5"}
+    quick = {"OPFARM_KERNEL_TIMEOUT": "2", "OPFARM_RETEST_SECONDS": "1", "OPFARM_FORK_SAFE": KIND}
     with Farm(tmp_path_factory.mktemp("farm"), env={"OPFARM_LEASE_SECONDS": "12"}) as farm:
         farm.server()
-        farm.worker("lab", "--workers", "0", "--runtime", "paddle", env=plugin.env | limits)
+        farm.worker("lab", "--workers", "0", "--runtime", "paddle", env=plugin.env | quick)
         farm.worker("plain", "--runtime", "paddle", "--chips", "none")
         farm.api.wait_for_devices(3)
         yield farm.api
@@ -53,7 +52,6 @@ def test_one_job_gives_every_verdict_where_it_belongs(api, standin):
     api.post(f"/devices/{CHIPS[1]}/resume")
     results = api.results(job["id"])
     verdicts = {(r["device"]["kind"], r["op"], r["dtype"], r["mode"]): r for r in results}
-    print({k: (r["verdict"], r["cases"], r["reason"][:50]) for k, r in verdicts.items()})
 
     for mode in ("eager", "static"):
         expected = {
@@ -70,7 +68,7 @@ def test_one_job_gives_every_verdict_where_it_belongs(api, standin):
         assert verdicts[KIND, "subtract", "uint8", mode]["verdict"] == "unsupported"
     assert job["conclusion"] == "failure"
     assert {device["health"] for device in api.devices().values()} == {"healthy"}
-    assert "ascend" not in api.get(f"/jobs/{job['id']}/results.md").lower()
+    assert "ascend" not in api.get(f"/jobs/{job['id']}/report.md").lower()
 
 
 def test_a_bad_chip_is_quarantined_and_returns_when_its_case_passes(api, standin):

@@ -48,7 +48,7 @@ def state_of(device, *, shared=False):
 def test_each_chip_is_a_device_pinned_by_its_logical_id(ascend_host, layout, model, names):
     _, host = ascend_host(layout)
     assert [(chip.name, chip.model) for chip in host.chips] == [(name, model) for name in names]
-    specs = [chip.spec_for(chip.frameworks[0], None, Path()) for chip in host.chips]
+    specs = [chip.spec_for(chip.frameworks[0], WorkerSettings(), Path()) for chip in host.chips]
     pins = [environment_for(spec, load_plugins=True)["ASCEND_RT_VISIBLE_DEVICES"] for spec in specs]
     assert pins == [str(logical) for logical in range(len(names))]
     assert not host.problems

@@ -40,7 +40,9 @@ def all_end(processes):
 
 
 @pytest.mark.parametrize("transport", ["folder", "redis"])
-def test_a_task_alone_makes_a_slot_run_every_waiting_shard(server, start_worker, request, transport):
+def test_a_task_alone_makes_a_slot_run_every_waiting_shard(
+    server, start_worker, request, transport
+):
     server.heartbeat["interval"] = 3600
     redis = request.getfixturevalue("redis") if transport == "redis" else None
     worker = start_worker(**{"OPFARM_BROKER_URL": redis.url} if redis else {})

@@ -85,6 +85,7 @@ class WorkerSettings(BaseSettings):
     runtime: Annotated[Names, AfterValidator(_runtime_names)] = []
     chips: Names = []
     share_chips: bool = False
+    fork_safe: Names = []
     retest_seconds: float = Field(default=30, gt=0)
     min_free_mb: int = Field(default=100, ge=0)
     alive_file: Path | None = None

@@ -80,7 +80,7 @@ def _start_templates(
     templates = {}
     for framework in host.cpu.frameworks if settings.workers else ():
         with suppress(LaunchError):  # Each slot will meet the same trouble, and report it.
-            template = Template(host.cpu.spec_for(framework, settings.run_as, settings.scratch))
+            template = Template(host.cpu.spec_for(framework, settings, settings.scratch))
             templates[framework] = held.enter_context(closing(template))
     return templates
 

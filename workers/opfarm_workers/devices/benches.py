@@ -51,9 +51,7 @@ class Benches:
         self._device_id = device.id_on(settings.host_name)
         self._builds = builds
         self._base = {
-            one: self._bench(
-                device.spec_for(one, settings.run_as, self.scratch), templates.get(one)
-            )
+            one: self._bench(device.spec_for(one, settings, self.scratch), templates.get(one))
             for one in device.frameworks
         }
         self._warm: dict[tuple[Framework, str], _Warm] = {}

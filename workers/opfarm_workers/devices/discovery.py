@@ -52,9 +52,16 @@ class Device:
     def name(self) -> str:
         return f"{self.kind}{self.number}"
 
-    def spec_for(self, framework: Framework, user: str | None, scratch: Path) -> RunnerSpec:
-        python, runtime = framework.environment.python, framework.runtime
-        return RunnerSpec(python, runtime, self.kind, self.index, user=user, scratch=scratch)
+    def spec_for(self, framework: Framework, settings: WorkerSettings, scratch: Path) -> RunnerSpec:
+        return RunnerSpec(
+            framework.environment.python,
+            framework.runtime,
+            self.kind,
+            self.index,
+            user=settings.run_as,
+            scratch=scratch,
+            fork_safe=self.kind in settings.fork_safe,
+        )
 
     def id_on(self, host_name: str) -> str:
         return f"{host_name}:{self.name}"

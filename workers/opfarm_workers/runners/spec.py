@@ -18,11 +18,12 @@ class RunnerSpec:
     scratch: Path | None = None  # where its working folder is made; else the temporary folder
     memory_limit: int | None = None  # bytes resident; else half of the host's memory
     start_timeout: float = 300
+    fork_safe: bool = False  # the operator's word that this kind's driver survives a fork
 
     @property
     def forks_after_import(self) -> bool:
         """Importing a vendor's plug-in may start its driver, whose state a child can't inherit."""
-        return self.kind in ("cpu", "cuda")
+        return self.fork_safe or self.kind in ("cpu", "cuda")
 
     @property
     def loads_plugins(self) -> bool:

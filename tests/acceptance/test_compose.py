@@ -79,7 +79,7 @@ class Containers(ExitStack):
         self._addresses = {
             services["api"]["environment"]["OPFARM_DATABASE_URL"]: database_url,
             "redis:6379": f"127.0.0.1:{self.redis_port}",
-            "api:8700": "127.0.0.1:8700",
+            "api:8700": f"127.0.0.1:{self.api_port}",
             "8700": str(self.api_port),
             "0.0.0.0": "127.0.0.1",
             "redis-server": str(program("redis-server")),

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Tensor
 from opfarm_ops.declaration import Claim, Op
 from opfarm_ops.domains import const, literal, normal
 from opfarm_ops.dtypes import Array
@@ -187,10 +186,10 @@ def _eighs() -> Iterator[Sample]:
     yield from (core(x=x) for x in _DEGENERATE)
 
 
-def _eigh_spelling(call: str) -> Formula:
-    def spelling(x: Tensor, squared: bool) -> str:
-        operand = f"x + {call}.einsum('...ij->...ji', x)" if squared else "x"
-        return str(_spelling(f"{call}.linalg.eigh({operand}, UPLO=uplo)")(squared))
+def _eigh_spelling(module: str) -> Formula:
+    def spelling(squared: bool) -> str:
+        operand = f"x + {module}.moveaxis(x, -1, -2)" if squared else "x"
+        return str(_spelling(f"{module}.linalg.eigh({operand}, UPLO=uplo)")(squared))
 
     return spelling
 

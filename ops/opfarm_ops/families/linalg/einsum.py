@@ -12,7 +12,7 @@ from opfarm_ops.declaration import Op
 from opfarm_ops.domains import normal, uniform
 from opfarm_ops.dtypes import INDICES, INEXACT, Array
 from opfarm_ops.families.linalg.products import operand_values
-from opfarm_ops.families.reductions.family import only_for
+from opfarm_ops.families.reductions.family import only_for, refused
 from opfarm_ops.families.reductions.sums import WITH_COMPLEX
 from opfarm_ops.gradients import unbroadcast
 from opfarm_ops.samples import Sample, broad, core, invalid, smoke
@@ -110,7 +110,16 @@ OPS = [
         budget=SUMS,
         gradient={"operands": _gradient},
         gradient_dtypes=WITH_COMPLEX,
-        conventions=[only_for((DType.INT64, *INEXACT), on="torch")],
+        conventions=[
+            only_for((DType.INT64, *INEXACT), on="torch"),
+            refused(
+                "an ellipsis has one rank in all operands",
+                "onnxruntime",
+                lambda equation, operands: (
+                    equation.startswith("...ij,") and operands[0].ndim != operands[1].ndim
+                ),
+            ),
+        ],
         paddle="paddle.einsum(equation, *operands)",
         torch="torch.einsum(equation, *operands)",
         onnx="op.Einsum(*operands, equation=equation)",

@@ -10,7 +10,7 @@ import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor, Values
 from opfarm_ops.budgets import SUMS, Budget
-from opfarm_ops.declaration import Op, OpFields
+from opfarm_ops.declaration import Convention, Op, OpFields
 from opfarm_ops.domains import const, normal, planted, positive, uniform, wide
 from opfarm_ops.dtypes import FLOATS, INDICES, INEXACT, LIMITS, Array
 from opfarm_ops.families.linalg.matrices import adjoint
@@ -193,7 +193,8 @@ def _addmms(dtype: DType) -> Iterator[Sample]:
     options = {"bias": biases, "beta": [OMITTED, -0.75, 0.0], "alpha": [OMITTED, 2.5, 0.0]}
     for at, row in enumerate(pairwise(options)):
         yield (broad if at % 2 else core)(x=normal[4, 5], y=normal[5, 4], **row)
-    yield core(x=normal[3, 5], y=normal[5, 4], bias=normal[3, 4].strided, beta=0.1, alpha=1 / 3)
+    yield core(x=normal[3, 5], y=normal[5, 4], bias=normal[3, 4].strided)
+    yield core(x=normal[3, 5], y=normal[5, 4], bias=normal[3, 4], beta=0.1, alpha=1 / 3)
     yield core(x=normal[3, 0], y=normal[0, 4], bias=normal[4], beta=2.0)
     yield invalid(x=normal[3, 5], y=normal[5, 4], bias=normal[2, 4])
 
@@ -354,6 +355,15 @@ OPS = [
             "y": lambda dy, x, alpha: alpha * x.T @ dy,
             "bias": lambda dy, beta: beta * dy,
         },
+        conventions=[
+            Convention(
+                "attributes are float32",
+                on="onnxruntime",
+                reference=lambda x, y, bias, beta, alpha: _addmm(
+                    x, y, bias, *np.float32([beta, alpha])
+                ),
+            )
+        ],
         paddle="paddle.addmm(bias, x, y, beta=beta, alpha=alpha)",
         torch="torch.addmm(bias, x, y, beta=beta, alpha=alpha)",
         onnx="op.Gemm(x, y, bias, beta=beta, alpha=alpha)",

@@ -9,7 +9,7 @@ import numpy as np
 from opfarm_ops.arguments import Shape, Values
 from opfarm_ops.declaration import Op
 from opfarm_ops.domains import const, literal, normal
-from opfarm_ops.dtypes import Array
+from opfarm_ops.dtypes import COMPLEX, Array
 from opfarm_ops.families.linalg.family import SCALES, amplification, normwise, squares
 from opfarm_ops.families.linalg.matrices import (
     LAPACK,
@@ -21,7 +21,7 @@ from opfarm_ops.families.linalg.matrices import (
     pivoting,
     spaced,
 )
-from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT
+from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT, refused
 from opfarm_ops.families.reductions.sums import WITH_COMPLEX, products_of_others
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 
@@ -307,7 +307,14 @@ OPS = [
         gradient_budget=normwise(
             lambda dy, x, out: 16 * amplification(x) * largest(dy) * largest(out) ** 2
         ),
-        conventions=[NO_EMPTY_INPUT],
+        conventions=[
+            NO_EMPTY_INPUT,
+            refused(
+                "the docstring wants a complex matrix to be Hermitian",
+                "paddle",
+                lambda dtype, hermitian: dtype in COMPLEX and not hermitian,
+            ),
+        ],
         paddle="paddle.linalg.pinv(x, rcond=rcond, hermitian=hermitian)",
         torch="torch.linalg.pinv(x, rtol=rcond, hermitian=hermitian)",
     ),

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.budgets import Budget
+from opfarm_ops.arguments import Tensor
+from opfarm_ops.budgets import SUMS, Budget
 from opfarm_ops.declaration import Op
 from opfarm_ops.domains import among, const, integers, normal, positive, sprinkled, steps
 from opfarm_ops.dtypes import FLOATS, INDICES, Array
@@ -71,12 +72,13 @@ def _torch_histogram(low: float, high: float, weight: Any, density: bool) -> str
 
 
 def _bincount(x: Array, weights: Array | None = None, minlength: int = 0) -> Array:
-    counts = np.bincount(x, minlength=minlength)
+    return np.bincount(x, weights, minlength)
+
+
+def _bincount_dtype(dtype: DType, weights: Tensor | None) -> DType:
     if weights is None:
-        return counts
-    sums = np.zeros(counts.shape, np.result_type(weights, np.int64))
-    np.add.at(sums, x, weights.reshape(x.shape))
-    return sums
+        return DType.INT64
+    return DType.FLOAT32 if dtype is DType.FLOAT32 else DType.FLOAT64
 
 
 def _bincounts(dtype: DType) -> Iterator[Sample]:
@@ -120,12 +122,11 @@ OPS = [
         _bincount,
         _bincounts,
         dtypes=(*INDICES, *_WIDE_FLOATS),
-        budget=Budget(ulps=1, sums=True),
+        result=_bincount_dtype,
+        budget=SUMS,
         conventions=[NO_EMPTY_INPUT],
         paddle="paddle.bincount(x, weights=weights, minlength=minlength)",
-        torch=lambda dtype, weights: (
-            None if weights and dtype in INDICES else "torch.bincount(x, weights, minlength)"
-        ),
+        torch="torch.bincount(x, weights, minlength)",
         kernels=("bincount",),
     ),
 ]

@@ -48,11 +48,9 @@ def rank_limit(most: int) -> Convention:
     return refused(f"the stated limit is {most} dimensions", "paddle", lambda x: x.ndim > most)
 
 
-NO_AXIS_OF_A_SCALAR = refused(
-    "the documented range of axes is empty for a 0-D tensor",
-    "paddle",
-    lambda x, axis: not x.ndim and axis is not None,
-)
+def no_axis_of_a_scalar(on: str) -> Convention:
+    reason = "the documented range of axes is empty for a 0-D tensor"
+    return refused(reason, on, lambda x, axis: not x.ndim and axis is not None)
 
 
 def only_for(dtypes: Sequence[DType], on: str) -> Convention:
@@ -182,5 +180,9 @@ def _sample(tier: Tier, x: Tensor, axis: Any, row: Mapping[str, Any]) -> Sample:
 
 
 def along_axes(name: str, reference: Formula, slices: Slices, **more: Unpack[OpFields]) -> Op:
-    more["conventions"] = (*more.get("conventions", ()), NO_EMPTY_INPUT)
+    more["conventions"] = (
+        *more.get("conventions", ()),
+        NO_EMPTY_INPUT,
+        no_axis_of_a_scalar("onnxruntime"),
+    )
     return Op(name, reference, lambda dtype: slices.samples(dtype), **more)

@@ -22,7 +22,7 @@ from opfarm_ops.families.reductions.axes import (
 )
 from opfarm_ops.families.reductions.domains import TIES, non_finite
 from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT, Slices, along_axes, roundings
-from opfarm_ops.formulas import Formula
+from opfarm_ops.formulas import Formula, Scope
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 from opfarm_ops.shapes import BROADCASTS, EMPTY, HIGH_RANK, LENGTHS, LONG
 from opfarm_ops.vocabulary import DType
@@ -93,12 +93,33 @@ def _held_powers(unspecified: Formula) -> Convention:
     )
 
 
+def _padded_divisor(usual: Formula) -> Convention:
+    def scale(dy: Array, out: Array, grad: Array, dtype: DType, **arguments: Any) -> Any:
+        p = arguments["p"] if arguments["p"] in _ORDERS and not isinf(arguments["p"]) else 2
+        divisor = np.min(np.where(out == 0, 1, out) ** (p - 1), initial=1)
+        context = {"dy": dy, "out": out, "grad": grad, "dtype": dtype}
+        padding = 1e-12 / divisor / FORMATS[dtype].eps
+        return Scope(arguments, {}, context)(usual) + 2 * padding * np.abs(grad)
+
+    reason = "1e-12 is added to the gradient's divisor, which shows only in float64"
+    return Convention(
+        reason,
+        on="paddle",
+        when=lambda dtype: dtype is DType.FLOAT64,
+        gradient_budget=Budget(scale=scale, reason=reason),
+    )
+
+
 def _onnx_norm(axis: Axis, keepdim: bool, p: float) -> str | None:
     return onnx_call(f"ReduceL{p}")(axis, keepdim) if p in (1, 2) else None
 
 
 def _dist(x: Array, y: Array, p: float = 2) -> Any:
     return _vector_norm(x - y, p=p)
+
+
+def _dist_gradient_error(x: Array, y: Array, p: float, grad: Array, dtype: DType) -> Any:
+    return _vector_gradient_error(x - y, None, p, grad, dtype)
 
 
 def _near_ties(x: Array, y: Array, out: Array, dtype: DType) -> Any:
@@ -225,6 +246,7 @@ OPS = [
         conventions=[
             _WHOLE_TO_EACH,
             _held_powers(_powers_out_of_range),
+            _padded_divisor(_vector_gradient_error),
             Convention(
                 "these orders have no value for an empty slice",
                 when=lambda x, axis, p: not (x.size or length_of(x, axis) or 0 <= p < inf),
@@ -245,7 +267,7 @@ OPS = [
         budget=Budget(scale=_norm_error, reason=_REASON),
         gradient={"x": _norm_gradient},
         gradient_budget=Budget(scale=_norm_gradient_error, reason=_REASON),
-        conventions=[NO_EMPTY_INPUT],
+        conventions=[NO_EMPTY_INPUT, _padded_divisor(_norm_gradient_error)],
         paddle=paddle_call("linalg.norm", "p=p"),
         torch=_torch_norm,
         aliases=("frobenius_norm", "matrix_norm"),
@@ -264,12 +286,10 @@ OPS = [
             "x": lambda dy, x, y, p: _vector_gradient(dy, x - y, None, p),
             "y": lambda dy, x, y, p: _vector_gradient(dy, y - x, None, p),
         },
-        gradient_budget=Budget(
-            scale=lambda x, y, p, grad, dtype: _vector_gradient_error(x - y, None, p, grad, dtype),
-            reason=_REASON,
-        ),
+        gradient_budget=Budget(scale=_dist_gradient_error, reason=_REASON),
         conventions=[
             NO_EMPTY_INPUT,
+            _padded_divisor(_dist_gradient_error),
             _held_powers(lambda x, y, p, dtype: _powers_out_of_range(x - y, None, p, dtype)),
             Convention(
                 "differences that tie, once rounded, share the gradient in any way",

@@ -8,7 +8,7 @@ import numpy as np
 from opfarm_ops.budgets import SAME_VALUE, Budget
 from opfarm_ops.declaration import Claim, Convention, Op
 from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import FLOATS, INDICES, INEXACT, NUMBERS, NUMPY, Array
+from opfarm_ops.dtypes import FLOATS, INDICES, INEXACT, INTEGERS, NUMBERS, NUMPY, Array
 from opfarm_ops.families.reductions.accumulators import (
     ONNX_KEEPS,
     TORCH_WIDENS,
@@ -20,9 +20,9 @@ from opfarm_ops.families.reductions.axes import as_rows, from_rows, length_of
 from opfarm_ops.families.reductions.domains import factors, to_compare, to_exponentiate, to_multiply
 from opfarm_ops.families.reductions.family import (
     EXTREME_LAST,
-    NO_AXIS_OF_A_SCALAR,
     Slices,
     along_axes,
+    no_axis_of_a_scalar,
     roundings,
 )
 from opfarm_ops.families.reductions.sums import EXP_FLOOR, WITH_COMPLEX, products_before
@@ -156,7 +156,7 @@ OPS = [
         _running(np.add),
         Slices(several_axes=False, keepdim=False, extra=wider_results(normal, axis=1)),
         dtypes=NUMBERS,
-        result=widening(DType.INT8, DType.INT16, DType.INT32),
+        result=widening(*INTEGERS),
         budget=Budget(
             ulps=1,
             sums=True,
@@ -173,9 +173,7 @@ OPS = [
         ],
         paddle="paddle.cumsum(x, axis=axis, dtype=to)",
         torch=_in_torch("cumsum", "dtype=to"),
-        onnx=lambda x, axis: (
-            "op.CumSum(x, np.array(axis, 'int64'))" if x.ndim and axis is not None else None
-        ),
+        onnx=lambda axis: None if axis is None else "op.CumSum(x, np.array(axis, 'int64'))",
         kernels=("cumsum",),
     ),
     along_axes(
@@ -202,7 +200,7 @@ OPS = [
         gradient_dtypes=WITH_COMPLEX,
         conventions=[
             TORCH_WIDENS,
-            NO_AXIS_OF_A_SCALAR,
+            no_axis_of_a_scalar("paddle"),
             Convention(
                 "older releases need `dim`",
                 on="paddle<3.3",
@@ -229,6 +227,12 @@ OPS = [
         gradient_budget=Budget(
             scale=_logcumsumexp_gradient_error, reason="exp amplifies the rounding of x - out"
         ),
+        conventions=[
+            Convention(
+                "the gradient rests on x - out, which even float64 loses here",
+                unspecified_gradient=lambda x: np.abs(x) > 2.0**40,
+            )
+        ],
         paddle="paddle.logcumsumexp(x, axis=axis, dtype=to)",
         torch=_in_torch("logcumsumexp"),
         kernels=("logcumsumexp",),

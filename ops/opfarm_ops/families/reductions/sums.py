@@ -61,6 +61,10 @@ def _mean_of_sizes(x: Array, axis: Axis, keepdim: bool) -> Array:
     return _sum_of_sizes(x, axis, keepdim) / folded(np.sum, x == x, axis, keepdim)
 
 
+def _may_overflow(x: Array, axis: Axis, keepdim: bool, dtype: DType) -> Any:
+    return _sum_of_sizes(x, axis, keepdim) >= LIMITS[dtype][1]
+
+
 def _length(x: Array, axis: Axis) -> int:
     return length_of(x, axis)
 
@@ -171,7 +175,16 @@ OPS = [
         budget=_SUM,
         gradient={"x": lambda dy, x, axis: aligned(dy, x, axis)},
         gradient_budget=Budget(ulps=1),
-        conventions=[TORCH_WIDENS, ONNX_KEEPS],
+        conventions=[
+            TORCH_WIDENS,
+            ONNX_KEEPS,
+            Convention(
+                "a sum that overflows is unspecified",
+                on="onnxruntime",
+                when=lambda dtype: dtype in LIMITS,
+                unspecified=_may_overflow,
+            ),
+        ],
         paddle=paddle_call("sum", "dtype=to"),
         torch=torch_call("sum", "dtype=to"),
         onnx=onnx_call("ReduceSum"),
@@ -205,7 +218,7 @@ OPS = [
                 "integers have no mean if there are none, or if their sum overflows",
                 when=lambda dtype: dtype in LIMITS,
                 unspecified=lambda x, axis, keepdim, dtype: (
-                    (_sum_of_sizes(x, axis, keepdim) > LIMITS[dtype][1]) | (not x.size)
+                    _may_overflow(x, axis, keepdim, dtype) | (not x.size)
                 ),
             ),
             Convention(

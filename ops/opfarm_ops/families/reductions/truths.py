@@ -21,7 +21,13 @@ from opfarm_ops.families.reductions.axes import (
     torch_call,
 )
 from opfarm_ops.families.reductions.domains import to_test
-from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT, Slices, along_axes, only_for
+from opfarm_ops.families.reductions.family import (
+    NO_EMPTY_INPUT,
+    Slices,
+    along_axes,
+    only_for,
+    refused,
+)
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, pairwise, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
@@ -50,12 +56,8 @@ def _truth(name: str, fold: Formula, onnx: str, usual: int) -> Op:
                 when=lambda dtype: dtype is DType.UINT8,
                 result=DType.UINT8,
             ),
-            Convention(
-                "an empty list means no axis",
-                on="torch",
-                when=lambda axis: axis == [],
-                absent=True,
-            ),
+            refused("an empty list means no axis", "torch", lambda axis: axis == []),
+            refused("no bools have no extreme", "onnxruntime", lambda x: not x.size),
         ],
         paddle=paddle_call(name),
         torch=torch_call(name),

@@ -112,6 +112,11 @@ def _unique(
     return _distinct(x, axis, (index, inverse, counts), to, runs=False)
 
 
+def _unique_swapped(x: Array, axis: int, **flags: Any) -> list[Array]:
+    found, *extras = _unique(x.swapaxes(0, axis), 0, **flags)
+    return [found.swapaxes(0, axis), *extras]
+
+
 def _verify_unique(
     got: list[Array], x: Array, axis: int | None, index: bool, out: list[Array]
 ) -> Iterator[Claim]:
@@ -144,7 +149,6 @@ def _repeats(dtype: DType, *outputs: str) -> Iterator[Sample]:
     yield from (core(x=TIES[shape], **everything) for shape in ((), EMPTY[0], HIGH_RANK[0]))
     yield from (broad(x=TIES[n], **everything) for n in (*LENGTHS[::2], LONG))
     yield from (broad(x=const(3)[LONG], **everything), broad(x=distinct[2051], **everything))
-    yield broad(x=distinct[LONG], inverse=True)
     yield from (broad(x=TIES[shape], axis=0, **everything) for shape in ((9,), (1, 4), (259, 2)))
     infinite = [among(-inf, inf, 0.0, -0.0)] if dtype in FLOATS else []
     for filling in (limits, neighbours, *infinite):
@@ -211,7 +215,15 @@ OPS = [
         dtypes=_DTYPES,
         verify=_verify_unique,
         budget=SAME_VALUE,
-        conventions=[NO_EMPTY_INPUT],
+        conventions=[
+            NO_EMPTY_INPUT,
+            Convention(
+                "slices are compared with the axis swapped to the front, not moved there",
+                on="paddle",
+                when=lambda axis: axis is not None,
+                reference=_unique_swapped,
+            ),
+        ],
         paddle=f"paddle.unique(x, return_index=index, {_FLAGS})",
         torch=_in_torch("unique"),
         onnx=_onnx_unique,

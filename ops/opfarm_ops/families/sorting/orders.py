@@ -91,8 +91,8 @@ def _more_topk(dtype: DType) -> Iterator[Sample]:
     yield from (invalid(x=normal[3, 4], k=k) for k in (5, -1))
 
 
-def _onnx_topk(x: Tensor, k: Any, largest: bool, ordered: bool) -> str | None:
-    if isinstance(k, Tensor) or not x.ndim:
+def _onnx_topk(k: Any, largest: bool, ordered: bool) -> str | None:
+    if isinstance(k, Tensor):
         return None
     flags = f"largest={int(largest)}, sorted={int(ordered)}"
     return f"op.TopK(x, np.array([k], 'int64'), axis=axis, {flags}, outputs=2)"

@@ -13,7 +13,7 @@ from opfarm_ops.domains import literal, normal, sprinkled
 from opfarm_ops.dtypes import FLOATS, FORMATS, INDICES, Array
 from opfarm_ops.families.reductions.axes import Axis, as_rows, length_of, reduced_shape
 from opfarm_ops.families.reductions.domains import to_compare
-from opfarm_ops.families.reductions.family import NO_AXIS_OF_A_SCALAR, Slices, along_axes, refused
+from opfarm_ops.families.reductions.family import Slices, along_axes, no_axis_of_a_scalar, refused
 from opfarm_ops.families.sorting.ranks import ANY_OF_THE_TIES, order_of, pointing, scattered, taken
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise
 from opfarm_ops.vocabulary import DType
@@ -25,6 +25,7 @@ _ROUNDINGS = {
     "higher": (np.ceil, np.ceil),
     "nearest": (np.rint, np.rint),
 }
+_MEAN_OF_THE_MIDDLE = "values == the mean of the middle elements"
 _WITH_NAN = [core(x=sprinkled(normal, nan)[5, 8], axis=at).gradient_only for at in (0, 1)]
 
 
@@ -82,7 +83,9 @@ def _median(name: str, skips_nan: bool) -> Op:
         got: Any, x: Array, axis: Axis, mode: str, out: Any, dtype: DType
     ) -> Iterator[Claim]:
         point = middle(x, axis, mode)
-        if mode == "avg":
+        if mode == "avg" and got.dtype.kind == "i":
+            yield _whole_mean_of_the_middle(got, point)
+        elif mode == "avg":
             yield _mean_of_the_middle(got, point, dtype)
         elif not isinstance(out, list):
             yield Claim("values == the lower middle element", got, out)
@@ -91,6 +94,11 @@ def _median(name: str, skips_nan: bool) -> Op:
             # A slice of nothing but NaN has no element to point at.
             blank = (point.rows != point.rows).all(-1, keepdims=True) & skips_nan
             yield from pointing(point.rows, np.where(blank, 0, got[1].reshape(blank.shape)), got[0])
+
+    def result(dtype: DType, mode: str) -> DType | None:
+        if mode == "min":
+            return None
+        return dtype if skips_nan or dtype is DType.FLOAT64 else DType.FLOAT32
 
     def in_torch(axis: Axis, keepdim: bool, mode: str) -> str | None:
         if mode == "min" and isinstance(axis, int):
@@ -109,11 +117,7 @@ def _median(name: str, skips_nan: bool) -> Op:
             extra=lambda dtype: _WITH_NAN if skips_nan and dtype in FLOATS else [],
         ),
         dtypes=(*INDICES, *FLOATS),
-        result=lambda dtype, mode: (
-            DType.FLOAT32
-            if mode == "avg" and dtype is not DType.FLOAT64 and not skips_nan
-            else None
-        ),
+        result=result,
         verify=verify,
         gradient={"x": lambda dy, x, axis, mode: middle(x, axis, mode).gradient(dy, x, axis)},
         gradient_budget=DERIVATIVE,
@@ -127,6 +131,13 @@ def _median(name: str, skips_nan: bool) -> Op:
     )
 
 
+def _whole_mean_of_the_middle(got: Array, point: _Point) -> Claim:
+    """Rounded either way."""
+    (low, high), got = point.ends, got.reshape(point.low.shape)
+    floor = (low & high) + ((low ^ high) >> 1)
+    return Claim(_MEAN_OF_THE_MIDDLE, got, np.clip(got, floor, floor + ((low ^ high) & 1)))
+
+
 def _mean_of_the_middle(got: Array, point: _Point, dtype: DType) -> Claim:
     """Integers give float32. Two floats may overflow as they are added, as they do in numpy."""
     form = FORMATS.get(dtype, FORMATS[DType.FLOAT32])
@@ -135,9 +146,7 @@ def _mean_of_the_middle(got: Array, point: _Point, dtype: DType) -> Claim:
     accepted = np.where(np.isfinite(point.value), close, False) | (
         (point.size > form.max) & (point.share > 0) & np.isfinite(point.value) & np.isinf(got)
     )
-    return Claim(
-        "values == the mean of the middle elements", got, np.where(accepted, got, point.value)
-    )
+    return Claim(_MEAN_OF_THE_MIDDLE, got, np.where(accepted, got, point.value))
 
 
 def _more_quantiles(dtype: DType) -> Iterator[Sample]:
@@ -199,7 +208,7 @@ def _quantile(name: str, skips_nan: bool) -> Op:
         ),
         conventions=[
             ANY_OF_THE_TIES,
-            NO_AXIS_OF_A_SCALAR,
+            no_axis_of_a_scalar("paddle"),
             refused("it wants at least one element", "torch", lambda x: not x.size),
             refused("several axes come as a list", "paddle", lambda axis: isinstance(axis, tuple)),
             Convention(

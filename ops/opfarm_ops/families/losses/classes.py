@@ -221,7 +221,15 @@ OPS = [
         "nll_loss",
         _negative_log_likelihood,
         class_samples.likelihoods,
-        conventions=[_EMPTY_MEAN],
+        conventions=[
+            _EMPTY_MEAN,
+            Convention(
+                "Paddle's mean of no rows is zero too",
+                on="paddle",
+                when=lambda input: not input.size,
+                also=lambda out: np.zeros_like(out),
+            ),
+        ],
         paddle="F.nll_loss(input, label, weight, ignore_index=ignore_index, reduction=reduction)",
         torch="F.nll_loss(input, label, weight, ignore_index=ignore_index, reduction=reduction)",
         onnx=f"op.NegativeLogLikelihoodLoss({_ONNX_ARGUMENTS})",

@@ -11,7 +11,7 @@ import numpy as np
 from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import const, nonzero, normal, planted, positive, sprinkled
-from opfarm_ops.dtypes import Array
+from opfarm_ops.dtypes import FORMATS, Array
 from opfarm_ops.families.layers import (
     CHANNELS_FIRST,
     CHANNELS_LAST,
@@ -71,6 +71,15 @@ class _Direction:
 
 def _normalize(x: Array, p: float = 2, axis: int = 1, epsilon: float = 1e-12) -> _Direction:
     return _Direction(x, p, axis, epsilon)
+
+
+def _guarded_gradient_error(dy: Array, dtype: DType, **given: Any) -> Array:
+    direction = _normalize(**given)
+    pull = np.abs(dy).sum(direction.axis, keepdims=True) / direction.length
+    guard = np.where(
+        direction.length > 1e-12, 1e-12 / direction.length ** max(direction.p - 1, 1), 0
+    )
+    return np.asarray(direction.gradient_error(dy, dtype) + pull * guard / FORMATS[dtype].eps)
 
 
 def _normalize_samples(dtype: DType) -> Iterator[Sample]:
@@ -241,6 +250,13 @@ OPS = [
             scale=lambda dy, dtype, **given: _normalize(**given).gradient_error(dy, dtype),
             reason=_DIVIDED,
         ),
+        conventions=[
+            Convention(
+                "Paddle's p-norm gradient adds 1e-12 to the power of the length that it divides by",
+                on="paddle",
+                gradient_budget=Budget(scale=_guarded_gradient_error, reason=_DIVIDED),
+            )
+        ],
         settings=("p", "epsilon"),
         paddle="F.normalize(x, p=p, axis=axis, epsilon=epsilon)",
         torch="F.normalize(x, p, axis, epsilon)",

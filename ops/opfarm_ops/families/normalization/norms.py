@@ -11,6 +11,7 @@ from opfarm_ops.arguments import Tensor
 from opfarm_ops.declaration import Convention
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.layers import (
+    accumulator,
     is_last,
     onnx_format,
     reference_of,
@@ -70,7 +71,9 @@ def _instance(
 ) -> Standardizing:
     view = _planes(x, data_format)
     require(view[2] > 1, "more than one pixel")
-    return Standardizing(x, view, (2,), (1,), weight, bias, epsilon, data_format)
+    return Standardizing(
+        x, view, (2,), (1,), weight, bias, epsilon, data_format, wide_parameters=True
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +96,7 @@ class _Tracking(Standardizing):
         held = dtype if dtype is DType.FLOAT64 else DType.FLOAT32
         (mean, variance), (old_mean, old_variance) = self._seen(), self.running
         rounding = 2 + single_precision(held)
-        slack = max(1 / single_precision(dtype), 1)
+        slack = 1 / accumulator(dtype)
         centre = self.centre_error(dtype).ravel() * np.sqrt(variance + self.epsilon) * slack
         spread = 2 * self.spread_error(dtype).ravel() * variance * slack
         return [
@@ -128,7 +131,7 @@ def _batch(
     fields = x, view, (0, 2), (1,), weight, bias, epsilon, data_format, statistics
     if updated:
         return _Tracking(*fields, running=(mean, variance), momentum=momentum)
-    return Standardizing(*fields)
+    return Standardizing(*fields, wide_parameters=True)
 
 
 def _unbiased(**given: Any) -> Standardizing:
@@ -175,6 +178,17 @@ def _onnx_planes(
     call: str, x: Tensor, weight: Tensor, bias: Tensor, data_format: str
 ) -> str | None:
     return onnx_format(call, x.ndim, data_format) if weight and bias else None
+
+
+def _onnx_group(
+    x: Tensor, weight: Tensor, bias: Tensor, data_format: str, dtype: DType
+) -> str | None:
+    # By default ONNX takes the statistics in float32, even of a float64 input.
+    stash = ", stash_type=dtype" * (dtype is DType.FLOAT64)
+    call = (
+        f"op.GroupNormalization({{x}}, weight, bias, num_groups=num_groups, epsilon=epsilon{stash})"
+    )
+    return _onnx_planes(call, x, weight, bias, data_format)
 
 
 def _shaped(name: str, x: Tensor, last: int, parameter: Tensor | None) -> str:
@@ -241,10 +255,7 @@ OPS = [
             "data_format=data_format)"
         ),
         torch=partial(torch_format, "F.group_norm({x}, num_groups, weight, bias, epsilon)"),
-        onnx=partial(
-            _onnx_planes,
-            "op.GroupNormalization({x}, weight, bias, num_groups=num_groups, epsilon=epsilon)",
-        ),
+        onnx=_onnx_group,
     ),
     norm_layer(
         "instance_norm",

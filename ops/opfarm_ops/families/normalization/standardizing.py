@@ -16,6 +16,7 @@ from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Op, OpFields
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.layers import (
+    accumulator,
     from_first,
     reference_of,
     single_precision,
@@ -32,6 +33,7 @@ class Standardizing:
 
     The weight and the bias run along the `features` axes. With `statistics`, the mean and the
     variance are given, also by feature. Unless it is `centred`, the mean counts as zero.
+    `wide_parameters` are float32 beside a 16-bit input.
     """
 
     x: Array
@@ -44,6 +46,7 @@ class Standardizing:
     data_format: str | None = None
     statistics: tuple[Array, Array] | None = None
     centred: bool = True
+    wide_parameters: bool = False
 
     def output(self) -> Any:
         return self._restored(self._standard * self._gain + self._by_feature(self.bias, 0))
@@ -64,11 +67,14 @@ class Standardizing:
     def gradient_error(self, wrt: str, dy: Array, dtype: DType) -> Array:
         dy, standard = self._viewed(dy), self._standard
         errors = self._standard_error(dtype)
-        if wrt == "bias":
-            return self._as_parameter(wrt, sum_scale(dy, self._others, dtype))
-        if wrt == "weight":
-            carried = (np.abs(dy) * errors).sum(self._others, keepdims=True)
-            return self._as_parameter(wrt, sum_scale(dy * standard, self._others, dtype) + carried)
+        if wrt != "x":
+            error = sum_scale(dy * standard if wrt == "weight" else dy, self._others, dtype)
+            if wrt == "weight":
+                error = error + (np.abs(dy) * errors).sum(self._others, keepdims=True)
+            # The terms were rounded as the input is, whatever holds their sum.
+            return self._as_parameter(
+                wrt, error / (accumulator(dtype) if self.wide_parameters else 1)
+            )
         pull = dy * self._gain
         along_mean, along_spread = map(np.abs, self._projections(pull))
         sizes = np.abs(pull) + along_mean + np.abs(standard) * along_spread

@@ -85,14 +85,30 @@ def test_each_runtime_that_an_op_names_has_a_smoke_case_in_python_syntax(op):
         assert ast.parse(expression_of(case, target), mode="eval")
 
 
+def assert_the_rounded_reference_passes(case, target):
+    trial = Trial(case, target)
+    verdict = judge(trial, [round_to(each.right, each.dtype) for each in expectations(trial)])
+    assert verdict.ok, f"{case.id}: {verdict.summary}"
+
+
+@pytest.mark.parametrize(
+    "op", [op for op in CATALOG.ops.values() if op.legacy], ids=lambda op: op.name
+)
+def test_every_legacy_case_can_be_judged(op):
+    target = Target("paddle", "legacy")
+    for cell in cells_of(op, "paddle", ["legacy"]):
+        if cell.dtype is DType.FLOAT32:
+            for case in cases_of(op, cell, target):
+                if not case.must_raise:
+                    assert_the_rounded_reference_passes(case, target)
+
+
 @every_op
 def test_in_every_dtype_the_rounded_reference_passes(op):
     for cell in cells_of(op, "paddle", ["eager"]):
         if cell.variant in ("", DType.FLOAT16):
             for case in cases_of(op, cell, EAGER, Level.SMOKE, classes=[CaseClass.ORDINARY])[:1]:
-                trial = Trial(case, EAGER)
-                verdict = judge(trial, [round_to(e.right, e.dtype) for e in expectations(trial)])
-                assert verdict.ok, f"{case.id}: {verdict.summary}"
+                assert_the_rounded_reference_passes(case, EAGER)
 
 
 @every_op

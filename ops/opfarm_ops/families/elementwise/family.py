@@ -37,6 +37,8 @@ def _at_the_ends_of_the_range(out: Array, grad: Any, dtype: DType, **arguments: 
 
 _RANGE_ENDS = Convention(
     "the steps of a backward formula, in whichever order, overflow or underflow at these sizes",
+    # With the old graph's `axis`, elements do not line up by numpy's rules.
+    when=lambda axis=-1: axis == -1,
     unspecified_gradient=_at_the_ends_of_the_range,
 )
 

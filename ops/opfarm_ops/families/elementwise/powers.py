@@ -86,6 +86,12 @@ _TWO_STEPS = Convention(
     budget=Budget(half_ulps=2, reason="two roundings"),
 )
 
+_POWER_OVERFLOWS = Convention(
+    "a power that the dtype cannot hold is undefined",
+    when=lambda dtype: dtype in INDICES,
+    unspecified=lambda x, dtype, y=2: np.abs(x * 1.0) ** y >= LIMITS[dtype][1],
+)
+
 OPS = [
     maths(
         "sqrt",
@@ -111,7 +117,14 @@ OPS = [
         ),
         conventions=[_TWO_STEPS],
     ),
-    maths("square", np.square, derivative=lambda x: 2 * x, dtypes=WITH_COMPLEX, promotes=False),
+    maths(
+        "square",
+        np.square,
+        derivative=lambda x: 2 * x,
+        dtypes=WITH_COMPLEX,
+        promotes=False,
+        conventions=[_POWER_OVERFLOWS],
+    ),
     maths(
         "reciprocal",
         np.reciprocal,
@@ -156,11 +169,7 @@ OPS = [
         aliases=("elementwise_pow",),
         kernels=("pow", "elementwise_pow"),
         conventions=[
-            Convention(
-                "a power that the dtype cannot hold is undefined",
-                when=lambda dtype: dtype in INDICES,
-                unspecified=lambda x, y, dtype: np.abs(x * 1.0) ** y >= LIMITS[dtype][1],
-            ),
+            _POWER_OVERFLOWS,
             Convention(
                 "the dtype cannot hold y - 1, and so loses its parity",
                 unspecified_gradient=lambda y, dtype: np.abs(y) >= 1 / FORMATS[dtype].eps,

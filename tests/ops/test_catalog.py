@@ -23,6 +23,7 @@ every_op = pytest.mark.parametrize("op", CATALOG.ops.values(), ids=list(CATALOG.
 NOT_DIFFERENTIABLE = {
     "arange",
     "assign_value",
+    "diag_embed",
     "floor_divide",
     "frexp",
     "full_like",

@@ -216,7 +216,7 @@ OPS = [
         "diag_embed",
         _diag_embed,
         _embeddings,
-        conventions=[refused("paddle", "its output stops the gradient", lambda wrt: wrt)],
+        gradient={},
         paddle="paddle.diag_embed(x, offset=offset, dim1=dim1, dim2=dim2)",
         torch="torch.diag_embed(x, offset, dim1, dim2)",
     ),

@@ -32,8 +32,8 @@ def _aranges(dtype: DType) -> Iterator[Sample]:
     yield core(start=-2, end=3)
     for start, end, step in _WHOLE_RANGES + (_FRACTIONAL_RANGES if dtype in FLOATS else ()):
         yield core(start=start, end=end, step=step)
-    for step in (OMITTED, const(2)[()]):
-        yield core(start=const(1)[()], end=const(8)[()], step=step)
+    for stride in (OMITTED, const(2)[()]):
+        yield core(start=const(1)[()], end=const(8)[()], step=stride)
     yield core(start=1, end=literal(8, DType.INT32), step=2)
     yield from (broad(start=0, end=n) for n in LENGTHS if n <= 256 or dtype not in HALVES)
     if dtype not in HALVES:

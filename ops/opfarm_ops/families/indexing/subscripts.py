@@ -85,7 +85,7 @@ def _picked(shape: Shape, key: Any) -> Shape | None:
     if any(part.values.name == mask.name for part in parts):
         return None
     drawn = map_tensors("key", key, lambda name, part: part.draw(DType.INT64, name))
-    return np.shape(np.broadcast_to(0, shape)[drawn])
+    return tuple(np.broadcast_to(0, shape)[drawn].shape)
 
 
 def _writes(dtype: DType) -> Iterator[Sample]:

@@ -237,7 +237,7 @@ OPS = [
     ),
     copying(
         "flip",
-        lambda x, axis: np.flip(x, ints(axis)),
+        lambda x, axis: np.flip(x, tuple(ints(axis))),
         _flips,
         paddle="paddle.flip(x, axis)",
         torch=lambda axis: f"torch.flip(x, {ints(axis)})",

@@ -15,7 +15,7 @@ from typing import Any, final
 import numpy as np
 
 from opfarm_runner import ascend
-from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Status
+from opfarm_runner.protocol import Array, Call, Description, FoundDevice, Outcome, Status
 
 ENTRY_POINT_GROUP = "opfarm.runtimes"
 
@@ -101,6 +101,19 @@ def _compiled(expression: str) -> CodeType:
         return compile(expression, "<call>", "eval")
     except (SyntaxError, ValueError) as error:
         raise HarnessError(f"{expression!r} is not an expression: {error}") from None
+
+
+def with_upstream(outputs: list[Any], call: Call) -> list[tuple[Any, Array]]:
+    """Each output to differentiate, and its upstream gradient.
+
+    Paddle does not check that they fit, and would read past the end of the smaller one.
+    """
+    pairs = [(y, dy) for y, dy in zip(outputs, call.upstream) if dy is not None]
+    for y, dy in pairs:
+        shape = tuple(y.shape)
+        if len(shape) != dy.ndim or any(a not in (b, -1) for a, b in zip(shape, dy.shape)):
+            raise ValueError(f"an output has shape {shape}, not {dy.shape}")
+    return pairs
 
 
 def ran_on_host(kernels: Sequence[str], host_kernels: Sequence[str]) -> Outcome:

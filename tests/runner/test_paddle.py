@@ -81,10 +81,18 @@ def test_prim_mode_decomposes_the_forward_pass_or_says_that_it_did_not(runner):
     assert outcome_of(runner, "F.softmax(x)", "static", x=X).kernels == ("softmax",)
 
 
-def test_a_legacy_gradient_works_where_the_output_shape_is_known_only_at_run_time(runner):
+@pytest.mark.parametrize("mode", ["static", "prim", "legacy"])
+def test_a_gradient_works_where_the_output_shape_is_known_only_at_run_time(runner, mode):
     fields = {"x": X, "shape": np.array([3, 2], "int32"), "upstream": [DY.reshape(3, 2)]}
-    gradients = outputs_of(runner, "paddle.reshape(x, shape)", "legacy", wrt=["x"], **fields)
+    gradients = outputs_of(runner, "paddle.reshape(x, shape)", mode, wrt=["x"], **fields)
     assert bits(gradients) == bits([DY])
+
+
+@pytest.mark.parametrize("mode", DIVIDE)
+def test_an_output_of_the_wrong_shape_is_not_differentiated(runner, mode):
+    outcome = outcome_of(runner, DIVIDE[mode], mode, x=X, y=X, wrt=["x"], upstream=[DY[:1]])
+    assert outcome.status is Status.RAISED
+    assert "has shape (2, 3), not (1, 3)" in outcome.message
 
 
 def test_legacy_mode_broadcasts_along_an_axis(runner):

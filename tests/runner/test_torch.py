@@ -40,6 +40,12 @@ def test_gradients_follow_the_upstream_gradient_and_name_their_operators(runner)
     assert outcome.kernels[:2] == ("relu", "threshold_backward")
 
 
+def test_a_gradient_that_torch_never_stores_is_read_as_zeros(runner):
+    x = X.astype(BFLOAT16)
+    gradients = outputs_of(runner, "torch.sgn(x)", x=x, wrt=["x"], upstream=[x])
+    assert bits(gradients) == bits([np.zeros_like(x)])
+
+
 def test_a_changed_input_is_named(runner):
     assert outcome_of(runner, "y.mul_(x)", x=X, y=X).changed == ("y",)
 

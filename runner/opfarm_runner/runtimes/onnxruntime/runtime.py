@@ -29,6 +29,7 @@ _CANN_OPSET = 15  # its graph mode takes no node from a newer one
 
 _ON_HOST = "fallback to CPU EP has been explicitly disabled"
 _ERRORS = (
+    (Status.NO_KERNEL, r"data type is not supported with"),
     (Status.OUT_OF_MEMORY, r"Failed to allocate memory|std::bad_alloc"),
     (
         Status.NO_KERNEL,

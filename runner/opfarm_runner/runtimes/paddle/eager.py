@@ -13,7 +13,7 @@ from paddle.base import core
 
 from opfarm_runner.inputs import Inputs
 from opfarm_runner.protocol import Array, Call, Outcome, Status
-from opfarm_runner.runtime import evaluate, ran_on_host
+from opfarm_runner.runtime import evaluate, ran_on_host, with_upstream
 from opfarm_runner.runtimes.paddle.kernels import kernel_of_op
 from opfarm_runner.runtimes.paddle.scope import SCOPE
 
@@ -68,7 +68,7 @@ def _was_left_on_host(output: Any) -> bool:
 
 
 def _gradients(call: Call, outputs: list[Any], tensors: dict[str, Any], place: Any) -> list[Any]:
-    pairs = [(y, dy) for y, dy in zip(outputs, call.upstream) if dy is not None]
+    pairs = with_upstream(outputs, call)
     gradients: list[Any] = paddle.grad(
         [y for y, _ in pairs],
         [tensors[name] for name in call.wrt],

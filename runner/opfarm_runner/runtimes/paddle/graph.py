@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +14,7 @@ from paddle.base import core
 
 from opfarm_runner.inputs import changed_inputs
 from opfarm_runner.protocol import Array, Call, Outcome, Status
-from opfarm_runner.runtime import evaluate
+from opfarm_runner.runtime import evaluate, with_upstream
 from opfarm_runner.runtimes.paddle.scope import SCOPE
 
 _DenseTensor = getattr(core, "DenseTensor", None) or core.LoDTensor
@@ -54,26 +54,24 @@ def build(call: Call, rewrite: Callable[[Any, list[Any]], list[Any]] | None = No
     """The call as a program. `rewrite` may replace its outputs before they are differentiated."""
     program, feed = paddle.static.Program(), {}
 
-    def declare(name: str, array: Array, like: Any = None) -> Any:
+    def declare(name: str, array: Array, shape: Sequence[int]) -> Any:
         feed[name] = array
-        # The old graph wants an upstream gradient declared with its output's unknown extents.
-        shape = like.shape if like is not None and call.mode == "legacy" else array.shape
         variable = paddle.static.data(name, list(shape), array.dtype.name)
         variable.stop_gradient = name not in call.wrt
         return variable
 
     with paddle.static.program_guard(program, paddle.static.Program()):
         inputs = {
-            name: array.copy() if name in call.host else declare(name, array)
+            name: array.copy() if name in call.host else declare(name, array, array.shape)
             for name, array in call.inputs.items()
         }
         outputs = evaluate(call, SCOPE, inputs)
         results = outputs = rewrite(program, outputs) if rewrite else outputs
         if call.wrt:
+            # With its output's shape, in which an extent that only the run can tell is -1.
             pairs = [
-                (y, declare(f"upstream.{i}", dy, like=y))
-                for i, (y, dy) in enumerate(zip(outputs, call.upstream))
-                if dy is not None
+                (y, declare(f"upstream.{i}", dy, y.shape))
+                for i, (y, dy) in enumerate(with_upstream(outputs, call))
             ]
             results = paddle.static.gradients(
                 [y for y, _ in pairs], [inputs[name] for name in call.wrt], [dy for _, dy in pairs]

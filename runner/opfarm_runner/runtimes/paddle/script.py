@@ -42,6 +42,7 @@ _EAGER_CALL = """\
 _EAGER_GRADIENT = """\
     if wrt:
         ys, dys = zip(*[(y, paddle.Tensor(value=dy, place=place)) for y, dy in zip(ys, upstream) if dy is not None])
+        assert all(y.shape == dy.shape for y, dy in zip(ys, dys)), "an output has the wrong shape"
         dxs = paddle.grad(ys, [tensors[name] for name in wrt], dys, allow_unused=True)
         ys = [paddle.zeros_like(tensors[name]) if dx is None else dx for name, dx in zip(wrt, dxs)]
 """
@@ -67,15 +68,15 @@ _GRAPH_START = """\
 def run(call, inputs, host=(), strided=(), wrt=(), upstream=()):
     feed = {{}}
 
-    def declare(name, array, shape=None):
+    def declare(name, array, shape):
         feed[name] = paddle.base.core.{tensor}()
         feed[name].set(array, place)
-        variable = paddle.static.data(name, shape or array.shape, array.dtype.name)
+        variable = paddle.static.data(name, shape, array.dtype.name)
         variable.stop_gradient = name not in wrt
         return variable
 
     with {guard}paddle.static.program_guard(program := paddle.static.Program(), paddle.static.Program()):
-        xs = {{name: x if name in host else declare(name, x) for name, x in inputs.items()}}
+        xs = {{name: x if name in host else declare(name, x, x.shape) for name, x in inputs.items()}}
 """
 _PRIM_ON = "        paddle.base.core._set_prim_all_enabled(True)\n"
 _GRAPH_CALL = """\
@@ -85,7 +86,7 @@ _GRAPH_CALL = """\
 _DECOMPOSE = "        ys = paddle.decomposition.decompose(program, ys)\n"
 _GRAPH_GRADIENT = """\
         if wrt:
-            pairs = [(y, declare(f"dy{{i}}", dy{shape})) for i, (y, dy) in enumerate(zip(ys, upstream)) if dy is not None]
+            pairs = [(y, declare(f"dy{i}", dy, y.shape)) for i, (y, dy) in enumerate(zip(ys, upstream)) if dy is not None]
             dxs = paddle.static.gradients([y for y, _ in pairs], [xs[name] for name in wrt], [dy for _, dy in pairs])
             ys = [paddle.zeros_like(xs[name]) if dx is None else dx for name, dx in zip(wrt, dxs)]
 """
@@ -113,7 +114,6 @@ def script_parts(device: str, has_pir: bool) -> list[ScriptPart]:
     tensor = "DenseTensor" if has_pir else "LoDTensor"
     for mode in ("static", "prim", "legacy"):
         guard = "paddle.pir_utils.OldIrGuard(), " if mode == "legacy" and has_pir else ""
-        upstream_shape = ", y.shape" if mode == "legacy" else ""
         parts += [
             ScriptPart("paddle.enable_static()\n", [mode]),
             ScriptPart(LEGACY_OP, [mode, "legacy"]),
@@ -121,7 +121,7 @@ def script_parts(device: str, has_pir: bool) -> list[ScriptPart]:
             ScriptPart(_PRIM_ON, [mode, "prim"]),
             ScriptPart(_GRAPH_CALL, [mode]),
             ScriptPart(_DECOMPOSE, [mode, "prim"]),
-            ScriptPart(_GRAPH_GRADIENT.format(shape=upstream_shape), [mode, "gradient"]),
+            ScriptPart(_GRAPH_GRADIENT, [mode, "gradient"]),
             ScriptPart(_PRIM_OFF, [mode, "prim"]),
             ScriptPart(_GRAPH_END, [mode]),
         ]

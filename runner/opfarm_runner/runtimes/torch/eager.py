@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.fx.experimental.symbolic_shapes  # autograd would import it in each runner: 0.5 s
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from opfarm_runner.inputs import Inputs
@@ -75,7 +76,8 @@ def _to_device(array: Array, device: Any) -> Any:
 
 def _to_host(tensor: Any) -> Array:
     if tensor.dtype == torch.bfloat16:
-        bits: Array = tensor.detach().cpu().resolve_neg().view(torch.int16).numpy()
+        # The copy gives memory to a lazily negated or all-zero tensor.
+        bits: Array = tensor.detach().cpu().clone().view(torch.int16).numpy()
         return bits.view(np.uint16)
     array: Array = tensor.numpy(force=True)
     return array

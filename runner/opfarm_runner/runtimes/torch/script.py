@@ -21,7 +21,7 @@ def to_device(x):  # uint16 holds bfloat16's bits
 
 
 def to_host(tensor):
-    tensor = tensor.detach().cpu()
+    tensor = tensor.detach().cpu().clone()
     return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
 
 

@@ -35,7 +35,6 @@ def celery_app(broker_url: str) -> Celery:
         task_acks_late=False,
         task_publish_retry=False,
         task_ignore_result=True,
-        worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
         worker_hijack_root_logger=False,
     )

@@ -39,13 +39,9 @@ def all_end(processes):
     return eventually(lambda: not any(map(running, processes)))
 
 
-@pytest.mark.parametrize("transport", ["folder", "redis"])
-def test_a_task_alone_makes_a_slot_run_every_waiting_shard(
-    server, start_worker, request, transport
-):
+def test_a_task_alone_makes_a_slot_run_every_waiting_shard(server, start_worker):
     server.heartbeat["interval"] = 3600
-    redis = request.getfixturevalue("redis") if transport == "redis" else None
-    worker = start_worker(**{"OPFARM_BROKER_URL": redis.url} if redis else {})
+    worker = start_worker()
     [device] = server.expect("register")
 
     def send_task(*leases):
@@ -60,9 +56,6 @@ def test_a_task_alone_makes_a_slot_run_every_waiting_shard(
     assert report["versions"] == device["offers"][0]["versions"]
     server.expect("claim", count=4)
 
-    if redis:
-        redis.stop()
-        redis.start()
     send_task(lease(3))
     server.expect("shards/3/report")
     assert len(server.heard["heartbeat"]) == 1

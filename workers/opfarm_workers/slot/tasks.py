@@ -57,6 +57,9 @@ def consume(broker_url: str, device_id: str, device_model: str, doorbell: Doorbe
             queues=[queue],
             pool_cls="solo",
             concurrency=1,
+            # A solo worker fetches nothing while its task runs, so it needs no limit. With one,
+            # an acknowledgement lost as Redis restarts would use it up, and no task would follow.
+            prefetch_multiplier=0,
             without_gossip=True,
             without_heartbeat=True,
             without_mingle=True,

@@ -51,6 +51,17 @@ class Convention:
     absent: bool = False
 
 
+def refused(reason: str, on: str, when: Formula) -> Convention:
+    """Calls that a runtime turns down on purpose, or does not have."""
+    return Convention(reason, on=on, when=when, absent=True)
+
+
+def require(holds: object, rule: str) -> None:
+    """For a reference to reject arguments that numpy would take and the op does not."""
+    if not holds:
+        raise ValueError(f"the arguments do not fit: {rule}")
+
+
 @dataclass(frozen=True, eq=False)
 class Op:
     """An operator, under its name in Paddle's public API."""

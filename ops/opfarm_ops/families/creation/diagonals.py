@@ -8,16 +8,10 @@ import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor
 from opfarm_ops.budgets import EXACT
-from opfarm_ops.declaration import Op
+from opfarm_ops.declaration import Op, refused, require
 from opfarm_ops.domains import literal, normal
 from opfarm_ops.dtypes import ALL, INDICES, LIMITS, NUMPY, Array
-from opfarm_ops.families.layout.family import (
-    copying,
-    eager_only,
-    float_attributes,
-    refused,
-    require,
-)
+from opfarm_ops.families.layout.family import copying, eager_only, float_attributes
 from opfarm_ops.gradients import gathered
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
@@ -192,6 +186,13 @@ OPS = [
         _eyes,
         dtypes=ALL,
         budget=EXACT,
+        conventions=[
+            refused(
+                "a size could not be a 0-D tensor",
+                "paddle<3",
+                lambda num_rows: isinstance(num_rows, Tensor),
+            )
+        ],
         paddle="paddle.eye(num_rows, num_columns=num_columns, dtype=dtype)",
         torch=_spell_eye("torch.eye({}, {}, dtype=dtype, device=device)"),
         onnx=_spell_eye("op.EyeLike(op.ConstantOfShape(np.array([{}, {}], 'int64')), dtype=dtype)"),

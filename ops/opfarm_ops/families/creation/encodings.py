@@ -8,10 +8,10 @@ import numpy as np
 
 from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import EXACT
-from opfarm_ops.declaration import Op
+from opfarm_ops.declaration import Op, require
 from opfarm_ops.domains import const, integers, literal
 from opfarm_ops.dtypes import INDICES, LIMITS, NUMPY, Array
-from opfarm_ops.families.layout.family import INT32_MAX, SIZES, require
+from opfarm_ops.families.layout.family import INT32_MAX, SIZES
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG
 from opfarm_ops.vocabulary import DType

@@ -8,11 +8,11 @@ import numpy as np
 
 from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import EXACT, Budget
-from opfarm_ops.declaration import Op
+from opfarm_ops.declaration import Op, refused
 from opfarm_ops.domains import const, normal
 from opfarm_ops.dtypes import ALL, INDICES, INEXACT, LIMITS, NUMPY, Array
 from opfarm_ops.families.basics import any_tensors, fill_values, likes
-from opfarm_ops.families.layout.family import eager_only, refused
+from opfarm_ops.families.layout.family import eager_only
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK
 from opfarm_ops.vocabulary import DType
@@ -103,7 +103,7 @@ OPS = [
         budget=EXACT,
         gradient={"x": lambda x: np.zeros_like(x)},
         conventions=[
-            refused("paddle", "the value may not be NaN", lambda fill_value: np.isnan(fill_value))
+            refused("the value may not be NaN", "paddle", lambda fill_value: np.isnan(fill_value))
         ],
         paddle=eager_only("x.clone().fill_(fill_value)"),
         torch="x.clone().fill_(fill_value)",

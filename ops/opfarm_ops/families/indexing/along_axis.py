@@ -8,7 +8,7 @@ import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor
 from opfarm_ops.budgets import EXACT, SAME_VALUE, SCATTERED_SUMS, Budget
-from opfarm_ops.declaration import Convention
+from opfarm_ops.declaration import Convention, refused, require
 from opfarm_ops.domains import index, integers, normal, positive, specials, uniform
 from opfarm_ops.dtypes import FLOATS, REALS, Array
 from opfarm_ops.families.indexing.indices import (
@@ -18,7 +18,7 @@ from opfarm_ops.families.indexing.indices import (
     unique_index,
     written,
 )
-from opfarm_ops.families.layout.family import SIZES, copying, refused, require
+from opfarm_ops.families.layout.family import SIZES, copying
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG
@@ -260,7 +260,10 @@ OPS = [
         lambda x, indices, axis, broadcast=True: x[_key(x, indices, axis, broadcast)],
         _takes,
         gradient_budget=SCATTERED_SUMS,
-        conventions=[no_negative_indices("paddle<3")],
+        conventions=[
+            no_negative_indices("paddle<3"),
+            refused("the rank was at most 6", "paddle<3", lambda x: x.ndim > 6),
+        ],
         paddle="paddle.take_along_axis(x, indices, axis, broadcast=broadcast)",
         torch=_torch_take,
         onnx=_onnx_take,
@@ -275,7 +278,7 @@ OPS = [
         gradient_budget=_COMBINED_GRADIENT,
         conventions=[
             no_negative_indices("torch paddle<3"),
-            refused("torch", "values that are left over have no gradient", _differentiates_spares),
+            refused("values that are left over have no gradient", "torch", _differentiates_spares),
             Convention(
                 "whether a NaN wins a maximum or minimum is not said",
                 on="paddle onnxruntime",

@@ -7,17 +7,18 @@ import numpy as np
 
 from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import EXACT, SCATTERED_SUMS, Budget
-from opfarm_ops.declaration import Convention
+from opfarm_ops.declaration import Convention, refused, require
 from opfarm_ops.domains import index, literal, normal
 from opfarm_ops.dtypes import COMPLEX, INEXACT, Array
 from opfarm_ops.families.indexing.indices import (
+    NO_EMPTY_INDEX,
     added,
     coordinates,
     index_lists,
     negative_index,
     no_negative_indices,
 )
-from opfarm_ops.families.layout.family import SIZES, copying, require
+from opfarm_ops.families.layout.family import SIZES, copying
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG
 from opfarm_ops.vocabulary import DType
@@ -187,7 +188,7 @@ OPS = [
         _gather,
         _selections,
         gradient_budget=SCATTERED_SUMS,
-        conventions=[no_negative_indices("torch paddle<3")],
+        conventions=[no_negative_indices("torch paddle<3"), NO_EMPTY_INDEX],
         paddle="paddle.index_select(x, index, axis=axis)",
         torch="torch.index_select(x, axis, index)",
         onnx="op.Gather(x, index, axis=axis)",
@@ -226,6 +227,11 @@ OPS = [
                 gradient={"weight": _mean_table_gradient},
             ),
             Convention("torch reads the padding row like any other", on="torch", reference=_rows),
+            refused(
+                "there was no max_norm or scale_grad_by_freq",
+                "paddle<3",
+                lambda max_norm, scale_grad_by_freq: max_norm or scale_grad_by_freq,
+            ),
         ],
         paddle=_spell_embedding,
         torch=_spell_embedding,

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Tensor, tensors_in, values
-from opfarm_ops.declaration import Convention
+from opfarm_ops.declaration import Convention, refused, require
 from opfarm_ops.domains import index, literal
 from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layout.family import refused, require
 from opfarm_ops.vocabulary import DType
 
 
@@ -53,7 +52,10 @@ def no_negative_indices(on: str) -> Convention:
     def has_negatives(**arguments: Any) -> bool:
         return any(each.values.name == negative_index.name for _, each in tensors_in(arguments))
 
-    return refused(on, "indices do not count from the end", has_negatives)
+    return refused("indices do not count from the end", on, has_negatives)
+
+
+NO_EMPTY_INDEX = refused("the index could not be empty", "paddle<3.1", lambda index: not index.size)
 
 
 def along(x: Array, axis: int, positions: Any) -> tuple[Any, ...]:

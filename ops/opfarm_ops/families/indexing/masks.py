@@ -7,10 +7,11 @@ import numpy as np
 
 from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import SUMS
+from opfarm_ops.declaration import Convention, refused, require
 from opfarm_ops.domains import const, integers, mask, normal, planted
 from opfarm_ops.dtypes import COMPLEX, Array
 from opfarm_ops.families.basics import fill_values
-from opfarm_ops.families.layout.family import SIZES, copying, refused, require
+from opfarm_ops.families.layout.family import SIZES, copying
 from opfarm_ops.samples import OMITTED, Sample, Tier, broad, core, invalid, smoke
 from opfarm_ops.shapes import BROADCASTS, EMPTY, EMPTY_BROADCASTS, HIGH_RANK
 from opfarm_ops.vocabulary import DType
@@ -102,7 +103,15 @@ OPS = [
         _nonzero,
         _searches,
         gradient={},
-        conventions=[refused("paddle", "the input needs an axis", lambda x: not x.ndim)],
+        conventions=[
+            refused("the input needs an axis", "paddle", lambda x: not x.ndim),
+            Convention(
+                "the tuple held columns",
+                on="paddle<3.1",
+                when=lambda as_tuple: as_tuple,
+                reference=lambda x: tuple(each[:, None] for each in _nonzero(x, True)),
+            ),
+        ],
         paddle="paddle.nonzero(x, as_tuple=as_tuple)",
         torch="torch.nonzero(x, as_tuple=as_tuple)",
         onnx=lambda x: "op.Transpose(op.NonZero(x))" if x.ndim else None,

@@ -7,10 +7,11 @@ import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor, map_tensors
 from opfarm_ops.budgets import SCATTERED_SUMS, SUMS
+from opfarm_ops.declaration import refused
 from opfarm_ops.domains import index, literal, mask, normal
 from opfarm_ops.families.basics import fill_values
 from opfarm_ops.families.indexing.indices import negative_index, unique_index, written
-from opfarm_ops.families.layout.family import SIZES, copying, refused
+from opfarm_ops.families.layout.family import SIZES, copying
 from opfarm_ops.samples import Sample, Tier, broad, core, invalid, smoke, thorough
 from opfarm_ops.shapes import HIGH_RANK
 from opfarm_ops.targets import Target
@@ -110,7 +111,7 @@ def _steps_back(key: Any) -> bool:
     return any(isinstance(part, slice) and (part.step or 1) < 0 for part in as_list(key))
 
 
-_FORWARD_STEPS = refused("torch", "slices cannot step backwards", _steps_back)
+_FORWARD_STEPS = refused("slices cannot step backwards", "torch", _steps_back)
 # An assignment, as an expression that gives the changed copy.
 _ASSIGNED = "(lambda copy: (copy.__setitem__(key, value), copy)[1])(x.clone())"
 

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from opfarm_ops.arguments import Tensor
+from opfarm_ops.declaration import refused, require
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.basics import any_tensors, ints
-from opfarm_ops.families.layout.family import SIZES, constant, copying, eager_only, require
+from opfarm_ops.families.layout.family import SIZES, constant, copying, eager_only
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
 
@@ -208,6 +209,7 @@ OPS = [
         _squeeze,
         _squeezes,
         tensor_attributes=("axis",),
+        conventions=[refused("the rank was at most 6", "paddle<3", lambda x: x.ndim > 6)],
         paddle="paddle.squeeze(x, axis=axis)",
         torch=lambda axis: "torch.squeeze(x)" if axis is None else "torch.squeeze(x, axis)",
         onnx=_onnx_squeeze,
@@ -219,6 +221,7 @@ OPS = [
         _unsqueeze,
         _unsqueezes,
         tensor_attributes=("axis",),
+        conventions=[refused("the rank was at most 6", "paddle<3", lambda x: x.ndim >= 6)],
         paddle="paddle.unsqueeze(x, axis)",
         torch=lambda axis: _one_at_a_time("torch.unsqueeze({}, {})", axis),
         onnx=lambda axis: _one_at_a_time("op.Unsqueeze({}, np.array([{}], 'int64'))", axis),

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 
 from opfarm_ops.arguments import Arguments, Tensor, Values, class_of, map_tensors, tensors_in
 from opfarm_ops.budgets import EXACT, SAME_VALUE
-from opfarm_ops.declaration import Convention, Op, OpFields
+from opfarm_ops.declaration import Op, OpFields, refused
 from opfarm_ops.domains import literal
 from opfarm_ops.dtypes import ALL, INEXACT
 from opfarm_ops.families.basics import fill_values, whole_range
@@ -49,8 +49,8 @@ def copying(
         yield from (_filled(listed[0], values) for values in whole_range(dtype))
 
     literals_only = refused(
-        "torch onnxruntime",
         "only Paddle takes these attributes as tensors",
+        "torch onnxruntime",
         lambda **given: any(tensors_in({key: given[key] for key in tensor_attributes})),
     )
     fields: OpFields = {
@@ -64,17 +64,6 @@ def copying(
     if tensor_attributes:
         fields["conventions"] = [literals_only, *more.get("conventions", ())]
     return Op(name, reference, samples, **fields)
-
-
-def refused(on: str, reason: str, when: Formula) -> Convention:
-    """Calls that a runtime turns down on purpose."""
-    return Convention(reason, on=on, when=when, absent=True)
-
-
-def require(holds: object, rule: str) -> None:
-    """For a reference to refuse arguments that numpy would take and the op does not."""
-    if not holds:
-        raise ValueError(rule)
 
 
 def float_attributes(dtype: DType) -> list[Any]:

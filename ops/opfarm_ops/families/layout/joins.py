@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor
+from opfarm_ops.declaration import refused, require
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.basics import ints
-from opfarm_ops.families.layout.family import SIZES, constant, copying, refused, require
+from opfarm_ops.families.layout.family import SIZES, constant, copying
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import HIGH_RANK, LENGTHS
 
@@ -148,7 +149,7 @@ OPS = [
         _split,
         _splits,
         tensor_attributes=("axis",),
-        conventions=[refused("paddle", "a section of -1 may not be empty", _leaves_nothing)],
+        conventions=[refused("a section of -1 may not be empty", "paddle", _leaves_nothing)],
         paddle="paddle.split(x, num_or_sections, axis=axis)",
         torch=lambda x, num_or_sections, axis: (
             f"torch.split(x, {_sections(x.shape[axis], num_or_sections)}, axis)"

@@ -8,10 +8,11 @@ import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor
 from opfarm_ops.budgets import SCATTERED_SUMS
+from opfarm_ops.declaration import refused, require
 from opfarm_ops.domains import literal, normal
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.basics import ints
-from opfarm_ops.families.layout.family import SIZES, constant, copying, float_attributes, require
+from opfarm_ops.families.layout.family import SIZES, constant, copying, float_attributes
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import LENGTHS, LONG
 from opfarm_ops.vocabulary import DType
@@ -139,6 +140,13 @@ OPS = [
         "pad",
         _pad,
         _pads,
+        conventions=[
+            refused(
+                "every axis needed its widths, from the first on",
+                "paddle<3",
+                lambda x, pad, pad_from_left_axis: len(pad) != 2 * x.ndim or not pad_from_left_axis,
+            )
+        ],
         paddle="F.pad(x, pad, value=value, pad_from_left_axis=pad_from_left_axis)",
         torch=lambda x, pad, pad_from_left_axis: (
             f"F.pad(x, {_torch_amounts(_any_widths(x, pad, pad_from_left_axis))}, value=value)"
@@ -150,6 +158,13 @@ OPS = [
         _pad3d,
         _spatial_pads,
         gradient_budget=SCATTERED_SUMS,
+        conventions=[
+            refused(
+                "data_format did not follow the rank",
+                "paddle<3",
+                lambda x, data_format: data_format is None and x.ndim != 4,
+            )
+        ],
         paddle="F.pad(x, pad, mode=mode, value=value, data_format=data_format)",
         torch=_torch_pad3d,
         onnx=_onnx_pad3d,

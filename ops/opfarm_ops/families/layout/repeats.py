@@ -8,10 +8,11 @@ import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor
 from opfarm_ops.budgets import SCATTERED_SUMS, SUMS
+from opfarm_ops.declaration import refused, require
 from opfarm_ops.domains import integers, literal, normal
 from opfarm_ops.dtypes import INDICES, Array
 from opfarm_ops.families.basics import ints
-from opfarm_ops.families.layout.family import SIZES, constant, copying, require
+from opfarm_ops.families.layout.family import SIZES, constant, copying
 from opfarm_ops.samples import OMITTED, Sample, Tier, broad, core, invalid, smoke
 from opfarm_ops.shapes import BROADCASTS, EMPTY_BROADCASTS, LENGTHS, LONG
 from opfarm_ops.vocabulary import DType
@@ -151,6 +152,7 @@ OPS = [
         lambda x, y: np.broadcast_to(x, y.shape),
         _expands_as,
         gradient_budget=SUMS,
+        conventions=[refused("the target could not be empty", "paddle<3.1", lambda y: not y.size)],
         paddle="paddle.expand_as(x, y)",
         torch="x.expand_as(y)",
         onnx="op.Expand(x, op.Shape(y))",
@@ -161,6 +163,9 @@ OPS = [
         lambda x, indexing="ij": list(np.meshgrid(*x, indexing=indexing)),
         _meshgrids,
         gradient_budget=SUMS,
+        conventions=[
+            refused("there was no indexing", "paddle<3.3", lambda indexing: indexing != "ij")
+        ],
         paddle="paddle.meshgrid(x, indexing=indexing)",
         torch="torch.meshgrid(x, indexing=indexing)",
     ),
@@ -169,6 +174,9 @@ OPS = [
         _repeat_interleave,
         _interleavings,
         gradient_budget=SCATTERED_SUMS,
+        conventions=[
+            refused("there was no output_size", "paddle<3.3", lambda output_size: output_size)
+        ],
         paddle="paddle.repeat_interleave(x, repeats, axis=axis, output_size=output_size)",
         torch="torch.repeat_interleave(x, repeats, axis, output_size=output_size)",
         kernels=("repeat_interleave", "repeat_interleave_with_tensor_index"),

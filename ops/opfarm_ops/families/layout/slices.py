@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from opfarm_ops.declaration import refused
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.basics import ints
-from opfarm_ops.families.layout.family import INT32_MAX, SIZES, constant, copying, refused
+from opfarm_ops.families.layout.family import INT32_MAX, SIZES, constant, copying
 from opfarm_ops.samples import Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import HIGH_RANK
 
@@ -92,7 +93,7 @@ OPS = [
         _strided_slice,
         _strided_slices,
         tensor_attributes=("starts", "ends", "strides"),
-        conventions=[refused("paddle", "axes may not be negative", lambda axes: min(axes) < 0)],
+        conventions=[refused("axes may not be negative", "paddle", lambda axes: min(axes) < 0)],
         paddle="paddle.strided_slice(x, axes, starts, ends, strides)",
         torch=_torch_slice,
         onnx=_onnx_slice,

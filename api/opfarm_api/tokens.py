@@ -18,13 +18,13 @@ def new_secret() -> str:
     return f"opfarm_{secrets.token_urlsafe(32)}"
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.strip().encode(errors="replace")).hexdigest()
 
 
 def issue(session: Session, spec: TokenSpec) -> NewToken:
     secret = new_secret()
-    token = Token(**dict(spec), sha256=_digest(secret))
+    token = Token(**dict(spec), sha256=digest_of(secret))
     session.add(token)
     session.flush()
     return NewToken(**dict(TokenView.model_validate(token)), token=secret)
@@ -32,7 +32,7 @@ def issue(session: Session, spec: TokenSpec) -> NewToken:
 
 def preset(session: Session, name: str, role: Role, secret: str) -> bool:
     """Let `secret` replace the earlier preset of this name. False if an admin has revoked it."""
-    digest = _digest(secret)
+    digest = digest_of(secret)
     replaced = (Token.preset == name, Token.sha256 != digest, Token.revoked_at.is_(None))
     # Its hash is freed too, so that an operator can go back to the earlier value.
     retired = Token.sha256 + f" until {now().isoformat()}"
@@ -49,7 +49,7 @@ def revoke(session: Session, token_id: int) -> Token:
 
 
 def _find(session: Session, secret: str) -> Token | None:
-    query = select(Token).where(Token.sha256 == _digest(secret), Token.revoked_at.is_(None))
+    query = select(Token).where(Token.sha256 == digest_of(secret), Token.revoked_at.is_(None))
     return session.scalar(query)
 
 

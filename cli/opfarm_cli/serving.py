@@ -16,6 +16,7 @@ from opfarm_api.farm import Farm
 from opfarm_api.settings import Settings
 from opfarm_cli import local_farms
 from opfarm_cli.exits import CommandError, Exit
+from opfarm_dashboard.app import add_dashboard
 from opfarm_models.messages.tokens import Role
 
 
@@ -60,8 +61,10 @@ def admit_worker(farm: Farm, secret: str) -> None:
 
 @contextmanager
 def serving(farm: Farm, listener: socket.socket) -> Iterator[threading.Thread]:
+    app = create_app(farm)
+    add_dashboard(app)
     config = uvicorn.Config(
-        create_app(farm), log_config=None, access_log=False, timeout_graceful_shutdown=5
+        app, log_config=None, access_log=False, timeout_graceful_shutdown=5
     )
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="server", daemon=True)

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Sequence
 from rich.text import Text
 
 from opfarm_cli.terminal import plain, say, table
+from opfarm_models.causes import by_cause
 from opfarm_models.messages.jobs import JobView
 from opfarm_models.messages.results import (
     FailureItem,
     MatrixEntry,
     ModeGap,
     ResultView,
-    worst_first,
 )
 from opfarm_models.messages.wording import counted
-from opfarm_ops.vocabulary import CaseClass, DType, Verdict
+from opfarm_ops.vocabulary import CaseClass, DType, Verdict, in_dtype_order
 
 _STYLES = {
     Verdict.PASS: "green",
@@ -24,7 +24,6 @@ _STYLES = {
     Verdict.FLAKY: "yellow",
     Verdict.ERROR: "magenta",
 }
-_DTYPE_ORDER = {dtype.value: place for place, dtype in enumerate(DType)}
 _OTHERS_NAMED = 4
 
 
@@ -40,7 +39,7 @@ def show_matrix(entries: Iterable[MatrixEntry]) -> None:
         places[place.replace(" (default, farm)", "")][entry.op, entry.dtype].append(entry.verdict)
     for place, squares in sorted(places.items()):
         ops = sorted({op for op, _ in squares})
-        dtypes = sorted({d for _, d in squares}, key=lambda d: _DTYPE_ORDER.get(d, len(DType)))
+        dtypes = in_dtype_order(dtype for _, dtype in squares)
         say(place, "bold")
         table(["op", *dtypes], ([op, *(_square(squares[op, d]) for d in dtypes)] for op in ops))
         say()
@@ -55,43 +54,23 @@ def _square(verdicts: list[Verdict]) -> Text:
     return plain("-", "dim") if worst is Verdict.UNSUPPORTED else styled(worst)
 
 
-def show_failures(results: Sequence[ResultView]) -> None:
-    """Cells of one op that fail alike are told once. What blocks the job comes first."""
-    alike: dict[tuple[object, ...], list[tuple[ResultView, FailureItem | None]]] = defaultdict(list)
-    for result in sorted((r for r in results if r.is_notable), key=worst_first):
-        place = (result.op, result.runtime, result.device.model, result.blocking)
-        for failure in result.failures:
-            alike[*place, failure.change, failure.verdict, failure.cause].append((result, failure))
-        if not result.failures:
-            alike[*place, result.change, result.verdict, result.reason].append((result, None))
-    for cells in sorted(alike.values(), key=lambda cells: _urgency(*cells[0])):
-        _show_failure(*cells[0], others=[result for result, _ in cells[1:]])
-
-
-def _urgency(result: ResultView, failure: FailureItem | None) -> tuple[bool, int, int]:
-    blocking, change, _, _ = worst_first(result)
-    return blocking, change, list(CaseClass).index(failure.case_class) if failure else 0
-
-
-def _show_failure(
-    result: ResultView, failure: FailureItem | None, others: list[ResultView]
-) -> None:
-    verdict = failure.verdict if failure else result.verdict
-    remarks = [
-        failure.change if failure else result.change,
-        result.known_failure and f"known failure {result.known_failure}",
-        failure and f"{failure.case_class} input",
-    ]
-    remark = ", ".join(str(remark) for remark in remarks if remark)
-    title = f"{verdict.upper()} {result.label}" + (f" [{remark}]" if remark else "")
-    say(title, _STYLES.get(verdict, "bold red"))
-    for line in failure.lines() if failure else result.reason.splitlines():
-        say(f"  {line}")
-    if others:
-        names = [" ".join(filter(None, [r.dtype, r.variant, r.mode, r.check])) for r in others]
-        more = ", ..." if len(names) > _OTHERS_NAMED else ""
-        say(f"  also in {counted(len(names), 'cell')}: {', '.join(names[:_OTHERS_NAMED])}{more}")
-    say()
+def show_failures(results: Iterable[ResultView]) -> None:
+    for cause in by_cause(results):
+        result, failure = cause.result, cause.failure
+        remarks = [
+            cause.change,
+            result.known_failure and f"known failure {result.known_failure}",
+            failure and f"{failure.case_class} input",
+        ]
+        remark = ", ".join(str(remark) for remark in remarks if remark)
+        title = f"{cause.verdict.upper()} {result.label}" + (f" [{remark}]" if remark else "")
+        say(title, _STYLES.get(cause.verdict, "bold red"))
+        for line in failure.lines() if failure else result.reason.splitlines():
+            say(f"  {line}")
+        if names := [other.result.within_op for other in cause.others]:
+            shown = ", ".join(names[:_OTHERS_NAMED] + ["..."] * (len(names) > _OTHERS_NAMED))
+            say(f"  also in {counted(len(names), 'cell')}: {shown}")
+        say()
 
 
 def show_gaps(gaps: Iterable[ModeGap]) -> None:

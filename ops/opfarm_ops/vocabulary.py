@@ -46,6 +46,12 @@ _DTYPE_SPELLINGS = {
 _DTYPE_ALIASES = {alias: name for name, aliases in _DTYPE_SPELLINGS.items() for alias in aliases}
 
 
+def in_dtype_order(names: Iterable[str]) -> list[str]:
+    """Each name once, with any that is no dtype, such as `unknown`, last."""
+    present = set(names)
+    return [dtype.value for dtype in DType if dtype in present] + sorted(present - set(DType))
+
+
 class Verdict(StrEnum):
     """In order of precedence: a cell takes the first that any of its cases has."""
 

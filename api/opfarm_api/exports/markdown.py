@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from opfarm_models.causes import by_cause
 from opfarm_models.messages.jobs import JobView
-from opfarm_models.messages.results import ResultView, worst_first
+from opfarm_models.messages.results import ResultView
 
 # With these, the text stays under the 65,535 characters of a forge's comment.
 _MAX_ROWS = 30
@@ -55,12 +56,12 @@ def _totals(job: JobView) -> str:
 
 
 def _cell_rows(results: list[ResultView]) -> Iterator[str]:
-    for result in sorted(results, key=worst_first):
-        verdict = f"**{result.verdict}**" if result.blocking else result.verdict
-        remarks = [result.change, "known" if result.known_failure else None]
-        yield _row(
-            code(result.label), ", ".join(filter(None, [verdict, *remarks])), code(result.detail)
-        )
+    for cause in by_cause(results):
+        result = cause.result
+        more = f" and {len(cause.others)} more" if cause.others else ""
+        verdict = f"**{cause.verdict}**" if result.blocking else cause.verdict
+        remarks = filter(None, [verdict, cause.change, "known" if result.known_failure else None])
+        yield _row(code(result.label) + more, ", ".join(remarks), code(cause.summary))
 
 
 def _setup_row(result: ResultView) -> str:

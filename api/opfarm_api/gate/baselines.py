@@ -10,7 +10,7 @@ from opfarm_api.refusals import RefusalError
 from opfarm_models.messages.filters import Paging
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.results import Difference
-from opfarm_models.queries import paging, recording, results
+from opfarm_models.queries import matrix, paging, recording, results
 from opfarm_models.queries.missing import existing
 from opfarm_models.tables.jobs import NO_BRANCH, Job
 from opfarm_models.tables.results import Cell, CellKey, Latest, Result
@@ -25,13 +25,12 @@ def fix(session: Session, job: Job) -> None:
     if not isinstance(baseline, str):
         return
     job.baseline_until = session.scalar(select(func.max(Result.id))) or 0
-    query = select(Latest.branch).join(Cell).where(Cell.project == job.project).distinct()
-    branches = set(session.scalars(query)) - {NO_BRANCH}
+    branches = matrix.branches(session, job.project)
     if baseline in branches:
         return
     absent = f"the project {job.project} has no results on the branch {baseline}"
     if branches and baseline != job.branch:  # A misspelt baseline would pass every gate.
-        raise RefusalError(f"{absent}; it has {', '.join(sorted(branches)[:20])}", "baseline")
+        raise RefusalError(f"{absent}; it has {', '.join(branches[:20])}", "baseline")
     job.notes = [*job.notes, f"{absent} yet, so no failure can be told to be new"]
 
 

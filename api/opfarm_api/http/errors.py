@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -62,6 +63,8 @@ def explain(error: Exception) -> tuple[HTTPStatus, Problem]:
         case RequestValidationError():
             found = [field_error({**e, "loc": e["loc"][1:] or e["loc"]}) for e in error.errors()]
             return HTTPStatus.UNPROCESSABLE_ENTITY, _problem(found[:_MAX_ERRORS])
+        case ValidationError():
+            return HTTPStatus.UNPROCESSABLE_ENTITY, _problem([*map(field_error, error.errors())])
         case HTTPException():
             return HTTPStatus(error.status_code), Problem(detail=error.detail)
         case ClientDisconnect():

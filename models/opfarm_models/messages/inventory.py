@@ -22,6 +22,7 @@ class DeviceView(DeviceRef):
     host: str
     health: Health
     reason: str
+    drained: bool
     allows_builds: bool
     offers: list[OfferView]
     last_seen: datetime

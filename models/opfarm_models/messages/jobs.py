@@ -151,3 +151,8 @@ class JobView(Tally):
     started_at: datetime | None
     ended_at: datetime | None
     seconds_left: float | None
+
+    @property
+    def subject(self) -> str:
+        """What it tests, in a few words."""
+        return "every op" if self.spec.ops == ["*"] else ", ".join(self.spec.ops)

@@ -32,6 +32,11 @@ class CellView(Message):
     environment: str
 
     @property
+    def within_op(self) -> str:
+        """`float16 eager forward`"""
+        return " ".join(filter(None, [self.dtype, self.variant, self.mode, self.check]))
+
+    @property
     def label(self) -> str:
         """`rsqrt float16 (paddle eager forward) on Ascend910B3`"""
         arrow = " -> " if self.source is Source.FARM else " "
@@ -94,13 +99,6 @@ class ResultView(MatrixEntry):
     def is_notable(self) -> bool:
         quiet = self.verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
         return self.blocking or self.change is not None or not quiet
-
-
-def worst_first(result: ResultView) -> tuple[bool, int, int, int]:
-    """A sort key: what blocks, then what is new, then failures on everyday inputs."""
-    classes = [list(CaseClass).index(case_class) for case_class in result.failing_classes]
-    change = list(Change).index(result.change or Change.UNKNOWN)
-    return not result.blocking, change, min(classes, default=len(CaseClass)), result.id
 
 
 class FailureView(Failure):

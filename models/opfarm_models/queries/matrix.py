@@ -1,17 +1,21 @@
 """The support matrix: the latest verdict of each cell."""
 
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
 
-from sqlalchemy import Text, cast, exists, select, tuple_
+from sqlalchemy import ColumnElement, Select, Text, cast, exists, func, select, true, tuple_
 from sqlalchemy.orm import Session, aliased
 
 from opfarm_models.messages.filters import MatrixFilter
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
-from opfarm_models.messages.results import DeviceRef, MatrixEntry
+from opfarm_models.messages.results import DeviceRef, MatrixEntry, ResultView
 from opfarm_models.queries import paging, projects, results
+from opfarm_models.tables.jobs import NO_BRANCH
 from opfarm_models.tables.results import Cell, CellKey, Latest, Result, Setup
+from opfarm_ops.vocabulary import Verdict
 
-_COLUMNS = (
+_ENTRY = (
     *(getattr(Cell, name) for name in ("project", "device_kind", *CellKey._fields)),
     Cell.id.label("cell"),
     Setup.device_id,
@@ -21,16 +25,62 @@ _COLUMNS = (
     Result.failing_classes,
     Result.ran_at,
 )
+_AXES = ("device_model", "device_kind", "runtime", "mode", "environment", "source")
+
+
+@dataclass
+class Square:
+    """The cells of one op and dtype: its modes, checks and variants."""
+
+    counts: Counter[Verdict] = field(default_factory=Counter)
+    # Whether any of them has the verdict and the class of input that were asked for.
+    is_wanted: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.of_cell(self.counts)
+
+
+Squares = dict[tuple[str, str], Square]
 
 
 def page(session: Session, wanted: MatrixFilter) -> paging.Slice[MatrixEntry]:
-    found = list(entries(session, wanted, limit=wanted.limit + 1))
+    query = _latest(session, wanted, *_ENTRY).join(Setup).where(_has_outcome(wanted))
+    query = query.where(Cell.id > paging.cursor_numbers(wanted)[0]).order_by(Cell.id)
+    found = [
+        MatrixEntry(
+            **row._asdict(),
+            device=DeviceRef(id=row.device_id, kind=row.device_kind, model=row.device_model),
+        )
+        for row in session.execute(query.limit(wanted.limit + 1))
+    ]
     return paging.cut(found, wanted.limit, lambda entry: entry.cell)
 
 
-def entries(
-    session: Session, wanted: MatrixFilter, limit: int | None = None
-) -> Iterator[MatrixEntry]:
+def latest_results(session: Session, wanted: MatrixFilter) -> list[ResultView]:
+    ids = session.scalars(_latest(session, wanted, Result.id).limit(wanted.limit)).all()
+    return list(results.views_by_id(session, ids).values())
+
+
+def squares(session: Session, wanted: MatrixFilter) -> Squares:
+    return _squares(session, _latest(session, wanted, Cell.op), _has_outcome(wanted))
+
+
+def squares_of_job(session: Session, job_id: int) -> Squares:
+    return _squares(session, select(Cell.op).join(Result).where(Result.job_id == job_id), true())
+
+
+def _squares(session: Session, ops: Select[Any], is_wanted: ColumnElement[bool]) -> Squares:
+    groups = (Cell.dtype, Result.verdict)
+    query = ops.add_columns(*groups, func.count(), func.count().filter(is_wanted))
+    found: Squares = defaultdict(Square)
+    for op, dtype, verdict, cells, wanted_cells in session.execute(query.group_by(Cell.op, *groups)):
+        found[op, dtype].counts[verdict] = cells
+        found[op, dtype].is_wanted |= wanted_cells > 0
+    return dict(found)
+
+
+def _latest(session: Session, wanted: MatrixFilter, *columns: Any) -> Select[Any]:
     project = wanted.project or DEFAULT_PROJECT
     branches = projects.branches(session, project, wanted.branch)
     rival = aliased(Latest)
@@ -39,17 +89,31 @@ def entries(
         rival.cell_id == Latest.cell_id,
         tuple_(rival.ran_at, rival.result_id) > tuple_(Latest.ran_at, Latest.result_id),
     )
-    query = (
-        select(*_COLUMNS)
+    return (
+        select(*columns)
         .select_from(Latest)
         .join(Cell, Cell.id == Latest.cell_id)
         .join(Result, Result.id == Latest.result_id)
-        .join(Setup, Setup.id == Result.setup_id)
         .where(Cell.project == project, Latest.branch.in_(branches), ~superseded)
-        .where(Cell.id > paging.cursor_numbers(wanted)[0], *results.conditions(session, wanted))
+        .where(*results.conditions(session, wanted.model_copy(update={"verdict": None})))
     )
+
+
+def _has_outcome(wanted: MatrixFilter) -> ColumnElement[bool]:
+    condition: ColumnElement[bool] = true()
+    if wanted.verdict:
+        condition &= Result.verdict == wanted.verdict
     if wanted.case_class:
-        query = query.where(cast(Result.failing_classes, Text).contains(wanted.case_class.value))
-    for row in session.execute(query.order_by(Cell.id).limit(limit)):
-        device = DeviceRef(id=row.device_id, kind=row.device_kind, model=row.device_model)
-        yield MatrixEntry(**row._asdict(), device=device)
+        condition &= cast(Result.failing_classes, Text).contains(wanted.case_class.value)
+    return condition
+
+
+def places(session: Session, project: str) -> list[dict[str, str]]:
+    """Each combination of device, runtime, mode, environment and source that has run."""
+    query = select(*(getattr(Cell, name) for name in _AXES)).where(Cell.project == project)
+    return [row._asdict() for row in session.execute(query.distinct())]
+
+
+def branches(session: Session, project: str) -> list[str]:
+    query = select(Latest.branch).join(Cell).where(Cell.project == project).distinct()
+    return sorted(set(session.scalars(query)) - {NO_BRANCH})

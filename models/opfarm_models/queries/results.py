@@ -79,6 +79,21 @@ def all_of_job(session: Session, job_id: int, **filters: Any) -> Iterator[Result
             return
 
 
+def notable_of_job(session: Session, job_id: int) -> list[ResultView]:
+    """Those that are `is_notable`, without reading the rest."""
+    loud = Result.verdict.not_in([Verdict.PASS, Verdict.UNSUPPORTED])
+    notable = or_(loud, Result.blocking, Result.change.is_not(None))
+    query = whole_results().where(Result.job_id == job_id, notable).order_by(Result.id)
+    return [view(result) for result in session.scalars(query)]
+
+
+def one_for_each_setup(session: Session, job_id: int) -> list[ResultView]:
+    """A result for each device and set of versions that the job ran with."""
+    firsts = select(func.min(Result.id)).where(Result.job_id == job_id).group_by(Result.setup_id)
+    found = views_by_id(session, session.scalars(firsts).all()).values()
+    return sorted((result for result in found if result.versions), key=lambda result: result.id)
+
+
 def views_by_id(session: Session, ids: Sequence[int]) -> dict[int, ResultView]:
     return {r.id: view(r) for r in session.scalars(whole_results().where(Result.id.in_(ids)))}
 

@@ -1,5 +1,6 @@
 from datetime import datetime
 
+from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from opfarm_models.messages.tokens import Right, Role
@@ -21,3 +22,13 @@ class Token(Base):
 
     def may(self, right: Right) -> bool:
         return self.role is Role.ADMIN or right in self.rights
+
+
+class SignIn(Base):
+    """A browser that acts for a token. Its cookie is not the token, and is stored hashed too."""
+
+    __tablename__ = "sign_ins"
+
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    token_id: Mapped[int] = mapped_column(ForeignKey("tokens.id"))
+    expires_at: Mapped[datetime]

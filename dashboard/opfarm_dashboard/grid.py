@@ -1,0 +1,73 @@
+"""Laying squares out as a table of ops by dtypes, for one device or two side by side."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from opfarm_models.queries.matrix import Square, Squares
+from opfarm_ops.vocabulary import Verdict, in_dtype_order
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    squares: Squares
+    # The page of a square, but for its `op` and `dtype`. It ends in `?` or `&`.
+    address: str
+
+
+@dataclass(frozen=True)
+class Box:
+    verdict: Verdict
+    classes: str
+    title: str
+    href: str
+
+
+@dataclass(frozen=True)
+class Grid:
+    sides: Sequence[Side]
+    dtypes: list[str]
+    # For each op, a box for each dtype and side. None has never run.
+    rows: dict[str, list[Box | None]]
+    # The cells of each column, by verdict.
+    totals: list[Counter[Verdict]]
+
+
+def lay_out(sides: Sequence[Side], keep: Callable[[str], bool] = lambda op: True) -> Grid:
+    keys = {key: None for side in sides for key in side.squares}
+    wanted = {op for side in sides for (op, _), square in side.squares.items() if square.is_wanted}
+    ops = sorted(filter(keep, wanted))
+    dtypes = in_dtype_order(dtype for _, dtype in keys)
+    columns = [(dtype, side) for dtype in dtypes for side in sides]
+    totals = [Counter[Verdict]() for _ in columns]
+    for total, (dtype, side) in zip(totals, columns, strict=True):
+        for op in ops:
+            total.update(side.squares.get((op, dtype), _NEVER_RUN).counts)
+    rows = {op: [_box(op, dtype, side) for dtype, side in columns] for op in ops}
+    return Grid(sides, dtypes, rows, totals)
+
+
+def differs(sides: Sequence[Side], op: str, dtypes: Sequence[str]) -> bool:
+    def verdicts(side: Side) -> tuple[Verdict | None, ...]:
+        return tuple((s := side.squares.get((op, dtype))) and s.verdict for dtype in dtypes)
+
+    return len(set(map(verdicts, sides))) > 1
+
+
+_NEVER_RUN = Square()
+
+
+def _box(op: str, dtype: str, side: Side) -> Box | None:
+    if not (square := side.squares.get((op, dtype))):
+        return None
+    verdict = square.verdict
+    partly = " partly" if verdict is Verdict.PASS and len(square.counts) > 1 else ""
+    counts = ", ".join(f"{square.counts[v]} {v}" for v in Verdict if v in square.counts)
+    return Box(
+        verdict=verdict,
+        classes=f"{verdict}{partly}{'' if square.is_wanted else ' muted'}",
+        title=f"{op} {dtype}{side.name and f' on {side.name}'}: {counts}",
+        href=f"{side.address}op={quote(op, safe='')}&dtype={dtype}",
+    )

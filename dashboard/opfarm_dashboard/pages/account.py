@@ -1,0 +1,48 @@
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Form, Query, Request, Response
+
+from opfarm_api.http.access import TheFarm
+from opfarm_api.refusals import RefusalError
+from opfarm_dashboard import visitors
+from opfarm_dashboard.rendering import redirect, render
+from opfarm_dashboard.visitors import COOKIE, Actor, require_own_origin
+
+router = APIRouter()
+
+# A path of ours. Browsers read `//host` and `/\host` as another site.
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+
+
+@router.get("/sign-in")
+def sign_in_form(request: Request, back: Annotated[str, Query(alias="next")] = "/") -> Response:
+    return render(request, "sign_in.html", back=back, problem=None)
+
+
+@router.post("/sign-in", dependencies=[Depends(require_own_origin)])
+def sign_in(
+    request: Request,
+    farm: TheFarm,
+    token: Annotated[str, Form()] = "",
+    back: Annotated[str, Form()] = "/",
+) -> Response:
+    try:
+        with farm.writing() as session:
+            cookie = visitors.sign_in(session, token)
+    except RefusalError as error:
+        return render(request, "sign_in.html", error.status, back=back, problem=error.message)
+    response = redirect(back if _OWN_PATH.fullmatch(back) else "/")
+    is_https = (farm.settings.public_url or str(request.url)).startswith("https:")
+    life = int(visitors.LIFE.total_seconds())
+    response.set_cookie(COOKIE, cookie, life, httponly=True, samesite="lax", secure=is_https)
+    return response
+
+
+@router.post("/sign-out")
+def sign_out(farm: TheFarm, actor: Actor) -> Response:
+    with farm.writing() as session:
+        visitors.sign_out(session, actor)
+    response = redirect("/")
+    response.delete_cookie(COOKIE)
+    return response

@@ -1,0 +1,32 @@
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from opfarm_api.gate.known_failures import DEFAULT_LIFE
+from opfarm_api.http.access import PathId, TheFarm
+from opfarm_api.routes import results as routes
+from opfarm_dashboard.rendering import HEADERS, render
+from opfarm_models.tables.base import now
+
+router = APIRouter()
+
+# A longer script holds a large tensor, and is offered only as a file.
+_MAX_SCRIPT_SHOWN = 200_000
+
+
+@router.get("/failures/{failure_id}")
+def show_failure(request: Request, farm: TheFarm, failure_id: PathId) -> Response:
+    failure = routes.get_failure(farm, failure_id)
+    return render(
+        request,
+        "failure.html",
+        failure=failure,
+        result=failure.result,
+        script_fits=len(failure.script) <= _MAX_SCRIPT_SHOWN,
+        expires=(now() + DEFAULT_LIFE).date(),
+    )
+
+
+@router.get("/failures/{failure_id}/script")
+def download_script(farm: TheFarm, failure_id: PathId) -> Response:
+    name = {"Content-Disposition": f'attachment; filename="repro_{failure_id}.py"'}
+    return PlainTextResponse(routes.get_script(farm, failure_id), headers=HEADERS | name)

@@ -1,0 +1,111 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from opfarm_api import tokens
+from opfarm_api.gate import baselines
+from opfarm_api.http.access import PathId, TheFarm
+from opfarm_api.jobs import status, submission
+from opfarm_api.routes import jobs as routes
+from opfarm_dashboard import grid
+from opfarm_dashboard.rendering import redirect, render
+from opfarm_dashboard.visitors import Actor
+from opfarm_models.causes import by_cause
+from opfarm_models.messages.base import Id
+from opfarm_models.messages.filters import MAX_PAGE, JobFilter, Paging
+from opfarm_models.queries import jobs, matrix, paging, projects, results
+from opfarm_models.queries.missing import NotFoundError
+from opfarm_models.tables.builds import Build
+
+router = APIRouter()
+
+_DOWNLOADS = {
+    "xml": ("application/xml", routes.export_junit),
+    "csv": ("text/csv", routes.export_csv),
+    "md": ("text/markdown", routes.export_markdown),
+}
+
+
+class ShortPage(Paging):
+    limit: int = Field(default=50, ge=1, le=MAX_PAGE)
+
+
+class JobChoice(ShortPage, JobFilter):
+    pass
+
+
+class Pair(ShortPage):
+    job: Id | None = None
+    baseline: Id | None = None
+
+
+@router.get("/jobs")
+def show_jobs(request: Request, farm: TheFarm, wanted: Annotated[JobChoice, Query()]) -> Response:
+    with farm.reading() as session:
+        page = jobs.page(session, wanted).map(lambda job: status.view(session, job))
+        return render(
+            request, "jobs.html", page=page, wanted=wanted, projects=projects.names(session)
+        )
+
+
+@router.get("/jobs/{job_id}")
+def show_job(
+    request: Request, farm: TheFarm, job_id: PathId, wanted: Annotated[ShortPage, Query()]
+) -> Response:
+    with farm.reading() as session:
+        job = status.of(session, job_id)
+        causes = by_cause(results.notable_of_job(session, job_id))
+        squares = matrix.squares_of_job(session, job_id)
+        return render(
+            request,
+            "job.html",
+            job=job,
+            build=session.get(Build, job.build) if job.build else None,
+            cause_count=len(causes),
+            causes=paging.by_position(causes, wanted),
+            grid=grid.lay_out([grid.Side("", squares, f"/cells?job={job_id}&")]),
+            setups=results.one_for_each_setup(session, job_id),
+        )
+
+
+@router.get("/jobs/{job_id}/progress")
+def show_progress(request: Request, farm: TheFarm, job_id: PathId) -> Response:
+    """The part of a job's page that keeps itself up to date."""
+    return render(request, "job_progress.html", job=routes.get_job(farm, job_id))
+
+
+@router.get("/jobs/{job_id}/report.{suffix}")
+def download(farm: TheFarm, job_id: PathId, suffix: str) -> Response:
+    """The API's exports, for a browser, which has a cookie and no bearer token."""
+    if suffix not in _DOWNLOADS:
+        raise NotFoundError(f"a job's report is one of {', '.join(_DOWNLOADS)}")
+    media_type, export = _DOWNLOADS[suffix]
+    headers = {"Content-Disposition": f'attachment; filename="opfarm-job-{job_id}.{suffix}"'}
+    return Response(export(farm, job_id), media_type=media_type, headers=headers)
+
+
+@router.post("/jobs/{job_id}/cancel")
+def cancel(farm: TheFarm, actor: Actor, job_id: PathId) -> Response:
+    return redirect(f"/jobs/{submission.cancel(farm, actor.token, job_id).id}")
+
+
+@router.post("/jobs/{job_id}/rerun")
+def rerun(farm: TheFarm, actor: Actor, job_id: PathId) -> Response:
+    return redirect(f"/jobs/{submission.rerun(farm, actor.token, job_id).id}")
+
+
+@router.post("/jobs/{job_id}/approve")
+def approve(farm: TheFarm, actor: Actor, job_id: PathId) -> Response:
+    tokens.require_role(actor.token)
+    return redirect(f"/jobs/{submission.approve(farm, job_id).id}")
+
+
+@router.get("/compare")
+def compare(request: Request, farm: TheFarm, pair: Annotated[Pair, Query()]) -> Response:
+    with farm.reading() as session:
+        page = None
+        if pair.job and pair.baseline:
+            page = baselines.compare(session, pair.job, pair.baseline, pair)
+        recent = jobs.page(session, JobFilter(limit=30)).items
+        return render(request, "compare.html", pair=pair, page=page, recent=recent)

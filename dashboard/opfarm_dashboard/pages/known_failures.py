@@ -1,0 +1,71 @@
+import re
+from datetime import date
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Query, Request, Response
+
+from opfarm_api.gate import known_failures
+from opfarm_api.http.access import PathId, TheFarm
+from opfarm_dashboard.rendering import redirect, render
+from opfarm_dashboard.visitors import Actor
+from opfarm_models.messages.base import Line
+from opfarm_models.messages.filters import ProjectFilter
+from opfarm_models.messages.known_failures import KnownFailureSpec, Link
+from opfarm_models.messages.patterns import ANY, CellPattern
+from opfarm_models.queries import projects, results
+
+router = APIRouter()
+
+_MAX_GLOB = 200
+
+
+@router.get("/known-failures")
+def show_known_failures(
+    request: Request, farm: TheFarm, wanted: Annotated[ProjectFilter, Query()]
+) -> Response:
+    with farm.reading() as session:
+        return render(request, "known_failures.html", page=projects.known_failures(session, wanted))
+
+
+@router.post("/failures/{failure_id}/known")
+def mark_as_known(
+    farm: TheFarm,
+    actor: Actor,
+    failure_id: PathId,
+    reason: Annotated[Line, Form(min_length=1)],
+    link: Annotated[Link | None, Form()] = None,
+    expires: Annotated[date | None, Form()] = None,
+    every_dtype: Annotated[bool, Form()] = False,
+) -> Response:
+    with farm.writing() as session:
+        failure = results.failure(session, failure_id)
+        cell = failure.result
+        narrow = {"dtype": cell.dtype, "variant": cell.variant or ANY, "mode": cell.mode}
+        pattern = CellPattern(
+            **cell.model_dump(include={"op", "runtime", "check", "source"}),
+            **({} if every_dtype else narrow),
+            device=cell.device.model,
+        )
+        spec = KnownFailureSpec(
+            reason=reason,
+            link=link,
+            expires=expires,
+            project=cell.project,
+            pattern=pattern,
+            cause=_as_glob(failure.cause),
+        )
+        entry = known_failures.add(farm, session, actor.token, spec)
+    return redirect(f"/known-failures#known-{entry.id}")
+
+
+@router.post("/known-failures/{entry_id}/remove")
+def remove(farm: TheFarm, actor: Actor, entry_id: PathId) -> Response:
+    with farm.writing() as session:
+        known_failures.remove(session, actor.token, entry_id)
+    return redirect("/known-failures")
+
+
+def _as_glob(cause: str) -> str:
+    """A glob is one short line. Whatever does not fit becomes a wildcard."""
+    glob = re.sub(r"[\x00-\x1f\x7f]+|^\s+|\s+$", ANY, cause)
+    return glob if len(glob) <= _MAX_GLOB else glob[:_MAX_GLOB] + ANY

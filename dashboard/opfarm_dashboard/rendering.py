@@ -1,0 +1,88 @@
+"""Turning a template into a response."""
+
+from datetime import datetime
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from opfarm_models.messages.wording import counted
+from opfarm_models.tables.base import now
+from opfarm_ops.vocabulary import CaseClass, Check, Level, Verdict
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+# Each verdict has a sign of its own, so that colour is never the only signal.
+_SIGNS = {
+    Verdict.PASS: "✓",
+    Verdict.FAIL: "✕",
+    Verdict.CRASH: "‼",
+    Verdict.TIMEOUT: "T",
+    Verdict.FLAKY: "≈",
+    Verdict.ERROR: "?",
+    Verdict.FALLBACK: "↓",
+    Verdict.UNSUPPORTED: "\N{EN DASH}",
+}
+_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+
+
+def link(path: str, /, **query: object) -> str:
+    given = {name: value for name, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def here(request: Request, **changes: object) -> str:
+    """This page's own address, with some of its query changed."""
+    return link(request.url.path, **{**request.query_params, **changes})
+
+
+def _duration(seconds: float) -> str:
+    unit, size = next(((u, size) for u, size in _UNITS if seconds >= 2 * size), ("s", 1))
+    return f"{seconds / size:.0f} {unit}"
+
+
+def _ago(moment: datetime) -> str:
+    return f"{_duration(max((now() - moment).total_seconds(), 0))} ago"
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader("opfarm_dashboard"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    finalize=lambda value: "" if value is None else value,
+)
+TEMPLATES.filters.update(ago=_ago, duration=_duration, counted=counted, grouped="{:,}".format)
+TEMPLATES.globals.update(
+    link=link,
+    here=here,
+    SIGNS=_SIGNS,
+    VERDICTS=list(Verdict),
+    CLASSES=list(CaseClass),
+    CHECKS=list(Check),
+    LEVELS=list(Level),
+)
+
+
+def render(
+    request: Request, template: str, code: int = HTTPStatus.OK, /, **values: Any
+) -> HTMLResponse:
+    visitor = getattr(request.state, "visitor", None)
+    page = TEMPLATES.get_template(template).render(values, request=request, visitor=visitor)
+    return HTMLResponse(page, code, HEADERS)
+
+
+def redirect(path: str) -> RedirectResponse:
+    return RedirectResponse(path, HTTPStatus.SEE_OTHER)

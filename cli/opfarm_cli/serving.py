@@ -63,9 +63,7 @@ def admit_worker(farm: Farm, secret: str) -> None:
 def serving(farm: Farm, listener: socket.socket) -> Iterator[threading.Thread]:
     app = create_app(farm)
     add_dashboard(app)
-    config = uvicorn.Config(
-        app, log_config=None, access_log=False, timeout_graceful_shutdown=5
-    )
+    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="server", daemon=True)
     thread.start()

@@ -1,7 +1,7 @@
 """Showing results: a table of ops by dtypes, and then each failure."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from rich.text import Text
 
@@ -9,13 +9,12 @@ from opfarm_cli.terminal import plain, say, table
 from opfarm_models.causes import by_cause
 from opfarm_models.messages.jobs import JobView
 from opfarm_models.messages.results import (
-    FailureItem,
     MatrixEntry,
     ModeGap,
     ResultView,
 )
 from opfarm_models.messages.wording import counted
-from opfarm_ops.vocabulary import CaseClass, DType, Verdict, in_dtype_order
+from opfarm_ops.vocabulary import Verdict, in_dtype_order
 
 _STYLES = {
     Verdict.PASS: "green",

@@ -12,6 +12,7 @@ from opfarm_api.app import create_app
 from opfarm_api.farm import Farm
 from opfarm_api.scheduling.sweeper import Sweeper
 from opfarm_api.settings import Settings
+from opfarm_dashboard.app import add_dashboard
 from opfarm_models.messages.tokens import Role
 from opfarm_ops.catalog import load_catalog
 from tests.support.api import ADMIN_TOKEN, WORKER_TOKEN, Api
@@ -24,9 +25,9 @@ ONE_CELL = {"dtypes": ["float32"], "modes": ["eager"], "checks": ["forward"]}
 class ScriptedFarm(Api):
     """Nothing runs in the background: `sweep` does it on demand."""
 
-    def __init__(self, farm):
-        self.farm = farm
-        self.app = create_app(farm)
+    def __init__(self, farm, app):
+        self.farm = app.state.farm = farm
+        self.app = app
         super().__init__(TestClient(self.app))
 
     def device(self, device_id="host1:chip0", **fields):
@@ -42,10 +43,23 @@ def scripted_farm(folder, database_url=None, **settings):
     with farm.writing() as session:
         tokens.preset(session, "admin", Role.ADMIN, ADMIN_TOKEN)
         tokens.preset(session, "worker", Role.WORKER, WORKER_TOKEN)
+    # Building the routes takes far longer than most tests, so plain farms hand theirs on.
+    app = _spare_apps.pop() if _spare_apps and not settings else _new_app(farm)
     try:
-        yield ScriptedFarm(farm)
+        yield ScriptedFarm(farm, app)
     finally:
         farm.database.close()
+        if not settings:
+            _spare_apps.append(app)
+
+
+_spare_apps = []
+
+
+def _new_app(farm):
+    app = create_app(farm)
+    add_dashboard(app)
+    return app
 
 
 def cell_report(cell, verdicts=None, *, cases=CASES, confirmed=True, **fields):

@@ -12,8 +12,8 @@ from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.results import Difference
 from opfarm_models.queries import matrix, paging, recording, results
 from opfarm_models.queries.missing import existing
-from opfarm_models.tables.jobs import NO_BRANCH, Job
-from opfarm_models.tables.results import Cell, CellKey, Latest, Result
+from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.results import CellKey, Result
 from opfarm_ops.vocabulary import Verdict
 
 

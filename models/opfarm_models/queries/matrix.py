@@ -74,7 +74,9 @@ def _squares(session: Session, ops: Select[Any], is_wanted: ColumnElement[bool])
     groups = (Cell.dtype, Result.verdict)
     query = ops.add_columns(*groups, func.count(), func.count().filter(is_wanted))
     found: Squares = defaultdict(Square)
-    for op, dtype, verdict, cells, wanted_cells in session.execute(query.group_by(Cell.op, *groups)):
+    for op, dtype, verdict, cells, wanted_cells in session.execute(
+        query.group_by(Cell.op, *groups)
+    ):
         found[op, dtype].counts[verdict] = cells
         found[op, dtype].is_wanted |= wanted_cells > 0
     return dict(found)

@@ -235,6 +235,14 @@ def upgrade() -> None:
     op.create_index("ix_jobs_token_id_created_at", "jobs", ["token_id", "created_at"])
 
     op.create_table(
+        "sign_ins",
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("token_id", INTEGER, nullable=False),
+        sa.Column("expires_at", MOMENT, nullable=False),
+        sa.ForeignKeyConstraint(["token_id"], ["tokens.id"], name="fk_sign_ins_token_id"),
+        sa.PrimaryKeyConstraint("sha256", name="pk_sign_ins"),
+    )
+    op.create_table(
         "callbacks",
         sa.Column("job_id", INTEGER, nullable=False),
         sa.Column("not_before", MOMENT, nullable=False),

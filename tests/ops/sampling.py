@@ -6,6 +6,7 @@ from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass, Check, DType
 
 EAGER = Target("paddle", "eager")
+TORCH = Target("torch", "eager")
 _MOST_PRECISE_FIRST = (DType.FLOAT64, DType.COMPLEX128, DType.FLOAT32, DType.INT64, *DType)
 
 

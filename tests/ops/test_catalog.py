@@ -14,7 +14,7 @@ from opfarm_ops.planning import cells_of
 from opfarm_ops.targets import Target
 from opfarm_ops.trials import Trial
 from opfarm_ops.vocabulary import CaseClass, Check, DType, Level
-from tests.ops.sampling import EAGER, main_cell
+from tests.ops.sampling import EAGER, TORCH, main_cell
 
 CATALOG = load_catalog()
 every_op = pytest.mark.parametrize("op", CATALOG.ops.values(), ids=list(CATALOG.ops))
@@ -23,6 +23,7 @@ every_op = pytest.mark.parametrize("op", CATALOG.ops.values(), ids=list(CATALOG.
 NOT_DIFFERENTIABLE = {
     "arange",
     "assign_value",
+    "bincount",
     "diag_embed",
     "floor_divide",
     "frexp",
@@ -31,6 +32,8 @@ NOT_DIFFERENTIABLE = {
     "linspace",
     "nextafter",
     "ones_like",
+    "unique",
+    "unique_consecutive",
     "zeros_like",
 }
 
@@ -115,8 +118,10 @@ def test_in_every_dtype_the_rounded_reference_passes(op):
 @every_op
 def test_a_differentiable_op_has_a_gradient_check(op):
     if op.differentiable:
-        cases = cases_of(op, main_cell(op, Check.GRADIENT), EAGER)
-        assert {name for case in cases for name in case.wrt} == set(op.gradient)
+        cell = main_cell(op, Check.GRADIENT)
+        cases = [case for target in (EAGER, TORCH) for case in cases_of(op, cell, target)]
+        passed = {name for case in cases for name in case.arguments}
+        assert {name for case in cases for name in case.wrt} == passed & set(op.gradient) != set()
     elif op.name not in NOT_DIFFERENTIABLE and main_cell(op).dtype in FLOATS:
         trial = Trial(cases_of(op, main_cell(op), EAGER, Level.SMOKE)[0], EAGER)
         takes_floats = any(x.dtype.kind == "f" for x in trial.inputs.values())

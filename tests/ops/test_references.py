@@ -14,13 +14,11 @@ from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import dtype_of
 from opfarm_ops.expectations import expectations
 from opfarm_ops.judge import judge
-from opfarm_ops.targets import Target
 from opfarm_ops.trials import Trial, as_list
 from opfarm_ops.vocabulary import Check
-from tests.ops.sampling import EAGER, everyday_cases
+from tests.ops.sampling import EAGER, TORCH, everyday_cases
 
 OPS = load_catalog().ops
-TORCH = Target("torch", "eager", torch.__version__)
 # torch's float64 trigamma is good to ten digits only, so mpmath vouches for this one.
 TORCH_IS_WRONG = {"polygamma"}
 # This asks for something other than the derivative.
@@ -61,11 +59,14 @@ def loss(trial, name, shift):
 @pytest.mark.parametrize("name", [name for name, op in OPS.items() if op.differentiable])
 def test_the_gradient_agrees_with_finite_differences(name):
     compared = 0
-    for case in everyday_cases(OPS[name], Check.GRADIENT, EAGER, count=6):
-        trial = Trial(case, EAGER)
+    target = EAGER if everyday_cases(OPS[name], Check.GRADIENT, EAGER, count=1) else TORCH
+    for case in everyday_cases(OPS[name], Check.GRADIENT, target, count=6):
+        trial = Trial(case, target)
         for tensor, expected in zip(spell(trial).wrt, expectations(trial), strict=True):
             x = trial.inputs[tensor]
-            direction = case.draw("direction", normal[x.shape].of(dtype_of(x)))
+            # Equal elements move together, so that ties stay ties.
+            _, kinds = np.unique(x, return_inverse=True)
+            direction = case.draw("way", normal[x.size].of(dtype_of(x)))[kinds].reshape(x.shape)
             before, here, after = (loss(trial, tensor, n * STEP * direction) for n in (-1, 0, 1))
             size = 1 + np.abs(expected.right * direction).sum()
             smooth = abs(after - 2 * here + before) / STEP < 1e-4 * size

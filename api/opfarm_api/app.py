@@ -12,6 +12,7 @@ from opfarm_api import callbacks, chores
 from opfarm_api.builds import orders
 from opfarm_api.chores import Chore
 from opfarm_api.farm import Farm
+from opfarm_api.forges.events import MAX_WEBHOOK_BYTES
 from opfarm_api.http import errors
 from opfarm_api.http.limits import MIB, BodyLimit
 from opfarm_api.routes import (
@@ -23,9 +24,11 @@ from opfarm_api.routes import (
     projects,
     results,
     tokens,
+    webhooks,
     workers,
 )
 from opfarm_api.scheduling.sweeper import Sweeper
+from opfarm_api.triggers import attending, nightly
 from opfarm_models.messages.workers import WORKER_API
 
 API = "/api/v1"
@@ -35,6 +38,7 @@ _ROUTERS = (
     inventory.router,
     known_failures.router,
     projects.router,
+    webhooks.router,
     builds.router,
     tokens.router,
     workers.router,
@@ -69,6 +73,7 @@ def create_app(farm: Farm) -> FastAPI:
 def _larger_bodies(farm: Farm) -> dict[str, int]:
     return {
         f"{WORKER_API}/": 64 * MIB,
+        f"{API}/webhooks/": MAX_WEBHOOK_BYTES,
         f"{API}/artifacts/": farm.settings.max_artifact_bytes,
     }
 
@@ -79,5 +84,7 @@ def _chores(farm: Farm) -> list[Chore]:
         Chore("dispatcher", beat, farm.dispatcher.wake_workers, due=farm.dispatcher.due),
         Chore("sweeper", min(beat, 1), Sweeper(farm, time.monotonic()).sweep),
         Chore("builds", beat, partial(orders.end_hopeless_jobs, farm)),
+        Chore("triggers", 1, partial(attending.attend, farm)),
+        Chore("nightly", 10, partial(nightly.ring, farm)),
         Chore("callbacks", 1, partial(callbacks.send_due, farm)),
     ]

@@ -32,13 +32,16 @@ def promise(farm: Farm, session: Session, job: Job) -> None:
 
 def require_allowed(farm: Farm, url: str, field: str = "callback") -> None:
     host = _host(url)
-    if host not in farm.settings.callback_hosts:
+    if host not in map(_without_usual_port, farm.settings.callback_hosts):
         raise RefusalError(f"{host} is not in the server's OPFARM_CALLBACK_HOSTS", field)
 
 
 def _host(url: str) -> str:
-    """With its port, unless that is the scheme's own."""
-    return httpx.URL(url).netloc.decode()
+    return _without_usual_port(httpx.URL(url).netloc.decode())
+
+
+def _without_usual_port(host: str) -> str:
+    return host.removesuffix(":443").removesuffix(":80")
 
 
 def _secret_for(farm: Farm, session: Session, project: str, url: str) -> str:
@@ -77,7 +80,8 @@ def _send_all(farm: Farm, turn: turns.HeldTurn, host: str) -> None:
             with turn.writing() as session:
                 _postpone(session, job_id, error)
             if pause := error.pause_for_all:
-                return turn.rest(pause)
+                turn.rest(pause)
+                return
         else:
             with turn.writing() as session:
                 session.execute(delete(Callback).filter_by(job_id=job_id))

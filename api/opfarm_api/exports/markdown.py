@@ -22,6 +22,11 @@ def code(text: str, limit: int = _MAX_CHARS) -> str:
     return f"{fence}{padding}{line}{padding}{fence}" if line else ""
 
 
+def link(job: JobView, public_url: str | None) -> str:
+    title = f"opfarm job {job.id}"
+    return f"[{title}]({public_url.rstrip('/')}/jobs/{job.id})" if public_url else title
+
+
 def render(job: JobView, results: Iterable[ResultView], public_url: str | None) -> str:
     setups: dict[str, None] = {}
     notable = []
@@ -30,10 +35,8 @@ def render(job: JobView, results: Iterable[ResultView], public_url: str | None) 
             setups[_setup_row(result)] = None
         if result.is_notable:
             notable.append(result)
-    title = f"opfarm job {job.id}"
-    link = f"[{title}]({public_url.rstrip('/')}/jobs/{job.id})" if public_url else title
     sections = [
-        f"### {link}: {job.conclusion or job.state}",
+        f"### {link(job, public_url)}: {job.conclusion or job.state}",
         _reason(job.reason),
         _totals(job),
         "\n".join(f"- {code(note)}" for note in job.notes[:_MAX_SETUPS]),

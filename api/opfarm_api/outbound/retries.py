@@ -22,4 +22,4 @@ def postpone(work: Retried, error: CallError) -> bool:
 
 
 def succeed(work: Retried) -> None:
-    work.tries, work.problem = 0, ""
+    work.tries, work.problem, work.not_before = 0, "", now()

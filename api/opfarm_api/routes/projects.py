@@ -2,14 +2,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path
 
+from opfarm_api import project_settings
 from opfarm_api.http.access import ADMINS, READERS, TheFarm
 from opfarm_api.http.paging import PageQuery, Pager
-from opfarm_api.jobs.planning import with_catalog_ops
+from opfarm_models.messages.forges import NewSecret, SecretName
 from opfarm_models.messages.jobs import ProjectName
 from opfarm_models.messages.pages import Page
 from opfarm_models.messages.projects import ProjectRef, ProjectSettings, ProjectView
 from opfarm_models.queries import projects
-from opfarm_models.tables.projects import Project
 
 router = APIRouter(prefix="/projects", tags=["projects"])
 
@@ -26,11 +26,23 @@ def list_projects(farm: TheFarm, pager: Pager, wanted: PageQuery) -> Page[Projec
 def get_project(farm: TheFarm, project: PathProject) -> ProjectView:
     """For admins, since a repository's URL may hold a password."""
     with farm.reading() as session:
-        return ProjectView(name=project, settings=projects.settings_of(session, project))
+        return project_settings.view(session, project)
 
 
 @router.put("/{project}", dependencies=[ADMINS])
 def set_project(farm: TheFarm, project: PathProject, settings: ProjectSettings) -> ProjectView:
-    settings.require = with_catalog_ops(farm.catalog, settings.require)
     with farm.writing() as session:
-        return ProjectView.model_validate(session.merge(Project(name=project, settings=settings)))
+        project_settings.save(farm, session, project, settings)
+        return project_settings.view(session, project)
+
+
+@router.put("/{project}/secrets/{name}", dependencies=[ADMINS], status_code=204)
+def set_secret(farm: TheFarm, project: PathProject, name: SecretName, secret: NewSecret) -> None:
+    with farm.writing() as session:
+        project_settings.set_secret(session, project, name, secret)
+
+
+@router.delete("/{project}/secrets/{name}", dependencies=[ADMINS], status_code=204)
+def remove_secret(farm: TheFarm, project: PathProject, name: SecretName) -> None:
+    with farm.writing() as session:
+        project_settings.remove_secret(session, project, name)

@@ -1,7 +1,10 @@
 """`opfarm project`."""
 
 import json
+import sys
 import tomllib
+from getpass import getpass
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -12,6 +15,8 @@ from opfarm_cli import terminal
 from opfarm_cli.connection import connect
 from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.terminal import AsJson
+from opfarm_models.messages.filters import MAX_PAGE
+from opfarm_models.messages.forges import Retest, SecretName, TriggerView
 from opfarm_models.messages.projects import ProjectRef, ProjectSettings, ProjectView
 
 app = typer.Typer(no_args_is_help=True, help="Show or change a project's settings.")
@@ -58,6 +63,52 @@ def set_project(
         current = client.get(ProjectView, path_of(name)).settings
         settings = ProjectSettings.model_validate(current.model_dump() | changes)
         client.send(ProjectView, "PUT", path_of(name), settings)
+
+
+# Stray arguments are caught here, since the usual complaint would print them.
+@app.command(context_settings={"allow_extra_args": True})
+def secret(
+    context: typer.Context,
+    name: str,
+    which: SecretName,
+    remove: Annotated[bool, typer.Option("--remove", help="Forget it.")] = False,
+) -> None:
+    """Set a secret, from a prompt or from standard input. It can't be read back."""
+    if context.args:
+        problem = "a secret is no argument, which other users could see; pipe it in, or type it"
+        raise CommandError(problem, Exit.USAGE)
+    path = f"{path_of(name)}/secrets/{which}"
+    body = None if remove else {"value": _typed_secret(which)}
+    with connect() as client:
+        client.request("DELETE" if remove else "PUT", path, json=body)
+    print(f"The secret {which} is {'removed' if remove else 'set'}.")
+
+
+@app.command()
+def triggers(
+    name: str, limit: Annotated[int, typer.Option(min=1)] = 20, as_json: AsJson = False
+) -> None:
+    """What came of its webhooks and nightly runs, newest first."""
+    with connect() as client:
+        found = client.items(TriggerView, f"{path_of(name)}/triggers", limit=min(limit, MAX_PAGE))
+        fields = ("id", "created_at", "kind", "subject", "state", "jobs", "note", "problem")
+        terminal.listing(islice(found, limit), fields, as_json=as_json)
+
+
+@app.command()
+def retest(name: str, pull_request: int | None = None, branch: str | None = None) -> None:
+    """Test the head of a pull request or a branch again, and tell the forge."""
+    wanted = Retest(pull_request=pull_request, branch=branch)
+    with connect() as client:
+        trigger = client.send(TriggerView, "POST", f"{path_of(name)}/triggers", wanted)
+    print(f"Trigger {trigger.id} is queued; `opfarm project triggers {name}` shows its jobs.")
+
+
+def _typed_secret(which: SecretName) -> str:
+    if sys.stdin.isatty():
+        return getpass(f"{which}: ")
+    data = sys.stdin.buffer.read(_MAX_FILE_BYTES)
+    return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def path_of(project: str) -> str:

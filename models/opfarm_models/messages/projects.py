@@ -1,11 +1,12 @@
 """A project's settings. Only an admin writes them, since they hold commands."""
 
+from fnmatch import fnmatchcase
 from typing import Self
 
 from pydantic import Field, model_validator
 
 from opfarm_models.messages.base import Line, Message, Name, Request
-from opfarm_models.messages.forges import ForgeSettings
+from opfarm_models.messages.forges import ForgeSettings, SecretView
 from opfarm_models.messages.jobs import JobTemplate
 from opfarm_models.messages.patterns import CellPattern
 
@@ -44,6 +45,14 @@ class ProjectSettings(Request):
             raise ValueError("forge needs a build_command, or a commit's code would not be tested")
         return self
 
+    def tests(self, branch: str) -> bool:
+        globs = (self.forge and self.forge.branches) or [self.default_branch]
+        return any(fnmatchcase(branch, glob) for glob in globs)
+
+    def trusts(self, author: str) -> bool:
+        trusted = self.forge.trusted_authors if self.forge else []
+        return bool(author) and author.lower() in (name.lstrip("@").lower() for name in trusted)
+
 
 class ProjectRef(Message):
     name: str
@@ -51,3 +60,4 @@ class ProjectRef(Message):
 
 class ProjectView(ProjectRef):
     settings: ProjectSettings
+    secrets: list[SecretView] = Field(description="Which are set. No route gives their values")

@@ -43,6 +43,10 @@ class Trigger(Retried, Base):
     # Whether the forge was last told that it waits for approval. Null until it is told anything.
     told_held: Mapped[bool | None]
 
+    @property
+    def pull_request(self) -> int | None:
+        return int(self.subject) if self.kind is TriggerKind.PULL_REQUEST else None
+
 
 class TriggerJob(Base):
     __tablename__ = "trigger_jobs"

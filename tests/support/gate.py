@@ -1,0 +1,88 @@
+"""A scripted farm that is hooked to a mock forge."""
+
+from datetime import timedelta
+
+from sqlalchemy import select
+
+from opfarm_api.triggers import attending
+from opfarm_models.tables.outbound import Callback, Turn
+from opfarm_models.tables.triggers import Alarm, Trigger
+from tests.support.scripted import ONE_CELL
+
+PUBLIC_URL = "https://farm.example"
+OPS = ["add", "cast", "rsqrt", "tanh"]
+
+
+def kernel_file(*kernels, edit=""):
+    lines = (
+        f"PD_REGISTER_PLUGIN_KERNEL({name}, npu, ALL_LAYOUT, K, float) {{}}" for name in kernels
+    )
+    return "\n".join([*lines, f"// {edit}"])
+
+
+FILES = {
+    "kernels/rsqrt_kernel.cc": kernel_file("rsqrt", "rsqrt_grad"),
+    "kernels/activation kernels.cc": kernel_file("tanh"),
+    "README.md": "",
+}
+
+
+def rsqrt_edit(edit="faster"):
+    return {"kernels/rsqrt_kernel.cc": kernel_file("rsqrt", "rsqrt_grad", edit=edit)}
+
+
+def let_pass(api, seconds):
+    """Time, as the calls that wait for theirs see it."""
+    waits = {Trigger: "not_before", Callback: "not_before", Turn: "until", Alarm: "due_at"}
+    with api.farm.writing() as session:
+        for table, column in waits.items():
+            for row in session.scalars(select(table)):
+                setattr(row, column, getattr(row, column) - timedelta(seconds=seconds))
+
+
+class Gate:
+    def __init__(self, api, forge):
+        self.api, self.forge = api, forge
+        self.device = api.device()
+        self.configure()
+
+    def configure(self, project="default", job=None, **settings):
+        template = {"ops": OPS, **ONE_CELL, **(job or {})}
+        self.forge.register(self.api, project, job=template, **settings)
+
+    def deliver(self, webhook):
+        response = webhook.send(self.api)
+        assert response.status_code == 200, response.text
+        self.attend()
+        return response.json()
+
+    def attend(self, after=0):
+        if after:
+            let_pass(self.api, after)
+        attending.attend(self.api.farm)
+
+    def work(self, failing=None, unbuildable=()):
+        """Build and run all that waits, and report. `failing` gives a commit's failing op."""
+        self.build(unbuildable)
+        while lease := self.device.claim():
+            op = (failing or {}).get(self.api.job(lease["job"])["commit"])
+            self.device.report(lease, lambda cell, op=op: {"a": "fail"} if cell["op"] == op else {})
+        self.api.sweep()
+        self.attend()
+
+    def jobs(self, **query):
+        """Oldest first."""
+        return self.api.items("/jobs", **query)[::-1]
+
+    def triggers(self, project="default"):
+        return self.api.items(f"/projects/{project}/triggers")[::-1]
+
+    def build(self, unbuildable=()):
+        claim = {"host": "host1", "platform": "linux-x86_64", "installed": self.device.installed}
+        while order := self.device.post("/builds/claim", claim):
+            source = order["compilation"]
+            ok = not source or source["checkout"]["commit"] not in unbuildable
+            report = {"ok": ok, "log": "" if ok else "error: no such type\n/merge\n@everyone ```"}
+            self.device.post(f"/builds/{order['id']}/report", report)
+            if ok:
+                self.device.installed.append({"key": order["key"], "environment": "default"})

@@ -12,7 +12,7 @@ from opfarm_ops.declaration import Op, refused
 from opfarm_ops.domains import const, normal
 from opfarm_ops.dtypes import ALL, INDICES, INEXACT, LIMITS, NUMPY, Array
 from opfarm_ops.families.basics import any_tensors, fill_values, likes
-from opfarm_ops.families.layout.family import eager_only
+from opfarm_ops.families.layout.family import eager_only, float_attributes
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK
 from opfarm_ops.vocabulary import DType
@@ -24,10 +24,10 @@ def _full_like(x: Array, fill_value: Any, to: DType | None = None) -> Array:
 
 
 def _fills(dtype: DType) -> Iterator[Sample]:
-    numbers = fill_values(dtype)
+    plain = float_attributes(dtype)[0]
     for sample in any_tensors(dtype):
-        yield replace(sample, arguments={**sample.arguments, "fill_value": numbers[0]})
-    yield from (core(x=normal[35], fill_value=number) for number in numbers)
+        yield replace(sample, arguments={**sample.arguments, "fill_value": plain})
+    yield from (core(x=normal[35], fill_value=number) for number in fill_values(dtype))
 
 
 def _full_likes(dtype: DType) -> Iterator[Sample]:
@@ -36,6 +36,10 @@ def _full_likes(dtype: DType) -> Iterator[Sample]:
     # The value must fit the result's dtype, and need not fit the input's.
     for to, number in ((DType.INT64, 10**10 + 1), (DType.FLOAT64, 0.1), (DType.BOOL, True)):
         yield core(x=normal[3, 5], fill_value=number, to=to)
+
+
+def _is_complex(fill_value: Any) -> bool:
+    return isinstance(fill_value, complex)
 
 
 def _onnx_filled(number: str, dtype: DType) -> str | None:
@@ -86,6 +90,7 @@ OPS = [
         dtypes=ALL,
         result=lambda dtype, to: to or dtype,
         budget=EXACT,
+        conventions=[refused("the value is real", "paddle:static paddle:prim", _is_complex)],
         paddle="paddle.full_like(x, fill_value, dtype=to)",
         torch="torch.full_like(x, fill_value, dtype=to)",
         onnx=lambda fill_value, dtype, to: (
@@ -96,14 +101,13 @@ OPS = [
     Op(
         "fill",
         lambda x, fill_value: _full_like(x, fill_value),
-        lambda dtype: (
-            each for each in _fills(dtype) if not isinstance(each.arguments["fill_value"], complex)
-        ),
+        _fills,
         dtypes=ALL,
         budget=EXACT,
         gradient={"x": lambda x: np.zeros_like(x)},
         conventions=[
-            refused("the value may not be NaN", "paddle", lambda fill_value: np.isnan(fill_value))
+            refused("the value may not be NaN", "paddle", lambda fill_value: np.isnan(fill_value)),
+            refused("the value is real", "paddle", _is_complex),
         ],
         paddle=eager_only("x.clone().fill_(fill_value)"),
         torch="x.clone().fill_(fill_value)",

@@ -90,10 +90,16 @@ def _in_turn(samples: list[Sample], dtype: DType, otherwise: Tier) -> Iterator[S
     """Addressing is the same code for every dtype, so only float32 needs all of it at once."""
     for at, sample in enumerate(samples):
         in_turn = dtype is DType.FLOAT32 or at % _TURNS == ALL.index(dtype) % _TURNS
-        if in_turn or sample.tier is Tier.SMOKE:
+        if in_turn or sample.tier is Tier.SMOKE or _has_far_number(sample):
             yield sample
         elif not sample.must_raise:
             yield replace(sample, tier=max(sample.tier, otherwise))
+
+
+def _has_far_number(sample: Sample) -> bool:
+    """Whether an attribute is huge, tiny or special, which each dtype handles in its own way."""
+    numbers = [value for value in sample.arguments.values() if isinstance(value, int | float)]
+    return class_of(numbers) is not CaseClass.ORDINARY
 
 
 def _changed(sample: Sample, tier: Tier, change: Callable[[str, Tensor], Tensor]) -> Sample:

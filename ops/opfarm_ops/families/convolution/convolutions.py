@@ -195,8 +195,8 @@ def _onnx(**given: Any) -> str:
     return onnx_format(call, rank + 2, given["data_format"])
 
 
-def _undilated(**arguments: Any) -> _Convolution:
-    return _convolution(**arguments | {"dilation": 1})
+def _undilated(dilation: Any, **arguments: Any) -> _Convolution:
+    return _convolution(**arguments)
 
 
 _SAME_DROPS_DILATION = Convention(

@@ -83,8 +83,8 @@ class Convolutions:
         formats = OMITTED, CHANNELS_LAST[self.rank]
         for at, (kernel, stride, padding) in enumerate(_COMMON):
             for channels in (_CHANNELS[0], _CHANNELS[2], _BLOCKED[at % len(_BLOCKED)]):
-                settings = {"stride": stride, "padding": padding, "data_format": formats[at % 2]}
-                yield broad(**self._call(channels, kernel, (3, 5, 9), **settings))
+                call = self._call(channels, kernel, (3, 5, 9), data_format=formats[at % 2])
+                yield broad(**call, stride=stride, padding=padding)
         for width in (15, 16, 17, 33, 65):
             yield broad(**self._call(_CHANNELS[width % 4], 3, (2, 3, width), batch=1, padding=1))
         yield core(**self._call(batch=0))

@@ -103,7 +103,8 @@ def cross_entropy(dtype: DType) -> Iterator[Sample]:
         yield broad(**_call((2, 4, 3, 5), axis=1, reduction=reduction, weighted=True))
     for labels in ("flat", "soft"):
         for axis in (OMITTED, 1):
-            tier, settings = core if axis is OMITTED else broad, {"labels": labels, "axis": axis}
+            tier = core if axis is OMITTED else broad
+            settings: Call = {"labels": labels, "axis": axis}
             yield tier(**_call((3, 4, 8), **settings, label_smoothing=0.25))
             yield tier(**_call((3, 4, 5), uniform(0.01, 1), **settings, use_softmax=False))
     yield broad(**_call((6, 4), label_smoothing=0.5, weighted=True, reduction="none"))

@@ -10,6 +10,7 @@ import numpy as np
 import scipy
 
 from opfarm_ops.arguments import Shape, Tensor, Values
+from opfarm_ops.declaration import Convention
 from opfarm_ops.domains import (
     among,
     integers,
@@ -131,7 +132,9 @@ def _binary(
     slopes = weights * (input - label) / divisor
 
     def slope_error(dtype: DType) -> Array:
-        return np.asarray(np.abs(slopes) * (divisor == 1e-12) * single_precision(dtype))
+        # The slope may be taken as the difference of the two logarithms' slopes.
+        sides = np.abs(weights) * (label * (1 - input) + (1 - label) * input) / divisor
+        return np.asarray(sides * (2 + (divisor == 1e-12) * single_precision(dtype)))
 
     each = Rounded(values, lambda _: np.abs(weights) + 2 * np.abs(values))
     return Losses(each, {"input": Rounded(slopes, slope_error)}, reduction)
@@ -255,6 +258,13 @@ OPS = [
             {"weight": _WEIGHTS},
             extra=_near_the_ends,
         ),
+        conventions=[
+            Convention(
+                "at 0 and 1 there is no derivative; float16 and prim lack the 1e-12 guard",
+                when=lambda dtype, target: dtype is DType.FLOAT16 or target.mode == "prim",
+                unspecified_gradient=lambda input: input * (1 - input) <= 1e-12,
+            )
+        ],
         paddle="F.binary_cross_entropy(input, label, weight=weight, reduction=reduction)",
         torch="F.binary_cross_entropy(input, label, weight, reduction=reduction)",
         kernels=("bce_loss",),

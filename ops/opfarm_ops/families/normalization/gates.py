@@ -92,7 +92,7 @@ def _halves(x: Array, axis: int) -> list[Array]:
 
 def _glu(x: Array, axis: int = -1) -> Array:
     value, gate = _halves(x, axis)
-    return value * _sigmoid(gate)
+    return np.asarray(value * _sigmoid(gate))
 
 
 def _glu_gradient(x: Array, axis: int, dy: Array) -> Array:
@@ -105,12 +105,12 @@ def _glu_gradient(x: Array, axis: int, dy: Array) -> Array:
 def _gate_error(gate: Array, dtype: DType) -> Array:
     """Of a sigmoid, in units of eps. It may underflow before it is multiplied."""
     form = FORMATS[dtype]
-    return 4 * _sigmoid(gate) + 2 * form.tiny / form.eps
+    return np.asarray(4 * _sigmoid(gate) + 2 * form.tiny / form.eps)
 
 
 def _glu_error(x: Array, axis: int, dtype: DType) -> Array:
     value, gate = _halves(x, axis)
-    return value * _gate_error(gate, dtype)
+    return np.asarray(value * _gate_error(gate, dtype))
 
 
 def _glu_gradient_error(x: Array, axis: int, dy: Array, dtype: DType) -> Array:
@@ -140,7 +140,7 @@ def _swiglu_inputs(x: Array, y: Array | None) -> list[Array]:
 
 def _swiglu(x: Array, y: Array | None = None) -> Array:
     gate, value = _swiglu_inputs(x, y)
-    return gate * _sigmoid(gate) * value
+    return np.asarray(gate * _sigmoid(gate) * value)
 
 
 def _for_input(wrt: str, y: Array | None, for_gate: Array, for_value: Array) -> Array:
@@ -157,7 +157,7 @@ def _swiglu_gradient(wrt: str, x: Array, y: Array | None, dy: Array) -> Array:
 
 def _swiglu_error(x: Array, y: Array | None, dtype: DType) -> Array:
     gate, value = _swiglu_inputs(x, y)
-    return gate * value * _gate_error(gate, dtype)
+    return np.asarray(gate * value * _gate_error(gate, dtype))
 
 
 def _swiglu_gradient_error(wrt: str, x: Array, y: Array | None, dy: Array, dtype: DType) -> Array:

@@ -114,7 +114,7 @@ class _Cosine:
 
     def error(self, dtype: DType) -> Array:
         sizes = np.abs(self._products()).sum(self.axis, keepdims=True)
-        return (sizes * self._relative_error(dtype)).squeeze(self.axis)
+        return np.squeeze(sizes * self._relative_error(dtype), self.axis)
 
     def gradient(self, wrt: str, dy: Array) -> Array:
         return unbroadcast(self.sides[wrt].gradient(self._pull(wrt, dy)), self.shapes[wrt])
@@ -255,7 +255,12 @@ OPS = [
                 "Paddle's p-norm gradient adds 1e-12 to the power of the length that it divides by",
                 on="paddle",
                 gradient_budget=Budget(scale=_guarded_gradient_error, reason=_DIVIDED),
-            )
+            ),
+            Convention(
+                "the length of zeros has no derivative",
+                on="paddle:prim",
+                unspecified_gradient=lambda x, axis: ~x.any(axis, keepdims=True),
+            ),
         ],
         settings=("p", "epsilon"),
         paddle="F.normalize(x, p=p, axis=axis, epsilon=epsilon)",

@@ -69,7 +69,7 @@ def over_last_axes(has_bias: bool, dtype: DType) -> Iterator[Sample]:
     yield from (broad(**call((rows,), (5,))) for rows in _WIDTHS)
     yield broad(**call((2,), (3,), next(_ranges(dtype))))
     yield broad(**call((1,), (LONG,), positive))
-    yield broad(**call((8000,), (6,)))
+    yield broad(**call((16_000,), (12,)))
 
 
 def _image_call(
@@ -77,6 +77,7 @@ def _image_call(
     channels: int,
     extents: Sequence[int],
     values: Values = normal,
+    *,
     last: bool = False,
     parameters: DType | None = None,
 ) -> Call:

@@ -249,7 +249,15 @@ OPS = [
         "group_norm",
         _group,
         norm_samples.groups,
-        conventions=[since("3.0", "the function group_norm")],
+        conventions=[
+            since("3.0", "the function group_norm"),
+            Convention(
+                "Paddle decomposes it only for three axes or more",
+                on="paddle:prim",
+                when=lambda x: x.ndim == 2,
+                absent=True,
+            ),
+        ],
         paddle=(
             "F.group_norm(x, num_groups, epsilon=epsilon, weight=weight, bias=bias, "
             "data_format=data_format)"

@@ -119,7 +119,7 @@ def _gradient_error(softmax: Softmax, dy: Array, errors: Array, dtype: DType) ->
     weighted = softmax.shares * dy
     mean_error = softmax.total(errors * np.abs(dy)) + sum_scale(weighted, softmax.axes, dtype)
     sizes = np.abs(dy) + np.abs(softmax.total(weighted))
-    return np.asarray(errors * sizes + softmax.shares * mean_error)
+    return _through_the_peak(softmax, errors * sizes + softmax.shares * mean_error)
 
 
 def _softmax_budgets(floor: float) -> tuple[Budget, Budget]:
@@ -141,9 +141,16 @@ def _log_gradient(x: Array, axis: int, dy: Array) -> Array:
 
 def _log_gradient_error(x: Array, axis: int, dy: Array, dtype: DType) -> Array:
     softmax = Softmax(x, axis)
-    total_error = sum_scale(dy, softmax.axes, dtype)
+    errors = softmax.share_error(dtype) * np.abs(softmax.total(dy))
+    return _through_the_peak(softmax, errors + softmax.shares * sum_scale(dy, softmax.axes, dtype))
+
+
+def _through_the_peak(softmax: Softmax, errors: Array) -> Array:
+    """Differentiated step by step, the shift sends the largest logit a sum that is zero but for
+    the errors of its terms."""
     return np.asarray(
-        softmax.share_error(dtype) * np.abs(softmax.total(dy)) + softmax.shares * total_error
+        errors
+        + (softmax.shifted == 0) * softmax.total(errors) / softmax.total(softmax.shifted == 0)
     )
 
 

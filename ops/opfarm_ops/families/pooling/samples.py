@@ -77,7 +77,7 @@ class Pools:
     def _formats(self) -> list[Any]:
         return [OMITTED, CHANNELS_LAST[self.rank]] if self.rank > 1 else [OMITTED]
 
-    def _other_kernel(self) -> dict[str, bool]:
+    def _other_kernel(self) -> dict[str, Any]:
         return {"return_mask": True} if self.is_max else {"exclusive": False}
 
     def _adaptive_option(self) -> dict[str, Any]:
@@ -95,24 +95,23 @@ class Pools:
         for at, row in enumerate(pairwise(options)):
             yield (broad if at % 2 else core)(**self._call(**row))
             # Paddle gives a mask only with the channels first.
-            plain = {"data_format": OMITTED} if self.is_max else {}
+            plain: dict[str, Any] = {"data_format": OMITTED} if self.is_max else {}
             yield broad(**self._call(**row | plain | self._other_kernel()))
         if rank > 1:
             nested = [[0, 0], [0, 0], *[[1, 1], [0, 0], [1, 1]][-rank:]]
             yield broad(**self._call(kernel_size=3, padding=nested))
         if rank > 1 and not self.is_max:
             for padding, exclusive in ((0, OMITTED), (1, OMITTED), (1, False)):
-                settings = {"padding": padding, "exclusive": exclusive, "divisor_override": 5}
-                yield broad(**self._call(kernel_size=3, **settings))
+                call = self._call(kernel_size=3, padding=padding, exclusive=exclusive)
+                yield broad(**call, divisor_override=5)
 
     def _edges(self) -> Iterator[Sample]:
         """Every way for the last window to meet the end of an axis, odd and even."""
         for at, (kernel, stride, padding) in enumerate(_SLIDES):
-            slide = {"kernel_size": kernel, "stride": stride, "padding": padding}
+            slide: dict[str, Any] = {"kernel_size": kernel, "stride": stride, "padding": padding}
             for option in ({}, self._other_kernel()):
                 yield broad(**self._call(**slide, **option))
-                for extents in ((4, 6, 5), (3, 5, 6)):
-                    tier = core if at < 4 and extents[-1] == 6 else broad
+                for tier, extents in ((broad, (4, 6, 5)), (core if at < 4 else broad, (3, 5, 6))):
                     yield tier(**self._call(extents, **slide, **option, ceil_mode=True))
             yield broad(**self._call(**slide, ceil_mode=True, data_format=self._formats()[-1]))
 

@@ -13,7 +13,7 @@ from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import among, literal, normal, steps, uniform
 from opfarm_ops.draws import Draw
-from opfarm_ops.dtypes import Array
+from opfarm_ops.dtypes import FORMATS, HALVES, Array
 from opfarm_ops.families.layers import reference_of, require
 from opfarm_ops.families.windows import Windows
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
@@ -25,7 +25,7 @@ def between_pixels(draw: Draw, limit: float) -> Array:
     """Odd 32nds within `limit` of zero. On an axis of under 32 pixels, none of them falls on a
     pixel's centre, where the gradient jumps, or midway between two, where nearest has a tie."""
     half = int(limit * 16)
-    return (2 * draw.integers(-half, half - 1) + 1) / 32
+    return np.asarray((2 * draw.integers(-half, half - 1) + 1) / 32)
 
 
 @dataclass(frozen=True)
@@ -75,11 +75,14 @@ class _Sampling:
             (np.expand_dims(pull, 2) * np.abs(self.slopes))[..., ::-1].reshape(self.grid.shape)
         )
 
-    def _misplacement(self) -> Array:
-        """The weights' error in units of eps: points are scaled up to pixels in the dtype."""
+    def distance(self) -> Array:
+        """The size of the numbers that each point's place is worked out from."""
         grid = self.grid.reshape(self.points.shape)[..., ::-1]
-        distance = ((np.abs(grid) + 1) * self.x.shape[2:]).sum(2)
-        return np.asarray(2 + distance * (not self.nearest))
+        return np.asarray(((np.abs(grid) + 1) * self.x.shape[2:]).sum(2))
+
+    def _misplacement(self) -> Array:
+        """The weights' error in units of eps."""
+        return np.asarray(2 + self.distance() * (not self.nearest))
 
     def _corners(self) -> Iterator[tuple[Array, Array, Array]]:
         """Each corner's flat position (-1 outside), its share along each axis, and its sides."""
@@ -156,10 +159,25 @@ def _sampling_samples() -> Iterator[Sample]:
     yield invalid(x=normal[2, 3, 4, 5], grid=inside[2, 3, 3, 3])
 
 
+def _near(sampling: _Sampling, fraction: float, eps: float) -> Array:
+    """The points that rounding by `eps` could move across this fraction of a pixel."""
+    gaps = np.abs((sampling.points - fraction + 0.5) % 1 - 0.5).min(2)
+    return np.asarray(gaps <= eps * sampling.distance() / 2).reshape(sampling.grid.shape[:-1])
+
+
 def _on_a_tie(**given: Any) -> Array:
+    return _near(_sampling(**given), 0.5, 0)[:, None]
+
+
+def _near_a_tie(dtype: DType, **given: Any) -> Array:
     sampling = _sampling(**given)
-    ties = (sampling.points % 1 == 0.5).any(2)
-    return np.asarray(ties.reshape(len(ties), 1, *given["grid"].shape[1:-1]))
+    return _near(sampling, 0.5, FORMATS[dtype].eps)[:, None] & sampling.nearest
+
+
+def _near_a_jump(wrt: str, dtype: DType, **given: Any) -> Any:
+    if wrt == "x":
+        return _near_a_tie(dtype, **given).any()
+    return _near(_sampling(**given), 0, FORMATS[dtype].eps)[..., None]
 
 
 def _base_grid(out_shape: Any, align_corners: bool) -> Array:
@@ -216,7 +234,13 @@ OPS = [
                 on="paddle",
                 when=lambda mode: mode == "nearest",
                 unspecified=_on_a_tie,
-            )
+            ),
+            Convention(
+                "a point that is placed in 16 bits may land across a pixel's border",
+                when=lambda dtype: dtype in HALVES,
+                unspecified=_near_a_tie,
+                unspecified_gradient=_near_a_jump,
+            ),
         ],
         paddle=(
             "F.grid_sample(x, grid, mode=mode, padding_mode=padding_mode, "

@@ -99,7 +99,7 @@ class _Resize:
     def output(self) -> Array:
         if self.mode != "nearest":
             return self._through(self.matrices, self.x)
-        pixels = np.ix_(*(axis.nearest() for axis in self.axes))
+        pixels: Any = np.ix_(*(axis.nearest() for axis in self.axes))
         return from_first(to_first(self.x, self.data_format)[:, :, *pixels], self.data_format)
 
     def gradient(self, dy: Array) -> Array:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from opfarm_ops.arguments import Shape
 from opfarm_ops.declaration import Claim, Op
 from opfarm_ops.domains import const, literal, normal
 from opfarm_ops.dtypes import Array
@@ -53,7 +54,7 @@ def _diagonal(values: Array) -> Any:
 
 def _slack(x: Array) -> int:
     """In eps, for a product of Householder reflections or of rotations."""
-    return 4 * (4 + max(x.shape[-2:]))
+    return 4 * (4 + int(max(x.shape[-2:])))
 
 
 def _norm(x: Array) -> Any:
@@ -68,6 +69,7 @@ def _orthonormal(name: str, columns: Array, x: Array) -> Claim:
 def _rectangles(attributes: Mapping[str, Sequence[Any]]) -> Iterator[Sample]:
     rows = list(pairwise(attributes))
     turns = itertools.cycle(rows)
+    shape: Shape
     yield smoke(x=normal[2, 5, 3])
     for shape in ((5, 3), (2, 3, 5), (4, 4)):
         yield from (core(x=normal[shape], **row) for row in rows)
@@ -80,7 +82,7 @@ def _rectangles(attributes: Mapping[str, Sequence[Any]]) -> Iterator[Sample]:
     yield invalid(x=normal[3])
 
 
-def _checked(forward: Iterator[Sample], shapes: Sequence[tuple[int, ...]]) -> Iterator[Sample]:
+def _checked(forward: Iterator[Sample], shapes: Sequence[Shape]) -> Iterator[Sample]:
     yield from (sample.forward_only for sample in forward)
     for at, shape in enumerate(shapes):
         yield (core if at else smoke)(x=spaced[shape], squared=True).gradient_only

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from opfarm_ops.arguments import Values
+from opfarm_ops.arguments import Shape, Values
 from opfarm_ops.budgets import Budget
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
@@ -23,6 +23,7 @@ def squares(
     yield smoke(x=filling[2, 5, 5], **rows[0])
     yield from (core(x=filling[3, 4, 4], **row) for row in rows)
     turns = itertools.cycle(rows)
+    shape: Shape
     for shape in ((3, 3), (1, 1), (2, 1, 1), (2, 1, 3, 2, 2), (0, 3, 3), (0, 0)):
         yield core(x=filling[shape], **next(turns))
     for shape in (*((n, n) for n in ORDERS), (1, 3, 3), (67, 2, 2), (2, 0, 0), (2, 17, 17)):

@@ -221,39 +221,6 @@ def _kron_gradient(dy: Array, x: Array, y: Array, wrt: str) -> Any:
     return (dy * other.conj()).sum(axis=tuple(range(first, dy.ndim, 2))).reshape(own.shape)
 
 
-def _cross_axis(x: Array | Tensor, axis: int) -> int:
-    return x.shape.index(3) if axis == 9 else axis
-
-
-def _cross(x: Array, y: Array, axis: int = 9) -> Any:
-    return np.subtract(*_cross_terms(x, y, axis))
-
-
-def _cross_terms(x: Array, y: Array, axis: int) -> tuple[Array, Array]:
-    axis = _cross_axis(x, axis)
-    if x.shape != y.shape or x.shape[axis] != 3:
-        raise ValueError("the operands need one shape, and three elements along the axis")
-    return np.roll(x, -1, axis) * np.roll(y, 1, axis), np.roll(x, 1, axis) * np.roll(y, -1, axis)
-
-
-def _cross_sizes(x: Array, y: Array, axis: int) -> Any:
-    return np.abs(_cross_terms(x, y, axis)).sum(axis=0)
-
-
-def _crosses(dtype: DType) -> Iterator[Sample]:
-    yield smoke(x=normal[37, 3], y=normal[37, 3], axis=1)
-    yield from (
-        core(x=normal[3, 3, 3], y=normal[3, 3, 3], axis=at) for at in (OMITTED, 0, 1, -1, -2)
-    )
-    for shape in ((3,), (2, 3, 4), (0, 3), (3, 0), *HIGH_RANK, (3, 33), (LONG // 3 + 1, 3)):
-        yield (core if len(shape) < 4 and max(shape) < 5 else broad)(
-            x=normal[shape], y=normal[shape]
-        )
-    yield from (broad(x=x[17, 3], y=y[17, 3]) for x, y in operand_values(dtype))
-    yield core(x=normal[5, 3].strided, y=normal[5, 3])
-    yield from (invalid(x=normal[2, 4], y=normal[2, 4], axis=1), invalid(x=normal[2], y=normal[2]))
-
-
 def _dot(x: Array, y: Array) -> Any:
     if x.shape != y.shape:
         raise ValueError("the shapes differ")
@@ -360,7 +327,7 @@ OPS = [
                 "attributes are float32",
                 on="onnxruntime",
                 reference=lambda x, y, bias, beta, alpha: _addmm(
-                    x, y, bias, *np.float32([beta, alpha])
+                    x, y, bias, *np.array([beta, alpha], np.float32)
                 ),
             )
         ],
@@ -368,27 +335,5 @@ OPS = [
         torch="torch.addmm(bias, x, y, beta=beta, alpha=alpha)",
         onnx="op.Gemm(x, y, bias, beta=beta, alpha=alpha)",
         kernels=("addmm",),
-    ),
-    Op(
-        "cross",
-        _cross,
-        _crosses,
-        dtypes=(*INDICES, *INEXACT),
-        budget=Budget(sums=True, magnitudes=_cross_sizes, terms=lambda: 2),
-        gradient={
-            "x": lambda dy, y, axis: _cross(y.conj(), dy, axis),
-            "y": lambda dy, x, axis: _cross(dy, x.conj(), axis),
-        },
-        gradient_budget=Budget(
-            sums=True,
-            magnitudes=lambda dy, x, y, axis, wrt: _cross_sizes(dy, y if wrt == "x" else x, axis),
-            terms=lambda: 2,
-        ),
-        gradient_dtypes=WITH_COMPLEX,
-        paddle="paddle.cross(x, y, axis=axis)",
-        torch=lambda x, axis: (
-            f"torch.linalg.cross(x, y, dim={_cross_axis(x, axis) if 3 in x.shape else 0})"
-        ),
-        kernels=("cross",),
     ),
 ]

@@ -43,7 +43,7 @@ def _histograms(dtype: DType) -> Iterator[Sample]:
     grid = steps(0.25, 4)
     yield smoke(x=grid[3, 37], bins=8, low=-4, high=4)
     yield core(x=among(*range(8))[35])
-    options = {
+    options: dict[str, list[Any]] = {
         "bins": [1, 4, 7, 64],
         "span": [{}, {"low": -2, "high": 2}, {"low": 0, "high": 8}, {"low": -3.5, "high": 0.5}],
         "weight": [OMITTED, positive[67]],

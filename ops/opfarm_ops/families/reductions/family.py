@@ -100,10 +100,8 @@ class Slices:
             yield _sample(tier, x, axis, next(turns))
         yield from self._long(itertools.cycle(rows))
         yield from self._ranges(dtype, rows)
-        for axis in (2, -3):
-            yield invalid(
-                **_sample(core, self.everyday[3, 4], 0, rows[0]).arguments | {"axis": axis}
-            )
+        valid = _sample(core, self.everyday[3, 4], 0, rows[0]).arguments
+        yield from (invalid(**{**valid, "axis": axis}) for axis in (2, -3))
         if self.extra:
             yield from self.extra(dtype)
 

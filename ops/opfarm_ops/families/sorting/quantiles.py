@@ -69,12 +69,29 @@ def _point(x: Array, axis: Axis, q: float, interpolation: str, skips_nan: bool) 
     return _Point(rows, taken(order, low), taken(order, high), share)
 
 
-def _median(name: str, skips_nan: bool) -> Op:
-    def middle(x: Array, axis: Axis, mode: str) -> _Point:
-        return _point(x, axis, 0.5, "midpoint" if mode == "avg" else "lower", skips_nan)
+def _middle(x: Array, axis: Axis, mode: str, skips_nan: bool) -> _Point:
+    return _point(x, axis, 0.5, "midpoint" if mode == "avg" else "lower", skips_nan)
 
+
+def _verify_median(
+    got: Any, out: Any, point: _Point, mode: str, dtype: DType, skips_nan: bool
+) -> Iterator[Claim]:
+    if mode == "avg" and got.dtype.kind == "i":
+        yield _whole_mean_of_the_middle(got, point)
+    elif mode == "avg":
+        yield _mean_of_the_middle(got, point, dtype)
+    elif not isinstance(out, list):
+        yield Claim("values == the lower middle element", got, out)
+    else:
+        yield Claim("values == the lower middle element", got[0], out[0])
+        # A slice of nothing but NaN has no element to point at.
+        blank = (point.rows != point.rows).all(-1, keepdims=True) & skips_nan
+        yield from pointing(point.rows, np.where(blank, 0, got[1].reshape(blank.shape)), got[0])
+
+
+def _median(name: str, skips_nan: bool) -> Op:
     def reference(x: Array, axis: Axis = None, keepdim: bool = False, mode: str = "avg") -> Any:
-        point, shape = middle(x, axis, mode), reduced_shape(x, axis, keepdim)
+        point, shape = _middle(x, axis, mode, skips_nan), reduced_shape(x, axis, keepdim)
         values = (point.value if mode == "avg" else point.ends[0]).reshape(shape)
         indexed = mode == "min" and isinstance(axis, int)
         return [values, point.low.reshape(shape)] if indexed else values
@@ -82,18 +99,10 @@ def _median(name: str, skips_nan: bool) -> Op:
     def verify(
         got: Any, x: Array, axis: Axis, mode: str, out: Any, dtype: DType
     ) -> Iterator[Claim]:
-        point = middle(x, axis, mode)
-        if mode == "avg" and got.dtype.kind == "i":
-            yield _whole_mean_of_the_middle(got, point)
-        elif mode == "avg":
-            yield _mean_of_the_middle(got, point, dtype)
-        elif not isinstance(out, list):
-            yield Claim("values == the lower middle element", got, out)
-        else:
-            yield Claim("values == the lower middle element", got[0], out[0])
-            # A slice of nothing but NaN has no element to point at.
-            blank = (point.rows != point.rows).all(-1, keepdims=True) & skips_nan
-            yield from pointing(point.rows, np.where(blank, 0, got[1].reshape(blank.shape)), got[0])
+        return _verify_median(got, out, _middle(x, axis, mode, skips_nan), mode, dtype, skips_nan)
+
+    def gradient(dy: Array, x: Array, axis: Axis, mode: str) -> Any:
+        return _middle(x, axis, mode, skips_nan).gradient(dy, x, axis)
 
     def result(dtype: DType, mode: str) -> DType | None:
         if mode == "min":
@@ -119,7 +128,7 @@ def _median(name: str, skips_nan: bool) -> Op:
         dtypes=(*INDICES, *FLOATS),
         result=result,
         verify=verify,
-        gradient={"x": lambda dy, x, axis, mode: middle(x, axis, mode).gradient(dy, x, axis)},
+        gradient={"x": gradient},
         gradient_budget=DERIVATIVE,
         conventions=[
             ANY_OF_THE_TIES,

@@ -14,7 +14,7 @@ def order_of(rows: Array, descending: bool = False) -> Array:
     """A stable order, in which NaN is the largest."""
     if not descending:
         return np.argsort(rows, axis=-1, kind="stable")
-    return rows.shape[-1] - 1 - order_of(rows[..., ::-1])[..., ::-1]
+    return np.asarray(rows.shape[-1] - 1 - order_of(rows[..., ::-1])[..., ::-1])
 
 
 def taken(rows: Array, places: Array) -> Array:

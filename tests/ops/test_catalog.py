@@ -24,6 +24,7 @@ NOT_DIFFERENTIABLE = {
     "arange",
     "assign_value",
     "bincount",
+    "clip_by_norm",
     "diag_embed",
     "floor_divide",
     "frexp",

@@ -1,13 +1,15 @@
 """Norms of vectors and matrices, and the distance between two tensors."""
 
+import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from math import inf, isinf
 from typing import Any
 
 import numpy as np
 
 from opfarm_ops.arguments import Values
-from opfarm_ops.budgets import Budget
+from opfarm_ops.budgets import DERIVATIVE, SUMS, Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import const, nonzero, normal, planted, wide
 from opfarm_ops.dtypes import FORMATS, Array
@@ -141,6 +143,22 @@ def _distances(dtype: DType) -> Iterator[Sample]:
         yield broad(x=normal[shape], y=normal[shape])
     yield core(x=normal[5, 7].strided, y=normal[5, 7])
     yield invalid(x=normal[2, 3], y=normal[4])
+
+
+def _wholes(dtype: DType) -> Iterator[Sample]:
+    yield smoke(x=normal[3, 37])
+    yield from (core(x=normal[shape]) for shape in ((), EMPTY[1], HIGH_RANK[0]))
+    yield from (broad(x=normal[n]) for n in (*LENGTHS, 5000))
+    yield broad(x=normal(0, 0.25)[LONG])
+    yield from (core(x=filling[67]) for filling in _sizes(dtype))
+    yield core(x=normal[5, 7].strided)
+
+
+def _clips(dtype: DType) -> Iterator[Sample]:
+    """Norms fall on both sides of each limit."""
+    for sample, limit in zip(_wholes(dtype), itertools.cycle((2.0, 0.25, 6.0))):
+        yield replace(sample, arguments={**sample.arguments, "max_norm": limit})
+    yield core(x=normal[3, 37], max_norm=100.0)
 
 
 def _is_matrix(axis: Axis) -> bool:
@@ -300,5 +318,35 @@ OPS = [
         paddle="paddle.dist(x, y, p=p)",
         torch="torch.dist(x, y, p)",
         kernels=("dist",),
+    ),
+    Op(
+        "squared_l2_norm",
+        lambda x: np.sum(x * x).reshape(1),
+        _wholes,
+        budget=SUMS,
+        gradient={"x": lambda dy, x: 2 * dy[0] * x},
+        gradient_budget=DERIVATIVE,
+        conventions=[NO_EMPTY_INPUT],
+        paddle="paddle._C_ops.squared_l2_norm(x)",
+        onnx="op.ReduceSumSquare(op.Reshape(x, np.array([-1], 'int64')))",
+        kernels=("squared_l2_norm",),
+    ),
+    Op(
+        "clip_by_norm",
+        lambda x, max_norm: x * np.minimum(1, max_norm / _vector_norm(x)),
+        _clips,
+        budget=Budget(
+            scale=lambda x, out, dtype: out * roundings(x.size, dtype),
+            reason="every element carries the norm's error",
+        ),
+        conventions=[
+            NO_EMPTY_INPUT,
+            Convention(
+                "no scale is right for a norm that is not finite",
+                unspecified=lambda x: not np.isfinite(x).all(),
+            ),
+        ],
+        paddle="paddle.nn.clip.clip_by_norm(x, max_norm)",
+        kernels=("clip_by_norm",),
     ),
 ]

@@ -9,7 +9,7 @@ import numpy as np
 from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import SAME_VALUE
 from opfarm_ops.declaration import Claim, Convention
-from opfarm_ops.domains import const, integers, normal
+from opfarm_ops.domains import const, distinct, integers, normal
 from opfarm_ops.dtypes import FLOATS, INDICES, REALS, Array
 from opfarm_ops.families.reductions.axes import aligned, as_rows, from_rows, reduced_shape
 from opfarm_ops.families.reductions.domains import TIES, to_compare
@@ -230,7 +230,13 @@ OPS = [
     along_axes(
         "mode",
         _mode,
-        replace(_ORDERED, everyday=TIES, long=(integers(-50, 50),), keepdim=True),
+        replace(
+            _ORDERED,
+            everyday=TIES,
+            long=(integers(-50, 50),),
+            keepdim=True,
+            extra=lambda _: [core(x=distinct[3, 5], axis=1, keepdim=False)],
+        ),
         dtypes=(*INDICES, *FLOATS),
         budget=SAME_VALUE,
         verify=_verify_mode,

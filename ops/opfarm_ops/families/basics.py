@@ -7,7 +7,7 @@ import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor, Values
 from opfarm_ops.budgets import EXACT
-from opfarm_ops.declaration import Op
+from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import (
     SPECIAL_NUMBERS,
     const,
@@ -250,5 +250,10 @@ OPS = [
         torch=_torch_reshape,
         onnx=_onnx_reshape,
         aliases=("reshape2",),
+        conventions=[
+            Convention(
+                "a 0 always copied the extent", "paddle<3", lambda x: not x.size, absent=True
+            )
+        ],
     ),
 ]

@@ -140,6 +140,12 @@ _DIVISION_CONVENTIONS = (
         reference=lambda x, y, axis: _truncated(*_aligned(x, y, axis)),
     ),
     Convention(
+        "the API did not promote two integer tensors either",
+        on="paddle<3",
+        when=lambda x, y, dtype: dtype in INTEGERS and type(x) is type(y),
+        reference=lambda x, y, axis: _truncated(*_aligned(x, y, axis)),
+    ),
+    Convention(
         "the quotient may be rounded to the dtype before it is made whole",
         when=lambda dtype, rounding_mode: rounding_mode and dtype in INEXACT,
         unspecified=lambda x, y, dtype: near_a_whole_number(x / y, dtype),

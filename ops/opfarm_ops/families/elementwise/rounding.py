@@ -7,7 +7,7 @@ import numpy as np
 
 from opfarm_ops.budgets import DERIVATIVE, EXACT, SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention, Op
-from opfarm_ops.domains import nonzero, normal, wide
+from opfarm_ops.domains import nonzero, normal, positive, wide
 from opfarm_ops.dtypes import (
     COMPLEX,
     FLOATS,
@@ -21,7 +21,12 @@ from opfarm_ops.dtypes import (
     Array,
 )
 from opfarm_ops.families.elementwise.family import Options, binary, maths
-from opfarm_ops.families.elementwise.leeway import ADDS_AN_AXIS, COMPOSITE, near_a_whole_number
+from opfarm_ops.families.elementwise.leeway import (
+    ADDS_AN_AXIS,
+    COMPOSITE,
+    cancelling_slope,
+    near_a_whole_number,
+)
 from opfarm_ops.families.elementwise.operands import DIVISIBLE, by_minus_one, by_operands
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, core
@@ -254,5 +259,18 @@ OPS = [
         dtypes=(DType.FLOAT32, DType.FLOAT64),
         budget=EXACT,
         gradient_budget=DERIVATIVE,
+    ),
+    binary(
+        "polar",
+        lambda x, y: _joined(x * np.cos(y), x * np.sin(y)),
+        positive,
+        gradient={
+            "x": lambda dy, y: (dy * np.exp(-1j * y)).real,
+            "y": lambda dy, out: (dy * np.conj(out)).imag,
+        },
+        dtypes=(DType.FLOAT32, DType.FLOAT64),
+        gradient_budget=cancelling_slope(
+            lambda dy, x, wrt: 4 * dy * (x if wrt == "y" else 1), "the two parts of dy may cancel"
+        ),
     ),
 ]

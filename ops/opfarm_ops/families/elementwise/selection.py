@@ -201,6 +201,12 @@ OPS = [
                 absent=True,
             ),
             Convention(
+                "Paddle's kernel states a limit of 6 axes",
+                "paddle",
+                lambda x: x.ndim > 6,
+                absent=True,
+            ),
+            Convention(
                 "Paddle has no gradient for the weight",
                 "paddle",
                 unspecified_gradient=lambda wrt: wrt == "weight",

@@ -42,14 +42,14 @@ def idle_until_woken(redis, tmp_path):
 
 def send_task(redis):
     with celery_app(redis.url) as celery:
-        return celery.send_task(CLAIM_TASK, queue=QUEUE).id
+        celery.send_task(CLAIM_TASK, queue=QUEUE)
 
 
 def test_a_busy_slot_passes_its_task_on_and_consumes_again_after_redis_restarts(
     redis, idle_until_woken, tmp_path
 ):
-    sent = send_task(redis).encode()
-    eventually(lambda: sent not in (redis.client.lindex(QUEUE, 0) or sent))
+    send_task(redis)
+    eventually(lambda: redis.client.hlen("unacked") == 1 and redis.client.llen(QUEUE) == 1)
 
     redis.stop()  # The task is still running, so its acknowledgement will be lost.
     assert idle_until_woken()

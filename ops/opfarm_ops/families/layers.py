@@ -27,11 +27,6 @@ def reference_of(model: Callable[..., Any]) -> Formula:
     return wraps(model)(lambda **arguments: model(**arguments).output())
 
 
-def require(condition: object, what: str) -> None:
-    if not condition:
-        raise ValueError(f"the arguments do not fit: {what}")
-
-
 def since(release: str, what: str, when: Formula | None = None) -> Convention:
     reason = f"{what} came with Paddle {release}"
     return Convention(reason, on=f"paddle<{release}", when=when, absent=True)

@@ -9,8 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from opfarm_ops.arguments import Shape
+from opfarm_ops.declaration import require
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layers import is_last, require
+from opfarm_ops.families.layers import is_last
 
 # Before and after, for each spatial axis.
 Pads: TypeAlias = list[tuple[int, int]]

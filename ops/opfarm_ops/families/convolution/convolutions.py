@@ -10,7 +10,7 @@ import numpy as np
 
 from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import SUMS
-from opfarm_ops.declaration import Convention, Gradient, Op
+from opfarm_ops.declaration import Convention, Gradient, Op, require
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.convolution.samples import Convolutions
 from opfarm_ops.families.layers import (
@@ -18,7 +18,6 @@ from opfarm_ops.families.layers import (
     from_first,
     onnx_format,
     reference_of,
-    require,
     to_first,
     torch_format,
 )

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from opfarm_ops.budgets import SUMS
-from opfarm_ops.declaration import Op
+from opfarm_ops.declaration import Op, require
 from opfarm_ops.domains import integers, nonzero, normal, planted, positive
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layers import require
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import LENGTHS
 

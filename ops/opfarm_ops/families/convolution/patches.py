@@ -6,10 +6,10 @@ from typing import Any
 
 from opfarm_ops.arguments import Shape, Values
 from opfarm_ops.budgets import EXACT, SUMS
-from opfarm_ops.declaration import Op
+from opfarm_ops.declaration import Op, require
 from opfarm_ops.domains import normal, specials, wide
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layers import require
+from opfarm_ops.families.layers import since
 from opfarm_ops.families.windows import Slide, Windows, is_symmetric, onnx_pads, per_axis
 from opfarm_ops.samples import OMITTED, Sample, Tier, broad, core, invalid, pairwise, smoke
 
@@ -122,6 +122,9 @@ OPS = [
         _fold_samples,
         budget=SUMS,
         gradient={"x": lambda dy, **given: _columns(_fold_slide(**given).windows(), dy)},
+        conventions=[
+            since("3.0", "an output of one row or column", lambda output_sizes: 1 in output_sizes)
+        ],
         paddle=f"F.fold(x, output_sizes, {_SETTINGS})",
         torch=lambda paddings: _torch("F.fold(x, output_sizes", paddings),
         onnx=_col2im,

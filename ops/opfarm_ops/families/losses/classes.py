@@ -7,9 +7,9 @@ import numpy as np
 
 from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import Budget
-from opfarm_ops.declaration import Convention, Op
+from opfarm_ops.declaration import Convention, Op, require
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layers import require, single_precision, sum_scale
+from opfarm_ops.families.layers import single_precision, sum_scale
 from opfarm_ops.families.losses import class_samples
 from opfarm_ops.families.losses.family import Losses, Rounded, gradients_of, loss
 from opfarm_ops.families.normalization.softmax import SHARE_FLOOR, Softmax

@@ -56,10 +56,9 @@ class Losses:
     def gradient_error(self, wrt: str, dy: Array, dtype: DType) -> Array:
         slope = self.slopes[wrt]
         errors = slope.error(dtype) + np.abs(slope.values) * (4 + self._counting(dtype))
-        # The upstream gradient's share may be subnormal, in float16 above all.
-        return np.asarray(
-            np.abs(self._upstream(dy)) * errors + FORMATS[dtype].tiny * np.abs(slope.values)
-        )
+        # A mean's 1 / n may be subnormal, in float16 above all, and so may its products.
+        underflow = FORMATS[dtype].tiny * (1 + np.abs(slope.values)) * np.abs(dy).max(initial=1)
+        return np.asarray(np.abs(self._upstream(dy)) * errors + underflow)
 
     @property
     def divisor(self) -> float:

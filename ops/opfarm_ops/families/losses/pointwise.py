@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from opfarm_ops.arguments import Shape, Tensor, Values
-from opfarm_ops.declaration import Convention
+from opfarm_ops.declaration import Convention, require
 from opfarm_ops.domains import (
     among,
     integers,
@@ -23,7 +23,7 @@ from opfarm_ops.domains import (
     uniform,
 )
 from opfarm_ops.dtypes import FORMATS, Array
-from opfarm_ops.families.layers import require, since, single_precision
+from opfarm_ops.families.layers import since, single_precision
 from opfarm_ops.families.losses.family import Losses, Rounded, loss
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke

@@ -9,7 +9,7 @@ import scipy
 
 from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import SAME_VALUE, Budget
-from opfarm_ops.declaration import Convention, Op
+from opfarm_ops.declaration import Convention, Op, require
 from opfarm_ops.domains import (
     const,
     distinct,
@@ -28,7 +28,6 @@ from opfarm_ops.families.layers import (
     CHANNELS_LAST,
     image,
     is_last,
-    require,
     since,
     torch_format,
 )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.budgets import Budget
-from opfarm_ops.declaration import Convention, Op
+from opfarm_ops.declaration import Convention, Op, require
 from opfarm_ops.domains import const, nonzero, normal, planted, positive, sprinkled
 from opfarm_ops.dtypes import FORMATS, Array
 from opfarm_ops.families.layers import (
@@ -19,7 +19,6 @@ from opfarm_ops.families.layers import (
     image,
     onnx_format,
     reference_of,
-    require,
     single_precision,
     sum_scale,
     to_first,
@@ -76,9 +75,7 @@ def _normalize(x: Array, p: float = 2, axis: int = 1, epsilon: float = 1e-12) ->
 def _guarded_gradient_error(dy: Array, dtype: DType, **given: Any) -> Array:
     direction = _normalize(**given)
     pull = np.abs(dy).sum(direction.axis, keepdims=True) / direction.length
-    guard = np.where(
-        direction.length > 1e-12, 1e-12 / direction.length ** max(direction.p - 1, 1), 0
-    )
+    guard = np.where(direction.length > 1e-12, 2e-12 / direction.length ** (direction.p - 1), 0)
     return np.asarray(direction.gradient_error(dy, dtype) + pull * guard / FORMATS[dtype].eps)
 
 

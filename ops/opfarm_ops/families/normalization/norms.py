@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Tensor
-from opfarm_ops.declaration import Convention
+from opfarm_ops.declaration import Convention, refused, require
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.layers import (
     accumulator,
     is_last,
     onnx_format,
     reference_of,
-    require,
     since,
     single_precision,
     to_first,
@@ -214,11 +213,10 @@ OPS = [
         _layer,
         partial(norm_samples.over_last_axes, True),
         conventions=[
-            Convention(
+            refused(
                 "Paddle refuses an epsilon above 0.001, and a tensor with no batch axis",
                 on="paddle",
                 when=lambda x, last, epsilon: epsilon > 0.001 or x.ndim == last,
-                absent=True,
             )
         ],
         paddle=lambda x, last: (
@@ -251,11 +249,10 @@ OPS = [
         norm_samples.groups,
         conventions=[
             since("3.0", "the function group_norm"),
-            Convention(
+            refused(
                 "Paddle decomposes it only for three axes or more",
                 on="paddle:prim",
                 when=lambda x: x.ndim == 2,
-                absent=True,
             ),
         ],
         paddle=(

@@ -13,7 +13,7 @@ from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import among, const, integers, normal, planted, sprinkled, uniform
 from opfarm_ops.dtypes import FORMATS, HALVES, Array
 from opfarm_ops.families.layers import sum_scale
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
+from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke, thorough
 from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
 from opfarm_ops.vocabulary import DType
 
@@ -91,7 +91,10 @@ def _samples(dtype: DType) -> Iterator[Sample]:
     for length in LENGTHS:
         yield broad(x=normal(0, 3)[2, length])
         yield broad(x=normal(0, 3)[2, 3, length], axis=1)
-    yield broad(x=normal(0, 0.01)[LONG + 4096])
+    # This row's sum is past float16. Wider dtypes wait, since some kernels are quadratic in it.
+    yield (broad if dtype in HALVES else thorough)(x=normal(0, 0.01)[LONG + 4096])
+    yield broad(x=normal(0, 0.01)[5003])
+    yield broad(x=normal[300, 229])
     yield broad(x=normal(0, 0.01)[5000, 3], axis=0)
     yield broad(x=normal[5000, 3])
     masked = sprinkled(normal, -math.inf)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Shape
+from opfarm_ops.declaration import require
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layers import extents_of, from_first, require, to_first
+from opfarm_ops.families.layers import extents_of, from_first, to_first
 from opfarm_ops.families.windows import Slide, Windows, adaptive_windows, per_axis
 
 

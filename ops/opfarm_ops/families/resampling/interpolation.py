@@ -9,7 +9,7 @@ import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor, Values
 from opfarm_ops.budgets import EXACT, Budget
-from opfarm_ops.declaration import Op
+from opfarm_ops.declaration import Op, require
 from opfarm_ops.domains import const, literal, normal, specials, wide
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.layers import (
@@ -20,7 +20,6 @@ from opfarm_ops.families.layers import (
     is_last,
     onnx_format,
     reference_of,
-    require,
     since,
     to_first,
     torch_format,

@@ -33,7 +33,8 @@ class Convention:
 
     `reference`, `gradient`, `result` and the budgets replace the op's own. `also` and
     `also_gradient` give a second accepted answer. The `unspecified` formulas mark elements that
-    may be anything. With `absent`, the runtime has no such call, and the case is not made.
+    may be anything. With `absent`, the runtime has no such call, and the case is not made. With
+    `may_raise`, an exception makes the case unsupported, but any result is still judged.
     """
 
     reason: str
@@ -49,6 +50,7 @@ class Convention:
     unspecified: Formula | None = None
     unspecified_gradient: Formula | None = None
     absent: bool = False
+    may_raise: bool = False
 
 
 def refused(reason: str, on: str, when: Formula) -> Convention:

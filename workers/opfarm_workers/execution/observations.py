@@ -72,7 +72,7 @@ def observe(
     subject: Subject, trial: Trial, outcome: Outcome, allowances: Sequence[Allowance]
 ) -> Observation:
     if outcome.status is not Status.OK:
-        return Observation(subject, outcome, *_without_outputs(outcome, subject.case))
+        return Observation(subject, outcome, *_without_outputs(outcome, trial))
     judgement = judge(trial, outcome.outputs, allowances)
     if not judgement.ok:
         cause = _cause_of(judgement, subject.case)
@@ -99,11 +99,13 @@ def _cause_of(judgement: Judgement, case: Case) -> str:
     return judgement.cause
 
 
-def _without_outputs(outcome: Outcome, case: Case) -> tuple[Verdict, str, str]:
+def _without_outputs(outcome: Outcome, trial: Trial) -> tuple[Verdict, str, str]:
     line = " ".join(outcome.message.split())[:_SUMMARY_CHARS]
     match outcome.status:
-        case Status.RAISED if case.must_raise:
+        case Status.RAISED if trial.case.must_raise:
             return Verdict.PASS, "", ""
+        case Status.RAISED if any(each.may_raise for each in trial.conventions):
+            return Verdict.UNSUPPORTED, "", f"{Status.REFUSED_BY_API.value}: {line}"
         case Status.RAISED:
             gist = _PARTICULARS.sub("_", line.partition(" (at /")[0])
             cause = f"raises {gist}"[:_CAUSE_CHARS].rstrip()

@@ -11,6 +11,7 @@ from opfarm_ops.declaration import Op
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import INDICES, INEXACT, Array
 from opfarm_ops.families.linalg.products import operand_values
+from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT
 from opfarm_ops.families.reductions.sums import WITH_COMPLEX
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import HIGH_RANK, LONG
@@ -67,6 +68,7 @@ OPS = [
             terms=lambda: 2,
         ),
         gradient_dtypes=WITH_COMPLEX,
+        conventions=[NO_EMPTY_INPUT],
         paddle="paddle.cross(x, y, axis=axis)",
         torch=lambda x, axis: (
             f"torch.linalg.cross(x, y, dim={_cross_axis(x, axis) if 3 in x.shape else 0})"

@@ -8,11 +8,11 @@ import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor, Values
 from opfarm_ops.budgets import SUMS
-from opfarm_ops.declaration import Op
+from opfarm_ops.declaration import Convention, Op, refused
 from opfarm_ops.domains import normal, uniform
 from opfarm_ops.dtypes import INDICES, INEXACT, Array
 from opfarm_ops.families.linalg.products import operand_values
-from opfarm_ops.families.reductions.family import only_for, refused
+from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT, only_for
 from opfarm_ops.families.reductions.sums import WITH_COMPLEX
 from opfarm_ops.gradients import unbroadcast
 from opfarm_ops.samples import Sample, broad, core, invalid, smoke
@@ -111,6 +111,15 @@ OPS = [
         gradient={"operands": _gradient},
         gradient_dtypes=WITH_COMPLEX,
         conventions=[
+            NO_EMPTY_INPUT,
+            Convention(
+                "only an ellipsis could broadcast",
+                on="paddle<3",
+                when=lambda equation, operands: (
+                    "..." not in equation and any(1 in x.shape for x in operands)
+                ),
+                may_raise=True,
+            ),
             only_for((DType.INT64, *INEXACT), on="torch"),
             refused(
                 "an ellipsis has one rank in all operands",

@@ -15,6 +15,7 @@ from opfarm_ops.domains import const, normal, planted, positive, uniform, wide
 from opfarm_ops.dtypes import FLOATS, INDICES, INEXACT, LIMITS, Array
 from opfarm_ops.families.linalg.matrices import adjoint
 from opfarm_ops.families.reductions.domains import TIES, neighbours, past_floats
+from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT
 from opfarm_ops.families.reductions.sums import WITH_COMPLEX
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke, thorough
@@ -92,6 +93,7 @@ def product(
     usual: OpFields = {
         "dtypes": (*INDICES, *INEXACT),
         "budget": SUMS,
+        "conventions": [NO_EMPTY_INPUT],
         "gradient_dtypes": WITH_COMPLEX,
     }
     return Op(name, reference, samples, **(usual | more))
@@ -323,13 +325,14 @@ OPS = [
             "bias": lambda dy, beta: beta * dy,
         },
         conventions=[
+            NO_EMPTY_INPUT,
             Convention(
                 "attributes are float32",
                 on="onnxruntime",
                 reference=lambda x, y, bias, beta, alpha: _addmm(
                     x, y, bias, *np.array([beta, alpha], np.float32)
                 ),
-            )
+            ),
         ],
         paddle="paddle.addmm(bias, x, y, beta=beta, alpha=alpha)",
         torch="torch.addmm(bias, x, y, beta=beta, alpha=alpha)",

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Shape, Values
-from opfarm_ops.declaration import Op
+from opfarm_ops.declaration import Op, refused
 from opfarm_ops.domains import const, literal, normal
 from opfarm_ops.dtypes import COMPLEX, Array
+from opfarm_ops.families.layers import since
 from opfarm_ops.families.linalg.family import SCALES, amplification, normwise, squares
 from opfarm_ops.families.linalg.matrices import (
     LAPACK,
@@ -21,7 +22,7 @@ from opfarm_ops.families.linalg.matrices import (
     pivoting,
     spaced,
 )
-from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT, refused
+from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT
 from opfarm_ops.families.reductions.sums import WITH_COMPLEX, products_of_others
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 
@@ -270,7 +271,7 @@ OPS = [
         gradient={"x": _solve_dx, "y": _solve_dy},
         gradient_budget=normwise(_solve_gradient_error),
         gradient_dtypes=WITH_COMPLEX,
-        conventions=[NO_EMPTY_INPUT],
+        conventions=[NO_EMPTY_INPUT, since("3.0", "left", lambda left: not left)],
         paddle="paddle.linalg.solve(x, y, left=left)",
         torch="torch.linalg.solve(x, y, left=left)",
         kernels=("solve",),

@@ -11,6 +11,7 @@ from opfarm_ops.budgets import SUMS, Budget
 from opfarm_ops.declaration import Op
 from opfarm_ops.domains import among, const, integers, normal, positive, sprinkled, steps
 from opfarm_ops.dtypes import FLOATS, INDICES, Array
+from opfarm_ops.families.layers import since
 from opfarm_ops.families.reductions.domains import limits, past_floats
 from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT, only_for
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
@@ -112,7 +113,15 @@ OPS = [
         dtypes=(*INDICES, *_WIDE_FLOATS),
         result=lambda weight, density: DType.FLOAT32 if weight or density else DType.INT64,
         budget=Budget(sums=True, magnitudes=lambda out: 2 * out, terms=lambda x: x.size),
-        conventions=[NO_EMPTY_INPUT, only_for(FLOATS, on="torch")],
+        conventions=[
+            NO_EMPTY_INPUT,
+            only_for(FLOATS, on="torch"),
+            since(
+                "3.0",
+                "weight, density or a fractional bound",
+                lambda weight, density, low: weight or density or low % 1,
+            ),
+        ],
         paddle="paddle.histogram(x, bins=bins, min=low, max=high, weight=weight, density=density)",
         torch=_torch_histogram,
         kernels=("histogram",),

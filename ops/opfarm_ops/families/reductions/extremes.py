@@ -52,7 +52,7 @@ def _extreme(name: str, fold: Formula, onnx: str, *conventions: Convention) -> O
         budget=SAME_VALUE,
         gradient={"x": shared_by_ties},
         gradient_budget=DERIVATIVE,
-        conventions=[*conventions, _nan_is_unspecified("onnxruntime")],
+        conventions=[*conventions, _nan_is_unspecified("onnxruntime paddle<3")],
         paddle=paddle_call(name),
         torch=torch_call(f"a{plain}"),
         onnx=onnx_call(onnx),

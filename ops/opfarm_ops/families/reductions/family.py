@@ -8,8 +8,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Tensor, Values
-from opfarm_ops.declaration import Convention, Op, OpFields
+from opfarm_ops.arguments import Shape, Tensor, Values, tensors_in
+from opfarm_ops.declaration import Convention, Op, OpFields, refused
 from opfarm_ops.domains import normal, planted, uniform
 from opfarm_ops.dtypes import FORMATS
 from opfarm_ops.families.reductions.axes import length_of
@@ -33,15 +33,11 @@ from opfarm_ops.vocabulary import DType
 EXTREME_LAST = (planted(normal, 100, -1), planted(normal, -100, -1))
 
 NO_EMPTY_INPUT = Convention(
-    "older releases refuse a 0-size tensor",
+    "older releases refuse most 0-size tensors",
     on="paddle<3.1",
-    when=lambda x: not x.size,
-    absent=True,
+    when=lambda **arguments: any(not tensor.size for _, tensor in tensors_in(arguments)),
+    may_raise=True,
 )
-
-
-def refused(reason: str, on: str, when: Formula) -> Convention:
-    return Convention(reason, on=on, when=when, absent=True)
 
 
 def rank_limit(most: int) -> Convention:

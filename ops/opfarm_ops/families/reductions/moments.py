@@ -10,6 +10,7 @@ from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Convention
 from opfarm_ops.domains import const, normal, wide
 from opfarm_ops.dtypes import FORMATS, Array
+from opfarm_ops.families.layers import since
 from opfarm_ops.families.reductions.axes import (
     Axis,
     aligned,
@@ -111,12 +112,7 @@ OPS = [
         gradient_budget=Budget(scale=_var_gradient_error, reason=_REASON),
         conventions=[
             _ONE_ELEMENT,
-            Convention(
-                "older releases have no `correction`",
-                on="paddle<3.3",
-                when=lambda correction: correction != 1,
-                absent=True,
-            ),
+            since("3.3", "correction", lambda correction: correction != 1),
         ],
         paddle=paddle_call("var", "unbiased=unbiased, correction=correction"),
         torch=_in_torch("var"),

@@ -13,6 +13,7 @@ from opfarm_ops.budgets import DERIVATIVE, SUMS, Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import const, nonzero, normal, planted, wide
 from opfarm_ops.dtypes import FORMATS, Array
+from opfarm_ops.families.layers import since
 from opfarm_ops.families.reductions.axes import (
     Axis,
     aligned,
@@ -27,6 +28,7 @@ from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT, Slices, along_
 from opfarm_ops.formulas import Formula, Scope
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 from opfarm_ops.shapes import BROADCASTS, EMPTY, HIGH_RANK, LENGTHS, LONG
+from opfarm_ops.targets import Target, selects
 from opfarm_ops.vocabulary import DType
 
 _ORDERS = [OMITTED, 1, inf, 3, 0, -inf, 0.5, -1.5]
@@ -110,6 +112,13 @@ def _padded_divisor(usual: Formula) -> Convention:
         when=lambda dtype: dtype is DType.FLOAT64,
         gradient_budget=Budget(scale=scale, reason=reason),
     )
+
+
+def _paddle_vector_norm(target: Target, axis: Axis) -> str | None:
+    """Before `vector_norm` came, `norm` took the same arguments, with up to two axes."""
+    if not selects("paddle<3", target):
+        return paddle_call("linalg.vector_norm", "p=p")
+    return paddle_call("linalg.norm", "p=p") if axis is None or isinstance(axis, int) else None
 
 
 def _onnx_norm(axis: Axis, keepdim: bool, p: float) -> str | None:
@@ -271,7 +280,7 @@ OPS = [
                 absent=True,
             ),
         ],
-        paddle=paddle_call("linalg.vector_norm", "p=p"),
+        paddle=_paddle_vector_norm,
         torch=torch_call("linalg.vector_norm", "ord=p"),
         onnx=_onnx_norm,
         aliases=("p_norm",),
@@ -285,7 +294,15 @@ OPS = [
         budget=Budget(scale=_norm_error, reason=_REASON),
         gradient={"x": _norm_gradient},
         gradient_budget=Budget(scale=_norm_gradient_error, reason=_REASON),
-        conventions=[NO_EMPTY_INPUT, _padded_divisor(_norm_gradient_error)],
+        conventions=[
+            NO_EMPTY_INPUT,
+            _padded_divisor(_norm_gradient_error),
+            since(
+                "3.0",
+                "every matrix norm but Frobenius's",
+                lambda axis, p: _as_vector(axis, p) is None,
+            ),
+        ],
         paddle=paddle_call("linalg.norm", "p=p"),
         torch=_torch_norm,
         aliases=("frobenius_norm", "matrix_norm"),

@@ -9,6 +9,7 @@ from opfarm_ops.budgets import SAME_VALUE, Budget
 from opfarm_ops.declaration import Claim, Convention, Op
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import FLOATS, INDICES, INEXACT, INTEGERS, NUMBERS, NUMPY, Array
+from opfarm_ops.families.layers import since
 from opfarm_ops.families.reductions.accumulators import (
     ONNX_KEEPS,
     TORCH_WIDENS,
@@ -201,12 +202,7 @@ OPS = [
         conventions=[
             TORCH_WIDENS,
             no_axis_of_a_scalar("paddle"),
-            Convention(
-                "older releases need `dim`",
-                on="paddle<3.3",
-                when=lambda axis: axis is None,
-                absent=True,
-            ),
+            since("3.3", "leaving out dim", lambda axis: axis is None),
         ],
         paddle="paddle.cumprod(x, dim=axis, dtype=to)",
         torch=_in_torch("cumprod", "dtype=to"),

@@ -317,6 +317,7 @@ OPS = [
             reason="it is a chain of additions, each of which may round to the dtype",
         ),
         gradient={"inputs": lambda dy, inputs: [dy] * len(inputs)},
+        conventions=[NO_EMPTY_INPUT],
         paddle="paddle.add_n(inputs)",
         onnx="op.Sum(*inputs)",
         kernels=("add_n",),

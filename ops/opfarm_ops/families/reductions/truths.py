@@ -8,7 +8,7 @@ import numpy as np
 
 from opfarm_ops.arguments import Tensor, values
 from opfarm_ops.budgets import EXACT
-from opfarm_ops.declaration import Convention, Op
+from opfarm_ops.declaration import Convention, Op, refused
 from opfarm_ops.domains import const, given, integers, nonzero, planted
 from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import ALL, BOOL, FLOATS, FORMATS, INDICES, LIMITS, Array
@@ -26,7 +26,6 @@ from opfarm_ops.families.reductions.family import (
     Slices,
     along_axes,
     only_for,
-    refused,
 )
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, pairwise, smoke

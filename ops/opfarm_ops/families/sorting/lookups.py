@@ -12,6 +12,7 @@ from opfarm_ops.declaration import Claim, Convention, Op
 from opfarm_ops.domains import among, const, distinct, integers, normal, sprinkled, wide
 from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import FLOATS, INDICES, NUMPY, Array
+from opfarm_ops.families.layers import since
 from opfarm_ops.families.reductions.domains import TIES, limits, neighbours
 from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
@@ -190,18 +191,8 @@ OPS = [
                 on="paddle",
                 also=lambda sequence, x, out: np.where(np.isinf(x), sequence.shape[-1], out),
             ),
-            Convention(
-                "older releases have no `side` or `sorter`",
-                on="paddle<3.3",
-                when=lambda side, sorter: side or sorter,
-                absent=True,
-            ),
-            Convention(
-                "older releases refuse a 0-size tensor",
-                on="paddle<3.1",
-                when=lambda sequence, x: not (sequence.size and x.size),
-                absent=True,
-            ),
+            since("3.3", "side or sorter", lambda side, sorter: side or sorter),
+            NO_EMPTY_INPUT,
         ],
         paddle=f"paddle.{_SEARCH}",
         torch=f"torch.{_SEARCH}",

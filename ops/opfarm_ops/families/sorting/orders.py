@@ -11,6 +11,7 @@ from opfarm_ops.budgets import SAME_VALUE
 from opfarm_ops.declaration import Claim, Convention
 from opfarm_ops.domains import const, distinct, integers, normal
 from opfarm_ops.dtypes import FLOATS, INDICES, REALS, Array
+from opfarm_ops.families.layers import since
 from opfarm_ops.families.reductions.axes import aligned, as_rows, from_rows, reduced_shape
 from opfarm_ops.families.reductions.domains import TIES, to_compare
 from opfarm_ops.families.reductions.family import EXTREME_LAST, Slices, along_axes
@@ -155,6 +156,7 @@ def _last(length: int) -> int:
     return length
 
 
+_STABLE = since("3.0", "stable", lambda stable: stable)
 _RANKS = [_third, 1, _last]
 
 OPS = [
@@ -170,7 +172,7 @@ OPS = [
             )
         },
         gradient_budget=SAME_VALUE,
-        conventions=[replace(ANY_OF_THE_TIES, when=lambda stable: not stable)],
+        conventions=[replace(ANY_OF_THE_TIES, when=lambda stable: not stable), _STABLE],
         paddle="paddle.sort(x, axis=axis, descending=descending, stable=stable)",
         torch="torch.sort(x, dim=axis, descending=descending, stable=stable)[0]",
         kernels=("argsort",),
@@ -182,6 +184,7 @@ OPS = [
         dtypes=REALS,
         budget=SAME_VALUE,
         verify=_verify_argsort,
+        conventions=[_STABLE],
         paddle="paddle.argsort(x, axis=axis, descending=descending, stable=stable)",
         torch="torch.argsort(x, dim=axis, descending=descending, stable=stable)",
         kernels=("argsort",),

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import DERIVATIVE, Budget
-from opfarm_ops.declaration import Claim, Convention, Op
+from opfarm_ops.declaration import Claim, Convention, Op, refused
 from opfarm_ops.domains import literal, normal, sprinkled
 from opfarm_ops.dtypes import FLOATS, FORMATS, INDICES, Array
+from opfarm_ops.families.layers import since
 from opfarm_ops.families.reductions.axes import Axis, as_rows, length_of, reduced_shape
 from opfarm_ops.families.reductions.domains import to_compare
-from opfarm_ops.families.reductions.family import Slices, along_axes, no_axis_of_a_scalar, refused
+from opfarm_ops.families.reductions.family import Slices, along_axes, no_axis_of_a_scalar
 from opfarm_ops.families.sorting.ranks import ANY_OF_THE_TIES, order_of, pointing, scattered, taken
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise
 from opfarm_ops.vocabulary import DType
@@ -132,6 +134,7 @@ def _median(name: str, skips_nan: bool) -> Op:
         gradient_budget=DERIVATIVE,
         conventions=[
             ANY_OF_THE_TIES,
+            since("3.0", "mode", lambda mode: mode != "avg"),
             refused("it wants at least one axis", "paddle", lambda axis: axis == []),
         ],
         paddle=f"paddle.{name}(x, axis=axis, keepdim=keepdim, mode=mode)",
@@ -218,6 +221,13 @@ def _quantile(name: str, skips_nan: bool) -> Op:
         conventions=[
             ANY_OF_THE_TIES,
             no_axis_of_a_scalar("paddle"),
+            since("3.0", "interpolation", lambda interpolation: interpolation != "linear"),
+            since("3.0", "a tensor for q", lambda q: isinstance(q, Tensor)),
+            refused(
+                "the result was always float64",
+                "paddle<3",
+                lambda dtype: dtype is not DType.FLOAT64,
+            ),
             refused("it wants at least one element", "torch", lambda x: not x.size),
             refused("several axes come as a list", "paddle", lambda axis: isinstance(axis, tuple)),
             Convention(

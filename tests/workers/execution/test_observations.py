@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+from opfarm_ops.cases import case_from_id
+from opfarm_ops.catalog import load_catalog
+from opfarm_ops.targets import Target
+from opfarm_ops.vocabulary import Verdict
+from opfarm_runner.protocol import Outcome, Status
+from opfarm_workers.execution.observations import Subject, observe
+
+ZEROS = np.zeros((2, 3), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("release", "outcome", "verdict"),
+    [
+        ("2.6.2", Outcome(Status.RAISED), Verdict.UNSUPPORTED),
+        ("3.3.1", Outcome(Status.RAISED), Verdict.FAIL),
+        ("2.6.2", Outcome(Status.OK, outputs=(ZEROS,)), Verdict.PASS),
+        ("2.6.2", Outcome(Status.OK, outputs=(ZEROS + 1,)), Verdict.FAIL),
+        ("2.6.2", Outcome(Status.CRASHED), Verdict.CRASH),
+    ],
+)
+def test_a_release_that_may_refuse_a_call_may_not_get_it_wrong(release, outcome, verdict):
+    case = case_from_id("matmul:float32(x=normal[2,0],y=normal[0,3])", load_catalog())
+    subject = Subject(case, Target("paddle", "eager", release))
+    trial, _ = subject.prepare()
+    assert observe(subject, trial, outcome, ()).verdict is verdict

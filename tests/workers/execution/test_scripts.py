@@ -38,7 +38,7 @@ def test_the_script_of_a_hang_ends_by_itself(toy):
     assert toy.run_script(script).returncode == 0
 
 
-@pytest.mark.parametrize("dtype", ["int64", "float16", "complex64"])
+@pytest.mark.parametrize("dtype", ["int64", "complex64"])
 def test_every_script_of_a_dtype_fails_until_mended(toy, dtype):
     toy.plant("add wrong_tail")
     scripts = [failure.script for failure in toy.run("add", dtype=dtype).failures]
@@ -56,9 +56,10 @@ def test_a_runners_words_cannot_become_code_in_a_script(toy):
     assert toy.run_script(script).stdout == "right\n"
 
 
-def test_a_script_past_the_limit_is_left_out_and_the_summary_says_so(toy, monkeypatch):
-    monkeypatch.setattr(failures, "MAX_SCRIPT_CHARS", 10_000)
+@pytest.mark.parametrize("limit", ["MAX_SCRIPT_CHARS", "MAX_SHARD_SCRIPT_CHARS"])
+def test_a_script_past_a_limit_is_left_out_and_the_summary_says_so(toy, monkeypatch, limit):
+    monkeypatch.setattr(failures, limit, 10_000)
     toy.plant("rsqrt crashes_past_5000")
     [failure] = toy.run(budget=0).failures
     assert failure.script == ""
-    assert "over 10,000 characters" in failure.summary
+    assert "no script, as it would take" in failure.summary

@@ -41,7 +41,6 @@ class _Inquiry:
             self._examine_open()
             with suppress(OutOfTimeError):
                 self._look_for_bystanders()
-            self._examine_open()
         return self._by_cell([*self._closed, *self._open])
 
     def _examine_open(self) -> None:
@@ -63,6 +62,7 @@ class _Inquiry:
             finding.shown = next((each for each in alone if each.fails_like(first)), alone[0])
         elif alone[-1].verdict is Verdict.CRASH and not alone[0].is_fault:
             self._blame(alone[-1])
+            self._reopen_others(finding)
         elif any(each.is_fault for each in alone):
             self._call_flaky(finding)
         else:
@@ -85,11 +85,10 @@ class _Inquiry:
 
     def _examine_order(self, finding: Finding, passed: Observation) -> None:
         """The case passes alone."""
-        first = finding.shown
-        if first.verdict is Verdict.TIMEOUT:
+        if finding.verdict is Verdict.TIMEOUT:
             self._examine_slow(finding, passed)
-        elif first.verdict is Verdict.CRASH and self._was_killed_by_another(first):
-            self._revise(finding, passed)
+        elif finding.verdict is Verdict.CRASH and self._traces_to_corruption(finding, passed):
+            self._reopen_others(finding)
         elif not self._depends_on_predecessors(finding):
             self._call_flaky(finding)
 
@@ -114,12 +113,18 @@ class _Inquiry:
         finding.confirmed, finding.needs = bool(needs), needs or []
         return finding.confirmed
 
-    def _was_killed_by_another(self, crash: Observation) -> bool:
-        if self._corrupters.intersection(crash.predecessors):
+    def _traces_to_corruption(self, finding: Finding, passed: Observation) -> bool:
+        """Whether the crash came of damage that this case, or an earlier one, does by itself."""
+        crash, replayer = finding.shown, self._replayer
+        if own := replayer.hammer(crash.subject):
+            self._blame(own)
             return True
-        if guilty := self._replayer.corrupter_before(crash):
+        if self._corrupters.isdisjoint(crash.predecessors):
+            if not (guilty := replayer.corrupter_before(crash)):
+                return False
             self._blame(guilty)
-        return guilty is not None
+        self._record(passed)
+        return True
 
     def _blame(self, crash: Observation) -> None:
         """This case returns, but leaves its process to die."""
@@ -128,19 +133,26 @@ class _Inquiry:
         finding = Finding.of([crash])
         finding.attempts = [(REPEATEDLY, Verdict.CRASH)]
         finding.confirmed, finding.times = True, HAMMER_BLOWS
-        self._record_of[crash.subject].seen[crash.subject] = crash
+        self._record(crash)
         self._corrupters.add(crash.subject)
         self._closed.append(finding)
 
     def _revise(self, finding: Finding, alone: Observation) -> None:
-        """What the case did alone is its verdict. The rest of its group are yet to be examined."""
-        self._record_of[alone.subject].seen[alone.subject] = alone
-        self._closed.remove(finding)
-        self._open += group_by_cause(finding.others)
+        """What the case did alone is its verdict."""
+        self._record(alone)
+        self._reopen_others(finding)
         if alone.is_fault:
             revised = Finding.of([alone])
             revised.attempts, revised.confirmed = finding.attempts, True
             self._closed.append(revised)
+
+    def _record(self, observation: Observation) -> None:
+        self._record_of[observation.subject].seen[observation.subject] = observation
+
+    def _reopen_others(self, finding: Finding) -> None:
+        """The case that stood for this group no longer does."""
+        self._closed.remove(finding)
+        self._open += group_by_cause(finding.others)
 
     def _call_flaky(self, finding: Finding) -> None:
         """One flaky case says nothing of the rest of its group, which may fail every time."""

@@ -1,5 +1,7 @@
 """A finding as the message that a kernel author reads."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from opfarm_models.messages.reports import Attempt, Failure, Preview
@@ -11,8 +13,10 @@ from opfarm_workers.execution.evidence import Evidence
 from opfarm_workers.execution.findings import Finding
 from opfarm_workers.execution.literals import preview
 from opfarm_workers.execution.regions import describe_region, map_errors
-from opfarm_workers.execution.scripts import MAX_SCRIPT_CHARS, script_for
+from opfarm_workers.execution.scripts import script_for
 
+MAX_SCRIPT_CHARS = 8_000_000
+MAX_SHARD_SCRIPT_CHARS = 32_000_000
 _MOST_PREVIEWS = 12
 _MOST_DEPENDENCIES = 200
 
@@ -44,12 +48,18 @@ def failure_of(finding: Finding, bench: Bench) -> Failure:
         failure.summary += f"; no script, as the reference raised {type(error).__name__}"
         return failure
     _illustrate(failure, evidence)
-    script = script_for(finding, failure.summary, evidence, bench)
-    if len(script) <= MAX_SCRIPT_CHARS:
-        failure.script = script
-    else:
-        failure.summary += f"; no script, as it would be over {MAX_SCRIPT_CHARS:,} characters"
+    failure.script = script_for(finding, failure.summary, evidence, bench)
     return failure
+
+
+def limit_scripts(failures: Iterable[Failure]) -> None:
+    """Leave out the longest scripts, so that a shard's report fits in one request."""
+    room = MAX_SHARD_SCRIPT_CHARS
+    for failure in sorted(failures, key=lambda failure: len(failure.script)):
+        if len(failure.script) > min(room, MAX_SCRIPT_CHARS):
+            failure.summary += f"; no script, as it would take {len(failure.script):,} characters"
+            failure.script = ""
+        room -= len(failure.script)
 
 
 def _illustrate(failure: Failure, evidence: Evidence) -> None:

@@ -100,6 +100,10 @@ class Replayer:
             return [*candidates, *needed]
         return needed
 
+    def hammer(self, subject: Subject) -> Observation | None:
+        """The crash that a case comes to when it is run many times, if any."""
+        return self._corrupter_among([subject])
+
     def corrupter_before(self, crash: Observation) -> Observation | None:
         """The crash of an earlier case that, given time, kills a runner with no other's help."""
         latest_first = crash.predecessors[::-1]

@@ -17,7 +17,6 @@ from opfarm_workers.execution.findings import Finding
 from opfarm_workers.execution.literals import BFLOAT16_SOURCE, UNPACK_SOURCE, literal
 from opfarm_workers.execution.observations import CHANGED_INPUT
 
-MAX_SCRIPT_CHARS = 4_000_000
 _MOST_CHECKED = 1024
 _FLAKY_RUNS = 100
 # The script's heap is not the runner's, so a corruption is given more chances to show.

@@ -10,7 +10,7 @@ from opfarm_ops.catalog import load_catalog
 from opfarm_ops.vocabulary import CaseClass, Cell, Check, Verdict
 from opfarm_workers.execution.bench import Bench
 from opfarm_workers.execution.confirming import confirm
-from opfarm_workers.execution.failures import failure_of
+from opfarm_workers.execution.failures import failure_of, limit_scripts
 from opfarm_workers.execution.findings import Finding
 from opfarm_workers.execution.observations import Subject
 from opfarm_workers.execution.records import CellRecord
@@ -28,30 +28,37 @@ def run_work(work: CaseWork, bench: Bench, stop: threading.Event) -> list[CellRe
     Raises `HostFaultError` or `DeviceFaultError` if the shard should run elsewhere, and
     `StoppedError` soon after `stop` is set.
     """
-    records: list[CellRecord] = []
-    modes = bench.describe().modes  # a job's build may be a release that lacks some
-    reports: dict[Cell, CellReport | None] = {
-        cell: None for cell in work.cells if cell.mode in modes
-    }
-    for cell in reports:
+    records, unlisted = _plan(work, bench)
+    survey(records, bench, stop)
+    replayer = Replayer(bench, stop)
+    findings = confirm(records, replayer)
+    shrink([finding for some in findings.values() for finding in some], replayer)
+    reports = list(unlisted)
+    for record in records:
+        failures = [failure_of(each, bench) for each in sorted(findings[record], key=_urgency)]
+        repeats = dict(_repeat(work.repeat, record.cell, bench, stop))
+        if report := record.report(failures, repeats):
+            reports.append(report)
+    limit_scripts(failure for report in reports for failure in report.failures)
+    return reports
+
+
+def _plan(work: CaseWork, bench: Bench) -> tuple[list[CellRecord], list[CellReport]]:
+    """The cells that have cases, and reports for those whose cases can't be listed."""
+    records, unlisted = [], []
+    for cell in dict.fromkeys(work.cells):
+        if cell.mode not in bench.describe().modes:  # a job's build may be an older release
+            continue
         target = bench.target(cell.mode)
         try:
             op = load_catalog().resolve(cell.op)
             cases = cases_of(op, cell, target, work.level, work.seed, work.classes)
         except Exception as error:  # an op may come from a user's file
-            reports[cell] = _without_cases(cell, error)
+            unlisted.append(_without_cases(cell, error))
             continue
         if subjects := [Subject(case, target) for case in cases]:
             records.append(CellRecord(cell, subjects, restarts_cheaply=bench.restarts_cheaply))
-    survey(records, bench, stop)
-    replayer = Replayer(bench, stop)
-    findings = confirm(records, replayer)
-    shrink([finding for some in findings.values() for finding in some], replayer)
-    for record in records:
-        failures = [failure_of(each, bench) for each in sorted(findings[record], key=_urgency)]
-        repeats = dict(_repeat(work.repeat, record.cell, bench, stop))
-        reports[record.cell] = record.report(failures, repeats)
-    return [report for report in reports.values() if report]
+    return records, unlisted
 
 
 def _without_cases(cell: Cell, error: Exception) -> CellReport:

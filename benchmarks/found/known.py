@@ -49,12 +49,6 @@ def _is_single_for_double(s: Symptom) -> bool:
     return bool(is_rounded) or s.evidence.outputs[0].dtype == np.float32
 
 
-def _was_summed_down_columns_in_half(s: Symptom) -> bool:
-    x, got = s.evidence.call.inputs["x"], s.evidence.outputs[0]
-    is_columns = bool(s.output) and x.ndim > 1 and s.arguments.get("axis") in (0, [0])
-    return is_columns and np.array_equal(got.ravel(), np.cumsum(x, axis=0)[-1].ravel())
-
-
 _GROUP = _f32([1, 2, 4, 7]).reshape(1, 2, 1, 2)
 _GROUP_DY = _f32([1, 0, 0, 0]).reshape(1, 2, 1, 2)
 _RAMP = np.arange(60, dtype=np.float32).reshape(1, 2, 6, 5)
@@ -223,7 +217,8 @@ KNOWN = [
     KnownBug(
         PADDLE_3_0, "sum", "float16", "the accumulator is float16",
         _call("paddle.sum(x, axis=0)", x=np.ones((5000, 2), np.float16)), [5000, 5000],
-        _was_summed_down_columns_in_half,
+        lambda s: s.arguments.get("axis") == 0 and s.inputs[0].ndim > 1
+        and (s.right > 2048) & (s.got == 2048),
     ),
     KnownBug(
         PADDLE_3_0, "matmul", "float32", "an empty inner axis leaves the output unwritten",

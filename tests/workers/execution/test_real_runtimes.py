@@ -7,7 +7,6 @@ from benchmarks.local import local_bench, run_cells
 from opfarm_ops.vocabulary import Cell, Check, DType, Level, Verdict
 from opfarm_workers.execution import Bench, Limits, self_test
 from opfarm_workers.runners import Launcher, RunnerSpec
-from tests.support.pythons import lite_with_numpy2_python
 from tests.support.scripts import run_broken_then_mended, run_script
 from tests.support.standin import KIND, StandIn
 
@@ -45,8 +44,3 @@ def test_a_script_runs_on_the_chip_that_failed_and_passes_once_it_is_mended(tmp_
     broken, mended = run_broken_then_mended(script, "print(status())", mend, standin.env)[-2:]
     assert broken.startswith("STILL WRONG")
     assert mended == "exit 0"
-
-
-def test_paddle_lite_under_numpy_2_fails_the_self_test():
-    with local_bench("paddle-lite", python=str(lite_with_numpy2_python())) as bench:
-        assert "numpy" in self_test(bench)

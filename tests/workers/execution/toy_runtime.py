@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from opfarm_runner.inputs import changed_inputs
 from opfarm_runner.protocol import Description, Outcome, ScriptPart, Status
-from opfarm_runner.runtime import COMMON_SCOPE, Runtime, changed_inputs, evaluate
+from opfarm_runner.runtime import COMMON_SCOPE, Runtime, evaluate
 from tests.workers.execution import toy_framework
 
 PRELUDE = """\

@@ -128,6 +128,8 @@ class _Inquiry:
 
     def _blame(self, crash: Observation) -> None:
         """This case returns, but leaves its process to die."""
+        if crash.subject in self._corrupters:
+            return
         summary = f"the call returns, but its process dies later ({crash.outcome.message})"
         crash = replace(crash, cause=_CORRUPTS_MEMORY, summary=summary)
         finding = Finding.of([crash])

@@ -48,8 +48,4 @@ def _probes(bench: Bench) -> Iterator[Subject]:
 
 def _complaint(wrong: list[Observation], bench: Bench) -> str:
     ops = ", ".join(each.subject.case.op.name for each in wrong)
-    numpy = bench.describe().versions.get("numpy", "")
-    complaint = f"{bench.runtime} gets {ops} wrong on {bench.kind}: {wrong[0].summary}"
-    if bench.runtime == "paddle-lite" and not numpy.startswith("1."):
-        complaint += f". Paddle-Lite misreads the arrays of numpy {numpy}: install 'numpy<2'"
-    return complaint
+    return f"{bench.runtime} gets {ops} wrong on {bench.kind}: {wrong[0].summary}"

@@ -10,6 +10,7 @@ from celery import Celery
 from opfarm_models.locations import FILESYSTEM
 
 CLAIM_TASK = "opfarm.claim"
+_FOLDER_TRANSPORT = "opfarm_models.folder_transport:FolderTransport"
 
 
 def queue_for(device_model: str) -> str:
@@ -23,7 +24,8 @@ def celery_app(broker_url: str) -> Celery:
     embedded = broker_url.startswith(FILESYSTEM)
     app = Celery("opfarm", set_as_current=False)
     app.conf.update(
-        broker_url=f"{FILESYSTEM}localhost" if embedded else broker_url,
+        broker_url="localhost" if embedded else broker_url,
+        broker_transport=_FOLDER_TRANSPORT if embedded else None,
         broker_transport_options=(
             _folder_options(Path(broker_url.removeprefix(FILESYSTEM)))
             if embedded

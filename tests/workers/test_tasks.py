@@ -28,7 +28,9 @@ def idle_until_woken(redis, tmp_path):
     said = tmp_path / "said"
     with said.open("w") as output, (tmp_path / "log").open("w") as log:
         command = [sys.executable, "-c", SLOT, redis.url]
-        slot = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=log, bufsize=0)
+        slot = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=output, stderr=log, bufsize=0
+        )
 
     def idle():
         before = said.stat().st_size

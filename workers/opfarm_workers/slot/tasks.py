@@ -49,8 +49,7 @@ def consume(broker_url: str, device_id: str, device_model: str, doorbell: Doorbe
     app = _app(broker_url, queue, doorbell)
     app.set_current()  # The solo pool looks a task up in its thread's current app.
     while True:
-        # Celery reconnects by itself. It gives up on other errors, such as reading a message
-        # that the filesystem transport has only half written.
+        # Celery reconnects by itself, but gives up on any other error.
         WorkController(
             app=app,
             hostname=f"opfarm@{device_id}",

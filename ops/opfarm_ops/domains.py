@@ -160,8 +160,7 @@ def every_finite(draw: Draw) -> Array:
     """Every finite number of a dtype of at most 16 bits, in a tensor of 65,536."""
     held = NUMPY[draw.dtype]
     patterns = np.arange(draw.size).astype(f"u{held.itemsize}").view(held)
-    with np.errstate(invalid="ignore"):
-        return np.where(np.isfinite(widen(patterns)), widen(patterns), 1)
+    return np.where(np.isfinite(widen(patterns)), widen(patterns), 1)
 
 
 @values(CaseClass.SPECIAL)

@@ -70,7 +70,8 @@ def widen(array: Array) -> Array:
     """Floats as float64 and complex numbers as complex128. Integers keep their width, and wrap."""
     if array.dtype.kind in "biu":
         return array
-    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)
+    with np.errstate(invalid="ignore"):  # converting a signalling NaN would warn
+        return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)
 
 
 def round_to(values: Any, dtype: DType) -> Array:

@@ -117,12 +117,12 @@ OPS = [
         onnx="op.Neg(x)",
         aliases=("negative",),
         kernels=("scale",),
-        budget=EXACT,
         conventions=[
             Convention(
                 "Paddle computes -1 * x + 0, so zero stays positive", "paddle", budget=SAME_VALUE
             )
         ],
+        budget=lambda dtype: SAME_VALUE if dtype in COMPLEX else EXACT,
     ),
     _exact(
         "sign", np.sign, _flat, budget=SAME_VALUE, conventions=[_SIGN_OF_NAN], onnx="op.Sign(x)"
@@ -272,5 +272,12 @@ OPS = [
         gradient_budget=cancelling_slope(
             lambda dy, x, wrt: 4 * dy * (x if wrt == "y" else 1), "the two parts of dy may cancel"
         ),
+        conventions=[
+            Convention(
+                "torch takes the direction from the result, which needs a positive modulus",
+                "torch",
+                unspecified_gradient=lambda x: x <= 0,
+            )
+        ],
     ),
 ]

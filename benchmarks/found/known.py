@@ -215,10 +215,10 @@ KNOWN = [
         and np.isin(s.got, s.evidence.outputs[0][0]).all(),
     ),
     KnownBug(
-        PADDLE_3_0, "sum", "float16", "the accumulator is float16",
+        PADDLE_3_0, "sum", "float16", "a float16 accumulator stalls",
         _call("paddle.sum(x, axis=0)", x=np.ones((5000, 2), np.float16)), [5000, 5000],
         lambda s: s.arguments.get("axis") == 0 and s.inputs[0].ndim > 1
-        and (s.right > 2048) & (s.got == 2048),
+        and (s.right > 3000) & (s.got >= 1024) & (s.got < 2100),
     ),
     KnownBug(
         PADDLE_3_0, "matmul", "float32", "an empty inner axis leaves the output unwritten",

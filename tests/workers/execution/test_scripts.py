@@ -42,7 +42,6 @@ def test_the_script_of_a_hang_ends_by_itself(toy):
 def test_every_script_of_a_dtype_fails_until_mended(toy, dtype):
     toy.plant("add wrong_tail")
     scripts = [failure.script for failure in toy.run("add", dtype=dtype).failures]
-    scripts = [script for script in scripts if "paddle.add" in script]
     assert scripts
     assert all(toy.run_script(script).returncode == 1 for script in scripts)
     toy.plant()

@@ -1,6 +1,7 @@
 """The runtime of `toy_framework`. Its `prim` mode decomposes only `multiply`."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from opfarm_runner.protocol import Description, Outcome, ScriptPart, Status
 from opfarm_runner.runtime import COMMON_SCOPE, Runtime, evaluate
 from tests.workers.execution import toy_framework
 
+KNOWN_CALL = re.compile(r"x|paddle\.(add|subtract|multiply|divide|rsqrt|reshape)\(x[^=]*\)")
 PRELUDE = """\
 import numpy as np
 from numpy import inf, nan
@@ -28,6 +30,8 @@ class Toy(Runtime):
     def execute(self, call):
         if Path(os.environ["TOY_BUGS"]).with_name("dead").exists():
             os.abort()
+        if not KNOWN_CALL.fullmatch(call.expression):
+            return Outcome(Status.REFUSED_BY_API)
         tensors = {name: array.copy() for name, array in call.inputs.items()}
         outputs = evaluate(call, {**COMMON_SCOPE, "paddle": toy_framework}, tensors)
         if call.mode == "prim" and "multiply" not in call.expression:

@@ -7,13 +7,15 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 from opfarm_ops.calls import expression_of
-from opfarm_ops.vocabulary import Verdict
+from opfarm_runner.protocol import Status
 from opfarm_workers.execution.bench import Bench
 from opfarm_workers.execution.observations import Subject, not_judged
 from opfarm_workers.execution.records import CellRecord
 from opfarm_workers.execution.sessions import Session
 
-_TURNED_AWAY = frozenset({Verdict.UNSUPPORTED, Verdict.FALLBACK})
+_TURNED_AWAY = frozenset(
+    {Status.NO_KERNEL, Status.REFUSED_BY_API, Status.NOT_DECOMPOSED, Status.FALLBACK}
+)
 _GIVEN_UP = "not run: too many cases of this cell had already hung or crashed"
 
 
@@ -72,7 +74,7 @@ class _Survey:
 
 
 def _is_turned_away(record: CellRecord, subject: Subject) -> bool:
-    return subject in record.seen and record.seen[subject].verdict in _TURNED_AWAY
+    return subject in record.seen and record.seen[subject].outcome.status in _TURNED_AWAY
 
 
 def _by_form(subjects: Iterable[Subject]) -> Iterable[list[Subject]]:

@@ -190,14 +190,14 @@ def _grouped(x: Array, groups: int, axis: int) -> Array:
 
 
 def _maxout(x: Array, groups: int, axis: int = 1) -> Array:
-    return np.moveaxis(_grouped(x, groups, axis).max(-1), -1, axis)
+    return np.asarray(np.moveaxis(_grouped(x, groups, axis).max(-1), -1, axis))
 
 
 def _maxout_gradient(x: Array, groups: int, axis: int, dy: Array, order: int = 1) -> Array:
     """To the first of equal values, or with an `order` of -1 to the last."""
     wins = _grouped(x, groups, axis)[..., ::order].argmax(-1)[..., None] == np.arange(groups)
     spread = wins[..., ::order] * np.moveaxis(dy, axis, -1)[..., None]
-    return np.moveaxis(spread.reshape(np.moveaxis(x, axis, -1).shape), -1, axis)
+    return np.asarray(np.moveaxis(spread.reshape(np.moveaxis(x, axis, -1).shape), -1, axis))
 
 
 def _maxout_samples(dtype: DType) -> Iterator[Sample]:

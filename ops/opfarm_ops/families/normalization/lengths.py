@@ -111,7 +111,7 @@ class _Cosine:
 
     def error(self, dtype: DType) -> Array:
         sizes = np.abs(self._products()).sum(self.axis, keepdims=True)
-        return np.squeeze(sizes * self._relative_error(dtype), self.axis)
+        return np.asarray(np.squeeze(sizes * self._relative_error(dtype), self.axis))
 
     def gradient(self, wrt: str, dy: Array) -> Array:
         return unbroadcast(self.sides[wrt].gradient(self._pull(wrt, dy)), self.shapes[wrt])

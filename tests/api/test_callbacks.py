@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from opfarm_api import callbacks
+from opfarm_api.settings import Settings
 from tests.support.gate import let_pass
 from tests.support.listener import Listener, Reply
-from tests.support.scripted import scripted_farm
 
 SECRET = "a secret for callbacks"
 
@@ -18,10 +18,11 @@ def receiver():
 
 
 @pytest.fixture
-def api(tmp_path, receiver):
-    with scripted_farm(tmp_path, callback_hosts=f"CI.example, {receiver.host}") as api:
-        api.put("/projects/default/secrets/callback", {"value": SECRET})
-        yield api
+def api(sqlite_api, receiver):
+    allowed = Settings(callback_hosts=f"CI.example, {receiver.host}").callback_hosts
+    sqlite_api.farm.settings.callback_hosts = allowed
+    sqlite_api.put("/projects/default/secrets/callback", {"value": SECRET})
+    return sqlite_api
 
 
 def send(api, after=0):

@@ -10,7 +10,7 @@ from opfarm_models.tables.triggers import Alarm, Trigger
 from tests.support.scripted import ONE_CELL
 
 PUBLIC_URL = "https://farm.example"
-OPS = ["add", "cast", "rsqrt", "tanh"]
+OPS = ["add", "exp", "rsqrt", "tanh"]
 
 
 def kernel_file(*kernels, edit=""):

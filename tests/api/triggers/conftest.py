@@ -1,5 +1,6 @@
 import pytest
 
+from opfarm_models.tables.base import Base
 from tests.support.forge import MockForge
 from tests.support.gate import FILES, PUBLIC_URL, Gate
 from tests.support.scripted import scripted_farm
@@ -17,10 +18,21 @@ def forge(kind):
         yield forge
 
 
+@pytest.fixture(scope="session")
+def shared_api(tmp_path_factory):
+    """A new farm would spend most of a test compiling its queries."""
+    with scripted_farm(tmp_path_factory.mktemp("gate")) as api:
+        api.farm.settings.public_url = PUBLIC_URL
+        yield api
+
+
 @pytest.fixture
-def gate(tmp_path, forge):
-    with scripted_farm(tmp_path, public_url=PUBLIC_URL) as api:
-        yield Gate(api, forge)
+def gate(shared_api, forge):
+    with shared_api.farm.writing() as session:
+        for table in reversed(Base.metadata.sorted_tables):
+            if table.name != "tokens":
+                session.execute(table.delete())
+    return Gate(shared_api, forge)
 
 
 @pytest.fixture

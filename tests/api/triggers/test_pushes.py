@@ -27,10 +27,10 @@ def test_a_push_covers_the_files_of_the_one_that_it_cancels(gate, forge):
     gate.deliver(forge.push({}))
     gate.work()
     gate.deliver(forge.push(rsqrt_edit()))
-    gate.deliver(forge.push({"kernels/cast_kernel.cc": kernel_file("cast")}))
+    gate.deliver(forge.push({"kernels/exp_kernel.cc": kernel_file("exp")}))
     first, cancelled, newest = gate.jobs()
     assert cancelled["state"] == "cancelled"
-    assert (newest["spec"]["ops"], newest["spec"]["baseline"]) == (["cast", "rsqrt"], first["id"])
+    assert (newest["spec"]["ops"], newest["spec"]["baseline"]) == (["exp", "rsqrt"], first["id"])
 
 
 def test_a_baseline_on_an_older_commit_leaves_the_matrix_as_it_was(gate, forge):
@@ -51,7 +51,7 @@ def test_a_baseline_on_an_older_commit_leaves_the_matrix_as_it_was(gate, forge):
 
 def test_a_force_push_runs_everything(gate, forge):
     root = forge.branches["main"]
-    gate.deliver(forge.push({"kernels/cast_kernel.cc": kernel_file("cast")}))
+    gate.deliver(forge.push({"kernels/exp_kernel.cc": kernel_file("exp")}))
     gate.work()
     gate.deliver(forge.push(rsqrt_edit(), onto=root))
     job = gate.jobs()[-1]

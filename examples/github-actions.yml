@@ -1,0 +1,54 @@
+# Copy to .github/workflows/opfarm.yml. In the repository's settings, set:
+#   the variable OPFARM_URL, which the runner must be able to reach
+#   the variable OPFARM_PACKAGE: what pip installs opfarm from, such as git+https://...
+#   the secret OPFARM_TOKEN, from `opfarm token create ci --right builds --right branches`
+name: opfarm
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: opfarm-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+jobs:
+  kernels:
+    # A fork's pull request gets no secrets. A webhook can test those.
+    if: ${{ !github.event.pull_request.head.repo.fork }}
+    runs-on: ubuntu-latest
+    env:
+      OPS: "*"
+      DEVICE: npu
+      LEVEL: standard
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - name: Install opfarm
+        run: pip install "$OPFARM_PACKAGE"
+        env:
+          OPFARM_PACKAGE: ${{ vars.OPFARM_PACKAGE }}
+      - name: Build the wheel
+        run: sh ci/build-wheel.sh # Your own script. It fills dist/.
+      - name: Test it on the farm
+        run: |
+          branch="${GITHUB_BASE_REF:-$GITHUB_REF_NAME}"
+          opfarm run "$OPS" --device "$DEVICE" --level "$LEVEL" --wheel dist/*.whl \
+            --branch "$branch" --baseline "$branch" --commit "$GITHUB_SHA" \
+            ${PULL_REQUEST:+--pull-request "$PULL_REQUEST"} \
+            --junit opfarm.xml --markdown "$GITHUB_STEP_SUMMARY"
+        env:
+          OPFARM_URL: ${{ vars.OPFARM_URL }}
+          OPFARM_TOKEN: ${{ secrets.OPFARM_TOKEN }}
+          PULL_REQUEST: ${{ github.event.pull_request.number }}
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: opfarm
+          path: opfarm.xml

@@ -252,7 +252,7 @@ OPS = [
         aliases=("reshape2",),
         conventions=[
             Convention(
-                "a 0 always copied the extent", "paddle<3", lambda x: not x.size, absent=True
+                "a 0 always copied the extent", "paddle<3", lambda x: not x.size, may_raise=True
             )
         ],
     ),

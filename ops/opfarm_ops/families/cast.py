@@ -41,7 +41,7 @@ _PADDLE_TARGETS = {"string": "variant", "numpy": "np.dtype(variant)", "paddle": 
 
 
 @values(CaseClass.EDGE)
-def ties_of(draw: Draw, target: DType) -> Array:
+def ties_of(draw: Draw, target: DType) -> Any:
     """Halfway between two numbers of `target`, and a little to either side."""
     if target in LIMITS:
         halfway = draw.integers(-100, 100) + 0.5
@@ -55,7 +55,7 @@ def ties_of(draw: Draw, target: DType) -> Array:
 
 
 @values(CaseClass.EDGE)
-def limits_of(draw: Draw, target: DType) -> Array:
+def limits_of(draw: Draw, target: DType) -> Any:
     """Around the numbers at which `target` overflows, underflows or runs out of digits."""
     numbers = [float(number) for number in edge_numbers(target)]
     if target in FORMATS and target is not DType.FLOAT64:

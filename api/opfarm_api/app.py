@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from opfarm_api import callbacks, chores
+from opfarm_api import callbacks, chores, retention
 from opfarm_api.builds import orders
 from opfarm_api.chores import Chore
 from opfarm_api.farm import Farm
@@ -84,6 +84,7 @@ def _chores(farm: Farm) -> list[Chore]:
         Chore("dispatcher", beat, farm.dispatcher.wake_workers, due=farm.dispatcher.due),
         Chore("sweeper", min(beat, 1), Sweeper(farm, time.monotonic()).sweep),
         Chore("builds", beat, partial(orders.end_hopeless_jobs, farm)),
+        Chore("retention", 3600, partial(retention.prune, farm)),
         Chore("triggers", 1, partial(attending.attend, farm)),
         Chore("nightly", 10, partial(nightly.ring, farm)),
         Chore("callbacks", 1, partial(callbacks.send_due, farm)),

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from opfarm_api.builds.artifacts import ArtifactStore
 from opfarm_api.refusals import UnavailableError
 from opfarm_api.scheduling.dispatch import Dispatcher
-from opfarm_api.settings import Settings
+from opfarm_api.settings import ARTIFACTS, Settings
 from opfarm_models.database import Database
 from opfarm_ops.catalog import load_catalog
 
@@ -20,7 +20,7 @@ class Farm:
         self.catalog = load_catalog()
         self.database = Database(settings.database)
         self.database.migrate()
-        self.artifacts = ArtifactStore(settings.data_dir / "artifacts", settings.max_artifact_bytes)
+        self.artifacts = ArtifactStore(settings.data_dir / ARTIFACTS, settings.max_artifact_bytes)
         self.dispatcher = Dispatcher(self.database, settings.broker)
         # An embedded farm is starting until its own devices have registered.
         self.starting = False

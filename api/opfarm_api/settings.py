@@ -9,6 +9,13 @@ from sqlalchemy import URL
 
 from opfarm_models.locations import BrokerUrl, default_data_dir, folder_url
 
+DATABASE_FILE = "opfarm.db"
+ARTIFACTS = "artifacts"
+
+
+def sqlite_in(folder: Path) -> URL:
+    return URL.create("sqlite", database=str(folder / DATABASE_FILE))
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
@@ -26,6 +33,7 @@ class Settings(BaseSettings):
 
     lease_seconds: float = Field(default=30, ge=1)
     shard_tries: int = Field(default=5, ge=1)
+    retention_days: int | None = Field(default=None, ge=1, le=36_500)
     build_seconds: float = Field(default=3600, gt=0)
     max_artifact_bytes: int = Field(default=8 * 2**30, gt=0)
     max_job_cells: int = Field(default=200_000, gt=0)
@@ -55,7 +63,7 @@ class Settings(BaseSettings):
     def database(self) -> str | URL:
         if self.database_url:
             return self.database_url.get_secret_value()
-        return URL.create("sqlite", database=str(self.data_dir / "opfarm.db"))
+        return sqlite_in(self.data_dir)
 
     @property
     def broker(self) -> str:

@@ -29,6 +29,7 @@ _COMMANDS = {
     "doctor": ("doctor", "Tell what this host can run, and how to mend the rest."),
     "device": ("device", "List, drain, resume or forget devices."),
     "project": ("project", "Show or change a project's settings."),
+    "backup": ("backup", "Back up a farm, or restore it."),
     "token": ("token", "Create, list or revoke tokens."),
 }
 

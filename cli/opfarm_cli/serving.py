@@ -17,22 +17,33 @@ from opfarm_api.settings import Settings
 from opfarm_cli import local_farms
 from opfarm_cli.exits import CommandError, Exit
 from opfarm_dashboard.app import add_dashboard
+from opfarm_models.copying import CopyError
 from opfarm_models.messages.tokens import Role
+
+
+def settings_for(data_dir: Path | None) -> Settings:
+    return Settings(data_dir=data_dir) if data_dir else Settings()
+
+
+@contextmanager
+def explaining_database() -> Iterator[None]:
+    try:
+        yield
+    except ArgumentError:
+        raise CommandError("OPFARM_DATABASE_URL is not a URL of a database", Exit.USAGE) from None
+    except (ValueError, CopyError) as error:
+        raise CommandError(str(error), Exit.USAGE) from None
+    except DatabaseError as error:
+        raise CommandError(f"can't use the database: {error.orig}") from None
+    except MigrationError as error:
+        raise CommandError(f"the database was written by a newer opfarm: {error}") from None
 
 
 def open_farm(data_dir: Path | None) -> Farm:
     """With its migrations applied and its preset tokens stored."""
-    settings = Settings(data_dir=data_dir) if data_dir else Settings()
-    try:
+    settings = settings_for(data_dir)
+    with explaining_database():
         farm = Farm(settings)
-    except ArgumentError:
-        raise CommandError("OPFARM_DATABASE_URL is not a URL of a database", Exit.USAGE) from None
-    except ValueError as error:
-        raise CommandError(str(error), Exit.USAGE) from None
-    except DatabaseError as error:
-        raise CommandError(f"can't open the database: {error.orig}") from None
-    except MigrationError as error:
-        raise CommandError(f"the database was written by a newer opfarm: {error}") from None
     _store_presets(farm)
     return farm
 

@@ -66,7 +66,7 @@ def test_a_known_failure_and_a_baseline_each_keep_the_gate_green(cli):
 
     cli("known", "add", "assign_value:i64", "--project=gated", "--reason=已知问题")
     assert "已知问题" in cli("known", "list")
-    assert json.loads(cli("job", "rerun", first["id"], "--json"))["conclusion"] == "error"
+    assert json.loads(cli("job", "rerun", first["id"], "--json"))["conclusion"] == "success"
 
 
 @pytest.mark.parametrize(
@@ -126,6 +126,7 @@ def test_an_interrupted_run_cancels_its_job(farm):
     with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as process:
         assert "waiting for a device" in process.stderr.readline()
         process.send_signal(signal.SIGTERM)
+        assert "was cancelled" in process.stderr.read()
     assert process.returncode == 3
     assert [job["state"] for job in farm.api.items("/jobs", project="interrupted")] == ["cancelled"]
 

@@ -1,5 +1,7 @@
 """A farm's REST API, as a test uses it."""
 
+import hashlib
+
 from tests.support.services import eventually
 
 ADMIN_TOKEN = "admin-token-for-tests"
@@ -37,6 +39,13 @@ class Api:
             page = self.get(page["next"])
             items += page["items"]
         return items
+
+    def upload(self, content):
+        """As a wheel, which a job's build can name."""
+        sha256 = hashlib.sha256(content).hexdigest()
+        path = f"/api/v1/artifacts/{sha256}"
+        _body(self.http.put(path, content=content, headers=bearer(ADMIN_TOKEN)))
+        return {"name": "a-1-py3-none-any.whl", "sha256": sha256}
 
     def new_token(self, role="submitter", rights=()):
         return self.post("/tokens", {"name": role, "role": role, "rights": list(rights)})["token"]

@@ -2,7 +2,8 @@
 
 import hashlib
 import tempfile
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Container
+from datetime import datetime
 from pathlib import Path
 
 from anyio import to_thread
@@ -18,6 +19,13 @@ class ArtifactStore:
     def find(self, sha256: str) -> Path | None:
         path = self.folder / sha256
         return path if path.is_file() else None
+
+    def remove_older(self, cutoff: datetime, keep: Container[str]) -> int:
+        files = (path for path in self.folder.glob("*") if path.is_file() and path.name not in keep)
+        old = [path for path in files if path.stat().st_mtime < cutoff.timestamp()]
+        for path in old:
+            path.unlink(missing_ok=True)
+        return len(old)
 
     async def store(self, sha256: str, chunks: AsyncIterable[bytes]) -> None:
         try:

@@ -55,6 +55,8 @@ class Job(Base):
     started_at: Mapped[datetime | None]
     served_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
+    # Set once retention has dropped its logs and shards.
+    pruned: Mapped[bool] = mapped_column(default=False)
 
     @property
     def history_branch(self) -> str | None:

@@ -223,6 +223,7 @@ def upgrade() -> None:
         sa.Column("started_at", MOMENT, nullable=True),
         sa.Column("served_at", MOMENT, nullable=True),
         sa.Column("ended_at", MOMENT, nullable=True),
+        sa.Column("pruned", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["build_id"], ["builds.id"], name="fk_jobs_build_id"),
         sa.ForeignKeyConstraint(["token_id"], ["tokens.id"], name="fk_jobs_token_id"),
         sa.PrimaryKeyConstraint("id", name="pk_jobs"),

@@ -1,0 +1,33 @@
+"""`opfarm backup`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from opfarm_api import backups
+from opfarm_cli.listening import FarmFolder
+from opfarm_cli.serving import explaining_database, settings_for
+
+app = typer.Typer(
+    no_args_is_help=True,
+    help="Back up or restore a farm. Run it on the server's machine, with the server's settings.",
+)
+
+Folder = Annotated[Path, typer.Argument(help="The backup's folder.")]
+
+
+@app.command()
+def create(folder: Folder, data_dir: FarmFolder = None) -> None:
+    """Copy the database and the uploaded files into a new folder. The farm may keep running."""
+    settings = settings_for(data_dir)
+    with explaining_database():
+        print(f"{backups.back_up(settings, folder.absolute()):,} rows are in {folder}.")
+
+
+@app.command()
+def restore(folder: Folder, data_dir: FarmFolder = None) -> None:
+    """Fill an empty database, SQLite or PostgreSQL, before a server starts on it."""
+    settings = settings_for(data_dir)
+    with explaining_database():
+        print(f"{backups.restore(settings, folder):,} rows are restored.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Tensor, Values
+from opfarm_ops.arguments import Shape, Tensor, Values, tensors_in
 from opfarm_ops.budgets import EXACT
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import (
@@ -175,6 +175,10 @@ def _reshape(x: Array, shape: Any) -> Array:
     return x.reshape(extents)
 
 
+def _has_int64_extents(shape: Any) -> bool:
+    return any(tensor.dtype is DType.INT64 for _, tensor in tensors_in({"shape": shape}))
+
+
 def _torch_reshape(x: Tensor, shape: Any) -> str | None:
     copies_an_extent = _is_plain(shape) and 0 in shape and x.size
     return "torch.reshape(x, shape)" if _is_plain(shape) and not copies_an_extent else None
@@ -252,8 +256,17 @@ OPS = [
         aliases=("reshape2",),
         conventions=[
             Convention(
-                "a 0 always copied the extent", "paddle<3", lambda x: not x.size, may_raise=True
-            )
+                "before Paddle 3, which Paddle-Lite follows, a 0 always copied the extent",
+                "paddle<3 paddle-lite",
+                lambda x: not x.size,
+                may_raise=True,
+            ),
+            Convention(
+                "Paddle-Lite reads a shape tensor as int32",
+                "paddle-lite",
+                _has_int64_extents,
+                absent=True,
+            ),
         ],
     ),
 ]

@@ -5,14 +5,16 @@ that knows the output, the gradients and their errors.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import wraps
 from typing import Any
 
 import numpy as np
 
 from opfarm_ops.arguments import Shape
-from opfarm_ops.declaration import Convention
+from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.dtypes import FORMATS, Array
+from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT
 from opfarm_ops.formulas import Formula
 from opfarm_ops.vocabulary import DType
 
@@ -25,6 +27,11 @@ Axes = int | tuple[int, ...] | None
 def reference_of(model: Callable[..., Any]) -> Formula:
     """The model's output, under the model's own signature and defaults."""
     return wraps(model)(lambda **arguments: model(**arguments).output())
+
+
+def layer_ops(*ops: Op) -> list[Op]:
+    """These ops, with the convention that they all share."""
+    return [replace(op, conventions=[*op.conventions, NO_EMPTY_INPUT]) for op in ops]
 
 
 def since(release: str, what: str, when: Formula | None = None) -> Convention:

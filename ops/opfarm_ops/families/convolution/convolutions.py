@@ -16,6 +16,7 @@ from opfarm_ops.families.convolution.samples import Convolutions
 from opfarm_ops.families.layers import (
     extents_of,
     from_first,
+    layer_ops,
     onnx_format,
     reference_of,
     to_first,
@@ -245,11 +246,11 @@ def _transpose(rank: int, kernels: tuple[str, ...], aliases: tuple[str, ...] = (
 
 _PLANAR = ("conv2d", "depthwise_conv2d")
 _PLANAR_TRANSPOSED = ("conv2d_transpose", "depthwise_conv2d_transpose")
-OPS = [
+OPS = layer_ops(
     _forward(1, _PLANAR),
     _forward(2, _PLANAR, aliases=("depthwise_conv2d",)),
     _forward(3, ("conv3d",)),
     _transpose(1, _PLANAR_TRANSPOSED),
     _transpose(2, _PLANAR_TRANSPOSED, aliases=("depthwise_conv2d_transpose",)),
     _transpose(3, ("conv3d_transpose",)),
-]
+)

@@ -9,6 +9,7 @@ from opfarm_ops.budgets import SUMS
 from opfarm_ops.declaration import Op, require
 from opfarm_ops.domains import integers, nonzero, normal, planted, positive
 from opfarm_ops.dtypes import Array
+from opfarm_ops.families.layers import layer_ops
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import LENGTHS
 
@@ -65,7 +66,7 @@ def _bilinear_samples() -> Iterator[Sample]:
     yield broad(x1=positive[2, 70], x2=positive[2, 70], weight=positive[2, 70, 70])
 
 
-OPS = [
+OPS = layer_ops(
     Op(
         "linear",
         _linear,
@@ -100,4 +101,4 @@ OPS = [
         torch=lambda bias: f"F.bilinear(x1, x2, weight, {'bias[0]' if bias else None})",
         aliases=("bilinear_tensor_product",),
     ),
-]
+)

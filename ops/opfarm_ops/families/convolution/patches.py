@@ -9,7 +9,7 @@ from opfarm_ops.budgets import EXACT, SUMS
 from opfarm_ops.declaration import Op, require
 from opfarm_ops.domains import normal, specials, wide
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layers import since
+from opfarm_ops.families.layers import layer_ops, since
 from opfarm_ops.families.windows import Slide, Windows, is_symmetric, onnx_pads, per_axis
 from opfarm_ops.samples import OMITTED, Sample, Tier, broad, core, invalid, pairwise, smoke
 
@@ -105,7 +105,7 @@ def _col2im(kernel_sizes: Any, strides: Any, paddings: Any, dilations: Any) -> s
 
 
 _SETTINGS = "kernel_sizes, strides=strides, paddings=paddings, dilations=dilations"
-OPS = [
+OPS = layer_ops(
     Op(
         "unfold",
         _unfold,
@@ -130,4 +130,4 @@ OPS = [
         onnx=_col2im,
         aliases=("col2im",),
     ),
-]
+)

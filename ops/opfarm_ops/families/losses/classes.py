@@ -9,7 +9,7 @@ from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Convention, Op, require
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layers import single_precision, sum_scale
+from opfarm_ops.families.layers import layer_ops, single_precision, sum_scale
 from opfarm_ops.families.losses import class_samples
 from opfarm_ops.families.losses.family import Losses, Rounded, gradients_of, loss
 from opfarm_ops.families.normalization.softmax import SHARE_FLOOR, Softmax
@@ -181,7 +181,7 @@ _EMPTY_MEAN = Convention(
 )
 _FLOAT32_EPSILON = "epsilon is a float32 attribute"
 
-OPS = [
+OPS = layer_ops(
     loss(
         "cross_entropy",
         _cross_entropy,
@@ -248,4 +248,4 @@ OPS = [
         ),
         paddle="F.label_smooth(label, prior_dist=prior_dist, epsilon=epsilon)",
     ),
-]
+)

@@ -23,7 +23,7 @@ from opfarm_ops.domains import (
     uniform,
 )
 from opfarm_ops.dtypes import FORMATS, Array
-from opfarm_ops.families.layers import since, single_precision
+from opfarm_ops.families.layers import layer_ops, since, single_precision
 from opfarm_ops.families.losses.family import Losses, Rounded, loss
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
@@ -210,7 +210,7 @@ _DIFFERENCES: list[Pair] = [
 _WEIGHTS: list[Tensor] = [OMITTED, sprinkled(positive, 0)[4, 6], positive[6], positive[4, 1]]
 _BOTH = ("input", "label")
 
-OPS = [
+OPS = layer_ops(
     loss(
         "mse_loss",
         _squared,
@@ -324,4 +324,4 @@ OPS = [
         ),
         paddle="F.log_loss(input, label, epsilon=epsilon)",
     ),
-]
+)

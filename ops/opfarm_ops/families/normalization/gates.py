@@ -28,6 +28,7 @@ from opfarm_ops.families.layers import (
     CHANNELS_LAST,
     image,
     is_last,
+    layer_ops,
     since,
     torch_format,
 )
@@ -227,7 +228,7 @@ _SLOPE_SUMS = Budget(
     terms=lambda x, weight: x.size / weight.size,
 )
 _GATED = "a sigmoid is rounded, or underflows, before it is multiplied; 1 - sigmoid cancels"
-OPS = [
+OPS = layer_ops(
     Op(
         "prelu",
         _prelu,
@@ -288,4 +289,4 @@ OPS = [
         paddle="F.maxout(x, groups, axis=axis)",
         torch="x.unflatten(axis, (x.shape[axis] // groups, groups)).max(axis % 4 + 1).values",
     ),
-]
+)

@@ -17,6 +17,7 @@ from opfarm_ops.families.layers import (
     CHANNELS_LAST,
     from_first,
     image,
+    layer_ops,
     onnx_format,
     reference_of,
     single_precision,
@@ -233,7 +234,7 @@ def _response_samples() -> Iterator[Sample]:
 
 
 _DIVIDED = "the divisor is a root of a sum"
-OPS = [
+OPS = layer_ops(
     Op(
         "normalize",
         reference_of(_normalize),
@@ -315,4 +316,4 @@ OPS = [
         kernels=("pool2d", "pool3d", "pad3d"),
         aliases=("lrn",),
     ),
-]
+)

@@ -13,6 +13,7 @@ from opfarm_ops.dtypes import Array
 from opfarm_ops.families.layers import (
     accumulator,
     is_last,
+    layer_ops,
     onnx_format,
     reference_of,
     since,
@@ -207,7 +208,7 @@ def _onnx_last_axes(
     return f"op.{node}(x, {', '.join(names)}, axis={-last}, epsilon=epsilon)"
 
 
-OPS = [
+OPS = layer_ops(
     norm_layer(
         "layer_norm",
         _layer,
@@ -292,4 +293,4 @@ OPS = [
         onnx=_onnx_batch,
         kernels=("batch_norm", "batch_norm_infer"),
     ),
-]
+)

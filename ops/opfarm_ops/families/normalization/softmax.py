@@ -12,7 +12,7 @@ from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import among, const, integers, normal, planted, sprinkled, uniform
 from opfarm_ops.dtypes import FORMATS, HALVES, Array
-from opfarm_ops.families.layers import sum_scale
+from opfarm_ops.families.layers import layer_ops, sum_scale
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke, thorough
 from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
 from opfarm_ops.vocabulary import DType
@@ -166,7 +166,7 @@ _SHIFTED = "the exponents are rounded differences, and every result depends on t
 _FORWARD, _BACKWARD = _softmax_budgets(0)
 _FLOORED_FORWARD, _FLOORED_BACKWARD = _softmax_budgets(SHARE_FLOOR)
 
-OPS = [
+OPS = layer_ops(
     Op(
         "softmax",
         _softmax,
@@ -202,4 +202,4 @@ OPS = [
         torch="F.log_softmax(x, axis, dtype=to)",
         onnx=lambda x, to: _onnx("LogSoftmax", x, to),
     ),
-]
+)

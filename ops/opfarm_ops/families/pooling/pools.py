@@ -11,7 +11,13 @@ from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention, Op, OpFields
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layers import extents_of, onnx_format, reference_of, torch_format
+from opfarm_ops.families.layers import (
+    extents_of,
+    layer_ops,
+    onnx_format,
+    reference_of,
+    torch_format,
+)
 from opfarm_ops.families.pooling import models
 from opfarm_ops.families.pooling.models import AveragePool, MaxPool, slide_of
 from opfarm_ops.families.pooling.samples import Pools
@@ -183,4 +189,4 @@ def _pools(rank: int) -> list[Op]:
     ]
 
 
-OPS = [op for rank in (1, 2, 3) for op in _pools(rank)]
+OPS = layer_ops(*_pools(1), *_pools(2), *_pools(3))

@@ -14,7 +14,7 @@ from opfarm_ops.declaration import Convention, Op, require
 from opfarm_ops.domains import among, literal, normal, steps, uniform
 from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import FORMATS, HALVES, Array
-from opfarm_ops.families.layers import reference_of
+from opfarm_ops.families.layers import layer_ops, reference_of
 from opfarm_ops.families.windows import Windows
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.vocabulary import DType
@@ -214,7 +214,7 @@ def _affine_samples() -> Iterator[Sample]:
 
 _MISPLACED = "points are scaled up to pixels in the dtype, which rounds the weights"
 _STEPPED = "coordinates near zero are differences of numbers near one"
-OPS = [
+OPS = layer_ops(
     Op(
         "grid_sample",
         reference_of(_sampling),
@@ -281,4 +281,4 @@ OPS = [
             else None
         ),
     ),
-]
+)

@@ -18,6 +18,7 @@ from opfarm_ops.families.layers import (
     from_first,
     image,
     is_last,
+    layer_ops,
     onnx_format,
     reference_of,
     since,
@@ -292,7 +293,7 @@ def _planes(x: Tensor, data_format: str | None) -> tuple[int, int]:
 
 
 _KERNELS = tuple(f"{mode}_interp" for mode in ("nearest", *_RANKS))
-OPS = [
+OPS = layer_ops(
     Op(
         "interpolate",
         reference_of(_resize),
@@ -318,4 +319,4 @@ OPS = [
         kernels=(*_KERNELS, "interp_antialias"),
         aliases=(*_KERNELS, *(f"{kernel}_v2" for kernel in _KERNELS), "upsample"),
     )
-]
+)

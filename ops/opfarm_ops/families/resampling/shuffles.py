@@ -8,7 +8,14 @@ from opfarm_ops.budgets import EXACT
 from opfarm_ops.declaration import Op
 from opfarm_ops.domains import normal, specials, wide
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layers import from_first, image, onnx_format, to_first, torch_format
+from opfarm_ops.families.layers import (
+    from_first,
+    image,
+    layer_ops,
+    onnx_format,
+    to_first,
+    torch_format,
+)
 from opfarm_ops.formulas import Formula
 from opfarm_ops.gradients import gathered
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
@@ -67,7 +74,7 @@ def _shuffle(
     )
 
 
-OPS = [
+OPS = layer_ops(
     _shuffle(
         "pixel_shuffle",
         _pixel_shuffle,
@@ -76,4 +83,4 @@ OPS = [
     ),
     _shuffle("pixel_unshuffle", _pixel_unshuffle, (0, 1)),
     _shuffle("channel_shuffle", _channel_shuffle, (1, 0)),
-]
+)

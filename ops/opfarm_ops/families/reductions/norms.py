@@ -110,7 +110,7 @@ def _padded_divisor(usual: Formula) -> Convention:
         reason,
         on="paddle",
         when=lambda dtype: dtype is DType.FLOAT64,
-        gradient_budget=Budget(scale=scale, reason=reason),
+        gradient_budget=replace(DERIVATIVE, scale=scale),
     )
 
 
@@ -269,7 +269,7 @@ OPS = [
         settings=("p",),
         budget=Budget(scale=_vector_error, reason=_REASON),
         gradient={"x": _vector_gradient},
-        gradient_budget=Budget(scale=_vector_gradient_error, reason=_REASON),
+        gradient_budget=replace(DERIVATIVE, scale=_vector_gradient_error),
         conventions=[
             _WHOLE_TO_EACH,
             _held_powers(_powers_out_of_range),
@@ -293,7 +293,7 @@ OPS = [
         settings=("p",),
         budget=Budget(scale=_norm_error, reason=_REASON),
         gradient={"x": _norm_gradient},
-        gradient_budget=Budget(scale=_norm_gradient_error, reason=_REASON),
+        gradient_budget=replace(DERIVATIVE, scale=_norm_gradient_error),
         conventions=[
             NO_EMPTY_INPUT,
             _padded_divisor(_norm_gradient_error),
@@ -321,7 +321,7 @@ OPS = [
             "x": lambda dy, x, y, p: _vector_gradient(dy, x - y, None, p),
             "y": lambda dy, x, y, p: _vector_gradient(dy, y - x, None, p),
         },
-        gradient_budget=Budget(scale=_dist_gradient_error, reason=_REASON),
+        gradient_budget=replace(DERIVATIVE, scale=_dist_gradient_error),
         conventions=[
             NO_EMPTY_INPUT,
             _padded_divisor(_dist_gradient_error),

@@ -27,6 +27,7 @@ _ROUNDINGS = {
     "higher": (np.ceil, np.ceil),
     "nearest": (np.rint, np.rint),
 }
+_HALF_UP = "nearest, half up"
 _MEAN_OF_THE_MIDDLE = "values == the mean of the middle elements"
 _WITH_NAN = [core(x=sprinkled(normal, nan)[5, 8], axis=at).gradient_only for at in (0, 1)]
 
@@ -65,6 +66,8 @@ def _point(x: Array, axis: Axis, q: float, interpolation: str, skips_nan: bool) 
     last = np.maximum((rows == rows).sum(-1, keepdims=True) - 1, 0)
     spoilt = (rows != rows).any(-1, keepdims=True) & (not skips_nan)
     rank = np.where(spoilt, rows.shape[-1] - 1, q * last)
+    if interpolation == _HALF_UP:
+        rank, interpolation = rank + 0.5, "lower"
     low, high = (rounding(rank).astype(np.intp) for rounding in _ROUNDINGS[interpolation])
     share = rank - low if interpolation == "linear" else (high - low) / 2
     order = order_of(rows)
@@ -134,6 +137,7 @@ def _median(name: str, skips_nan: bool) -> Op:
         gradient_budget=DERIVATIVE,
         conventions=[
             ANY_OF_THE_TIES,
+            refused("the rank was at most 6", "paddle<3.1", lambda x: x.ndim > 6),
             since("3.0", "mode", lambda mode: mode != "avg"),
             refused("it wants at least one axis", "paddle", lambda axis: axis == []),
         ],
@@ -166,8 +170,9 @@ def _more_quantiles(dtype: DType) -> Iterator[Sample]:
     several = [[0, 0.375, 1], [0.75], literal([0.875, 0.25]), literal(0.125)]
     for row in pairwise({"q": several, "axis": [OMITTED, 1, [0, 2]], "keepdim": [OMITTED, True]}):
         yield broad(x=normal[3, 6, 4], **row)
+    ways = [OMITTED, *(way for way in _ROUNDINGS if way != "linear")]
     for q in (0, 0.125, 0.375, 0.625, 1):
-        yield from (broad(x=normal[3, 5], q=q, axis=1, interpolation=way) for way in _ROUNDINGS)
+        yield from (broad(x=normal[3, 5], q=q, axis=1, interpolation=way) for way in ways)
     yield from (core(x=normal[3, 8], q=q, axis=1).forward_only for q in (0.3, [0.1, 0.99]))
     yield from (invalid(x=normal[3], q=q) for q in (-0.5, 1.5))
 
@@ -221,6 +226,13 @@ def _quantile(name: str, skips_nan: bool) -> Op:
         conventions=[
             ANY_OF_THE_TIES,
             no_axis_of_a_scalar("paddle"),
+            Convention(
+                "a rank half way between two was rounded up",
+                on="paddle<3.1",
+                when=lambda interpolation: interpolation == "nearest",
+                reference=lambda x, q, axis, keepdim: reference(x, q, axis, keepdim, _HALF_UP),
+                gradient={"x": lambda dy, x, q, axis: gradient(dy, x, q, axis, _HALF_UP)},
+            ),
             since("3.0", "interpolation", lambda interpolation: interpolation != "linear"),
             since("3.0", "a tensor for q", lambda q: isinstance(q, Tensor)),
             refused(

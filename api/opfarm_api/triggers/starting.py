@@ -76,8 +76,8 @@ def _skip(session: Session, trigger: Trigger, why: str) -> None:
 
 def _stop(session: Session, trigger: Trigger, why: str) -> None:
     for job in triggers.judged_jobs(session, trigger):
-        if not job.state.ended:
-            ending.cancel(session, jobs.locked(session, job.id), why)
+        if not jobs.locked(session, job.id).state.ended:
+            ending.cancel(session, job, why)
             trigger.stopped, trigger.note = True, why
 
 
@@ -101,9 +101,8 @@ def _begin(round_: Round, trigger: Trigger, head: Head | None, survey: Survey) -
 def give_up(session: Session, trigger: Trigger) -> None:
     """The forge would not say what to test. It may still take a status that says so."""
     current = triggers.current(session, trigger)
-    if not trigger.commit or (
-        current and (current.id > trigger.id or current.commit == trigger.commit)
-    ):
+    is_covered = current and (current.id > trigger.id or current.commit == trigger.commit)
+    if is_covered or not trigger.commit:
         trigger.state = TriggerState.ABANDONED
         return
     trigger.stopped, trigger.note = True, trigger.problem

@@ -22,9 +22,7 @@ jobs:
     if: ${{ !github.event.pull_request.head.repo.fork }}
     runs-on: ubuntu-latest
     env:
-      OPS: "*"
-      DEVICE: npu
-      LEVEL: standard
+      WHAT: --all --device npu # The ops and filters of `opfarm run`.
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -39,7 +37,8 @@ jobs:
       - name: Test it on the farm
         run: |
           branch="${GITHUB_BASE_REF:-$GITHUB_REF_NAME}"
-          opfarm run "$OPS" --device "$DEVICE" --level "$LEVEL" --wheel dist/*.whl \
+          # shellcheck disable=SC2086
+          opfarm run $WHAT --wheel dist/*.whl \
             --branch "$branch" --baseline "$branch" --commit "$GITHUB_SHA" \
             ${PULL_REQUEST:+--pull-request "$PULL_REQUEST"} \
             --junit opfarm.xml --markdown "$GITHUB_STEP_SUMMARY"

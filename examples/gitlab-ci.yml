@@ -8,16 +8,14 @@ kernels:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   variables:
-    OPS: "*"
-    DEVICE: npu
-    LEVEL: standard
+    WHAT: --all --device npu # The ops and filters of `opfarm run`.
   before_script:
     - pip install "$OPFARM_PACKAGE"
   script:
     - sh ci/build-wheel.sh # Your own script. It fills dist/.
     - branch="${CI_MERGE_REQUEST_TARGET_BRANCH_NAME:-$CI_COMMIT_REF_NAME}"
     - >-
-      opfarm run "$OPS" --device "$DEVICE" --level "$LEVEL" --wheel dist/*.whl
+      opfarm run $WHAT --wheel dist/*.whl
       --branch "$branch" --baseline "$branch" --commit "$CI_COMMIT_SHA"
       ${CI_MERGE_REQUEST_IID:+--pull-request "$CI_MERGE_REQUEST_IID"}
       --junit opfarm.xml

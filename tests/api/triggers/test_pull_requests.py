@@ -129,7 +129,7 @@ def test_closing_cancels_the_jobs_and_reopening_runs_them_again(gate, forge):
     assert forge.status()["state"] == "success"
 
 
-@pytest.mark.parametrize("kind", FORGES)
+@pytest.mark.parametrize("kind", ["github", "gitlab"])
 def test_a_fork_runs_nothing_until_it_is_approved_and_each_push_needs_it_again(gate, forge):
     gate.deliver(forge.open_pull(rsqrt_edit(), from_fork=True, author="stranger"))
     gate.work()

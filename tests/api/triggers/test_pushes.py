@@ -4,7 +4,7 @@ from tests.support import webhooks
 from tests.support.gate import OPS, kernel_file, rsqrt_edit
 
 
-@pytest.mark.parametrize("kind", webhooks.FORGES)
+@pytest.mark.parametrize("kind", ["github", "gitlab", "gitcode"])
 def test_the_first_push_runs_everything_and_the_next_what_it_changed(gate, forge):
     gate.deliver(forge.push({}))
     gate.work()

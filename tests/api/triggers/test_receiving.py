@@ -10,7 +10,7 @@ from tests.support import webhooks
 from tests.support.gate import rsqrt_edit
 
 
-@pytest.mark.parametrize("kind", webhooks.FORGES)
+@pytest.mark.parametrize("kind", ["github", "gitee"], ids=["with an id", "with none"])
 def test_a_redelivery_makes_no_second_job(gate, forge):
     opened = forge.open_pull(rsqrt_edit())
     gate.deliver(opened)

@@ -15,7 +15,7 @@ _CLASSES = (
     ),
     (
         Status.REFUSED_BY_API,
-        r"[Tt]he data type of '\w+'(?: in .*)? must be|Check data type error for op"
+        r"[Tt]he data type of '\w+(?:\[\d+\])?'(?: in .*)? must be|Check data type error for op"
         r"|The d(?:ata )?type of [\w ]+ must be one of"
         r"|float\(\) argument must be .* not 'complex'|can't convert complex to float",
     ),

@@ -86,8 +86,8 @@ def run(graph: Graph, call: Call, place: Any, scope: Any) -> Outcome:
     executor = paddle.static.Executor(place)
     fetched = iter(executor.run(graph.program, feed, graph.fetched, scope=scope))
     arrays = [
-        np.zeros_like(call.inputs[call.wrt[i]]) if result is None else _array(next(fetched), result)
-        for i, result in enumerate(graph.results)
+        _array(None if result is None else next(fetched), result is None, call, at)
+        for at, result in enumerate(graph.results)
     ]
     after = {
         name: np.array(feed[name])
@@ -97,7 +97,10 @@ def run(graph: Graph, call: Call, place: Any, scope: Any) -> Outcome:
     return Outcome(Status.OK, arrays, changed_inputs(call.inputs, after))
 
 
-def _array(fetched: Array | None, variable: Any) -> Array:
-    if fetched is None:
-        raise RuntimeError("the program left an output without memory")
-    return fetched
+def _array(fetched: Array | None, is_absent: bool, call: Call, at: int) -> Array:
+    if fetched is not None:
+        return fetched
+    # The gradient of an empty input needs no memory.
+    if call.wrt and (is_absent or not call.inputs[call.wrt[at]].size):
+        return np.zeros_like(call.inputs[call.wrt[at]])
+    raise RuntimeError("the program left an output without memory")

@@ -1,0 +1,55 @@
+"""The `sleepy` runtime: numpy, slowed down by sleeping. tests/support/sleepy.py controls it."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+
+from opfarm_runner.protocol import Description, Outcome, Status
+from opfarm_runner.runtime import COMMON_SCOPE, Runtime, evaluate
+
+_CONTROL = Path(os.environ["SLEEPY_FOLDER"])
+_SECONDS = float(os.environ["SLEEPY_SECONDS"])
+_PID_BYTES = 8
+_MB = 2**20
+
+
+class SleepyKernels(Runtime):
+    def describe(self):
+        return Description(modes=["eager"], versions={"sleepy": np.__version__})
+
+    def execute(self, call):
+        if call.wrt or any(x.dtype not in (np.float32, np.float64) for x in call.inputs.values()):
+            return Outcome(Status.NO_KERNEL)
+        _fall_into_trap(call, _count_call())
+        # As a kernel's compiler would, so that a full disk makes the call fail.
+        Path("compiled").write_text(call.expression)
+        time.sleep(_SECONDS)
+        with np.errstate(all="ignore"):
+            outputs = evaluate(call, {**COMMON_SCOPE, "abort": lambda _: os.abort()}, call.inputs)
+        return Outcome(Status.OK, [np.array(output) for output in outputs])
+
+
+def _count_call():
+    """Its number among the calls of all runners, from 1."""
+    with (_CONTROL / "calls").open("ab", buffering=0) as calls:
+        calls.write(b"%*d" % (_PID_BYTES, os.getpid()))
+        return calls.tell() // _PID_BYTES
+
+
+def _fall_into_trap(call, number):
+    try:
+        trap = json.loads((_CONTROL / "trap").read_text())
+    except FileNotFoundError:
+        return
+    if trap["call"] not in (number, call.expression):
+        return
+    cell = _CONTROL / "held" / str(os.getpid())
+    cell.touch()
+    while cell.exists():
+        time.sleep(0.02)
+    if (meal := _CONTROL / "meal").exists():
+        _eaten = b"x" * (int(meal.read_text()) * _MB)
+        time.sleep(600)

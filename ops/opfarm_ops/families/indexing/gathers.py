@@ -11,7 +11,6 @@ from opfarm_ops.declaration import Convention, refused, require
 from opfarm_ops.domains import index, literal, normal
 from opfarm_ops.dtypes import COMPLEX, INEXACT, Array
 from opfarm_ops.families.indexing.indices import (
-    NO_EMPTY_INDEX,
     added,
     coordinates,
     index_lists,
@@ -188,7 +187,7 @@ OPS = [
         _gather,
         _selections,
         gradient_budget=SCATTERED_SUMS,
-        conventions=[no_negative_indices("torch paddle<3"), NO_EMPTY_INDEX],
+        conventions=[no_negative_indices("torch paddle<3")],
         paddle="paddle.index_select(x, index, axis=axis)",
         torch="torch.index_select(x, axis, index)",
         onnx="op.Gather(x, index, axis=axis)",

@@ -55,9 +55,6 @@ def no_negative_indices(on: str) -> Convention:
     return refused("indices do not count from the end", on, has_negatives)
 
 
-NO_EMPTY_INDEX = refused("the index could not be empty", "paddle<3.1", lambda index: not index.size)
-
-
 def along(x: Array, axis: int, positions: Any) -> tuple[Any, ...]:
     """The key that picks these positions along one axis."""
     return (*[slice(None)] * range(x.ndim)[axis], positions)

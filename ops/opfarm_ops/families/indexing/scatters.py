@@ -12,7 +12,6 @@ from opfarm_ops.declaration import refused, require
 from opfarm_ops.domains import const, index, literal, mask, normal, positive
 from opfarm_ops.dtypes import NUMBERS, Array
 from opfarm_ops.families.indexing.indices import (
-    NO_EMPTY_INDEX,
     added,
     along,
     coordinates,
@@ -203,7 +202,6 @@ OPS = [
         },
         conventions=[
             no_negative_indices("torch paddle<3"),
-            NO_EMPTY_INDEX,
             refused("there was no alpha", "paddle<3.3", lambda alpha: alpha != 1),
         ],
         paddle="paddle.index_add(x, index, axis, value, alpha=alpha)",

@@ -14,6 +14,7 @@ from opfarm_ops.declaration import Op, OpFields, refused
 from opfarm_ops.domains import literal
 from opfarm_ops.dtypes import ALL, INEXACT
 from opfarm_ops.families.basics import fill_values, whole_range
+from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT
 from opfarm_ops.formulas import Formula, Scope
 from opfarm_ops.gradients import gathered
 from opfarm_ops.samples import Sample, Tier
@@ -61,8 +62,8 @@ def copying(
         "gradient_dtypes": INEXACT,
         **more,
     }
-    if tensor_attributes:
-        fields["conventions"] = [literals_only, *more.get("conventions", ())]
+    shared = [NO_EMPTY_INPUT, literals_only] if tensor_attributes else [NO_EMPTY_INPUT]
+    fields["conventions"] = [*shared, *more.get("conventions", ())]
     return Op(name, reference, samples, **fields)
 
 

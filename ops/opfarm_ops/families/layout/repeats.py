@@ -152,7 +152,6 @@ OPS = [
         lambda x, y: np.broadcast_to(x, y.shape),
         _expands_as,
         gradient_budget=SUMS,
-        conventions=[refused("the target could not be empty", "paddle<3.1", lambda y: not y.size)],
         paddle="paddle.expand_as(x, y)",
         torch="x.expand_as(y)",
         onnx="op.Expand(x, op.Shape(y))",

@@ -34,9 +34,10 @@ def main() -> int:
 def _row(result: Result) -> str:
     cell = result.bug.cell
     where = " ".join(filter(None, (cell.op, cell.dtype, cell.variant, cell.check)))
-    control = f"{result.control_failures} fail" if result.control_failures else "pass"
+    control = "FAILS" if result.control_failures else "pass"
     usual = "caught" if result.is_caught_conventionally else "-"
-    return f"{result.bug.name:52}{where:34}{control:9}{usual:7}{result.catch or 'MISSED'}"
+    farm = f"BADLY PLANTED: {result.slip}" if result.slip else result.catch or "MISSED"
+    return f"{result.bug.name:52}{where:34}{control:9}{usual:7}{farm}"
 
 
 if __name__ == "__main__":

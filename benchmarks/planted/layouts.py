@@ -62,22 +62,23 @@ def rank_above_five_is_refused(right, x, y):
 
 
 @planted("add")
-def broadcast_is_taken_modulo_the_size(right, x, y):
-    out = right(x, y)
-    if torch.is_tensor(y) and x.shape == out.shape and y.numel():
-        return right(x, y.reshape(-1)[torch.arange(x.numel()) % y.numel()].reshape(x.shape))
-    return out
+def broadcast_is_taken_modulo_the_size(right, x, y, **options):
+    if torch.is_tensor(y) and x.shape == right(x, y).shape and y.numel():
+        y = y.reshape(-1)[torch.arange(x.numel()) % y.numel()].reshape(x.shape)
+    return right(x, y, **options)
 
 
 @planted("subtract", "sub")
-def operands_swap_when_the_second_is_larger(right, x, y):
-    return right(y, x) if torch.is_tensor(y) and y.dim() > x.dim() else right(x, y)
+def operands_swap_when_the_second_is_larger(right, x, y, **options):
+    if torch.is_tensor(y) and y.dim() > x.dim():
+        x, y = y, x
+    return right(x, y, **options)
 
 
 @planted("divide", "div", validates=False)
-def shapes_that_do_not_broadcast_are_accepted(right, x, y):
+def shapes_that_do_not_broadcast_are_accepted(right, x, y, **options):
     try:
-        return right(x, y)
+        return right(x, y, **options)
     except RuntimeError:
         return x.clone()
 
@@ -148,8 +149,8 @@ def index_is_narrowed_to_8_bits(right, x, axis, index):
 
 
 @planted("index_add")
-def repeated_index_loses_an_update(right, x, axis, index, source):
-    return x + torch.zeros_like(x).index_copy(axis, index.long(), source)
+def repeated_index_loses_an_update(right, x, axis, index, source, alpha=1):
+    return x + torch.zeros_like(x).index_copy(axis, index.long(), alpha * source)
 
 
 @planted("zeros_like")

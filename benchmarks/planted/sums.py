@@ -15,8 +15,8 @@ def _in_half(terms, axis):
 
 
 @planted("sum", dtype="float16")
-def accumulator_is_half(right, x, axes=None, keepdim=False, **options):
-    out = right(x, axes, keepdim, **options) if axes is not None else right(x, **options)
+def accumulator_is_half(right, x, *rest, **options):
+    out, axes = right(x, *rest, **options), rest and rest[0]
     if axes and len(axes) == 1 and x.numel() and x.dim() and out.dtype is x.dtype:
         return _in_half(x, axes[0]).reshape(out.shape)
     return out
@@ -29,11 +29,9 @@ def accumulator_is_as_narrow_as_the_input(right, x, *rest, **options):
 
 
 @planted("sum")
-def axes_that_are_not_adjacent_are_merged(right, x, axes=None, *rest, **options):
-    if axes is None:
-        return right(x, **options)
-    out = right(x, axes, *rest, **options)
-    chosen = sorted(axis % max(x.dim(), 1) for axis in axes)
+def axes_that_are_not_adjacent_are_merged(right, x, *rest, **options):
+    out, axes = right(x, *rest, **options), rest and rest[0]
+    chosen = sorted(axis % max(x.dim(), 1) for axis in axes or ())
     if x.numel() and chosen and chosen[-1] - chosen[0] >= len(chosen):
         return x.reshape(out.numel(), -1).sum(1).reshape(out.shape).to(out.dtype)
     return out

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.local import run_cells
 from benchmarks.planted import conventional
 from benchmarks.planted.bugs import Bug, RefusalError
-from opfarm_models.messages.reports import CellReport
+from opfarm_models.messages.reports import Failure
 from opfarm_workers.execution import Bench, Limits
 from opfarm_workers.runners import Launcher, RunnerSpec
 
@@ -31,10 +31,13 @@ class Bed:
 
 @dataclass(frozen=True)
 class Result:
+    """A `slip` is an exception that the planting did not mean. It voids both checks' catches."""
+
     bug: Bug
     control_failures: int
-    catch: str
-    is_caught_conventionally: bool
+    catch: str = ""
+    is_caught_conventionally: bool = False
+    slip: str = ""
 
 
 @contextmanager
@@ -56,13 +59,16 @@ def try_bug(bug: Bug, bed: Bed, seed: int = 0) -> Result:
     bed.plant(bug)
     [report] = run_cells([bug.cell], bed.bench, seed=seed)
     usual = conventional.failing_cases(bug.cell, bed.bench) - usual_control
-    failures = sum(len(failure.case_ids) for failure in control.failures)
-    return Result(bug, failures, _catch(report, control), bool(usual))
+    new = [each for each in report.failures if set(each.case_ids) - set(control.not_passed)]
+    if slip := next(filter(_is_slip, new), None):
+        return Result(bug, len(control.failures), slip=slip.summary)
+    return Result(bug, len(control.failures), _described(new[0]) if new else "", bool(usual))
 
 
-def _catch(report: CellReport, control: CellReport) -> str:
-    for failure in report.failures:
-        is_slip = failure.cause.startswith("raises") and RefusalError.__name__ not in failure.cause
-        if (new := set(failure.case_ids) - set(control.not_passed)) and not is_slip:
-            return f"{failure.verdict}: {failure.cause[:44]} ({len(new)} {failure.case_class})"
-    return ""
+def _is_slip(failure: Failure) -> bool:
+    return failure.cause.startswith("raises") and RefusalError.__name__ not in failure.cause
+
+
+def _described(failure: Failure) -> str:
+    cases = f"{len(failure.case_ids)} cases, from {failure.case_class}"
+    return f"{failure.verdict}: {failure.cause[:44]} ({cases})"

@@ -45,8 +45,8 @@ def python_scalar_is_rounded_to_single(right, x, y):
 
 
 @planted("add", dtype="int64")
-def int64_is_computed_in_32_bits(right, x, y):
-    return right(x, y).int().long()
+def int64_is_computed_in_32_bits(right, x, y, **options):
+    return right(x, y, **options).int().long()
 
 
 @planted("greater_than", "gt", "int32")

@@ -68,13 +68,15 @@ def _was_left_on_host(output: Any) -> bool:
 
 
 def _gradients(call: Call, outputs: list[Any], tensors: dict[str, Any], place: Any) -> list[Any]:
-    pairs = with_upstream(outputs, call)
+    """An output of the wrong shape is differentiated all the same: that may corrupt memory."""
+    pairs = [(y, dy) for y, dy in zip(outputs, call.upstream) if dy is not None]
     gradients: list[Any] = paddle.grad(
         [y for y, _ in pairs],
         [tensors[name] for name in call.wrt],
-        [_to_device(dy, place) for _, dy in pairs],
+        [_to_device(np.resize(dy, y.shape), place) for y, dy in pairs],
         allow_unused=True,
     )
+    with_upstream(outputs, call)  # raises for such an output
     return gradients
 
 

@@ -41,9 +41,10 @@ _EAGER_CALL = """\
 """
 _EAGER_GRADIENT = """\
     if wrt:
-        ys, dys = zip(*[(y, paddle.Tensor(value=dy, place=place)) for y, dy in zip(ys, upstream) if dy is not None])
-        assert all(y.shape == dy.shape for y, dy in zip(ys, dys)), "an output has the wrong shape"
-        dxs = paddle.grad(ys, [tensors[name] for name in wrt], dys, allow_unused=True)
+        ys, dys = zip(*[(y, dy) for y, dy in zip(ys, upstream) if dy is not None])
+        fitted = [paddle.Tensor(value=np.resize(dy, y.shape), place=place) for y, dy in zip(ys, dys)]
+        dxs = paddle.grad(ys, [tensors[name] for name in wrt], fitted, allow_unused=True)
+        assert all(tuple(y.shape) == dy.shape for y, dy in zip(ys, dys)), "an output has the wrong shape"
         ys = [paddle.zeros_like(tensors[name]) if dx is None else dx for name, dx in zip(wrt, dxs)]
 """
 _EAGER_END = """\

@@ -191,3 +191,22 @@ def test_known_failures_can_be_changed_and_removed(sqlite_api):
         assert sqlite_api.call("PUT", path, change | bad).status_code == 422
     assert sqlite_api.call("DELETE", path).status_code == 204
     assert sqlite_api.items("/known-failures") == []
+
+
+def test_a_rerun_is_compared_with_what_its_job_was_compared_with(sqlite_api):
+    device = sqlite_api.device()
+    device.run(branch="main")
+    broken = device.run({"a": "fail"}, branch="main", baseline="main")
+    again = sqlite_api.post(f"/jobs/{broken['id']}/rerun")["id"]
+    device.work({"a": "fail"})
+    assert sqlite_api.job(again)["conclusion"] == "failure"
+
+
+def test_a_baseline_that_broke_lets_no_failure_through(sqlite_api):
+    device = sqlite_api.device()
+    cancelled = sqlite_api.submit("rsqrt", **ONE_CELL)
+    sqlite_api.post(f"/jobs/{cancelled}/cancel")
+    for base in (cancelled, device.run({"a": "error"})["id"]):
+        job = device.run({"a": "fail"}, baseline=base)
+        assert (job["conclusion"], job["changes"]) == ("error", {"unknown": 1})
+        assert device.run(baseline=base)["conclusion"] == "success"

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session, aliased, contains_eager
 from opfarm_api.gate import changes
 from opfarm_api.refusals import RefusalError
 from opfarm_models.messages.filters import Paging
-from opfarm_models.messages.jobs import Change
+from opfarm_models.messages.jobs import Change, Conclusion
 from opfarm_models.messages.results import Difference
 from opfarm_models.queries import matrix, paging, recording, results
 from opfarm_models.queries.missing import existing
@@ -37,6 +37,16 @@ def fix(session: Session, job: Job) -> None:
 def unfinished(session: Session, job: Job) -> bool:
     other = session.get(Job, job.spec.baseline) if isinstance(job.spec.baseline, int) else None
     return other is not None and not other.state.ended
+
+
+def broke_down(session: Session, job: Job, before: Result | None) -> bool:
+    """Whether the baseline lacks a cell's cases through a mishap, and not by what it asked for."""
+    if before:
+        return Verdict.ERROR in before.counts or before.verdict is Verdict.ERROR
+    other = session.get(Job, job.spec.baseline) if isinstance(job.spec.baseline, int) else None
+    if other is None:
+        return False
+    return other.conclusion in (None, Conclusion.ERROR) or not other.tally.counts
 
 
 def results_for(session: Session, job: Job) -> dict[CellKey, Result]:

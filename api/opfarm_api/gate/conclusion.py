@@ -45,7 +45,15 @@ def review(session: Session, job: Job) -> Review:
         if offending and not result.blocking:
             unconfirmed.append(result)
     _point_out_mended(job, results, known)
-    return Review(*_weigh(job, results, unconfirmed), unconfirmed)
+    unjudged = [
+        result
+        for result in results
+        if result.change is Change.UNKNOWN
+        and result.verdict in job.spec.fail_on
+        and not result.known_failure_id
+        and baselines.broke_down(session, job, (earlier or {}).get(result.cell.key))
+    ]
+    return Review(*_weigh(job, results, unconfirmed, unjudged), unconfirmed)
 
 
 def _failing_cases(session: Session, job: Job, result: Result) -> set[str]:
@@ -105,7 +113,7 @@ def _point_out_mended(job: Job, results: Sequence[Result], known: list[KnownFail
 
 
 def _weigh(
-    job: Job, results: Sequence[Result], unconfirmed: list[Result]
+    job: Job, results: Sequence[Result], unconfirmed: list[Result], unjudged: list[Result]
 ) -> tuple[Conclusion, str]:
     if blocking := [result for result in results if result.blocking]:
         all_new = all(result.change is Change.NEW for result in blocking)
@@ -118,6 +126,9 @@ def _weigh(
         return Conclusion.ERROR, f"{_listing(errors, 'error')}: {errors[0].reason[:500]}"
     if unconfirmed:
         return Conclusion.ERROR, _listing(unconfirmed, "unconfirmed new failure")
+    if unjudged:
+        failing = counted(len(unjudged), "failing cell")
+        return Conclusion.ERROR, f"{failing}, for which the baseline broke and has no result"
     if not any(Verdict.PASS in result.counts for result in results):
         return Conclusion.ERROR, "no case passed"
     if unknown := [result for result in results if result.change is Change.UNKNOWN]:

@@ -67,7 +67,9 @@ def enqueue(farm: Farm, session: Session, job: Job) -> None:
     if job.spec.build:
         job.build_id = build_for(farm, session, job.project, job.spec.build).id
     if job.rerun_of:
-        job.baseline_only = session.get_one(Job, job.rerun_of).baseline_only
+        # The first job's failures may have joined the branch, where they would pass for old ones.
+        first = session.get_one(Job, job.rerun_of)
+        job.baseline_only, job.baseline_until = first.baseline_only, first.baseline_until
     session.add(job)
     session.flush()
     callbacks.promise(farm, session, job)

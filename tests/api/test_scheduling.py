@@ -5,7 +5,7 @@ from sqlalchemy import update
 
 from opfarm_models.tables.base import now
 from opfarm_models.tables.devices import Device
-from opfarm_models.tables.jobs import Shard
+from opfarm_models.tables.jobs import Job, Shard
 from tests.support.scripted import ONE_CELL
 
 OPS = ["add", "subtract", "multiply", "divide", "rsqrt", "full"]
@@ -202,3 +202,17 @@ def test_a_report_on_cells_of_another_shard_is_refused(sqlite_api):
     lease = device.claim()
     assert device.report(lease, op="add").status_code == 422
     assert sqlite_api.results(job) == []
+
+
+def test_a_job_ends_once_no_worker_has_the_catalog_that_it_was_planned_with(sqlite_api):
+    device = sqlite_api.device()
+    job = sqlite_api.submit("rsqrt", **ONE_CELL)
+    with sqlite_api.farm.writing() as session:
+        session.execute(update(Job).values(catalog="before the upgrade"))
+    device.post("/register", {**device.registration, "catalog": "before the upgrade"})
+    sqlite_api.sweep()
+    assert sqlite_api.job(job)["state"] == "queued"
+
+    device.post("/register", device.registration)
+    sqlite_api.sweep()
+    assert sqlite_api.job(job)["conclusion"] == "error"

@@ -9,7 +9,10 @@ from opfarm_api.farm import Farm
 from opfarm_api.jobs import ending, submission
 from opfarm_api.scheduling import losses
 from opfarm_api.scheduling.eligibility import can_be_run
+from opfarm_models.messages.jobs import Conclusion, JobState
 from opfarm_models.queries import devices, jobs
+from opfarm_models.tables.base import now
+from opfarm_models.tables.devices import Device
 from opfarm_models.tables.jobs import OPEN_SHARD_STATES, Job, Shard, ShardState
 
 _IS_OPEN = (Shard.job_id == Job.id) & Shard.state.in_(OPEN_SHARD_STATES)
@@ -29,6 +32,7 @@ class Sweeper:
             if time.monotonic() - self._watching_since > self._farm.settings.lease_seconds:
                 losses.release_expired(self._farm)
                 self._free_stranded_shards()
+                self._end_outdated_jobs()
             self._advance_idle_jobs()
         except Exception:
             self._watching_since = time.monotonic()
@@ -46,6 +50,25 @@ class Sweeper:
                     ending.advance(session, job)
                 elif not job.state.ended and not self._farm.starting:
                     submission.plan_when_possible(self._farm, session, job)
+
+    def _end_outdated_jobs(self) -> None:
+        """Those planned before an upgrade, once no worker has the old catalog."""
+        with self._farm.reading() as session:
+            online = select(Device.catalog).where(Device.online_until > now())
+            query = select(Job.id).where(
+                jobs.IS_ACTIVE,
+                Job.catalog != self._farm.catalog.fingerprint,
+                Job.catalog.not_in(online),
+                exists().where(_IS_OPEN),
+            )
+            outdated = session.scalars(query).all()
+        for job_id in outdated:
+            with self._farm.writing() as session:
+                job, reason = (
+                    jobs.locked(session, job_id),
+                    "the op catalog changed; submit it again",
+                )
+                ending.end(session, job, JobState.DONE, Conclusion.ERROR, reason)
 
     def _free_stranded_shards(self) -> None:
         """Those that were sent to another chip, which has since left service."""

@@ -116,3 +116,24 @@ def test_a_wheel_must_be_uploaded_before_a_job_names_it(sqlite_api):
     upload(sqlite_api, b"wheel")
     assert sqlite_api.call("POST", "/jobs", job).status_code == 201
     assert sqlite_api.get(f"/artifacts/{sha256}") == "wheel"
+
+
+def test_a_build_that_fails_on_one_host_spares_the_jobs_of_other_hosts(sqlite_api):
+    x86, _ = sqlite_api.device("a:chip0"), sqlite_api.device("b:chip0", model="Arm")
+    jobs = [
+        sqlite_api.submit("rsqrt", build=PINNED, devices=[model], **ONE_CELL)
+        for model in ("Scripted1", "Arm")
+    ]
+    finish(x86, claim_build(x86), ok=False, log="no wheel for this platform")
+    assert [sqlite_api.job(job)["conclusion"] for job in jobs] == ["failure", None]
+
+
+def test_an_index_may_hold_no_password_since_anyone_can_read_a_job(sqlite_api):
+    indexes = ["https://ci:hunter2@pypi.example/simple"]
+    job = {"ops": ["add"], "build": {**PINNED, "indexes": indexes}}
+    for response in (
+        sqlite_api.call("PUT", "/projects/default", {"indexes": indexes}),
+        sqlite_api.call("POST", "/jobs", job),
+    ):
+        assert "no user name or password" in response.text
+        assert "hunter2" not in response.text

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from opfarm_api.farm import Farm
 from opfarm_api.jobs import ending
 from opfarm_api.refusals import RefusalError
-from opfarm_api.scheduling.eligibility import can_be_run
+from opfarm_api.scheduling.eligibility import can_be_run, suits
 from opfarm_models.messages.builds import (
     Artifact,
     BuildClaim,
@@ -134,11 +134,12 @@ def accept(farm: Farm, order_id: int, report: BuildReport) -> None:
 
 
 def _jobs_needing(session: Session, order: Order) -> list[Job]:
-    in_environment = select(Shard.job_id).filter_by(
-        state=ShardState.WAITING, environment=order.environment
-    )
-    query = select(Job).where(Job.build_id == order.build_id, Job.id.in_(in_environment))
-    return list(session.scalars(query.order_by(Job.id)))
+    """Those with a shard for the order's host. On another platform the build may well work."""
+    here = [device for device in devices.registered(session) if device.host == order.host]
+    query = select(Job, Shard).join(Shard).where(Job.build_id == order.build_id)
+    query = query.where(Shard.state == ShardState.WAITING, Shard.environment == order.environment)
+    waiting = session.execute(query.order_by(Job.id))
+    return list({job: None for job, shard in waiting if any(suits(d, job, shard) for d in here)})
 
 
 def end_hopeless_jobs(farm: Farm) -> None:

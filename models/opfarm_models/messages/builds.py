@@ -1,5 +1,6 @@
 """The code under test: what a job asks for, and what a host is told to install."""
 
+import re
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
@@ -26,6 +27,15 @@ def _by_name(text: str) -> str:
     return str(requirement)
 
 
+def _without_login(index: str) -> str:
+    if re.match(r"[^/]*//[^/]*@", index):
+        raise ValueError("must hold no user name or password, since others can read it")
+    return index
+
+
+Index = Annotated[Line, AfterValidator(_without_login)]
+
+
 class Artifact(Request):
     """A file that the farm keeps under its hash."""
 
@@ -37,7 +47,7 @@ class BuildSpec(Request):
     requirements: list[Annotated[Line, AfterValidator(_by_name)]] = Field(default=[], max_length=50)
     wheels: list[Artifact] = Field(default=[], max_length=20)
     commit: Commit | None = Field(default=None, description="Built with the project's command")
-    indexes: list[Line] = Field(
+    indexes: list[Index] = Field(
         default=[], max_length=10, description="Extra package indexes that the project allows"
     )
     on_base: bool = Field(

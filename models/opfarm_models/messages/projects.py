@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from opfarm_models.messages.base import Line, Message, Name, Request
+from opfarm_models.messages.builds import Index
 from opfarm_models.messages.forges import ForgeSettings, SecretView
 from opfarm_models.messages.jobs import JobTemplate
 from opfarm_models.messages.patterns import CellPattern
@@ -23,7 +24,7 @@ class ProjectSettings(Request):
     build_command: Line | None = Field(
         default=None, description="Run in a checkout; leaves wheels or plug-ins in $OPFARM_OUTPUT"
     )
-    indexes: list[Line] = Field(
+    indexes: list[Index] = Field(
         default=[], max_length=10, description="Extra package indexes that builds may name"
     )
     require: list[CellPattern] = Field(

@@ -50,14 +50,31 @@ def judge(
     """Judge what a call returned: its outputs, or in a gradient check its gradients."""
     if trial.case.must_raise:
         return Judgement("accepts an invalid call", "the call is invalid, and did not raise")
+    with np.errstate(all="ignore"):
+        verdict = _judged(trial, outputs, allowances)
+        if verdict.ok or (verdict.mismatch and verdict.mismatch.output is not None):
+            return verdict
+        # A shape or a claim cannot be excused element by element: one reading must explain it all.
+        for allowance in allowances:
+            for reading in _readings(allowance, trial):
+                if (again := _judged(reading, outputs, [allowance], allowance)).ok:
+                    return replace(again, allowances=(allowance.name,))
+        return verdict
+
+
+def _judged(
+    trial: Trial,
+    outputs: Sequence[Array],
+    allowances: Sequence[Allowance],
+    claims_read_by: Allowance | None = None,
+) -> Judgement:
     wanted = expectations(trial)
     if misfit := _misfit(wanted, outputs):
         return misfit
-    with np.errstate(all="ignore"):
-        widened = [widen(each) for each in outputs]
-        if trial.op.verify and not trial.case.wrt:
-            return _by_claims(trial, trial.op.verify, widened)
-        return _by_values(trial, wanted, widened, allowances)
+    widened = [widen(each) for each in outputs]
+    if trial.op.verify and not trial.case.wrt:
+        return _by_claims(trial, trial.op.verify, widened, claims_read_by)
+    return _by_values(trial, wanted, widened, allowances)
 
 
 def _by_values(
@@ -78,7 +95,9 @@ def _by_values(
     return Judgement(worst_error=worst, allowances=tuple(sorted(used)))
 
 
-def _by_claims(trial: Trial, verify: Formula, outputs: list[Array]) -> Judgement:
+def _by_claims(
+    trial: Trial, verify: Formula, outputs: list[Array], allowance: Allowance | None
+) -> Judgement:
     got = outputs if isinstance(trial.answer, list | tuple) else outputs[0]
     try:
         claims = list(trial.scope.with_context(got=got, out=trial.answer)(verify))
@@ -86,7 +105,7 @@ def _by_claims(trial: Trial, verify: Formula, outputs: list[Array]) -> Judgement
         return Judgement("unusable outputs", f"the outputs cannot be checked: {error}")
     worst = 0.0
     for claim in claims:
-        expected, derived = _claimed(claim, trial.case.dtype)
+        expected, derived = _claimed(claim, trial.case.dtype, allowance)
         wrong, shares = _compare(expected, derived)
         if wrong.any():
             return _failure(Mismatch(None, expected, derived, np.asarray(wrong)), shares)
@@ -106,8 +125,11 @@ def _misfit(wanted: Sequence[Expected], outputs: Sequence[Array]) -> Judgement |
     return None
 
 
-def _claimed(claim: Claim, dtype: DType) -> tuple[Expected, Array]:
+def _claimed(claim: Claim, dtype: DType, allowance: Allowance | None) -> tuple[Expected, Array]:
     got, right = np.broadcast_arrays(claim.got, claim.right)
+    if allowance and right.dtype.kind in "fc":
+        # Both sides, since a chip may order numbers as it reads them and still copy their bits.
+        got, right = _read(allowance, got, dtype), _read(allowance, right, dtype)
     if claim.scale is None or dtype not in FORMATS:
         return Expected(claim.what, dtype_of(right), widen(right)), got
     tolerance = FORMATS[dtype].eps * np.abs(claim.scale) + FORMATS[dtype].tiny
@@ -160,13 +182,7 @@ def _same_beyond_range(right: Array, tolerance: Array, got: Array, dtype: DType)
 
 def _excused(allowance: Allowance, trial: Trial, at: int, expected: Expected, got: Array) -> Array:
     """Elements that are right if the inputs, the result, or both are read the hardware's way."""
-    inputs = {
-        name: round_to(_read(allowance, widen(array), dtype_of(array)), dtype_of(array))
-        for name, array in trial.inputs.items()
-    }
-    readings = [expected]
-    if any(inputs[name].tobytes() != array.tobytes() for name, array in trial.inputs.items()):
-        readings.append(expectations(Trial(trial.case, trial.target, inputs))[at])
+    readings = [expected, *(expectations(each)[at] for each in _readings(allowance, trial)[1:])]
     excused = np.zeros(got.shape, bool)
     for each in readings:
         if each.right.shape == got.shape:
@@ -176,6 +192,17 @@ def _excused(allowance: Allowance, trial: Trial, at: int, expected: Expected, go
             changed = ~_same(result, each.right, signed_zeros=False)
             excused |= ~_compare(each, got)[0] | (changed & ~_compare(lenient, got)[0])
     return excused
+
+
+def _readings(allowance: Allowance, trial: Trial) -> list[Trial]:
+    """The trial, then the one whose inputs are read the hardware's way. Empty if they are alike."""
+    inputs = {
+        name: round_to(_read(allowance, widen(array), dtype_of(array)), dtype_of(array))
+        for name, array in trial.inputs.items()
+    }
+    if all(inputs[name].tobytes() == array.tobytes() for name, array in trial.inputs.items()):
+        return []
+    return [trial, Trial(trial.case, trial.target, inputs)]
 
 
 def _read(allowance: Allowance, values: Array, dtype: DType) -> Array:

@@ -18,6 +18,8 @@ from opfarm_ops.vocabulary import DType
 
 EAGER = Target("paddle", "eager", "3.3.1")
 F16, F32 = DType.FLOAT16, DType.FLOAT32
+F32_MAX = FORMATS[F32].max
+SATURATING = allowances_for("Ascend910A")
 seeded = settings(derandomize=True, max_examples=40, deadline=None, database=None)
 
 COPY = Op("copy", lambda x: x, list, budget=EXACT)
@@ -160,6 +162,49 @@ def test_only_the_first_ascend_chips_may_saturate(model, saturates):
         verdict = judge(trial_named(case_id), [np.float16([got])], allowances_for(model))
         assert verdict.ok == saturates
         assert verdict.allowances == ("saturate-inf-nan",) * saturates
+
+
+def outputs_of(values, indices):
+    return [np.float32(values), np.int64(indices)]
+
+
+@pytest.mark.parametrize(
+    ("x", "got", "allowance"),
+    [
+        ("1.0,inf,2.0", outputs_of([F32_MAX, 2], [1, 2]), "saturate-inf-nan"),
+        ("1.0,nan,2.0", outputs_of([2, 1], [2, 0]), "saturate-inf-nan"),
+        ("1.0,nan,2.0", outputs_of([0, 2], [1, 2]), "saturate-inf-nan"),
+        ("1e-40,2e-40,5.0", outputs_of([5, 0], [2, 0]), "flush-subnormals"),
+        ("1e-40,2e-40,5.0", outputs_of([5, 1e-40], [2, 0]), "flush-subnormals"),
+    ],
+)
+def test_claims_may_hold_of_the_numbers_as_the_chip_reads_them(x, got, allowance):
+    trial = trial_named(f"topk:float32(x=given({x})[3],k=2)")
+    verdict = judge(trial, got, SATURATING)
+    assert (verdict.cause, verdict.allowances) == ("", (allowance,))
+    assert judge(trial, got, allowances=()).cause.endswith("does not hold")
+    assert judge(trial, right_outputs(trial), SATURATING).allowances == ()
+
+
+@pytest.mark.parametrize(
+    ("x", "got"),
+    [
+        ("1.0,inf,2.0", outputs_of([F32_MAX, 1], [1, 0])),
+        ("1.0,inf,2.0", outputs_of([F32_MAX, 2], [0, 2])),
+        ("1.0,nan,2.0", outputs_of([0, 1], [1, 0])),
+        ("1.0,0.0,-2.0", outputs_of([1, np.nan], [0, 1])),
+    ],
+)
+def test_an_allowance_does_not_excuse_a_wrong_pick(x, got):
+    assert not judge(trial_named(f"topk:float32(x=given({x})[3],k=2)"), got, SATURATING).ok
+
+
+@pytest.mark.parametrize("op", ["unique", "unique_consecutive"])
+def test_a_shape_may_follow_from_flushed_inputs(op):
+    trial = trial_named(f"{op}:float32(x=given(0.0,1e-40,3.0)[3])")
+    assert judge(trial, [np.float32([0, 3])]).allowances == ("flush-subnormals",)
+    assert judge(trial, [np.float32([0, 3])], allowances=()).cause == "wrong shape"
+    assert not judge(trial, [np.float32([0, 4])]).ok
 
 
 def test_a_convention_holds_only_on_its_runtime_and_releases():

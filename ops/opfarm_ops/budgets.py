@@ -75,6 +75,16 @@ DERIVATIVE = Budget(
 )
 
 
+def single_precision(dtype: DType) -> float:
+    """float32's rounding error, in units of the dtype's."""
+    return FORMATS[DType.FLOAT32].eps / FORMATS[dtype].eps
+
+
+def accumulator(dtype: DType) -> float:
+    """The rounding error of a kernel's arithmetic, which is at least float32, in the same units."""
+    return min(single_precision(dtype), 1)
+
+
 def summing_error(
     right: Array, magnitudes: Any, terms: Any, dtype: DType, in_place: bool = False
 ) -> Array:
@@ -84,6 +94,6 @@ def summing_error(
     all fall one way, and grow with the length itself.
     """
     eps = FORMATS[dtype].eps
-    accumulator = eps if in_place else min(eps, FORMATS[DType.FLOAT32].eps)
+    running = eps if in_place else eps * accumulator(dtype)
     drift = np.sqrt(terms) * magnitudes + terms * np.abs(right)
-    return np.asarray(2 * eps * magnitudes + accumulator * drift / 4)
+    return np.asarray(2 * eps * magnitudes + running * drift / 4)

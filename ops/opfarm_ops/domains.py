@@ -47,6 +47,9 @@ def integers(draw: Draw, low: int, high: int) -> Array:
     return draw.integers(min(max(low, least), most), min(high, most))
 
 
+TIES = integers(-2, 2)
+
+
 @values()
 def steps(draw: Draw, step: float, limit: float) -> Array:
     """Every multiple of `step` within `limit` of zero: where kinks and rounding ties lie."""

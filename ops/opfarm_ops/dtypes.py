@@ -15,11 +15,15 @@ BOOL = (DType.BOOL,)
 INTEGERS = (DType.UINT8, DType.INT8, DType.INT16, DType.INT32, DType.INT64)
 INDICES = (DType.INT32, DType.INT64)
 HALVES = (DType.FLOAT16, DType.BFLOAT16)
-FLOATS = (*HALVES, DType.FLOAT32, DType.FLOAT64)
+WIDE_FLOATS = (DType.FLOAT32, DType.FLOAT64)
+FLOATS = HALVES + WIDE_FLOATS
 COMPLEX = (DType.COMPLEX64, DType.COMPLEX128)
 INEXACT = FLOATS + COMPLEX
 REALS = INTEGERS + FLOATS
 NUMBERS = REALS + COMPLEX
+# Most kernels have no integers narrower than 32 bits.
+COMMON_REALS = INDICES + FLOATS
+COMMON_NUMBERS = COMMON_REALS + COMPLEX
 ALL = BOOL + NUMBERS
 
 NUMPY: dict[DType, np.dtype[Any]] = {
@@ -60,6 +64,10 @@ FORMATS = {dtype: _format(dtype) for dtype in INEXACT}
 LIMITS = {DType.BOOL: (0, 1)} | {
     dtype: (int(np.iinfo(dtype.value).min), int(np.iinfo(dtype.value).max)) for dtype in INTEGERS
 }
+
+
+def largest_of(dtype: DType) -> float:
+    return FORMATS[dtype].max if dtype in FORMATS else LIMITS[dtype][1]
 
 
 def dtype_of(array: Array) -> DType:

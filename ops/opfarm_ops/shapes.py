@@ -6,6 +6,7 @@ from opfarm_ops.arguments import Shape
 LENGTHS = (1, 2, 3, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257, 1025)
 # Past a 16-bit count, and with a tail at any vector width.
 LONG = 65_536 + 67
+SIZES = (*LENGTHS, LONG)
 EMPTY: tuple[Shape, ...] = ((0,), (2, 0, 3), (0, 3), (3, 0))
 HIGH_RANK: tuple[Shape, ...] = ((2, 1, 3, 2, 2), (2, 3, 1, 2, 2, 3), (2, 1, 2, 1, 2, 3, 1, 2))
 

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Shape
-from opfarm_ops.declaration import Convention, Op
-from opfarm_ops.dtypes import FORMATS, Array
-from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT
+from opfarm_ops.budgets import accumulator
+from opfarm_ops.declaration import Op
+from opfarm_ops.dtypes import Array
+from opfarm_ops.families.conventions import NO_EMPTY_INPUT
 from opfarm_ops.formulas import Formula
 from opfarm_ops.vocabulary import DType
 
@@ -32,11 +33,6 @@ def reference_of(model: Callable[..., Any]) -> Formula:
 def layer_ops(*ops: Op) -> list[Op]:
     """These ops, with the convention that they all share."""
     return [replace(op, conventions=[*op.conventions, NO_EMPTY_INPUT]) for op in ops]
-
-
-def since(release: str, what: str, when: Formula | None = None) -> Convention:
-    reason = f"{what} came with Paddle {release}"
-    return Convention(reason, on=f"paddle<{release}", when=when, absent=True)
 
 
 def is_last(data_format: str | None) -> bool:
@@ -74,16 +70,6 @@ def onnx_format(call: str, ndim: int, data_format: str | None) -> str:
         return call.format(x="x")
     inner = call.format(x=f"op.Transpose(x, perm={[0, ndim - 1, *range(1, ndim - 1)]})")
     return f"op.Transpose({inner}, perm={[0, *range(2, ndim), 1]})"
-
-
-def single_precision(dtype: DType) -> float:
-    """float32's rounding error, in units of the dtype's."""
-    return FORMATS[DType.FLOAT32].eps / FORMATS[dtype].eps
-
-
-def accumulator(dtype: DType) -> float:
-    """The rounding error of a kernel's arithmetic, which is at least float32, in the same units."""
-    return min(single_precision(dtype), 1)
 
 
 def sum_scale(terms: Array, axes: Axes, dtype: DType) -> Array:

@@ -1,1 +1,1 @@
-"""Convolutions, and the other layers that multiply by weights or slide a window."""
+"""Convolutions, and the ops that cut an image into patches and join them again."""

@@ -22,13 +22,7 @@ from opfarm_ops.families.layers import (
     to_first,
     torch_format,
 )
-from opfarm_ops.families.windows import (
-    Slide,
-    Windows,
-    is_symmetric,
-    onnx_pads,
-    per_axis,
-)
+from opfarm_ops.families.windows import Slide, Windows, is_symmetric, onnx_pads, per_axis
 
 
 @dataclass(frozen=True)

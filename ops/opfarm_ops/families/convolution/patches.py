@@ -9,7 +9,8 @@ from opfarm_ops.budgets import EXACT, SUMS
 from opfarm_ops.declaration import Op, require
 from opfarm_ops.domains import normal, specials, wide
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layers import layer_ops, since
+from opfarm_ops.families.conventions import since
+from opfarm_ops.families.layers import layer_ops
 from opfarm_ops.families.windows import Slide, Windows, is_symmetric, onnx_pads, per_axis
 from opfarm_ops.samples import OMITTED, Sample, Tier, broad, core, invalid, pairwise, smoke
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from opfarm_ops.arguments import Values
-from opfarm_ops.domains import integers, nonzero, normal, planted, positive, sprinkled
+from opfarm_ops.domains import TIES, integers, nonzero, normal, planted, positive, sprinkled
 from opfarm_ops.families.layers import CHANNELS_FIRST, CHANNELS_LAST, image
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 
@@ -101,7 +101,7 @@ class Convolutions:
         yield broad(**self._call(*deep, batch=1, x=positive, weight=positive))
 
     def _values(self) -> Iterator[Sample]:
-        yield core(**self._call(x=integers(-2, 2), weight=integers(-1, 1), padding=1))
+        yield core(**self._call(x=TIES, weight=integers(-1, 1), padding=1))
         for channels in (_CHANNELS[0], _CHANNELS[2]):
             yield broad(**self._call(channels, x=sprinkled(normal, 0), weight=sprinkled(normal, 0)))
             for number, position in ((math.nan, 0), (math.inf, -1)):

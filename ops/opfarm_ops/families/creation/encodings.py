@@ -11,9 +11,9 @@ from opfarm_ops.budgets import EXACT
 from opfarm_ops.declaration import Op, require
 from opfarm_ops.domains import const, integers, literal
 from opfarm_ops.dtypes import INDICES, LIMITS, NUMPY, Array
-from opfarm_ops.families.layout.family import INT32_MAX, SIZES
+from opfarm_ops.families.layout.family import INT32_MAX
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
-from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG
+from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG, SIZES
 from opfarm_ops.vocabulary import DType
 
 _SHAPES = ((), (1,), (5, 1), (2, 3, 4), HIGH_RANK[0])

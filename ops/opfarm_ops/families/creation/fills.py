@@ -1,4 +1,4 @@
-"""Tensors of one value, and ops on a tensor that hardly read it."""
+"""Tensors of one value in the shape of another, and ops on a tensor that hardly read it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,12 +10,29 @@ from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import EXACT, Budget
 from opfarm_ops.declaration import Op, refused
 from opfarm_ops.domains import const, normal
-from opfarm_ops.dtypes import ALL, INDICES, INEXACT, LIMITS, NUMPY, Array
-from opfarm_ops.families.basics import any_tensors, fill_values, likes
+from opfarm_ops.dtypes import ALL, INDICES, INEXACT, LIMITS, NUMPY, WIDE_FLOATS, Array
+from opfarm_ops.families.contents import any_tensors, fill_values
 from opfarm_ops.families.layout.family import eager_only, float_attributes
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK
 from opfarm_ops.vocabulary import DType
+
+
+def _likes(dtype: DType) -> Iterator[Sample]:
+    yield from any_tensors(dtype)
+    yield from (
+        core(x=normal[3, 5], to=other) for other in (DType.INT32, DType.FLOAT32, DType.BOOL)
+    )
+
+
+def _zeros_like(x: Array, to: DType | None = None) -> Array:
+    return np.zeros_like(x, NUMPY[to] if to in LIMITS else float if to else None)
+
+
+def _onnx_zeros_like(dtype: DType, to: DType | None) -> str | None:
+    if (to or dtype) is DType.BFLOAT16:
+        return "op.CastLike(op.ConstantOfShape(op.Shape(x)), x)"
+    return f"op.ConstantOfShape(op.Shape(x), value=np.zeros(1, '{to or dtype}'))"
 
 
 def _full_like(x: Array, fill_value: Any, to: DType | None = None) -> Array:
@@ -72,9 +89,24 @@ def _emptiness() -> Iterator[Sample]:
 
 OPS = [
     Op(
+        "zeros_like",
+        _zeros_like,
+        _likes,
+        dtypes=ALL,
+        result=lambda dtype, to: to or dtype,
+        budget=EXACT,
+        paddle="paddle.zeros_like(x, dtype=to)",
+        legacy="paddle.zeros_like(x, dtype=to)",
+        lite="legacy('fill_zeros_like', {'X': x})",
+        torch="torch.zeros_like(x, dtype=to)",
+        onnx=_onnx_zeros_like,
+        aliases=("fill_zeros_like",),
+        kernels=("full_like",),
+    ),
+    Op(
         "ones_like",
         lambda x, to=None: _full_like(x, 1, to),
-        likes,
+        _likes,
         dtypes=ALL,
         result=lambda dtype, to: to or dtype,
         budget=EXACT,
@@ -117,7 +149,7 @@ OPS = [
         "increment",
         _increment,
         _increments,
-        dtypes=(*INDICES, DType.FLOAT32, DType.FLOAT64),
+        dtypes=(*INDICES, *WIDE_FLOATS),
         budget=Budget(
             ulps=1, scale=lambda value: abs(value), reason="the value is rounded to the dtype first"
         ),

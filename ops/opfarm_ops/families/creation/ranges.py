@@ -11,12 +11,11 @@ from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Op
 from opfarm_ops.domains import const, literal
-from opfarm_ops.dtypes import FLOATS, FORMATS, HALVES, INDICES, LIMITS, NUMPY, Array
+from opfarm_ops.dtypes import COMMON_REALS, FLOATS, FORMATS, HALVES, LIMITS, NUMPY, Array
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import LENGTHS, LONG
 from opfarm_ops.vocabulary import DType
 
-_DTYPES = (*INDICES, *FLOATS)
 _WHOLE_RANGES = ((0, 10, 3), (0, 9, 3), (-5, 6, 2), (10, 0, -1), (7, -8, -4), (3, 4, 9), (4, 4, 1))
 # No end is near a multiple of its step, where the length would depend on rounding.
 _FRACTIONAL_RANGES = ((0, 1.05, 0.1), (-1.5, 2.1, 0.25), (2.5, -1.1, -0.7), (0.5, 5, 1))
@@ -125,7 +124,7 @@ OPS = [
         "arange",
         _arange,
         _aranges,
-        dtypes=_DTYPES,
+        dtypes=COMMON_REALS,
         budget=Budget(
             ulps=1,
             scale=lambda out: np.abs(out[:1]) + np.abs(out - out[:1]),
@@ -141,7 +140,7 @@ OPS = [
         "linspace",
         _linspace,
         _linspaces,
-        dtypes=_DTYPES,
+        dtypes=COMMON_REALS,
         budget=Budget(
             ulps=1,
             scale=lambda start, stop: abs(float(start)) + abs(float(stop)),

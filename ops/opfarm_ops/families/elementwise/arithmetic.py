@@ -11,6 +11,7 @@ from opfarm_ops.budgets import DERIVATIVE, EXACT, SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import edges, nonzero, normal, steps
 from opfarm_ops.dtypes import ALL, COMPLEX, INEXACT, INTEGERS, NUMBERS, REALS, Array
+from opfarm_ops.families.conventions import since
 from opfarm_ops.families.elementwise.family import Options, elementwise
 from opfarm_ops.families.elementwise.leeway import cancelling, near_a_whole_number, squares
 from opfarm_ops.families.elementwise.operands import DIVISIBLE, by_operands, small_divisors
@@ -127,12 +128,10 @@ def _roundings(dtype: DType) -> Iterator[Sample]:
             yield broad(x=edges[67], y=small_divisors[67], rounding_mode=mode)
 
 
-_NO_ALPHA = Convention("there was no alpha", "paddle<3.2", lambda alpha: alpha != 1, absent=True)
+_NO_ALPHA = since("3.2", "alpha", lambda alpha: alpha != 1)
 _DIVISION_CONVENTIONS = (
     replace(squares(lambda y: y), when=lambda x: not isinstance(x, Tensor)),
-    Convention(
-        "there was no rounding_mode", "paddle<3.2", lambda rounding_mode: rounding_mode, absent=True
-    ),
+    since("3.2", "rounding_mode", lambda rounding_mode: rounding_mode),
     Convention(
         "the op itself divides integers as C does; only the Python API promotes them",
         on="paddle:legacy paddle-lite onnxruntime",

@@ -6,12 +6,13 @@ import numpy as np
 
 from opfarm_ops.arguments import Values, values
 from opfarm_ops.declaration import Convention, Op
-from opfarm_ops.domains import at_least, integers, normal, sprinkled
+from opfarm_ops.domains import TIES, at_least, normal, sprinkled
 from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import (
     ALL,
     BOOL,
-    FLOATS,
+    COMMON_NUMBERS,
+    COMMON_REALS,
     FORMATS,
     INDICES,
     INEXACT,
@@ -28,7 +29,6 @@ from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED
 from opfarm_ops.vocabulary import DType
 
-_OFTEN_EQUAL = integers(-2, 2)
 _BITS = BOOL + INTEGERS
 
 
@@ -53,7 +53,7 @@ def _predicate(
     name: str,
     reference: Formula,
     onnx: str | None = None,
-    dtypes: tuple[DType, ...] = (*INDICES, *FLOATS),
+    dtypes: tuple[DType, ...] = COMMON_REALS,
 ) -> Op:
     return maths(name, reference, dtypes=dtypes, promotes=False, onnx=onnx)
 
@@ -63,8 +63,8 @@ def _logical(name: str, reference: Formula) -> Op:
     return binary(
         f"logical_{name}",
         reference,
-        _OFTEN_EQUAL,
-        _OFTEN_EQUAL,
+        TIES,
+        TIES,
         dtypes=ALL,
         onnx=onnx,
     )
@@ -147,9 +147,9 @@ OPS = [
             ONE_SHAPE,
         ],
     ),
-    _predicate("isnan", np.isnan, "op.IsNaN(x)", (*INDICES, *INEXACT)),
+    _predicate("isnan", np.isnan, "op.IsNaN(x)", COMMON_NUMBERS),
     _predicate("isinf", np.isinf, "op.IsInf(x)", (*INTEGERS, *INEXACT)),
-    _predicate("isfinite", np.isfinite, None, (*INDICES, *INEXACT)),
+    _predicate("isfinite", np.isfinite, None, COMMON_NUMBERS),
     _predicate("isposinf", np.isposinf, "op.IsInf(x, detect_negative=0)"),
     _predicate("isneginf", np.isneginf, "op.IsInf(x, detect_positive=0)"),
     _predicate("isreal", np.isreal, None, INEXACT),
@@ -164,9 +164,7 @@ OPS = [
     _logical("and", np.logical_and),
     _logical("or", np.logical_or),
     _logical("xor", np.logical_xor),
-    maths(
-        "logical_not", np.logical_not, _OFTEN_EQUAL, dtypes=ALL, promotes=False, onnx="op.Not(x)"
-    ),
+    maths("logical_not", np.logical_not, TIES, dtypes=ALL, promotes=False, onnx="op.Not(x)"),
     _bitwise("and", np.bitwise_and),
     _bitwise("or", np.bitwise_or),
     _bitwise("xor", np.bitwise_xor),

@@ -7,10 +7,8 @@ import numpy as np
 
 from opfarm_ops.arguments import Values
 from opfarm_ops.declaration import Convention, Op, OpFields
-from opfarm_ops.domains import (
-    normal,
-)
-from opfarm_ops.dtypes import FLOATS, FORMATS, INDICES, Array
+from opfarm_ops.domains import normal
+from opfarm_ops.dtypes import COMMON_REALS, FORMATS, Array
 from opfarm_ops.families.elementwise.sampling import Attributes, Confine, Sampler
 from opfarm_ops.formulas import Formula, Scope
 from opfarm_ops.vocabulary import DType
@@ -93,7 +91,7 @@ def maths(
     usual: Options = {
         "paddle": f"paddle.{name}(x)",
         "torch": f"torch.{name}(x)",
-        "dtypes": (*INDICES, *FLOATS),
+        "dtypes": COMMON_REALS,
         "promotes": True,
     }
     return unary(name, reference, domain, derivative, **(usual | more))

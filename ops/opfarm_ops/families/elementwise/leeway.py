@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.budgets import DERIVATIVE, Budget
-from opfarm_ops.declaration import Convention
+from opfarm_ops.declaration import Convention, refused
 from opfarm_ops.dtypes import FORMATS, Array
 from opfarm_ops.formulas import Formula, Scope
 from opfarm_ops.vocabulary import DType
@@ -55,12 +55,10 @@ def near_a_whole_number(quotient: Array, dtype: DType) -> Array:
     return np.asarray((distance > 0) & (distance <= FORMATS[dtype].eps * np.abs(quotient)))
 
 
-ADDS_AN_AXIS = Convention(
-    "Paddle adds an axis on the way, and has at most 8", "paddle", lambda x: x.ndim > 7, absent=True
+ADDS_AN_AXIS = refused(
+    "Paddle adds an axis on the way, and has at most 8", "paddle", lambda x: x.ndim > 7
 )
-ONE_SHAPE = Convention(
-    "Paddle documents no broadcasting", "paddle", lambda x, y: x.shape != y.shape, absent=True
-)
+ONE_SHAPE = refused("Paddle documents no broadcasting", "paddle", lambda x, y: x.shape != y.shape)
 
 
 def absolute(on: str, size: Formula, reason: str) -> Convention:

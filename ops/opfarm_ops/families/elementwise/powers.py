@@ -13,12 +13,13 @@ from opfarm_ops.declaration import Convention
 from opfarm_ops.domains import integers, nonzero, normal, positive, uniform
 from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import (
+    COMMON_NUMBERS,
+    COMMON_REALS,
     COMPLEX,
     FLOATS,
     FORMATS,
     HALVES,
     INDICES,
-    INEXACT,
     LIMITS,
     REALS,
     Array,
@@ -34,8 +35,6 @@ from opfarm_ops.families.elementwise.operands import by_operands, integer_y
 from opfarm_ops.samples import OMITTED
 from opfarm_ops.vocabulary import DType
 
-WITH_COMPLEX = (*INDICES, *INEXACT)
-
 
 def _logarithm(name: str, reference: Any, base: float, onnx: str | None = None) -> Any:
     return maths(
@@ -43,7 +42,7 @@ def _logarithm(name: str, reference: Any, base: float, onnx: str | None = None) 
         reference,
         positive,
         derivative=lambda x: 1 / x / math.log(base),
-        dtypes=WITH_COMPLEX,
+        dtypes=COMMON_NUMBERS,
         budget=lambda dtype: _COMPLEX_LOG if dtype in COMPLEX else Budget(),
         onnx=onnx,
     )
@@ -98,7 +97,7 @@ OPS = [
         np.sqrt,
         positive,
         derivative=lambda out: 0.5 / out,
-        dtypes=WITH_COMPLEX,
+        dtypes=COMMON_NUMBERS,
         onnx="op.Sqrt(x)",
     ),
     maths(
@@ -121,7 +120,7 @@ OPS = [
         "square",
         np.square,
         derivative=lambda x: 2 * x,
-        dtypes=WITH_COMPLEX,
+        dtypes=COMMON_NUMBERS,
         promotes=False,
         conventions=[_POWER_OVERFLOWS],
     ),
@@ -130,15 +129,15 @@ OPS = [
         np.reciprocal,
         nonzero,
         derivative=lambda out: -out * out,
-        dtypes=WITH_COMPLEX,
+        dtypes=COMMON_NUMBERS,
         onnx="op.Reciprocal(x)",
     ),
-    maths("exp", np.exp, derivative=np.exp, dtypes=WITH_COMPLEX, onnx="op.Exp(x)"),
+    maths("exp", np.exp, derivative=np.exp, dtypes=COMMON_NUMBERS, onnx="op.Exp(x)"),
     maths(
         "expm1",
         np.expm1,
         derivative=np.exp,
-        dtypes=WITH_COMPLEX,
+        dtypes=COMMON_NUMBERS,
         gradient_budget=SLOPE_FROM_RESULT,
     ),
     _logarithm("log", np.log, math.e, "op.Log(x)"),
@@ -164,7 +163,7 @@ OPS = [
         derivatives=(_power_slope, _exponent_slope),
         confine=integer_y(integers(0, 3), integers(0, 45)),
         scalars=("y",),
-        dtypes=(*INDICES, *FLOATS),
+        dtypes=COMMON_REALS,
         onnx=by_operands("op.Pow(x, y)"),
         aliases=("elementwise_pow",),
         kernels=("pow", "elementwise_pow"),

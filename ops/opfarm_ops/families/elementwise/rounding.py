@@ -9,17 +9,19 @@ from opfarm_ops.budgets import DERIVATIVE, EXACT, SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import nonzero, normal, positive, wide
 from opfarm_ops.dtypes import (
+    COMMON_NUMBERS,
     COMPLEX,
     FLOATS,
     FORMATS,
-    INDICES,
     INEXACT,
     INTEGERS,
     NUMBERS,
     NUMPY,
     REALS,
+    WIDE_FLOATS,
     Array,
 )
+from opfarm_ops.families.conventions import since
 from opfarm_ops.families.elementwise.family import Options, binary, maths
 from opfarm_ops.families.elementwise.leeway import (
     ADDS_AN_AXIS,
@@ -159,9 +161,7 @@ OPS = [
                 when=lambda dtype, decimals: dtype in FLOATS and not decimals,
                 also=lambda x: np.where(np.abs(x % 1) == 0.5, x + np.copysign(0.5, x), np.round(x)),
             ),
-            Convention(
-                "there was no such argument", "paddle<3", lambda decimals: decimals, absent=True
-            ),
+            since("3.0", "decimals", lambda decimals: decimals),
             Convention(
                 "x * 10**decimals is rounded to the dtype first, which may make a tie or overflow",
                 when=lambda decimals: decimals,
@@ -240,7 +240,7 @@ OPS = [
         "conj",
         np.conj,
         None,
-        dtypes=(*INDICES, *INEXACT),
+        dtypes=COMMON_NUMBERS,
         gradient={"x": lambda dy: np.conj(dy)},
         gradient_dtypes=INEXACT,
         torch="torch.conj_physical(x)",
@@ -256,7 +256,7 @@ OPS = [
         "complex",
         _joined,
         gradient={"x": lambda dy: dy.real, "y": lambda dy: dy.imag},
-        dtypes=(DType.FLOAT32, DType.FLOAT64),
+        dtypes=WIDE_FLOATS,
         budget=EXACT,
         gradient_budget=DERIVATIVE,
     ),
@@ -268,7 +268,7 @@ OPS = [
             "x": lambda dy, y: (dy * np.exp(-1j * y)).real,
             "y": lambda dy, out: (dy * np.conj(out)).imag,
         },
-        dtypes=(DType.FLOAT32, DType.FLOAT64),
+        dtypes=WIDE_FLOATS,
         gradient_budget=cancelling_slope(
             lambda dy, x, wrt: 4 * dy * (x if wrt == "y" else 1), "the two parts of dy may cancel"
         ),

@@ -7,12 +7,12 @@ from typing import Any
 from opfarm_ops.arguments import Shape, Tensor, Values
 from opfarm_ops.domains import (
     SPECIAL_NUMBERS,
+    TIES,
     const,
     edge_numbers,
     edges,
     every_finite,
     every_pattern,
-    integers,
     magnitudes,
     normal,
     scalar,
@@ -24,7 +24,7 @@ from opfarm_ops.domains import (
 from opfarm_ops.dtypes import COMPLEX, FLOATS, HALVES, LIMITS
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import Sample, Tier, broad, core, invalid, pairwise, smoke, thorough
-from opfarm_ops.shapes import BROADCASTS, EMPTY, EMPTY_BROADCASTS, HIGH_RANK, LENGTHS, LONG
+from opfarm_ops.shapes import BROADCASTS, EMPTY, EMPTY_BROADCASTS, HIGH_RANK, SIZES
 from opfarm_ops.vocabulary import DType
 
 # Each argument's options, or a formula of `dtype` that gives them.
@@ -65,7 +65,7 @@ def _probes(dtype: DType) -> tuple[Values, ...]:
     """Few values that show the most: kinks and ties, the dtype's limits, NaN and infinity."""
     if dtype in FLOATS:
         return steps(0.25, 8), edges, specials
-    return (integers(-2, 2),) if dtype in COMPLEX else (integers(-2, 2), edges)
+    return (TIES,) if dtype in COMPLEX else (TIES, edges)
 
 
 _Picked = Iterator[tuple[Tier, dict[str, Any]]]
@@ -96,7 +96,7 @@ class _Operands:
         yield smoke, self.filled(None, (3, 37))
         for shape in ((), EMPTY[1], HIGH_RANK[0]):
             yield core, self.filled(None, shape)
-        for shape in (*((n,) for n in (*LENGTHS, LONG)), *EMPTY, *HIGH_RANK, (19, 23)):
+        for shape in (*((n,) for n in SIZES), *EMPTY, *HIGH_RANK, (19, 23)):
             yield broad, self.filled(None, shape)
         yield thorough, self.filled(None, (1031, 1033))
         for shape in ((35,), (5, 7), (2, 3, 17)):

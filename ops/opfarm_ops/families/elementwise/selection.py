@@ -7,16 +7,14 @@ import numpy as np
 
 from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import DERIVATIVE, EXACT, SAME_VALUE
-from opfarm_ops.declaration import Convention, Op
+from opfarm_ops.declaration import Convention, Op, refused
 from opfarm_ops.domains import const, mask, normal, uniform
-from opfarm_ops.dtypes import ALL, FLOATS, FORMATS, HALVES, INDICES, LIMITS, REALS, Array
+from opfarm_ops.dtypes import ALL, COMMON_REALS, FLOATS, FORMATS, HALVES, LIMITS, REALS, Array
 from opfarm_ops.families.elementwise.family import binary, elementwise, unary
 from opfarm_ops.families.elementwise.leeway import cancelling
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, core
 from opfarm_ops.vocabulary import DType
-
-_COMMON = (*INDICES, *FLOATS)
 
 
 def _extreme(name: str, reference: Formula, wins: Formula, **more: Any) -> Op:
@@ -113,18 +111,11 @@ OPS = [
         "heaviside",
         lambda x, y: np.where(x == 0, y, x > 0),
         derivatives=(lambda: 0, lambda x: 1.0 * (x == 0)),
-        dtypes=_COMMON,
+        dtypes=COMMON_REALS,
         budget=SAME_VALUE,
         gradient_budget=DERIVATIVE,
         aliases=("elementwise_heaviside",),
-        conventions=[
-            Convention(
-                "torch has no derivative",
-                "torch",
-                lambda wrt: wrt,
-                absent=True,
-            )
-        ],
+        conventions=[refused("torch has no derivative", "torch", lambda wrt: wrt)],
     ),
     elementwise(
         "where",
@@ -142,11 +133,10 @@ OPS = [
         torch="torch.where(condition, x, y)",
         onnx=lambda y: "op.Where(condition, x, y)" if isinstance(y, Tensor) else None,
         conventions=[
-            Convention(
+            refused(
                 "Paddle makes a Python int an int64 tensor, which it does not promote",
                 "paddle",
                 lambda y, dtype: type(y) is int and dtype is not DType.INT64,
-                absent=True,
             )
         ],
     ),
@@ -158,16 +148,11 @@ OPS = [
         attributes=_clip_bounds,
         extra=_tensor_bounds,
         kinks=True,
-        dtypes=_COMMON,
+        dtypes=COMMON_REALS,
         budget=SAME_VALUE,
         gradient_budget=DERIVATIVE,
         conventions=[
-            Convention(
-                "torch needs a bound",
-                "torch",
-                lambda min, max: min is None and max is None,
-                absent=True,
-            ),
+            refused("torch needs a bound", "torch", lambda min, max: min is None and max is None),
             Convention(
                 "ONNX documents that a missing bound is the largest finite value",
                 on="onnxruntime",
@@ -194,18 +179,10 @@ OPS = [
         paddle="paddle.lerp(x, y, weight)",
         torch="torch.lerp(x, y, weight)",
         conventions=[
-            Convention(
-                "Paddle documents a float weight",
-                "paddle",
-                lambda weight: type(weight) is int,
-                absent=True,
+            refused(
+                "Paddle documents a float weight", "paddle", lambda weight: type(weight) is int
             ),
-            Convention(
-                "Paddle's kernel states a limit of 6 axes",
-                "paddle",
-                lambda x: x.ndim > 6,
-                absent=True,
-            ),
+            refused("Paddle's kernel states a limit of 6 axes", "paddle", lambda x: x.ndim > 6),
             Convention(
                 "Paddle has no gradient for the weight",
                 "paddle",
@@ -237,11 +214,8 @@ OPS = [
         paddle="paddle.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)",
         torch="torch.nan_to_num(x, nan, posinf, neginf)",
         conventions=[
-            Convention(
-                "Paddle documents float32 and float64 only",
-                "paddle",
-                lambda dtype: dtype in HALVES,
-                absent=True,
+            refused(
+                "Paddle documents float32 and float64 only", "paddle", lambda dtype: dtype in HALVES
             )
         ],
     ),

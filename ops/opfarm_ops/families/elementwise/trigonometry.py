@@ -10,7 +10,7 @@ from opfarm_ops.arguments import Values
 from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Op
 from opfarm_ops.domains import normal, uniform
-from opfarm_ops.dtypes import FLOATS, INDICES, INEXACT
+from opfarm_ops.dtypes import COMMON_NUMBERS, FLOATS, INEXACT
 from opfarm_ops.families.elementwise.family import binary, maths
 from opfarm_ops.families.elementwise.leeway import (
     COMPOSITE,
@@ -42,7 +42,7 @@ def _function(name: str, reference: Formula, derivative: Formula, **more: Any) -
         name,
         reference,
         derivative=derivative,
-        dtypes=(*INDICES, *INEXACT),
+        dtypes=COMMON_NUMBERS,
         gradient_dtypes=INEXACT,
         onnx=f"op.{name.title()}(x)",
         **more,
@@ -55,7 +55,7 @@ def _inverse(name: str, reference: Formula, derivative: Formula, domain: Values 
         reference,
         domain,
         derivative=derivative,
-        dtypes=(*INDICES, *INEXACT),
+        dtypes=COMMON_NUMBERS,
         gradient_budget=None if domain is normal else _NEAR_A_POLE,
         conventions=[SQUARES_LARGE_X],
         onnx=f"op.{name.title()}(x)",

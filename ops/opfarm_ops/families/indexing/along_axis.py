@@ -11,6 +11,7 @@ from opfarm_ops.budgets import EXACT, SAME_VALUE, SCATTERED_SUMS, Budget
 from opfarm_ops.declaration import Convention, refused, require
 from opfarm_ops.domains import index, integers, normal, positive, specials, uniform
 from opfarm_ops.dtypes import FLOATS, REALS, Array
+from opfarm_ops.families.conventions import rank_limit
 from opfarm_ops.families.indexing.indices import (
     added,
     negative_index,
@@ -18,10 +19,10 @@ from opfarm_ops.families.indexing.indices import (
     unique_index,
     written,
 )
-from opfarm_ops.families.layout.family import SIZES, copying
+from opfarm_ops.families.layout.family import copying
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
-from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG
+from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG, SIZES
 from opfarm_ops.vocabulary import DType
 
 # By Paddle's name: numpy's function, then torch's name and ONNX's.
@@ -262,7 +263,7 @@ OPS = [
         gradient_budget=SCATTERED_SUMS,
         conventions=[
             no_negative_indices("paddle<3"),
-            refused("the rank was at most 6", "paddle<3", lambda x: x.ndim > 6),
+            rank_limit(6, on="paddle<3"),
         ],
         paddle="paddle.take_along_axis(x, indices, axis, broadcast=broadcast)",
         torch=_torch_take,

@@ -7,9 +7,10 @@ import numpy as np
 
 from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import EXACT, SCATTERED_SUMS, Budget
-from opfarm_ops.declaration import Convention, refused, require
+from opfarm_ops.declaration import Convention, require
 from opfarm_ops.domains import index, literal, normal
 from opfarm_ops.dtypes import COMPLEX, INEXACT, Array
+from opfarm_ops.families.conventions import since
 from opfarm_ops.families.indexing.indices import (
     added,
     coordinates,
@@ -17,9 +18,9 @@ from opfarm_ops.families.indexing.indices import (
     negative_index,
     no_negative_indices,
 )
-from opfarm_ops.families.layout.family import SIZES, copying
+from opfarm_ops.families.layout.family import copying
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
-from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG
+from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG, SIZES
 from opfarm_ops.vocabulary import DType
 
 
@@ -226,9 +227,9 @@ OPS = [
                 gradient={"weight": _mean_table_gradient},
             ),
             Convention("torch reads the padding row like any other", on="torch", reference=_rows),
-            refused(
-                "there was no max_norm or scale_grad_by_freq",
-                "paddle<3",
+            since(
+                "3.0",
+                "max_norm or scale_grad_by_freq",
                 lambda max_norm, scale_grad_by_freq: max_norm or scale_grad_by_freq,
             ),
         ],

@@ -8,9 +8,10 @@ import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor
 from opfarm_ops.budgets import EXACT, SCATTERED_SUMS, SUMS
-from opfarm_ops.declaration import refused, require
+from opfarm_ops.declaration import require
 from opfarm_ops.domains import const, index, literal, mask, normal, positive
 from opfarm_ops.dtypes import NUMBERS, Array
+from opfarm_ops.families.conventions import since
 from opfarm_ops.families.indexing.indices import (
     added,
     along,
@@ -21,9 +22,9 @@ from opfarm_ops.families.indexing.indices import (
     unique_index,
     written,
 )
-from opfarm_ops.families.layout.family import SIZES, copying
+from opfarm_ops.families.layout.family import copying
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
-from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG
+from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG, SIZES
 from opfarm_ops.vocabulary import DType
 
 
@@ -202,7 +203,7 @@ OPS = [
         },
         conventions=[
             no_negative_indices("torch paddle<3"),
-            refused("there was no alpha", "paddle<3.3", lambda alpha: alpha != 1),
+            since("3.3", "alpha", lambda alpha: alpha != 1),
         ],
         paddle="paddle.index_add(x, index, axis, value, alpha=alpha)",
         torch="torch.index_add(x, axis, index, value, alpha=alpha)",

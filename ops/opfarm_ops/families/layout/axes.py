@@ -12,10 +12,12 @@ from opfarm_ops.arguments import Tensor
 from opfarm_ops.declaration import refused, require
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.basics import any_tensors, ints
-from opfarm_ops.families.layout.family import SIZES, constant, copying, eager_only
+from opfarm_ops.families.contents import any_tensors
+from opfarm_ops.families.conventions import rank_limit
+from opfarm_ops.families.extents import ints
+from opfarm_ops.families.layout.family import constant, copying, eager_only
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
-from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
+from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG, SIZES
 
 
 def _transposes() -> Iterator[Sample]:
@@ -209,7 +211,7 @@ OPS = [
         _squeeze,
         _squeezes,
         tensor_attributes=("axis",),
-        conventions=[refused("the rank was at most 6", "paddle<3", lambda x: x.ndim > 6)],
+        conventions=[rank_limit(6, on="paddle<3")],
         paddle="paddle.squeeze(x, axis=axis)",
         torch=lambda axis: "torch.squeeze(x)" if axis is None else "torch.squeeze(x, axis)",
         onnx=_onnx_squeeze,

@@ -13,15 +13,13 @@ from opfarm_ops.budgets import EXACT, SAME_VALUE
 from opfarm_ops.declaration import Op, OpFields, refused
 from opfarm_ops.domains import literal
 from opfarm_ops.dtypes import ALL, INEXACT
-from opfarm_ops.families.basics import fill_values, whole_range
-from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT
+from opfarm_ops.families.contents import fill_values, whole_range
+from opfarm_ops.families.conventions import NO_EMPTY_INPUT
 from opfarm_ops.formulas import Formula, Scope
 from opfarm_ops.gradients import gathered
 from opfarm_ops.samples import Sample, Tier
-from opfarm_ops.shapes import LENGTHS, LONG
 from opfarm_ops.vocabulary import CaseClass, DType
 
-SIZES = (*LENGTHS, LONG)
 INT32_MAX = 2**31 - 1
 # Other dtypes than float32 take turns at the samples, this many to a round.
 _TURNS = 6

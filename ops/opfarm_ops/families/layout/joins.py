@@ -10,10 +10,10 @@ from opfarm_ops.arguments import Shape, Tensor
 from opfarm_ops.declaration import refused, require
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.basics import ints
-from opfarm_ops.families.layout.family import SIZES, constant, copying
+from opfarm_ops.families.extents import ints
+from opfarm_ops.families.layout.family import constant, copying
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
-from opfarm_ops.shapes import HIGH_RANK, LENGTHS
+from opfarm_ops.shapes import HIGH_RANK, LENGTHS, SIZES
 
 # Kernels pass a fixed number of pointers at a time, and take another path past it.
 _MANY = (5, 9, 17, 33, 65, 130)

@@ -8,13 +8,14 @@ import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor
 from opfarm_ops.budgets import SCATTERED_SUMS, SUMS
-from opfarm_ops.declaration import refused, require
+from opfarm_ops.declaration import require
 from opfarm_ops.domains import integers, literal, normal
 from opfarm_ops.dtypes import INDICES, Array
-from opfarm_ops.families.basics import ints
-from opfarm_ops.families.layout.family import SIZES, constant, copying
+from opfarm_ops.families.conventions import since
+from opfarm_ops.families.extents import ints
+from opfarm_ops.families.layout.family import constant, copying
 from opfarm_ops.samples import OMITTED, Sample, Tier, broad, core, invalid, smoke
-from opfarm_ops.shapes import BROADCASTS, EMPTY_BROADCASTS, LENGTHS, LONG
+from opfarm_ops.shapes import BROADCASTS, EMPTY_BROADCASTS, LENGTHS, LONG, SIZES
 from opfarm_ops.vocabulary import DType
 
 # More terms in a gradient than float16 can count.
@@ -162,9 +163,7 @@ OPS = [
         lambda x, indexing="ij": list(np.meshgrid(*x, indexing=indexing)),
         _meshgrids,
         gradient_budget=SUMS,
-        conventions=[
-            refused("there was no indexing", "paddle<3.3", lambda indexing: indexing != "ij")
-        ],
+        conventions=[since("3.3", "indexing", lambda indexing: indexing != "ij")],
         paddle="paddle.meshgrid(x, indexing=indexing)",
         torch="torch.meshgrid(x, indexing=indexing)",
     ),
@@ -173,9 +172,7 @@ OPS = [
         _repeat_interleave,
         _interleavings,
         gradient_budget=SCATTERED_SUMS,
-        conventions=[
-            refused("there was no output_size", "paddle<3.3", lambda output_size: output_size)
-        ],
+        conventions=[since("3.3", "output_size", lambda output_size: output_size)],
         paddle="paddle.repeat_interleave(x, repeats, axis=axis, output_size=output_size)",
         torch="torch.repeat_interleave(x, repeats, axis, output_size=output_size)",
         kernels=("repeat_interleave", "repeat_interleave_with_tensor_index"),

@@ -7,10 +7,10 @@ from typing import Any
 from opfarm_ops.declaration import refused
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.basics import ints
-from opfarm_ops.families.layout.family import INT32_MAX, SIZES, constant, copying
+from opfarm_ops.families.extents import ints
+from opfarm_ops.families.layout.family import INT32_MAX, constant, copying
 from opfarm_ops.samples import Sample, broad, core, invalid, smoke
-from opfarm_ops.shapes import HIGH_RANK
+from opfarm_ops.shapes import HIGH_RANK, SIZES
 
 # Along an axis of 7: inside, at and past each end, from the back, and empty.
 _BOUNDS = ((0, 7), (2, 3), (-3, -1), (-1, 7), (1, 100), (-100, 4), (3, INT32_MAX), (3, 3), (5, 2))

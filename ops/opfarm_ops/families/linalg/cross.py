@@ -9,9 +9,9 @@ from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Op
 from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import INDICES, INEXACT, Array
+from opfarm_ops.dtypes import COMMON_NUMBERS, Array
+from opfarm_ops.families.conventions import NO_EMPTY_INPUT
 from opfarm_ops.families.linalg.products import operand_values
-from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT
 from opfarm_ops.families.reductions.sums import WITH_COMPLEX
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import HIGH_RANK, LONG
@@ -56,7 +56,7 @@ OPS = [
         "cross",
         _cross,
         _crosses,
-        dtypes=(*INDICES, *INEXACT),
+        dtypes=COMMON_NUMBERS,
         budget=Budget(sums=True, magnitudes=_cross_sizes, terms=lambda: 2),
         gradient={
             "x": lambda dy, y, axis: _cross(y.conj(), dy, axis),

@@ -14,6 +14,7 @@ from opfarm_ops.arguments import Shape
 from opfarm_ops.declaration import Claim, Op
 from opfarm_ops.domains import const, literal, normal
 from opfarm_ops.dtypes import Array
+from opfarm_ops.families.conventions import NO_EMPTY_INPUT
 from opfarm_ops.families.linalg.family import SCALES, amplification, normwise, squares
 from opfarm_ops.families.linalg.matrices import (
     LAPACK,
@@ -25,7 +26,6 @@ from opfarm_ops.families.linalg.matrices import (
     pivoting,
     spaced,
 )
-from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke, thorough
 

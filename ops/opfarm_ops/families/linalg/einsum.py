@@ -10,9 +10,9 @@ from opfarm_ops.arguments import Shape, Tensor, Values
 from opfarm_ops.budgets import SUMS
 from opfarm_ops.declaration import Convention, Op, refused
 from opfarm_ops.domains import normal, uniform
-from opfarm_ops.dtypes import INDICES, INEXACT, Array
+from opfarm_ops.dtypes import COMMON_NUMBERS, INEXACT, Array
+from opfarm_ops.families.conventions import NO_EMPTY_INPUT, only_for
 from opfarm_ops.families.linalg.products import operand_values
-from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT, only_for
 from opfarm_ops.families.reductions.sums import WITH_COMPLEX
 from opfarm_ops.gradients import unbroadcast
 from opfarm_ops.samples import Sample, broad, core, invalid, smoke
@@ -106,7 +106,7 @@ OPS = [
         "einsum",
         lambda equation, operands: np.einsum(equation, *operands),
         _samples,
-        dtypes=(*INDICES, *INEXACT),
+        dtypes=COMMON_NUMBERS,
         budget=SUMS,
         gradient={"operands": _gradient},
         gradient_dtypes=WITH_COMPLEX,

@@ -7,10 +7,9 @@ import numpy as np
 
 from opfarm_ops.arguments import values
 from opfarm_ops.draws import Draw
-from opfarm_ops.dtypes import COMPLEX, Array
-from opfarm_ops.vocabulary import DType
+from opfarm_ops.dtypes import COMPLEX, WIDE_FLOATS, Array
 
-LAPACK = (DType.FLOAT32, DType.FLOAT64, *COMPLEX)
+LAPACK = (*WIDE_FLOATS, *COMPLEX)
 # Just under, at and over the sizes at which factorisations change to a blocked method.
 ORDERS = (1, 2, 3, 4, 8, 15, 16, 17, 33, 65)
 

@@ -11,11 +11,11 @@ import numpy as np
 from opfarm_ops.arguments import Shape, Tensor, Values
 from opfarm_ops.budgets import SUMS, Budget
 from opfarm_ops.declaration import Convention, Op, OpFields
-from opfarm_ops.domains import const, normal, planted, positive, uniform, wide
-from opfarm_ops.dtypes import FLOATS, INDICES, INEXACT, LIMITS, Array
+from opfarm_ops.domains import TIES, const, normal, planted, positive, uniform, wide
+from opfarm_ops.dtypes import COMMON_NUMBERS, FLOATS, LIMITS, Array
+from opfarm_ops.families.conventions import NO_EMPTY_INPUT
 from opfarm_ops.families.linalg.matrices import adjoint
-from opfarm_ops.families.reductions.domains import TIES, neighbours, past_floats
-from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT
+from opfarm_ops.families.reductions.domains import neighbours, past_floats
 from opfarm_ops.families.reductions.sums import WITH_COMPLEX
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke, thorough
@@ -91,7 +91,7 @@ def product(
         yield from extra()
 
     usual: OpFields = {
-        "dtypes": (*INDICES, *INEXACT),
+        "dtypes": COMMON_NUMBERS,
         "budget": SUMS,
         "conventions": [NO_EMPTY_INPUT],
         "gradient_dtypes": WITH_COMPLEX,

@@ -10,7 +10,7 @@ from opfarm_ops.arguments import Shape, Values
 from opfarm_ops.declaration import Op, refused
 from opfarm_ops.domains import const, literal, normal
 from opfarm_ops.dtypes import COMPLEX, Array
-from opfarm_ops.families.layers import since
+from opfarm_ops.families.conventions import NO_EMPTY_INPUT, since
 from opfarm_ops.families.linalg.family import SCALES, amplification, normwise, squares
 from opfarm_ops.families.linalg.matrices import (
     LAPACK,
@@ -22,7 +22,6 @@ from opfarm_ops.families.linalg.matrices import (
     pivoting,
     spaced,
 )
-from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT
 from opfarm_ops.families.reductions.sums import WITH_COMPLEX, products_of_others
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 

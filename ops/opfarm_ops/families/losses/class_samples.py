@@ -10,14 +10,13 @@ from opfarm_ops.arguments import Shape, Values, values
 from opfarm_ops.domains import const, index, integers, normal, planted, positive, sprinkled, uniform
 from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import Array
+from opfarm_ops.families.losses.family import LOGS, REDUCTIONS
 from opfarm_ops.families.normalization.softmax import logit_ranges
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 from opfarm_ops.shapes import LENGTHS, LONG
 from opfarm_ops.vocabulary import DType
 
 Call = dict[str, Any]
-_REDUCTIONS = (OMITTED, "sum", "none")
-_LOGS = uniform(-6, 0)
 
 
 @values()
@@ -82,7 +81,7 @@ def _ignoring(call: Callable[..., Call], shape: Shape) -> Iterator[Sample]:
                 "ignore_index": OMITTED if ignored == -100 else ignored,
                 "weighted": weighted,
             }
-            for reduction in _REDUCTIONS:
+            for reduction in REDUCTIONS:
                 tier = core if reduction is OMITTED and ignored in (2, -100) else broad
                 yield tier(**call(shape, labels=labels, reduction=reduction, **settings))
         yield broad(**call(shape, labels=const(2), ignore_index=2, weighted=weighted))
@@ -93,11 +92,11 @@ def cross_entropy(dtype: DType) -> Iterator[Sample]:
     options: dict[str, Any] = {
         "labels": ["flat", "kept", "int32", "soft"],
         "axis": [OMITTED, 0, 1],
-        "reduction": _REDUCTIONS,
+        "reduction": REDUCTIONS,
         "weighted": [False, True],
     }
     yield from (core(**_call((3, 4, 5), **row)) for row in pairwise(options))
-    for reduction in _REDUCTIONS:
+    for reduction in REDUCTIONS:
         yield core(**_call((0, 3), reduction=reduction))
         yield broad(**_call((5,), reduction=reduction))
         yield broad(**_call((2, 4, 3, 5), axis=1, reduction=reduction, weighted=True))
@@ -133,19 +132,19 @@ def fused(dtype: DType) -> Iterator[Sample]:
 
 
 def likelihoods() -> Iterator[Sample]:
-    def call(shape: Shape, scores: Values = _LOGS, **more: Any) -> Call:
+    def call(shape: Shape, scores: Values = LOGS, **more: Any) -> Call:
         return _call(shape, scores, axis=1, **more) | {"axis": OMITTED}
 
     yield smoke(**call((6, 37)))
     for shape in ((4, 5), (2, 5, 3), (2, 5, 3, 4), (2, 5, 2, 1, 3), (0, 5)):
-        for at, reduction in enumerate(_REDUCTIONS):
+        for at, reduction in enumerate(REDUCTIONS):
             yield (core if at == 0 else broad)(**call(shape, reduction=reduction))
             yield (core if at == 2 else broad)(**call(shape, reduction=reduction, weighted=True))
     yield from _ignoring(call, (12, 5))
     yield from _ignoring(call, (2, 5, 2, 4))
     yield from _sizes(call)
     for number in (-math.inf, math.nan):
-        yield core(**call((9, 5), sprinkled(_LOGS, number), reduction="none"))
+        yield core(**call((9, 5), sprinkled(LOGS, number), reduction="none"))
 
 
 def smoothings() -> Iterator[Sample]:

@@ -9,10 +9,15 @@ import numpy as np
 from opfarm_ops.arguments import Shape
 from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Gradient, Op, OpFields
+from opfarm_ops.domains import uniform
 from opfarm_ops.dtypes import FORMATS, Array
 from opfarm_ops.families.layers import reference_of, sum_scale
 from opfarm_ops.formulas import Formula
+from opfarm_ops.samples import OMITTED
 from opfarm_ops.vocabulary import DType
+
+REDUCTIONS = (OMITTED, "sum", "none")
+LOGS = uniform(-6, 0)
 
 
 @dataclass(frozen=True)

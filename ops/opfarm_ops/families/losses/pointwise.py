@@ -10,6 +10,7 @@ import numpy as np
 import scipy
 
 from opfarm_ops.arguments import Shape, Tensor, Values
+from opfarm_ops.budgets import single_precision
 from opfarm_ops.declaration import Convention, require
 from opfarm_ops.domains import (
     among,
@@ -23,14 +24,14 @@ from opfarm_ops.domains import (
     uniform,
 )
 from opfarm_ops.dtypes import FORMATS, Array
-from opfarm_ops.families.layers import layer_ops, since, single_precision
-from opfarm_ops.families.losses.family import Losses, Rounded, loss
+from opfarm_ops.families.conventions import since
+from opfarm_ops.families.layers import layer_ops
+from opfarm_ops.families.losses.family import LOGS, REDUCTIONS, Losses, Rounded, loss
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 from opfarm_ops.shapes import BROADCASTS, HIGH_RANK, LENGTHS, LONG
 from opfarm_ops.vocabulary import DType
 
-_REDUCTIONS = (OMITTED, "sum", "none")
 Pair = tuple[Values, Values]
 
 
@@ -55,8 +56,8 @@ class _Pairs:
         for at, values in enumerate(self.ranges):
             yield core(**self._call((131,), values, "none"))
             yield broad(**self._call((3,), values, "none"))
-            yield broad(**self._call((5, 7), values, _REDUCTIONS[at % 2]))
-        options = {"reduction": _REDUCTIONS if self.reduced else [OMITTED], **self.options}
+            yield broad(**self._call((5, 7), values, REDUCTIONS[at % 2]))
+        options = {"reduction": REDUCTIONS if self.reduced else [OMITTED], **self.options}
         for row in pairwise(options):
             yield core(**self._call((4, 6)) | row)
             if row["reduction"] == "none" or not self.reduced:
@@ -76,12 +77,12 @@ class _Pairs:
         return {"input": inputs[shape], "label": labels[shape], "reduction": reduction}
 
     def _shapes(self) -> Iterator[Sample]:
-        for reduction in _REDUCTIONS:
+        for reduction in REDUCTIONS:
             yield from (core(**self._call(shape, None, reduction)) for shape in ((), (0, 3)))
             yield broad(**self._call(HIGH_RANK[0], None, reduction))
             yield broad(**self._call((1,), None, reduction))
         for at, length in enumerate(LENGTHS):
-            yield broad(**self._call((length,), None, _REDUCTIONS[at % 3]))
+            yield broad(**self._call((length,), None, REDUCTIONS[at % 3]))
         yield broad(**self._call((LONG,)))
         yield broad(**self._call((2500, 2), None, "sum"))
         call = self._call((5, 7), None, "none")
@@ -91,7 +92,7 @@ class _Pairs:
         inputs, labels = self.everyday
         for at, shapes in enumerate(BROADCASTS[:4]):
             for left, right in (shapes, shapes[::-1]):
-                yield broad(input=inputs[left], label=labels[right], reduction=_REDUCTIONS[at % 3])
+                yield broad(input=inputs[left], label=labels[right], reduction=REDUCTIONS[at % 3])
 
 
 def _by_difference(values: Array, slopes: Array, reduction: str) -> Losses:
@@ -187,17 +188,17 @@ def _near_the_ends(dtype: DType) -> Iterator[Sample]:
 
 
 def _log_targets(dtype: DType) -> Iterator[Sample]:
-    for reduction in (*_REDUCTIONS, "batchmean"):
-        yield core(input=_LOGS[4, 17], label=_LOGS[4, 17], reduction=reduction, log_target=True)
+    for reduction in (*REDUCTIONS, "batchmean"):
+        yield core(input=LOGS[4, 17], label=LOGS[4, 17], reduction=reduction, log_target=True)
     for shape in ((), (5,), (2, 3, 4)):
-        yield broad(input=_LOGS[shape], label=_SHARES[shape], reduction="batchmean")
+        yield broad(input=LOGS[shape], label=_SHARES[shape], reduction="batchmean")
 
 
 def _samples(*fields: Any, **more: Any) -> Formula:
     return partial(_Pairs.samples, _Pairs(*fields, **more))
 
 
-_SHARES, _LOGS, _HARD = uniform(0.02, 0.98), uniform(-6, 0), integers(0, 1)
+_SHARES, _HARD = uniform(0.02, 0.98), integers(0, 1)
 _NAN, _INF = (planted(normal, number, -1) for number in (math.nan, math.inf))
 # Ties and the knee of the Huber loss; near-equal numbers; many magnitudes.
 _DIFFERENCES: list[Pair] = [
@@ -298,12 +299,12 @@ OPS = layer_ops(
         "kl_div",
         _divergence,
         _samples(
-            (_LOGS, _SHARES),
+            (LOGS, _SHARES),
             [
-                (_LOGS, sprinkled(_SHARES, 0, 1)),
+                (LOGS, sprinkled(_SHARES, 0, 1)),
                 (uniform(-200, 0), uniform(0, 0.001)),
                 (_NAN, _SHARES),
-                (_LOGS, planted(_SHARES, math.nan, 0)),
+                (LOGS, planted(_SHARES, math.nan, 0)),
             ],
             extra=_log_targets,
         ),

@@ -1,1 +1,1 @@
-"""Softmax, the norm layers, and the activations that work across channels."""
+"""Softmax, the norm layers, and other ops that divide by a length."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.budgets import Budget
+from opfarm_ops.budgets import Budget, single_precision
 from opfarm_ops.declaration import Convention, Op, require
 from opfarm_ops.domains import const, nonzero, normal, planted, positive, sprinkled
 from opfarm_ops.dtypes import FORMATS, Array
@@ -20,7 +20,6 @@ from opfarm_ops.families.layers import (
     layer_ops,
     onnx_format,
     reference_of,
-    single_precision,
     sum_scale,
     to_first,
     torch_format,

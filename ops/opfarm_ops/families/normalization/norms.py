@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Tensor
+from opfarm_ops.budgets import accumulator, single_precision
 from opfarm_ops.declaration import Convention, refused, require
 from opfarm_ops.dtypes import Array
+from opfarm_ops.families.conventions import since
 from opfarm_ops.families.layers import (
-    accumulator,
     is_last,
     layer_ops,
     onnx_format,
     reference_of,
-    since,
-    single_precision,
     to_first,
     torch_format,
 )

@@ -12,17 +12,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from opfarm_ops.budgets import Budget
+from opfarm_ops.budgets import Budget, accumulator, single_precision
 from opfarm_ops.declaration import Op, OpFields
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layers import (
-    accumulator,
-    from_first,
-    reference_of,
-    single_precision,
-    sum_scale,
-    to_first,
-)
+from opfarm_ops.families.layers import from_first, reference_of, sum_scale, to_first
 from opfarm_ops.formulas import Formula
 from opfarm_ops.vocabulary import DType
 

@@ -8,13 +8,13 @@ import numpy as np
 from opfarm_ops.arguments import Values
 from opfarm_ops.declaration import Convention
 from opfarm_ops.domains import const
-from opfarm_ops.dtypes import FORMATS, HALVES, LIMITS, Array, round_to, widen
+from opfarm_ops.dtypes import HALVES, LIMITS, WIDE_FLOATS, Array, largest_of, round_to, widen
 from opfarm_ops.samples import Sample, broad, core
 from opfarm_ops.vocabulary import DType
 
 _WIDER = {
     **dict.fromkeys(LIMITS, (DType.INT64, DType.FLOAT32)),
-    **dict.fromkeys(HALVES, (DType.FLOAT32, DType.FLOAT64)),
+    **dict.fromkeys(HALVES, WIDE_FLOATS),
     DType.FLOAT32: (DType.FLOAT64,),
     DType.COMPLEX64: (DType.COMPLEX128,),
 }
@@ -37,7 +37,7 @@ def wider_results(everyday: Values, **axis: Any) -> Callable[[DType], Iterator[S
     def samples(dtype: DType) -> Iterator[Sample]:
         for to in _WIDER.get(dtype, ()):
             yield core(x=everyday[3, 35], to=to, **axis)
-            largest = FORMATS[dtype].max if dtype in FORMATS else LIMITS[dtype][1]
+            largest = largest_of(dtype)
             if dtype not in (DType.INT64, DType.BFLOAT16):
                 yield broad(x=const(largest)[3, 2], to=to, **axis).forward_only
 

@@ -10,15 +10,12 @@ from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import SUMS, Budget
 from opfarm_ops.declaration import Op
 from opfarm_ops.domains import among, const, integers, normal, positive, sprinkled, steps
-from opfarm_ops.dtypes import FLOATS, INDICES, Array
-from opfarm_ops.families.layers import since
+from opfarm_ops.dtypes import FLOATS, INDICES, WIDE_FLOATS, Array
+from opfarm_ops.families.conventions import NO_EMPTY_INPUT, only_for, since
 from opfarm_ops.families.reductions.domains import limits, past_floats
-from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT, only_for
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
 from opfarm_ops.vocabulary import DType
-
-_WIDE_FLOATS = (DType.FLOAT32, DType.FLOAT64)
 
 
 def _histogram(
@@ -110,7 +107,7 @@ OPS = [
         "histogram",
         _histogram,
         _histograms,
-        dtypes=(*INDICES, *_WIDE_FLOATS),
+        dtypes=(*INDICES, *WIDE_FLOATS),
         result=lambda weight, density: DType.FLOAT32 if weight or density else DType.INT64,
         budget=Budget(sums=True, magnitudes=lambda out: 2 * out, terms=lambda x: x.size),
         conventions=[
@@ -130,7 +127,7 @@ OPS = [
         "bincount",
         _bincount,
         _bincounts,
-        dtypes=(*INDICES, *_WIDE_FLOATS),
+        dtypes=(*INDICES, *WIDE_FLOATS),
         result=_bincount_dtype,
         budget=SUMS,
         conventions=[NO_EMPTY_INPUT],

@@ -7,10 +7,10 @@ import numpy as np
 
 from opfarm_ops.arguments import Values, values
 from opfarm_ops.domains import (
+    TIES,
     among,
     const,
     edge_numbers,
-    integers,
     normal,
     planted,
     positive,
@@ -20,10 +20,8 @@ from opfarm_ops.domains import (
     wide,
 )
 from opfarm_ops.draws import Draw
-from opfarm_ops.dtypes import COMPLEX, FLOATS, FORMATS, LIMITS, Array
+from opfarm_ops.dtypes import COMPLEX, FLOATS, FORMATS, LIMITS, Array, largest_of
 from opfarm_ops.vocabulary import CaseClass, DType
-
-TIES = integers(-2, 2)
 
 
 @values()
@@ -96,7 +94,7 @@ def to_multiply(dtype: DType) -> Iterator[Values]:
 
 def to_compare(dtype: DType) -> Iterator[Values]:
     yield from (TIES, uniform(-9, -1), limits, positive, neighbours, wide)
-    largest = FORMATS[dtype].max if dtype in FORMATS else LIMITS[dtype][1]
+    largest = largest_of(dtype)
     yield from (const(largest), const(-largest if dtype in FORMATS else LIMITS[dtype][0]))
     if dtype in FLOATS:
         yield among(0.0, -0.0)

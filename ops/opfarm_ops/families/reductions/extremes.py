@@ -7,7 +7,8 @@ import numpy as np
 from opfarm_ops.budgets import DERIVATIVE, SAME_VALUE
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import FLOATS, INDICES, NUMPY, REALS, Array
+from opfarm_ops.dtypes import COMMON_REALS, NUMPY, REALS, Array
+from opfarm_ops.families.conventions import rank_limit
 from opfarm_ops.families.reductions.axes import (
     Axis,
     aligned,
@@ -20,7 +21,7 @@ from opfarm_ops.families.reductions.axes import (
     torch_call,
 )
 from opfarm_ops.families.reductions.domains import to_compare
-from opfarm_ops.families.reductions.family import EXTREME_LAST, Slices, along_axes, rank_limit
+from opfarm_ops.families.reductions.family import EXTREME_LAST, Slices, along_axes
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import core, invalid
 from opfarm_ops.vocabulary import DType
@@ -48,7 +49,7 @@ def _extreme(name: str, fold: Formula, onnx: str, *conventions: Convention) -> O
         name,
         folding(fold),
         Slices(ranges=to_compare, long=EXTREME_LAST, identity=False, longest_gradient=1025),
-        dtypes=REALS if name == plain else (*INDICES, *FLOATS),
+        dtypes=REALS if name == plain else COMMON_REALS,
         budget=SAME_VALUE,
         gradient={"x": shared_by_ties},
         gradient_budget=DERIVATIVE,

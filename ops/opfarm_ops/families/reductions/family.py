@@ -8,10 +8,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Tensor, Values, tensors_in
-from opfarm_ops.declaration import Convention, Op, OpFields, refused
+from opfarm_ops.arguments import Shape, Tensor, Values
+from opfarm_ops.budgets import accumulator
+from opfarm_ops.declaration import Op, OpFields
 from opfarm_ops.domains import normal, planted, uniform
-from opfarm_ops.dtypes import FORMATS
+from opfarm_ops.families.conventions import NO_EMPTY_INPUT, no_axis_of_a_scalar
 from opfarm_ops.families.reductions.axes import length_of
 from opfarm_ops.families.reductions.domains import to_add
 from opfarm_ops.formulas import Formula
@@ -32,32 +33,10 @@ from opfarm_ops.vocabulary import DType
 # The extreme lies at an index that 16 bits cannot hold.
 EXTREME_LAST = (planted(normal, 100, -1), planted(normal, -100, -1))
 
-NO_EMPTY_INPUT = Convention(
-    "older releases refuse most 0-size tensors",
-    on="paddle<3.1",
-    when=lambda **arguments: any(not tensor.size for _, tensor in tensors_in(arguments)),
-    may_raise=True,
-)
-
-
-def rank_limit(most: int) -> Convention:
-    return refused(f"the stated limit is {most} dimensions", "paddle", lambda x: x.ndim > most)
-
-
-def no_axis_of_a_scalar(on: str) -> Convention:
-    reason = "the documented range of axes is empty for a 0-D tensor"
-    return refused(reason, on, lambda x, axis: not x.ndim and axis is not None)
-
-
-def only_for(dtypes: Sequence[DType], on: str) -> Convention:
-    reason = "the runtime defines the op for other dtypes only"
-    return Convention(reason, on=on, when=lambda dtype: dtype not in dtypes, absent=True)
-
 
 def roundings(terms: Any, dtype: DType) -> Any:
     """The relative error, in eps, of a product or a sum of like signs: see `summing_error`."""
-    accumulator = min(1, FORMATS[DType.FLOAT32].eps / FORMATS[dtype].eps)
-    return 2 + accumulator * (np.sqrt(terms) + terms) / 4
+    return 2 + accumulator(dtype) * (np.sqrt(terms) + terms) / 4
 
 
 @dataclass(frozen=True, kw_only=True)

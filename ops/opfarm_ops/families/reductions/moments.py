@@ -8,9 +8,9 @@ import numpy as np
 from opfarm_ops.arguments import Values
 from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Convention
-from opfarm_ops.domains import const, normal, wide
+from opfarm_ops.domains import TIES, const, normal, wide
 from opfarm_ops.dtypes import FORMATS, Array
-from opfarm_ops.families.layers import since
+from opfarm_ops.families.conventions import since
 from opfarm_ops.families.reductions.axes import (
     Axis,
     aligned,
@@ -19,7 +19,7 @@ from opfarm_ops.families.reductions.axes import (
     paddle_call,
     torch_call,
 )
-from opfarm_ops.families.reductions.domains import TIES, non_finite, off_centre
+from opfarm_ops.families.reductions.domains import non_finite, off_centre
 from opfarm_ops.families.reductions.family import Slices, along_axes, roundings
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, core

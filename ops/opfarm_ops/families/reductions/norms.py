@@ -11,9 +11,9 @@ import numpy as np
 from opfarm_ops.arguments import Values
 from opfarm_ops.budgets import DERIVATIVE, SUMS, Budget
 from opfarm_ops.declaration import Convention, Op
-from opfarm_ops.domains import const, nonzero, normal, planted, wide
-from opfarm_ops.dtypes import FORMATS, Array
-from opfarm_ops.families.layers import since
+from opfarm_ops.domains import TIES, const, nonzero, normal, planted, wide
+from opfarm_ops.dtypes import FORMATS, WIDE_FLOATS, Array
+from opfarm_ops.families.conventions import NO_EMPTY_INPUT, since
 from opfarm_ops.families.reductions.axes import (
     Axis,
     aligned,
@@ -23,8 +23,8 @@ from opfarm_ops.families.reductions.axes import (
     paddle_call,
     torch_call,
 )
-from opfarm_ops.families.reductions.domains import TIES, non_finite
-from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT, Slices, along_axes, roundings
+from opfarm_ops.families.reductions.domains import non_finite
+from opfarm_ops.families.reductions.family import Slices, along_axes, roundings
 from opfarm_ops.formulas import Formula, Scope
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 from opfarm_ops.shapes import BROADCASTS, EMPTY, HIGH_RANK, LENGTHS, LONG
@@ -230,7 +230,7 @@ def _norms(dtype: DType) -> Iterator[Sample]:
         yield broad(x=normal[4, 4, 4], **row)
     planes = [[0, 1], [-2, -1], [2, 0]]
     orders = [OMITTED, "fro", 1, -1, inf, -inf]
-    spectral = ["nuc", 2, -2] if dtype in (DType.FLOAT32, DType.FLOAT64) else []
+    spectral = ["nuc", 2, -2] if dtype in WIDE_FLOATS else []
     for row in pairwise({"axis": planes, "p": orders + spectral, "keepdim": keeps}):
         tier = core if row["axis"] == planes[2] else broad
         sample = tier(x=normal[3, 4, 5], **row)

@@ -8,8 +8,8 @@ import numpy as np
 from opfarm_ops.budgets import SAME_VALUE, Budget
 from opfarm_ops.declaration import Claim, Convention, Op
 from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import FLOATS, INDICES, INEXACT, INTEGERS, NUMBERS, NUMPY, Array
-from opfarm_ops.families.layers import since
+from opfarm_ops.dtypes import COMMON_NUMBERS, COMMON_REALS, FLOATS, INTEGERS, NUMBERS, NUMPY, Array
+from opfarm_ops.families.conventions import no_axis_of_a_scalar, since
 from opfarm_ops.families.reductions.accumulators import (
     ONNX_KEEPS,
     TORCH_WIDENS,
@@ -19,13 +19,7 @@ from opfarm_ops.families.reductions.accumulators import (
 )
 from opfarm_ops.families.reductions.axes import as_rows, from_rows, length_of
 from opfarm_ops.families.reductions.domains import factors, to_compare, to_exponentiate, to_multiply
-from opfarm_ops.families.reductions.family import (
-    EXTREME_LAST,
-    Slices,
-    along_axes,
-    no_axis_of_a_scalar,
-    roundings,
-)
+from opfarm_ops.families.reductions.family import EXTREME_LAST, Slices, along_axes, roundings
 from opfarm_ops.families.reductions.sums import EXP_FLOOR, WITH_COMPLEX, products_before
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import core
@@ -125,7 +119,7 @@ def _running_extreme(name: str, step: np.ufunc) -> Op:
             keepdim=False,
             extra=lambda _: [core(x=normal[3, 35], axis=1, to=DType.INT32)],
         ),
-        dtypes=(*INDICES, *FLOATS),
+        dtypes=COMMON_REALS,
         budget=SAME_VALUE,
         verify=verify,
         gradient={"x": gradient},
@@ -189,7 +183,7 @@ OPS = [
             keepdim=False,
             extra=wider_results(factors, axis=1),
         ),
-        dtypes=(*INDICES, *INEXACT),
+        dtypes=COMMON_NUMBERS,
         result=widening(),
         budget=Budget(sums=True, magnitudes=lambda out: out, terms=_counts),
         gradient={"x": _cumprod_gradient},

@@ -8,7 +8,17 @@ import numpy as np
 from opfarm_ops.budgets import DERIVATIVE, SUMS, Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import const, normal, specials, sprinkled, uniform
-from opfarm_ops.dtypes import ALL, FLOATS, FORMATS, INDICES, INEXACT, LIMITS, Array
+from opfarm_ops.dtypes import (
+    ALL,
+    COMMON_NUMBERS,
+    COMMON_REALS,
+    FLOATS,
+    FORMATS,
+    INEXACT,
+    LIMITS,
+    Array,
+)
+from opfarm_ops.families.conventions import NO_EMPTY_INPUT, only_for, rank_limit
 from opfarm_ops.families.reductions.accumulators import (
     ONNX_KEEPS,
     TORCH_WIDENS,
@@ -29,14 +39,7 @@ from opfarm_ops.families.reductions.axes import (
     torch_call,
 )
 from opfarm_ops.families.reductions.domains import factors, to_add, to_exponentiate, to_multiply
-from opfarm_ops.families.reductions.family import (
-    NO_EMPTY_INPUT,
-    Slices,
-    along_axes,
-    only_for,
-    rank_limit,
-    roundings,
-)
+from opfarm_ops.families.reductions.family import Slices, along_axes, roundings
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
@@ -195,7 +198,7 @@ OPS = [
         "nansum",
         _accumulating(np.nansum),
         Slices(extra=lambda dtype: [*wider_results(normal, axis=1)(dtype), *_SKIPS_NAN]),
-        dtypes=(*INDICES, *FLOATS),
+        dtypes=COMMON_REALS,
         result=widening(DType.INT32),
         budget=_SUM,
         gradient={"x": lambda dy, x, axis: aligned(dy, x, axis) * (x == x)},
@@ -208,7 +211,7 @@ OPS = [
         "mean",
         _mean,
         Slices(),
-        dtypes=(*INDICES, *INEXACT),
+        dtypes=COMMON_NUMBERS,
         budget=_MEAN,
         gradient={"x": lambda dy, x, axis: aligned(dy, x, axis) / np.float64(length_of(x, axis))},
         gradient_budget=DERIVATIVE,
@@ -254,7 +257,7 @@ OPS = [
             long=(factors,),
             extra=wider_results(factors, axis=1),
         ),
-        dtypes=(*INDICES, *INEXACT),
+        dtypes=COMMON_NUMBERS,
         result=widening(),
         budget=Budget(sums=True, magnitudes=lambda out: out, terms=_length),
         gradient={"x": _prod_gradient},
@@ -290,7 +293,7 @@ OPS = [
         "trace",
         _trace,
         _traces,
-        dtypes=(*INDICES, *INEXACT),
+        dtypes=COMMON_NUMBERS,
         budget=SUMS,
         gradient={"x": _trace_gradient},
         conventions=[
@@ -310,7 +313,7 @@ OPS = [
         "add_n",
         lambda inputs: np.sum(np.stack(inputs), axis=0, dtype=inputs[0].dtype),
         _addends,
-        dtypes=(*INDICES, *INEXACT),
+        dtypes=COMMON_NUMBERS,
         budget=Budget(
             sums=True,
             scale=lambda inputs: np.sqrt(len(inputs)) / 2 * np.abs(inputs).sum(axis=0),

@@ -11,7 +11,8 @@ from opfarm_ops.budgets import EXACT
 from opfarm_ops.declaration import Convention, Op, refused
 from opfarm_ops.domains import const, given, integers, nonzero, planted
 from opfarm_ops.draws import Draw
-from opfarm_ops.dtypes import ALL, BOOL, FLOATS, FORMATS, INDICES, LIMITS, Array
+from opfarm_ops.dtypes import ALL, BOOL, COMMON_REALS, FORMATS, LIMITS, Array
+from opfarm_ops.families.conventions import NO_EMPTY_INPUT, only_for
 from opfarm_ops.families.reductions.axes import (
     Axis,
     folding,
@@ -21,15 +22,10 @@ from opfarm_ops.families.reductions.axes import (
     torch_call,
 )
 from opfarm_ops.families.reductions.domains import to_test
-from opfarm_ops.families.reductions.family import (
-    NO_EMPTY_INPUT,
-    Slices,
-    along_axes,
-    only_for,
-)
+from opfarm_ops.families.reductions.family import Slices, along_axes
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, pairwise, smoke
-from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
+from opfarm_ops.shapes import EMPTY, HIGH_RANK, LONG, SIZES
 from opfarm_ops.vocabulary import DType
 
 _PATTERN = given(1, 0, 3, 1, 2)
@@ -84,7 +80,7 @@ def _alike(dtype: DType) -> Iterator[Sample]:
     for shape in ((), EMPTY[1], HIGH_RANK[0]):
         yield core(x=_PATTERN[shape], y=_PATTERN[shape])
     yield core(x=const(1)[()], y=const(0)[()])
-    for n in (*LENGTHS, LONG):
+    for n in SIZES:
         yield broad(x=_PATTERN[n], y=_PATTERN[n])
         yield broad(x=const(1)[n], y=planted(const(1), 0, -1)[n])
     yield broad(x=planted(const(1), 0, 0)[LONG], y=const(1)[LONG])
@@ -133,7 +129,7 @@ OPS = [
         "count_nonzero",
         folding(lambda x, **how: np.sum(x != 0, dtype=np.int64, **how)),
         Slices(everyday=integers(-1, 1), ranges=to_test, long=(nonzero,)),
-        dtypes=(*BOOL, *INDICES, *FLOATS),
+        dtypes=(*BOOL, *COMMON_REALS),
         budget=EXACT,
         paddle=paddle_call("count_nonzero"),
         torch=_torch_count,
@@ -142,7 +138,7 @@ OPS = [
         "equal_all",
         lambda x, y: np.array_equal(x, y),
         _equal_all_samples,
-        dtypes=(*BOOL, *INDICES, *FLOATS),
+        dtypes=(*BOOL, *COMMON_REALS),
         budget=EXACT,
         conventions=[NO_EMPTY_INPUT],
         paddle="paddle.equal_all(x, y)",

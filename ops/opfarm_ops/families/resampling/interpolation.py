@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor, Values
-from opfarm_ops.budgets import EXACT, Budget
+from opfarm_ops.budgets import EXACT, Budget, accumulator
 from opfarm_ops.declaration import Op, require
 from opfarm_ops.domains import const, literal, normal, specials, wide
 from opfarm_ops.dtypes import Array
+from opfarm_ops.families.conventions import since
 from opfarm_ops.families.layers import (
-    accumulator,
     extents_of,
     from_first,
     image,
@@ -21,7 +21,6 @@ from opfarm_ops.families.layers import (
     layer_ops,
     onnx_format,
     reference_of,
-    since,
     to_first,
     torch_format,
 )

@@ -9,17 +9,15 @@ import numpy as np
 from opfarm_ops.arguments import Values, values
 from opfarm_ops.budgets import EXACT, SAME_VALUE
 from opfarm_ops.declaration import Claim, Convention, Op
-from opfarm_ops.domains import among, const, distinct, integers, normal, sprinkled, wide
+from opfarm_ops.domains import TIES, among, const, distinct, integers, normal, sprinkled, wide
 from opfarm_ops.draws import Draw
-from opfarm_ops.dtypes import FLOATS, INDICES, NUMPY, Array
-from opfarm_ops.families.layers import since
-from opfarm_ops.families.reductions.domains import TIES, limits, neighbours
-from opfarm_ops.families.reductions.family import NO_EMPTY_INPUT
+from opfarm_ops.dtypes import COMMON_REALS, FLOATS, NUMPY, Array
+from opfarm_ops.families.conventions import NO_EMPTY_INPUT, since
+from opfarm_ops.families.reductions.domains import limits, neighbours
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
-from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
+from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG, SIZES
 from opfarm_ops.vocabulary import DType
 
-_DTYPES = (*INDICES, *FLOATS)
 _BITS = integers(0, 1)
 
 
@@ -69,7 +67,7 @@ def _searches(dtype: DType) -> Iterator[Sample]:
         yield core(sequence=steps[sequence], x=wanted[x], **row)
     for sequence, x in (((0,), (3,)), ((3,), (0,)), ((0, 3), (0, 2)), (HIGH_RANK[1],) * 2):
         yield core(sequence=steps[sequence], x=wanted[x])
-    for at, n in enumerate((*LENGTHS, LONG)):
+    for at, n in enumerate(SIZES):
         yield broad(sequence=ascending(normal)[n], x=normal[n], right=at % 2 == 0)
     for right in (False, True):
         for filling in (limits, neighbours, wide):
@@ -183,7 +181,7 @@ OPS = [
         "searchsorted",
         _searchsorted,
         _searches,
-        dtypes=_DTYPES,
+        dtypes=COMMON_REALS,
         budget=EXACT,
         conventions=[
             Convention(
@@ -203,7 +201,7 @@ OPS = [
         "unique",
         _unique,
         lambda dtype: _repeats(dtype, "index", "inverse", "counts"),
-        dtypes=_DTYPES,
+        dtypes=COMMON_REALS,
         verify=_verify_unique,
         budget=SAME_VALUE,
         conventions=[
@@ -224,7 +222,7 @@ OPS = [
         "unique_consecutive",
         _unique_consecutive,
         lambda dtype: _repeats(dtype, "inverse", "counts"),
-        dtypes=_DTYPES,
+        dtypes=COMMON_REALS,
         budget=SAME_VALUE,
         conventions=[NO_EMPTY_INPUT],
         paddle=f"paddle.unique_consecutive(x, {_FLAGS})",

@@ -9,11 +9,11 @@ import numpy as np
 from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import SAME_VALUE
 from opfarm_ops.declaration import Claim, Convention
-from opfarm_ops.domains import const, distinct, integers, normal
-from opfarm_ops.dtypes import FLOATS, INDICES, REALS, Array
-from opfarm_ops.families.layers import since
+from opfarm_ops.domains import TIES, const, distinct, integers, normal
+from opfarm_ops.dtypes import COMMON_REALS, REALS, Array
+from opfarm_ops.families.conventions import since
 from opfarm_ops.families.reductions.axes import aligned, as_rows, from_rows, reduced_shape
-from opfarm_ops.families.reductions.domains import TIES, to_compare
+from opfarm_ops.families.reductions.domains import to_compare
 from opfarm_ops.families.reductions.family import EXTREME_LAST, Slices, along_axes
 from opfarm_ops.families.sorting.ranks import (
     ANY_OF_THE_TIES,
@@ -193,7 +193,7 @@ OPS = [
         "topk",
         _topk,
         replace(_ORDERED, attributes={"k": _RANKS, "largest": [OMITTED, False]}, extra=_more_topk),
-        dtypes=(*INDICES, *FLOATS),
+        dtypes=COMMON_REALS,
         budget=SAME_VALUE,
         verify=_verify_topk,
         gradient={
@@ -220,7 +220,7 @@ OPS = [
             keepdim=True,
             extra=lambda _: (invalid(x=normal[3, 4], k=k) for k in (0, 5)),
         ),
-        dtypes=(*INDICES, *FLOATS),
+        dtypes=COMMON_REALS,
         budget=SAME_VALUE,
         verify=verify_pick,
         gradient={"x": _at_the_index},
@@ -240,7 +240,7 @@ OPS = [
             keepdim=True,
             extra=lambda _: [core(x=distinct[3, 5], axis=1, keepdim=False)],
         ),
-        dtypes=(*INDICES, *FLOATS),
+        dtypes=COMMON_REALS,
         budget=SAME_VALUE,
         verify=_verify_mode,
         gradient={"x": _at_the_index},

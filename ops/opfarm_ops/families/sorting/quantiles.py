@@ -11,11 +11,11 @@ from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import DERIVATIVE, Budget
 from opfarm_ops.declaration import Claim, Convention, Op, refused
 from opfarm_ops.domains import literal, normal, sprinkled
-from opfarm_ops.dtypes import FLOATS, FORMATS, INDICES, Array
-from opfarm_ops.families.layers import since
+from opfarm_ops.dtypes import COMMON_REALS, FLOATS, FORMATS, WIDE_FLOATS, Array
+from opfarm_ops.families.conventions import no_axis_of_a_scalar, rank_limit, since
 from opfarm_ops.families.reductions.axes import Axis, as_rows, length_of, reduced_shape
 from opfarm_ops.families.reductions.domains import to_compare
-from opfarm_ops.families.reductions.family import Slices, along_axes, no_axis_of_a_scalar
+from opfarm_ops.families.reductions.family import Slices, along_axes
 from opfarm_ops.families.sorting.ranks import ANY_OF_THE_TIES, order_of, pointing, scattered, taken
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise
 from opfarm_ops.vocabulary import DType
@@ -130,14 +130,14 @@ def _median(name: str, skips_nan: bool) -> Op:
             identity=False,
             extra=lambda dtype: _WITH_NAN if skips_nan and dtype in FLOATS else [],
         ),
-        dtypes=(*INDICES, *FLOATS),
+        dtypes=COMMON_REALS,
         result=result,
         verify=verify,
         gradient={"x": gradient},
         gradient_budget=DERIVATIVE,
         conventions=[
             ANY_OF_THE_TIES,
-            refused("the rank was at most 6", "paddle<3.1", lambda x: x.ndim > 6),
+            rank_limit(6, on="paddle<3.1"),
             since("3.0", "mode", lambda mode: mode != "avg"),
             refused("it wants at least one axis", "paddle", lambda axis: axis == []),
         ],
@@ -213,7 +213,7 @@ def _quantile(name: str, skips_nan: bool) -> Op:
             identity=False,
             extra=_more_quantiles,
         ),
-        dtypes=(DType.FLOAT32, DType.FLOAT64),
+        dtypes=WIDE_FLOATS,
         budget=Budget(scale=error, reason="the two neighbours may cancel, and the rank is rounded"),
         gradient={"x": gradient},
         gradient_budget=Budget(

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import scipy
 
 from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention, Op, require
 from opfarm_ops.domains import (
+    TIES,
     const,
     distinct,
     edges,
@@ -23,13 +23,14 @@ from opfarm_ops.domains import (
     uniform,
 )
 from opfarm_ops.dtypes import FORMATS, Array
+from opfarm_ops.families.activations.pointwise import sigmoid
+from opfarm_ops.families.conventions import since
 from opfarm_ops.families.layers import (
     CHANNELS_FIRST,
     CHANNELS_LAST,
     image,
     is_last,
     layer_ops,
-    since,
     torch_format,
 )
 from opfarm_ops.gradients import unbroadcast
@@ -75,15 +76,11 @@ def _prelu_samples() -> Iterator[Sample]:
         yield broad(x=normal[2, 3, 1, length], weight=nonzero[3])
         yield broad(x=normal[2, 1, 2, length], weight=nonzero[length], data_format="NHWC")
     yield broad(x=normal[LONG], weight=nonzero[1])
-    for values in (integers(-2, 2), edges, specials):
+    for values in (TIES, edges, specials):
         for weight in (uniform(0.1, 0.9)[3], const(-0.5)[1]):
             sample = core(x=values[2, 3, 2, 9], weight=weight)
             yield sample.forward_only if values is edges else sample
     yield invalid(x=normal[2, 3, 4, 5], weight=nonzero[2])
-
-
-def _sigmoid(x: Array) -> Array:
-    return np.asarray(scipy.special.expit(x))
 
 
 def _halves(x: Array, axis: int) -> list[Array]:
@@ -92,20 +89,18 @@ def _halves(x: Array, axis: int) -> list[Array]:
 
 def _glu(x: Array, axis: int = -1) -> Array:
     value, gate = _halves(x, axis)
-    return np.asarray(value * _sigmoid(gate))
+    return np.asarray(value * sigmoid(gate))
 
 
 def _glu_gradient(x: Array, axis: int, dy: Array) -> Array:
     value, gate = _halves(x, axis)
-    return np.concatenate(
-        [dy * _sigmoid(gate), dy * value * _sigmoid(gate) * _sigmoid(-gate)], axis
-    )
+    return np.concatenate([dy * sigmoid(gate), dy * value * sigmoid(gate) * sigmoid(-gate)], axis)
 
 
 def _gate_error(gate: Array, dtype: DType) -> Array:
     """Of a sigmoid, in units of eps. It may underflow before it is multiplied."""
     form = FORMATS[dtype]
-    return np.asarray(4 * _sigmoid(gate) + 2 * form.tiny / form.eps)
+    return np.asarray(4 * sigmoid(gate) + 2 * form.tiny / form.eps)
 
 
 def _glu_error(x: Array, axis: int, dtype: DType) -> Array:
@@ -120,7 +115,7 @@ def _glu_gradient_error(x: Array, axis: int, dy: Array, dtype: DType) -> Array:
 
 
 def _gated_ranges() -> tuple[Any, ...]:
-    return uniform(-20, 20), uniform(-120, 120), integers(-2, 2), magnitudes(-14, 7), specials
+    return uniform(-20, 20), uniform(-120, 120), TIES, magnitudes(-14, 7), specials
 
 
 def _glu_samples() -> Iterator[Sample]:
@@ -140,7 +135,7 @@ def _swiglu_inputs(x: Array, y: Array | None) -> list[Array]:
 
 def _swiglu(x: Array, y: Array | None = None) -> Array:
     gate, value = _swiglu_inputs(x, y)
-    return np.asarray(gate * _sigmoid(gate) * value)
+    return np.asarray(gate * sigmoid(gate) * value)
 
 
 def _for_input(wrt: str, y: Array | None, for_gate: Array, for_value: Array) -> Array:
@@ -151,8 +146,8 @@ def _for_input(wrt: str, y: Array | None, for_gate: Array, for_value: Array) -> 
 
 def _swiglu_gradient(wrt: str, x: Array, y: Array | None, dy: Array) -> Array:
     gate, value = _swiglu_inputs(x, y)
-    opened = dy * _sigmoid(gate)
-    return _for_input(wrt, y, opened * value * (1 + gate * _sigmoid(-gate)), opened * gate)
+    opened = dy * sigmoid(gate)
+    return _for_input(wrt, y, opened * value * (1 + gate * sigmoid(-gate)), opened * gate)
 
 
 def _swiglu_error(x: Array, y: Array | None, dtype: DType) -> Array:

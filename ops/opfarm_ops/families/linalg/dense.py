@@ -7,7 +7,7 @@ import numpy as np
 
 from opfarm_ops.budgets import SUMS
 from opfarm_ops.declaration import Op, require
-from opfarm_ops.domains import integers, nonzero, normal, planted, positive
+from opfarm_ops.domains import TIES, integers, nonzero, normal, planted, positive
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.layers import layer_ops
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
@@ -32,7 +32,7 @@ def _linear_samples() -> Iterator[Sample]:
     yield core(x=normal[2, 0], weight=normal[0, 3], bias=normal[3])
     yield core(x=normal[2, 3], weight=normal[3, 0], bias=normal[0])
     yield core(x=normal[4, 4].strided, weight=normal[4, 4].strided, bias=normal[4].strided)
-    yield core(x=integers(-2, 2)[6, 9], weight=integers(-1, 1)[9, 4], bias=integers(0, 0)[4])
+    yield core(x=TIES[6, 9], weight=integers(-1, 1)[9, 4], bias=integers(0, 0)[4])
     for at, rows_count in enumerate(LENGTHS[:-1]):
         inner, columns = LENGTHS[(at + 7) % 21], LENGTHS[(at + 13) % 21]
         yield broad(

@@ -10,7 +10,8 @@ import scipy
 from opfarm_ops.budgets import DERIVATIVE, SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import FLOATS, FORMATS, INDICES, Array
+from opfarm_ops.dtypes import COMMON_REALS, FORMATS, Array
+from opfarm_ops.families.conventions import since
 from opfarm_ops.families.elementwise.family import Options, unary
 from opfarm_ops.families.elementwise.leeway import (
     COMPOSITE,
@@ -49,7 +50,7 @@ def activation(
     return unary(name, reference, normal(0, 2), derivative, **(usual | more))
 
 
-def _sigmoid(x: Array) -> Any:
+def sigmoid(x: Array) -> Any:
     return scipy.special.expit(x)
 
 
@@ -59,7 +60,7 @@ def _softplus(x: Array, beta: float = 1, threshold: float = 20) -> Any:
 
 def _gelu(x: Array, approximate: bool = False) -> Any:
     if approximate:
-        return x * _sigmoid(_GELU_RATE * (x + _GELU_CUBIC * x**3))
+        return x * sigmoid(_GELU_RATE * (x + _GELU_CUBIC * x**3))
     return x * scipy.special.ndtr(x)
 
 
@@ -68,12 +69,12 @@ def _gelu_slope(x: Array, approximate: bool) -> Any:
     if not approximate:
         return scipy.special.ndtr(x) + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi)
     inner = _GELU_RATE * (x + _GELU_CUBIC * x**3)
-    return _sigmoid(inner) * (1 + x * _sigmoid(-inner) * _GELU_RATE * (1 + 3 * _GELU_CUBIC * x * x))
+    return sigmoid(inner) * (1 + x * sigmoid(-inner) * _GELU_RATE * (1 + 3 * _GELU_CUBIC * x * x))
 
 
 def _mish_slope(x: Array) -> Any:
     gate = np.tanh(np.logaddexp(0, x))
-    return gate + x * _sigmoid(x) / np.cosh(np.logaddexp(0, x)) ** 2
+    return gate + x * sigmoid(x) / np.cosh(np.logaddexp(0, x)) ** 2
 
 
 def _elu(x: Array, alpha: float = 1.0) -> Any:
@@ -119,8 +120,8 @@ def _gate_size(x: Array) -> Any:
 def _sigmoid_weighted(name: str) -> Op:
     return activation(
         name,
-        lambda x: x * _sigmoid(x),
-        lambda x: _sigmoid(x) * (1 + x * _sigmoid(-x)),
+        lambda x: x * sigmoid(x),
+        lambda x: sigmoid(x) * (1 + x * sigmoid(-x)),
         budget=_GATED,
         gradient_budget=_GATED_SLOPE,
         conventions=[_ZERO_TIMES_INFINITY, absolute("onnxruntime", _gate_size, _SIGMOID_BY_TANH)],
@@ -149,7 +150,7 @@ OPS = [
         "relu",
         lambda x: np.maximum(x, 0),
         lambda x: 1.0 * (x > 0),
-        dtypes=(*INDICES, *FLOATS),
+        dtypes=COMMON_REALS,
         budget=SAME_VALUE,
         onnx="op.Relu(x)",
     ),
@@ -216,8 +217,8 @@ OPS = [
     ),
     activation(
         "sigmoid",
-        _sigmoid,
-        lambda x: _sigmoid(x) * _sigmoid(-x),
+        sigmoid,
+        lambda x: sigmoid(x) * sigmoid(-x),
         gradient_budget=SLOPE_FROM_RESULT,
         torch="torch.sigmoid(x)",
         onnx="op.Sigmoid(x)",
@@ -226,7 +227,7 @@ OPS = [
     activation(
         "log_sigmoid",
         lambda x: -np.logaddexp(0, -x),
-        lambda x: _sigmoid(-x),
+        lambda x: sigmoid(-x),
         gradient_budget=SLOPE_FROM_RESULT,
         torch="F.logsigmoid(x)",
         aliases=("logsigmoid",),
@@ -252,7 +253,7 @@ OPS = [
     activation(
         "softplus",
         _softplus,
-        lambda x, beta, threshold: np.where(beta * x > threshold, 1, _sigmoid(beta * x)),
+        lambda x, beta, threshold: np.where(beta * x > threshold, 1, sigmoid(beta * x)),
         {"beta": [OMITTED, 2.0, 0.25], "threshold": [OMITTED, 3.0]},
         gradient_budget=SLOPE_FROM_RESULT,
         onnx="op.Softplus(x)",
@@ -339,7 +340,7 @@ OPS = [
                 "NaN is not above the threshold, nor below it",
                 also=lambda x, out: np.where(np.isnan(x), x, out),
             ),
-            Convention("there was no such argument", "paddle<3", lambda value: value, absent=True),
+            since("3.0", "value", lambda value: value),
         ],
         torch="F.threshold(x, threshold, value)",
         onnx="op.ThresholdedRelu(x, alpha=threshold)",

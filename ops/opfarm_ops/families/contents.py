@@ -1,0 +1,40 @@
+"""The shapes and values to try on an op that stores or copies numbers, and computes nothing."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from opfarm_ops.arguments import Shape, Values
+from opfarm_ops.domains import SPECIAL_NUMBERS, edges, normal, scalar, specials, wide
+from opfarm_ops.dtypes import COMPLEX, FORMATS, INEXACT, LIMITS
+from opfarm_ops.samples import Sample, broad, core, smoke
+from opfarm_ops.shapes import EMPTY, HIGH_RANK, SIZES
+from opfarm_ops.vocabulary import DType
+
+CORE_SHAPES: tuple[Shape, ...] = ((), (1,), (0, 3), (2, 3, 4, 5), HIGH_RANK[1], (123, 92))
+BROAD_SHAPES = (*((length,) for length in SIZES), *EMPTY, *HIGH_RANK, (219, 232))
+
+
+def whole_range(dtype: DType) -> tuple[Values, ...]:
+    return (wide, edges, specials) if dtype in INEXACT else (wide, edges)
+
+
+def any_tensors(dtype: DType) -> Iterator[Sample]:
+    yield smoke(x=normal[3, 37])
+    yield from (core(x=normal[shape]) for shape in CORE_SHAPES)
+    yield from (broad(x=normal[shape]) for shape in BROAD_SHAPES)
+    yield core(x=normal[5, 7].strided)
+    yield from (core(x=values[67]) for values in whole_range(dtype))
+
+
+def fill_values(dtype: DType) -> list[Any]:
+    if dtype is DType.BOOL:
+        return [True, False]
+    if dtype in LIMITS:
+        least, most = LIMITS[dtype]
+        return [
+            n for n in (3, 0, -7, 2**24 + 1, 10**10, 2**53 + 1, least, most) if least <= n <= most
+        ]
+    form = FORMATS[dtype]
+    limits = [n for n in (1e10, form.max, -form.max, form.tiny, form.smallest) if n <= form.max]
+    numbers = [scalar(3.8, dtype), 0.0, 3, -0.1, *limits, *SPECIAL_NUMBERS]
+    return [complex(1.5, -0.1), *numbers] if dtype in COMPLEX else numbers

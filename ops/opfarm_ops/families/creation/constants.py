@@ -1,0 +1,97 @@
+"""Tensors made from no other tensor: from host data, or from a shape and one value."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.arguments import Tensor
+from opfarm_ops.budgets import EXACT
+from opfarm_ops.declaration import Op
+from opfarm_ops.domains import const, literal, normal
+from opfarm_ops.dtypes import ALL, COMPLEX, INEXACT, NUMPY, Array
+from opfarm_ops.families.contents import BROAD_SHAPES, CORE_SHAPES, fill_values, whole_range
+from opfarm_ops.families.extents import extent_forms, ints, is_plain, onnx_extents
+from opfarm_ops.samples import Sample, broad, core, invalid, smoke
+from opfarm_ops.vocabulary import DType
+
+
+def _host_data(dtype: DType) -> Iterator[Sample]:
+    yield smoke(x=normal[2, 5].host)
+    yield from (core(x=normal[shape].host) for shape in CORE_SHAPES)
+    yield from (broad(x=normal[shape].host) for shape in BROAD_SHAPES)
+    yield from (core(x=values[67].host) for values in whole_range(dtype))
+    yield from (core(x=const(number)[1].host) for number in fill_values(dtype))
+
+
+def _fills(dtype: DType) -> Iterator[Sample]:
+    numbers = fill_values(dtype)
+    yield smoke(shape=[3, 37], fill_value=numbers[0])
+    yield from (core(shape=[*shape], fill_value=numbers[0]) for shape in CORE_SHAPES)
+    yield from (broad(shape=[*shape], fill_value=numbers[0]) for shape in BROAD_SHAPES)
+    yield from (core(shape=form, fill_value=numbers[0]) for form in extent_forms((2, 3)))
+    yield core(shape=literal([2, 3], DType.INT64), fill_value=const(numbers[0])[1])
+    for number in numbers:
+        yield core(shape=[1], fill_value=number)
+        yield core(shape=[35], fill_value=const(number)[()])
+        yield broad(shape=[35], fill_value=number)
+    yield invalid(shape=[2, -3], fill_value=numbers[0])
+
+
+def _full(shape: Any, fill_value: Any, dtype: DType) -> Array:
+    wide_dtype = np.complex128 if dtype in COMPLEX else float if dtype in INEXACT else NUMPY[dtype]
+    return np.full(ints(shape), np.asarray(fill_value).item(), wide_dtype)
+
+
+def _onnx_full(shape: Any, fill_value: Any, dtype: DType) -> str | None:
+    if not (extents := onnx_extents(shape)):
+        return None
+    if isinstance(fill_value, Tensor):
+        return f"op.Expand(fill_value, {extents})"
+    if dtype is DType.BFLOAT16:  # numpy cannot spell the attribute
+        return None
+    return f"op.ConstantOfShape({extents}, value=np.array([fill_value], '{dtype}'))"
+
+
+def _torch_full(shape: Any, fill_value: Any) -> str | None:
+    if not is_plain(shape) or (isinstance(fill_value, Tensor) and fill_value.ndim):
+        return None
+    return "torch.full(shape, fill_value, dtype=dtype, device=device)"
+
+
+def _lite_full(shape: Any, fill_value: Any) -> str | None:
+    return "paddle.full(shape, fill_value, dtype)" if is_plain(shape) else None
+
+
+OPS = [
+    Op(
+        "assign_value",
+        lambda x: x,
+        _host_data,
+        # numpy, which the data comes from, has no bfloat16.
+        dtypes=tuple(dtype for dtype in ALL if dtype is not DType.BFLOAT16),
+        budget=EXACT,
+        elementwise=True,
+        paddle="paddle.assign(x)",
+        legacy="paddle.assign(x)",
+        lite="paddle.assign(x)",
+        torch="torch.tensor(x, device=device)",
+        onnx="op.Constant(value=x)",
+    ),
+    Op(
+        "full",
+        _full,
+        _fills,
+        dtypes=ALL,
+        budget=EXACT,
+        paddle="paddle.full(shape, fill_value, dtype)",
+        legacy=lambda fill_value: (
+            None if isinstance(fill_value, complex) else "paddle.full(shape, fill_value, dtype)"
+        ),
+        lite=_lite_full,
+        torch=_torch_full,
+        onnx=_onnx_full,
+        aliases=("fill_constant",),
+        kernels=("full", "full_with_tensor"),
+    ),
+]

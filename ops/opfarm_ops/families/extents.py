@@ -1,0 +1,36 @@
+"""Shapes and other integer attributes, which Paddle also takes as tensors."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.arguments import Shape, Tensor
+from opfarm_ops.domains import literal
+from opfarm_ops.dtypes import INDICES
+from opfarm_ops.vocabulary import DType
+
+
+def extent_forms(shape: Shape) -> Iterator[Any]:
+    """A shape as Paddle also takes it: a tuple, a tensor, and a list that holds tensors."""
+    yield shape
+    if shape:
+        yield from (literal(shape, dtype) for dtype in INDICES)
+        yield [literal(extent, DType.INT64) for extent in shape]
+        yield [literal(shape[:1], DType.INT32), *shape[1:]]
+
+
+def ints(attribute: Any) -> list[int]:
+    """The integers of an attribute, given as one, a list, a tensor or a list that holds tensors."""
+    items = attribute if isinstance(attribute, list | tuple) else np.ravel(attribute)
+    return [int(np.asarray(item).item()) for item in items]
+
+
+def is_plain(shape: Any) -> bool:
+    return not isinstance(shape, Tensor) and all(isinstance(extent, int) for extent in shape)
+
+
+def onnx_extents(shape: Any) -> str | None:
+    if isinstance(shape, Tensor):
+        return "shape" if shape.dtype is DType.INT64 else None
+    return "np.array(shape, 'int64')" if is_plain(shape) else None

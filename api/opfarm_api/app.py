@@ -17,6 +17,7 @@ from opfarm_api.http import errors
 from opfarm_api.http.limits import MIB, BodyLimit
 from opfarm_api.routes import (
     builds,
+    imports,
     inventory,
     jobs,
     known_failures,
@@ -34,6 +35,7 @@ from opfarm_models.messages.workers import WORKER_API
 API = "/api/v1"
 _ROUTERS = (
     jobs.router,
+    imports.router,
     results.router,
     inventory.router,
     known_failures.router,
@@ -74,6 +76,7 @@ def _larger_bodies(farm: Farm) -> dict[str, int]:
     return {
         f"{WORKER_API}/": 64 * MIB,
         f"{API}/webhooks/": MAX_WEBHOOK_BYTES,
+        f"{API}/imports": farm.settings.max_import_bytes,
         f"{API}/artifacts/": farm.settings.max_artifact_bytes,
     }
 

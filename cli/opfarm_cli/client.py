@@ -66,9 +66,15 @@ class Client:
         return artifact
 
     def request(
-        self, method: str, path: str, file: Path | None = None, **options: Any
+        self,
+        method: str,
+        path: str,
+        file: Path | None = None,
+        *,
+        repeatable: bool = False,
+        **options: Any,
     ) -> httpx.Response:
-        repeatable = method != "POST" or "Idempotency-Key" in options.get("headers", {})
+        repeatable |= method != "POST" or "Idempotency-Key" in options.get("headers", {})
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while True:
             may_retry = repeatable and time.monotonic() < deadline

@@ -20,6 +20,7 @@ _COMMANDS = {
     "job": ("job", "List, show, cancel, rerun or approve jobs."),
     "matrix": ("matrix", "Show the latest verdicts, by op and dtype."),
     "history": ("history", "Show an op's results over time."),
+    "import": ("imports", "Add JUnit XML from other runs to the history."),
     "known": ("known", "Keep the list of known failures."),
     "ops": ("ops", "List the catalog, and the kernels that it does not cover."),
     "demo": ("demo", "Start a farm here and run ten ops on Paddle."),

@@ -18,6 +18,7 @@ RULES = [
     (r"POST /worker/.*", {"worker", "admin"}),
     (r"(GET|PUT) /artifacts/{sha256}", {"worker", *TRUSTED}),
     (r"POST /jobs(/{job_id}/(cancel|rerun))?", SUBMITTERS),
+    (r"POST /imports", SUBMITTERS),
     (r"(POST|PUT|DELETE) /known-failures.*", TRUSTED),
     (r"POST /jobs/{job_id}/approve", {"admin"}),
     (r"(POST|DELETE) /devices/.*", {"admin"}),

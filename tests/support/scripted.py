@@ -139,3 +139,14 @@ class ScriptedDevice:
         job_id = self._api.submit(*ops, **(ONE_CELL | spec))
         self.work(verdicts, **(report or {}))
         return self._api.job(job_id)
+
+
+def work_on_suite(device, lease, files, seconds=None):
+    """`files` gives the verdict of each test of each file. An empty name is the file's own."""
+    if file := lease["work"].get("file"):
+        shared = {"confirmed": True, "seconds": (seconds or {}).get(file, 1)}
+        found = {"tests": [{"name": n, "verdict": v, **shared} for n, v in files[file].items()]}
+    else:
+        found = {"files": list(files)}
+    body = {"token": lease["token"], "versions": device.versions, **found}
+    device.post(f"/shards/{lease['shard']}/report", body)

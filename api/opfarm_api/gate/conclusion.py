@@ -1,15 +1,16 @@
 """Reviewing a job's results once they are all in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
 
 from opfarm_api.gate import baselines, changes
+from opfarm_api.suites import files
 from opfarm_models.messages.jobs import Change, Conclusion
 from opfarm_models.messages.patterns import CellPattern, glob_matches
 from opfarm_models.messages.wording import counted
-from opfarm_models.queries import projects, recording
+from opfarm_models.queries import jobs, projects, recording
 from opfarm_models.queries.results import view, whole_results
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.projects import KnownFailure
@@ -30,7 +31,9 @@ def review(session: Session, job: Job) -> Review:
     results = session.scalars(
         whole_results().where(Result.job_id == job.id).order_by(Result.id)
     ).all()
-    earlier = baselines.results_for(session, job) if job.spec.baseline else None
+    earlier = None
+    if job.spec.baseline:
+        earlier = dict(files.stand_ins(session, job)) | baselines.results_for(session, job)
     known = projects.known_failures_in_force(session, job.project)
     required = [*job.spec.require, *projects.settings_of(session, job.project).require]
     unconfirmed = []
@@ -54,6 +57,23 @@ def review(session: Session, job: Job) -> Review:
         and baselines.broke_down(session, job, (earlier or {}).get(result.cell.key))
     ]
     return Review(*_weigh(job, results, unconfirmed, unjudged), unconfirmed)
+
+
+def review_import(session: Session, job: Job, batches: Iterable[list[Result]]) -> Review:
+    """Keeps no result beyond its batch, and looks only at those that did not pass."""
+    known = projects.known_failures_in_force(session, job.project)
+    required = projects.settings_of(session, job.project).require
+    for batch in batches:
+        ids = [result.id for result in batch if result.verdict is not Verdict.PASS]
+        for result in session.scalars(whole_results().where(Result.id.in_(ids))).all():
+            offending = _unexcused(result, _failing_cases(session, job, result), known)
+            result.blocking = bool(offending) or _misses_requirement(result, required)
+    tally = jobs.tally(session, job.id)
+    if tally.blocking:
+        return Review(Conclusion.FAILURE, counted(tally.blocking, "failing test"))
+    if errors := tally.counts.get(Verdict.ERROR):
+        return Review(Conclusion.ERROR, f"{counted(errors, 'test')} could not be run")
+    return Review() if Verdict.PASS in tally.counts else Review(Conclusion.ERROR, "no test passed")
 
 
 def _failing_cases(session: Session, job: Job, result: Result) -> set[str]:

@@ -1,6 +1,5 @@
 """Keeping a project's list of known failures."""
 
-from contextlib import suppress
 from datetime import timedelta
 
 from sqlalchemy import func, select
@@ -8,14 +7,16 @@ from sqlalchemy.orm import Session
 
 from opfarm_api import tokens
 from opfarm_api.farm import Farm
+from opfarm_api.jobs.planning import with_catalog_ops
 from opfarm_api.refusals import RefusalError
-from opfarm_models.messages.known_failures import KnownFailureSpec
+from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec
+from opfarm_models.messages.patterns import CellPattern
 from opfarm_models.messages.tokens import Right
+from opfarm_models.queries import projects
 from opfarm_models.queries.missing import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.projects import KnownFailure
 from opfarm_models.tables.tokens import Token
-from opfarm_ops.catalog import UnknownOpError
 
 DEFAULT_LIFE = timedelta(days=90)
 MAX_PER_PROJECT = 5000
@@ -34,6 +35,20 @@ def add(farm: Farm, session: Session, token: Token, spec: KnownFailureSpec) -> K
     session.add(entry)
     session.flush()
     return entry
+
+
+def add_list(farm: Farm, session: Session, token: Token, listed: DisableList) -> list[KnownFailure]:
+    """The entries for the tests that had none in force."""
+    covered = {str(e.pattern) for e in projects.known_failures_in_force(session, listed.project)}
+    shared = listed.model_dump(include={"project", "link", "expires"})
+    added = []
+    for test in listed.tests:
+        pattern = CellPattern(test=test.name, device=listed.device)
+        if str(pattern) not in covered:
+            covered.add(str(pattern))
+            spec = KnownFailureSpec(**shared, pattern=pattern, reason=test.reason or listed.reason)
+            added.append(add(farm, session, token, spec))
+    return added
 
 
 def replace(
@@ -56,8 +71,6 @@ def _columns(farm: Farm, token: Token, spec: KnownFailureSpec) -> dict[str, obje
     today = now().date()
     if spec.expires and spec.expires < today:
         raise RefusalError(f"{spec.expires} has passed; today is {today}", "expires")
-    pattern = spec.pattern
-    with suppress(UnknownOpError):  # It may be a glob, or an op that only a suite tests.
-        pattern = pattern.model_copy(update={"op": farm.catalog.resolve(pattern.op).name})
+    [pattern] = with_catalog_ops(farm.catalog, [spec.pattern], for_suite=True)
     expires = spec.expires or today + DEFAULT_LIFE
     return {**dict(spec), "pattern": pattern, "expires": expires, "author": token.name}

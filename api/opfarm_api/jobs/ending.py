@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 
 from opfarm_api.gate import baselines, conclusion
 from opfarm_api.scheduling import rechecks
+from opfarm_api.suites import files
 from opfarm_models.messages.jobs import Conclusion, JobState
 from opfarm_models.messages.patterns import Source
 from opfarm_models.queries import jobs
@@ -28,6 +29,7 @@ def advance(session: Session, job: Job) -> None:
     job.tally = jobs.tally(session, job.id)
     if job.tally.shards_done < job.tally.shards or baselines.unfinished(session, job):
         return
+    files.charge_lost_tests(session, job)
     review = conclusion.review(session, job)
     if review.unconfirmed and job.source is Source.FARM and not job.confirming:
         job.confirming = True

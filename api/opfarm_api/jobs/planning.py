@@ -32,13 +32,20 @@ def op_names(catalog: Catalog, asked: Sequence[str], field: str = "ops") -> list
     return list(dict.fromkeys(names))
 
 
-def with_catalog_ops(catalog: Catalog, required: list[CellPattern]) -> list[CellPattern]:
+def with_catalog_ops(
+    catalog: Catalog, required: list[CellPattern], *, for_suite: bool = False
+) -> list[CellPattern]:
     """Follow aliases, and refuse a misspelt op, which would require nothing."""
 
     def named(pattern: CellPattern) -> CellPattern:
-        if is_glob(pattern.op) or pattern.source not in (ANY, Source.FARM):
+        if is_glob(pattern.op):
             return pattern
-        return pattern.model_copy(update={"op": op_names(catalog, [pattern.op], "require")[0]})
+        try:
+            return pattern.model_copy(update={"op": catalog.resolve(pattern.op).name})
+        except UnknownOpError as error:
+            if for_suite or pattern.test != ANY or pattern.source not in (ANY, Source.FARM):
+                return pattern  # A project's own tests may be of ops that the catalog lacks.
+            raise RefusalError(str(error), "require") from None
 
     return [named(pattern) for pattern in required]
 

@@ -13,16 +13,17 @@ from opfarm_api.farm import Farm
 from opfarm_api.gate import baselines
 from opfarm_api.jobs import ending, planning, targets
 from opfarm_api.refusals import ConflictError, ForbiddenError, RefusalError, TooOftenError
+from opfarm_api.suites import planning as suite_planning
 from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState
+from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.tokens import Right, Role
+from opfarm_models.messages.workers import CaseWork
 from opfarm_models.queries import devices, jobs
 from opfarm_models.queries.missing import existing
 from opfarm_models.tables.base import now
-from opfarm_models.tables.jobs import Job
-from opfarm_models.tables.results import Cell, Result
+from opfarm_models.tables.jobs import Job, Shard
 from opfarm_models.tables.tokens import Token
 from opfarm_ops import vocabulary
-from opfarm_ops.vocabulary import Verdict
 
 log = logging.getLogger(__name__)
 
@@ -37,18 +38,17 @@ def submit(
 ) -> Job:
     """Queue a job for the holder of `token`."""
     farm.require_started()
-    spec = spec.model_copy(
-        update={"require": planning.with_catalog_ops(farm.catalog, spec.require)}
-    )
-    if spec.build:
-        tokens.require_right(token, Right.BUILDS, "build")
+    required = planning.with_catalog_ops(farm.catalog, spec.require, for_suite=bool(spec.suite))
+    spec = spec.model_copy(update={"require": required})
+    if spec.build or spec.suite:
+        tokens.require_right(token, Right.BUILDS, "build" if spec.build else "suite")
     if spec.branch and not spec.pull_request:
         tokens.require_right(token, Right.BRANCHES, "branch")
     with farm.scheduling() as session:
         existing(session, Token, token.id, lock=True)  # So that a repeat sees the first job.
         if earlier := _submitted_before(session, token, idempotency_key, spec):
             return earlier
-        _limit_rate(farm, session, token)
+        limit_rate(farm, session, token)
         job = new_job(spec, token.name)
         job.token_id, job.idempotency_key, job.rerun_of = token.id, idempotency_key, rerun_of
         enqueue(farm, session, job)
@@ -57,12 +57,14 @@ def submit(
 
 def new_job(spec: JobSpec, submitter: str) -> Job:
     copied = {"project", "branch", "commit", "pull_request", "priority"}
-    return Job(**spec.model_dump(include=copied), spec=spec, submitter=submitter, notes=[])
+    job = Job(**spec.model_dump(include=copied), spec=spec, submitter=submitter, notes=[])
+    job.source = Source.SUITE if spec.suite else Source.FARM
+    return job
 
 
 def enqueue(farm: Farm, session: Session, job: Job) -> None:
     """Store and plan a new job. The caller has made sure that its submitter may."""
-    planning.op_names(farm.catalog, job.spec.ops)
+    _check_subject(farm, session, job.spec)
     baselines.fix(session, job)
     if job.spec.build:
         job.build_id = build_for(farm, session, job.project, job.spec.build).id
@@ -82,6 +84,15 @@ def enqueue(farm: Farm, session: Session, job: Job) -> None:
             advice = f"{error.message}. Set `wait` to queue the job until one registers"
             raise RefusalError(advice, error.field) from None
         job.reason = f"waiting for a device: {error.message}"
+
+
+def _check_subject(farm: Farm, session: Session, spec: JobSpec) -> None:
+    if spec.suite:
+        suite_planning.listing_for(session, spec)
+    elif spec.files:
+        raise RefusalError("only a suite has files; name one", "files")
+    elif not planning.op_names(farm.catalog, spec.ops):
+        raise RefusalError("name at least 1 op, or a suite", "ops")
 
 
 def plan_when_possible(farm: Farm, session: Session, job: Job) -> None:
@@ -121,24 +132,38 @@ def rerun(farm: Farm, token: Token, job_id: int, idempotency_key: str | None = N
         job = existing(session, Job, job_id)
         if not job.state.ended:
             raise ConflictError(f"job {job_id} is still {job.state}")
-        if not failed_cells(session, job_id):
+        if job.source is Source.IMPORT:
+            raise ConflictError(f"job {job_id} was imported, so the farm can't run it")
+        if not jobs.failed_cells(session, job_id):
             raise ConflictError(f"job {job_id} has no failing cell to rerun")
     return submit(farm, token, job.spec, idempotency_key=idempotency_key, rerun_of=job_id)
 
 
-def failed_cells(session: Session, job_id: int) -> list[Cell]:
-    failed = Result.verdict.not_in([Verdict.PASS, Verdict.UNSUPPORTED]) | Result.blocking
-    return list(session.scalars(select(Cell).join(Result).where(Result.job_id == job_id, failed)))
-
-
 def _plan(farm: Farm, session: Session, job: Job) -> None:
     fingerprint = farm.catalog.fingerprint
+    listing = suite_planning.listing_for(session, job.spec) if job.spec.suite else None
+    spec = job.spec.model_copy(update={"runtimes": [listing.suite.runtime]} if listing else {})
     chosen, notes = targets.choose(
-        job.spec, devices.registered(session), fingerprint, runs_code=job.build_id is not None
+        spec, devices.registered(session), fingerprint, runs_code=job.runs_code
     )
+    if listing:
+        shards = [planning.shard_on(target, listing, weight=1) for target in chosen]
+    else:
+        shards = _case_shards(farm, session, job, chosen)
+    for shard in shards:
+        shard.job_id = job.id
+    session.add_all(shards)
+    job.catalog, job.reason, job.notes = fingerprint, "", [*job.notes, *notes]
+    job.tally = jobs.tally(session, job.id)
+    log.info("job=%d has %d shards", job.id, len(shards))
+
+
+def _case_shards(
+    farm: Farm, session: Session, job: Job, chosen: list[targets.Target]
+) -> list[Shard]:
     keep = _cell_filter(session, job)
     shards = [s for t in chosen for s in planning.shards_for(farm.catalog, job.spec, t, keep)]
-    cells = sum(len(shard.work.cells) for shard in shards)
+    cells = sum(len(s.work.cells) for s in shards if isinstance(s.work, CaseWork))
     if not cells:
         raise RefusalError(
             "these ops have no cell with these runtimes, dtypes, modes and checks; "
@@ -147,12 +172,7 @@ def _plan(farm: Farm, session: Session, job: Job) -> None:
         )
     if cells > (limit := farm.settings.max_job_cells):
         raise RefusalError(f"the job has {cells} cells, and the limit is {limit}; split it", "ops")
-    for shard in shards:
-        shard.job_id = job.id
-    session.add_all(shards)
-    job.catalog, job.reason, job.notes = fingerprint, "", [*job.notes, *notes]
-    job.tally = jobs.tally(session, job.id)
-    log.info("job=%d has %d cells in %d shards", job.id, cells, len(shards))
+    return shards
 
 
 def _cell_filter(session: Session, job: Job) -> Callable[[targets.Target, vocabulary.Cell], bool]:
@@ -160,7 +180,7 @@ def _cell_filter(session: Session, job: Job) -> Callable[[targets.Target, vocabu
         return lambda target, cell: True
     failed = {
         (c.device_model, c.runtime, c.environment, c.op, c.variant, c.dtype, c.mode, c.check)
-        for c in failed_cells(session, job.rerun_of)
+        for c in jobs.failed_cells(session, job.rerun_of)
     }
     return lambda t, cell: (t.model, t.runtime, t.environment, *vars(cell).values()) in failed
 
@@ -174,7 +194,7 @@ def _submitted_before(session: Session, token: Token, key: str | None, spec: Job
     return earlier
 
 
-def _limit_rate(farm: Farm, session: Session, token: Token) -> None:
+def limit_rate(farm: Farm, session: Session, token: Token) -> None:
     limit = farm.settings.max_jobs_per_minute
     recent = (Job.token_id == token.id, Job.created_at > now() - timedelta(minutes=1))
     if session.scalars(select(func.count()).where(*recent)).one() >= limit:

@@ -6,7 +6,7 @@ from opfarm_api.gate import known_failures
 from opfarm_api.http.access import READERS, PathId, Submitter, TheFarm
 from opfarm_api.http.paging import Pager
 from opfarm_models.messages.filters import ProjectFilter
-from opfarm_models.messages.known_failures import KnownFailureSpec, KnownFailureView
+from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec, KnownFailureView
 from opfarm_models.messages.pages import Page
 from opfarm_models.queries import projects
 from opfarm_models.tables.tokens import Token
@@ -34,6 +34,16 @@ def list_known_failures(
 def add_known_failure(farm: TheFarm, token: Keeper, spec: KnownFailureSpec) -> KnownFailureView:
     with farm.writing() as session:
         return KnownFailureView.model_validate(known_failures.add(farm, session, token, spec))
+
+
+@router.post("/import")
+def import_disable_list(
+    farm: TheFarm, token: Keeper, listed: DisableList
+) -> list[KnownFailureView]:
+    """Gives the entries that were added. A test that has one in force gets no second."""
+    with farm.writing() as session:
+        entries = known_failures.add_list(farm, session, token, listed)
+        return [KnownFailureView.model_validate(entry) for entry in entries]
 
 
 @router.put("/{entry_id}")

@@ -8,11 +8,16 @@ from sqlalchemy.orm import Session
 from opfarm_api.farm import Farm
 from opfarm_api.jobs import ending
 from opfarm_api.scheduling.eligibility import can_be_run
+from opfarm_api.suites import files
+from opfarm_models.messages.jobs import Conclusion, JobState
 from opfarm_models.messages.reports import CellReport
+from opfarm_models.messages.suites import TestReport
+from opfarm_models.messages.workers import FileWork, ListingWork
 from opfarm_models.queries import devices, jobs, recording
 from opfarm_models.tables.base import now
 from opfarm_models.tables.devices import Device
 from opfarm_models.tables.jobs import Job, Shard, ShardState
+from opfarm_ops.vocabulary import Verdict
 
 log = logging.getLogger(__name__)
 
@@ -58,11 +63,19 @@ def avoid(session: Session, job: Job, shard: Shard, device: Device) -> None:
 def give_up(session: Session, job: Job, shard: Shard, reason: str) -> None:
     """End the shard with an `error` in each of its cells: the farm's fault, not a kernel's."""
     ending.close(shard, ShardState.DROPPED)
-    if not shard.is_recheck:
-        device = session.get(Device, shard.device_id) if shard.device_id else None
-        reports = [
-            CellReport.model_construct(**vars(cell), case_ids=[], reason=reason)
-            for cell in shard.work.cells
-        ]
-        recording.record(session, job, recording.Origin.of(shard, device), reports, now())
+    device = session.get(Device, shard.device_id) if shard.device_id else None
+    origin = recording.Origin.of(shard, device)
+    match shard.work:
+        case ListingWork():
+            problem = f"the suite's files could not be listed: {reason}"
+            ending.end(session, job, JobState.DONE, Conclusion.ERROR, problem)
+        case FileWork() as work:
+            lost = TestReport(name="", verdict=Verdict.ERROR, message=reason)
+            files.record(session, job, origin, work, [lost])
+        case work if not shard.is_recheck:
+            reports = [
+                CellReport.model_construct(**vars(cell), case_ids=[], reason=reason)
+                for cell in work.cells
+            ]
+            recording.record(session, job, origin, reports, now())
     ending.advance(session, job)

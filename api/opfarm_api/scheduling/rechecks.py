@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from opfarm_api.scheduling.eligibility import can_be_run
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.reports import Attempt, CellReport, FailureSummary
-from opfarm_models.messages.workers import Assignment, CaseWork
+from opfarm_models.messages.workers import CaseWork, Probe
 from opfarm_models.queries import devices, recording
 from opfarm_models.queries.results import whole_results
 from opfarm_models.tables.devices import Device
@@ -145,9 +145,7 @@ def _blame_chip(
     work = _work(job, [result.cell], [case_id])
     for device in devices.registered(session):
         if device.chip == blamed.chip and not device.probe:
-            device.probe = Assignment(
-                runtime=origin.runtime, environment=origin.environment, work=work
-            )
+            device.probe = Probe(runtime=origin.runtime, environment=origin.environment, work=work)
     note = f"{blamed.device_id} was quarantined: it fails cases that {origin.device_id} passes"
     log.warning("job=%d %s", job.id, note)
     job.notes = list(dict.fromkeys([*job.notes, note]))

@@ -10,8 +10,9 @@ from opfarm_api.farm import Farm
 from opfarm_api.jobs import ending
 from opfarm_api.refusals import ConflictError, RefusalError
 from opfarm_api.scheduling import losses, rechecks
+from opfarm_api.suites import files, planning
 from opfarm_models.messages.reports import CellReport
-from opfarm_models.messages.workers import CaseWork, ShardReport, ShardReturn
+from opfarm_models.messages.workers import CaseWork, FileWork, ListingWork, ShardReport, ShardReturn
 from opfarm_models.queries import jobs, recording
 from opfarm_models.queries.missing import existing
 from opfarm_models.tables.base import now
@@ -26,16 +27,22 @@ def accept(farm: Farm, shard_id: int, report: ShardReport) -> None:
         job, shard = _held(session, shard_id, report.token)
         if shard.state is ShardState.DONE:  # Sent again, because our reply was lost.
             return
-        _refuse_strange_cells(shard.work, report.cells)
         device = session.get_one(Device, shard.device_id)
         origin = recording.Origin.of(shard, device)
         origin = replace(origin, versions=report.versions, flags=report.flags)
-        if shard.is_recheck:
-            rechecks.settle(session, job, origin, report.cells)
-        else:
-            results = recording.record(session, job, origin, report.cells, now())
-            rechecks.ask_another_chip(session, job, device, results)
         ending.close(shard, ShardState.DONE)
+        match shard.work:
+            case ListingWork() as work:
+                planning.add_files(farm, session, job, shard, work, report.files)
+            case FileWork() as work:
+                files.record(session, job, origin, work, report.tests)
+            case work if shard.is_recheck:
+                _refuse_strange_cells(work, report.cells)
+                rechecks.settle(session, job, origin, report.cells)
+            case work:
+                _refuse_strange_cells(work, report.cells)
+                results = recording.record(session, job, origin, report.cells, now())
+                rechecks.ask_another_chip(session, job, device, results)
         log.info("job=%d shard=%d reported by %s", job.id, shard.id, device.id)
         ending.advance(session, job)
 

@@ -71,6 +71,13 @@ def _covers(farm: Farm, ran: JobSpec, wanted: JobSpec) -> bool:
         if had and not (needed and set(needed) <= set(had)):
             return False
     rest = {*_FILTERS, *_NO_BEARING, "ops", "level"}
+    if wanted.suite:
+        is_whole = not (ran.ops or ran.files)
+        rest |= {"files"}
+        runs_as_much = is_whole or (ran.ops, ran.files) == (wanted.ops, wanted.files)
+        return runs_as_much and ran.model_dump(exclude=rest) == wanted.model_dump(exclude=rest)
+    if ran.suite:
+        return False
     had_ops, needed_ops = (set(planning.op_names(farm.catalog, s.ops)) for s in (ran, wanted))
     return (
         needed_ops <= had_ops

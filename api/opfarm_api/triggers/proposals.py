@@ -1,12 +1,13 @@
 """Which jobs a change calls for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opfarm_api.jobs.planning import op_names
 from opfarm_api.triggers import selection
-from opfarm_api.triggers.selection import Changes
-from opfarm_models.messages.jobs import JobSpec
+from opfarm_api.triggers.selection import Changes, Selection
+from opfarm_models.messages.jobs import MAX_OPS, JobSpec
 from opfarm_models.messages.projects import ProjectSettings
+from opfarm_models.messages.suites import Suite
 from opfarm_ops.catalog import Catalog
 from opfarm_ops.declaration import Op
 from opfarm_ops.vocabulary import Check
@@ -23,7 +24,32 @@ def propose(
     catalog: Catalog, settings: ProjectSettings, widest: JobSpec, changes: Changes
 ) -> list[Proposal]:
     """`widest` is the project's job at this commit. Each proposal narrows it."""
-    return _for_ops(catalog, settings, widest, changes)
+    suites = {name: suite for name, suite in settings.suites.items() if suite.triggered}
+    paths = changes.paths or []
+    tests = {path for path in paths if any(suite.holds(path) for suite in suites.values())}
+    code = replace(changes, paths=changes.paths and [path for path in paths if path not in tests])
+    proposals = _for_ops(catalog, settings, widest, code)
+    if suites and widest.commit:
+        chosen = selection.choose(catalog, settings.forge, code)
+        for name, suite in suites.items():
+            proposals += _for_suite(name, suite, widest, chosen, sorted(tests))
+    return proposals
+
+
+def _for_suite(
+    name: str, suite: Suite, widest: JobSpec, chosen: Selection, changed_tests: list[str]
+) -> list[Proposal]:
+    """The files that have changed, and those that test an op that has."""
+    if widest.runtimes and suite.runtime not in widest.runtimes:
+        return []
+    unfiltered = {field: list[str]() for field in ("ops", "dtypes", "modes", "checks", "classes")}
+    whole = widest.model_copy(update={**unfiltered, "suite": name})
+    files = list(filter(suite.holds, changed_tests))
+    if chosen.ops is None or len(files) > MAX_OPS:
+        return [Proposal(whole, f"runs every file: {chosen.why}")]
+    spec = whole.model_copy(update={"ops": sorted(chosen.ops), "files": files})
+    why = ", ".join(filter(None, [*files[:10], chosen.why]))
+    return [Proposal(spec, f"runs the files for {why}")] if chosen.ops or files else []
 
 
 def _for_ops(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from opfarm_api.jobs.planning import op_names
 from opfarm_api.triggers import sources
 from opfarm_models.messages.forges import ForgeSettings
-from opfarm_models.messages.patterns import glob_matches
+from opfarm_models.messages.patterns import path_matches
 from opfarm_ops.catalog import Catalog
 
 MAX_FILES_READ = 50
@@ -31,19 +31,6 @@ class Selection:
     # None stands for every op.
     ops: set[str] | None
     why: str
-
-
-def path_matches(path: str, globs: Iterable[str]) -> bool:
-    """`*` crosses folders. `docs/` is all of a folder, and a glob with no `/` may be a name."""
-    name = path.rpartition("/")[2]
-    for text in globs:
-        glob = text.replace("\\", "/").removeprefix("./").lstrip("/")
-        glob += "*" if glob.endswith("/") else ""
-        if glob_matches(glob, path) or glob_matches(glob.replace("**/", ""), path):
-            return True
-        if "/" not in text and glob_matches(glob, name):
-            return True
-    return False
 
 
 def is_ignored(path: str, forge: ForgeSettings) -> bool:

@@ -1,14 +1,16 @@
 """`opfarm known`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from opfarm_cli import terminal
+from opfarm_cli import disable_lists, terminal
 from opfarm_cli.connection import connect
 from opfarm_cli.terminal import AsJson
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
-from opfarm_models.messages.known_failures import KnownFailureSpec, KnownFailureView
+from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec, KnownFailureView
+from opfarm_models.messages.wording import counted
 
 app = typer.Typer(no_args_is_help=True, help="Failures that still run, but don't fail a job.")
 
@@ -34,6 +36,25 @@ def add(
     with connect() as client:
         entry = client.send(KnownFailureView, "POST", "/known-failures", spec)
     terminal.say(f"Known failure {entry.id} covers {entry.pattern} until {entry.expires}.")
+
+
+@app.command("import")
+def import_list(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="One name a line.")],
+    device: Annotated[str, typer.Option(help="A kind, a model or a glob.")] = "*",
+    reason: Reason = "it was on a disable list",
+    link: Link = None,
+    expires: Expires = None,
+    project: str = DEFAULT_PROJECT,
+) -> None:
+    """Turn a list of disabled tests into known failures."""
+    fields = {"tests": disable_lists.read(file), "device": device, "reason": reason, "link": link}
+    listed = DisableList.model_validate({**fields, "expires": expires, "project": project})
+    with connect() as client:
+        body = listed.model_dump(mode="json")
+        added = client.request("POST", "/known-failures/import", json=body, repeatable=True).json()
+    had = len(listed.tests) - len(added)
+    terminal.say(f"Added {counted(len(added), 'known failure')}; {had} had one already.")
 
 
 @app.command("list")

@@ -33,6 +33,8 @@ Many = list[str] | None
 def run(
     ops: Annotated[Many, typer.Argument(metavar="OP...", help="Names, aliases or globs.")] = None,
     every_op: Annotated[bool, _option(_WHAT, "The whole catalog.", "--all")] = False,
+    suite: Annotated[str | None, _option(_WHAT, "The project's own tests, at --commit.")] = None,
+    file: Annotated[Many, _option(_WHAT, "Only these files of the suite.")] = None,
     runtime: Annotated[Many, _option(_WHAT, "paddle, paddle-lite, torch, onnxruntime.")] = None,
     device: Annotated[Many, _option(_WHAT, "A kind (npu), a model or a device's id.")] = None,
     environment: Annotated[Many, _option(_WHAT, "A name from a worker's --python.")] = None,
@@ -73,10 +75,12 @@ def run(
     # The shell turns `--wheel dist/*.whl` into one value and some more arguments.
     wheels = _files([*(wheel or []), *(op for op in ops or [] if op.endswith(".whl"))])
     names = ["*"] if every_op else _split([op for op in ops or [] if not op.endswith(".whl")])
-    if not names:
+    if not (names or suite):
         raise CommandError("name the ops to test, as in `opfarm run rsqrt`, or --all", Exit.USAGE)
     fields = {
         "ops": names,
+        "suite": suite,
+        "files": file,
         "runtimes": _split(runtime),
         "devices": _split(device),
         "environments": _split(environment),

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 
-from opfarm_models.messages.base import AnyCase, Id, Message, Name, Request, Word
+from opfarm_models.messages.base import AnyCase, Id, Line, Message, Name, Request, Word
 from opfarm_models.messages.builds import BuildSpec, Commit
 from opfarm_models.messages.patterns import CellPattern, Source
 from opfarm_models.messages.urls import WebUrl
@@ -101,7 +101,15 @@ class JobSpec(JobTemplate):
     """A filter left out, null or empty means all that the farm has."""
 
     ops: list[Name] = Field(
-        min_length=1, max_length=MAX_OPS, description="Names, aliases or globs; `*` is every op"
+        default=[],
+        max_length=MAX_OPS,
+        description="Names, aliases or globs; `*` is every op. Required, unless there is a `suite`",
+    )
+    suite: Word | None = Field(default=None, description="Run the project's own tests, at `commit`")
+    files: list[Line] = Field(
+        default=[],
+        max_length=MAX_OPS,
+        description="Globs. With these or `ops`, a suite runs the files that match either",
     )
     require: list[CellPattern] = Field(
         default=[], max_length=MAX_LIST, description="Cells that must pass, whatever the baseline"
@@ -155,4 +163,9 @@ class JobView(Tally):
     @property
     def subject(self) -> str:
         """What it tests, in a few words."""
+        if self.source is Source.IMPORT:
+            return "imported tests"
+        if self.spec.suite:
+            part = ", ".join([*self.spec.ops, *self.spec.files])
+            return f"suite {self.spec.suite}{part and f': {part}'}"
         return "every op" if self.spec.ops == ["*"] else ", ".join(self.spec.ops)

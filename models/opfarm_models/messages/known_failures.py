@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints
 
 from opfarm_models.messages.base import Line, Message, Request
 from opfarm_models.messages.jobs import DEFAULT_PROJECT, ProjectName
-from opfarm_models.messages.patterns import ANY, CellPattern
+from opfarm_models.messages.patterns import ANY, CellPattern, Glob
 
 Link = Annotated[
     str,
@@ -24,6 +24,20 @@ class KnownFailureSpec(Request):
     reason: Line = Field(min_length=1)
     link: Link | None = None
     expires: date | None = Field(default=None, description="Its last day (UTC); default: in 90")
+
+
+class DisabledTest(Request):
+    name: Glob = Field(description="A file, class or test, as in a pattern's `test`")
+    reason: Line = ""
+
+
+class DisableList(Request):
+    project: ProjectName = DEFAULT_PROJECT
+    tests: list[DisabledTest] = Field(min_length=1)
+    device: Glob = Field(default=ANY, description="A kind or a model")
+    reason: Line = Field(min_length=1, description="For the tests that give none")
+    link: Link | None = None
+    expires: date | None = None
 
 
 class KnownFailureView(Message):

@@ -1,6 +1,7 @@
 """Patterns that pick cells, for `require` and for known failures."""
 
 import re
+from collections.abc import Iterable
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Protocol
@@ -12,6 +13,7 @@ from opfarm_models.messages.reports import UNKNOWN
 from opfarm_ops.vocabulary import DType
 
 ANY = "*"
+_ID_SEPARATOR = re.compile(r"(?:\.py\b|[:./\\])+")
 Glob = Annotated[Line, Field(min_length=1)]
 
 
@@ -25,6 +27,10 @@ class Source(StrEnum):
 
 class CellLike(Protocol):
     @property
+    def source(self) -> Source: ...
+    @property
+    def variant(self) -> str: ...
+    @property
     def device_kind(self) -> str: ...
     @property
     def device_model(self) -> str: ...
@@ -37,6 +43,25 @@ def is_glob(text: str) -> bool:
 def glob_matches(pattern: str, text: str) -> bool:
     """`*` and `?` are wildcards. Brackets are plain text, as test ids are full of them."""
     return pattern == ANY or fnmatchcase(text.lower(), pattern.lower().replace("[", "[[]"))
+
+
+def path_matches(path: str, globs: Iterable[str]) -> bool:
+    """`*` crosses folders. `docs/` is all of a folder, and a glob with no `/` may be a name."""
+    name = path.rpartition("/")[2]
+    for text in globs:
+        glob = text.replace("\\", "/").removeprefix("./").lstrip("/")
+        glob += "*" if glob.endswith("/") else ""
+        if glob_matches(glob, path) or glob_matches(glob.replace("**/", ""), path):
+            return True
+        if "/" not in text and glob_matches(glob, name):
+            return True
+    return False
+
+
+def names_test(pattern: str, test_id: str) -> bool:
+    """Whether it is whole parts of the id: a folder, a file, a class, a test, or a run of them."""
+    wanted, parts = (_ID_SEPARATOR.sub("/", f"/{text}/") for text in (pattern, test_id))
+    return glob_matches(f"*{wanted}*", parts) or glob_matches(f"*{wanted[:-1]}[*", parts)
 
 
 def dtype_name(text: str) -> str:
@@ -56,6 +81,7 @@ class CellPattern(Request):
     device: Glob = Field(default=ANY, description="A kind or a model")
     environment: Glob = ANY
     source: Glob = ANY
+    test: Glob = Field(default=ANY, description="A file, class or test of a suite or an import")
 
     @model_validator(mode="before")
     @classmethod
@@ -74,7 +100,9 @@ class CellPattern(Request):
 
     def matches(self, cell: CellLike) -> bool:
         globs = dict(self)
-        device = globs.pop("device")
+        device, test = globs.pop("device"), globs.pop("test")
+        if test != ANY and (cell.source is Source.FARM or not names_test(test, cell.variant)):
+            return False
         return all(glob_matches(glob, getattr(cell, field)) for field, glob in globs.items()) and (
             glob_matches(device, cell.device_kind) or glob_matches(device, cell.device_model)
         )

@@ -5,11 +5,12 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from opfarm_models.messages.base import Line, Message, Name, Request
+from opfarm_models.messages.base import Line, Message, Name, Request, Word
 from opfarm_models.messages.builds import Index
 from opfarm_models.messages.forges import ForgeSettings, SecretView
 from opfarm_models.messages.jobs import JobTemplate
 from opfarm_models.messages.patterns import CellPattern
+from opfarm_models.messages.suites import NamingRule, Suite
 
 
 class Nightly(Request):
@@ -33,11 +34,17 @@ class ProjectSettings(Request):
     forge: ForgeSettings | None = None
     job: JobTemplate = Field(default=JobTemplate(), description="What a webhook runs, at most")
     nightly: Nightly | None = None
+    suites: dict[Word, Suite] = Field(default={}, max_length=50)
+    naming: list[NamingRule] = Field(
+        default=[], max_length=1000, description="For suites and imports. The first rule wins"
+    )
 
     @model_validator(mode="after")
     def _a_command_needs_a_repository(self) -> Self:
         if self.build_command and not self.repository:
             raise ValueError("build_command needs a repository to run in")
+        if self.suites and not self.repository:
+            raise ValueError("suites need a repository to take their files from")
         return self
 
     @model_validator(mode="after")

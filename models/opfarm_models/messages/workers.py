@@ -6,8 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from opfarm_models.messages.base import Log, Message, Name, Sha256, Text
-from opfarm_models.messages.builds import InstalledBuild
+from opfarm_models.messages.builds import Checkout, InstalledBuild
 from opfarm_models.messages.reports import CellReport
+from opfarm_models.messages.suites import Suite, TestReport
 from opfarm_ops.vocabulary import CaseClass, Cell, Level
 
 WORKER_API = "/api/v1/worker"
@@ -56,7 +57,22 @@ class CaseWork(Message):
     )
 
 
-Work = CaseWork
+class ListingWork(Message):
+    """Find a suite's files at a commit, which the server has no checkout of."""
+
+    kind: Literal["listing"] = "listing"
+    checkout: Checkout
+    suite: Suite
+
+
+class FileWork(Message):
+    kind: Literal["file"] = "file"
+    checkout: Checkout
+    suite: Suite
+    file: str
+
+
+Work = CaseWork | ListingWork | FileWork
 
 
 class Assignment(Message):
@@ -64,6 +80,10 @@ class Assignment(Message):
     environment: str
     build: Sha256 | None = None
     work: Work
+
+
+class Probe(Assignment):
+    work: CaseWork
 
 
 class Lease(Assignment):
@@ -85,7 +105,7 @@ class Heartbeat(Message):
 class HeartbeatReply(Message):
     interval: float = Field(description="Seconds until the next heartbeat")
     lease_held: bool = Field(description="False: stop; the shard was cancelled or given away")
-    probe: Assignment | None = Field(
+    probe: Probe | None = Field(
         description="The chip was blamed for `work.repeat`, and gets no work until they pass"
     )
 
@@ -95,11 +115,18 @@ class Claim(Message):
     installed: list[InstalledBuild] = []
 
 
-class ShardReport(Message):
+class Findings(Message):
+    """Each kind of work fills one of these."""
+
+    cells: list[CellReport] = []
+    files: list[Text] = []
+    tests: list[TestReport] = []
+
+
+class ShardReport(Findings):
     """A cell of the shard that is left out does not exist, such as `prim` with no effect."""
 
     token: Name
-    cells: list[CellReport]
     versions: dict[Text, Text]
     flags: dict[Text, Text] = {}
 

@@ -10,7 +10,7 @@ from opfarm_models.messages.jobs import Change, JobState, Tally
 from opfarm_models.queries import paging
 from opfarm_models.queries.missing import existing
 from opfarm_models.tables.jobs import OPEN_SHARD_STATES, Job, Shard
-from opfarm_models.tables.results import Result
+from opfarm_models.tables.results import Cell, Result
 from opfarm_ops.vocabulary import Verdict
 
 IS_ACTIVE = Job.state.in_([JobState.QUEUED, JobState.RUNNING])
@@ -32,6 +32,11 @@ def page(session: Session, wanted: JobFilter) -> paging.Slice[Job]:
 def open_shards(session: Session, job_id: int) -> list[Shard]:
     query = select(Shard).where(Shard.job_id == job_id, Shard.state.in_(OPEN_SHARD_STATES))
     return list(session.scalars(query.order_by(Shard.id)))
+
+
+def failed_cells(session: Session, job_id: int) -> list[Cell]:
+    failed = Result.verdict.not_in([Verdict.PASS, Verdict.UNSUPPORTED]) | Result.blocking
+    return list(session.scalars(select(Cell).join(Result).where(Result.job_id == job_id, failed)))
 
 
 def tally(session: Session, job_id: int) -> Tally:

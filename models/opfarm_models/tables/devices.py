@@ -3,7 +3,7 @@ from datetime import datetime
 from sqlalchemy.orm import Mapped, mapped_column
 
 from opfarm_models.messages.inventory import OfferView
-from opfarm_models.messages.workers import Assignment, Health
+from opfarm_models.messages.workers import Health, Probe
 from opfarm_models.tables.base import Base, Typed, now
 
 
@@ -23,7 +23,7 @@ class Device(Base):
     reported_reason: Mapped[str] = mapped_column(default="")
     drained: Mapped[bool] = mapped_column(default=False)
     # Set while the chip is blamed for a case that another chip of its model gets right.
-    probe: Mapped[Assignment | None] = mapped_column(Typed(Assignment))
+    probe: Mapped[Probe | None] = mapped_column(Typed(Probe))
     last_seen: Mapped[datetime]
     online_until: Mapped[datetime]
 

@@ -40,6 +40,8 @@ class Job(Base):
     submitter: Mapped[str]
     token_id: Mapped[int | None] = mapped_column(ForeignKey("tokens.id"))
     idempotency_key: Mapped[str | None]
+    # What an imported file said, and of which run.
+    import_digest: Mapped[str | None] = mapped_column(unique=True)
 
     state: Mapped[JobState] = mapped_column(default=JobState.QUEUED, index=True)
     needs_approval: Mapped[bool] = mapped_column(default=False)
@@ -57,6 +59,11 @@ class Job(Base):
     ended_at: Mapped[datetime | None]
     # Set once retention has dropped its logs and shards.
     pruned: Mapped[bool] = mapped_column(default=False)
+
+    @property
+    def runs_code(self) -> bool:
+        """Whether it runs the project's code, which only a worker that allows builds does."""
+        return self.build_id is not None or self.source is Source.SUITE
 
     @property
     def history_branch(self) -> str | None:

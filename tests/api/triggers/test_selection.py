@@ -1,8 +1,9 @@
 import pytest
 
-from opfarm_api.triggers.selection import MAX_FILES_READ, Changes, choose, path_matches
+from opfarm_api.triggers.selection import MAX_FILES_READ, Changes, choose
 from opfarm_api.triggers.sources import registered_kernels
 from opfarm_models.messages.forges import ForgeSettings
+from opfarm_models.messages.patterns import path_matches
 from opfarm_ops.catalog import load_catalog
 from tests.support.gate import kernel_file
 from tests.support.standin import SOURCE

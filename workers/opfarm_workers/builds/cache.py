@@ -64,6 +64,7 @@ class Build:
             # The host's PYTHONPATH, which CANN needs, comes before a virtual environment's own.
             "PYTHONPATH": _in_front(self.site, "PYTHONPATH"),
             "VIRTUAL_ENV": str(self.venv),
+            "OPFARM_BUILD": str(self.files),
             # Paddle looks for plug-ins only beside itself, which may be in the base.
             PLUGIN_ROOT: str(self.own_plugin_root or self.base.plugin_root),
         }

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
-from opfarm_models.messages.workers import Assignment, Health, Heartbeat, Registration
+from opfarm_models.messages.workers import Health, Heartbeat, Probe, Registration
 from opfarm_workers.client import FarmClient, FarmError, RefusedError
 
 _FIRST_RETRY = 0.05
@@ -27,7 +27,7 @@ class Heart:
 
     def __init__(self, client: FarmClient, device_id: str, on_beat: Callable[[], object]) -> None:
         self.interval = _LONGEST_RETRY
-        self.probe: Assignment | None = None
+        self.probe: Probe | None = None
         self._client = client
         self._on_beat = on_beat
         # Heartbeats go one at a time, so that an old state can't overtake a newer one.

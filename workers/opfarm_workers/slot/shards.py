@@ -6,8 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from opfarm_models.messages.reports import CellReport
-from opfarm_models.messages.workers import Assignment, Lease, ShardReport, ShardReturn
+from opfarm_models.messages.workers import (
+    Assignment,
+    CaseWork,
+    Findings,
+    Lease,
+    ListingWork,
+    Probe,
+    ShardReport,
+    ShardReturn,
+)
 from opfarm_ops.vocabulary import Verdict
 from opfarm_workers.devices.benches import Benches
 from opfarm_workers.devices.condition import Condition
@@ -22,6 +30,7 @@ from opfarm_workers.execution import (
 )
 from opfarm_workers.runners import LaunchError
 from opfarm_workers.slot.fitness import Fitness
+from opfarm_workers.suites import list_files, run_file
 
 _MAY_HARM_A_DEVICE = {Verdict.CRASH, Verdict.TIMEOUT}
 _HARMLESS = {Verdict.UNSUPPORTED, Verdict.FALLBACK}
@@ -43,35 +52,42 @@ class Shards:
     fitness: Fitness
     chip_condition: Callable[[], Condition]
     disk_trouble: Callable[[], str | None]
+    allows_builds: bool = False
 
     def run(self, lease: Lease, stop: threading.Event) -> ShardReport | ShardReturn:
         try:
-            bench, cells = self._attempt(lease, stop)
-            self._vouch_for(cells, stop)
+            bench, found = self._attempt(lease, stop)
+            self._vouch_for(found, stop)
         except _UnfinishedError as why:
             return ShardReturn(token=lease.token, cause=why.cause, reason=str(why))
         return ShardReport(
+            **dict(found),
             token=lease.token,
-            cells=cells,
             versions=self.benches.versions(bench),
             flags=dict(bench.launcher.describe().flags),
         )
 
-    def passes(self, probe: Assignment, stop: threading.Event) -> bool:
+    def passes(self, probe: Probe, stop: threading.Event) -> bool:
         """Whether the cases that this chip was blamed for now pass on it, every time."""
         try:
-            _, cells = self._attempt(probe, stop)
+            cells = self._attempt(probe, stop)[1].cells
         except _UnfinishedError as why:
             log.warning("the probe could not be run: %s", why)
             return False
         repeats = {case: set(verdicts) for cell in cells for case, verdicts in cell.repeats.items()}
         return all(repeats.get(case) == {Verdict.PASS} for case in probe.work.repeat)
 
-    def _perform(self, task: Assignment, bench: Bench, stop: threading.Event) -> list[CellReport]:
+    def _perform(self, task: Assignment, bench: Bench, stop: threading.Event) -> Findings:
         """The one place that tells the kinds of work apart."""
-        return run_work(task.work, bench, stop)
+        if isinstance(task.work, CaseWork):
+            return Findings(cells=run_work(task.work, bench, stop))
+        if not self.allows_builds:
+            raise HostFaultError("this worker does not allow builds, and so runs no suite")
+        if isinstance(task.work, ListingWork):
+            return Findings(files=list_files(task.work, bench, stop))
+        return Findings(tests=run_file(task.work, bench, stop))
 
-    def _attempt(self, task: Assignment, stop: threading.Event) -> tuple[Bench, list[CellReport]]:
+    def _attempt(self, task: Assignment, stop: threading.Event) -> tuple[Bench, Findings]:
         try:
             with self.benches.bench_for(task) as bench:
                 bench.launcher.describe()
@@ -97,11 +113,12 @@ class Shards:
             log.exception("the worker itself failed")
             raise _UnfinishedError("host_fault", f"the worker failed: {error!r}") from None
 
-    def _vouch_for(self, cells: list[CellReport], stop: threading.Event) -> None:
+    def _vouch_for(self, found: Findings, stop: threading.Event) -> None:
         """Drop results that a shutdown, a full disk or a sick chip may have caused."""
         if stop.is_set():
             raise _UnfinishedError("shutdown", "told to stop")
-        verdicts = {verdict for cell in cells for verdict in cell.not_passed.values()}
+        verdicts = {verdict for cell in found.cells for verdict in cell.not_passed.values()}
+        verdicts |= {test.verdict for test in found.tests} - {Verdict.PASS}
         if verdicts - _HARMLESS and (trouble := self.disk_trouble()):
             raise _UnfinishedError("host_fault", trouble)
         if self.device.kind == CPU:

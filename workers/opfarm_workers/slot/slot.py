@@ -10,10 +10,10 @@ from functools import partial
 from http import HTTPStatus
 
 from opfarm_models.messages.workers import (
-    Assignment,
     Claim,
     Health,
     Lease,
+    Probe,
     Registration,
     ShardReport,
     ShardReturn,
@@ -60,10 +60,15 @@ class Slot:
             device.frameworks, self._benches.self_test, BackOff(settings.retest_seconds)
         )
         self._shards = Shards(
-            device, self._benches, self._fitness, self._chip_condition, self._disk_trouble
+            device,
+            self._benches,
+            self._fitness,
+            self._chip_condition,
+            self._disk_trouble,
+            settings.allow_builds,
         )
         self._probes = BackOff(settings.retest_seconds)
-        self._probing: Assignment | None = None
+        self._probing: Probe | None = None
 
     def background(self) -> list[Callable[[], None]]:
         """What must go on beside `run`, each in a thread."""
@@ -140,7 +145,7 @@ class Slot:
     def _rest(self, back_off: BackOff) -> None:
         self._stopping.wait(min(back_off.remaining or self._heart.interval, self._heart.interval))
 
-    def _work_off_blame(self, probe: Assignment) -> None:
+    def _work_off_blame(self, probe: Probe) -> None:
         if probe != self._probing:
             log.warning("blamed for %s: no work until that passes", ", ".join(probe.work.repeat))
             self._probing = probe
@@ -181,7 +186,8 @@ class Slot:
         if isinstance(outcome, ShardReturn):
             log.warning("%s handed back, %s: %s", label, outcome.cause, outcome.reason)
             return
-        log.info("%s done: %d cells in %.2f s", label, len(outcome.cells), time.monotonic() - began)
+        cells = len(outcome.cells) + len(outcome.tests)
+        log.info("%s done: %d cells in %.2f s", label, cells, time.monotonic() - began)
         self._fitness.back_off.forget()
         self._probes.forget()
 

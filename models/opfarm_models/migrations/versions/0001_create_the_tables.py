@@ -211,6 +211,7 @@ def upgrade() -> None:
         sa.Column("submitter", sa.Text(), nullable=False),
         sa.Column("token_id", INTEGER, nullable=True),
         sa.Column("idempotency_key", sa.Text(), nullable=True),
+        sa.Column("import_digest", sa.Text(), nullable=True),
         sa.Column("state", WORD, nullable=False),
         sa.Column("needs_approval", sa.Boolean(), nullable=False),
         sa.Column("catalog", sa.Text(), nullable=True),
@@ -227,6 +228,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["build_id"], ["builds.id"], name="fk_jobs_build_id"),
         sa.ForeignKeyConstraint(["token_id"], ["tokens.id"], name="fk_jobs_token_id"),
         sa.PrimaryKeyConstraint("id", name="pk_jobs"),
+        sa.UniqueConstraint("import_digest", name="uq_jobs_import_digest"),
         sa.UniqueConstraint("token_id", "idempotency_key", name="uq_jobs_token_id"),
         sqlite_autoincrement=True,
     )

@@ -1,0 +1,1 @@
+"""Tests that a project already has, run here or imported."""

@@ -1,0 +1,38 @@
+"""Reading a list of disabled tests: one name a line."""
+
+import re
+from pathlib import Path
+
+from opfarm_cli.exits import CommandError, Exit
+from opfarm_models.charsets import BadFileError, encoding_of
+from opfarm_models.messages.known_failures import DisabledTest
+
+_MAX_FILE_BYTES = 2**19
+# A list that feeds `ctest -E` or a script has anchors, bars, quotes or commas round its names.
+_LINE = re.compile(
+    r"""["'^]* (?P<name> [\w*?.][\w*?./:\\<>+-]* (?:\[.*?\])? )
+        [\s"'$|,;，\\]* (?:\#(?P<note>.*))?""",
+    re.VERBOSE,
+)
+
+
+def read(path: Path) -> list[DisabledTest]:
+    if path.stat().st_size > _MAX_FILE_BYTES:
+        raise CommandError(f"{path} is over {_MAX_FILE_BYTES:,} bytes", Exit.USAGE)
+    try:
+        with path.open("rb") as file:
+            encoding = encoding_of(file)
+        lines = enumerate(map(str.strip, path.read_text(encoding).splitlines()), start=1)
+        tests = [_test(number, line) for number, line in lines if line and line[0] != "#"]
+    except BadFileError as error:
+        raise CommandError(f"{path}: {error}", Exit.USAGE) from None
+    if not tests:
+        raise CommandError(f"{path} names no test", Exit.USAGE)
+    return tests
+
+
+def _test(number: int, line: str) -> DisabledTest:
+    found = _LINE.fullmatch(" ".join(line.split())) if len(line) <= 1000 else None
+    if not found or not re.search(r"\w", found["name"]):
+        raise BadFileError(number, f"{line[:80]!r} is not one test's name; a remark needs a #")
+    return DisabledTest(name=found["name"], reason=found["note"] or "")

@@ -1,0 +1,101 @@
+"""Tests that a project already has: how to run them, and what they found."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, AwareDatetime, Field, model_validator
+
+from opfarm_models.messages.base import AnyCase, Id, Line, Log, Message, Name, Request, Text, Word
+from opfarm_models.messages.builds import Commit
+from opfarm_models.messages.jobs import DEFAULT_PROJECT, ProjectName
+from opfarm_models.messages.patterns import Glob, dtype_name, path_matches
+from opfarm_models.messages.reports import UNKNOWN, Attempt
+from opfarm_ops.vocabulary import Check, Verdict
+
+MAX_SUITE_FILES = 10_000
+MAX_OUTPUT_CHARS = 16_000
+# The properties by which a test names its cell.
+PROPERTIES = ("op", "dtype", "mode", "check")
+# An earlier time is a clock that was never set.
+EARLIEST_RUN = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+class Harness(StrEnum):
+    PYTEST = "pytest"
+    UNITTEST = "unittest"
+    GTEST = "gtest"
+    CTEST = "ctest"
+
+
+class Suite(Request):
+    files: list[Name] = Field(min_length=1, max_length=100, description="Globs, in the repository")
+    exclude: list[Name] = Field(default=[], max_length=1000)
+    harness: Annotated[Harness, AnyCase]
+    command: Line | None = Field(
+        default=None, description="A shell line. The farm adds the harness's arguments"
+    )
+    runtime: Word = "paddle"
+    mode: Word = UNKNOWN
+    time_limit: float = Field(default=1000, gt=0, le=86_400, description="Seconds, for one file")
+    triggered: bool = Field(default=True, description="Whether webhooks and nightly runs start it")
+
+    def holds(self, path: str) -> bool:
+        return path_matches(path, self.files) and not path_matches(path, self.exclude)
+
+
+class NamingRule(Request):
+    """Says what the names of some tests don't, or say wrongly."""
+
+    test: Glob = Field(description="A file, class or test, as in a pattern's `test`")
+    op: Word | None = None
+    dtype: Annotated[Name, AfterValidator(dtype_name)] | None = None
+    mode: Word | None = None
+    check: Annotated[Check, AnyCase] | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not any(getattr(self, name) for name in PROPERTIES):
+            raise ValueError("give an op, a dtype, a mode or a check")
+        return self
+
+
+class TestReport(Message):
+    """One test's outcome, on its harness's word. A skipped test is `unsupported`."""
+
+    name: Text = Field(description="Within its file. Empty for the file itself")
+    verdict: Verdict
+    message: Log = ""
+    output: Log = ""
+    seconds: float = Field(default=0, ge=0)
+    properties: dict[Text, Text] = {}
+    attempts: list[Attempt] = []
+    confirmed: bool = False
+    depends_on: list[Text] = []
+    command: Text = ""
+    script: Text = ""
+
+    def merged(self, other: Self) -> Self:
+        """A harness may report a test twice, as when it fails and then so does its teardown."""
+        worse = self if Verdict.of_cell([self.verdict, other.verdict]) is self.verdict else other
+        sums = {
+            "output": f"{self.output}\n{other.output}".strip()[-MAX_OUTPUT_CHARS:],
+            "seconds": self.seconds + other.seconds,
+            "properties": other.properties | self.properties,
+        }
+        return worse.model_copy(update=sums)
+
+
+class ImportSpec(Request):
+    """Where and when the tests of a JUnit file ran."""
+
+    runtime: Word
+    device: Name = Field(description="A kind, or the model or id of one of the farm's devices")
+    model: Name | None = Field(default=None, description="Such as Ascend910B3")
+    environment: Name = "default"
+    project: ProjectName = DEFAULT_PROJECT
+    branch: Name | None = None
+    commit: Commit | None = None
+    pull_request: Id | None = None
+    ran_at: AwareDatetime | None = Field(default=None, description="Default: the file's timestamp")
+    name: Line = Field(default="", description="The file's, for people to know it by")

@@ -1,0 +1,33 @@
+import pytest
+
+from opfarm_cli import disable_lists
+from opfarm_cli.exits import CommandError
+
+LIST = """# 910B
+test_cast_op_npu
+
+  test_abs_op.py::test_a[1, 2]\t# 精度不足
+^test_sum_op_npu$|\\
+"Rsqrt.fp16",
+"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+def test_a_list_is_read_as_people_keep_it(tmp_path, encoding):
+    (tmp_path / "list").write_text(LIST, encoding, newline="\r\n")
+    assert [(test.name, test.reason) for test in disable_lists.read(tmp_path / "list")] == [
+        ("test_cast_op_npu", ""),
+        ("test_abs_op.py::test_a[1, 2]", "精度不足"),
+        ("test_sum_op_npu", ""),
+        ("Rsqrt.fp16", ""),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [("a\nb is slow\n", "line 2: 'b is slow'"), ("a\n*\n", "line 2"), ("# a\n", "names no test")],
+)
+def test_a_line_that_is_not_one_name_is_refused(tmp_path, text, complaint):
+    (tmp_path / "list").write_text(text)
+    with pytest.raises(CommandError, match=complaint):
+        disable_lists.read(tmp_path / "list")

@@ -1,0 +1,199 @@
+"""How each harness is told which tests to run, and how it tells what they did."""
+
+import json
+import os
+import re
+import shlex
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from opfarm_models.charsets import BadFileError
+from opfarm_models.junit import JUnitReader, without_colours
+from opfarm_models.messages.suites import MAX_OUTPUT_CHARS, PROPERTIES, Harness, TestReport
+from opfarm_ops.vocabulary import Verdict
+from opfarm_runner import journal
+from opfarm_workers.suites.runs import FILE, Run
+from opfarm_workers.suites.workspace import JOURNAL_MODULE, Ending, Workspace
+
+_JUNIT = "junit.xml"
+
+
+class Driver(ABC):
+    default_command: str
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.line = workspace.work.suite.command or self.default_command
+        self.path = f"./{workspace.work.file}"  # So that no file's name is taken for an option.
+
+    @abstractmethod
+    def run(self, names: list[str] | None = None) -> Run:
+        """Run these tests, or all."""
+
+    @abstractmethod
+    def by_hand(self, name: str) -> list[str]:
+        """The arguments with which a person would run one test, or the `FILE`."""
+
+    def command_for(self, name: str) -> str:
+        return f"{self.line} {shlex.join(self.by_hand(name))}".strip()
+
+    def _junit(self) -> list[TestReport] | None:
+        with self.workspace.report(_JUNIT) as file, suppress(BadFileError):
+            return list(JUnitReader(file)) if file else None
+        return None
+
+
+class _Journalled(Driver):
+    @abstractmethod
+    def _arguments(self) -> list[str]: ...
+
+    def run(self, names: list[str] | None = None) -> Run:
+        given = {journal.SELECTION: json.dumps(names)} if names else {}
+        ending = self.workspace.run(self.line, self._arguments(), given)
+        run = self._read_events()
+        if not run.ended:
+            run.running = next((name for name in run.planned if name not in run.tests), FILE)
+            ending = replace(ending, log=(ending.log + self._last_words())[-MAX_OUTPUT_CHARS:])
+        return run.close(ending)
+
+    def _read_events(self) -> Run:
+        run = Run()
+        with self.workspace.report(journal.EVENTS) as file:
+            for line in file or []:
+                if line.endswith(b"\n"):  # The last may have been cut short.
+                    event = json.loads(line)
+                    run.begun = True
+                    run.ended = event.get("ended", run.ended)
+                    run.planned = event.get("planned", run.planned)
+                    run.add([_tidy(TestReport(**event["test"]))] if "test" in event else [])
+        return run
+
+    def _last_words(self) -> str:
+        with self.workspace.report(journal.PRINTED) as file:
+            if not file:
+                return ""
+            file.seek(max(0, file.seek(0, os.SEEK_END) - MAX_OUTPUT_CHARS))
+            return without_colours(file.read().decode(errors="replace"))
+
+
+def _tidy(test: TestReport) -> TestReport:
+    test.message, test.output = without_colours(test.message), without_colours(test.output)
+    test.properties = {name: test.properties[name] for name in test.properties.keys() & PROPERTIES}
+    return test
+
+
+class _Pytest(_Journalled):
+    default_command = "python -m pytest"
+
+    def _arguments(self) -> list[str]:
+        # pytest's own capture would lose what a test printed before it crashed.
+        return ["-p", JOURNAL_MODULE, "--capture=no", self.path]
+
+    def by_hand(self, name: str) -> list[str]:
+        return [f"{self.path}::{name}" if name else self.path]
+
+
+class _Unittest(_Journalled):
+    default_command = "python"
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        file = workspace.source / workspace.work.file
+        self._runs_itself = file.is_file() and b"unittest.main(" in file.read_bytes()
+
+    def _arguments(self) -> list[str]:
+        return [str(self.workspace.journal), self.path]
+
+    def by_hand(self, name: str) -> list[str]:
+        test = name.replace("::", ".")
+        if self._runs_itself:
+            return [self.path, test] if test else [self.path]
+        file = PurePosixPath(self.path)
+        search = ["-m", "unittest", "discover", "-s", f"./{file.parent}", "-p", file.name]
+        return [*search, "-k", f"*.{test}"] if test else search
+
+
+class _Gtest(Driver):
+    default_command = '"$OPFARM_BUILD/$OPFARM_STEM"'
+    _MARK = re.compile(r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,]+)")
+
+    def run(self, names: list[str] | None = None) -> Run:
+        ending = self._start(names)
+        run = Run()
+        if (tests := self._junit()) is not None:
+            run.begun = run.ended = True
+            run.add(self._with_output(test, ending.log) for test in tests)
+        elif marks := self._MARK.findall(ending.log):
+            # The report is lost. The tests before the one that was running will be run again.
+            run.begun = True
+            if marks[-1][0] == "RUN":
+                run.running = marks[-1][1].replace(".", "::", 1)
+                run.planned = names or self._listed()
+        return run.close(ending)
+
+    def by_hand(self, name: str) -> list[str]:
+        return [self._filter([name])] if name else []
+
+    def _start(self, names: list[str] | None, *options: str) -> Ending:
+        # In a file, since the names may be longer than an argument can be.
+        flags = {"flags": f"{self._filter(names)}\n" if names else ""}
+        reports = self.workspace.reports
+        files = [f"--gtest_output=xml:{reports / _JUNIT}", f"--gtest_flagfile={reports / 'flags'}"]
+        return self.workspace.run(self.line, [*files, *options], flags)
+
+    def _listed(self) -> list[str]:
+        self._start(None, "--gtest_list_tests")
+        return [test.name for test in self._junit() or []]
+
+    @staticmethod
+    def _filter(names: list[str]) -> str:
+        return "--gtest_filter=" + ":".join(name.replace("::", ".") for name in names)
+
+    @staticmethod
+    def _with_output(test: TestReport, log: str) -> TestReport:
+        """gtest's report holds no output."""
+        after = log.partition(f"[ RUN      ] {test.name.replace('::', '.')}\n")[2]
+        test.output = _Gtest._MARK.split(after, maxsplit=1)[0] or test.output
+        return test
+
+
+class _Ctest(Driver):
+    default_command = "ctest"
+    # An older ctest, such as 3.25, tells these from a failure only in what it prints.
+    _ENDINGS = {"***Exception": Verdict.CRASH, "***Timeout": Verdict.TIMEOUT}
+
+    def run(self, names: list[str] | None = None) -> Run:
+        report = ["--output-junit", str(self.workspace.reports / _JUNIT)]
+        ending = self.workspace.run(self.line, [*self._selection(), *report])
+        run = Run()
+        if (tests := self._junit()) is not None:
+            run.begun = run.ended = True
+            run.add(self._with_ending(test, ending.log) for test in tests)
+        return run.close(ending)
+
+    def by_hand(self, name: str) -> list[str]:
+        return [*self._selection(), "--output-on-failure"]
+
+    def _selection(self) -> list[str]:
+        return ["-R", f"^{re.escape(self.workspace.stem)}$"]
+
+    def _with_ending(self, test: TestReport, log: str) -> TestReport:
+        line = next((line for line in log.splitlines() if f": {test.name} ." in line), "")
+        told = next((verdict for mark, verdict in self._ENDINGS.items() if mark in line), None)
+        if test.verdict is Verdict.FAIL and told:
+            test.verdict, test.message = told, f"ctest reports a {told}"
+        return test
+
+
+_DRIVERS: dict[Harness, type[Driver]] = {
+    Harness.PYTEST: _Pytest,
+    Harness.UNITTEST: _Unittest,
+    Harness.GTEST: _Gtest,
+    Harness.CTEST: _Ctest,
+}
+
+
+def driver_for(workspace: Workspace) -> Driver:
+    return _DRIVERS[workspace.work.suite.harness](workspace)

@@ -1,0 +1,71 @@
+"""One run of a file, and who answers for it if it did not end well."""
+
+import signal
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from opfarm_models.messages.suites import TestReport
+from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
+from opfarm_workers.suites.workspace import Ending
+
+FILE = ""  # The name of the file itself, among those of its tests.
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM)
+_SHELL_SIGNAL_BASE = 128
+
+
+@dataclass
+class Run:
+    tests: dict[str, TestReport] = field(default_factory=dict)
+    # In order. Those that are not in `tests` have yet to run.
+    planned: list[str] = field(default_factory=list)
+    # Whether the harness was seen to start, and to come to its end.
+    begun: bool = False
+    ended: bool = False
+    # The test that was running when the process went.
+    running: str = FILE
+
+    def add(self, tests: Iterable[TestReport]) -> None:
+        for test in tests:
+            earlier = self.tests.get(test.name)
+            self.tests[test.name] = earlier.merged(test) if earlier else test
+
+    def close(self, ending: Ending) -> "Run":
+        """Add what only the way the process ended can tell."""
+        if found := self._fault(ending):
+            verdict, message = found
+            unspent = ending.seconds - sum(test.seconds for test in self.tests.values())
+            fault = TestReport(
+                name=self.running,
+                verdict=verdict,
+                message=message,
+                output=ending.log,
+                seconds=max(0, unspent),
+            )
+            self.add([fault])
+        return self
+
+    def _fault(self, ending: Ending) -> tuple[Verdict, str] | None:
+        if ending.status is None:
+            return Verdict.TIMEOUT, "time limit: it was still running when the file's ran out"
+        if killer := _signal(ending.status):
+            if killer in _FROM_OUTSIDE:
+                return Verdict.ERROR, f"{killer.name}: it was killed, perhaps for lack of memory"
+            return Verdict.CRASH, f"{killer.name}: the process died"
+        exited = f"exit status {ending.status}"
+        if not self.begun:
+            return Verdict.ERROR, f"{exited}: the command left no report; check the suite's"
+        if not self.ended:
+            return Verdict.CRASH, f"{exited}: the process ended before its tests had"
+        if not (self.tests or self.planned):
+            return Verdict.UNSUPPORTED, "the file has no test"
+        told = {test.verdict for test in self.tests.values()}
+        is_explained = FILE in self.tests or not told.isdisjoint({*KERNEL_FAULTS, Verdict.ERROR})
+        if (ending.status and not is_explained) or not self.tests:
+            return Verdict.FAIL, f"{exited}: the run went wrong, though no test failed"
+        return None
+
+
+def _signal(status: int) -> signal.Signals | None:
+    """A shell gives its command's signal as a status."""
+    number = -status if status < 0 else status - _SHELL_SIGNAL_BASE
+    return next((one for one in signal.Signals if one == number and one < signal.SIGRTMIN), None)

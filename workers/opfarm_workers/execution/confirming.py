@@ -160,7 +160,7 @@ class _Inquiry:
         """One flaky case says nothing of the rest of its group, which may fail every time."""
         others, finding.members = finding.others, [finding.shown]
         finding.verdict = Verdict.FLAKY
-        steady = []
+        steady: list[Observation] = []
         with Session(self._replayer.bench, self._replayer.stop) as session:
             for member in others:
                 (finding.members if self._ever_passes(member, session) else steady).append(member)

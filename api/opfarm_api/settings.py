@@ -1,5 +1,6 @@
 """The server's settings, each read from `OPFARM_<NAME>`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -44,6 +45,14 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, folder: Path) -> Path:
         return folder.expanduser().absolute()
+
+    @field_validator("database_url")
+    @classmethod
+    def _readable(cls, url: SecretStr | None) -> SecretStr | None:
+        # SQLAlchemy ends a password at its first @, and errors would show the rest as the host.
+        if url and re.match(r"postgres[^/]*//[^:/]*:[^@]*@[^/?]*@", url.get_secret_value()):
+            raise ValueError("write an @ in its password as %40")
+        return url
 
     @field_validator("callback_hosts", mode="before")
     @classmethod

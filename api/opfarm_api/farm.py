@@ -24,6 +24,8 @@ class Farm:
         self.dispatcher = Dispatcher(self.database, settings.broker)
         # An embedded farm is starting until its own devices have registered.
         self.starting = False
+        # It lasts for one command, so no other device will ever join it.
+        self.temporary = False
 
     def reading(self) -> AbstractContextManager[Session]:
         return self.database.reading()

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,15 +22,24 @@ _PATIENCE_SECONDS = 120
 
 
 class Client:
-    def __init__(self, url: str, token: str | None) -> None:
+    def __init__(
+        self, url: str, token: str | None, watch: Callable[[], None] = lambda: None
+    ) -> None:
+        """`watch` is called before each request, and raises if the farm is past waiting for."""
+        self._watch = watch
         self.url = url.rstrip("/")
         self._has_answered = False
-        self._http = httpx.Client(
-            base_url=f"{self.url}/api/v1",
-            headers={"Authorization": f"Bearer {token}"} if token else None,
-            timeout=httpx.Timeout(120, connect=5),
-            trust_env=httpx.URL(url).host not in LOOPBACK,  # A proxy can't reach our loopback.
-        )
+        try:
+            self._http = httpx.Client(
+                base_url=f"{self.url}/api/v1",
+                headers={"Authorization": f"Bearer {token}"} if token else None,
+                timeout=httpx.Timeout(120, connect=5),
+                trust_env=httpx.URL(url).host not in LOOPBACK,  # A proxy can't reach our loopback.
+            )
+        except (ImportError, ValueError, httpx.InvalidURL):  # Its text may hold a password.
+            problem = "can't use the proxy settings: each of HTTP_PROXY, HTTPS_PROXY and ALL_PROXY"
+            advice = "must be an http:// URL, or NO_PROXY must be *"
+            raise CommandError(f"{problem} {advice}", Exit.USAGE) from None
 
     def get(self, reply: type[Reply], path: str, **query: Any) -> Reply:
         given = {name: value for name, value in query.items() if value is not None}
@@ -77,6 +86,7 @@ class Client:
         repeatable |= method != "POST" or "Idempotency-Key" in options.get("headers", {})
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while True:
+            self._watch()
             may_retry = repeatable and time.monotonic() < deadline
             try:
                 response = self._once(method, path, file, options)

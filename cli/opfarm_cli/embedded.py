@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 _SELF_TEST_SECONDS = 600
 
 
+class FolderInUseError(CommandError):
+    pass
+
+
 @dataclass
 class EmbeddedFarm:
     url: str
@@ -34,6 +38,10 @@ class EmbeddedFarm:
         assert self.worker
         self.worker.process.wait()
         raise self.worker.failure()
+
+    def check_worker(self) -> None:
+        if self.worker and self.worker.process.poll() is not None:
+            raise self.worker.failure()
 
 
 def default_workers() -> int:
@@ -52,7 +60,7 @@ def embedded_farm(
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         if worker_flags is not None:
-            stack.enter_context(_sole_use_of(folder, wait=address is None))
+            stack.enter_context(_sole_use_of(folder))
         listener = stack.enter_context(listening.listen(*address or (listening.DEFAULT_HOST, 0)))
         url, started = listening.url_of(listener), datetime.now(UTC)
         worker = None if worker_flags is None else _Worker(folder, url, worker_flags)
@@ -62,6 +70,7 @@ def embedded_farm(
         from opfarm_cli import serving  # Only now, so that the worker starts up meanwhile.
 
         farm = serving.open_farm(folder)
+        farm.temporary = address is None
         if worker:
             farm.starting = True
             serving.admit_worker(farm, worker.token)
@@ -75,15 +84,12 @@ def embedded_farm(
 
 
 @contextmanager
-def _sole_use_of(folder: Path, *, wait: bool) -> Iterator[None]:
+def _sole_use_of(folder: Path) -> Iterator[None]:
     with (folder / "farm.lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            if not wait:
-                raise CommandError(f"another farm is using {folder}; see --data-dir") from None
-            print(f"Waiting for the other command that is using {folder}", file=sys.stderr)
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            raise FolderInUseError(f"another farm is using {folder}; see --data-dir") from None
         yield
 
 

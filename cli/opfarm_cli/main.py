@@ -1,6 +1,5 @@
 """The `opfarm` command. Only the module of the command that is run gets imported."""
 
-import io
 import sys
 import traceback
 from importlib import import_module
@@ -10,6 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 from pydantic import ValidationError
 
+from opfarm_cli import streams
 from opfarm_cli.exits import CommandError, Exit
 from opfarm_models.messages.wording import field_error
 
@@ -33,16 +33,21 @@ _COMMANDS = {
     "backup": ("backup", "Back up a farm, or restore it."),
     "token": ("token", "Create, list or revoke tokens."),
 }
+_TYPER_INTERRUPTED = 130
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    streams.harden()
     try:
         _dispatch(sys.argv[1:])
     except CommandError as error:
         _stop(str(error), error.status)
+    except KeyboardInterrupt:
+        _stop("interrupted")
+    except SystemExit as end:
+        if end.code == _TYPER_INTERRUPTED:
+            _stop("interrupted")
+        raise
     except ValidationError as error:
         problems = (field_error(problem) for problem in error.errors())
         _stop("; ".join(f"{p.field}: {p.message}".lstrip(": ") for p in problems), Exit.USAGE)

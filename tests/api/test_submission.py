@@ -137,3 +137,16 @@ def test_a_database_that_is_down_gives_a_503_and_then_recovers(tmp_path, postgre
             postgres.start()
         assert (refusal.status_code, refusal.json()["detail"][:12]) == (503, "the database")
         assert api.items("/jobs") == []
+
+
+def test_a_farm_for_one_command_refuses_what_only_an_absent_device_could_run(sqlite_api):
+    sqlite_api.device()
+    gone = sqlite_api.device("host1:chip1", environment="old")
+    gone.post("/goodbye", {"device": gone.id})
+    sqlite_api.farm.temporary = True
+    for fields, cause in [
+        ({"environments": ["old"]}, "online has paddle in the environment old"),
+        ({"devices": ["npu"], "wait": True}, "would be waiting for a device"),
+    ]:
+        assert cause in sqlite_api.call("POST", "/jobs", {"ops": ["rsqrt"], **fields}).text
+    assert sqlite_api.submit("rsqrt", wait=True) == 1

@@ -13,11 +13,12 @@ from opfarm_api.farm import Farm
 from opfarm_api.gate import baselines
 from opfarm_api.jobs import ending, planning, targets
 from opfarm_api.refusals import ConflictError, ForbiddenError, RefusalError, TooOftenError
+from opfarm_api.scheduling.eligibility import suits
 from opfarm_api.suites import planning as suite_planning
 from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.tokens import Right, Role
-from opfarm_models.messages.workers import CaseWork
+from opfarm_models.messages.workers import CaseWork, Health
 from opfarm_models.queries import devices, jobs
 from opfarm_models.queries.missing import existing
 from opfarm_models.tables.base import now
@@ -52,7 +53,19 @@ def submit(
         job = new_job(spec, token.name)
         job.token_id, job.idempotency_key, job.rerun_of = token.id, idempotency_key, rerun_of
         enqueue(farm, session, job)
+        if farm.temporary:
+            _refuse_waiting(session, job)
         return job
+
+
+def _refuse_waiting(session: Session, job: Job) -> None:
+    if job.reason:
+        raise RefusalError(f"with no `opfarm up`, the job would be {job.reason}", "wait")
+    online = [d for d in devices.registered(session) if d.health is not Health.OFFLINE]
+    for shard in jobs.open_shards(session, job.id):
+        if not any(suits(device, job, shard) for device in online):
+            needs = f"{shard.runtime} in the environment {shard.environment}"
+            raise RefusalError(f"no {shard.device_model} that is online has {needs}", "devices")
 
 
 def new_job(spec: JobSpec, submitter: str) -> Job:

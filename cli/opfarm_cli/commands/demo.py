@@ -29,7 +29,7 @@ def demo(data_dir: FarmFolder = None) -> None:
     address = (DEFAULT_HOST, _free_port())
     say("Starting a farm, and running ten ops on Paddle.")
     with until_stopped(), embedded_farm(data_dir, worker_flags=[], address=address) as farm:
-        client = Client(farm.url, farm.token)
+        client = Client(farm.url, farm.token, farm.check_worker)
         job = client.send(JobView, "POST", "/jobs", JobSpec(ops=TEN_OPS, runtimes=["paddle"]))
         status = see_through(client, job, Outputs())
         if status is Exit.ERROR:

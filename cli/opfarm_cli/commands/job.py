@@ -10,6 +10,7 @@ from opfarm_cli import following, terminal
 from opfarm_cli.commands.run import see_through
 from opfarm_cli.connection import connect
 from opfarm_cli.following import CsvFile, JunitFile, MarkdownFile, Outputs
+from opfarm_cli.listening import interrupt_on_sigterm
 from opfarm_cli.terminal import AsJson
 from opfarm_models.messages.jobs import JobView
 
@@ -64,6 +65,7 @@ def cancel(job_id: JobId) -> None:
 @app.command()
 def rerun(job_id: JobId, as_json: AsJson = False, junit: JunitFile = None) -> None:
     """Run only the cells that went wrong, as a new job."""
+    interrupt_on_sigterm()
     with connect(worker_flags=[]) as client:
         job = client.send(JobView, "POST", f"/jobs/{job_id}/rerun", None, str(uuid.uuid4()))
         raise typer.Exit(see_through(client, job, Outputs(as_json, junit)))

@@ -109,8 +109,11 @@ def run(
         indexes=index or [],
         on_base=not isolated,
     )
+    if detach and (junit or csv or markdown):
+        raise CommandError("--detach writes no report; `opfarm job show --follow` can", Exit.USAGE)
     interrupt_on_sigterm()
-    with connect(worker_flags=[f"--runtime={name}" for name in spec.runtimes]) as client:
+    worker_flags = [f"--runtime={name}" for name in spec.runtimes]
+    with connect(worker_flags, may_start=not detach) as client:
         build.wheels = [client.upload(path) for path in wheels]
         if build != BuildSpec():
             spec.build = build
@@ -126,7 +129,10 @@ def see_through(client: Client, job: JobView, outputs: Outputs) -> Exit:
     try:
         job = following.wait_for(client, job)
     except KeyboardInterrupt:
-        client.request("POST", f"/jobs/{job.id}/cancel")
+        try:
+            client.request("POST", f"/jobs/{job.id}/cancel")
+        except CommandError as error:  # It may just have ended, which is no fault of the usage.
+            raise CommandError(f"interrupted; {error}") from None
         raise CommandError(f"job {job.id} was cancelled") from None
     following.report(client, job, outputs)
     return following.exit_status(job)

@@ -141,10 +141,10 @@ class ScriptedDevice:
         return self._api.job(job_id)
 
 
-def work_on_suite(device, lease, files, seconds=None):
+def work_on_suite(device, lease, files, seconds=None, **fields):
     """`files` gives the verdict of each test of each file. An empty name is the file's own."""
     if file := lease["work"].get("file"):
-        shared = {"confirmed": True, "seconds": (seconds or {}).get(file, 1)}
+        shared = {"confirmed": True, "seconds": (seconds or {}).get(file, 1), **fields}
         found = {"tests": [{"name": n, "verdict": v, **shared} for n, v in files[file].items()]}
     else:
         found = {"files": list(files)}

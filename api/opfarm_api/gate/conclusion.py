@@ -65,9 +65,10 @@ def review_import(session: Session, job: Job, batches: Iterable[list[Result]]) -
     required = projects.settings_of(session, job.project).require
     for batch in batches:
         ids = [result.id for result in batch if result.verdict is not Verdict.PASS]
-        for result in session.scalars(whole_results().where(Result.id.in_(ids))).all():
-            offending = _unexcused(result, _failing_cases(session, job, result), known)
-            result.blocking = bool(offending) or _misses_requirement(result, required)
+        with session.no_autoflush:
+            for result in session.scalars(whole_results().where(Result.id.in_(ids))).all():
+                offending = _unexcused(result, _failing_cases(session, job, result), known)
+                result.blocking = bool(offending) or _misses_requirement(result, required)
     tally = jobs.tally(session, job.id)
     if tally.blocking:
         return Review(Conclusion.FAILURE, counted(tally.blocking, "failing test"))

@@ -56,7 +56,8 @@ def _reason(test: TestReport) -> str:
 
 def _failure(test: TestReport) -> Failure:
     last_line = test.output.strip().rpartition("\n")[2]
-    summary = _one_line(test.message or last_line) or "it failed, with no message"
+    message = "" if test.message == "Failed" else test.message  # It is all that ctest says.
+    summary = _one_line(message or last_line) or "it failed, with no message"
     return Failure(
         verdict=test.verdict,
         cause=summary.partition(":")[0][:_CAUSE_CHARS],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import JSON, ColumnElement, func, select, type_coerce
 from sqlalchemy.orm import Session
 
 from opfarm_api.refusals import RefusalError
@@ -32,7 +32,8 @@ def record(
     namer = Namer(load_catalog(), projects.settings_of(session, job.project).naming)
 
     def report(test: TestReport) -> CellReport:
-        naming = namer.name(work.file, test.name, test.properties, work.suite.mode)
+        properties = test.properties or _recalled(session, job, work, test)
+        naming = namer.name(work.file, test.name, properties, work.suite.mode)
         return cells.report_of(work.file, test, naming)
 
     reports = [report(test) for test in tests]
@@ -42,6 +43,22 @@ def record(
         reports += [mended] if _stands_otherwise(session, job, origin, mended) else []
     for start in range(0, len(reports), _BATCH):
         recording.record(session, job, origin, reports[start : start + _BATCH], now())
+
+
+def _recalled(session: Session, job: Job, work: FileWork, test: TestReport) -> dict[str, str]:
+    """A test's properties die with its process, so it stays where it last passed."""
+    if not test.name or test.verdict not in (Verdict.CRASH, Verdict.TIMEOUT):
+        return {}
+    query = (
+        select(Cell.op, Cell.dtype, Cell.check)
+        .filter_by(
+            project=job.project, source=job.source, variant=cells.id_of(work.file, test.name)
+        )
+        .join(Result)
+        .where(Result.verdict == Verdict.PASS)
+    )
+    row = session.execute(query.order_by(Result.id.desc()).limit(1)).first()
+    return row._asdict() if row else {}
 
 
 def _stands_otherwise(session: Session, job: Job, origin: Origin, report: CellReport) -> bool:
@@ -58,26 +75,38 @@ def _stands_otherwise(session: Session, job: Job, origin: Origin, report: CellRe
 
 def charge_lost_tests(session: Session, job: Job) -> None:
     """Give a file that ran no test's verdict to each test that it had, so none stays green."""
-    for broken in _broken_files(session, job):
-        lost = broken.verdict in (*KERNEL_FAULTS, Verdict.UNSUPPORTED)
+    for broken in _not_passed(session, job):
+        is_file = cells.SEPARATOR not in broken.cell.variant
+        lost = is_file and broken.verdict in (*KERNEL_FAULTS, Verdict.UNSUPPORTED)
         if lost and not _tests(session, broken.cell, Result.job_id == job.id):
             reports = [_like(broken, old.cell) for old in _earlier(session, job, broken.cell)]
             recording.record(session, job, _origin(broken), reports, broken.ran_at)
 
 
 def stand_ins(session: Session, job: Job) -> Iterator[tuple[CellKey, Result]]:
-    """A sound file has no result to be compared with, so one of its passing tests serves."""
-    for broken in _broken_files(session, job):
-        earlier = _earlier(session, job, broken.cell)
-        if passed := next((old for old in earlier if old.verdict is Verdict.PASS), None):
-            yield broken.cell.key, passed
+    """What to compare a failure with, where the baseline lacks its cell.
+
+    A sound file has no result, so one of its passing tests serves. A test that died before it gave
+    its properties is in another cell than when it passed, so its id must do.
+    """
+    earlier: dict[tuple[str, ...], list[Result]] = {}
+    for result in _not_passed(session, job):
+        cell, file = result.cell, cells.file_of(result.cell.variant)
+        place = (file, cell.device_model, cell.environment)
+        if place not in earlier:
+            earlier[place] = _earlier(session, job, cell)
+        for old in earlier[place]:
+            if old.cell.variant == cell.variant or (
+                file == cell.variant and old.verdict is Verdict.PASS
+            ):
+                yield cell.key, old
+                break
 
 
-def _broken_files(session: Session, job: Job) -> Sequence[Result]:
+def _not_passed(session: Session, job: Job) -> Sequence[Result]:
     if job.source is not Source.SUITE:
         return []
-    own = (Result.job_id == job.id, Result.verdict != Verdict.PASS)
-    query = whole_results().where(*own, ~Cell.variant.contains(cells.SEPARATOR))
+    query = whole_results().where(Result.job_id == job.id, Result.verdict != Verdict.PASS)
     return session.scalars(query.order_by(Result.id)).all()
 
 
@@ -86,7 +115,8 @@ def _earlier(session: Session, job: Job, file: Cell) -> list[Result]:
     if isinstance(job.spec.baseline, int):
         return _tests(session, file, Result.job_id == job.spec.baseline)
     branches = projects.branches(session, job.project, job.spec.baseline or job.branch)
-    last = select(func.max(Result.job_id)).join(Cell).where(*_in_file(file))
+    last = select(func.max(Result.job_id)).join(Cell).join(Job).where(*_in_file(file))
+    last = last.where(type_coerce(Job.spec, JSON)["suite"].as_string() == job.spec.suite)
     last = last.where(Result.branch.in_(branches), Result.job_id != job.id)
     if job.spec.baseline:
         last = last.where(Result.id <= job.baseline_until)
@@ -98,7 +128,7 @@ def _tests(session: Session, file: Cell, which: ColumnElement[bool]) -> list[Res
 
 
 def _in_file(file: Cell) -> list[ColumnElement[bool]]:
-    prefix = file.variant + cells.SEPARATOR
+    prefix = cells.file_of(file.variant) + cells.SEPARATOR
     shared = ("project", "source", "runtime", "device_model", "environment")
     same_place = [getattr(Cell, name) == getattr(file, name) for name in shared]
     return [*same_place, func.substr(Cell.variant, 1, len(prefix)) == prefix]

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -29,7 +29,7 @@ from opfarm_models.messages.suites import EARLIEST_RUN, ImportSpec, TestReport
 from opfarm_models.messages.tokens import Right
 from opfarm_models.queries import devices, projects, recording
 from opfarm_models.tables.base import now
-from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.jobs import Job, Shard, ShardState
 from opfarm_models.tables.tokens import Token
 
 _BATCH = 1000
@@ -88,6 +88,8 @@ def take(farm: Farm, token: Token, spec: ImportSpec, path: Path) -> Imported:
                 submission.limit_rate(farm, session, token)
                 job = _new_job(session, token, spec, digest)
                 _record(session, job, spec, spool, min(spec.ran_at or started_at or now(), now()))
+                if farm.database.is_sqlite:
+                    _renew_leases(farm, session)
                 return Imported(job.id, is_new=True)
         except IntegrityError:  # Another request has just imported it.
             with farm.reading() as session:
@@ -140,6 +142,12 @@ def _record(session: Session, job: Job, spec: ImportSpec, spool: _Spool, ran_at:
     batches = (recording.record(session, job, origin, batch, ran_at) for batch in spool.batches())
     review = conclusion.review_import(session, job, batches)
     ending.end(session, job, JobState.DONE, review.conclusion, review.reason)
+
+
+def _renew_leases(farm: Farm, session: Session) -> None:
+    """SQLite has one writer, so no heartbeat got through while the results were stored."""
+    until = now() + timedelta(seconds=farm.settings.lease_seconds)
+    session.execute(update(Shard).filter_by(state=ShardState.LEASED).values(lease_until=until))
 
 
 def _kind_and_model(session: Session, spec: ImportSpec) -> tuple[str, str]:

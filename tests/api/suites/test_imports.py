@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 
 from opfarm_api.suites import imports
+from opfarm_models.tables.base import now
+from opfarm_models.tables.jobs import Shard
 from tests.support.api import ADMIN_TOKEN, bearer
-from tests.support.scripted import scripted_farm
+from tests.support.scripted import ONE_CELL, scripted_farm
 
 SAMPLES = Path(__file__).parents[2] / "models" / "junit"
 PYTEST = (SAMPLES / "pytest.xml").read_text("utf-8")
@@ -84,6 +86,17 @@ def test_a_fault_while_storing_leaves_nothing(sqlite_api, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         send(sqlite_api, PYTEST)
     assert sqlite_api.items("/jobs") == sqlite_api.items("/history") == []
+
+
+def test_an_import_that_holds_sqlite_costs_no_device_its_lease(sqlite_api):
+    device = sqlite_api.device()
+    sqlite_api.submit("add", **ONE_CELL)
+    lease = device.claim()
+    with sqlite_api.farm.writing() as session:
+        session.get(Shard, lease["shard"]).lease_until = now()
+    send(sqlite_api, PYTEST)
+    sqlite_api.sweep()
+    assert device.heartbeat(lease)["lease_held"]
 
 
 def test_writing_a_branch_needs_the_right(sqlite_api):

@@ -81,6 +81,18 @@ def test_a_file_that_now_crashes_after_its_last_test_is_a_new_failure(project):
     assert project.blocking(job) == {ADD: ("crash", "new")}
 
 
+def test_a_test_that_dies_before_it_gives_its_properties_is_still_a_new_failure(api):
+    project = Project(api)
+    project.submit(branch="main", files=[ADD])
+    while lease := project.device.claim():
+        work_on_suite(project.device, lease, GREEN, properties={"op": "tanh", "dtype": "int8"})
+    dying = {"TestFP16::test_a": "crash", "TestFP32::test_a": "fail"}
+    job = project.run({ADD: dying}, **PULL_REQUEST)
+    assert project.blocking(job) == {f"{ADD}::{test}": (v, "new") for test, v in dying.items()}
+    [crashed] = api.results(job["id"], verdict="crash")
+    assert (crashed["op"], crashed["dtype"]) == ("tanh", "int8")
+
+
 def test_the_matrix_follows_a_file_as_it_breaks_and_is_mended(project):
     project.run(branch="main")
     project.run({RSQRT: {"": "fail"}}, branch="main")

@@ -37,7 +37,7 @@ def preset(session: Session, name: str, role: Role, secret: str) -> bool:
     # Its hash is freed too, so that an operator can go back to the earlier value.
     retired = Token.sha256 + f" until {now().isoformat()}"
     session.execute(update(Token).where(*replaced).values(revoked_at=now(), sha256=retired))
-    row = {"name": name, "role": role, "sha256": digest, "preset": name}
+    row = {"name": role.value, "role": role, "sha256": digest, "preset": name}
     session.execute(upsert(session, Token).on_conflict_do_nothing(), [row])
     return _find(session, secret) is not None
 

@@ -50,7 +50,7 @@ def by_cause(results: Iterable[ResultView]) -> list[Cause]:
         for failure in result.failures or [None]
     ]
     groups: dict[tuple[object, ...], Cause] = {}
-    for cause in sorted(each, key=lambda cause: cause.urgency):
+    for cause in sorted(each, key=lambda cause: (cause.urgency, cause.result.op)):
         result = cause.result
         place = (result.op, result.runtime, result.device.model, result.blocking)
         first = groups.setdefault((*place, cause.change, cause.verdict, cause.name), cause)

@@ -60,19 +60,19 @@ class Farm:
         self.stop()
         self.api.http.close()
 
-    def up(self, *flags, env=None):
-        """`opfarm up`, once its devices have registered."""
-        return self._serve("up", self.port, flags, env)
+    def up(self, *flags, env=None, under=()):
+        """`opfarm up`, once its devices have registered. `under` is a command that runs it."""
+        return self._serve("up", self.port, flags, env, under)
 
     def server(self, *, port=None, env=None):
         """`opfarm server`. Another port makes it a replica."""
         return self._serve("server", port or self.port, (), env)
 
-    def worker(self, host, *flags, env=None):
+    def worker(self, host, *flags, env=None, under=()):
         """`opfarm worker`. Follow it with `api.wait_for_devices`."""
         place = ["--host-name", host, "--data-dir", self.folder / host]
         return self._start(
-            ["worker", *place, *flags], {"OPFARM_TOKEN": WORKER_TOKEN, **(env or {})}
+            ["worker", *place, *flags], {"OPFARM_TOKEN": WORKER_TOKEN, **(env or {})}, under
         )
 
     def cli(self, *arguments, env=None, **options):
@@ -82,10 +82,10 @@ class Farm:
         for part in reversed(self.parts):
             part.stop()
 
-    def _serve(self, command, port, flags, env):
+    def _serve(self, command, port, flags, env, under=()):
         secrets = {"OPFARM_DATABASE_URL": self._database_url, "OPFARM_WORKER_TOKEN": WORKER_TOKEN}
         place = ["--port", port, "--data-dir", self.data_dir]
-        part = self._start([command, *place, *flags], secrets | (env or {}))
+        part = self._start([command, *place, *flags], secrets | (env or {}), under)
 
         def is_ready():
             assert part.process.poll() is None, part.log
@@ -95,11 +95,11 @@ class Farm:
         eventually(is_ready, seconds=300, pause=0.2)
         return part
 
-    def _start(self, arguments, env):
+    def _start(self, arguments, env, under):
         self.folder.mkdir(parents=True, exist_ok=True)
         log_file = self.folder / f"{len(self.parts)}-{arguments[0]}.log"
         with log_file.open("wb") as log:
-            command = [*OPFARM, *map(str, arguments)]
+            command = [*under, *OPFARM, *map(str, arguments)]
             process = subprocess.Popen(command, env=self._env | env, stdout=log, stderr=log)
         self.parts.append(Part(process, log_file))
         return self.parts[-1]

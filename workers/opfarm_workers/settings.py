@@ -88,6 +88,7 @@ class WorkerSettings(BaseSettings):
     fork_safe: Names = []
     retest_seconds: float = Field(default=30, gt=0)
     min_free_mb: int = Field(default=100, ge=0)
+    runner_memory_mb: int | None = Field(default=None, gt=0)
     alive_file: Path | None = None
 
     allow_builds: bool = False

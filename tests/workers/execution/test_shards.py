@@ -132,6 +132,13 @@ def test_a_host_that_keeps_killing_runners_hands_the_shard_back(toy):
         toy.run()
 
 
+@pytest.mark.parametrize("bug", ["finds_the_disk_full", "aborts_on_a_full_disk"])
+def test_a_disk_that_was_full_only_during_the_call_blames_no_kernel(toy, bug):
+    toy.plant(f"rsqrt {bug}")
+    with pytest.raises(HostFaultError, match="No space left"):
+        toy.run()
+
+
 def test_lack_of_host_memory_is_an_error_of_one_case(toy):
     toy.plant("rsqrt exhausts_memory_on_17")
     report = toy.run()

@@ -137,6 +137,15 @@ def exhausts_memory_on_17(x, out):
     return out
 
 
+def finds_the_disk_full(x, out):
+    Path("/dev/full").write_text("a compiled kernel")
+
+
+def aborts_on_a_full_disk(x, out):
+    os.write(2, b"can't write kernel_meta: No space left on device\n")
+    os.abort()
+
+
 def chip_fault(x, out):
     raise ChipError("uncorrectable memory error")
 

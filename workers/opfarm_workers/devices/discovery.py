@@ -60,6 +60,7 @@ class Device:
             self.index,
             user=settings.run_as,
             scratch=scratch,
+            memory_limit=settings.runner_memory_mb and settings.runner_memory_mb * 2**20,
             fork_safe=self.kind in settings.fork_safe,
         )
 

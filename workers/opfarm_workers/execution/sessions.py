@@ -1,5 +1,6 @@
 """Runs cases in batches on a runner, and replaces the runner when a case ends it."""
 
+import re
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -24,6 +25,7 @@ _BATCH_CASES = 256
 _BATCH_BYTES = 8 * 2**20
 # A runner that is killed or starved says nothing of its kernel, so the case gets other tries.
 _TRIES = {Status.KILLED: 3, Status.OUT_OF_MEMORY: 2}
+_DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
 _ECHOED = np.arange(64, dtype=np.float32)
 
 
@@ -104,6 +106,7 @@ class Session:
     def _gets_another_try(self, ready: _Ready, outcome: Outcome) -> bool:
         if outcome.status is Status.DEVICE_FAULT:
             raise DeviceFaultError(outcome.message)
+        _rule_out_full_disk(outcome)
         if outcome.status not in _TRIES:
             return False
         ready.tries += 1
@@ -141,3 +144,11 @@ class Session:
     def _check_stop(self) -> None:
         if self._stop.is_set():
             raise StoppedError
+
+
+def _rule_out_full_disk(outcome: Outcome) -> None:
+    """Looking at the disk later won't do: an ended runner's files are removed, which makes room."""
+    if outcome.status in (Status.RAISED, Status.CRASHED) and (
+        said := _DISK_FULL.search(f"{outcome.message}\n{outcome.output}")
+    ):
+        raise HostFaultError(f"a kernel found a disk full: {said[0]}")

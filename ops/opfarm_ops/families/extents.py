@@ -1,6 +1,6 @@
 """Shapes and other integer attributes, which Paddle also takes as tensors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,3 +34,8 @@ def onnx_extents(shape: Any) -> str | None:
     if isinstance(shape, Tensor):
         return "shape" if shape.dtype is DType.INT64 else None
     return "np.array(shape, 'int64')" if is_plain(shape) else None
+
+
+def onnx_ints(numbers: Sequence[int]) -> str:
+    """Source for an ONNX input that holds these integers."""
+    return f"np.array({list(numbers)}, 'int64')"

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Shape
-from opfarm_ops.budgets import accumulator
-from opfarm_ops.declaration import Op
+from opfarm_ops.budgets import Budget, accumulator
+from opfarm_ops.declaration import Gradient, Op, OpFields
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.conventions import NO_EMPTY_INPUT
 from opfarm_ops.formulas import Formula
@@ -28,6 +28,21 @@ Axes = int | tuple[int, ...] | None
 def reference_of(model: Callable[..., Any]) -> Formula:
     """The model's output, under the model's own signature and defaults."""
     return wraps(model)(lambda **arguments: model(**arguments).output())
+
+
+def gradients_of(model: Callable[..., Any], inputs: tuple[str, ...]) -> Gradient:
+    return dict.fromkeys(inputs, lambda wrt, dy, **given: model(**given).gradient(wrt, dy))
+
+
+def budgets_of(model: Callable[..., Any], reason: str) -> OpFields:
+    """The errors that the model itself works out, for its output and for its gradients."""
+    return {
+        "budget": Budget(scale=lambda dtype, **given: model(**given).error(dtype), reason=reason),
+        "gradient_budget": Budget(
+            scale=lambda wrt, dy, dtype, **given: model(**given).gradient_error(wrt, dy, dtype),
+            reason=reason,
+        ),
+    }
 
 
 def layer_ops(*ops: Op) -> list[Op]:

@@ -24,7 +24,7 @@ def per_axis(setting: Any, rank: int) -> list[Any]:
     return settings
 
 
-def explicit_pads(padding: Any, rank: int, data_format: str | None = None) -> Pads:
+def _explicit_pads(padding: Any, rank: int, data_format: str | None = None) -> Pads:
     """Read any of Paddle's ways to write a padding, except "SAME"."""
     if padding == "VALID":
         return [(0, 0)] * rank
@@ -109,7 +109,7 @@ class Slide:
         sizes, strides, dilations = (per_axis(each, rank) for each in (kernel, stride, dilation))
         if padding != "SAME":
             return cls(
-                extents, sizes, strides, dilations, explicit_pads(padding, rank, data_format)
+                extents, sizes, strides, dilations, _explicit_pads(padding, rank, data_format)
             )
         totals = [
             max((math.ceil(extent / step) - 1) * step + (size - 1) * gap + 1 - extent, 0)

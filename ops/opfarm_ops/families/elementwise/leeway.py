@@ -28,7 +28,7 @@ SLOPE_FROM_RESULT = cancelling_slope(
 )
 
 
-def beyond_squaring(values: Any, dtype: DType) -> Array:
+def _beyond_squaring(values: Any, dtype: DType) -> Array:
     """Where a square, or its product with an upstream gradient, leaves the dtype's range."""
     form, square = FORMATS[dtype], np.abs(values) ** 2.0
     return np.asarray((square > form.max / 8) | ((square < form.tiny * 16) & (values != 0)))
@@ -38,7 +38,7 @@ def squares(size: Formula) -> Convention:
     """`size` gives what the backward formula squares."""
 
     def unspecified(dtype: DType, out: Array, **arguments: Any) -> Array:
-        return beyond_squaring(Scope(arguments, {}, {})(size), dtype)
+        return _beyond_squaring(Scope(arguments, {}, {})(size), dtype)
 
     return Convention(
         "every framework's backward formula squares an input, which may overflow or underflow",

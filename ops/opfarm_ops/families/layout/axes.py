@@ -14,8 +14,8 @@ from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.contents import any_tensors
 from opfarm_ops.families.conventions import rank_limit
-from opfarm_ops.families.extents import ints
-from opfarm_ops.families.layout.family import constant, copying, eager_only
+from opfarm_ops.families.extents import ints, onnx_ints
+from opfarm_ops.families.layout.family import copying, eager_only
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG, SIZES
 
@@ -63,7 +63,7 @@ def _onnx_squeeze(x: Tensor, axis: Any) -> str | None:
         return "op.Squeeze(x)"
     axes = ints(axis)
     all_single = all(at < x.ndim and x.ndim and x.shape[at] == 1 for at in axes)
-    return f"op.Squeeze(x, {constant(axes)})" if all_single else None
+    return f"op.Squeeze(x, {onnx_ints(axes)})" if all_single else None
 
 
 def _unsqueezes() -> Iterator[Sample]:
@@ -131,8 +131,8 @@ def _flips() -> Iterator[Sample]:
 def _onnx_flip(axis: Any) -> str | None:
     if not (axes := ints(axis)):
         return None
-    back, start = constant([-1] * len(axes)), constant([-(2**63)] * len(axes))
-    return f"op.Slice(x, {back}, {start}, {constant(axes)}, {back})"
+    back, start = onnx_ints([-1] * len(axes)), onnx_ints([-(2**63)] * len(axes))
+    return f"op.Slice(x, {back}, {start}, {onnx_ints(axes)}, {back})"
 
 
 def _rolls() -> Iterator[Sample]:

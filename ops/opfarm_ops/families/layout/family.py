@@ -4,7 +4,7 @@ Such an op lists its calls with ordinary values. `copying` derives the rest: the
 range, non-contiguous inputs, and attributes handed over as tensors.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -78,11 +78,6 @@ def float_attributes(dtype: DType) -> list[Any]:
 def eager_only(template: str) -> Formula:
     """The spelling of a call that Paddle has only for eager tensors."""
     return lambda target: template if target.mode == "eager" else None
-
-
-def constant(numbers: Sequence[int]) -> str:
-    """Source for an ONNX input that holds these integers."""
-    return f"np.array({list(numbers)}, 'int64')"
 
 
 def _in_turn(samples: list[Sample], dtype: DType, otherwise: Tier) -> Iterator[Sample]:

@@ -10,8 +10,8 @@ from opfarm_ops.arguments import Shape, Tensor
 from opfarm_ops.declaration import refused, require
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.extents import ints
-from opfarm_ops.families.layout.family import constant, copying
+from opfarm_ops.families.extents import ints, onnx_ints
+from opfarm_ops.families.layout.family import copying
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import HIGH_RANK, LENGTHS, SIZES
 
@@ -60,7 +60,7 @@ def _stacks() -> Iterator[Sample]:
 
 
 def _onnx_stack(x: list[Tensor], axis: int) -> str:
-    return f"op.Concat(*[op.Unsqueeze(each, {constant([axis])}) for each in x], axis=axis)"
+    return f"op.Concat(*[op.Unsqueeze(each, {onnx_ints([axis])}) for each in x], axis=axis)"
 
 
 def _splits() -> Iterator[Sample]:
@@ -100,7 +100,7 @@ def _onnx_split(x: Tensor, num_or_sections: Any, axis: int) -> str:
     sizes = _sections(x.shape[axis], num_or_sections)
     if isinstance(num_or_sections, int):
         return f"op.Split(x, axis=axis, num_outputs={len(sizes)}, outputs={len(sizes)})"
-    return f"op.Split(x, {constant(sizes)}, axis=axis, outputs={len(sizes)})"
+    return f"op.Split(x, {onnx_ints(sizes)}, axis=axis, outputs={len(sizes)})"
 
 
 def _unbinds() -> Iterator[Sample]:

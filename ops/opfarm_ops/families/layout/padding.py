@@ -11,8 +11,8 @@ from opfarm_ops.budgets import SCATTERED_SUMS
 from opfarm_ops.declaration import refused, require
 from opfarm_ops.domains import literal, normal
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.extents import ints
-from opfarm_ops.families.layout.family import constant, copying, float_attributes
+from opfarm_ops.families.extents import ints, onnx_ints
+from opfarm_ops.families.layout.family import copying, float_attributes
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import LENGTHS, LONG, SIZES
 from opfarm_ops.vocabulary import DType
@@ -127,7 +127,7 @@ def _torch_pad3d(pad: Any, mode: str, value: float, data_format: str | None) -> 
 
 
 def _onnx_pad(widths: Widths, mode: str = "constant") -> str:
-    amounts = constant([pair[side] for side in (0, 1) for pair in widths])
+    amounts = onnx_ints([pair[side] for side in (0, 1) for pair in widths])
     return f"op.Pad(x, {amounts}, op.CastLike(np.array(value), x), mode={_MODES[mode]!r})"
 
 

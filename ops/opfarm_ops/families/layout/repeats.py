@@ -12,8 +12,8 @@ from opfarm_ops.declaration import require
 from opfarm_ops.domains import integers, literal, normal
 from opfarm_ops.dtypes import INDICES, Array
 from opfarm_ops.families.conventions import since
-from opfarm_ops.families.extents import ints
-from opfarm_ops.families.layout.family import constant, copying
+from opfarm_ops.families.extents import ints, onnx_ints
+from opfarm_ops.families.layout.family import copying
 from opfarm_ops.samples import OMITTED, Sample, Tier, broad, core, invalid, smoke
 from opfarm_ops.shapes import BROADCASTS, EMPTY_BROADCASTS, LENGTHS, LONG, SIZES
 from opfarm_ops.vocabulary import DType
@@ -51,7 +51,7 @@ def _tiles() -> Iterator[Sample]:
 
 def _onnx_tile(x: Tensor, repeat_times: list[int]) -> str | None:
     times = [1] * (x.ndim - len(repeat_times)) + [*repeat_times]
-    return f"op.Tile(x, {constant(times)})" if len(times) == x.ndim else None
+    return f"op.Tile(x, {onnx_ints(times)})" if len(times) == x.ndim else None
 
 
 def _expansions() -> Iterator[tuple[Tier, Shape, Shape]]:
@@ -145,7 +145,7 @@ OPS = [
         gradient_budget=SUMS,
         paddle="paddle.expand(x, shape)",
         torch="x.expand(shape)",
-        onnx=lambda x, shape: f"op.Expand(x, {constant(_target(x, shape))})",
+        onnx=lambda x, shape: f"op.Expand(x, {onnx_ints(_target(x, shape))})",
         aliases=("expand_v2", "broadcast_to"),
     ),
     copying(

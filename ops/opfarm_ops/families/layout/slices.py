@@ -7,8 +7,8 @@ from typing import Any
 from opfarm_ops.declaration import refused
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.extents import ints
-from opfarm_ops.families.layout.family import INT32_MAX, constant, copying
+from opfarm_ops.families.extents import ints, onnx_ints
+from opfarm_ops.families.layout.family import INT32_MAX, copying
 from opfarm_ops.samples import Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import HIGH_RANK, SIZES
 
@@ -75,7 +75,7 @@ def _torch_slice(axes: Any, starts: Any, ends: Any, strides: Any = None) -> str 
 
 def _onnx_slice(axes: Any, starts: Any, ends: Any, strides: Any = None) -> str:
     inputs = (starts, ends, axes, strides) if strides else (starts, ends, axes)
-    return f"op.Slice(x, {', '.join(map(constant, inputs))})"
+    return f"op.Slice(x, {', '.join(map(onnx_ints, inputs))})"
 
 
 OPS = [

@@ -9,10 +9,9 @@ from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Op
 from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import COMMON_NUMBERS, Array
+from opfarm_ops.dtypes import COMMON_NUMBERS, FLOATS_AND_COMPLEX64, Array
 from opfarm_ops.families.conventions import NO_EMPTY_INPUT
 from opfarm_ops.families.linalg.products import operand_values
-from opfarm_ops.families.reductions.sums import WITH_COMPLEX
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import HIGH_RANK, LONG
 from opfarm_ops.vocabulary import DType
@@ -67,7 +66,7 @@ OPS = [
             magnitudes=lambda dy, x, y, axis, wrt: _cross_sizes(dy, y if wrt == "x" else x, axis),
             terms=lambda: 2,
         ),
-        gradient_dtypes=WITH_COMPLEX,
+        gradient_dtypes=FLOATS_AND_COMPLEX64,
         conventions=[NO_EMPTY_INPUT],
         paddle="paddle.cross(x, y, axis=axis)",
         torch=lambda x, axis: (

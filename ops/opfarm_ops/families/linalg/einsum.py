@@ -10,10 +10,9 @@ from opfarm_ops.arguments import Shape, Tensor, Values
 from opfarm_ops.budgets import SUMS
 from opfarm_ops.declaration import Convention, Op, refused
 from opfarm_ops.domains import normal, uniform
-from opfarm_ops.dtypes import COMMON_NUMBERS, INEXACT, Array
+from opfarm_ops.dtypes import COMMON_NUMBERS, FLOATS_AND_COMPLEX64, INEXACT, Array
 from opfarm_ops.families.conventions import NO_EMPTY_INPUT, only_for
 from opfarm_ops.families.linalg.products import operand_values
-from opfarm_ops.families.reductions.sums import WITH_COMPLEX
 from opfarm_ops.gradients import unbroadcast
 from opfarm_ops.samples import Sample, broad, core, invalid, smoke
 from opfarm_ops.vocabulary import DType
@@ -109,7 +108,7 @@ OPS = [
         dtypes=COMMON_NUMBERS,
         budget=SUMS,
         gradient={"operands": _gradient},
-        gradient_dtypes=WITH_COMPLEX,
+        gradient_dtypes=FLOATS_AND_COMPLEX64,
         conventions=[
             NO_EMPTY_INPUT,
             Convention(

@@ -12,11 +12,10 @@ from opfarm_ops.arguments import Shape, Tensor, Values
 from opfarm_ops.budgets import SUMS, Budget
 from opfarm_ops.declaration import Convention, Op, OpFields
 from opfarm_ops.domains import TIES, const, normal, planted, positive, uniform, wide
-from opfarm_ops.dtypes import COMMON_NUMBERS, FLOATS, LIMITS, Array
+from opfarm_ops.dtypes import COMMON_NUMBERS, FLOATS, FLOATS_AND_COMPLEX64, LIMITS, Array
 from opfarm_ops.families.conventions import NO_EMPTY_INPUT
 from opfarm_ops.families.linalg.matrices import adjoint
 from opfarm_ops.families.reductions.domains import neighbours, past_floats
-from opfarm_ops.families.reductions.sums import WITH_COMPLEX
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke, thorough
 from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG
@@ -94,7 +93,7 @@ def product(
         "dtypes": COMMON_NUMBERS,
         "budget": SUMS,
         "conventions": [NO_EMPTY_INPUT],
-        "gradient_dtypes": WITH_COMPLEX,
+        "gradient_dtypes": FLOATS_AND_COMPLEX64,
     }
     return Op(name, reference, samples, **(usual | more))
 

@@ -9,7 +9,7 @@ import numpy as np
 from opfarm_ops.arguments import Shape, Values
 from opfarm_ops.declaration import Op, refused
 from opfarm_ops.domains import const, literal, normal
-from opfarm_ops.dtypes import COMPLEX, Array
+from opfarm_ops.dtypes import COMPLEX, FLOATS_AND_COMPLEX64, Array
 from opfarm_ops.families.conventions import NO_EMPTY_INPUT, since
 from opfarm_ops.families.linalg.family import SCALES, amplification, normwise, squares
 from opfarm_ops.families.linalg.matrices import (
@@ -22,7 +22,7 @@ from opfarm_ops.families.linalg.matrices import (
     pivoting,
     spaced,
 )
-from opfarm_ops.families.reductions.sums import WITH_COMPLEX, products_of_others
+from opfarm_ops.families.reductions.sums import products_of_others
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 
 # Zeros on the diagonal, and an odd number of row exchanges.
@@ -201,7 +201,7 @@ OPS = [
         budget=_RESULT,
         gradient={"x": lambda dy, out: -adjoint(out) @ dy @ adjoint(out)},
         gradient_budget=_GRADIENT,
-        gradient_dtypes=WITH_COMPLEX,
+        gradient_dtypes=FLOATS_AND_COMPLEX64,
         conventions=[NO_EMPTY_INPUT],
         paddle="paddle.inverse(x)",
         torch="torch.linalg.inv(x)",
@@ -216,7 +216,7 @@ OPS = [
         budget=normwise(_det_error),
         gradient={"x": lambda dy, x: dy[..., None, None] * _cofactors(x)},
         gradient_budget=_GRADIENT,
-        gradient_dtypes=WITH_COMPLEX,
+        gradient_dtypes=FLOATS_AND_COMPLEX64,
         conventions=[NO_EMPTY_INPUT],
         paddle="paddle.linalg.det(x)",
         torch="torch.linalg.det(x)",
@@ -255,7 +255,7 @@ OPS = [
         budget=normwise(lambda x, n, out: abs(n) * amplification(x) * largest(out)),
         gradient={"x": _power_gradient},
         gradient_budget=normwise(lambda x, n, grad: 4 * abs(n) * amplification(x) * largest(grad)),
-        gradient_dtypes=WITH_COMPLEX,
+        gradient_dtypes=FLOATS_AND_COMPLEX64,
         conventions=[NO_EMPTY_INPUT],
         paddle="paddle.linalg.matrix_power(x, n)",
         torch="torch.linalg.matrix_power(x, n)",
@@ -269,7 +269,7 @@ OPS = [
         budget=normwise(_solution_error),
         gradient={"x": _solve_dx, "y": _solve_dy},
         gradient_budget=normwise(_solve_gradient_error),
-        gradient_dtypes=WITH_COMPLEX,
+        gradient_dtypes=FLOATS_AND_COMPLEX64,
         conventions=[NO_EMPTY_INPUT, since("3.0", "left", lambda left: not left)],
         paddle="paddle.linalg.solve(x, y, left=left)",
         torch="torch.linalg.solve(x, y, left=left)",
@@ -288,7 +288,7 @@ OPS = [
             ),
         },
         gradient_budget=normwise(_solve_gradient_error),
-        gradient_dtypes=WITH_COMPLEX,
+        gradient_dtypes=FLOATS_AND_COMPLEX64,
         conventions=[NO_EMPTY_INPUT],
         paddle=(
             "paddle.linalg.triangular_solve("

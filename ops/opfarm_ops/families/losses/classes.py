@@ -9,9 +9,9 @@ from opfarm_ops.arguments import Tensor
 from opfarm_ops.budgets import Budget, single_precision
 from opfarm_ops.declaration import Convention, Op, require
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layers import layer_ops, sum_scale
+from opfarm_ops.families.layers import gradients_of, layer_ops, sum_scale
 from opfarm_ops.families.losses import class_samples
-from opfarm_ops.families.losses.family import Losses, Rounded, gradients_of, loss
+from opfarm_ops.families.losses.family import Losses, Rounded, loss
 from opfarm_ops.families.normalization.softmax import SHARE_FLOOR, Softmax
 from opfarm_ops.vocabulary import DType
 

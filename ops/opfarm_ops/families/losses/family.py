@@ -7,11 +7,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from opfarm_ops.arguments import Shape
-from opfarm_ops.budgets import Budget
-from opfarm_ops.declaration import Gradient, Op, OpFields
+from opfarm_ops.declaration import Op, OpFields
 from opfarm_ops.domains import uniform
 from opfarm_ops.dtypes import FORMATS, Array
-from opfarm_ops.families.layers import reference_of, sum_scale
+from opfarm_ops.families.layers import budgets_of, gradients_of, reference_of, sum_scale
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED
 from opfarm_ops.vocabulary import DType
@@ -92,10 +91,6 @@ class Losses:
         return dy.reshape(self.each.values.shape) if self.reduction == "none" else dy / self.divisor
 
 
-def gradients_of(model: Callable[..., Losses], inputs: tuple[str, ...]) -> Gradient:
-    return dict.fromkeys(inputs, lambda wrt, dy, **given: model(**given).gradient(wrt, dy))
-
-
 def loss(
     name: str,
     model: Callable[..., Losses],
@@ -105,10 +100,6 @@ def loss(
 ) -> Op:
     """`inputs` are those that have a gradient."""
     reason = "the terms of a loss cancel, and a reduction adds up their errors"
-    more["budget"] = Budget(scale=lambda dtype, **given: model(**given).error(dtype), reason=reason)
+    more.update(budgets_of(model, reason))
     more["gradient"] = gradients_of(model, inputs)
-    more["gradient_budget"] = Budget(
-        scale=lambda wrt, dy, dtype, **given: model(**given).gradient_error(wrt, dy, dtype),
-        reason=reason,
-    )
     return Op(name, reference_of(model), samples, **more)

@@ -12,10 +12,17 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from opfarm_ops.budgets import Budget, accumulator, single_precision
+from opfarm_ops.budgets import accumulator, single_precision
 from opfarm_ops.declaration import Op, OpFields
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layers import from_first, reference_of, sum_scale, to_first
+from opfarm_ops.families.layers import (
+    budgets_of,
+    from_first,
+    gradients_of,
+    reference_of,
+    sum_scale,
+    to_first,
+)
 from opfarm_ops.formulas import Formula
 from opfarm_ops.vocabulary import DType
 
@@ -163,12 +170,6 @@ def norm_layer(
     name: str, model: Callable[..., Standardizing], samples: Formula, **more: Unpack[OpFields]
 ) -> Op:
     reason = "the mean and the variance are sums, and subtracting the mean cancels"
-    more["budget"] = Budget(scale=lambda dtype, **given: model(**given).error(dtype), reason=reason)
-    more["gradient"] = dict.fromkeys(
-        ("x", "weight", "bias"), lambda wrt, dy, **given: model(**given).gradient(wrt, dy)
-    )
-    more["gradient_budget"] = Budget(
-        scale=lambda wrt, dy, dtype, **given: model(**given).gradient_error(wrt, dy, dtype),
-        reason=reason,
-    )
+    more.update(budgets_of(model, reason))
+    more["gradient"] = gradients_of(model, ("x", "weight", "bias"))
     return Op(name, reference_of(model), samples, **more)

@@ -35,12 +35,12 @@ def _nan_is_unspecified(on: str) -> Convention:
     )
 
 
-def whole_to_each(dy: Array, x: Array, axis: Axis, out: Array) -> Any:
+def _whole_to_each(dy: Array, x: Array, axis: Axis, out: Array) -> Any:
     return aligned(dy, x, axis) * (x == aligned(out, x, axis))
 
 
-def shared_by_ties(dy: Array, x: Array, axis: Axis, out: Array) -> Any:
-    return whole_to_each(dy, x, axis, out) / folded(np.sum, x == aligned(out, x, axis), axis)
+def _shared_by_ties(dy: Array, x: Array, axis: Axis, out: Array) -> Any:
+    return _whole_to_each(dy, x, axis, out) / folded(np.sum, x == aligned(out, x, axis), axis)
 
 
 def _extreme(name: str, fold: Formula, onnx: str, *conventions: Convention) -> Op:
@@ -51,7 +51,7 @@ def _extreme(name: str, fold: Formula, onnx: str, *conventions: Convention) -> O
         Slices(ranges=to_compare, long=EXTREME_LAST, identity=False, longest_gradient=1025),
         dtypes=REALS if name == plain else COMMON_REALS,
         budget=SAME_VALUE,
-        gradient={"x": shared_by_ties},
+        gradient={"x": _shared_by_ties},
         gradient_budget=DERIVATIVE,
         conventions=[*conventions, _nan_is_unspecified("onnxruntime paddle<3")],
         paddle=paddle_call(name),
@@ -102,7 +102,7 @@ def _position(name: str, find: Formula, onnx: str) -> Op:
 _WHOLE_TO_EACH = Convention(
     "the docstring gives each tie the whole gradient, and newer releases share it",
     on="paddle",
-    also_gradient={"x": whole_to_each},
+    also_gradient={"x": _whole_to_each},
 )
 
 OPS = [

@@ -8,7 +8,16 @@ import numpy as np
 from opfarm_ops.budgets import SAME_VALUE, Budget
 from opfarm_ops.declaration import Claim, Convention, Op
 from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import COMMON_NUMBERS, COMMON_REALS, FLOATS, INTEGERS, NUMBERS, NUMPY, Array
+from opfarm_ops.dtypes import (
+    COMMON_NUMBERS,
+    COMMON_REALS,
+    FLOATS,
+    FLOATS_AND_COMPLEX64,
+    INTEGERS,
+    NUMBERS,
+    NUMPY,
+    Array,
+)
 from opfarm_ops.families.conventions import no_axis_of_a_scalar, since
 from opfarm_ops.families.reductions.accumulators import (
     ONNX_KEEPS,
@@ -20,7 +29,7 @@ from opfarm_ops.families.reductions.accumulators import (
 from opfarm_ops.families.reductions.axes import as_rows, from_rows, length_of
 from opfarm_ops.families.reductions.domains import factors, to_compare, to_exponentiate, to_multiply
 from opfarm_ops.families.reductions.family import EXTREME_LAST, Slices, along_axes, roundings
-from opfarm_ops.families.reductions.sums import EXP_FLOOR, WITH_COMPLEX, products_before
+from opfarm_ops.families.reductions.sums import EXP_FLOOR, products_before
 from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import core
 from opfarm_ops.vocabulary import DType
@@ -192,7 +201,7 @@ OPS = [
             magnitudes=lambda dy, x, axis: 2 * _cumprod_gradient(np.abs(dy), np.abs(x), axis),
             terms=lambda x, axis: length_of(x, axis),
         ),
-        gradient_dtypes=WITH_COMPLEX,
+        gradient_dtypes=FLOATS_AND_COMPLEX64,
         conventions=[
             TORCH_WIDENS,
             no_axis_of_a_scalar("paddle"),

@@ -13,6 +13,7 @@ from opfarm_ops.dtypes import (
     COMMON_NUMBERS,
     COMMON_REALS,
     FLOATS,
+    FLOATS_AND_COMPLEX64,
     FORMATS,
     INEXACT,
     LIMITS,
@@ -45,7 +46,6 @@ from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, 
 from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
 from opfarm_ops.vocabulary import DType
 
-WITH_COMPLEX = (*FLOATS, DType.COMPLEX64)
 # In eps. Near the smallest normal number `exp` may stop or flush to zero, and `dy` scales that.
 EXP_FLOOR = {dtype: 4 * FORMATS[dtype].tiny / FORMATS[dtype].eps for dtype in FLOATS}
 
@@ -262,7 +262,7 @@ OPS = [
         budget=Budget(sums=True, magnitudes=lambda out: out, terms=_length),
         gradient={"x": _prod_gradient},
         gradient_budget=Budget(sums=True, magnitudes=lambda grad: 2 * grad, terms=_length),
-        gradient_dtypes=WITH_COMPLEX,
+        gradient_dtypes=FLOATS_AND_COMPLEX64,
         conventions=[TORCH_WIDENS],
         paddle=paddle_call("prod", "dtype=to"),
         torch=_torch_prod,

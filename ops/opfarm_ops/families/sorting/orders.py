@@ -108,7 +108,7 @@ def _kthvalue(x: Array, k: int, axis: int = -1, keepdim: bool = False) -> list[A
     return _picked(x, _first(x, k, axis, largest=False)[..., -1:], axis, keepdim)
 
 
-def verify_pick(got: list[Array], x: Array, axis: int, out: list[Array]) -> Iterator[Claim]:
+def _verify_pick(got: list[Array], x: Array, axis: int, out: list[Array]) -> Iterator[Claim]:
     yield Claim("values == those of that rank", got[0], out[0])
     rows = as_rows(x, axis)
     yield from pointing(rows, got[1].reshape(*rows.shape[:-1], 1), got[0])
@@ -222,7 +222,7 @@ OPS = [
         ),
         dtypes=COMMON_REALS,
         budget=SAME_VALUE,
-        verify=verify_pick,
+        verify=_verify_pick,
         gradient={"x": _at_the_index},
         gradient_budget=SAME_VALUE,
         conventions=[ANY_OF_THE_TIES],

@@ -39,7 +39,7 @@ def totals_of_equals(rows: Array, weights: Array) -> Array:
     return scattered(totals, order, rows, -1)
 
 
-def contested(x: Array, axis: Axis, grad: Array) -> Array:
+def _contested(x: Array, axis: Axis, grad: Array) -> Array:
     """The elements that tie with one that gets a gradient."""
     rows = as_rows(x, axis)
     tied = totals_of_equals(rows, np.ones(rows.shape)) > 1
@@ -55,5 +55,5 @@ def pointing(rows: Array, places: Array, values: Any) -> Iterator[Claim]:
 
 
 ANY_OF_THE_TIES = Convention(
-    "any of several equal elements may be picked", unspecified_gradient=contested
+    "any of several equal elements may be picked", unspecified_gradient=_contested
 )

@@ -115,7 +115,13 @@ OPS = [
         budget=SAME_VALUE,
         gradient_budget=DERIVATIVE,
         aliases=("elementwise_heaviside",),
-        conventions=[refused("torch has no derivative", "torch", lambda wrt: wrt)],
+        conventions=[
+            refused("torch has no derivative", "torch", lambda wrt: wrt),
+            Convention(
+                "the step of NaN is undocumented: 0 in the frameworks' kernels, NaN in numpy",
+                also=lambda x, out: np.where(np.isnan(x), x, out),
+            ),
+        ],
     ),
     elementwise(
         "where",

@@ -11,6 +11,7 @@ _CLASSES = (
         Status.NO_KERNEL,
         r"\(NotFound\) (?:The kernel `\w+` is not registered|Operator \(\w+\) does not have kernel)"
         r"|There are no kernels which are registered|Operator \"\w+\" has not been registered"
+        r"|OneDNN works only for inference|MKL-DNN [\w ]+ supports only"  # the one bfloat16 kernel
         r"|kernel output args \(0\) defs should equal",  # PIR, after finding no kernel
     ),
     (

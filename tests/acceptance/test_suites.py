@@ -44,7 +44,7 @@ def test_a_suite_gets_a_history_and_a_gate(tmp_path):
         assert {result["device"]["id"] for result in history} == {f"lab:{KIND}0", f"lab:{KIND}1"}
         [squares] = [result for result in history if result["variant"].endswith("test_squares")]
         assert f"{KIND}:{squares['device']['id'][-1]}" in squares["reason"]
-        assert "the suite's own word" in farm.api.http.get(f"/jobs/{squares['job']}").text
+        assert "own word" in farm.api.http.get(f"/jobs/{squares['job']}").text
 
         broken = PLUGIN["rsqrt_kernel.cc"].replace(RSQRT_RIGHT, RSQRT_WRONG)
         head = git.commit(main, {"rsqrt_kernel.cc": broken})

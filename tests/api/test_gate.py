@@ -210,3 +210,13 @@ def test_a_baseline_that_broke_lets_no_failure_through(sqlite_api):
         job = device.run({"a": "fail"}, baseline=base)
         assert (job["conclusion"], job["changes"]) == ("error", {"unknown": 1})
         assert device.run(baseline=base)["conclusion"] == "success"
+
+
+def test_a_rerun_does_not_leave_out_a_model_that_failed_and_then_went_offline(sqlite_api):
+    stays, leaves = sqlite_api.device(), sqlite_api.device("b:chip0", model="Other")
+    job = sqlite_api.submit("rsqrt", **ONE_CELL)
+    stays.work({"a": "flaky"})
+    leaves.work({"a": "fail"})
+    leaves.post("/goodbye", {"device": leaves.id})
+    response = sqlite_api.call("POST", f"/jobs/{job}/rerun")
+    assert (response.status_code, "Other had failures" in response.text) == (422, True)

@@ -159,6 +159,10 @@ def _plan(farm: Farm, session: Session, job: Job) -> None:
     chosen, notes = targets.choose(
         spec, devices.registered(session), fingerprint, runs_code=job.runs_code
     )
+    if job.rerun_of:
+        failed = {cell.device_model for cell in jobs.failed_cells(session, job.rerun_of)}
+        if absent := failed - {target.model for target in chosen}:
+            raise targets.NoDeviceError(f"{min(absent)} had failures, and can't run now", "devices")
     if listing:
         shards = [planning.shard_on(target, listing, weight=1) for target in chosen]
     else:

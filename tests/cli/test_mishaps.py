@@ -73,6 +73,7 @@ def test_a_reader_that_has_left_does_not_change_the_exit_status():
 @pytest.mark.parametrize(
     ("arguments", "settings", "cause"),
     [
+        (["project", "set", "npu", f"--file={os.devnull}"], {}, "holds no settings"),
         (["run", "add", "--detach"], {}, "a farm that keeps running"),
         (["run", "add", "--detach", "--junit=out.xml"], {}, "writes no report"),
         (

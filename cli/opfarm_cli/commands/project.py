@@ -124,4 +124,6 @@ def _read(path: Path) -> dict[str, Any]:
         settings: dict[str, Any] = (json if text.lstrip()[:1] == "{" else tomllib).loads(text)
     except (ValueError, RecursionError) as error:
         raise CommandError(f"{path} is not TOML or JSON: {error}", Exit.USAGE) from None
+    if not settings:
+        raise CommandError(f"{path} holds no settings", Exit.USAGE)
     return settings

@@ -51,7 +51,8 @@ def lay_out(sides: Sequence[Side], keep: Callable[[str], bool] = lambda op: True
 
 def differs(sides: Sequence[Side], op: str, dtypes: Sequence[str]) -> bool:
     def verdicts(side: Side) -> tuple[Verdict | None, ...]:
-        return tuple((s := side.squares.get((op, dtype))) and s.verdict for dtype in dtypes)
+        squares = (side.squares.get((op, dtype)) for dtype in dtypes)
+        return tuple(square.verdict if square else None for square in squares)
 
     return len(set(map(verdicts, sides))) > 1
 

@@ -47,7 +47,7 @@ def by_cause(results: Iterable[ResultView]) -> list[Cause]:
         Cause(result, failure)
         for result in results
         if result.is_notable
-        for failure in result.failures or [None]
+        for failure in result.failures or (None,)
     ]
     groups: dict[tuple[object, ...], Cause] = {}
     for cause in sorted(each, key=lambda cause: (cause.urgency, cause.result.op)):

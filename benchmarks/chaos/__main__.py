@@ -5,10 +5,12 @@ import itertools
 import random
 import statistics
 import sys
+import threading
 import time
 import traceback
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
 from benchmarks.chaos.faults import ON_A_FULL_FARM, ON_ANY_FARM, obstacle_to
@@ -48,8 +50,7 @@ def main() -> int:
     if not kinds or options.faults < 1:
         parser.error("that leaves no fault to try")
     blows, began = _draw(kinds, options.faults, options.seed), time.monotonic()
-    deadline = began + 60 * options.minutes
-    endings = [ending for farm in _FARMS for ending in _strike(farm, blows, deadline)]
+    endings = _strike_both_farms(blows, 60 * options.minutes)
     _print_table(kinds, endings)
     unharmed = sum(ending.unharmed for ending in endings)
     print(
@@ -78,14 +79,26 @@ def _draw(kinds: list[tuple[str, Fault]], count: int, seed: int) -> list[Blow]:
     return [Blow(farm, fault, chance.getrandbits(32)) for farm, fault in drawn]
 
 
-def _strike(farm: str, blows: list[Blow], deadline: float) -> Iterator[Ending]:
+def _strike_both_farms(blows: list[Blow], seconds: float) -> list[Ending]:
+    """Side by side, since each spends much of its time waiting."""
+    stop = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        runs = [pool.submit(list, _strike(farm, blows, stop)) for farm in _FARMS]
+        try:
+            wait(runs, seconds)
+        finally:
+            stop.set()
+    return [ending for run in runs for ending in run.result()]
+
+
+def _strike(farm: str, blows: list[Blow], stop: threading.Event) -> Iterator[Ending]:
     """One farm takes blow after blow. A new one is started only after harm was done."""
     waiting = [blow for blow in blows if blow.farm == farm]
-    while waiting and time.monotonic() < deadline:
+    while waiting and not stop.is_set():
         with _FARMS[farm][0]() as site:
             calm, unharmed = run_calmly(site), True
-            while unharmed and waiting and (began := time.monotonic()) < deadline:
-                blow, reruns = waiting.pop(0), 0
+            while unharmed and waiting and not stop.is_set():
+                blow, reruns, began = waiting.pop(0), 0, time.monotonic()
                 print(f"{farm}: {blow.fault.__name__}", file=sys.stderr, flush=True)
                 try:
                     reruns = try_fault(site, calm, blow.fault, random.Random(blow.seed))

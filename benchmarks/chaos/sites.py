@@ -29,6 +29,8 @@ _SETTINGS = {
     # A call that is held for a fault must not look like a hang.
     "OPFARM_KERNEL_TIMEOUT": "600",
     "OPFARM_TRIAGE_BUDGET": "600",
+    # Or, where this is set, each of the many restarts would compile the project again.
+    "PYTHONDONTWRITEBYTECODE": "",
 }
 
 

@@ -70,7 +70,9 @@ def kill_api(scene: Scene) -> None:
 def fill_scratch(scene: Scene) -> None:
     with scene.host.disk_full():
         scene.release()
-        eventually(lambda: any("space" in why or "is full" in why for why in scene.losses()))
+        wait_until_gone([scene.runner])
+        devices = scene.site.farm.api.devices
+        eventually(lambda: any(one["health"] == "quarantined" for one in devices().values()))
 
 
 def eat_memory(scene: Scene) -> None:

@@ -23,9 +23,10 @@ class SleepyKernels(Runtime):
     def execute(self, call):
         if call.wrt or any(x.dtype not in (np.float32, np.float64) for x in call.inputs.values()):
             return Outcome(Status.NO_KERNEL)
-        _fall_into_trap(call, _count_call())
+        number = _count_call()
+        _fall_into_trap(call, number)
         # As a kernel's compiler would, so that a full disk makes the call fail.
-        Path("compiled").write_text(call.expression)
+        Path(f"compiled-{number}").write_text(call.expression)
         time.sleep(_SECONDS)
         with np.errstate(all="ignore"):
             outputs = evaluate(call, {**COMMON_SCOPE, "abort": lambda _: os.abort()}, call.inputs)

@@ -1,0 +1,1 @@
+"""The farm's speed, as ratios. docs/performance.md gives the method and the figures."""

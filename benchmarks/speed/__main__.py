@@ -1,0 +1,42 @@
+"""Measure the farm's speed, and print each ratio beside its target. Exits 1 if one is missed."""
+
+import argparse
+import os
+import sys
+
+from benchmarks.speed import memory, reading, restart, rivals, scheduling
+from benchmarks.speed.rows import Row
+from opfarm_workers.devices.discovery import cpu_model
+
+_BENCHMARKS = {
+    "throughput": rivals.throughput,
+    "smoke": rivals.smoke,
+    "restart": restart.restart,
+    "busy": scheduling.busy,
+    "turns": scheduling.turns,
+    "memory": memory.memory,
+    "reading": reading.reading,
+}
+_LINE = "{:48}{:46}{:14}{:12}{}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(_BENCHMARKS)}")
+    names = parser.parse_args().names or list(_BENCHMARKS)
+    if unknown := set(names) - set(_BENCHMARKS):
+        parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
+    cores = len(os.sched_getaffinity(0))
+    print(f"{cores} cores of {cpu_model()}; load average {os.getloadavg()[0]:.2f} at the start\n")
+    print(_LINE.format("what", "measured", "ratio", "target", ""))
+    rows: list[Row] = []
+    for name in names:
+        for row in _BENCHMARKS[name]():
+            verdict = "met" if row.is_met else "MISSED"
+            print(_LINE.format(row.what, row.figures, row.ratio, row.target, verdict), flush=True)
+            rows.append(row)
+    return int(not all(row.is_met for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,52 @@
+"""A job's cases without the farm: made, run and judged in this process, as lean as can be.
+
+As a command, it is the bare loop. It prints its passes and its seconds, less those of imports.
+"""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import paddle
+
+from opfarm_ops.calls import spell
+from opfarm_ops.cases import Case, cases_of
+from opfarm_ops.catalog import load_catalog
+from opfarm_ops.judge import Judgement, judge
+from opfarm_ops.planning import cells_of
+from opfarm_ops.targets import Target
+from opfarm_ops.trials import Trial
+from opfarm_ops.vocabulary import Level
+from opfarm_runner.protocol import Call
+from opfarm_runner.runtimes.paddle.runtime import Paddle
+
+_RUNTIME = Paddle("cpu", 0)
+_CATALOG = load_catalog()
+
+
+def cases_of_job() -> Iterator[tuple[Case, Target]]:
+    """`$JOB` has the body that the farm is sent."""
+    job: dict[str, Any] = json.loads(os.environ["JOB"])
+    level = Level(job["level"])
+    for op in map(_CATALOG.resolve, job["ops"]):
+        for cell in cells_of(op, "paddle", job["modes"]):
+            if cell.dtype in job["dtypes"]:
+                target = Target("paddle", cell.mode, paddle.__version__)
+                for case in cases_of(op, cell, target, level, job["seed"], job["classes"]):
+                    yield case, target
+
+
+def check(case: Case, target: Target) -> Judgement:
+    trial = Trial(case, target)
+    outcome = _RUNTIME.execute(Call(**vars(spell(trial))))
+    if outcome.changed:
+        return Judgement("changes an input")
+    return judge(trial, outcome.outputs)
+
+
+if __name__ == "__main__":
+    began = time.perf_counter()
+    passes = sum(check(case, target).ok for case, target in cases_of_job())
+    print(passes, time.perf_counter() - began)

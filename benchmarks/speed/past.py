@@ -1,0 +1,133 @@
+"""A farm's past: one day recorded as a server records it, and then copied by SQL."""
+
+import random
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, Table, func, insert, select, text, true, update
+from sqlalchemy.orm import Session
+
+from opfarm_api.jobs import ending
+from opfarm_models.database import Database
+from opfarm_models.messages.jobs import DEFAULT_PROJECT, JobSpec
+from opfarm_models.messages.reports import CellReport, Failure, Preview
+from opfarm_models.queries import recording
+from opfarm_models.tables.base import now
+from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.results import FailureGroup, Latest, Result
+from opfarm_ops.catalog import load_catalog
+from opfarm_ops.planning import cells_of, estimate_cases
+from opfarm_ops.vocabulary import CaseClass, Cell, Level, Verdict
+
+_MODES = ("eager", "static", "prim", "legacy")
+_PULL_REQUESTS_A_DAY = 20
+_SHARES = {Verdict.PASS: 70, Verdict.UNSUPPORTED: 27, Verdict.FAIL: 3}
+_ORIGIN = recording.Origin(
+    *("paddle", "default", "cpu", "simulated", "host:cpu0", "host/cpu", "host"),
+    versions={"paddle": "3.3.1", "python": "3.11", "numpy": "2.3"},
+)
+
+
+def fill(database: Database, results: int) -> None:
+    """Each day has a nightly run of the whole catalog, and pull requests of one op each."""
+    database.migrate()
+    with database.writing() as session:
+        _record_today(session)
+    with database.writing() as session:
+        _copy_today(session, results)
+    with database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.execute(text("VACUUM ANALYZE"))  # as autovacuum would have, over the years
+
+
+def _record_today(session: Session) -> None:
+    ops = list(load_catalog().ops)
+    for number, op in enumerate(random.Random(0).sample(ops, _PULL_REQUESTS_A_DAY), start=1):
+        _record_job(session, JobSpec(ops=[op], branch=f"topic-{number}", pull_request=number), [op])
+    _record_job(session, JobSpec(ops=["*"], branch="main"), ops)
+
+
+def _record_job(session: Session, spec: JobSpec, ops: Sequence[str]) -> None:
+    where = spec.model_dump(include={"branch", "pull_request"})
+    job = Job(project=DEFAULT_PROJECT, spec=spec, submitter="benchmark", started_at=now(), **where)
+    session.add(job)
+    session.flush()
+    for op in ops:
+        cells = cells_of(load_catalog().ops[op], "paddle", _MODES)
+        recording.record(session, job, _ORIGIN, list(map(_report, cells)), now())
+    ending.advance(session, job)
+
+
+def _report(cell: Cell) -> CellReport:
+    """A cell keeps its verdict for good, so the search for its last pass is as long as can be."""
+    luck = random.Random(repr(cell))
+    [verdict] = luck.choices(list(_SHARES), list(_SHARES.values()))
+    count = estimate_cases(cell, Level.STANDARD)
+    cases = [f"{cell.op}:{cell.dtype}(x=normal[{n}])" for n in range(count)]
+    report = CellReport(**vars(cell), case_ids=cases, kernels=[cell.op], seconds=luck.random())
+    if verdict is Verdict.UNSUPPORTED:
+        report.not_passed = dict.fromkeys(cases, verdict)
+        report.reason = f"no_kernel: no kernel `{cell.op}` for {cell.dtype}"
+        return report
+    report.worst_error = luck.random()
+    if verdict is Verdict.FAIL:
+        report.not_passed = dict.fromkeys(cases[-3:], verdict)
+        report.failing_classes = [CaseClass.ORDINARY]
+        report.failures = [_failure(cell, cases[-3:])]
+    return report
+
+
+def _failure(cell: Cell, cases: list[str]) -> Failure:
+    preview = [Preview(name="x", dtype=cell.dtype, shape=[3], values="[0.5, -1.25, 2.0]")]
+    return Failure(
+        verdict=Verdict.FAIL,
+        cause="wrong values",
+        summary="out[2] is 0, not 2; 1 of 3 wrong",
+        case_id=cases[0],
+        case_ids=cases,
+        confirmed=True,
+        call=f"paddle.{cell.op}(x)",
+        inputs=preview,
+        expected=preview,
+        got=preview,
+        script="import paddle\n" * 50,
+    )
+
+
+def _copy_today(session: Session, results: int) -> None:
+    """Today becomes the oldest day, and its copies follow it up to the present."""
+    tables = [Job.__table__, Result.__table__, FailureGroup.__table__]
+    a_day = {table: session.scalar(select(func.max(table.c.id))) for table in tables}
+    days = round(results / a_day[Result.__table__])
+    # Skips the checks of foreign keys, which would take most of the time.
+    session.execute(text("SET LOCAL session_replication_role = replica"))
+    day = func.generate_series(1, days - 1).table_valued("number").render_derived("day")
+    for table in tables:
+        back = {column: column - timedelta(days - 1) for column in _moments(table)}
+        if back:
+            session.execute(update(table).values(back))
+        columns = _days_later(table, day.c.number, a_day)
+        copies = select(*columns).select_from(day.join(table, true()))
+        session.execute(
+            insert(table).from_select(table.c, copies.order_by(day.c.number, table.c.id))
+        )
+        session.execute(select(func.setval(f"{table.name}_id_seq", days * a_day[table])))
+    newest = Latest.result_id + (days - 1) * a_day[Result.__table__]
+    session.execute(update(Latest).values(result_id=newest))
+
+
+def _moments(table: Table) -> list[ColumnElement[datetime]]:
+    return [column for column in table.c if column.name.endswith("_at")]
+
+
+def _days_later(
+    table: Table, days: ColumnElement[int], a_day: dict[Table, int]
+) -> Iterator[ColumnElement[object]]:
+    for column in table.c:
+        numbered = table if column.primary_key else None
+        numbered = next((key.column.table for key in column.foreign_keys), numbered)
+        if numbered in a_day:
+            yield column + days * a_day[numbered]
+        elif column.name.endswith("_at"):
+            yield column + func.make_interval(0, 0, 0, days)
+        else:
+            yield column

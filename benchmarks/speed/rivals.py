@@ -1,0 +1,121 @@
+"""A warm farm against pytest and a bare loop, each on the cases of the same job."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.speed.farms import Deployed, deployed
+from benchmarks.speed.rows import Row, medians, shown
+
+_HERE = Path(__file__).parent
+_SMALL_OPS = {"OPFARM_OPS": str(_HERE / "small_ops.py")}
+_CORES = len(os.sched_getaffinity(0))
+_LIMIT_SECONDS = 300
+
+
+class _Contest:
+    """Times each way to run a job. A round has its own seed, so none repeats an earlier one."""
+
+    def __init__(self, farm: Deployed, env: dict[str, str], **job: Any) -> None:
+        self._farm, self._env, self._job = farm, env, job
+        self._passes: set[int] = set()
+
+    @property
+    def cases(self) -> int:
+        if len(self._passes) != 1:
+            raise RuntimeError(f"the rivals passed different numbers of cases: {self._passes}")
+        return min(self._passes)
+
+    def on_farm(self, seed: int, pause: float) -> float:
+        began = time.perf_counter()
+        job_id = self._farm.farm.api.post("/jobs", {**self._job, "seed": seed})["id"]
+        self._passes.add(self._farm.finish(job_id, pause)["cases"])
+        return time.perf_counter() - began
+
+    def in_loop(self, seed: int) -> float:
+        passes, seconds = self._python(seed, "benchmarks.speed.in_process").split()[-2:]
+        self._passes.add(int(passes))
+        return float(seconds)
+
+    def in_pytest(self, seed: int, *flags: str) -> float:
+        began = time.perf_counter()
+        file = str(_HERE / "pytest_file.py")
+        output = self._python(seed, "pytest", "-q", "-p", "no:cacheprovider", *flags, file)
+        self._passes.add(int(re.findall(r"(\d+) passed", output)[-1]))
+        return time.perf_counter() - began
+
+    def in_xdist(self, seed: int) -> float:
+        return self.in_pytest(seed, "-p", "xdist", f"--numprocesses={_CORES}")
+
+    def _python(self, seed: int, *command: str) -> str:
+        job = json.dumps({**self._job, "seed": seed})
+        # Loading this project's other plug-ins would only slow pytest down.
+        env = {**os.environ, **self._env, "JOB": job, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        ran = subprocess.run(
+            [sys.executable, "-m", *command],
+            env=env,
+            capture_output=True,
+            text=True,
+            timeout=_LIMIT_SECONDS,
+        )
+        if ran.returncode:
+            raise RuntimeError(f"{command[0]} failed:\n{(ran.stdout + ran.stderr)[-2000:]}")
+        return ran.stdout
+
+
+@contextmanager
+def _contest(env: dict[str, str], **job: Any) -> Iterator[_Contest]:
+    with deployed("paddle", _CORES, env) as farm:
+        yield _Contest(farm, env, dtypes=["float32", "float64"], **job)
+
+
+def throughput() -> Iterator[Row]:
+    from benchmarks.speed.small_ops import OPS  # It imports the whole catalog.
+
+    job = {"ops": [op.name for op in OPS], "modes": ["eager"], "classes": ["ordinary", "edge"]}
+    with _contest(_SMALL_OPS, level="standard", **job) as contest:
+        took = medians(
+            3,
+            farm=partial(contest.on_farm, pause=0.05),
+            loop=contest.in_loop,
+            pytest=contest.in_pytest,
+            xdist=contest.in_xdist,
+        )
+    farm, loop = took["farm"], took["loop"]
+    speedup = min(took["pytest"], took["xdist"]) / farm
+    yield Row(
+        f"{contest.cases:,} small cases, against pytest",
+        ", ".join(f"{name} {shown(took[name])}" for name in ("farm", "pytest", "xdist")),
+        f"{speedup:.1f}x faster",
+        "6x faster",
+        speedup >= 6,
+    )
+    yield Row(
+        "the same, against a bare loop",
+        f"farm {shown(farm)}, loop {shown(loop)}",
+        f"{farm / loop:.2f}x",
+        "1.5x + 1 s",
+        farm <= 1.5 * loop + 1,
+    )
+
+
+def smoke() -> Iterator[Row]:
+    job = {"ops": ["add"], "modes": ["eager", "static"], "classes": ["ordinary", "edge", "special"]}
+    with _contest({}, level="smoke", **job) as contest:
+        took = medians(5, farm=partial(contest.on_farm, pause=0.02), pytest=contest.in_pytest)
+    speedup = took["pytest"] / took["farm"]
+    yield Row(
+        f"one op at smoke ({contest.cases} cases), against pytest",
+        f"farm {shown(took['farm'])}, pytest {shown(took['pytest'])}",
+        f"{speedup:.1f}x faster",
+        "8x faster",
+        speedup >= 8,
+    )

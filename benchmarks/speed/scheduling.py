@@ -1,0 +1,70 @@
+"""How the scheduler uses devices, shown with kernels that only sleep."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from sqlalchemy import select
+
+from benchmarks.speed.farms import Deployed, deployed
+from benchmarks.speed.rows import Row, shown
+from opfarm_models.database import Database
+from opfarm_models.tables.jobs import Shard
+from tests.support.services import eventually
+from tests.support.sleepy import RIGHT_OPS, RUNTIME, Sleepy
+
+_DEVICES = 32
+_JOBS = 24
+_KERNEL_SECONDS = 0.1
+_CELLS = {"dtypes": ["float32"], "checks": ["forward"], "classes": ["ordinary"]}
+
+
+@contextmanager
+def _simulated(devices: int, kernel_seconds: float) -> Iterator[tuple[Deployed, Sleepy]]:
+    with tempfile.TemporaryDirectory() as folder:
+        sleepy = Sleepy(folder, kernel_seconds)
+        with deployed(RUNTIME, devices, sleepy.env) as farm:
+            sleepy.reset()  # Self-tests have called kernels.
+            yield farm, sleepy
+
+
+def busy() -> Iterator[Row]:
+    """Only time inside kernels counts as busy, from the first submission to the last verdict."""
+    with _simulated(_DEVICES, _KERNEL_SECONDS) as (farm, sleepy):
+        began = time.perf_counter()
+        jobs = [farm.farm.api.submit(*RIGHT_OPS, seed=seed, **_CELLS) for seed in range(_JOBS)]
+        ended = [farm.finish(job_id, pause=0.2) for job_id in jobs]
+        took = time.perf_counter() - began
+        calls = len(sleepy.callers())
+    if calls != sum(job["cases"] for job in ended):
+        raise RuntimeError("some kernels ran twice, which is not useful work")
+    share = calls * _KERNEL_SECONDS / (_DEVICES * took)
+    yield Row(
+        f"{_DEVICES} simulated devices",
+        f"{calls:,} kernels in {sum(job['shards'] for job in ended)} shards, {shown(took)}",
+        f"{share:.1%} busy",
+        "90% busy",
+        share >= 0.9,
+    )
+
+
+def turns() -> Iterator[Row]:
+    with _simulated(1, _KERNEL_SECONDS / 5) as (farm, sleepy):
+        nightly = farm.farm.api.submit(*RIGHT_OPS, **_CELLS)
+        eventually(sleepy.callers)
+        smoke = farm.farm.api.submit(RIGHT_OPS[0], level="smoke", **_CELLS)
+        farm.finish(smoke)
+        with closing(Database(farm.database_url)) as database, database.reading() as session:
+            [own] = session.scalars(select(Shard).filter_by(job_id=smoke))
+            rivals = session.scalars(select(Shard).filter_by(job_id=nightly)).all()
+    ends = sorted(s.ended_at for s in rivals if s.ended_at and s.leased_at < own.leased_at)
+    awaited = [end for end in ends if end > own.created_at]
+    delay = (own.leased_at - ends[-1]).total_seconds()
+    yield Row(
+        "a smoke job behind a nightly run",
+        f"starts {shown(delay)} after a shard; {len(rivals) - len(ends)} still queued",
+        f"{len(awaited)} shard",
+        "1 shard",
+        len(awaited) <= 1,
+    )

@@ -15,6 +15,7 @@ READERS = "readers"
 # The first row that matches a route says who may call it. `trusted` is a submitter with rights.
 RULES = [
     (r"GET /healthz", EVERYONE),
+    (r"POST /webhooks/{forge}", EVERYONE),  # The signature is checked, not a token.
     (r"POST /worker/.*", {"worker", "admin"}),
     (r"(GET|PUT) /artifacts/{sha256}", {"worker", *TRUSTED}),
     (r"POST /jobs(/{job_id}/(cancel|rerun))?", SUBMITTERS),

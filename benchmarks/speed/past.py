@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Table, func, insert, select, text, true, update
+from sqlalchemy import ColumnElement, Table, func, insert, literal, select, text, update
 from sqlalchemy.orm import Session
 
 from opfarm_api.jobs import ending
@@ -100,16 +100,13 @@ def _copy_today(session: Session, results: int) -> None:
     days = round(results / a_day[Result.__table__])
     # Skips the checks of foreign keys, which would take most of the time.
     session.execute(text("SET LOCAL session_replication_role = replica"))
-    day = func.generate_series(1, days - 1).table_valued("number").render_derived("day")
     for table in tables:
-        back = {column: column - timedelta(days - 1) for column in _moments(table)}
-        if back:
+        if back := {column: column - literal(timedelta(days - 1)) for column in _moments(table)}:
             session.execute(update(table).values(back))
-        columns = _days_later(table, day.c.number, a_day)
-        copies = select(*columns).select_from(day.join(table, true()))
-        session.execute(
-            insert(table).from_select(table.c, copies.order_by(day.c.number, table.c.id))
-        )
+        # A day at a time, so that rows lie on the disk in the order in which they came.
+        for day in range(1, days):
+            copies = select(*_days_later(table, day, a_day)).where(table.c.id <= a_day[table])
+            session.execute(insert(table).from_select(table.c, copies))
         session.execute(select(func.setval(f"{table.name}_id_seq", days * a_day[table])))
     newest = Latest.result_id + (days - 1) * a_day[Result.__table__]
     session.execute(update(Latest).values(result_id=newest))
@@ -120,7 +117,7 @@ def _moments(table: Table) -> list[ColumnElement[datetime]]:
 
 
 def _days_later(
-    table: Table, days: ColumnElement[int], a_day: dict[Table, int]
+    table: Table, days: int, a_day: dict[Table, int]
 ) -> Iterator[ColumnElement[object]]:
     for column in table.c:
         numbered = table if column.primary_key else None
@@ -128,6 +125,6 @@ def _days_later(
         if numbered in a_day:
             yield column + days * a_day[numbered]
         elif column.name.endswith("_at"):
-            yield column + func.make_interval(0, 0, 0, days)
+            yield column + literal(timedelta(days))
         else:
             yield column

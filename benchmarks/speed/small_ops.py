@@ -18,7 +18,7 @@ _MOST_ELEMENTS = 1024
 _NAMES = (
     *("add", "subtract", "multiply", "divide", "maximum", "minimum", "fmax", "fmin", "clip"),
     *("abs", "neg", "square", "rsqrt", "floor", "ceil", "sin", "cos", "atan", "tanh"),
-    *("relu", "sigmoid", "equal", "less_than", "transpose", "concat", "sum", "mean", "softmax"),
+    *("relu", "sigmoid", "less_than", "transpose", "concat", "sum", "mean", "softmax"),
 )
 
 

@@ -25,17 +25,20 @@ def _place() -> Tuple:
 
 
 def page(session: Session, wanted: HistoryFilter) -> paging.Slice[ResultView]:
-    query = results.whole_results().where(*results.conditions(session, wanted))
+    # Sorting only what an index holds spares reading each result of the matching cells.
+    query = select(Result.id, Result.ran_at).join(Cell).where(*results.conditions(session, wanted))
     if wanted.branch:
         query = query.where(Result.branch == wanted.branch)
     if wanted.cursor:
         microseconds, last_id = paging.cursor_numbers(wanted)
         query = query.where(_place() < (_EPOCH + microseconds * _MICROSECOND, last_id))
-    rows = session.scalars(query.order_by(*_NEWEST_FIRST).limit(wanted.limit + 1)).all()
+    rows = session.execute(query.order_by(*_NEWEST_FIRST).limit(wanted.limit + 1)).all()
     found = paging.cut(
         rows, wanted.limit, lambda r: f"{(r.ran_at - _EPOCH) // _MICROSECOND}-{r.id}"
     )
-    return found.map(results.view)
+    views = results.views_by_id(session, [row.id for row in found.items])
+    # Retention may have taken one since.
+    return paging.Slice([views[row.id] for row in found.items if row.id in views], found.cursor)
 
 
 def has_op(session: Session, op: str) -> bool:

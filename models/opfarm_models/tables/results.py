@@ -90,7 +90,10 @@ class Result(Base):
     __tablename__ = "results"
     __table_args__ = (
         UniqueConstraint("job_id", "cell_id"),
-        Index(None, "cell_id", "ran_at", "id"),
+        # Without it, PostgreSQL finds a page of a large job by walking through all older results.
+        Index(None, "job_id", "id"),
+        # With the verdict, the search for a cell's last pass skips its failures unread.
+        Index(None, "cell_id", "ran_at", "id", "verdict"),
         Index(None, "ran_at", "id"),
         Index("ix_results_flaky", "ran_at", sqlite_where=_IS_FLAKY, postgresql_where=_IS_FLAKY),
         NEVER_REUSE_IDS,

@@ -287,7 +287,9 @@ def upgrade() -> None:
         sa.UniqueConstraint("job_id", "cell_id", name="uq_results_job_id"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_results_cell_id_ran_at_id", "results", ["cell_id", "ran_at", "id"])
+    op.create_index(
+        "ix_results_cell_id_ran_at_id_verdict", "results", ["cell_id", "ran_at", "id", "verdict"]
+    )
     op.create_index(
         "ix_results_flaky",
         "results",
@@ -295,6 +297,7 @@ def upgrade() -> None:
         sqlite_where=sa.text("verdict = 'flaky'"),
         postgresql_where=sa.text("verdict = 'flaky'"),
     )
+    op.create_index("ix_results_job_id_id", "results", ["job_id", "id"])
     op.create_index("ix_results_ran_at_id", "results", ["ran_at", "id"])
 
     op.create_table(

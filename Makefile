@@ -13,7 +13,9 @@ install: .venv/has-dev
 tools:
 	sh tests/install-tools.sh
 
+# Tests start many processes. Where Python may not write bytecode, each would compile the source.
 test: install tools
+	$(BIN)/python -m compileall -q api cli dashboard models ops runner workers
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
 
 lint: install

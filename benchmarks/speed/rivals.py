@@ -84,7 +84,7 @@ def throughput() -> Iterator[Row]:
     with _contest(_SMALL_OPS, level="standard", **job) as contest:
         took = medians(
             3,
-            farm=partial(contest.on_farm, pause=0.05),
+            farm=partial(contest.on_farm, pause=0.1),
             loop=contest.in_loop,
             pytest=contest.in_pytest,
             xdist=contest.in_xdist,

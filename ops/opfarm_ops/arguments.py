@@ -20,6 +20,7 @@ Shape: TypeAlias = tuple[int, ...]
 Arguments: TypeAlias = Mapping[str, Any]
 Generator: TypeAlias = Callable[..., Any]
 
+CLASS_ORDER = tuple(CaseClass)
 _BY_NAME: dict[str, "Values"] = {}
 
 
@@ -161,7 +162,7 @@ def class_of(argument: Any) -> CaseClass:
     if isinstance(argument, complex):
         argument = argument.real, argument.imag
     if isinstance(argument, list | tuple):
-        return max(map(class_of, argument), key=list(CaseClass).index, default=CaseClass.ORDINARY)
+        return max(map(class_of, argument), key=CLASS_ORDER.index, default=CaseClass.ORDINARY)
     if not isinstance(argument, int | float):
         return CaseClass.ORDINARY
     if not math.isfinite(argument) or (argument == 0 and math.copysign(1, argument) < 0):

@@ -11,7 +11,15 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from opfarm_ops.arguments import Arguments, Tensor, class_of, parse_arguments, tensors_in, text_of
+from opfarm_ops.arguments import (
+    CLASS_ORDER,
+    Arguments,
+    Tensor,
+    class_of,
+    parse_arguments,
+    tensors_in,
+    text_of,
+)
 from opfarm_ops.catalog import Catalog
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.dtypes import INEXACT, Array
@@ -121,7 +129,7 @@ def _plan(
                     cases.setdefault(each.id, each)
                 if last is Tier.THOROUGH and tier <= Tier.CORE:
                     cases |= {again.id: again for again in _reseeded(each)}
-    return sorted(cases.values(), key=lambda case: list(CaseClass).index(case.case_class))
+    return sorted(cases.values(), key=lambda case: CLASS_ORDER.index(case.case_class))
 
 
 def _checks(case: Case, sample: Sample, check: Check) -> Iterator[tuple[int, Case]]:

@@ -77,7 +77,7 @@ def dtype_of(array: Array) -> DType:
 
 def widen(array: Array) -> Array:
     """Floats as float64 and complex numbers as complex128. Integers keep their width, and wrap."""
-    if array.dtype.kind in "biu":
+    if array.dtype.kind in "biu" or array.dtype == np.float64:
         return array
     with np.errstate(invalid="ignore"):  # converting a signalling NaN would warn
         return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)

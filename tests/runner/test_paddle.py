@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import numpy as np
@@ -188,3 +189,11 @@ def test_a_real_segmentation_fault_is_a_crash(old_launcher):
     with old_launcher.fresh() as runner:
         outcome = outcome_of(runner, "paddle.assign(x)", x=np.zeros((0, 3), "float32"), host=["x"])
     assert (outcome.status, outcome.message) == (Status.CRASHED, "killed by SIGSEGV")
+
+
+def test_a_script_fails_as_the_runner_does_on_an_output_declared_with_the_wrong_shape(launcher):
+    call = Call("paddle.tanh(x)", {"x": X}, "static", wrt=("x",), upstream=(X[:1],))
+    setup = f"x = np.array({X.tolist()}, {X.dtype.name!r})\nupstream = [x[:1]]"
+    script = f"{launcher.describe().script([call])}\n{setup}\n{call.as_source()}"
+    run = subprocess.run([sys.executable, "-"], input=script, capture_output=True, text=True)
+    assert "declared with the wrong shape" in run.stderr

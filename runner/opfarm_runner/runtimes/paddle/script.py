@@ -87,6 +87,9 @@ _GRAPH_CALL = """\
 _DECOMPOSE = "        ys = paddle.decomposition.decompose(program, ys)\n"
 _GRAPH_GRADIENT = """\
         if wrt:
+            for y, dy in zip(ys, upstream):
+                fits = dy is None or (len(y.shape) == dy.ndim and all(a in (b, -1) for a, b in zip(y.shape, dy.shape)))
+                assert fits, f"an output is declared with the wrong shape {y.shape}"
             pairs = [(y, declare(f"dy{i}", dy, y.shape)) for i, (y, dy) in enumerate(zip(ys, upstream)) if dy is not None]
             dxs = paddle.static.gradients([y for y, _ in pairs], [xs[name] for name in wrt], [dy for _, dy in pairs])
             ys = [paddle.zeros_like(xs[name]) if dx is None else dx for name, dx in zip(wrt, dxs)]

@@ -100,6 +100,8 @@ def _copy_today(session: Session, results: int) -> None:
     days = round(results / a_day[Result.__table__])
     # Skips the checks of foreign keys, which would take most of the time.
     session.execute(text("SET LOCAL session_replication_role = replica"))
+    # A plan made while a table held one day would go on reading all of it for each new day.
+    session.execute(text("SET LOCAL enable_seqscan = off"))
     for table in tables:
         if back := {column: column - literal(timedelta(days - 1)) for column in _moments(table)}:
             session.execute(update(table).values(back))
@@ -108,6 +110,7 @@ def _copy_today(session: Session, results: int) -> None:
             copies = select(*_days_later(table, day, a_day)).where(table.c.id <= a_day[table])
             session.execute(insert(table).from_select(table.c, copies))
         session.execute(select(func.setval(f"{table.name}_id_seq", days * a_day[table])))
+    session.execute(text("RESET enable_seqscan"))
     newest = Latest.result_id + (days - 1) * a_day[Result.__table__]
     session.execute(update(Latest).values(result_id=newest))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from opfarm_models.messages.results import ResultView
 
 WIDTH, HEIGHT = 720, 200
-LEFT, _RIGHT, _TOP, _BOTTOM = 64, 16, 14, 14
+LEFT, _RIGHT, _TOP, _BOTTOM = 88, 16, 14, 14
 _FLOOR_POWER = -2
 _CEILING_POWER = 6
 _MAX_TICKS = 5
@@ -51,4 +51,4 @@ def worst_errors(oldest_first: Sequence[ResultView]) -> Chart | None:
 
 def _tick(power: int) -> str:
     edge = {_FLOOR_POWER: "≤ ", _CEILING_POWER: "≥ "}.get(power, "")
-    return f"{edge}{10.0**power:g}×"
+    return f"{edge}{10**power:,}×"

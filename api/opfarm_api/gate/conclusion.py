@@ -159,5 +159,5 @@ def _weigh(
 
 
 def _listing(results: list[Result], noun: str) -> str:
-    more = f", and {len(results) - 1} more" if len(results) > 1 else ""
+    more = f", and {len(results) - 1:,} more" if len(results) > 1 else ""
     return f"{counted(len(results), noun)}: {view(results[0]).label}{more}"

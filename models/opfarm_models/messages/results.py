@@ -126,7 +126,7 @@ class CellStory(Message):
     last_good: ResultView | None = Field(description="Null unless the cell is failing")
     first_bad: ResultView | None
     changed: dict[str, tuple[str | None, str | None]] = Field(
-        description="What differs between those two: versions, flags, commit, build, chip"
+        description="What differs between those two: versions, flags, commit, build, chip, level"
     )
 
 

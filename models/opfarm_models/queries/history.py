@@ -11,6 +11,7 @@ from opfarm_models.queries import paging, projects, results
 from opfarm_models.queries.missing import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.builds import Build
+from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Cell, Result
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 
@@ -77,7 +78,9 @@ def _changes(
     def facts(result: ResultView) -> dict[str, str | None]:
         build = session.get_one(Build, result.build).label if result.build else None
         where = {"commit": result.commit, "build": build, "device": result.device.id}
-        return {**where, **result.versions, **result.flags}
+        spec = session.get_one(Job, result.job).spec
+        cases = {"level": spec.level.value, "seed": str(spec.seed)}
+        return {**where, **cases, **result.versions, **result.flags}
 
     before, after = facts(good), facts(bad)
     pairs = {name: (before.get(name), after.get(name)) for name in before | after}

@@ -37,7 +37,8 @@ def calm(site):
 
 class TestOnPostgresAndRedis:
     @pytest.fixture(scope="class")
-    def site(self):
+    @classmethod
+    def site(cls):
         with full_site() as site:
             yield site
 
@@ -59,7 +60,8 @@ class TestOnPostgresAndRedis:
 
 class TestOnTheEmbeddedFarm:
     @pytest.fixture(scope="class")
-    def site(self):
+    @classmethod
+    def site(cls):
         with embedded_site() as site:
             yield site
 

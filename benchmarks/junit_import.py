@@ -9,10 +9,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from opfarm_api import tokens
-from opfarm_api.farm import Farm
-from opfarm_api.settings import Settings
-from opfarm_api.suites import imports
+from opfarm_api.core import tokens
+from opfarm_api.core.farm import Farm
+from opfarm_api.core.settings import Settings
+from opfarm_api.jobs.suites import imports
 from opfarm_models.messages.suites import ImportSpec
 from opfarm_models.messages.tokens import Role
 

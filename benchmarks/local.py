@@ -7,24 +7,24 @@ from contextlib import contextmanager
 
 from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.workers import CaseWork
-from opfarm_ops.vocabulary import CaseClass, Cell, Level
-from opfarm_workers.execution import Bench, Limits, run_work
+from opfarm_ops.vocabulary import CaseClass, CellSpec, Level
+from opfarm_workers.execution import Backend, Limits, run_work
 from opfarm_workers.runners import Launcher, RunnerSpec
 
 
 @contextmanager
-def local_bench(
+def local_backend(
     runtime: str, kind: str = "cpu", python: str = sys.executable, *, quick: bool = False
-) -> Iterator[Bench]:
+) -> Iterator[Backend]:
     """A `quick` bench neither confirms nor shrinks its failures."""
     limits = Limits(Limits.of(kind).kernel_timeout, triage_budget=0) if quick else None
     with Launcher(RunnerSpec(python, runtime, kind)) as launcher:
-        yield Bench(launcher, f"local/{kind}", kind, limits=limits)
+        yield Backend(launcher, f"local/{kind}", kind, limits=limits)
 
 
 def run_cells(
-    cells: Sequence[Cell],
-    bench: Bench,
+    cells: Sequence[CellSpec],
+    bench: Backend,
     level: Level = Level.STANDARD,
     seed: int = 0,
     classes: Sequence[CaseClass] = tuple(CaseClass),

@@ -8,13 +8,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from benchmarks.local import local_bench, run_cells
+from benchmarks.local import local_backend, run_cells
 from opfarm_models.messages.reports import CellReport, Failure, Preview
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.declaration import Op
 from opfarm_ops.planning import cells_of
-from opfarm_ops.vocabulary import KERNEL_FAULTS, CaseClass, Cell, Check, DType, Level, Verdict
-from opfarm_workers.execution import Bench, HostFaultError
+from opfarm_ops.vocabulary import KERNEL_FAULTS, CaseClass, CellSpec, Check, DType, Level, Verdict
+from opfarm_workers.execution import Backend, HostFaultError
 
 _LINE_CHARS = 260
 
@@ -28,7 +28,7 @@ def main() -> int:
         parser.error(str(error))
     started, reports = time.monotonic(), list[CellReport]()
     for runtime in options.runtime or ["paddle"]:
-        with local_bench(runtime, options.device, options.python, quick=options.quick) as bench:
+        with local_backend(runtime, options.device, options.python, quick=options.quick) as bench:
             try:
                 reports += [report for op in ops for report in _sweep(op, bench, options)]
             except HostFaultError as error:
@@ -68,7 +68,7 @@ def _chosen_ops(names: Sequence[str]) -> list[Op]:
     return list(dict.fromkeys(chosen or catalog.ops.values()))
 
 
-def _sweep(op: Op, bench: Bench, options: argparse.Namespace) -> list[CellReport]:
+def _sweep(op: Op, bench: Backend, options: argparse.Namespace) -> list[CellReport]:
     modes = bench.describe().modes
     cells = [cell for cell in cells_of(op, bench.runtime, modes) if _is_chosen(cell, options)]
     if not cells:
@@ -82,7 +82,7 @@ def _sweep(op: Op, bench: Bench, options: argparse.Namespace) -> list[CellReport
     return [report.model_copy(update={"failures": []}) for report in reports]
 
 
-def _is_chosen(cell: Cell, options: argparse.Namespace) -> bool:
+def _is_chosen(cell: CellSpec, options: argparse.Namespace) -> bool:
     filters = ((cell.mode, options.mode), (cell.dtype, options.dtype), (cell.check, options.check))
     return all(not wanted or value in wanted for value, wanted in filters)
 

@@ -8,28 +8,30 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from opfarm_api import callbacks, chores, retention
-from opfarm_api.builds import orders
-from opfarm_api.chores import Chore
-from opfarm_api.farm import Farm
-from opfarm_api.forges.events import MAX_WEBHOOK_BYTES
+from opfarm_api import background
+from opfarm_api.admin import retention
+from opfarm_api.background import PeriodicTask
+from opfarm_api.ci import callbacks
+from opfarm_api.ci.forges.events import MAX_WEBHOOK_BYTES
+from opfarm_api.ci.triggers import nightly, processor
+from opfarm_api.core.farm import Farm
 from opfarm_api.http import errors
 from opfarm_api.http.limits import MIB, BodyLimit
-from opfarm_api.routes import (
+from opfarm_api.http.routes import (
     builds,
+    health,
     imports,
     inventory,
     jobs,
     known_failures,
-    operations,
     projects,
     results,
     tokens,
     webhooks,
     workers,
 )
-from opfarm_api.scheduling.sweeper import Sweeper
-from opfarm_api.triggers import attending, nightly
+from opfarm_api.scheduler import build_tasks
+from opfarm_api.scheduler.sweeper import Sweeper
 from opfarm_models.messages.workers import WORKER_API
 
 API = "/api/v1"
@@ -50,7 +52,7 @@ _ROUTERS = (
 def create_app(farm: Farm) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with chores.running(_chores(farm)):
+        with background.running(_chores(farm)):
             yield
 
     app = FastAPI(
@@ -66,7 +68,7 @@ def create_app(farm: Farm) -> FastAPI:
     app.state.farm = farm
     errors.install(app)
     app.add_middleware(BodyLimit, larger=_larger_bodies(farm))
-    app.include_router(operations.router)
+    app.include_router(health.router)
     for router in _ROUTERS:
         app.include_router(router, prefix=API)
     return app
@@ -81,14 +83,14 @@ def _larger_bodies(farm: Farm) -> dict[str, int]:
     }
 
 
-def _chores(farm: Farm) -> list[Chore]:
+def _chores(farm: Farm) -> list[PeriodicTask]:
     beat = farm.settings.heartbeat_seconds
     return [
-        Chore("dispatcher", beat, farm.dispatcher.wake_workers, due=farm.dispatcher.due),
-        Chore("sweeper", min(beat, 1), Sweeper(farm, time.monotonic()).sweep),
-        Chore("builds", beat, partial(orders.end_hopeless_jobs, farm)),
-        Chore("retention", 3600, partial(retention.prune, farm)),
-        Chore("triggers", 1, partial(attending.attend, farm)),
-        Chore("nightly", 10, partial(nightly.ring, farm)),
-        Chore("callbacks", 1, partial(callbacks.send_due, farm)),
+        PeriodicTask("dispatcher", beat, farm.dispatcher.wake_workers, due=farm.dispatcher.due),
+        PeriodicTask("sweeper", min(beat, 1), Sweeper(farm, time.monotonic()).sweep),
+        PeriodicTask("builds", beat, partial(build_tasks.end_hopeless_jobs, farm)),
+        PeriodicTask("retention", 3600, partial(retention.prune, farm)),
+        PeriodicTask("triggers", 1, partial(processor.attend, farm)),
+        PeriodicTask("nightly", 10, partial(nightly.ring, farm)),
+        PeriodicTask("callbacks", 1, partial(callbacks.send_due, farm)),
     ]

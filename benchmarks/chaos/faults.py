@@ -8,7 +8,7 @@ from benchmarks.chaos.hosts import can_mount, send
 from benchmarks.chaos.sites import RUNNER_MEMORY_MB, FullSite
 from benchmarks.chaos.trials import Fault, Scene, wait_until_gone
 from opfarm_models.broker import CLAIM_TASK, celery_app, queue_for
-from opfarm_models.locations import FILESYSTEM
+from opfarm_models.paths import FILESYSTEM
 from tests.support.services import eventually, free_port
 
 

@@ -11,7 +11,7 @@ import httpx
 
 from benchmarks.chaos.hosts import Host, is_alive, on_small_disk, scratch_in
 from benchmarks.chaos.relay import Relay
-from opfarm_models.locations import folder_url
+from opfarm_models.paths import folder_url
 from tests.support.farm import Farm
 from tests.support.services import Postgres, Redis, eventually
 from tests.support.sleepy import WORKER_FLAGS, Sleepy

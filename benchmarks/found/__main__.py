@@ -9,8 +9,8 @@ from contextlib import ExitStack
 from benchmarks.found.known import KNOWN
 from benchmarks.found.search import case_that_finds, reproduces
 from benchmarks.found.symptoms import KnownBug
-from benchmarks.local import local_bench
-from opfarm_workers.execution import Bench
+from benchmarks.local import local_backend
+from opfarm_workers.execution import Backend
 from opfarm_workers.runners import list_runtimes
 
 FOUND, MISSED = "found", "MISSED"
@@ -38,18 +38,18 @@ def main() -> int:
     return int(MISSED in tally)
 
 
-def _benches(bugs: Sequence[KnownBug], pythons: list[str], stack: ExitStack) -> dict[str, Bench]:
+def _benches(bugs: Sequence[KnownBug], pythons: list[str], stack: ExitStack) -> dict[str, Backend]:
     """By release, such as `torch 2.13.0`."""
     wanted = {bug.release.split()[0] for bug in bugs}
     benches = {}
     for python in pythons:
         for runtime in wanted.intersection(list_runtimes(python)):
-            bench = stack.enter_context(local_bench(runtime, python=python))
+            bench = stack.enter_context(local_backend(runtime, python=python))
             benches[f"{runtime} {bench.describe().versions[runtime].partition('+')[0]}"] = bench
     return benches
 
 
-def _look_for(bug: KnownBug, bench: Bench | None, seed: int) -> tuple[str, str | None]:
+def _look_for(bug: KnownBug, bench: Backend | None, seed: int) -> tuple[str, str | None]:
     if bench is None:
         return "not installed", None
     if not reproduces(bug, bench):

@@ -11,19 +11,19 @@ from opfarm_models.messages.reports import Failure
 from opfarm_ops.cases import case_from_id
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.vocabulary import KERNEL_FAULTS
-from opfarm_workers.execution import Bench
+from opfarm_workers.execution import Backend
+from opfarm_workers.execution.case_results import Subject
 from opfarm_workers.execution.evidence import Evidence
-from opfarm_workers.execution.observations import Subject
-from opfarm_workers.execution.replaying import Replayer
+from opfarm_workers.execution.replay import Replayer
 
 
-def reproduces(bug: KnownBug, bench: Bench) -> bool:
+def reproduces(bug: KnownBug, bench: Backend) -> bool:
     """Whether the bug's own call goes wrong on this machine."""
     with bench.fresh_runner() as runner:
         return bool(bug.shows_in(runner.run(bug.calls, timeout=60)[-1]))
 
 
-def case_that_finds(bug: KnownBug, bench: Bench, seed: int = 0) -> str | None:
+def case_that_finds(bug: KnownBug, bench: Backend, seed: int = 0) -> str | None:
     """A case of the bug's cell, at standard level, that fails with the bug's own sign."""
     for report in run_cells([bug.cell], bench, seed=seed):
         for failure in report.failures:
@@ -34,7 +34,7 @@ def case_that_finds(bug: KnownBug, bench: Bench, seed: int = 0) -> str | None:
     return None
 
 
-def _symptoms(failure: Failure, mode: str, bench: Bench) -> Iterator[tuple[str, Symptom]]:
+def _symptoms(failure: Failure, mode: str, bench: Backend) -> Iterator[tuple[str, Symptom]]:
     """A report shows one case of each group, so the group's cases are run again."""
 
     def subject_of(case_id: str) -> Subject:

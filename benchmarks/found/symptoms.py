@@ -8,7 +8,7 @@ import numpy as np
 
 from opfarm_models.messages.reports import Failure
 from opfarm_ops.dtypes import widen
-from opfarm_ops.vocabulary import Cell, Check, DType
+from opfarm_ops.vocabulary import CellSpec, Check, DType
 from opfarm_runner.protocol import Array, Call, Outcome, Status
 from opfarm_workers.execution.evidence import Evidence
 
@@ -68,10 +68,10 @@ class KnownBug:
     sign: Callable[[Symptom], Any]
 
     @property
-    def cell(self) -> Cell:
+    def cell(self) -> CellSpec:
         call = self.calls[-1]
         check = Check.GRADIENT if call.wrt else Check.FORWARD
-        return Cell(self.op, "", DType(self.dtype), call.mode, check)
+        return CellSpec(self.op, "", DType(self.dtype), call.mode, check)
 
     def shows_in(self, outcome: Outcome) -> bool:
         if outcome.status is not Status.OK:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from opfarm_ops.vocabulary import Cell, Check, DType
+from opfarm_ops.vocabulary import CellSpec, Check, DType
 
 Kernel = Callable[..., Any]
 
@@ -20,7 +20,7 @@ class Bug:
     If it `validates`, calls that the right kernel refuses are still refused.
     """
 
-    cell: Cell
+    cell: CellSpec
     kernels: tuple[str, ...]
     wrong: Kernel
     validates: bool
@@ -45,7 +45,9 @@ def planted(
     """Plant in the ATen `kernels`, by default the op's namesake, and look in one cell of `op`."""
 
     def register(wrong: Kernel) -> Kernel:
-        cell = Cell(op, to, DType(dtype), "eager", Check.GRADIENT if gradient else Check.FORWARD)
+        cell = CellSpec(
+            op, to, DType(dtype), "eager", Check.GRADIENT if gradient else Check.FORWARD
+        )
         BUGS[wrong.__name__] = Bug(cell, tuple((kernels or op).split()), wrong, validates)
         return wrong
 

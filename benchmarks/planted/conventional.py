@@ -14,10 +14,10 @@ from opfarm_ops.catalog import load_catalog
 from opfarm_ops.domains import integers, uniform
 from opfarm_ops.dtypes import INEXACT, widen
 from opfarm_ops.expectations import expectations
-from opfarm_ops.trials import Trial
-from opfarm_ops.vocabulary import CaseClass, Cell, DType
+from opfarm_ops.prepared_cases import PreparedCase
+from opfarm_ops.vocabulary import CaseClass, CellSpec, DType
 from opfarm_runner.protocol import Call, Outcome, Status
-from opfarm_workers.execution import Bench
+from opfarm_workers.execution import Backend
 
 _CASES = 5
 _MOST_ELEMENTS = 2000
@@ -25,10 +25,10 @@ _MOST_ELEMENTS = 2000
 _RTOL = {DType.FLOAT16: 1e-3, DType.BFLOAT16: 1e-2}
 
 
-def failing_cases(cell: Cell, bench: Bench) -> set[str]:
+def failing_cases(cell: CellSpec, bench: Backend) -> set[str]:
     target = bench.target(cell.mode)
     cases = cases_of(load_catalog().resolve(cell.op), cell, target, classes=[CaseClass.ORDINARY])
-    trials = [Trial(_tamed(case), target) for case in filter(_is_everyday, cases)][:_CASES]
+    trials = [PreparedCase(_tamed(case), target) for case in filter(_is_everyday, cases)][:_CASES]
     with bench.fresh_runner() as runner:
         outcomes = runner.run([Call(**vars(spell(trial))) for trial in trials], timeout=60)
     pairs = zip(trials, outcomes, strict=False)
@@ -50,7 +50,7 @@ def _tamed(case: Case) -> Case:
     return replace(case, arguments={k: map_tensors(k, v, tame) for k, v in case.arguments.items()})
 
 
-def _is_close(trial: Trial, outcome: Outcome) -> bool:
+def _is_close(trial: PreparedCase, outcome: Outcome) -> bool:
     rtol = _RTOL.get(trial.case.dtype, 1e-5)
     return outcome.status is Status.OK and all(
         got.shape == expected.right.shape

@@ -12,7 +12,7 @@ from benchmarks.local import run_cells
 from benchmarks.planted import conventional
 from benchmarks.planted.bugs import Bug, RefusalError
 from opfarm_models.messages.reports import Failure
-from opfarm_workers.execution import Bench, Limits
+from opfarm_workers.execution import Backend, Limits
 from opfarm_workers.runners import Launcher, RunnerSpec
 
 _LIMITS = Limits(kernel_timeout=10, triage_budget=30)
@@ -22,7 +22,7 @@ _LIMITS = Limits(kernel_timeout=10, triage_budget=30)
 class Bed:
     """A bench whose next runner has the bug that is named in `choice`."""
 
-    bench: Bench
+    bench: Backend
     choice: Path
 
     def plant(self, bug: Bug | None) -> None:
@@ -47,7 +47,7 @@ def planted_bench() -> Iterator[Bed]:
         env = {"PLANTED_BUG_FILE": choice.name, "PYTHONPATH": os.pathsep.join(paths)}
         spec = RunnerSpec(sys.executable, "benchmarks.planted.runtime:PlantedTorch", env=env)
         with Launcher(spec) as launcher:
-            bench = Bench(launcher, "local/cpu", "cpu", runtime="torch", limits=_LIMITS)
+            bench = Backend(launcher, "local/cpu", "cpu", runtime="torch", limits=_LIMITS)
             yield Bed(bench, Path(choice.name))
 
 

@@ -16,8 +16,8 @@ from opfarm_ops.cases import Case, cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.judge import Judgement, judge
 from opfarm_ops.planning import cells_of
+from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
-from opfarm_ops.trials import Trial
 from opfarm_ops.vocabulary import Level
 from opfarm_runner.protocol import Call
 from opfarm_runner.runtimes.paddle.runtime import Paddle
@@ -39,7 +39,7 @@ def cases_of_job() -> Iterator[tuple[Case, Target]]:
 
 
 def check(case: Case, target: Target) -> Judgement:
-    trial = Trial(case, target)
+    trial = PreparedCase(case, target)
     outcome = _RUNTIME.execute(Call(**vars(spell(trial))))
     if outcome.changed:
         return Judgement("changes an input")

@@ -7,22 +7,22 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Table, func, insert, literal, select, text, update
 from sqlalchemy.orm import Session
 
-from opfarm_api.jobs import ending
+from opfarm_api.jobs import completion
 from opfarm_models.database import Database
 from opfarm_models.messages.jobs import DEFAULT_PROJECT, JobSpec
 from opfarm_models.messages.reports import CellReport, Failure, Preview
-from opfarm_models.queries import recording
+from opfarm_models.queries import result_writer
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import FailureGroup, Latest, Result
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.planning import cells_of, estimate_cases
-from opfarm_ops.vocabulary import CaseClass, Cell, Level, Verdict
+from opfarm_ops.vocabulary import CaseClass, CellSpec, Level, Verdict
 
 _MODES = ("eager", "static", "prim", "legacy")
 _PULL_REQUESTS_A_DAY = 20
 _SHARES = {Verdict.PASS: 70, Verdict.UNSUPPORTED: 27, Verdict.FAIL: 3}
-_ORIGIN = recording.Origin(
+_ORIGIN = result_writer.Origin(
     *("paddle", "default", "cpu", "simulated", "host:cpu0", "host/cpu", "host"),
     versions={"paddle": "3.3.1", "python": "3.11", "numpy": "2.3"},
 )
@@ -53,11 +53,11 @@ def _record_job(session: Session, spec: JobSpec, ops: Sequence[str]) -> None:
     session.flush()
     for op in ops:
         cells = cells_of(load_catalog().ops[op], "paddle", _MODES)
-        recording.record(session, job, _ORIGIN, list(map(_report, cells)), now())
-    ending.advance(session, job)
+        result_writer.record(session, job, _ORIGIN, list(map(_report, cells)), now())
+    completion.advance(session, job)
 
 
-def _report(cell: Cell) -> CellReport:
+def _report(cell: CellSpec) -> CellReport:
     """A cell keeps its verdict for good, so the search for its last pass is as long as can be."""
     luck = random.Random(repr(cell))
     [verdict] = luck.choices(list(_SHARES), list(_SHARES.values()))
@@ -76,7 +76,7 @@ def _report(cell: Cell) -> CellReport:
     return report
 
 
-def _failure(cell: Cell, cases: list[str]) -> Failure:
+def _failure(cell: CellSpec, cases: list[str]) -> Failure:
     preview = [Preview(name="x", dtype=cell.dtype, shape=[3], values="[0.5, -1.25, 2.0]")]
     return Failure(
         verdict=Verdict.FAIL,

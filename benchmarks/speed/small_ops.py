@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from opfarm_ops.arguments import tensors_in
+from opfarm_ops.binding import Scope
 from opfarm_ops.catalog import build_catalog
 from opfarm_ops.declaration import Op
-from opfarm_ops.formulas import Scope
 from opfarm_ops.samples import Sample
 from opfarm_ops.vocabulary import DType
 

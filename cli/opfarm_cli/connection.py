@@ -15,7 +15,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from opfarm_cli import local_farms
 from opfarm_cli.client import LOOPBACK, Client
 from opfarm_cli.exits import CommandError, Exit
-from opfarm_models.locations import default_data_dir
+from opfarm_models.paths import default_data_dir
 
 
 class ClientSettings(BaseSettings):

@@ -13,12 +13,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from opfarm_cli import listening, local_farms
+from opfarm_cli import local_farms, sockets
 from opfarm_cli.exits import CommandError, Exit
-from opfarm_models.locations import default_data_dir, folder_url
+from opfarm_models.paths import default_data_dir, folder_url
 
 if TYPE_CHECKING:
-    from opfarm_api.farm import Farm
+    from opfarm_api.core.farm import Farm
 
 _SELF_TEST_SECONDS = 600
 
@@ -61,20 +61,20 @@ def embedded_farm(
     with ExitStack() as stack:
         if worker_flags is not None:
             stack.enter_context(_sole_use_of(folder))
-        listener = stack.enter_context(listening.listen(*address or (listening.DEFAULT_HOST, 0)))
-        url, started = listening.url_of(listener), datetime.now(UTC)
+        listener = stack.enter_context(sockets.listen(*address or (sockets.DEFAULT_HOST, 0)))
+        url, started = sockets.url_of(listener), datetime.now(UTC)
         worker = None if worker_flags is None else _Worker(folder, url, worker_flags)
         if worker:
             stack.callback(worker.stop)
 
-        from opfarm_cli import serving  # Only now, so that the worker starts up meanwhile.
+        from opfarm_cli import server_thread
 
-        farm = serving.open_farm(folder)
+        farm = server_thread.open_farm(folder)
         farm.temporary = address is None
         if worker:
             farm.starting = True
-            serving.admit_worker(farm, worker.token)
-        stack.enter_context(serving.serving(farm, listener))
+            server_thread.admit_worker(farm, worker.token)
+        stack.enter_context(server_thread.serving(farm, listener))
         if address:
             stack.enter_context(local_farms.announced(local_farms.LocalFarm(url, str(folder))))
         if worker:

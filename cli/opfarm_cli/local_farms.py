@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from opfarm_models.locations import default_data_dir
+from opfarm_models.paths import default_data_dir
 
 TOKEN_FILE = "admin.token"
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from opfarm_cli import streams
 from opfarm_cli.exits import CommandError, Exit
-from opfarm_models.messages.wording import field_error
+from opfarm_models.messages.formatting import field_error
 
 # name: (its module in `commands`, its line in the help)
 _COMMANDS = {

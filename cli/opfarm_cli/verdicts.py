@@ -7,13 +7,13 @@ from rich.text import Text
 
 from opfarm_cli.terminal import plain, say, table
 from opfarm_models.causes import by_cause
+from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import JobView
 from opfarm_models.messages.results import (
     MatrixEntry,
     ModeGap,
     ResultView,
 )
-from opfarm_models.messages.wording import counted
 from opfarm_ops.vocabulary import Verdict, in_dtype_order
 
 _STYLES = {

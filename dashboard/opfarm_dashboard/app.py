@@ -20,7 +20,7 @@ from opfarm_dashboard.pages import (
     matrix,
     submit,
 )
-from opfarm_dashboard.visitors import require_reader
+from opfarm_dashboard.sessions import require_reader
 
 _PAGES = (matrix, cells, jobs, failures, known_failures, devices, submit, badges)
 _FOR_PROGRAMS = ("/api/", "/healthz", "/metrics")

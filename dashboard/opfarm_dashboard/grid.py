@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from opfarm_models.queries.matrix import Square, Squares
+from opfarm_models.queries.matrix import MatrixTile, MatrixTiles
 from opfarm_ops.vocabulary import Verdict, in_dtype_order
 
 
 @dataclass(frozen=True)
 class Side:
     name: str
-    squares: Squares
+    squares: MatrixTiles
     # The page of a square, but for its `op` and `dtype`. It ends in `?` or `&`.
     address: str
 
@@ -57,7 +57,7 @@ def differs(sides: Sequence[Side], op: str, dtypes: Sequence[str]) -> bool:
     return len(set(map(verdicts, sides))) > 1
 
 
-_NEVER_RUN = Square()
+_NEVER_RUN = MatrixTile()
 
 
 def _box(op: str, dtype: str, side: Side) -> Box | None:

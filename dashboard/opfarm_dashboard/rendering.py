@@ -9,7 +9,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from opfarm_models.messages.wording import counted
+from opfarm_models.messages.formatting import counted
 from opfarm_models.tables.base import now
 from opfarm_ops.vocabulary import CaseClass, Check, Level, Verdict
 

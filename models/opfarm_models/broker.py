@@ -7,7 +7,7 @@ from typing import Any
 
 from celery import Celery
 
-from opfarm_models.locations import FILESYSTEM
+from opfarm_models.paths import FILESYSTEM
 
 CLAIM_TASK = "opfarm.claim"
 _FOLDER_TRANSPORT = "opfarm_models.folder_transport:FolderTransport"

@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import COMPLEX, NUMPY, Array, real_of, round_to
+from opfarm_ops.rng import Draw
 from opfarm_ops.vocabulary import CaseClass, DType
 
 Shape: TypeAlias = tuple[int, ...]

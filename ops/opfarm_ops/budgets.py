@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from opfarm_ops.binding import Formula
 from opfarm_ops.dtypes import COMPLEX, FORMATS, HALVES, Array, real_of, ulp
-from opfarm_ops.formulas import Formula
 from opfarm_ops.vocabulary import DType
 
 # A float64 kernel is judged by a float64 reference, which has an error of its own.

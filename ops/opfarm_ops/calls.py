@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from opfarm_ops.arguments import tensors_in
+from opfarm_ops.call_templates import fill, template_for
 from opfarm_ops.cases import Case
 from opfarm_ops.dtypes import Array
+from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
-from opfarm_ops.templates import fill, template_for
-from opfarm_ops.trials import Trial
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def expression_of(case: Case, target: Target) -> str:
     return fill(template, target, scope)
 
 
-def spell(trial: Trial) -> Spelled:
+def spell(trial: PreparedCase) -> Spelled:
     case = trial.case
     differentiated = tensors_in({name: case.arguments[name] for name in case.wrt})
     return Spelled(

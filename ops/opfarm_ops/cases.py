@@ -20,15 +20,15 @@ from opfarm_ops.arguments import (
     tensors_in,
     text_of,
 )
+from opfarm_ops.binding import Scope
+from opfarm_ops.call_templates import template_for
 from opfarm_ops.catalog import Catalog
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.dtypes import INEXACT, Array
-from opfarm_ops.formulas import Scope
-from opfarm_ops.planning import builds_programs
+from opfarm_ops.modes import mode_named
 from opfarm_ops.samples import Sample, Tier
 from opfarm_ops.targets import Target
-from opfarm_ops.templates import template_for
-from opfarm_ops.vocabulary import CaseClass, Cell, Check, DType, Level
+from opfarm_ops.vocabulary import CaseClass, CellSpec, Check, DType, Level
 
 MAX_ID_CHARS = 4000
 MAX_ELEMENTS = 2**24
@@ -89,7 +89,8 @@ class Case:
         return [each for each in found if not each.when or self.scope(target)(each.when)]
 
     def exists_on(self, target: Target) -> bool:
-        if target.mode != "eager" and any(tensor.is_strided for tensor in self.tensors.values()):
+        has_view = any(tensor.is_strided for tensor in self.tensors.values())
+        if has_view and not mode_named(target.mode).takes_views:
             return False
         if any(convention.absent for convention in self.conventions(target)):
             return False
@@ -98,14 +99,14 @@ class Case:
 
 def cases_of(
     op: Op,
-    cell: Cell,
+    cell: CellSpec,
     target: Target,
     level: Level = Level.STANDARD,
     seed: int = 0,
     classes: Collection[CaseClass] = tuple(CaseClass),
 ) -> list[Case]:
     """The cases of a cell, in a fixed order: ordinary ones first."""
-    costly = builds_programs(target.mode)
+    costly = mode_named(target.mode).builds_programs
     standard = Tier.CORE if costly else Tier.BROAD
     last = {Level.SMOKE: Tier.SMOKE, Level.STANDARD: standard}.get(level, Tier.THOROUGH)
     variant = DType(cell.variant) if cell.variant else None

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, TypeAlias, TypedDict
 
+from opfarm_ops.binding import Formula, signature_of
 from opfarm_ops.budgets import ELEMENTWISE, Budget
 from opfarm_ops.dtypes import FLOATS, Array
-from opfarm_ops.formulas import Formula, signature_of
+from opfarm_ops.modes import mode_named
 from opfarm_ops.targets import Target, selects
 from opfarm_ops.vocabulary import DType
 
@@ -114,7 +115,7 @@ class Op:
         return tuple(self.spellings)
 
     def spelling(self, runtime: str, mode: str) -> Spelling | None:
-        if runtime == "paddle" and mode.startswith("legacy"):
+        if runtime == "paddle" and mode_named(mode).calls_legacy_ops:
             return self.legacy
         return self.spellings.get(runtime)
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Tensor, Values, values
-from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import FORMATS, LIMITS, NUMPY, Array, round_to, widen
+from opfarm_ops.rng import Draw
 from opfarm_ops.vocabulary import CaseClass, DType
 
 SPECIAL_NUMBERS = (math.nan, math.inf, -math.inf, -0.0)

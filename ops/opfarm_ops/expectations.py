@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Shape, tensors_in
+from opfarm_ops.binding import Formula, Scope
 from opfarm_ops.budgets import DERIVATIVE, SUMS, Budget, summing_error
 from opfarm_ops.dtypes import COMPLEX, FORMATS, INEXACT, Array, round_to, widen
-from opfarm_ops.formulas import Formula, Scope
 from opfarm_ops.gradients import unbroadcast
-from opfarm_ops.trials import Trial, as_list
+from opfarm_ops.prepared_cases import PreparedCase, as_list
 from opfarm_ops.vocabulary import DType
 
 _LARGEST = float(np.finfo(np.float64).max)
@@ -38,7 +38,7 @@ class Expected:
 Rescope = Callable[[Callable[[Array], Array]], Scope]
 
 
-def expectations(trial: Trial) -> list[Expected]:
+def expectations(trial: PreparedCase) -> list[Expected]:
     """One for each output; in a gradient check, one for each tensor that is differentiated."""
     with np.errstate(all="ignore"):
         if not trial.case.wrt:
@@ -46,7 +46,7 @@ def expectations(trial: Trial) -> list[Expected]:
         return [each for name in trial.case.wrt for each in _gradient(trial, name)]
 
 
-def _forward(trial: Trial) -> Iterator[Expected]:
+def _forward(trial: PreparedCase) -> Iterator[Expected]:
     op, count = trial.op, len(trial.outputs)
     scope = trial.scope.with_context(out=trial.answer)
     budget = _chosen(op.budget, scope)
@@ -69,7 +69,7 @@ def _forward(trial: Trial) -> Iterator[Expected]:
         )
 
 
-def _gradient(trial: Trial, name: str) -> Iterator[Expected]:
+def _gradient(trial: PreparedCase, name: str) -> Iterator[Expected]:
     op, case = trial.op, trial.case
     formula = op.gradient[name]
     tensors = list(tensors_in({name: case.arguments[name]}))
@@ -104,7 +104,7 @@ def _gradient(trial: Trial, name: str) -> Iterator[Expected]:
 
 
 def _backward_scope(
-    trial: Trial, name: str, scope: Scope, change: Callable[[Array], Array]
+    trial: PreparedCase, name: str, scope: Scope, change: Callable[[Array], Array]
 ) -> Scope:
     upstream = [change(widen(each)) for each in trial.upstream if each is not None]
     several = isinstance(trial.answer, list | tuple) and len(upstream) == len(trial.outputs)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Shape
+from opfarm_ops.binding import Formula
 from opfarm_ops.dtypes import Array
-from opfarm_ops.formulas import Formula
-from opfarm_ops.trials import as_list
+from opfarm_ops.prepared_cases import as_list
 
 
 def unbroadcast(gradient: Array, shape: Shape) -> Array:

@@ -8,11 +8,11 @@ import numpy as np
 
 from opfarm_ops.allowances import FLUSH_SUBNORMALS, Allowance
 from opfarm_ops.arguments import text_of
+from opfarm_ops.binding import Formula
 from opfarm_ops.declaration import Claim
 from opfarm_ops.dtypes import FORMATS, NUMPY, Array, dtype_of, round_to, ulp, widen
 from opfarm_ops.expectations import Expected, expectations
-from opfarm_ops.formulas import Formula
-from opfarm_ops.trials import Trial
+from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.vocabulary import DType
 
 # A miss of at most this many budgets is imprecision, and anything more is a wrong value.
@@ -45,7 +45,9 @@ class Judgement:
 
 
 def judge(
-    trial: Trial, outputs: Sequence[Array], allowances: Sequence[Allowance] = (FLUSH_SUBNORMALS,)
+    trial: PreparedCase,
+    outputs: Sequence[Array],
+    allowances: Sequence[Allowance] = (FLUSH_SUBNORMALS,),
 ) -> Judgement:
     """Judge what a call returned: its outputs, or in a gradient check its gradients."""
     if trial.case.must_raise:
@@ -63,7 +65,7 @@ def judge(
 
 
 def _judged(
-    trial: Trial,
+    trial: PreparedCase,
     outputs: Sequence[Array],
     allowances: Sequence[Allowance],
     claims_read_by: Allowance | None = None,
@@ -78,7 +80,10 @@ def _judged(
 
 
 def _by_values(
-    trial: Trial, wanted: list[Expected], outputs: list[Array], allowances: Sequence[Allowance]
+    trial: PreparedCase,
+    wanted: list[Expected],
+    outputs: list[Array],
+    allowances: Sequence[Allowance],
 ) -> Judgement:
     worst, used = 0.0, set[str]()
     for at, (expected, got) in enumerate(zip(wanted, outputs, strict=True)):
@@ -96,7 +101,7 @@ def _by_values(
 
 
 def _by_claims(
-    trial: Trial, verify: Formula, outputs: list[Array], allowance: Allowance | None
+    trial: PreparedCase, verify: Formula, outputs: list[Array], allowance: Allowance | None
 ) -> Judgement:
     got = outputs if isinstance(trial.answer, list | tuple) else outputs[0]
     try:
@@ -180,7 +185,9 @@ def _same_beyond_range(right: Array, tolerance: Array, got: Array, dtype: DType)
     return np.asarray(~np.isfinite(got) & _same(farthest, got, signed_zeros=False))
 
 
-def _excused(allowance: Allowance, trial: Trial, at: int, expected: Expected, got: Array) -> Array:
+def _excused(
+    allowance: Allowance, trial: PreparedCase, at: int, expected: Expected, got: Array
+) -> Array:
     """Elements that are right if the inputs, the result, or both are read the hardware's way."""
     readings = [expected, *(expectations(each)[at] for each in _readings(allowance, trial)[1:])]
     excused = np.zeros(got.shape, bool)
@@ -194,7 +201,7 @@ def _excused(allowance: Allowance, trial: Trial, at: int, expected: Expected, go
     return excused
 
 
-def _readings(allowance: Allowance, trial: Trial) -> list[Trial]:
+def _readings(allowance: Allowance, trial: PreparedCase) -> list[PreparedCase]:
     """The trial, then the one whose inputs are read the hardware's way. Empty if they are alike."""
     inputs = {
         name: round_to(_read(allowance, widen(array), dtype_of(array)), dtype_of(array))
@@ -202,7 +209,7 @@ def _readings(allowance: Allowance, trial: Trial) -> list[Trial]:
     }
     if all(inputs[name].tobytes() == array.tobytes() for name, array in trial.inputs.items()):
         return []
-    return [trial, Trial(trial.case, trial.target, inputs)]
+    return [trial, PreparedCase(trial.case, trial.target, inputs)]
 
 
 def _read(allowance: Allowance, values: Array, dtype: DType) -> Array:

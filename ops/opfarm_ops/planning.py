@@ -4,19 +4,14 @@ from collections.abc import Iterable
 
 from opfarm_ops.declaration import Op
 from opfarm_ops.dtypes import INEXACT
-from opfarm_ops.vocabulary import Cell, Check, Level
+from opfarm_ops.modes import mode_named
+from opfarm_ops.vocabulary import CellSpec, Check, Level
 
 FORWARD_ONLY_RUNTIMES = frozenset({"paddle-lite", "onnxruntime"})
-_CHEAP_MODES = frozenset({"eager", "graph"})
 _TYPICAL_CASES = {Level.SMOKE: (1, 2), Level.STANDARD: (30, 120), Level.THOROUGH: (300, 300)}
 
 
-def builds_programs(mode: str) -> bool:
-    """Whether each call builds a program, at a hundred times the cost of an eager call."""
-    return mode not in _CHEAP_MODES
-
-
-def cells_of(op: Op, runtime: str, modes: Iterable[str]) -> list[Cell]:
+def cells_of(op: Op, runtime: str, modes: Iterable[str]) -> list[CellSpec]:
     """The cells that may exist. One that turns out to have no cases does not."""
     checks = [
         (dtype, variant, Check.FORWARD) for dtype in op.dtypes for variant in op.variants or [""]
@@ -28,14 +23,14 @@ def cells_of(op: Op, runtime: str, modes: Iterable[str]) -> list[Cell]:
             if dtype in op.gradient_dtypes and variant in ("", *INEXACT)
         ]
     return [
-        Cell(op.name, str(variant), dtype, mode, check)
+        CellSpec(op.name, str(variant), dtype, mode, check)
         for mode in modes
         if op.spelling(runtime, mode)
         for dtype, variant, check in checks
     ]
 
 
-def estimate_cases(cell: Cell, level: Level) -> int:
+def estimate_cases(cell: CellSpec, level: Level) -> int:
     """A typical count, for sizing shards."""
     costly, cheap = _TYPICAL_CASES[level]
-    return costly if builds_programs(cell.mode) else cheap
+    return costly if mode_named(cell.mode).builds_programs else cheap

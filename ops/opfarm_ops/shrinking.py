@@ -11,8 +11,8 @@ from opfarm_ops.cases import Case
 from opfarm_ops.domains import const, given
 from opfarm_ops.dtypes import Array, widen
 from opfarm_ops.expectations import expectations
+from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
-from opfarm_ops.trials import Trial
 
 # One element, then enough to reach a kernel's vector path at each width.
 _PINNED_LENGTHS = (1, 2, 4, 8, 16, 32, 64)
@@ -46,7 +46,7 @@ def _cost(case: Case) -> tuple[int, ...]:
 def _is_valid(case: Case, target: Target) -> bool:
     """A reference raises, in whatever way numpy does, on arguments that do not fit together."""
     try:
-        return case.exists_on(target) and bool(expectations(Trial(case, target)))
+        return case.exists_on(target) and bool(expectations(PreparedCase(case, target)))
     except Exception:
         return False
 

@@ -96,7 +96,7 @@ class CaseClass(StrEnum):
 
 
 @dataclass(frozen=True, order=True)
-class Cell:
+class CellSpec:
     """What is tested, on whichever runtime and device. Modes are an open list."""
 
     op: str

@@ -20,6 +20,6 @@ if __name__ == "__main__":
     assert spec is not None
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 
-    from opfarm_runner.forking import main
+    from opfarm_runner.fork_server import main
 
     main(json.loads(sys.argv.pop()))

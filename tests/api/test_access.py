@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from opfarm_api import tokens
+from opfarm_api.core import tokens
 from opfarm_models.messages.tokens import Role
 from tests.support.api import ADMIN_TOKEN, WORKER_TOKEN
 from tests.support.scripted import ONE_CELL, scripted_farm

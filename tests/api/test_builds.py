@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from opfarm_api.builds.orders import end_hopeless_jobs
+from opfarm_api.scheduler.build_tasks import end_hopeless_jobs
 from tests.support.api import ADMIN_TOKEN, bearer
 from tests.support.scripted import ONE_CELL, scripted_farm
 

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from opfarm_api import callbacks
-from opfarm_api.settings import Settings
+from opfarm_api.ci import callbacks
+from opfarm_api.core.settings import Settings
 from tests.support.gate import let_pass
 from tests.support.listener import Listener, Reply
 

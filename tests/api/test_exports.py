@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from opfarm_api.exports.markdown import code
+from opfarm_api.jobs.exports.markdown import code
 from tests.support.scripted import ONE_CELL, scripted_farm
 
 HOSTILE = "=cmd|' /C calc'!A0 <img src=x> @all `` ]]> \x1b[31m 算子"

@@ -4,9 +4,9 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import update
 
-from opfarm_api import backups, retention
-from opfarm_api.settings import Settings
-from opfarm_models.copying import CopyError
+from opfarm_api.admin import backups, retention
+from opfarm_api.core.settings import Settings
+from opfarm_models.db_copy import CopyError
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job
 from tests.support.scripted import scripted_farm

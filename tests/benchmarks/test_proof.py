@@ -7,7 +7,7 @@ import pytest
 from benchmarks import sweep
 from benchmarks.found.known import KNOWN
 from benchmarks.found.search import case_that_finds, reproduces
-from benchmarks.local import local_bench, run_cells
+from benchmarks.local import local_backend, run_cells
 from benchmarks.planted.bugs import BUGS
 from benchmarks.planted.trial import planted_bench, try_bug
 from opfarm_ops.catalog import load_catalog
@@ -66,7 +66,7 @@ def test_the_script_of_a_bfloat16_gradient_fails_only_with_the_bug(bed):
 @pytest.mark.skipif(version("onnxruntime") != "1.32.0", reason="a bug of ONNX Runtime 1.32.0")
 def test_a_known_bug_counts_as_found_only_by_its_own_sign():
     summing, pooling = (bug for bug in KNOWN if bug.release.startswith("onnxruntime"))
-    with local_bench("onnxruntime") as bench:
+    with local_backend("onnxruntime") as bench:
         assert reproduces(pooling, bench)
         assert not reproduces(replace(pooling, right=[[[3, 4, 3]]]), bench)
         assert "SAME" in case_that_finds(pooling, bench)

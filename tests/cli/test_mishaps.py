@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from opfarm_api.settings import Settings
+from opfarm_api.core.settings import Settings
 from opfarm_cli import local_farms
 from tests.support.farm import OPFARM, opfarm
 from tests.support.services import eventually, free_port

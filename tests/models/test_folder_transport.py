@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from queue import Empty
 
 from opfarm_models.broker import celery_app
-from opfarm_models.locations import folder_url
+from opfarm_models.paths import folder_url
 
 
 def test_each_message_reaches_exactly_one_of_several_readers_whole(tmp_path):

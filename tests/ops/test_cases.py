@@ -8,11 +8,11 @@ from opfarm_ops.cases import case_from_id, cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.dtypes import HALVES, widen
 from opfarm_ops.judge import judge
+from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.samples import pairwise
 from opfarm_ops.shrinking import smaller
 from opfarm_ops.targets import Target
-from opfarm_ops.trials import Trial
-from opfarm_ops.vocabulary import CaseClass, Cell, Check, DType, Level
+from opfarm_ops.vocabulary import CaseClass, CellSpec, Check, DType, Level
 
 EAGER = Target("paddle", "eager")
 
@@ -22,7 +22,7 @@ def case(case_id):
 
 
 def cases(op, dtype=DType.FLOAT32, target=EAGER, **options):
-    cell = Cell(op, "", dtype, target.mode, Check.FORWARD)
+    cell = CellSpec(op, "", dtype, target.mode, Check.FORWARD)
     return cases_of(load_catalog().ops[op], cell, target, **options)
 
 
@@ -58,7 +58,9 @@ def test_a_case_exists_only_where_its_arguments_can_be_spelled():
 
 
 def test_a_gradient_call_names_its_inputs_and_carries_a_random_upstream():
-    call = spell(Trial(case("add:float16(x=normal[2,3].strided,y=normal[3]).grad(y)"), EAGER))
+    call = spell(
+        PreparedCase(case("add:float16(x=normal[2,3].strided,y=normal[3]).grad(y)"), EAGER)
+    )
     assert (call.wrt, call.strided) == (("y",), ("x",))
     [upstream] = call.upstream
     assert (upstream.shape, upstream.dtype) == ((2, 3), np.float16)
@@ -120,7 +122,7 @@ def test_every_two_options_meet_in_far_fewer_rows_than_their_product():
 
 def shrunk(failing, kernel):
     def verdict(each):
-        trial = Trial(each, EAGER)
+        trial = PreparedCase(each, EAGER)
         with np.errstate(all="ignore"):
             return judge(trial, [np.asarray(kernel(**trial.inputs))])
 

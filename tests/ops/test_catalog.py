@@ -11,8 +11,8 @@ from opfarm_ops.dtypes import FLOATS, INEXACT, round_to
 from opfarm_ops.expectations import expectations
 from opfarm_ops.judge import judge
 from opfarm_ops.planning import cells_of
+from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
-from opfarm_ops.trials import Trial
 from opfarm_ops.vocabulary import CaseClass, Check, DType, Level
 from tests.ops.sampling import EAGER, TORCH, main_cell
 
@@ -91,7 +91,7 @@ def test_each_runtime_that_an_op_names_has_a_smoke_case_in_python_syntax(op):
 
 
 def assert_the_rounded_reference_passes(case, target):
-    trial = Trial(case, target)
+    trial = PreparedCase(case, target)
     verdict = judge(trial, [round_to(each.right, each.dtype) for each in expectations(trial)])
     assert verdict.ok, f"{case.id}: {verdict.summary}"
 
@@ -124,7 +124,7 @@ def test_a_differentiable_op_has_a_gradient_check(op):
         passed = {name for case in cases for name in case.arguments}
         assert {name for case in cases for name in case.wrt} == passed & set(op.gradient) != set()
     elif op.name not in NOT_DIFFERENTIABLE and main_cell(op).dtype in FLOATS:
-        trial = Trial(cases_of(op, main_cell(op), EAGER, Level.SMOKE)[0], EAGER)
+        trial = PreparedCase(cases_of(op, main_cell(op), EAGER, Level.SMOKE)[0], EAGER)
         takes_floats = any(x.dtype.kind == "f" for x in trial.inputs.values())
         gives_floats = any(dtype in INEXACT for dtype in trial.output_dtypes)
         assert not (takes_floats and gives_floats), "give it a gradient, or list it above"

@@ -12,8 +12,8 @@ from opfarm_ops.domains import const, literal, normal, positive
 from opfarm_ops.dtypes import FLOATS, FORMATS, HALVES, NUMPY, round_to, ulp, widen
 from opfarm_ops.expectations import expectations
 from opfarm_ops.judge import judge
+from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
-from opfarm_ops.trials import Trial
 from opfarm_ops.vocabulary import DType
 
 EAGER = Target("paddle", "eager", "3.3.1")
@@ -29,11 +29,11 @@ MATMUL = Op("product", lambda x, y: x @ y, list, budget=SUMS)
 
 
 def trial_of(op, dtype=F32, target=EAGER, seed=0, **arguments):
-    return Trial(Case(op, dtype, None, arguments, seed=seed), target)
+    return PreparedCase(Case(op, dtype, None, arguments, seed=seed), target)
 
 
 def trial_named(case_id):
-    return Trial(case_from_id(case_id, load_catalog()), EAGER)
+    return PreparedCase(case_from_id(case_id, load_catalog()), EAGER)
 
 
 def right_outputs(trial):

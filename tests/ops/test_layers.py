@@ -9,13 +9,13 @@ from opfarm_ops.cases import case_from_id, cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.dtypes import round_to
 from opfarm_ops.judge import judge
-from opfarm_ops.trials import Trial
-from opfarm_ops.vocabulary import CaseClass, Cell, Check, DType
+from opfarm_ops.prepared_cases import PreparedCase
+from opfarm_ops.vocabulary import CaseClass, CellSpec, Check, DType
 from tests.ops.sampling import EAGER
 
 
 def trial_of(case_id):
-    return Trial(case_from_id(case_id, load_catalog()), EAGER)
+    return PreparedCase(case_from_id(case_id, load_catalog()), EAGER)
 
 
 def tensors_of(trial):
@@ -92,7 +92,7 @@ def test_a_large_mean_fails_only_the_variance_that_squares_it(one_pass):
 @pytest.mark.parametrize("narrow", [False, True])
 def test_a_bias_gradient_fails_only_if_it_is_summed_in_sixteen_bits(dtype, narrow):
     op = load_catalog().ops["layer_norm"]
-    cell = Cell(op.name, "", dtype, "eager", Check.GRADIENT)
+    cell = CellSpec(op.name, "", dtype, "eager", Check.GRADIENT)
     cases = cases_of(op, cell, EAGER, classes=[CaseClass.ORDINARY])
     longest = max(cases, key=lambda case: case.tensors["x"].shape[0])
     trial = trial_of(longest.id.replace("grad(x,weight,bias)", "grad(bias)"))

@@ -14,7 +14,7 @@ from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import dtype_of
 from opfarm_ops.expectations import expectations
 from opfarm_ops.judge import judge
-from opfarm_ops.trials import Trial, as_list
+from opfarm_ops.prepared_cases import PreparedCase, as_list
 from opfarm_ops.vocabulary import Check
 from tests.ops.sampling import EAGER, TORCH, everyday_cases
 
@@ -44,14 +44,16 @@ def test_the_reference_agrees_with_torch_in_float64(name):
     cases = everyday_cases(OPS[name], Check.FORWARD, TORCH, count=12)
     assert cases
     for case in cases:
-        trial = Trial(case, TORCH)
+        trial = PreparedCase(case, TORCH)
         verdict = judge(trial, in_torch(trial))
         assert verdict.ok, f"{case.id}: {verdict.summary}"
 
 
 def loss(trial, name, shift):
     """The outputs weighted by the upstream gradients, with one input moved."""
-    moved = Trial(trial.case, trial.target, {**trial.inputs, name: trial.inputs[name] + shift})
+    moved = PreparedCase(
+        trial.case, trial.target, {**trial.inputs, name: trial.inputs[name] + shift}
+    )
     pairs = zip(trial.upstream, moved.outputs, strict=True)
     return sum(np.vdot(dy, out).real for dy, out in pairs if dy is not None)
 
@@ -61,7 +63,7 @@ def test_the_gradient_agrees_with_finite_differences(name):
     compared = 0
     target = EAGER if everyday_cases(OPS[name], Check.GRADIENT, EAGER, count=1) else TORCH
     for case in everyday_cases(OPS[name], Check.GRADIENT, target, count=6):
-        trial = Trial(case, target)
+        trial = PreparedCase(case, target)
         for tensor, expected in zip(spell(trial).wrt, expectations(trial), strict=True):
             x = trial.inputs[tensor]
             # Equal elements move together, so that ties stay ties.
@@ -104,7 +106,7 @@ EXACT_FUNCTIONS = {
 @pytest.mark.parametrize("call", EXACT_FUNCTIONS)
 def test_the_reference_is_well_within_its_own_budget_of_mpmath_at_hard_points(call):
     case_id = call.replace("X", f"given{HARD_POINTS}[{len(HARD_POINTS)}]")
-    [expected] = expectations(Trial(case_from_id(case_id, load_catalog()), EAGER))
+    [expected] = expectations(PreparedCase(case_from_id(case_id, load_catalog()), EAGER))
     with mpmath.workdps(60):
         exact = np.array(
             [float(mpmath.re(EXACT_FUNCTIONS[call](mpmath.mpf(x)))) for x in HARD_POINTS]

@@ -8,7 +8,7 @@ from opfarm_ops.cases import case_from_id, cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.judge import judge
 from opfarm_ops.planning import cells_of
-from opfarm_ops.trials import Trial
+from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.vocabulary import Check, DType, Level
 from tests.ops.sampling import EAGER
 
@@ -27,7 +27,7 @@ WORKED_EXAMPLES = {
 
 
 def trial_of(case_id):
-    return Trial(case_from_id(case_id, CATALOG), EAGER)
+    return PreparedCase(case_from_id(case_id, CATALOG), EAGER)
 
 
 @pytest.mark.parametrize("case_id", WORKED_EXAMPLES)

@@ -6,12 +6,12 @@ import pytest
 from opfarm_ops.cases import case_from_id
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.judge import judge
-from opfarm_ops.trials import Trial
+from opfarm_ops.prepared_cases import PreparedCase
 from tests.ops.sampling import EAGER
 
 
 def trial_of(case_id):
-    return Trial(case_from_id(case_id, load_catalog()), EAGER)
+    return PreparedCase(case_from_id(case_id, load_catalog()), EAGER)
 
 
 @pytest.mark.parametrize(

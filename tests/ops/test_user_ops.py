@@ -9,8 +9,8 @@ from opfarm_ops.cases import cases_of
 from opfarm_ops.catalog import CatalogError, build_catalog, load_catalog
 from opfarm_ops.judge import judge
 from opfarm_ops.planning import cells_of
+from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
-from opfarm_ops.trials import Trial
 from opfarm_ops.vocabulary import DType
 from opfarm_runner.protocol import Call
 from opfarm_workers.runners import Launcher, RunnerSpec
@@ -27,7 +27,7 @@ def saved(folder, source, name="my_ops.py", encoding="utf-8"):
 def test_the_example_in_the_guide_passes_on_paddle(tmp_path):
     catalog, target = build_catalog([saved(tmp_path, EXAMPLE)]), Target("paddle", "eager")
     trials = [
-        Trial(case, target)
+        PreparedCase(case, target)
         for op in (catalog.resolve("squared_relu"), catalog.resolve("sum_of_squares"))
         for cell in cells_of(op, "paddle", ["eager"])
         if cell.dtype is DType.FLOAT32

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx
 
-from opfarm_models.locations import folder_url
+from opfarm_models.paths import folder_url
 from tests.support.api import ADMIN_TOKEN, WORKER_TOKEN, Api
 from tests.support.services import eventually, free_port
 

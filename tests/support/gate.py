@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from sqlalchemy import select
 
-from opfarm_api.triggers import attending
+from opfarm_api.ci.triggers import processor
 from opfarm_models.tables.outbound import Callback, Turn
 from opfarm_models.tables.triggers import Alarm, Trigger
 from tests.support.scripted import ONE_CELL
@@ -59,7 +59,7 @@ class Gate:
     def attend(self, after=0):
         if after:
             let_pass(self.api, after)
-        attending.attend(self.api.farm)
+        processor.attend(self.api.farm)
 
     def work(self, failing=None, unbuildable=()):
         """Build and run all that waits, and report. `failing` gives a commit's failing op."""

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 
 from fastapi.testclient import TestClient
 
-from opfarm_api import tokens
 from opfarm_api.app import create_app
-from opfarm_api.farm import Farm
-from opfarm_api.scheduling.sweeper import Sweeper
-from opfarm_api.settings import Settings
+from opfarm_api.core import tokens
+from opfarm_api.core.farm import Farm
+from opfarm_api.core.settings import Settings
+from opfarm_api.scheduler.sweeper import Sweeper
 from opfarm_dashboard.app import add_dashboard
 from opfarm_models.messages.tokens import Role
 from opfarm_ops.catalog import load_catalog

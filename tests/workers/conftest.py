@@ -12,8 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import psutil
 import pytest
 
-from opfarm_models.locations import folder_url
 from opfarm_models.messages.workers import WORKER_API
+from opfarm_models.paths import folder_url
 
 
 class ScriptedServer(ThreadingHTTPServer):

@@ -7,10 +7,10 @@ import pytest
 
 from opfarm_models.messages.workers import Health
 from opfarm_workers.devices import discovery
-from opfarm_workers.devices.condition import condition_of
 from opfarm_workers.devices.discovery import cpu_model, discover
+from opfarm_workers.devices.driver_health import condition_of
 from opfarm_workers.environments import Environment, read_interpreters
-from opfarm_workers.runners.environment import environment_for
+from opfarm_workers.runners.env_vars import environment_for
 from opfarm_workers.settings import SetupError, WorkerSettings
 from tests.support.npu_smi import MockNpuSmi
 

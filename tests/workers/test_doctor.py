@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from opfarm_workers.doctor.examination import closed_nodes
-from opfarm_workers.doctor.remedies import explain_refusal, unpaired
+from opfarm_workers.doctor.checks import closed_nodes
+from opfarm_workers.doctor.fixes import explain_refusal, unpaired
 from tests.support.npu_smi import MockNpuSmi
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from opfarm_models.messages.workers import Health, Offer
-from opfarm_workers.devices.benches import SelfTests
-from opfarm_workers.devices.condition import FIT, Condition
-from opfarm_workers.slot.fitness import BackOff, Fitness
+from opfarm_models.messages.workers import Capability, Health
+from opfarm_workers.devices.backend_pool import SelfTests
+from opfarm_workers.devices.driver_health import FIT, Condition
+from opfarm_workers.slot.health import BackOff, DeviceHealth
 
 ALARM = Condition(Health.QUARANTINED, "npu-smi reports Alarm", alarm=True)
 
@@ -13,13 +13,15 @@ class Chip:
 
     def __init__(self):
         self.now, self.broken, self.tested_at = 0, set(), []
-        self.fitness = Fitness(["paddle", "torch"], self.self_test, BackOff(10, lambda: self.now))
+        self.fitness = DeviceHealth(
+            ["paddle", "torch"], self.self_test, BackOff(10, lambda: self.now)
+        )
 
     def self_test(self, names):
         self.tested_at.append(self.now)
         return SelfTests(
             {
-                name: Offer(environment="default", runtime=name, modes=[], versions={})
+                name: Capability(environment="default", runtime=name, modes=[], versions={})
                 for name in names
                 if name not in self.broken
             },

@@ -11,17 +11,17 @@ from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.workers import CaseWork, Health, Lease, ShardReport
 from opfarm_ops.vocabulary import Verdict
 from opfarm_workers.builds.cache import BuildCache
-from opfarm_workers.devices.benches import Benches, SelfTests
-from opfarm_workers.devices.condition import FIT, Condition
-from opfarm_workers.devices.discovery import Device
+from opfarm_workers.devices.backend_pool import BackendPool, SelfTests
+from opfarm_workers.devices.discovery import LocalDevice
+from opfarm_workers.devices.driver_health import FIT, Condition
 from opfarm_workers.environments import Environment, Framework
 from opfarm_workers.execution import DeviceFaultError, DeviceMemoryError, HostFaultError
 from opfarm_workers.settings import WorkerSettings
-from opfarm_workers.slot import shards
-from opfarm_workers.slot.fitness import BackOff, Fitness
+from opfarm_workers.slot import executor
+from opfarm_workers.slot.health import BackOff, DeviceHealth
 
 BASE = Environment("default", sys.executable, "3.11.0", ("onnxruntime",), {}, (), None)
-DEVICE = Device("cpu", "0", "any", (Framework(BASE, "onnxruntime"),))
+DEVICE = LocalDevice("cpu", "0", "any", (Framework(BASE, "onnxruntime"),))
 WORK = CaseWork(cells=[], level="smoke", seed=0, classes=[], repeat=["case"])
 LEASE = Lease(shard=1, job=1, token="t", runtime="onnxruntime", environment="default", work=WORK)
 KEY = "a" * 64
@@ -39,7 +39,7 @@ def cache(settings):
 
 @pytest.fixture(scope="module")
 def benches(settings, cache):
-    with closing(Benches(DEVICE, settings, cache, {})) as benches:
+    with closing(BackendPool(DEVICE, settings, cache, {})) as benches:
         yield benches
 
 
@@ -52,10 +52,10 @@ class Chip:
             dead = SelfTests({}, dict.fromkeys(frameworks, "no answer"))
             return dead if self.dead else benches.self_test(frameworks)
 
-        self.fitness = Fitness(DEVICE.frameworks, self_test, BackOff(3600))
+        self.fitness = DeviceHealth(DEVICE.frameworks, self_test, BackOff(3600))
         assert self.health is Health.HEALTHY
         device = replace(DEVICE, kind="chip")
-        self.shards = shards.Shards(
+        self.shards = executor.Shards(
             device, benches, self.fitness, lambda: self.condition, lambda: self.disk
         )
 
@@ -71,7 +71,7 @@ class Chip:
             found = {"not_passed": {"case": outcome}, "repeats": {"case": list(repeats)}}
             return [CellReport(case_ids=["case"], **cell, **found)]
 
-        self._monkeypatch.setattr(shards, "run_work", run_work)
+        self._monkeypatch.setattr(executor, "run_work", run_work)
 
     def run(self, outcome, build=None):
         self.will_give(outcome)

@@ -13,9 +13,9 @@ QUEUE = queue_for("model")
 # Idles for each line that it reads, and says when a task has woken it. Between those it is busy.
 SLOT = """
 import logging, sys, threading
-from opfarm_workers.slot.tasks import Doorbell, consume
+from opfarm_workers.slot.tasks import WakeSignal, consume
 logging.basicConfig()
-doorbell = Doorbell()
+doorbell = WakeSignal()
 threading.Thread(target=consume, args=(sys.argv[1], "d", "model", doorbell), daemon=True).start()
 for _ in sys.stdin:
     doorbell.idle()

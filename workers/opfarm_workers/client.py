@@ -11,10 +11,10 @@ from typing import TypeVar
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from opfarm_models.messages.builds import Artifact, BuildClaim, BuildOrder, BuildReport
+from opfarm_models.messages.builds import Artifact, BuildClaim, BuildReport, BuildTask
 from opfarm_models.messages.workers import (
     WORKER_API,
-    Claim,
+    ClaimRequest,
     Heartbeat,
     HeartbeatReply,
     Lease,
@@ -69,7 +69,7 @@ class FarmClient:
     def heartbeat(self, heartbeat: Heartbeat) -> HeartbeatReply:
         return _read(self._post("heartbeat", heartbeat), HeartbeatReply)
 
-    def claim(self, claim: Claim) -> Lease | None:
+    def claim(self, claim: ClaimRequest) -> Lease | None:
         response = self._post("claim", claim)
         return _read(response, Lease) if response.content else None
 
@@ -80,11 +80,11 @@ class FarmClient:
         self._post(f"shards/{shard}/return", why)
 
     def goodbye(self, device: str) -> None:
-        self._post("goodbye", Claim(device=device))
+        self._post("goodbye", ClaimRequest(device=device))
 
-    def claim_build(self, claim: BuildClaim) -> BuildOrder | None:
+    def claim_build(self, claim: BuildClaim) -> BuildTask | None:
         response = self._post("builds/claim", claim)
-        return _read(response, BuildOrder) if response.content else None
+        return _read(response, BuildTask) if response.content else None
 
     def report_build(self, build: int, report: BuildReport) -> None:
         self._post(f"builds/{build}/report", report)

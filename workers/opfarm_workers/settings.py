@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from opfarm_models.locations import BrokerUrl, default_data_dir
+from opfarm_models.paths import BrokerUrl, default_data_dir
 
 
 def _split(value: object) -> object:

@@ -12,11 +12,11 @@ from functools import partial
 
 from opfarm_workers import locks
 from opfarm_workers.builds.cache import BuildCache
-from opfarm_workers.children import Service, keep_running
 from opfarm_workers.client import FarmClient
-from opfarm_workers.devices.discovery import CPU, Device, Host, discover
+from opfarm_workers.devices.discovery import CPU, Host, LocalDevice, discover
 from opfarm_workers.environments import Framework
 from opfarm_workers.logs import log_to_stderr
+from opfarm_workers.process_group import Service, keep_running
 from opfarm_workers.runners import LaunchError, Template
 from opfarm_workers.settings import SetupError, WorkerSettings
 
@@ -50,7 +50,7 @@ def serve(settings: WorkerSettings, *, embedded: bool = False) -> bool:
 
 def _services(
     host: Host,
-    devices: list[Device],
+    devices: list[LocalDevice],
     templates: dict[Framework, Template],
     settings: WorkerSettings,
     token: str,
@@ -63,7 +63,7 @@ def _services(
     load_catalog()
     builds = BuildCache(settings.folder, host.environments)
 
-    def slot(device: Device) -> Slot:
+    def slot(device: LocalDevice) -> Slot:
         shared = templates if device.kind == CPU else {}
         return Slot(device, settings, FarmClient(settings.url, token), builds, shared)
 
@@ -98,10 +98,10 @@ def _runnable_host(settings: WorkerSettings) -> Host:
     return host
 
 
-def _take_devices(host: Host, settings: WorkerSettings, held: ExitStack) -> Iterator[Device]:
+def _take_devices(host: Host, settings: WorkerSettings, held: ExitStack) -> Iterator[LocalDevice]:
     """Workers that share a data folder, such as replicas of a container, never share a device."""
 
-    def take(device: Device) -> bool:
+    def take(device: LocalDevice) -> bool:
         lock = locks.try_hold(settings.folder / "locks" / device.id_on(settings.host_name))
         return bool(lock and held.enter_context(lock))
 

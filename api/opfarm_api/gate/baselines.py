@@ -5,13 +5,13 @@ from collections import Counter
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session, aliased, contains_eager
 
+from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.gate import changes
-from opfarm_api.refusals import RefusalError
 from opfarm_models.messages.filters import Paging
 from opfarm_models.messages.jobs import Change, Conclusion
 from opfarm_models.messages.results import Difference
-from opfarm_models.queries import matrix, paging, recording, results
-from opfarm_models.queries.missing import existing
+from opfarm_models.queries import matrix, paging, result_writer, results
+from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import CellKey, Result
 from opfarm_ops.vocabulary import Verdict
@@ -21,7 +21,7 @@ def fix(session: Session, job: Job) -> None:
     """Check a new job's baseline, and pin it to what has run so far."""
     baseline = job.spec.baseline
     if isinstance(baseline, int) and not session.get(Job, baseline):
-        raise RefusalError(f"there is no job {baseline}", "baseline")
+        raise InvalidRequestError(f"there is no job {baseline}", "baseline")
     if not isinstance(baseline, str):
         return
     job.baseline_until = session.scalar(select(func.max(Result.id))) or 0
@@ -30,7 +30,7 @@ def fix(session: Session, job: Job) -> None:
         return
     absent = f"the project {job.project} has no results on the branch {baseline}"
     if branches and baseline != job.branch:  # A misspelt baseline would pass every gate.
-        raise RefusalError(f"{absent}; it has {', '.join(branches[:20])}", "baseline")
+        raise InvalidRequestError(f"{absent}; it has {', '.join(branches[:20])}", "baseline")
     job.notes = [*job.notes, f"{absent} yet, so no failure can be told to be new"]
 
 
@@ -73,8 +73,8 @@ def case_changes(session: Session, before: Result | None, after: Result) -> dict
     quiet = after.counts.keys() <= {Verdict.PASS, Verdict.UNSUPPORTED}
     if quiet and (not before or _ran_alike(before, after)):
         return {}
-    earlier = recording.case_verdicts(session, before) if before else {}
-    return changes.of_cases(earlier, recording.case_verdicts(session, after))
+    earlier = result_writer.case_verdicts(session, before) if before else {}
+    return changes.of_cases(earlier, result_writer.case_verdicts(session, after))
 
 
 def _ran_alike(one: Result, other: Result) -> bool:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from sqlalchemy.orm import Session
 
 from opfarm_api.gate import baselines, changes
-from opfarm_api.suites import files
+from opfarm_api.jobs.suites import file_results
+from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import Change, Conclusion
 from opfarm_models.messages.patterns import CellPattern, glob_matches
-from opfarm_models.messages.wording import counted
-from opfarm_models.queries import jobs, projects, recording
+from opfarm_models.queries import jobs, projects, result_writer
 from opfarm_models.queries.results import view, whole_results
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.projects import KnownFailure
@@ -33,7 +33,7 @@ def review(session: Session, job: Job) -> Review:
     ).all()
     earlier = None
     if job.spec.baseline:
-        earlier = dict(files.stand_ins(session, job)) | baselines.results_for(session, job)
+        earlier = dict(file_results.stand_ins(session, job)) | baselines.results_for(session, job)
     known = projects.known_failures_in_force(session, job.project)
     required = [*job.spec.require, *projects.settings_of(session, job.project).require]
     unconfirmed = []
@@ -80,7 +80,7 @@ def review_import(session: Session, job: Job, batches: Iterable[list[Result]]) -
 def _failing_cases(session: Session, job: Job, result: Result) -> set[str]:
     if result.counts.keys().isdisjoint(job.spec.fail_on):
         return set()
-    cases = recording.case_verdicts(session, result)
+    cases = result_writer.case_verdicts(session, result)
     return {case for case, verdict in cases.items() if verdict in job.spec.fail_on}
 
 
@@ -93,7 +93,7 @@ def _new_cases(session: Session, job: Job, before: Result | None, result: Result
         return set()
     # A kernel that has gone is a regression, though one that was never there is no failure.
     counting = {*job.spec.fail_on, Verdict.UNSUPPORTED}
-    verdicts = recording.case_verdicts(session, result)
+    verdicts = result_writer.case_verdicts(session, result)
     return {c for c, change in by_case.items() if change is Change.NEW and verdicts[c] in counting}
 
 

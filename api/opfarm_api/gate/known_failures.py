@@ -5,15 +5,15 @@ from datetime import timedelta
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from opfarm_api import tokens
-from opfarm_api.farm import Farm
+from opfarm_api.core import tokens
+from opfarm_api.core.errors import InvalidRequestError
+from opfarm_api.core.farm import Farm
 from opfarm_api.jobs.planning import with_catalog_ops
-from opfarm_api.refusals import RefusalError
 from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec
 from opfarm_models.messages.patterns import CellPattern
 from opfarm_models.messages.tokens import Right
 from opfarm_models.queries import projects
-from opfarm_models.queries.missing import existing
+from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.projects import KnownFailure
 from opfarm_models.tables.tokens import Token
@@ -30,7 +30,7 @@ def require_keeper(token: Token) -> None:
 def add(farm: Farm, session: Session, token: Token, spec: KnownFailureSpec) -> KnownFailure:
     count = session.scalars(select(func.count()).where(KnownFailure.project == spec.project)).one()
     if count >= MAX_PER_PROJECT:
-        raise RefusalError(f"a project may have {MAX_PER_PROJECT} known failures", "project")
+        raise InvalidRequestError(f"a project may have {MAX_PER_PROJECT} known failures", "project")
     entry = KnownFailure(**_columns(farm, token, spec))
     session.add(entry)
     session.flush()
@@ -70,7 +70,7 @@ def _columns(farm: Farm, token: Token, spec: KnownFailureSpec) -> dict[str, obje
     require_keeper(token)
     today = now().date()
     if spec.expires and spec.expires < today:
-        raise RefusalError(f"{spec.expires} has passed; today is {today}", "expires")
+        raise InvalidRequestError(f"{spec.expires} has passed; today is {today}", "expires")
     [pattern] = with_catalog_ops(farm.catalog, [spec.pattern], for_suite=True)
     expires = spec.expires or today + DEFAULT_LIFE
     return {**dict(spec), "pattern": pattern, "expires": expires, "author": token.name}

@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import Depends, Path, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from opfarm_api import tokens
-from opfarm_api.farm import Farm
+from opfarm_api.core import tokens
+from opfarm_api.core.farm import Farm
 from opfarm_models.messages.base import MAX_ID
 from opfarm_models.messages.tokens import Role
 from opfarm_models.tables.tokens import Token
@@ -18,13 +18,13 @@ async def _farm(request: Request) -> Farm:
     return farm
 
 
-TheFarm = Annotated[Farm, Depends(_farm)]
+FarmDep = Annotated[Farm, Depends(_farm)]
 PathId = Annotated[int, Path(ge=1, le=MAX_ID)]
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
 def _holder_of(*roles: Role) -> Callable[[Farm, HTTPAuthorizationCredentials | None], Token]:
-    def holder(farm: TheFarm, bearer: _Bearer) -> Token:
+    def holder(farm: FarmDep, bearer: _Bearer) -> Token:
         with farm.reading() as session:
             token = tokens.authenticate(session, bearer.credentials if bearer else None)
         tokens.require_role(token, *roles)
@@ -36,7 +36,7 @@ def _holder_of(*roles: Role) -> Callable[[Farm, HTTPAuthorizationCredentials | N
 _submitter = _holder_of(Role.SUBMITTER)
 
 
-def _reader(farm: TheFarm, bearer: _Bearer) -> None:
+def _reader(farm: FarmDep, bearer: _Bearer) -> None:
     if farm.settings.private:
         _submitter(farm, bearer)
 

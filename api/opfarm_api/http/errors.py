@@ -12,11 +12,11 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from opfarm_api.refusals import RefusalError
+from opfarm_api.core.errors import InvalidRequestError
 from opfarm_models.database import OUTAGES
+from opfarm_models.messages.formatting import field_error
 from opfarm_models.messages.pages import FieldError, Problem
-from opfarm_models.messages.wording import field_error
-from opfarm_models.queries.missing import NotFoundError
+from opfarm_models.queries.lookup import NotFoundError
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ _HEADERS = {
 }
 
 HANDLED = (
-    RefusalError,
+    InvalidRequestError,
     NotFoundError,
     RequestValidationError,
     HTTPException,
@@ -54,9 +54,9 @@ async def respond(request: Request, error: Exception) -> JSONResponse:
 
 def explain(error: Exception) -> tuple[HTTPStatus, Problem]:
     match error:
-        case RefusalError(field=str(field)):
+        case InvalidRequestError(field=str(field)):
             return error.status, _problem([FieldError(field=field, message=error.message)])
-        case RefusalError():
+        case InvalidRequestError():
             return error.status, Problem(detail=error.message)
         case NotFoundError():
             return HTTPStatus.NOT_FOUND, Problem(detail=str(error))

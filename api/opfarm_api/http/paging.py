@@ -5,7 +5,7 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends, Query, Request
 
-from opfarm_api.http.access import TheFarm
+from opfarm_api.http.access import FarmDep
 from opfarm_models.messages.filters import Paging
 from opfarm_models.messages.pages import Page
 from opfarm_models.queries.paging import Slice, by_position
@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 
 
 class _Pager:
-    def __init__(self, request: Request, farm: TheFarm) -> None:
+    def __init__(self, request: Request, farm: FarmDep) -> None:
         self._url = request.url
         self._public_url = farm.settings.public_url
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from opfarm_api.jobs.targets import Target
-from opfarm_api.refusals import RefusalError
+from opfarm_api.core.errors import InvalidRequestError
+from opfarm_api.jobs.placements import Placement
 from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.patterns import ANY, CellPattern, Source, glob_matches, is_glob
 from opfarm_models.messages.workers import CaseWork, Work
 from opfarm_models.tables.jobs import Shard
 from opfarm_ops.catalog import Catalog, UnknownOpError
 from opfarm_ops.planning import cells_of, estimate_cases
-from opfarm_ops.vocabulary import CaseClass, Cell, Level
+from opfarm_ops.vocabulary import CaseClass, CellSpec, Level
 
 # Some seconds of work on a CPU: long beside a claim, short for a job that waits behind it.
 SHARD_CASES = 3000
@@ -24,11 +24,11 @@ def op_names(catalog: Catalog, asked: Sequence[str], field: str = "ops") -> list
             try:
                 names.append(catalog.resolve(text).name)
             except UnknownOpError as error:
-                raise RefusalError(str(error), field) from None
+                raise InvalidRequestError(str(error), field) from None
         elif matched := [name for name in catalog.ops if glob_matches(text, name)]:
             names += matched
         else:
-            raise RefusalError(f"no op matches {text!r}; `opfarm ops` lists them", field)
+            raise InvalidRequestError(f"no op matches {text!r}; `opfarm ops` lists them", field)
     return list(dict.fromkeys(names))
 
 
@@ -45,13 +45,13 @@ def with_catalog_ops(
         except UnknownOpError as error:
             if for_suite or pattern.test != ANY or pattern.source not in (ANY, Source.FARM):
                 return pattern  # A project's own tests may be of ops that the catalog lacks.
-            raise RefusalError(str(error), "require") from None
+            raise InvalidRequestError(str(error), "require") from None
 
     return [named(pattern) for pattern in required]
 
 
 def shards_for(
-    catalog: Catalog, spec: JobSpec, target: Target, keep: Callable[[Target, Cell], bool]
+    catalog: Catalog, spec: JobSpec, target: Placement, keep: Callable[[Placement, CellSpec], bool]
 ) -> Iterator[Shard]:
     """A shard holds one op, so that its results don't depend on what else the job runs."""
     for name in op_names(catalog, spec.ops):
@@ -68,7 +68,7 @@ def shards_for(
             yield shard_on(target, work, weight=cases)
 
 
-def shard_on(target: Target, work: Work, weight: int) -> Shard:
+def shard_on(target: Placement, work: Work, weight: int) -> Shard:
     return Shard(
         runtime=target.runtime,
         environment=target.environment,
@@ -80,8 +80,8 @@ def shard_on(target: Target, work: Work, weight: int) -> Shard:
     )
 
 
-def _batches(cells: list[Cell], level: Level) -> Iterator[tuple[list[Cell], int]]:
-    batch: list[Cell] = []
+def _batches(cells: list[CellSpec], level: Level) -> Iterator[tuple[list[CellSpec], int]]:
+    batch: list[CellSpec] = []
     total = 0
     for cell in cells:
         cases = estimate_cases(cell, level)

@@ -3,16 +3,16 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from opfarm_api.scheduling.eligibility import IN_SERVICE, suits
-from opfarm_models.messages.builds import OrderState
-from opfarm_models.messages.jobs import JobView, Tally
+from opfarm_api.jobs.eligibility import IN_SERVICE, suits
+from opfarm_models.messages.builds import BuildState
+from opfarm_models.messages.jobs import JobCounts, JobView
 from opfarm_models.queries import devices, jobs
-from opfarm_models.queries.missing import existing
+from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
-from opfarm_models.tables.builds import Order
+from opfarm_models.tables.builds import BuildAttempt
 from opfarm_models.tables.jobs import Job, Shard, ShardState
 
-_COPIED = JobView.model_fields.keys() - {*Tally.model_fields, "build", "reason", "seconds_left"}
+_COPIED = JobView.model_fields.keys() - {*JobCounts.model_fields, "build", "reason", "seconds_left"}
 
 
 def of(session: Session, job_id: int) -> JobView:
@@ -45,7 +45,7 @@ def _why_waiting(session: Session, job: Job) -> str:
     waiting = jobs.open_shards(session, job.id)
     if not waiting:
         return f"waiting for its baseline, job {job.spec.baseline}, to end"
-    building = select(Order.host).filter_by(build_id=job.build_id, state=OrderState.BUILDING)
+    building = select(BuildAttempt.host).filter_by(build_id=job.build_id, state=BuildState.BUILDING)
     if hosts := session.scalars(building).all():
         return f"building on {', '.join(hosts)}"
     return _why_no_device(session, job, waiting[0])

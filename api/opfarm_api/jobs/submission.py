@@ -7,20 +7,26 @@ from datetime import timedelta
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from opfarm_api import callbacks, tokens
-from opfarm_api.builds.naming import build_for
-from opfarm_api.farm import Farm
+from opfarm_api.ci import callbacks
+from opfarm_api.core import tokens
+from opfarm_api.core.errors import (
+    ConflictError,
+    ForbiddenError,
+    InvalidRequestError,
+    RateLimitError,
+)
+from opfarm_api.core.farm import Farm
 from opfarm_api.gate import baselines
-from opfarm_api.jobs import ending, planning, targets
-from opfarm_api.refusals import ConflictError, ForbiddenError, RefusalError, TooOftenError
-from opfarm_api.scheduling.eligibility import suits
-from opfarm_api.suites import planning as suite_planning
+from opfarm_api.jobs import completion, placements, planning
+from opfarm_api.jobs.builds import build_for
+from opfarm_api.jobs.eligibility import suits
+from opfarm_api.jobs.suites import planning as suite_planning
 from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.tokens import Right, Role
 from opfarm_models.messages.workers import CaseWork, Health
 from opfarm_models.queries import devices, jobs
-from opfarm_models.queries.missing import existing
+from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Shard
 from opfarm_models.tables.tokens import Token
@@ -60,12 +66,14 @@ def submit(
 
 def _refuse_waiting(session: Session, job: Job) -> None:
     if job.reason:
-        raise RefusalError(f"with no `opfarm up`, the job would be {job.reason}", "wait")
+        raise InvalidRequestError(f"with no `opfarm up`, the job would be {job.reason}", "wait")
     online = [d for d in devices.registered(session) if d.health is not Health.OFFLINE]
     for shard in jobs.open_shards(session, job.id):
         if not any(suits(device, job, shard) for device in online):
             needs = f"{shard.runtime} in the environment {shard.environment}"
-            raise RefusalError(f"no {shard.device_model} that is online has {needs}", "devices")
+            raise InvalidRequestError(
+                f"no {shard.device_model} that is online has {needs}", "devices"
+            )
 
 
 def new_job(spec: JobSpec, submitter: str) -> Job:
@@ -92,10 +100,10 @@ def enqueue(farm: Farm, session: Session, job: Job) -> None:
         return
     try:
         _plan(farm, session, job)
-    except targets.NoDeviceError as error:
+    except placements.NoDeviceError as error:
         if not job.spec.wait:
             advice = f"{error.message}. Set `wait` to queue the job until one registers"
-            raise RefusalError(advice, error.field) from None
+            raise InvalidRequestError(advice, error.field) from None
         job.reason = f"waiting for a device: {error.message}"
 
 
@@ -103,19 +111,19 @@ def _check_subject(farm: Farm, session: Session, spec: JobSpec) -> None:
     if spec.suite:
         suite_planning.listing_for(session, spec)
     elif spec.files:
-        raise RefusalError("only a suite has files; name one", "files")
+        raise InvalidRequestError("only a suite has files; name one", "files")
     elif not planning.op_names(farm.catalog, spec.ops):
-        raise RefusalError("name at least 1 op, or a suite", "ops")
+        raise InvalidRequestError("name at least 1 op, or a suite", "ops")
 
 
 def plan_when_possible(farm: Farm, session: Session, job: Job) -> None:
     """For a job that was accepted with no shards."""
     try:
         _plan(farm, session, job)
-    except targets.NoDeviceError as error:
+    except placements.NoDeviceError as error:
         job.reason = f"waiting for a device: {error.message}"
-    except RefusalError as error:
-        ending.end(session, job, JobState.DONE, Conclusion.ERROR, str(error))
+    except InvalidRequestError as error:
+        completion.end(session, job, JobState.DONE, Conclusion.ERROR, str(error))
 
 
 def approve(farm: Farm, job_id: int) -> Job:
@@ -135,7 +143,7 @@ def cancel(farm: Farm, token: Token, job_id: int) -> Job:
             raise ForbiddenError(f"only an admin or {job.submitter} may cancel job {job_id}")
         if job.state is JobState.DONE:
             raise ConflictError(f"job {job_id} has already ended")
-        ending.cancel(session, job, f"cancelled by {token.name}")
+        completion.cancel(session, job, f"cancelled by {token.name}")
         return job
 
 
@@ -156,13 +164,15 @@ def _plan(farm: Farm, session: Session, job: Job) -> None:
     fingerprint = farm.catalog.fingerprint
     listing = suite_planning.listing_for(session, job.spec) if job.spec.suite else None
     spec = job.spec.model_copy(update={"runtimes": [listing.suite.runtime]} if listing else {})
-    chosen, notes = targets.choose(
+    chosen, notes = placements.choose(
         spec, devices.registered(session), fingerprint, runs_code=job.runs_code
     )
     if job.rerun_of:
         failed = {cell.device_model for cell in jobs.failed_cells(session, job.rerun_of)}
         if absent := failed - {target.model for target in chosen}:
-            raise targets.NoDeviceError(f"{min(absent)} had failures, and can't run now", "devices")
+            raise placements.NoDeviceError(
+                f"{min(absent)} had failures, and can't run now", "devices"
+            )
     if listing:
         shards = [planning.shard_on(target, listing, weight=1) for target in chosen]
     else:
@@ -176,23 +186,27 @@ def _plan(farm: Farm, session: Session, job: Job) -> None:
 
 
 def _case_shards(
-    farm: Farm, session: Session, job: Job, chosen: list[targets.Target]
+    farm: Farm, session: Session, job: Job, chosen: list[placements.Placement]
 ) -> list[Shard]:
     keep = _cell_filter(session, job)
     shards = [s for t in chosen for s in planning.shards_for(farm.catalog, job.spec, t, keep)]
     cells = sum(len(s.work.cells) for s in shards if isinstance(s.work, CaseWork))
     if not cells:
-        raise RefusalError(
+        raise InvalidRequestError(
             "these ops have no cell with these runtimes, dtypes, modes and checks; "
             "`opfarm ops` shows what each has",
             "ops",
         )
     if cells > (limit := farm.settings.max_job_cells):
-        raise RefusalError(f"the job has {cells} cells, and the limit is {limit}; split it", "ops")
+        raise InvalidRequestError(
+            f"the job has {cells} cells, and the limit is {limit}; split it", "ops"
+        )
     return shards
 
 
-def _cell_filter(session: Session, job: Job) -> Callable[[targets.Target, vocabulary.Cell], bool]:
+def _cell_filter(
+    session: Session, job: Job
+) -> Callable[[placements.Placement, vocabulary.CellSpec], bool]:
     if job.rerun_of is None:
         return lambda target, cell: True
     failed = {
@@ -215,4 +229,4 @@ def limit_rate(farm: Farm, session: Session, token: Token) -> None:
     limit = farm.settings.max_jobs_per_minute
     recent = (Job.token_id == token.id, Job.created_at > now() - timedelta(minutes=1))
     if session.scalars(select(func.count()).where(*recent)).one() >= limit:
-        raise TooOftenError(f"a token may submit {limit} jobs a minute")
+        raise RateLimitError(f"a token may submit {limit} jobs a minute")

@@ -10,8 +10,8 @@ from opfarm_cli.commands.run import see_through
 from opfarm_cli.commands.up import keep_serving
 from opfarm_cli.embedded import embedded_farm
 from opfarm_cli.exits import CommandError, Exit
-from opfarm_cli.following import Outputs
-from opfarm_cli.listening import DEFAULT_HOST, DEFAULT_PORT, FarmFolder, listen, until_stopped
+from opfarm_cli.job_watch import Outputs
+from opfarm_cli.sockets import DEFAULT_HOST, DEFAULT_PORT, FarmFolder, listen, until_stopped
 from opfarm_cli.terminal import say
 from opfarm_models.messages.jobs import JobSpec, JobView
 

@@ -20,7 +20,7 @@ from opfarm_cli.exits import Exit
 from opfarm_workers.settings import WorkerSettings
 
 if TYPE_CHECKING:
-    from opfarm_workers.doctor.examination import DeviceFinding, Findings
+    from opfarm_workers.doctor.checks import DeviceFinding, DoctorReport
 
 app = typer.Typer()
 
@@ -40,7 +40,7 @@ def doctor(
 ) -> None:
     """Tell what this host can run and, for what it can't, the cause and the fix."""
     with explaining_setup():
-        from opfarm_workers.doctor.examination import examine
+        from opfarm_workers.doctor.checks import examine
 
         findings = examine(
             WorkerSettings.from_flags(
@@ -58,7 +58,7 @@ def doctor(
         raise typer.Exit(Exit.FAILURE)
 
 
-def _lines(findings: "Findings") -> Iterator[str]:
+def _lines(findings: "DoctorReport") -> Iterator[str]:
     yield _heading("Environments")
     for environment in findings.environments:
         yield f"  {environment.name}: Python {environment.version}, {environment.python}"
@@ -76,7 +76,7 @@ def _device_lines(device: "DeviceFinding") -> Iterator[str]:
         yield f"    {found.runtime} in {found.environment}: {', '.join(found.modes)} ({versions})"
 
 
-def _problem_lines(findings: "Findings") -> Iterator[str]:
+def _problem_lines(findings: "DoctorReport") -> Iterator[str]:
     """Sixteen chips with one problem are shown as one problem."""
     places = defaultdict[tuple[str, str, str], list[str]](list)
     for problem in findings.problems:

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from opfarm_cli import following, terminal
+from opfarm_cli import job_watch, terminal
 from opfarm_cli.commands.run import see_through
 from opfarm_cli.connection import connect
-from opfarm_cli.following import CsvFile, JunitFile, MarkdownFile, Outputs
-from opfarm_cli.listening import interrupt_on_sigterm
+from opfarm_cli.job_watch import CsvFile, JunitFile, MarkdownFile, Outputs
+from opfarm_cli.sockets import interrupt_on_sigterm
 from opfarm_cli.terminal import AsJson
 from opfarm_models.messages.jobs import JobView
 
@@ -48,10 +48,10 @@ def show(
     """Its results so far."""
     with connect(worker_flags=[] if follow else None) as client:
         job = client.get(JobView, f"/jobs/{job_id}")
-        job = following.wait_for(client, job) if follow else job
-        following.report(client, job, Outputs(as_json, junit, csv, markdown))
+        job = job_watch.wait_for(client, job) if follow else job
+        job_watch.report(client, job, Outputs(as_json, junit, csv, markdown))
     if follow:
-        raise typer.Exit(following.exit_status(job))
+        raise typer.Exit(job_watch.exit_status(job))
 
 
 @app.command()

@@ -8,9 +8,9 @@ import typer
 from opfarm_cli import disable_lists, terminal
 from opfarm_cli.connection import connect
 from opfarm_cli.terminal import AsJson
+from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec, KnownFailureView
-from opfarm_models.messages.wording import counted
 
 app = typer.Typer(no_args_is_help=True, help="Failures that still run, but don't fail a job.")
 

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
-from opfarm_cli import following
+from opfarm_cli import job_watch
 from opfarm_cli.client import Client
 from opfarm_cli.connection import connect
 from opfarm_cli.exits import CommandError, Exit
-from opfarm_cli.following import CsvFile, JunitFile, MarkdownFile, Outputs
-from opfarm_cli.listening import interrupt_on_sigterm
+from opfarm_cli.job_watch import CsvFile, JunitFile, MarkdownFile, Outputs
+from opfarm_cli.sockets import interrupt_on_sigterm
 from opfarm_cli.terminal import AsJson
 from opfarm_models.messages.builds import BuildSpec
 from opfarm_models.messages.jobs import JobSpec, JobView
@@ -127,15 +127,15 @@ def run(
 def see_through(client: Client, job: JobView, outputs: Outputs) -> Exit:
     """Follow a job that this command made. It is cancelled if the command is interrupted."""
     try:
-        job = following.wait_for(client, job)
+        job = job_watch.wait_for(client, job)
     except KeyboardInterrupt:
         try:
             client.request("POST", f"/jobs/{job.id}/cancel")
         except CommandError as error:  # It may just have ended, which is no fault of the usage.
             raise CommandError(f"interrupted; {error}") from None
         raise CommandError(f"job {job.id} was cancelled") from None
-    following.report(client, job, outputs)
-    return following.exit_status(job)
+    job_watch.report(client, job, outputs)
+    return job_watch.exit_status(job)
 
 
 def _split(values: Many) -> list[str]:

@@ -6,7 +6,8 @@ import typer
 
 from opfarm_cli import local_farms
 from opfarm_cli.exits import CommandError
-from opfarm_cli.listening import (
+from opfarm_cli.logs import log_to_stderr
+from opfarm_cli.sockets import (
     DEFAULT_HOST,
     DEFAULT_PORT,
     FarmFolder,
@@ -16,7 +17,6 @@ from opfarm_cli.listening import (
     until_stopped,
     url_of,
 )
-from opfarm_cli.logs import log_to_stderr
 
 app = typer.Typer()
 
@@ -26,7 +26,7 @@ def server(
     host: Host = DEFAULT_HOST, port: Port = DEFAULT_PORT, data_dir: FarmFolder = None
 ) -> None:
     """Run the API and the dashboard, on OPFARM_DATABASE_URL and OPFARM_BROKER_URL."""
-    from opfarm_cli.serving import open_farm, serving
+    from opfarm_cli.server_thread import open_farm, serving
 
     log_to_stderr(logging.INFO)
     farm = open_farm(data_dir)

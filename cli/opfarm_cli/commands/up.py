@@ -7,9 +7,9 @@ import typer
 
 from opfarm_cli.commands.worker import Pythons, Runtimes
 from opfarm_cli.embedded import EmbeddedFarm, embedded_farm
-from opfarm_cli.listening import DEFAULT_HOST, DEFAULT_PORT, FarmFolder, Host, Port, until_stopped
 from opfarm_cli.local_farms import TOKEN_FILE
 from opfarm_cli.logs import log_to_stderr
+from opfarm_cli.sockets import DEFAULT_HOST, DEFAULT_PORT, FarmFolder, Host, Port, until_stopped
 
 app = typer.Typer()
 

@@ -3,11 +3,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
 
-from opfarm_api.http.access import TheFarm
-from opfarm_api.refusals import RefusalError
-from opfarm_dashboard import visitors
+from opfarm_api.core.errors import InvalidRequestError
+from opfarm_api.http.access import FarmDep
+from opfarm_dashboard import sessions
 from opfarm_dashboard.rendering import redirect, render
-from opfarm_dashboard.visitors import COOKIE, Actor, require_own_origin
+from opfarm_dashboard.sessions import COOKIE, Actor, require_own_origin
 
 router = APIRouter()
 
@@ -23,26 +23,26 @@ def sign_in_form(request: Request, back: Annotated[str, Query(alias="next")] = "
 @router.post("/sign-in", dependencies=[Depends(require_own_origin)])
 def sign_in(
     request: Request,
-    farm: TheFarm,
+    farm: FarmDep,
     token: Annotated[str, Form()] = "",
     back: Annotated[str, Form()] = "/",
 ) -> Response:
     try:
         with farm.writing() as session:
-            cookie = visitors.sign_in(session, token)
-    except RefusalError as error:
+            cookie = sessions.sign_in(session, token)
+    except InvalidRequestError as error:
         return render(request, "sign_in.html", error.status, back=back, problem=error.message)
     response = redirect(back if _OWN_PATH.fullmatch(back) else "/")
     is_https = (farm.settings.public_url or str(request.url)).startswith("https:")
-    life = int(visitors.LIFE.total_seconds())
+    life = int(sessions.LIFE.total_seconds())
     response.set_cookie(COOKIE, cookie, life, httponly=True, samesite="lax", secure=is_https)
     return response
 
 
 @router.post("/sign-out")
-def sign_out(farm: TheFarm, actor: Actor) -> Response:
+def sign_out(farm: FarmDep, actor: Actor) -> Response:
     with farm.writing() as session:
-        visitors.sign_out(session, actor)
+        sessions.sign_out(session, actor)
     response = redirect("/")
     response.delete_cookie(COOKIE)
     return response

@@ -4,7 +4,7 @@ from unicodedata import east_asian_width
 
 from fastapi import APIRouter, Query, Response
 
-from opfarm_api.http.access import TheFarm
+from opfarm_api.http.access import FarmDep
 from opfarm_dashboard.rendering import HEADERS, TEMPLATES
 from opfarm_models.messages.filters import MatrixFilter
 from opfarm_models.messages.patterns import Source
@@ -18,7 +18,7 @@ _LETTER_WIDTH, _PADDING = 6.6, 14
 
 
 @router.get("/badge.svg")
-def show_badge(farm: TheFarm, wanted: Annotated[MatrixFilter, Query()]) -> Response:
+def show_badge(farm: FarmDep, wanted: Annotated[MatrixFilter, Query()]) -> Response:
     wanted.source = wanted.source or Source.FARM
     with farm.reading() as session:
         squares = matrix.squares(session, wanted).values()

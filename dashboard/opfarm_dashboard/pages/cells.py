@@ -2,14 +2,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from opfarm_api.http.access import PathId, TheFarm
+from opfarm_api.http.access import FarmDep, PathId
 from opfarm_dashboard import charts
 from opfarm_dashboard.rendering import render
 from opfarm_models.messages.base import Id
 from opfarm_models.messages.filters import HistoryFilter, MatrixFilter, ProjectFilter, ResultFilter
 from opfarm_models.messages.results import ResultView
 from opfarm_models.queries import history, matrix, results
-from opfarm_models.queries.missing import existing
+from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.results import Cell
 from opfarm_ops.vocabulary import Verdict
 
@@ -24,7 +24,7 @@ class SquareChoice(MatrixFilter):
 
 @router.get("/cells")
 def show_square(
-    request: Request, farm: TheFarm, choice: Annotated[SquareChoice, Query()]
+    request: Request, farm: FarmDep, choice: Annotated[SquareChoice, Query()]
 ) -> Response:
     """The cells behind one square of the matrix, or of a job."""
     with farm.reading() as session:
@@ -41,7 +41,7 @@ def _worst_first(result: ResultView) -> tuple[int, int]:
 
 @router.get("/cells/{cell_id}")
 def show_cell(
-    request: Request, farm: TheFarm, cell_id: PathId, wanted: Annotated[HistoryFilter, Query()]
+    request: Request, farm: FarmDep, cell_id: PathId, wanted: Annotated[HistoryFilter, Query()]
 ) -> Response:
     wanted = HistoryFilter(
         cell=cell_id, branch=wanted.branch, cursor=wanted.cursor, limit=_RESULTS_SHOWN
@@ -61,7 +61,7 @@ def show_cell(
 
 @router.get("/flaky")
 def show_flaky(
-    request: Request, farm: TheFarm, wanted: Annotated[ProjectFilter, Query()]
+    request: Request, farm: FarmDep, wanted: Annotated[ProjectFilter, Query()]
 ) -> Response:
     with farm.reading() as session:
         return render(request, "flaky.html", page=history.flaky_cells(session, wanted))

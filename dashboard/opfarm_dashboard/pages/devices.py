@@ -2,11 +2,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from opfarm_api import tokens
-from opfarm_api.http.access import TheFarm
-from opfarm_api.scheduling import presence
+from opfarm_api.core import tokens
+from opfarm_api.http.access import FarmDep
+from opfarm_api.scheduler import device_registry
 from opfarm_dashboard.rendering import redirect, render
-from opfarm_dashboard.visitors import Actor
+from opfarm_dashboard.sessions import Actor
 from opfarm_models.messages.base import Name
 from opfarm_models.queries import devices
 
@@ -14,15 +14,15 @@ router = APIRouter()
 
 
 @router.get("/devices")
-def show_devices(request: Request, farm: TheFarm) -> Response:
+def show_devices(request: Request, farm: FarmDep) -> Response:
     with farm.reading() as session:
         return render(request, "devices.html", devices=devices.views(session))
 
 
 @router.post("/devices")
 def drain_or_resume(
-    farm: TheFarm, actor: Actor, device: Annotated[Name, Form()], drained: Annotated[bool, Form()]
+    farm: FarmDep, actor: Actor, device: Annotated[Name, Form()], drained: Annotated[bool, Form()]
 ) -> Response:
     tokens.require_role(actor.token)
-    presence.set_drained(farm, device, drained=drained)
+    device_registry.set_drained(farm, device, drained=drained)
     return redirect("/devices")

@@ -2,8 +2,8 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from opfarm_api.gate.known_failures import DEFAULT_LIFE
-from opfarm_api.http.access import PathId, TheFarm
-from opfarm_api.routes import results as routes
+from opfarm_api.http.access import FarmDep, PathId
+from opfarm_api.http.routes import results as routes
 from opfarm_dashboard.rendering import HEADERS, render
 from opfarm_models.tables.base import now
 
@@ -14,7 +14,7 @@ _MAX_SCRIPT_SHOWN = 200_000
 
 
 @router.get("/failures/{failure_id}")
-def show_failure(request: Request, farm: TheFarm, failure_id: PathId) -> Response:
+def show_failure(request: Request, farm: FarmDep, failure_id: PathId) -> Response:
     failure = routes.get_failure(farm, failure_id)
     return render(
         request,
@@ -27,6 +27,6 @@ def show_failure(request: Request, farm: TheFarm, failure_id: PathId) -> Respons
 
 
 @router.get("/failures/{failure_id}/script")
-def download_script(farm: TheFarm, failure_id: PathId) -> Response:
+def download_script(farm: FarmDep, failure_id: PathId) -> Response:
     name = {"Content-Disposition": f'attachment; filename="repro_{failure_id}.py"'}
     return PlainTextResponse(routes.get_script(farm, failure_id), headers=HEADERS | name)

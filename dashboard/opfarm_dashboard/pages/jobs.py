@@ -3,19 +3,19 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from opfarm_api import tokens
+from opfarm_api.core import tokens
 from opfarm_api.gate import baselines
-from opfarm_api.http.access import PathId, TheFarm
+from opfarm_api.http.access import FarmDep, PathId
+from opfarm_api.http.routes import jobs as routes
 from opfarm_api.jobs import status, submission
-from opfarm_api.routes import jobs as routes
 from opfarm_dashboard import grid
 from opfarm_dashboard.rendering import redirect, render
-from opfarm_dashboard.visitors import Actor
+from opfarm_dashboard.sessions import Actor
 from opfarm_models.causes import by_cause
 from opfarm_models.messages.base import Id
 from opfarm_models.messages.filters import MAX_PAGE, JobFilter, Paging
 from opfarm_models.queries import jobs, matrix, paging, projects, results
-from opfarm_models.queries.missing import NotFoundError
+from opfarm_models.queries.lookup import NotFoundError
 from opfarm_models.tables.builds import Build
 
 router = APIRouter()
@@ -41,7 +41,7 @@ class Pair(ShortPage):
 
 
 @router.get("/jobs")
-def show_jobs(request: Request, farm: TheFarm, wanted: Annotated[JobChoice, Query()]) -> Response:
+def show_jobs(request: Request, farm: FarmDep, wanted: Annotated[JobChoice, Query()]) -> Response:
     with farm.reading() as session:
         page = jobs.page(session, wanted).map(lambda job: status.view(session, job))
         return render(
@@ -51,7 +51,7 @@ def show_jobs(request: Request, farm: TheFarm, wanted: Annotated[JobChoice, Quer
 
 @router.get("/jobs/{job_id}")
 def show_job(
-    request: Request, farm: TheFarm, job_id: PathId, wanted: Annotated[ShortPage, Query()]
+    request: Request, farm: FarmDep, job_id: PathId, wanted: Annotated[ShortPage, Query()]
 ) -> Response:
     with farm.reading() as session:
         job = status.of(session, job_id)
@@ -70,13 +70,13 @@ def show_job(
 
 
 @router.get("/jobs/{job_id}/progress")
-def show_progress(request: Request, farm: TheFarm, job_id: PathId) -> Response:
+def show_progress(request: Request, farm: FarmDep, job_id: PathId) -> Response:
     """The part of a job's page that keeps itself up to date."""
     return render(request, "job_progress.html", job=routes.get_job(farm, job_id))
 
 
 @router.get("/jobs/{job_id}/report.{suffix}")
-def download(farm: TheFarm, job_id: PathId, suffix: str) -> Response:
+def download(farm: FarmDep, job_id: PathId, suffix: str) -> Response:
     """The API's exports, for a browser, which has a cookie and no bearer token."""
     if suffix not in _DOWNLOADS:
         raise NotFoundError(f"a job's report is one of {', '.join(_DOWNLOADS)}")
@@ -86,23 +86,23 @@ def download(farm: TheFarm, job_id: PathId, suffix: str) -> Response:
 
 
 @router.post("/jobs/{job_id}/cancel")
-def cancel(farm: TheFarm, actor: Actor, job_id: PathId) -> Response:
+def cancel(farm: FarmDep, actor: Actor, job_id: PathId) -> Response:
     return redirect(f"/jobs/{submission.cancel(farm, actor.token, job_id).id}")
 
 
 @router.post("/jobs/{job_id}/rerun")
-def rerun(farm: TheFarm, actor: Actor, job_id: PathId) -> Response:
+def rerun(farm: FarmDep, actor: Actor, job_id: PathId) -> Response:
     return redirect(f"/jobs/{submission.rerun(farm, actor.token, job_id).id}")
 
 
 @router.post("/jobs/{job_id}/approve")
-def approve(farm: TheFarm, actor: Actor, job_id: PathId) -> Response:
+def approve(farm: FarmDep, actor: Actor, job_id: PathId) -> Response:
     tokens.require_role(actor.token)
     return redirect(f"/jobs/{submission.approve(farm, job_id).id}")
 
 
 @router.get("/compare")
-def compare(request: Request, farm: TheFarm, pair: Annotated[Pair, Query()]) -> Response:
+def compare(request: Request, farm: FarmDep, pair: Annotated[Pair, Query()]) -> Response:
     with farm.reading() as session:
         page = None
         if pair.job and pair.baseline:

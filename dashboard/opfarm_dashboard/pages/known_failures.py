@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from opfarm_api.gate import known_failures
-from opfarm_api.http.access import PathId, TheFarm
+from opfarm_api.http.access import FarmDep, PathId
 from opfarm_dashboard.rendering import redirect, render
-from opfarm_dashboard.visitors import Actor
+from opfarm_dashboard.sessions import Actor
 from opfarm_models.messages.base import Line
 from opfarm_models.messages.filters import ProjectFilter
 from opfarm_models.messages.known_failures import KnownFailureSpec, Link
@@ -21,7 +21,7 @@ _MAX_GLOB = 200
 
 @router.get("/known-failures")
 def show_known_failures(
-    request: Request, farm: TheFarm, wanted: Annotated[ProjectFilter, Query()]
+    request: Request, farm: FarmDep, wanted: Annotated[ProjectFilter, Query()]
 ) -> Response:
     with farm.reading() as session:
         return render(request, "known_failures.html", page=projects.known_failures(session, wanted))
@@ -29,7 +29,7 @@ def show_known_failures(
 
 @router.post("/failures/{failure_id}/known")
 def mark_as_known(
-    farm: TheFarm,
+    farm: FarmDep,
     actor: Actor,
     failure_id: PathId,
     reason: Annotated[Line, Form(min_length=1)],
@@ -59,7 +59,7 @@ def mark_as_known(
 
 
 @router.post("/known-failures/{entry_id}/remove")
-def remove(farm: TheFarm, actor: Actor, entry_id: PathId) -> Response:
+def remove(farm: FarmDep, actor: Actor, entry_id: PathId) -> Response:
     with farm.writing() as session:
         known_failures.remove(session, actor.token, entry_id)
     return redirect("/known-failures")

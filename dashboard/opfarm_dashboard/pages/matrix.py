@@ -3,8 +3,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from sqlalchemy.orm import Session
 
-from opfarm_api.farm import Farm
-from opfarm_api.http.access import TheFarm
+from opfarm_api.core.farm import Farm
+from opfarm_api.http.access import FarmDep
 from opfarm_dashboard import grid
 from opfarm_dashboard.rendering import link, render
 from opfarm_models.messages.base import Line, Name
@@ -27,7 +27,7 @@ class MatrixChoice(MatrixFilter):
 
 @router.get("/")
 def show_matrix(
-    request: Request, farm: TheFarm, choice: Annotated[MatrixChoice, Query()]
+    request: Request, farm: FarmDep, choice: Annotated[MatrixChoice, Query()]
 ) -> Response:
     with farm.reading() as session:
         names = projects.names(session)

@@ -7,14 +7,14 @@ from fastapi import APIRouter, Depends, Request, Response
 from pydantic import ValidationError
 from starlette.datastructures import ImmutableMultiDict
 
-from opfarm_api import tokens
-from opfarm_api.farm import Farm
+from opfarm_api.core import tokens
+from opfarm_api.core.errors import InvalidRequestError
+from opfarm_api.core.farm import Farm
 from opfarm_api.http import errors
-from opfarm_api.http.access import TheFarm
+from opfarm_api.http.access import FarmDep
 from opfarm_api.jobs import submission
-from opfarm_api.refusals import RefusalError
 from opfarm_dashboard.rendering import redirect, render
-from opfarm_dashboard.visitors import Actor
+from opfarm_dashboard.sessions import Actor
 from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.pages import Problem
 from opfarm_models.queries import devices
@@ -34,20 +34,20 @@ async def _fields(request: Request) -> Fields:
 
 
 @router.get("/submit")
-def submit_form(request: Request, farm: TheFarm) -> Response:
+def submit_form(request: Request, farm: FarmDep) -> Response:
     """The query fills the form in, so that a link can propose a job."""
     return _form(request, farm, request.query_params)
 
 
 @router.post("/submit")
 def submit(
-    request: Request, farm: TheFarm, actor: Actor, fields: Annotated[Fields, Depends(_fields)]
+    request: Request, farm: FarmDep, actor: Actor, fields: Annotated[Fields, Depends(_fields)]
 ) -> Response:
     # Pressing the button twice makes one job; changing the form after going back makes another.
     key = tokens.digest_of(repr(fields.multi_items()))
     try:
         job = submission.submit(farm, actor.token, _spec(fields), idempotency_key=key)
-    except (RefusalError, ValidationError) as error:
+    except (InvalidRequestError, ValidationError) as error:
         return _form(request, farm, fields, *errors.explain(error))
     return redirect(f"/jobs/{job.id}")
 

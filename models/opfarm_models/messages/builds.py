@@ -78,7 +78,7 @@ class BuildClaim(Message):
     installed: list[InstalledBuild] = []
 
 
-class BuildOrder(Message):
+class BuildTask(Message):
     """Make the build `key` runnable over one environment of this host."""
 
     id: int
@@ -100,18 +100,18 @@ class BuildReport(Message):
     compiled: list[Artifact] = Field(default=[], description="Uploaded before this report")
 
 
-class OrderState(StrEnum):
+class BuildState(StrEnum):
     BUILDING = "building"
     READY = "ready"
     FAILED = "failed"
     LOST = "lost"
 
 
-class OrderView(Message):
+class BuildAttemptView(Message):
     host: str
     environment: str
     platform: str
-    state: OrderState
+    state: BuildState
     log: str
     started_at: datetime
 
@@ -121,4 +121,4 @@ class BuildView(Message):
     project: str
     label: str
     spec: BuildSpec
-    orders: list[OrderView] = Field(description="Its latest installations, newest first")
+    orders: list[BuildAttemptView] = Field(description="Its latest installations, newest first")

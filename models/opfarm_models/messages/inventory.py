@@ -10,7 +10,7 @@ from opfarm_models.messages.workers import Health
 from opfarm_ops.vocabulary import DType
 
 
-class OfferView(Message):
+class CapabilityView(Message):
     environment: str
     runtime: str
     modes: list[str]
@@ -24,7 +24,7 @@ class DeviceView(DeviceRef):
     reason: str
     drained: bool
     allows_builds: bool
-    offers: list[OfferView]
+    offers: list[CapabilityView]
     last_seen: datetime
     job: int | None = Field(description="The job whose shard it is running")
     load: float = Field(description="The share of the last hour that it spent on shards")

@@ -8,9 +8,9 @@ from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 
 from opfarm_models.messages.base import AnyCase, Id, Line, Message, Name, Request, Word
 from opfarm_models.messages.builds import BuildSpec, Commit
+from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.patterns import CellPattern, Source
 from opfarm_models.messages.urls import WebUrl
-from opfarm_models.messages.wording import counted
 from opfarm_ops.vocabulary import KERNEL_FAULTS, CaseClass, Check, DType, Level, Verdict
 
 DEFAULT_PROJECT = "default"
@@ -121,7 +121,7 @@ class JobSpec(JobTemplate):
     baseline: Baseline | None = Field(default=None, description="A job's id, or a branch")
 
 
-class Tally(Message):
+class JobCounts(Message):
     counts: dict[Verdict, int] = Field(default={}, description="Cells by verdict")
     changes: dict[Change, int] = Field(default={}, description="Cells by change, once it is done")
     cases: int = 0
@@ -139,7 +139,7 @@ class Tally(Message):
         return f"{size}{verdicts and f': {verdicts}'}.{changes and f' Changes: {changes}.'}"
 
 
-class JobView(Tally):
+class JobView(JobCounts):
     id: int
     state: JobState
     conclusion: Conclusion | None

@@ -119,7 +119,7 @@ class Difference(Message):
     baseline: ResultView | None
 
 
-class CellStory(Message):
+class RegressionRange(Message):
     """A cell on one branch: where it stands, and when that began."""
 
     latest: ResultView | None

@@ -9,7 +9,7 @@ from opfarm_models.messages.base import Log, Message, Name, Sha256, Text
 from opfarm_models.messages.builds import Checkout, InstalledBuild
 from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.suites import Suite, TestReport
-from opfarm_ops.vocabulary import CaseClass, Cell, Level
+from opfarm_ops.vocabulary import CaseClass, CellSpec, Level
 
 WORKER_API = "/api/v1/worker"
 
@@ -25,7 +25,7 @@ class Health(StrEnum):
     OFFLINE = "offline"
 
 
-class Offer(Message):
+class Capability(Message):
     """A runtime that passed its self-test on a device, in one environment."""
 
     environment: Name
@@ -43,12 +43,12 @@ class Registration(Message):
     host: Name
     catalog: Name = Field(description="The fingerprint of the worker's op catalog")
     allows_builds: bool = False
-    offers: list[Offer]
+    offers: list[Capability]
 
 
 class CaseWork(Message):
     kind: Literal["cases"] = "cases"
-    cells: list[Cell]
+    cells: list[CellSpec]
     level: Level
     seed: int
     classes: list[CaseClass]
@@ -110,12 +110,12 @@ class HeartbeatReply(Message):
     )
 
 
-class Claim(Message):
+class ClaimRequest(Message):
     device: Name
     installed: list[InstalledBuild] = []
 
 
-class Findings(Message):
+class WorkResult(Message):
     """Each kind of work fills one of these."""
 
     cells: list[CellReport] = []
@@ -123,7 +123,7 @@ class Findings(Message):
     tests: list[TestReport] = []
 
 
-class ShardReport(Findings):
+class ShardReport(WorkResult):
     """A cell of the shard that is left out does not exist, such as `prim` with no effect."""
 
     token: Name

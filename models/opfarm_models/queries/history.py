@@ -6,9 +6,9 @@ from sqlalchemy import ColumnElement, Tuple, func, select, tuple_
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.filters import HistoryFilter, ProjectFilter
-from opfarm_models.messages.results import CellStory, FlakyCell, ResultView
+from opfarm_models.messages.results import FlakyCell, RegressionRange, ResultView
 from opfarm_models.queries import paging, projects, results
-from opfarm_models.queries.missing import existing
+from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.builds import Build
 from opfarm_models.tables.jobs import Job
@@ -46,7 +46,7 @@ def has_op(session: Session, op: str) -> bool:
     return session.scalar(select(Cell.id).where(Cell.op == op).limit(1)) is not None
 
 
-def story(session: Session, cell_id: int, branch: str | None) -> CellStory:
+def story(session: Session, cell_id: int, branch: str | None) -> RegressionRange:
     cell = existing(session, Cell, cell_id)
     on_branch = results.whole_results().where(
         Result.cell_id == cell_id,
@@ -64,7 +64,7 @@ def story(session: Session, cell_id: int, branch: str | None) -> CellStory:
         bad = first(*since, newest=False)
     else:
         bad = first(Result.verdict.in_([*KERNEL_FAULTS, Verdict.FALLBACK]), newest=False)
-    return CellStory(
+    return RegressionRange(
         latest=first(newest=True),
         last_good=good if bad else None,
         first_bad=bad,

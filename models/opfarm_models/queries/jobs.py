@@ -6,9 +6,9 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.filters import JobFilter
-from opfarm_models.messages.jobs import Change, JobState, Tally
+from opfarm_models.messages.jobs import Change, JobCounts, JobState
 from opfarm_models.queries import paging
-from opfarm_models.queries.missing import existing
+from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.jobs import OPEN_SHARD_STATES, Job, Shard
 from opfarm_models.tables.results import Cell, Result
 from opfarm_ops.vocabulary import Verdict
@@ -39,10 +39,10 @@ def failed_cells(session: Session, job_id: int) -> list[Cell]:
     return list(session.scalars(select(Cell).join(Result).where(Result.job_id == job_id, failed)))
 
 
-def tally(session: Session, job_id: int) -> Tally:
+def tally(session: Session, job_id: int) -> JobCounts:
     groups = (Result.verdict, Result.change, Result.blocking)
     counts, changes = Counter[Verdict](), Counter[Change]()
-    total = Tally()
+    total = JobCounts()
     for verdict, change, blocking, cells, cases in session.execute(
         select(*groups, func.count(), func.sum(Result.cases))
         .where(Result.job_id == job_id)

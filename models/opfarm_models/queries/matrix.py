@@ -29,7 +29,7 @@ _AXES = ("device_model", "device_kind", "runtime", "mode", "environment", "sourc
 
 
 @dataclass
-class Square:
+class MatrixTile:
     """The cells of one op and dtype: its modes, checks and variants."""
 
     counts: Counter[Verdict] = field(default_factory=Counter)
@@ -41,7 +41,7 @@ class Square:
         return Verdict.of_cell(self.counts)
 
 
-Squares = dict[tuple[str, str], Square]
+MatrixTiles = dict[tuple[str, str], MatrixTile]
 
 
 def page(session: Session, wanted: MatrixFilter) -> paging.Slice[MatrixEntry]:
@@ -62,18 +62,18 @@ def latest_results(session: Session, wanted: MatrixFilter) -> list[ResultView]:
     return list(results.views_by_id(session, ids).values())
 
 
-def squares(session: Session, wanted: MatrixFilter) -> Squares:
+def squares(session: Session, wanted: MatrixFilter) -> MatrixTiles:
     return _squares(session, _latest(session, wanted, Cell.op), _has_outcome(wanted))
 
 
-def squares_of_job(session: Session, job_id: int) -> Squares:
+def squares_of_job(session: Session, job_id: int) -> MatrixTiles:
     return _squares(session, select(Cell.op).join(Result).where(Result.job_id == job_id), true())
 
 
-def _squares(session: Session, ops: Select[Any], is_wanted: ColumnElement[bool]) -> Squares:
+def _squares(session: Session, ops: Select[Any], is_wanted: ColumnElement[bool]) -> MatrixTiles:
     groups = (Cell.dtype, Result.verdict)
     query = ops.add_columns(*groups, func.count(), func.count().filter(is_wanted))
-    found: Squares = defaultdict(Square)
+    found: MatrixTiles = defaultdict(MatrixTile)
     for op, dtype, verdict, cells, wanted_cells in session.execute(
         query.group_by(Cell.op, *groups)
     ):

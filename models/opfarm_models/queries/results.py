@@ -16,7 +16,7 @@ from opfarm_models.messages.results import (
     ResultView,
 )
 from opfarm_models.queries import paging
-from opfarm_models.queries.missing import existing
+from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.results import Cell, CellKey, FailureGroup, Result, Setup
 from opfarm_ops.vocabulary import Verdict
 

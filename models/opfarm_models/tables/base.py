@@ -21,7 +21,7 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-class Moment(TypeDecorator[datetime]):
+class UtcDateTime(TypeDecorator[datetime]):
     impl = DateTime(timezone=True)
     cache_ok = True
 
@@ -34,7 +34,7 @@ class Moment(TypeDecorator[datetime]):
         return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
 
 
-class Typed(TypeDecorator[Any]):
+class PydanticJson(TypeDecorator[Any]):
     """JSON that is read back as `shape`. Assign a new value to change it."""
 
     impl = JSON(none_as_null=True)
@@ -68,7 +68,7 @@ class Base(DeclarativeBase):
     type_annotation_map = {
         int: WideInteger,
         str: Text,
-        datetime: Moment,
+        datetime: UtcDateTime,
         list[str]: JSON,
         dict[str, str]: JSON,
         # Plain strings in the database, so that a new member needs no migration.

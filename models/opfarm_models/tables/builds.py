@@ -3,8 +3,8 @@ from datetime import datetime
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from opfarm_models.messages.builds import Artifact, BuildSpec, Compilation, OrderState
-from opfarm_models.tables.base import Base, Serial, Typed, now
+from opfarm_models.messages.builds import Artifact, BuildSpec, BuildState, Compilation
+from opfarm_models.tables.base import Base, PydanticJson, Serial, now
 
 
 class Build(Base):
@@ -13,8 +13,8 @@ class Build(Base):
     id: Mapped[Serial]
     key: Mapped[str] = mapped_column(unique=True)
     project: Mapped[str]
-    spec: Mapped[BuildSpec] = mapped_column(Typed(BuildSpec))
-    compilation: Mapped[Compilation | None] = mapped_column(Typed(Compilation))
+    spec: Mapped[BuildSpec] = mapped_column(PydanticJson(BuildSpec))
+    compilation: Mapped[Compilation | None] = mapped_column(PydanticJson(Compilation))
     created_at: Mapped[datetime] = mapped_column(default=now)
 
     @property
@@ -23,7 +23,7 @@ class Build(Base):
         return ", ".join([*commit, *(w.name for w in self.spec.wheels), *self.spec.requirements])
 
 
-class Order(Base):
+class BuildAttempt(Base):
     """One host's try at installing a build over one of its environments."""
 
     __tablename__ = "build_orders"
@@ -33,7 +33,7 @@ class Order(Base):
     host: Mapped[str]
     environment: Mapped[str]
     platform: Mapped[str]
-    state: Mapped[OrderState] = mapped_column(default=OrderState.BUILDING, index=True)
-    compiled: Mapped[list[Artifact] | None] = mapped_column(Typed(list[Artifact]))
+    state: Mapped[BuildState] = mapped_column(default=BuildState.BUILDING, index=True)
+    compiled: Mapped[list[Artifact] | None] = mapped_column(PydanticJson(list[Artifact]))
     log: Mapped[str] = mapped_column(default="")
     started_at: Mapped[datetime] = mapped_column(default=now)

@@ -2,9 +2,9 @@ from datetime import datetime
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from opfarm_models.messages.inventory import OfferView
+from opfarm_models.messages.inventory import CapabilityView
 from opfarm_models.messages.workers import Health, Probe
-from opfarm_models.tables.base import Base, Typed, now
+from opfarm_models.tables.base import Base, PydanticJson, now
 
 
 class Device(Base):
@@ -16,14 +16,14 @@ class Device(Base):
     host: Mapped[str]
     catalog: Mapped[str]
     allows_builds: Mapped[bool]
-    offers: Mapped[list[OfferView]] = mapped_column(Typed(list[OfferView]))
+    offers: Mapped[list[CapabilityView]] = mapped_column(PydanticJson(list[CapabilityView]))
     # The kernels that each of `offers` has registered, in the same order.
-    kernels: Mapped[list[list[str]]] = mapped_column(Typed(list[list[str]]), deferred=True)
+    kernels: Mapped[list[list[str]]] = mapped_column(PydanticJson(list[list[str]]), deferred=True)
     reported_health: Mapped[Health]
     reported_reason: Mapped[str] = mapped_column(default="")
     drained: Mapped[bool] = mapped_column(default=False)
     # Set while the chip is blamed for a case that another chip of its model gets right.
-    probe: Mapped[Probe | None] = mapped_column(Typed(Probe))
+    probe: Mapped[Probe | None] = mapped_column(PydanticJson(Probe))
     last_seen: Mapped[datetime]
     online_until: Mapped[datetime]
 

@@ -4,10 +4,10 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState, Tally
+from opfarm_models.messages.jobs import Conclusion, JobCounts, JobSpec, JobState
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.workers import Work
-from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, Serial, Typed, now
+from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, PydanticJson, Serial, now
 
 NO_BRANCH = ""
 
@@ -24,7 +24,7 @@ class Job(Base):
     id: Mapped[Serial]
     project: Mapped[str]
     source: Mapped[Source] = mapped_column(default=Source.FARM)
-    spec: Mapped[JobSpec] = mapped_column(Typed(JobSpec))
+    spec: Mapped[JobSpec] = mapped_column(PydanticJson(JobSpec))
     # Copied from `spec`, to be searched and sorted by.
     branch: Mapped[str | None]
     commit: Mapped[str | None] = mapped_column(index=True)
@@ -52,7 +52,7 @@ class Job(Base):
     conclusion: Mapped[Conclusion | None]
     reason: Mapped[str] = mapped_column(default="")
     notes: Mapped[list[str]] = mapped_column(default=list)
-    tally: Mapped[Tally] = mapped_column(Typed(Tally), default=Tally)
+    tally: Mapped[JobCounts] = mapped_column(PydanticJson(JobCounts), default=JobCounts)
     created_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     served_at: Mapped[datetime | None]
@@ -98,7 +98,7 @@ class Shard(Base):
     # One of these must run it, where the job named devices by id.
     only_devices: Mapped[list[str]] = mapped_column(default=list)
     excluded_chips: Mapped[list[str]] = mapped_column(default=list)
-    work: Mapped[Work] = mapped_column(Typed(Work), deferred=True)
+    work: Mapped[Work] = mapped_column(PydanticJson(Work), deferred=True)
     # Its share of the job's progress, and its place in line: the heaviest start first.
     weight: Mapped[int]
     # A second look at failures that the job has already recorded.

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from opfarm_models.messages.forges import SecretName
 from opfarm_models.messages.patterns import CellPattern
 from opfarm_models.messages.projects import ProjectSettings
-from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, Serial, Typed, now
+from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, PydanticJson, Serial, now
 
 
 class Project(Base):
@@ -14,7 +14,7 @@ class Project(Base):
     __tablename__ = "projects"
 
     name: Mapped[str] = mapped_column(primary_key=True)
-    settings: Mapped[ProjectSettings] = mapped_column(Typed(ProjectSettings))
+    settings: Mapped[ProjectSettings] = mapped_column(PydanticJson(ProjectSettings))
 
 
 class Secret(Base):
@@ -34,7 +34,7 @@ class KnownFailure(Base):
 
     id: Mapped[Serial]
     project: Mapped[str] = mapped_column(index=True)
-    pattern: Mapped[CellPattern] = mapped_column(Typed(CellPattern))
+    pattern: Mapped[CellPattern] = mapped_column(PydanticJson(CellPattern))
     cause: Mapped[str]
     reason: Mapped[str]
     link: Mapped[str | None]

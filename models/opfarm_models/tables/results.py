@@ -9,7 +9,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.reports import ErrorMap, FailureSummary
-from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, Serial, Typed
+from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, PydanticJson, Serial
 from opfarm_models.tables.jobs import Job
 from opfarm_ops.vocabulary import CaseClass, Check, Verdict
 
@@ -112,7 +112,7 @@ class Result(Base):
     case_list: Mapped[str] = mapped_column(ForeignKey("case_lists.sha256"))
     # A letter for each case of the list, with the trailing passes left off.
     outcomes: Mapped[str]
-    failing_classes: Mapped[list[CaseClass]] = mapped_column(Typed(list[CaseClass]))
+    failing_classes: Mapped[list[CaseClass]] = mapped_column(PydanticJson(list[CaseClass]))
     reason: Mapped[str]
     worst_error: Mapped[float | None]
     kernels: Mapped[list[str]]
@@ -152,9 +152,11 @@ class FailureGroup(Base):
 
     id: Mapped[Serial]
     result_id: Mapped[int] = mapped_column(ForeignKey("results.id", ondelete="CASCADE"), index=True)
-    summary: Mapped[FailureSummary] = mapped_column(Typed(FailureSummary))
+    summary: Mapped[FailureSummary] = mapped_column(PydanticJson(FailureSummary))
     change: Mapped[Change | None]
-    error_map: Mapped[ErrorMap | None] = mapped_column(Typed(ErrorMap), deferred_group="bulk")
+    error_map: Mapped[ErrorMap | None] = mapped_column(
+        PydanticJson(ErrorMap), deferred_group="bulk"
+    )
     output: Mapped[str] = mapped_column(deferred_group="bulk")
     script: Mapped[str] = mapped_column(deferred_group="bulk")
 

@@ -4,7 +4,7 @@ from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from opfarm_models.messages.tokens import Right, Role
-from opfarm_models.tables.base import Base, Serial, Typed, now
+from opfarm_models.tables.base import Base, PydanticJson, Serial, now
 
 
 class Token(Base):
@@ -13,7 +13,7 @@ class Token(Base):
     id: Mapped[Serial]
     name: Mapped[str]
     role: Mapped[Role]
-    rights: Mapped[list[Right]] = mapped_column(Typed(list[Right]), default=list)
+    rights: Mapped[list[Right]] = mapped_column(PydanticJson(list[Right]), default=list)
     sha256: Mapped[str] = mapped_column(unique=True)
     # Which setting or file it came from: a new value there revokes the old one.
     preset: Mapped[str | None]

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from opfarm_ops.arguments import tensors_in
+from opfarm_ops.binding import Formula
 from opfarm_ops.declaration import Convention, refused
-from opfarm_ops.formulas import Formula
 from opfarm_ops.vocabulary import DType
 
 NO_EMPTY_INPUT = Convention(

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Shape
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import Budget, accumulator
 from opfarm_ops.declaration import Gradient, Op, OpFields
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.conventions import NO_EMPTY_INPUT
-from opfarm_ops.formulas import Formula
 from opfarm_ops.vocabulary import DType
 
 # By the number of spatial axes.

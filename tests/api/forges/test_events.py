@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from opfarm_api.forges import events
-from opfarm_api.refusals import RefusalError
+from opfarm_api.ci.forges import events
+from opfarm_api.core.errors import InvalidRequestError
 from tests.support import webhooks
 
 COMMIT = "c0ffee" + "0" * 34
@@ -58,5 +58,5 @@ def test_an_odd_encoding_loses_no_event(body):
     ids=["empty", "cut short", "nested", "a list", "no commit", "no ref"],
 )
 def test_a_broken_body_is_refused_with_the_cause(body, complaint):
-    with pytest.raises(RefusalError, match=complaint):
+    with pytest.raises(InvalidRequestError, match=complaint):
         read(replace(PUSH, body=body))

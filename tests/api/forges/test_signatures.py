@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
-from opfarm_api.forges.signatures import is_signed
+from opfarm_api.ci.forges.signatures import is_signed
 from tests.support import webhooks
 from tests.support.webhooks import SECRET
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from opfarm_api.suites import imports
+from opfarm_api.jobs.suites import imports
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Shard
 from tests.support.api import ADMIN_TOKEN, bearer

@@ -1,7 +1,7 @@
 import pytest
 
-from opfarm_api.suites import cells
-from opfarm_api.suites.naming import Namer
+from opfarm_api.jobs.suites import cells
+from opfarm_api.jobs.suites.classification import Namer
 from opfarm_models.messages.patterns import names_test
 from opfarm_models.messages.suites import NamingRule
 from opfarm_ops.catalog import load_catalog

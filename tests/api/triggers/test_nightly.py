@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
-from opfarm_api.triggers import attending, nightly
+from opfarm_api.ci.triggers import nightly, processor
 from opfarm_models.messages.projects import Nightly
 from tests.support.gate import let_pass
 from tests.support.scripted import ONE_CELL
@@ -52,7 +52,7 @@ def test_with_no_forge_it_runs_the_branchs_latest_code_over_its_own_packages(sql
     api.submit("add", branch="main", pull_request=3, build={"commit": "b" * 40})
     let_pass(api, YEAR)
     nightly.ring(api.farm)
-    attending.attend(api.farm)
+    processor.attend(api.farm)
     spec = api.items("/jobs")[0]["spec"]
     assert (spec["ops"], spec["baseline"]) == (["tanh"], "main")
     assert (spec["build"]["commit"], spec["build"]["requirements"]) == ("a" * 40, ["paddlepaddle"])

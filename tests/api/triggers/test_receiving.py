@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from opfarm_api.forges.events import MAX_WEBHOOK_BYTES
-from opfarm_api.outbound import turns
-from opfarm_api.triggers import attending
+from opfarm_api.ci.forges.events import MAX_WEBHOOK_BYTES
+from opfarm_api.ci.outbound import locks
+from opfarm_api.ci.triggers import processor
 from tests.support import webhooks
 from tests.support.gate import rsqrt_edit
 
@@ -50,18 +50,18 @@ def test_the_reply_waits_for_no_forge_and_replicas_do_the_rest_once(replicas, fo
         replies = list(pool.map(opened.send, [gate.api, other] * 2))
         assert sum(len(reply.json()["triggers"]) for reply in replies) == 1
         assert forge.calls == []
-        list(pool.map(attending.attend, [gate.api.farm, other.farm] * 2))
+        list(pool.map(processor.attend, [gate.api.farm, other.farm] * 2))
     assert (len(gate.jobs()), len(forge.statuses), len(forge.comments)) == (2, 1, 1)
 
     # The other takes the next turn, and stalls.
-    stalled = turns.HeldTurn(other.farm, "triggers of default")
+    stalled = locks.HeldTurn(other.farm, "triggers of default")
     assert stalled.take()
     gate.deliver(forge.update_pull(rsqrt_edit("again")))
     assert len(gate.jobs()) == 2
-    gate.attend(after=turns.LENGTH.total_seconds())
+    gate.attend(after=locks.LENGTH.total_seconds())
     gate.work()
     assert forge.status()["state"] == "success"
-    with pytest.raises(turns.TurnLostError), stalled.writing():
+    with pytest.raises(locks.TurnLostError), stalled.writing():
         pass
 
 

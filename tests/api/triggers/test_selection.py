@@ -1,7 +1,7 @@
 import pytest
 
-from opfarm_api.triggers.selection import MAX_FILES_READ, Changes, choose
-from opfarm_api.triggers.sources import registered_kernels
+from opfarm_api.ci.triggers.affected_ops import MAX_FILES_READ, Changes, choose
+from opfarm_api.ci.triggers.kernel_sources import registered_kernels
 from opfarm_models.messages.forges import ForgeSettings
 from opfarm_models.messages.patterns import path_matches
 from opfarm_ops.catalog import load_catalog

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from opfarm_models.messages.builds import Artifact, BuildOrder, Checkout, Compilation
+from opfarm_models.messages.builds import Artifact, BuildTask, Checkout, Compilation
 from opfarm_workers.builds.builder import Builder
 from opfarm_workers.builds.cache import BuildCache
 from opfarm_workers.environments import Environment, survey
@@ -71,7 +71,7 @@ class Host:
         usual = {"id": 1, "key": KEY, "environment": "default", "on_base": True, "time_limit": 300}
         empty = {"runtimes": [], "requirements": [], "indexes": [], "compilation": None}
         artifacts = [self.upload(wheel) for wheel in wheels]
-        return self.builder.carry_out(BuildOrder(**usual | empty | order, artifacts=artifacts))
+        return self.builder.carry_out(BuildTask(**usual | empty | order, artifacts=artifacts))
 
     def compile(self, repository, command, files=None, **order):
         checkout = Checkout(

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from opfarm_models.messages.workers import CaseWork
-from opfarm_ops.vocabulary import CaseClass, Cell, Check, DType, Level
-from opfarm_workers.execution import Bench, Limits, run_work
+from opfarm_ops.vocabulary import CaseClass, CellSpec, Check, DType, Level
+from opfarm_workers.execution import Backend, Limits, run_work
 from opfarm_workers.runners import Launcher, RunnerSpec
 from tests.support.scripts import run_script
 
@@ -31,12 +31,12 @@ class ToyDevice:
         (self.folder / "bugs").write_text("\n".join(bugs))
 
     def bench(self, timeout=60, budget=120):
-        return Bench(
+        return Backend(
             self.launcher, "host/0", "toy", runtime="paddle", limits=Limits(timeout, budget)
         )
 
     def run_all(self, *ops, mode="eager", dtype="float32", stop=None, repeat=(), **limits):
-        cells = [Cell(op, "", DType(dtype), mode, Check.FORWARD) for op in ops]
+        cells = [CellSpec(op, "", DType(dtype), mode, Check.FORWARD) for op in ops]
         work = CaseWork(
             cells=cells, level=Level.STANDARD, seed=0, classes=list(CaseClass), repeat=list(repeat)
         )

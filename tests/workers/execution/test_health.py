@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from opfarm_workers.execution import Bench, self_test
+from opfarm_workers.execution import Backend, self_test
 from opfarm_workers.runners import Launcher, RunnerSpec
 
 OPS = ("reshape", "add", "multiply", "rsqrt", "subtract", "divide")
@@ -35,4 +35,4 @@ def test_a_device_fault_fails_the_self_test(toy_chip):
 
 def test_a_runtime_that_does_not_start_fails_the_self_test():
     with Launcher(RunnerSpec(sys.executable, "no_such_module:Runtime")) as launcher:
-        assert "no_such_module" in self_test(Bench(launcher, "host/0", "cpu"))
+        assert "no_such_module" in self_test(Backend(launcher, "host/0", "cpu"))

@@ -6,7 +6,7 @@ from opfarm_ops.catalog import load_catalog
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import Verdict
 from opfarm_runner.protocol import Outcome, Status
-from opfarm_workers.execution.observations import Subject, observe
+from opfarm_workers.execution.case_results import Subject, observe
 
 ZEROS = np.zeros((2, 3), np.float32)
 

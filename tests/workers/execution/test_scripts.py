@@ -1,6 +1,6 @@
 import pytest
 
-from opfarm_workers.execution import failures
+from opfarm_workers.execution import failure_reports
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_runners_words_cannot_become_code_in_a_script(toy):
 
 @pytest.mark.parametrize("limit", ["MAX_SCRIPT_CHARS", "MAX_SHARD_SCRIPT_CHARS"])
 def test_a_script_past_a_limit_is_left_out_and_the_summary_says_so(toy, monkeypatch, limit):
-    monkeypatch.setattr(failures, limit, 10_000)
+    monkeypatch.setattr(failure_reports, limit, 10_000)
     toy.plant("rsqrt crashes_past_5000")
     [failure] = toy.run(budget=0).failures
     assert failure.script == ""

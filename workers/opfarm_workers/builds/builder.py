@@ -6,11 +6,11 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from opfarm_models.messages.builds import Artifact, BuildClaim, BuildOrder, BuildReport
+from opfarm_models.messages.builds import Artifact, BuildClaim, BuildReport, BuildTask
 from opfarm_workers import locks
 from opfarm_workers.builds.cache import BrokenBuildError, Build, BuildCache
 from opfarm_workers.builds.commands import Commands, TimeLimitError
-from opfarm_workers.builds.making import Making
+from opfarm_workers.builds.steps import Making
 from opfarm_workers.client import FarmClient, FarmError, insist
 from opfarm_workers.execution import HostFaultError, StoppedError
 from opfarm_workers.scratch import disk_trouble
@@ -49,7 +49,7 @@ class Builder:
     def leave(self) -> None:
         """The server writes a build off when its host goes silent, or asks for another."""
 
-    def carry_out(self, order: BuildOrder) -> BuildReport:
+    def carry_out(self, order: BuildTask) -> BuildReport:
         log.info("build=%d started, over environment %s", order.id, order.environment)
         commands = Commands(order.time_limit, self._settings.run_as, self._stop)
         try:
@@ -76,7 +76,7 @@ class Builder:
             else:
                 self._stop.wait(_POLL_SECONDS)
 
-    def _install(self, order: BuildOrder, commands: Commands) -> list[Artifact]:
+    def _install(self, order: BuildTask, commands: Commands) -> list[Artifact]:
         build = self._cache.locate(order.key, order.environment)
         if build is None:
             raise HostFaultError(f"this worker has no environment named {order.environment}")
@@ -99,7 +99,7 @@ class Builder:
     def _disk_trouble(self) -> str | None:
         return disk_trouble(self._settings.folder, self._settings.min_free_mb)
 
-    def _claim(self) -> BuildOrder | None:
+    def _claim(self) -> BuildTask | None:
         claim = BuildClaim(
             host=self._settings.host_name, platform=PLATFORM, installed=self._cache.installed()
         )
@@ -109,7 +109,7 @@ class Builder:
             log.debug("%s", error)  # The slots already warn when the server is away.
             return None
 
-    def _report(self, order: BuildOrder, report: BuildReport) -> None:
+    def _report(self, order: BuildTask, report: BuildReport) -> None:
         try:
             insist(lambda: self._client.report_build(order.id, report), self._stop)
         except FarmError as error:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from opfarm_models.messages.builds import BuildOrder
+from opfarm_models.messages.builds import BuildTask
 from opfarm_workers.builds.cache import BrokenBuildError, Build
 from opfarm_workers.builds.commands import Commands
 from opfarm_workers.environments import Environment
@@ -29,7 +29,7 @@ _NO_INDEX_REACHED = re.compile(r"Retrying \(Retry\(total=0|Could not fetch URL|R
 @dataclass(frozen=True)
 class Venv:
     build: Build
-    order: BuildOrder
+    order: BuildTask
     commands: Commands
 
     def create(self) -> None:

@@ -36,7 +36,7 @@ class AscendChip:
 
 
 @dataclass(frozen=True)
-class Device:
+class LocalDevice:
     kind: str
     number: str
     """What tells it from the host's others of its kind. For Ascend, `CARD.CHIP`."""
@@ -71,8 +71,8 @@ class Device:
 @dataclass(frozen=True)
 class Host:
     environments: list[Environment]
-    cpu: Device
-    chips: list[Device]
+    cpu: LocalDevice
+    chips: list[LocalDevice]
     problems: list[str]
     """What could not be looked at, and why."""
 
@@ -90,7 +90,7 @@ def discover(settings: WorkerSettings) -> Host:
         for runtime in environment.runtimes
         if not settings.runtime or runtime in settings.runtime
     )
-    chips: list[Device] = []
+    chips: list[LocalDevice] = []
     if settings.chips != [NO_CHIPS]:
         try:
             chips += _ascend_chips(settings.folder, frameworks, problems)
@@ -98,10 +98,12 @@ def discover(settings: WorkerSettings) -> Host:
             problems.append(str(error))
         chips += _listed_devices(frameworks, settings.run_as, problems)
         chips = choose_chips(chips, settings.chips, problems)
-    return Host(environments, Device(CPU, "0", cpu_model(), frameworks), chips, problems)
+    return Host(environments, LocalDevice(CPU, "0", cpu_model(), frameworks), chips, problems)
 
 
-def choose_chips(chips: list[Device], wanted: Sequence[str], problems: list[str]) -> list[Device]:
+def choose_chips(
+    chips: list[LocalDevice], wanted: Sequence[str], problems: list[str]
+) -> list[LocalDevice]:
     """Apply `--chips`: a kind (`npu`), a card (`3`, `npu3`), a chip (`3.1`) or a range (`0-3`)."""
     for choice in wanted:
         if not any(_is_chosen(chip, choice) for chip in chips):
@@ -117,7 +119,7 @@ def cpu_model(cpuinfo: Path = Path("/proc/cpuinfo")) -> str:
     return platform.machine()
 
 
-def _is_chosen(chip: Device, choice: str) -> bool:
+def _is_chosen(chip: LocalDevice, choice: str) -> bool:
     number = choice.lower().removeprefix(chip.kind.lower()).lstrip(": ")
     card = chip.number.partition(".")[0]
     if span := re.fullmatch(r"(\d{1,9}) ?- ?(\d{1,9})", number):
@@ -142,7 +144,7 @@ def _environments(settings: WorkerSettings, problems: list[str]) -> list[Environ
 
 def _ascend_chips(
     folder: Path, frameworks: tuple[Framework, ...], problems: list[str]
-) -> list[Device]:
+) -> list[LocalDevice]:
     if not (program := ascend.find_npu_smi()):
         return []
     smi = NpuSmi(program, folder)
@@ -151,7 +153,7 @@ def _ascend_chips(
     # A runner's pin replaces this variable, so a limit that the operator set with it applies here.
     visible = os.environ.get("ASCEND_RT_VISIBLE_DEVICES")
     return [
-        Device(
+        LocalDevice(
             kind=NPU,
             number="{}.{}".format(*address),
             model=smi.model(address, listed.name),
@@ -178,7 +180,7 @@ def _logical_ids(smi: NpuSmi, chips: list[Address], problems: list[str]) -> dict
 
 def _listed_devices(
     frameworks: Sequence[Framework], user: str | None, problems: list[str]
-) -> list[Device]:
+) -> list[LocalDevice]:
     """The devices that a framework finds by itself: Paddle's plug-ins, and CUDA."""
     with ThreadPoolExecutor() as pool:
         listings = {
@@ -188,7 +190,7 @@ def _listed_devices(
             for framework in frameworks
             if _may_list_devices(framework)
         }
-    devices: dict[tuple[str, int], Device] = {}
+    devices: dict[tuple[str, int], LocalDevice] = {}
     for framework, listing in listings.items():
         try:
             listed = listing.result()
@@ -196,7 +198,7 @@ def _listed_devices(
             problems.append(f"{framework} can't list its devices: {error}")
             continue
         for one in listed:
-            new = Device(one.kind, str(one.index), one.model, frameworks=(), index=one.index)
+            new = LocalDevice(one.kind, str(one.index), one.model, frameworks=(), index=one.index)
             device = devices.get((one.kind, one.index), new)
             devices[one.kind, one.index] = replace(
                 device, frameworks=(*device.frameworks, framework)

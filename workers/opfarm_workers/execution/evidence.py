@@ -8,7 +8,7 @@ from opfarm_ops.allowances import Allowance
 from opfarm_ops.expectations import Expected, expectations
 from opfarm_ops.judge import Mismatch, judge
 from opfarm_runner.protocol import Array, Call
-from opfarm_workers.execution.observations import Observation
+from opfarm_workers.execution.case_results import Observation
 
 
 @dataclass(frozen=True)

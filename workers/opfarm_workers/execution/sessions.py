@@ -9,16 +9,16 @@ from typing import Self
 
 import numpy as np
 
-from opfarm_ops.trials import Trial
+from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_runner.protocol import Call, Outcome, Status
-from opfarm_workers.execution.bench import Bench
-from opfarm_workers.execution.faults import (
+from opfarm_workers.execution.backend import Backend
+from opfarm_workers.execution.case_results import Observation, Subject, not_judged, observe
+from opfarm_workers.execution.errors import (
     DeviceFaultError,
     DeviceMemoryError,
     HostFaultError,
     StoppedError,
 )
-from opfarm_workers.execution.observations import Observation, Subject, not_judged, observe
 from opfarm_workers.runners import Runner
 
 _BATCH_CASES = 256
@@ -32,7 +32,7 @@ _ECHOED = np.arange(64, dtype=np.float32)
 @dataclass(slots=True)
 class _Ready:
     subject: Subject
-    trial: Trial
+    trial: PreparedCase
     call: Call
     tries: int = 0
 
@@ -42,10 +42,10 @@ class _Ready:
         return sum(array.nbytes for array in arrays if array is not None)
 
 
-class Session:
+class RunnerSession:
     """One runner at a time. Raises the errors of `faults`."""
 
-    def __init__(self, bench: Bench, stop: threading.Event, timeout: float | None = None) -> None:
+    def __init__(self, bench: Backend, stop: threading.Event, timeout: float | None = None) -> None:
         self._bench = bench
         self._stop = stop
         self._timeout = timeout or bench.limits.kernel_timeout

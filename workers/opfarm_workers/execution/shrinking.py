@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from opfarm_ops.judge import judge
+from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.shrinking import smaller
-from opfarm_ops.trials import Trial
 from opfarm_ops.vocabulary import Verdict
 from opfarm_runner.protocol import Array, Status
-from opfarm_workers.execution.findings import Finding
-from opfarm_workers.execution.observations import Observation, Subject
-from opfarm_workers.execution.replaying import OutOfTimeError, Replayer
-from opfarm_workers.execution.sessions import Session
+from opfarm_workers.execution.case_results import Observation, Subject
+from opfarm_workers.execution.failure_groups import Finding
+from opfarm_workers.execution.replay import OutOfTimeError, Replayer
+from opfarm_workers.execution.sessions import RunnerSession
 
 _MOST_CANDIDATES = 150
 _SHARE_OF_BUDGET = 0.1
@@ -24,14 +24,14 @@ def shrink(findings: list[Finding], replayer: Replayer) -> None:
 
     A hang is left as it is: every step towards a smaller one would cost a kill timer.
     """
-    with Session(replayer.bench, replayer.stop) as shared, suppress(OutOfTimeError):
+    with RunnerSession(replayer.bench, replayer.stop) as shared, suppress(OutOfTimeError):
         for finding in sorted(findings, key=lambda finding: finding.shown.subject.plainness):
             if finding.confirmed and finding.verdict is not Verdict.TIMEOUT:
                 replayer.check_time()
                 finding.shown = _shrunk(finding, replayer, shared)
 
 
-def _shrunk(finding: Finding, replayer: Replayer, shared: Session) -> Observation:
+def _shrunk(finding: Finding, replayer: Replayer, shared: RunnerSession) -> Observation:
     def in_fresh_runner(subject: Subject) -> Observation:
         last = replayer.replay([*finding.needs, *[subject] * finding.times])[-1]
         return last if last.subject is subject else _unreached(subject, last)
@@ -94,6 +94,6 @@ def _candidates(failure: Observation, replayer: Replayer) -> Iterator[Subject]:
 def _wrong_elements(failure: Observation, replayer: Replayer) -> Array | None:
     if failure.outcome.status is not Status.OK:
         return None
-    trial = Trial(failure.subject.case, failure.subject.target)
+    trial = PreparedCase(failure.subject.case, failure.subject.target)
     mismatch = judge(trial, failure.outcome.outputs, replayer.bench.allowances).mismatch
     return mismatch.wrong if mismatch else None

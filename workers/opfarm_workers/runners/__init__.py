@@ -1,11 +1,11 @@
 """Starting and supervising runners: the processes in which kernels run."""
 
-from opfarm_workers.runners.environment import runner_environment
+from opfarm_workers.runners.env_vars import runner_environment
 from opfarm_workers.runners.forkserver import LaunchError
 from opfarm_workers.runners.launcher import Launcher, list_devices, list_runtimes
+from opfarm_workers.runners.preload import Template
 from opfarm_workers.runners.runner import Runner
 from opfarm_workers.runners.spec import RunnerSpec
-from opfarm_workers.runners.template import Template
 
 __all__ = [
     "LaunchError",

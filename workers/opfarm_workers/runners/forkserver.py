@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import opfarm_runner
-from opfarm_workers.runners.environment import environment_for
+from opfarm_workers.runners.env_vars import environment_for
 from opfarm_workers.runners.output import OutputPipe, describe_exit
 from opfarm_workers.runners.spec import RunnerSpec
 
@@ -78,7 +78,7 @@ class ForkServer:
         return not self.closed and self._process.poll() is None
 
     def ask(self, *request: object, descriptors: Sequence[int] = (), timeout: float = 0) -> Any:
-        """Call a method of `opfarm_runner.forking.ForkServer`."""
+        """Call a method of `opfarm_runner.fork_server.ForkServer`."""
         with contextlib.suppress(OSError):  # If it has ended, the answer tells why.
             self.send(*request, descriptors=descriptors)
         return self.answer(timeout)

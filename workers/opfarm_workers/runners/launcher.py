@@ -7,10 +7,10 @@ from typing import Any, Self
 
 from opfarm_runner.protocol import Description, FoundDevice
 from opfarm_workers.runners.forkserver import ForkServer, LaunchError
+from opfarm_workers.runners.preload import Template
 from opfarm_workers.runners.process import RunnerProcess
 from opfarm_workers.runners.runner import Runner
 from opfarm_workers.runners.spec import RunnerSpec
-from opfarm_workers.runners.template import Template
 
 
 class Launcher:

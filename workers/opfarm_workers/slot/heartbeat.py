@@ -22,7 +22,7 @@ class _Holding:
     lost: threading.Event = field(default_factory=threading.Event)
 
 
-class Heart:
+class HeartbeatSender:
     """Beats from a thread of its own, so that a long kernel can't cost the device its lease."""
 
     def __init__(self, client: FarmClient, device_id: str, on_beat: Callable[[], object]) -> None:

@@ -10,7 +10,7 @@ from functools import partial
 from http import HTTPStatus
 
 from opfarm_models.messages.workers import (
-    Claim,
+    ClaimRequest,
     Health,
     Lease,
     Probe,
@@ -21,17 +21,17 @@ from opfarm_models.messages.workers import (
 from opfarm_ops.catalog import load_catalog
 from opfarm_workers.builds.cache import BuildCache
 from opfarm_workers.client import FarmClient, FarmError, RefusedError, insist
-from opfarm_workers.devices.benches import Benches
-from opfarm_workers.devices.condition import Condition, condition_of
-from opfarm_workers.devices.discovery import Device
+from opfarm_workers.devices.backend_pool import BackendPool
+from opfarm_workers.devices.discovery import LocalDevice
+from opfarm_workers.devices.driver_health import Condition, condition_of
 from opfarm_workers.environments import Framework
 from opfarm_workers.runners import Template
 from opfarm_workers.scratch import disk_trouble
 from opfarm_workers.settings import WorkerSettings
 from opfarm_workers.slot import tasks
-from opfarm_workers.slot.fitness import BackOff, Fitness
-from opfarm_workers.slot.heartbeat import Heart
-from opfarm_workers.slot.shards import Shards
+from opfarm_workers.slot.executor import Shards
+from opfarm_workers.slot.health import BackOff, DeviceHealth
+from opfarm_workers.slot.heartbeat import HeartbeatSender
 
 _READING_LASTS = 10.0
 
@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 class Slot:
     def __init__(
         self,
-        device: Device,
+        device: LocalDevice,
         settings: WorkerSettings,
         client: FarmClient,
         builds: BuildCache,
@@ -53,10 +53,10 @@ class Slot:
         self._client = client
         self._builds = builds
         self._stopping = threading.Event()
-        self._doorbell = tasks.Doorbell()
-        self._heart = Heart(client, self._id, on_beat=self._after_heartbeat)
-        self._benches = Benches(device, settings, builds, templates)
-        self._fitness = Fitness(
+        self._doorbell = tasks.WakeSignal()
+        self._heart = HeartbeatSender(client, self._id, on_beat=self._after_heartbeat)
+        self._benches = BackendPool(device, settings, builds, templates)
+        self._fitness = DeviceHealth(
             device.frameworks, self._benches.self_test, BackOff(settings.retest_seconds)
         )
         self._shards = Shards(
@@ -167,7 +167,7 @@ class Slot:
             return None
         installed = self._builds.installed() if self._settings.allow_builds else []
         try:
-            return self._client.claim(Claim(device=self._id, installed=installed))
+            return self._client.claim(ClaimRequest(device=self._id, installed=installed))
         except FarmError as error:
             log.warning("could not claim: %s", error)
             return None

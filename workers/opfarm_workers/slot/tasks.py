@@ -15,7 +15,7 @@ _RESTART_PAUSE = 0.2
 log = logging.getLogger(__name__)
 
 
-class Doorbell:
+class WakeSignal:
     """Passes a task from Celery's thread to the slot's own, which alone touches the device."""
 
     def __init__(self) -> None:
@@ -43,7 +43,7 @@ class Doorbell:
             self._idle = self._rung = False
 
 
-def consume(broker_url: str, device_id: str, device_model: str, doorbell: Doorbell) -> None:
+def consume(broker_url: str, device_id: str, device_model: str, doorbell: WakeSignal) -> None:
     """Serve the model's queue for as long as the process lives."""
     queue = queue_for(device_model)
     app = _app(broker_url, queue, doorbell)
@@ -67,7 +67,7 @@ def consume(broker_url: str, device_id: str, device_model: str, doorbell: Doorbe
         time.sleep(_RESTART_PAUSE)
 
 
-def _app(broker_url: str, queue: str, doorbell: Doorbell) -> Celery:
+def _app(broker_url: str, queue: str, doorbell: WakeSignal) -> Celery:
     app = celery_app(broker_url)
 
     def claim() -> None:

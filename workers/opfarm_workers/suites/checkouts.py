@@ -12,19 +12,19 @@ from opfarm_models.messages.suites import MAX_SUITE_FILES
 from opfarm_models.messages.workers import ListingWork
 from opfarm_workers.builds.checkout import check_out
 from opfarm_workers.builds.commands import Commands, TimeLimitError
-from opfarm_workers.execution import Bench, HostFaultError
+from opfarm_workers.execution import Backend, HostFaultError
 
 _KEPT = 4
 _FETCH_SECONDS = 1800
 
 
-def scratch_of(bench: Bench) -> Path:
+def scratch_of(bench: Backend) -> Path:
     assert bench.launcher.spec.scratch, "a slot gives each of its benches a folder"
     bench.launcher.spec.scratch.mkdir(parents=True, exist_ok=True)
     return bench.launcher.spec.scratch
 
 
-def pristine(checkout: Checkout, bench: Bench, stop: threading.Event) -> Path:
+def pristine(checkout: Checkout, bench: Backend, stop: threading.Event) -> Path:
     kept = scratch_of(bench) / "checkouts"
     kept.mkdir(mode=0o700, exist_ok=True)
     folder = kept / hashlib.sha256(checkout.model_dump_json().encode()).hexdigest()[:16]
@@ -49,7 +49,7 @@ def _fetch(checkout: Checkout, folder: Path, stop: threading.Event) -> None:
         source.rename(folder)
 
 
-def list_files(work: ListingWork, bench: Bench, stop: threading.Event) -> list[str]:
+def list_files(work: ListingWork, bench: Backend, stop: threading.Event) -> list[str]:
     """The suite's files; one more than the limit, if there are too many."""
     root = pristine(work.checkout, bench, stop)
     paths = (Path(folder, name) for folder, _, names in os.walk(root) for name in names)

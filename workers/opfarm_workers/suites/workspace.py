@@ -18,9 +18,9 @@ from opfarm_models.messages.suites import MAX_OUTPUT_CHARS
 from opfarm_models.messages.workers import FileWork
 from opfarm_runner import journal
 from opfarm_workers.builds.commands import Commands, TimeLimitError
-from opfarm_workers.execution import Bench
+from opfarm_workers.execution import Backend
 from opfarm_workers.runners import RunnerSpec
-from opfarm_workers.runners.environment import environment_for
+from opfarm_workers.runners.env_vars import environment_for
 from opfarm_workers.suites import checkouts
 
 JOURNAL_MODULE = "opfarm_journal"
@@ -127,7 +127,7 @@ def _pinning(spec: RunnerSpec, variables: Mapping[str, str]) -> dict[str, str]:
 
 
 @contextmanager
-def workspace_for(work: FileWork, bench: Bench, stop: threading.Event) -> Iterator[Workspace]:
+def workspace_for(work: FileWork, bench: Backend, stop: threading.Event) -> Iterator[Workspace]:
     checkout, scratch = checkouts.pristine(work.checkout, bench, stop), checkouts.scratch_of(bench)
     with tempfile.TemporaryDirectory(
         prefix="suite-", dir=scratch, ignore_cleanup_errors=True

@@ -7,13 +7,15 @@ from typing import Any, Unpack
 import numpy as np
 import scipy
 
+from opfarm_ops.binding import Formula, signature_of
 from opfarm_ops.budgets import DERIVATIVE, SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import COMMON_REALS, FORMATS, Array
 from opfarm_ops.families.conventions import since
 from opfarm_ops.families.elementwise.family import Options, unary
-from opfarm_ops.families.elementwise.leeway import (
+from opfarm_ops.families.elementwise.sampling import Attributes
+from opfarm_ops.families.elementwise.tolerances import (
     COMPOSITE,
     SLOPE_FROM_RESULT,
     SQUARES_LARGE_X,
@@ -21,8 +23,6 @@ from opfarm_ops.families.elementwise.leeway import (
     cancelling,
     cancelling_slope,
 )
-from opfarm_ops.families.elementwise.sampling import Attributes
-from opfarm_ops.formulas import Formula, signature_of
 from opfarm_ops.samples import OMITTED
 
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772

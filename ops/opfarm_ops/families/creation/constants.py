@@ -10,8 +10,8 @@ from opfarm_ops.budgets import EXACT
 from opfarm_ops.declaration import Op
 from opfarm_ops.domains import const, literal, normal
 from opfarm_ops.dtypes import ALL, COMPLEX, INEXACT, NUMPY, Array
-from opfarm_ops.families.contents import BROAD_SHAPES, CORE_SHAPES, fill_values, whole_range
-from opfarm_ops.families.extents import extent_forms, ints, is_plain, onnx_extents
+from opfarm_ops.families.copy_samples import BROAD_SHAPES, CORE_SHAPES, fill_values, whole_range
+from opfarm_ops.families.shape_arguments import extent_forms, ints, is_plain, onnx_extents
 from opfarm_ops.samples import Sample, broad, core, invalid, smoke
 from opfarm_ops.vocabulary import DType
 

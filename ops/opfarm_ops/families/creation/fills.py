@@ -11,7 +11,7 @@ from opfarm_ops.budgets import EXACT, Budget
 from opfarm_ops.declaration import Op, refused
 from opfarm_ops.domains import const, normal
 from opfarm_ops.dtypes import ALL, INDICES, INEXACT, LIMITS, NUMPY, WIDE_FLOATS, Array
-from opfarm_ops.families.contents import any_tensors, fill_values
+from opfarm_ops.families.copy_samples import any_tensors, fill_values
 from opfarm_ops.families.layout.family import eager_only, float_attributes
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK

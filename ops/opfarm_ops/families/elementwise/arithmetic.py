@@ -7,15 +7,15 @@ from typing import Any, Unpack
 import numpy as np
 
 from opfarm_ops.arguments import Tensor, Values
+from opfarm_ops.binding import Formula, Scope
 from opfarm_ops.budgets import DERIVATIVE, EXACT, SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import edges, nonzero, normal, steps
 from opfarm_ops.dtypes import ALL, COMPLEX, INEXACT, INTEGERS, NUMBERS, REALS, Array
 from opfarm_ops.families.conventions import since
 from opfarm_ops.families.elementwise.family import Options, elementwise
-from opfarm_ops.families.elementwise.leeway import cancelling, near_a_whole_number, squares
 from opfarm_ops.families.elementwise.operands import DIVISIBLE, by_operands, small_divisors
-from opfarm_ops.formulas import Formula, Scope
+from opfarm_ops.families.elementwise.tolerances import cancelling, near_a_whole_number, squares
 from opfarm_ops.samples import Sample, broad, core
 from opfarm_ops.vocabulary import DType
 

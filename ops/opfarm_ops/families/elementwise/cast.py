@@ -17,7 +17,6 @@ from opfarm_ops.domains import (
     specials,
     wide,
 )
-from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import (
     ALL,
     COMPLEX,
@@ -33,6 +32,7 @@ from opfarm_ops.dtypes import (
     ulp,
     widen,
 )
+from opfarm_ops.rng import Draw
 from opfarm_ops.samples import Sample, broad, core, smoke, thorough
 from opfarm_ops.shapes import HIGH_RANK, LONG
 from opfarm_ops.vocabulary import CaseClass, DType

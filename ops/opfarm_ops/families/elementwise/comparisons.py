@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Values, values
+from opfarm_ops.binding import Formula
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import TIES, at_least, normal, sprinkled
-from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import (
     ALL,
     BOOL,
@@ -23,9 +23,9 @@ from opfarm_ops.dtypes import (
     Array,
 )
 from opfarm_ops.families.elementwise.family import binary, maths
-from opfarm_ops.families.elementwise.leeway import ONE_SHAPE
 from opfarm_ops.families.elementwise.operands import by_operands, integer_y
-from opfarm_ops.formulas import Formula
+from opfarm_ops.families.elementwise.tolerances import ONE_SHAPE
+from opfarm_ops.rng import Draw
 from opfarm_ops.samples import OMITTED
 from opfarm_ops.vocabulary import DType
 

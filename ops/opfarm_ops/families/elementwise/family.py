@@ -6,11 +6,11 @@ from typing import Any, Unpack, cast
 import numpy as np
 
 from opfarm_ops.arguments import Values
+from opfarm_ops.binding import Formula, Scope
 from opfarm_ops.declaration import Convention, Op, OpFields
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import COMMON_REALS, FORMATS, Array
 from opfarm_ops.families.elementwise.sampling import Attributes, Confine, Sampler
-from opfarm_ops.formulas import Formula, Scope
 from opfarm_ops.vocabulary import DType
 
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Tensor, Values, values
+from opfarm_ops.binding import Formula
 from opfarm_ops.domains import const, edge_numbers, nonzero, normal
-from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import LIMITS, Array
 from opfarm_ops.families.elementwise.sampling import Confine
-from opfarm_ops.formulas import Formula
+from opfarm_ops.rng import Draw
 from opfarm_ops.samples import Sample, broad, core
 from opfarm_ops.vocabulary import CaseClass, DType
 

@@ -11,7 +11,6 @@ from opfarm_ops.arguments import values
 from opfarm_ops.budgets import DERIVATIVE, SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention
 from opfarm_ops.domains import integers, nonzero, normal, positive, uniform
-from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import (
     COMMON_NUMBERS,
     COMMON_REALS,
@@ -25,13 +24,14 @@ from opfarm_ops.dtypes import (
     Array,
 )
 from opfarm_ops.families.elementwise.family import binary, maths
-from opfarm_ops.families.elementwise.leeway import (
+from opfarm_ops.families.elementwise.operands import by_operands, integer_y
+from opfarm_ops.families.elementwise.tolerances import (
     COMPOSITE,
     SLOPE_FROM_RESULT,
     cancelling,
     cancelling_slope,
 )
-from opfarm_ops.families.elementwise.operands import by_operands, integer_y
+from opfarm_ops.rng import Draw
 from opfarm_ops.samples import OMITTED
 from opfarm_ops.vocabulary import DType
 

@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import DERIVATIVE, EXACT, SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import nonzero, normal, positive, wide
@@ -23,14 +24,13 @@ from opfarm_ops.dtypes import (
 )
 from opfarm_ops.families.conventions import since
 from opfarm_ops.families.elementwise.family import Options, binary, maths
-from opfarm_ops.families.elementwise.leeway import (
+from opfarm_ops.families.elementwise.operands import DIVISIBLE, by_minus_one, by_operands
+from opfarm_ops.families.elementwise.tolerances import (
     ADDS_AN_AXIS,
     COMPOSITE,
     cancelling_slope,
     near_a_whole_number,
 )
-from opfarm_ops.families.elementwise.operands import DIVISIBLE, by_minus_one, by_operands
-from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, core
 from opfarm_ops.vocabulary import DType
 

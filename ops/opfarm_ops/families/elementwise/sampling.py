@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from opfarm_ops.arguments import Shape, Tensor, Values
+from opfarm_ops.binding import Formula
 from opfarm_ops.domains import (
     SPECIAL_NUMBERS,
     TIES,
@@ -22,7 +23,6 @@ from opfarm_ops.domains import (
     wide,
 )
 from opfarm_ops.dtypes import COMPLEX, FLOATS, HALVES, LIMITS
-from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import Sample, Tier, broad, core, invalid, pairwise, smoke, thorough
 from opfarm_ops.shapes import BROADCASTS, EMPTY, EMPTY_BROADCASTS, HIGH_RANK, SIZES
 from opfarm_ops.vocabulary import DType

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Tensor
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import DERIVATIVE, EXACT, SAME_VALUE
 from opfarm_ops.declaration import Convention, Op, refused
 from opfarm_ops.domains import const, mask, normal, uniform
 from opfarm_ops.dtypes import ALL, COMMON_REALS, FLOATS, FORMATS, HALVES, LIMITS, REALS, Array
 from opfarm_ops.families.elementwise.family import binary, elementwise, unary
-from opfarm_ops.families.elementwise.leeway import cancelling
-from opfarm_ops.formulas import Formula
+from opfarm_ops.families.elementwise.tolerances import cancelling
 from opfarm_ops.samples import OMITTED, Sample, core
 from opfarm_ops.vocabulary import DType
 

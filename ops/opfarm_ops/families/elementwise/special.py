@@ -7,18 +7,18 @@ import numpy as np
 import scipy
 
 from opfarm_ops.arguments import Values
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import at_least, positive, uniform
 from opfarm_ops.dtypes import FLOATS, FORMATS, HALVES, Array
 from opfarm_ops.families.elementwise.family import elementwise, maths
-from opfarm_ops.families.elementwise.leeway import (
+from opfarm_ops.families.elementwise.tolerances import (
     ADDS_AN_AXIS,
     ONE_SHAPE,
     cancelling,
     cancelling_slope,
 )
-from opfarm_ops.formulas import Formula
 from opfarm_ops.vocabulary import DType
 
 _SERIES = Budget(ulps=16, half_ulps=2, reason="a Chebyshev series of up to 30 terms, times exp(x)")

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Values
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Op
 from opfarm_ops.domains import normal, uniform
 from opfarm_ops.dtypes import COMMON_NUMBERS, FLOATS, INEXACT
 from opfarm_ops.families.elementwise.family import binary, maths
-from opfarm_ops.families.elementwise.leeway import (
+from opfarm_ops.families.elementwise.tolerances import (
     COMPOSITE,
     SLOPE_FROM_RESULT,
     SQUARES_LARGE_X,
@@ -21,7 +22,6 @@ from opfarm_ops.families.elementwise.leeway import (
     cancelling_slope,
     squares,
 )
-from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED
 from opfarm_ops.vocabulary import DType
 

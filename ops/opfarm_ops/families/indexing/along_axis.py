@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import EXACT, SAME_VALUE, SCATTERED_SUMS, Budget
 from opfarm_ops.declaration import Convention, refused, require
 from opfarm_ops.domains import index, integers, normal, positive, specials, uniform
@@ -20,7 +21,6 @@ from opfarm_ops.families.indexing.indices import (
     written,
 )
 from opfarm_ops.families.layout.family import copying
-from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG, SIZES
 from opfarm_ops.vocabulary import DType

@@ -12,8 +12,8 @@ import numpy as np
 from opfarm_ops.arguments import Tensor, tensors_in, values
 from opfarm_ops.declaration import Convention, refused, require
 from opfarm_ops.domains import index, literal
-from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import Array
+from opfarm_ops.rng import Draw
 from opfarm_ops.vocabulary import DType
 
 

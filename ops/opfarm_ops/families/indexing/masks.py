@@ -10,7 +10,7 @@ from opfarm_ops.budgets import SUMS
 from opfarm_ops.declaration import Convention, refused, require
 from opfarm_ops.domains import const, integers, mask, normal, planted
 from opfarm_ops.dtypes import COMPLEX, Array
-from opfarm_ops.families.contents import fill_values
+from opfarm_ops.families.copy_samples import fill_values
 from opfarm_ops.families.layout.family import copying
 from opfarm_ops.samples import OMITTED, Sample, Tier, broad, core, invalid, smoke
 from opfarm_ops.shapes import BROADCASTS, EMPTY, EMPTY_BROADCASTS, HIGH_RANK, SIZES

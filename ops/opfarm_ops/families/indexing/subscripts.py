@@ -9,13 +9,13 @@ from opfarm_ops.arguments import Shape, Tensor, map_tensors
 from opfarm_ops.budgets import SCATTERED_SUMS, SUMS
 from opfarm_ops.declaration import refused
 from opfarm_ops.domains import index, literal, mask, normal
-from opfarm_ops.families.contents import fill_values
+from opfarm_ops.families.copy_samples import fill_values
 from opfarm_ops.families.indexing.indices import negative_index, unique_index, written
 from opfarm_ops.families.layout.family import copying
+from opfarm_ops.prepared_cases import as_list
 from opfarm_ops.samples import Sample, Tier, broad, core, invalid, smoke, thorough
 from opfarm_ops.shapes import HIGH_RANK, SIZES
 from opfarm_ops.targets import Target
-from opfarm_ops.trials import as_list
 from opfarm_ops.vocabulary import DType
 
 _AT: Any = np.s_

@@ -12,10 +12,10 @@ from opfarm_ops.arguments import Tensor
 from opfarm_ops.declaration import refused, require
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.contents import any_tensors
 from opfarm_ops.families.conventions import rank_limit
-from opfarm_ops.families.extents import ints, onnx_ints
+from opfarm_ops.families.copy_samples import any_tensors
 from opfarm_ops.families.layout.family import copying, eager_only
+from opfarm_ops.families.shape_arguments import ints, onnx_ints
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG, SIZES
 

@@ -9,13 +9,13 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from opfarm_ops.arguments import Arguments, Tensor, Values, class_of, map_tensors, tensors_in
+from opfarm_ops.binding import Formula, Scope
 from opfarm_ops.budgets import EXACT, SAME_VALUE
 from opfarm_ops.declaration import Op, OpFields, refused
 from opfarm_ops.domains import literal
 from opfarm_ops.dtypes import ALL, INEXACT
-from opfarm_ops.families.contents import fill_values, whole_range
 from opfarm_ops.families.conventions import NO_EMPTY_INPUT
-from opfarm_ops.formulas import Formula, Scope
+from opfarm_ops.families.copy_samples import fill_values, whole_range
 from opfarm_ops.gradients import gathered
 from opfarm_ops.samples import Sample, Tier
 from opfarm_ops.vocabulary import CaseClass, DType

@@ -10,8 +10,8 @@ from opfarm_ops.arguments import Shape, Tensor
 from opfarm_ops.declaration import refused, require
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.extents import ints, onnx_ints
 from opfarm_ops.families.layout.family import copying
+from opfarm_ops.families.shape_arguments import ints, onnx_ints
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import HIGH_RANK, LENGTHS, SIZES
 

@@ -11,8 +11,8 @@ from opfarm_ops.budgets import SCATTERED_SUMS
 from opfarm_ops.declaration import refused, require
 from opfarm_ops.domains import literal, normal
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.extents import ints, onnx_ints
 from opfarm_ops.families.layout.family import copying, float_attributes
+from opfarm_ops.families.shape_arguments import ints, onnx_ints
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import LENGTHS, LONG, SIZES
 from opfarm_ops.vocabulary import DType

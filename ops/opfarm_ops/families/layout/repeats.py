@@ -12,8 +12,8 @@ from opfarm_ops.declaration import require
 from opfarm_ops.domains import integers, literal, normal
 from opfarm_ops.dtypes import INDICES, Array
 from opfarm_ops.families.conventions import since
-from opfarm_ops.families.extents import ints, onnx_ints
 from opfarm_ops.families.layout.family import copying
+from opfarm_ops.families.shape_arguments import ints, onnx_ints
 from opfarm_ops.samples import OMITTED, Sample, Tier, broad, core, invalid, smoke
 from opfarm_ops.shapes import BROADCASTS, EMPTY_BROADCASTS, LENGTHS, LONG, SIZES
 from opfarm_ops.vocabulary import DType

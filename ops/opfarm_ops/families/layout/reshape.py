@@ -8,8 +8,8 @@ from opfarm_ops.budgets import EXACT
 from opfarm_ops.declaration import Convention, Op, refused
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import ALL, INEXACT, Array
-from opfarm_ops.families.contents import whole_range
-from opfarm_ops.families.extents import extent_forms, ints, is_plain, onnx_extents
+from opfarm_ops.families.copy_samples import whole_range
+from opfarm_ops.families.shape_arguments import extent_forms, ints, is_plain, onnx_extents
 from opfarm_ops.samples import Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import LONG
 from opfarm_ops.vocabulary import DType

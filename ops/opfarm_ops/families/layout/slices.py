@@ -7,8 +7,8 @@ from typing import Any
 from opfarm_ops.declaration import refused
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
-from opfarm_ops.families.extents import ints, onnx_ints
 from opfarm_ops.families.layout.family import INT32_MAX, copying
+from opfarm_ops.families.shape_arguments import ints, onnx_ints
 from opfarm_ops.samples import Sample, broad, core, invalid, smoke
 from opfarm_ops.shapes import HIGH_RANK, SIZES
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Shape
+from opfarm_ops.binding import Formula
 from opfarm_ops.declaration import Claim, Op
 from opfarm_ops.domains import const, literal, normal
 from opfarm_ops.dtypes import Array
@@ -26,7 +27,6 @@ from opfarm_ops.families.linalg.matrices import (
     pivoting,
     spaced,
 )
-from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke, thorough
 
 _IDENTITY = literal([[1, 0, 0], [0, 1, 0], [0, 0, 1]])

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from opfarm_ops.arguments import Shape, Values
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import Budget
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.linalg.matrices import ORDERS, condition
-from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import Sample, broad, core, invalid, pairwise, smoke, thorough
 
 # No square of these leaves float32's range, but a threshold that is absolute shows.

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import values
-from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import COMPLEX, WIDE_FLOATS, Array
+from opfarm_ops.rng import Draw
 
 LAPACK = (*WIDE_FLOATS, *COMPLEX)
 # Just under, at and over the sizes at which factorisations change to a blocked method.

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor, Values
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import SUMS, Budget
 from opfarm_ops.declaration import Convention, Op, OpFields
 from opfarm_ops.domains import TIES, const, normal, planted, positive, uniform, wide
@@ -16,7 +17,6 @@ from opfarm_ops.dtypes import COMMON_NUMBERS, FLOATS, FLOATS_AND_COMPLEX64, LIMI
 from opfarm_ops.families.conventions import NO_EMPTY_INPUT
 from opfarm_ops.families.linalg.matrices import adjoint
 from opfarm_ops.families.reductions.domains import neighbours, past_floats
-from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke, thorough
 from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG
 from opfarm_ops.vocabulary import DType

@@ -8,10 +8,10 @@ import numpy as np
 
 from opfarm_ops.arguments import Shape, Values, values
 from opfarm_ops.domains import const, index, integers, normal, planted, positive, sprinkled, uniform
-from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import Array
 from opfarm_ops.families.losses.family import LOGS, REDUCTIONS
 from opfarm_ops.families.normalization.softmax import logit_ranges
+from opfarm_ops.rng import Draw
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 from opfarm_ops.shapes import LENGTHS, LONG
 from opfarm_ops.vocabulary import DType

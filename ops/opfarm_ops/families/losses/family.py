@@ -7,11 +7,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from opfarm_ops.arguments import Shape
+from opfarm_ops.binding import Formula
 from opfarm_ops.declaration import Op, OpFields
 from opfarm_ops.domains import uniform
 from opfarm_ops.dtypes import FORMATS, Array
 from opfarm_ops.families.layers import budgets_of, gradients_of, reference_of, sum_scale
-from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED
 from opfarm_ops.vocabulary import DType
 

@@ -10,6 +10,7 @@ import numpy as np
 import scipy
 
 from opfarm_ops.arguments import Shape, Tensor, Values
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import single_precision
 from opfarm_ops.declaration import Convention, require
 from opfarm_ops.domains import (
@@ -27,7 +28,6 @@ from opfarm_ops.dtypes import FORMATS, Array
 from opfarm_ops.families.conventions import since
 from opfarm_ops.families.layers import layer_ops
 from opfarm_ops.families.losses.family import LOGS, REDUCTIONS, Losses, Rounded, loss
-from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 from opfarm_ops.shapes import BROADCASTS, HIGH_RANK, LENGTHS, LONG
 from opfarm_ops.vocabulary import DType

@@ -21,7 +21,7 @@ from opfarm_ops.families.layers import (
     torch_format,
 )
 from opfarm_ops.families.normalization import norm_samples
-from opfarm_ops.families.normalization.standardizing import Standardizing, norm_layer
+from opfarm_ops.families.normalization.mean_variance import Standardizing, norm_layer
 from opfarm_ops.vocabulary import DType
 
 

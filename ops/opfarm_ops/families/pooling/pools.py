@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from opfarm_ops.arguments import Tensor
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import SAME_VALUE, Budget
 from opfarm_ops.declaration import Convention, Op, OpFields
 from opfarm_ops.dtypes import Array
@@ -18,11 +19,10 @@ from opfarm_ops.families.layers import (
     reference_of,
     torch_format,
 )
-from opfarm_ops.families.pooling import models
-from opfarm_ops.families.pooling.models import AveragePool, MaxPool, slide_of
+from opfarm_ops.families.pooling import references
+from opfarm_ops.families.pooling.references import AveragePool, MaxPool, slide_of
 from opfarm_ops.families.pooling.samples import Pools
 from opfarm_ops.families.windows import Slide, is_symmetric, onnx_pads, per_axis
-from opfarm_ops.formulas import Formula
 from opfarm_ops.vocabulary import DType
 
 
@@ -74,8 +74,8 @@ _PADDING_COUNTS = Convention(
     "where padding counts as zeros, Paddle keeps a last window that holds nothing else",
     on="paddle",
     when=lambda ceil_mode, exclusive: ceil_mode and not exclusive,
-    reference=reference_of(models.average_into_padding),
-    gradient={"x": lambda dy, **given: models.average_into_padding(**given).gradient(dy)},
+    reference=reference_of(references.average_into_padding),
+    gradient={"x": lambda dy, **given: references.average_into_padding(**given).gradient(dy)},
 )
 
 
@@ -147,7 +147,7 @@ def _pools(rank: int) -> list[Op]:
     return [
         _averaging(
             f"avg_pool{rank}d",
-            models.average,
+            references.average,
             partial(Pools.sliding, averages),
             paddle=f"F.avg_pool{rank}d({window}, exclusive=exclusive{divisor}{layout})",
             conventions=[_PADDING_COUNTS],
@@ -158,7 +158,7 @@ def _pools(rank: int) -> list[Op]:
         ),
         _maximizing(
             f"max_pool{rank}d",
-            models.maximum,
+            references.maximum,
             partial(Pools.sliding, maxima),
             paddle=f"F.max_pool{rank}d({window}, return_mask=return_mask{layout})",
             torch=_torch_maximum,
@@ -168,7 +168,7 @@ def _pools(rank: int) -> list[Op]:
         ),
         _averaging(
             f"adaptive_avg_pool{rank}d",
-            models.adaptive_average,
+            references.adaptive_average,
             partial(Pools.adaptive, averages),
             paddle=f"F.adaptive_avg_pool{rank}d(x, output_size{layout})",
             torch=lambda data_format: torch_format(
@@ -179,7 +179,7 @@ def _pools(rank: int) -> list[Op]:
         ),
         _maximizing(
             f"adaptive_max_pool{rank}d",
-            models.adaptive_maximum,
+            references.adaptive_maximum,
             partial(Pools.adaptive, maxima),
             paddle=f"F.adaptive_max_pool{rank}d(x, output_size, return_mask=return_mask)",
             torch=f"F.adaptive_max_pool{rank}d(x, output_size, return_mask)",

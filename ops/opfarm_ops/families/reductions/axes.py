@@ -8,8 +8,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from opfarm_ops.arguments import Shape, Tensor
+from opfarm_ops.binding import Formula
 from opfarm_ops.dtypes import Array
-from opfarm_ops.formulas import Formula
 
 Axis: TypeAlias = int | Sequence[int] | None
 

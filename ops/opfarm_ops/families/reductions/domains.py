@@ -19,8 +19,8 @@ from opfarm_ops.domains import (
     uniform,
     wide,
 )
-from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import COMPLEX, FLOATS, FORMATS, LIMITS, Array, largest_of
+from opfarm_ops.rng import Draw
 from opfarm_ops.vocabulary import CaseClass, DType
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import DERIVATIVE, SAME_VALUE
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import normal
@@ -22,7 +23,6 @@ from opfarm_ops.families.reductions.axes import (
 )
 from opfarm_ops.families.reductions.domains import to_compare
 from opfarm_ops.families.reductions.family import EXTREME_LAST, Slices, along_axes
-from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import core, invalid
 from opfarm_ops.vocabulary import DType
 

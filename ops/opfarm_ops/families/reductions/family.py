@@ -9,13 +9,13 @@ from typing import Any, Unpack
 import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor, Values
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import accumulator
 from opfarm_ops.declaration import Op, OpFields
 from opfarm_ops.domains import normal, planted, uniform
 from opfarm_ops.families.conventions import NO_EMPTY_INPUT, no_axis_of_a_scalar
 from opfarm_ops.families.reductions.axes import length_of
 from opfarm_ops.families.reductions.domains import to_add
-from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import (
     OMITTED,
     Sample,

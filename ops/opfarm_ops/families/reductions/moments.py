@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Values
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Convention
 from opfarm_ops.domains import TIES, const, normal, wide
@@ -21,7 +22,6 @@ from opfarm_ops.families.reductions.axes import (
 )
 from opfarm_ops.families.reductions.domains import non_finite, off_centre
 from opfarm_ops.families.reductions.family import Slices, along_axes, roundings
-from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, core
 from opfarm_ops.vocabulary import DType
 

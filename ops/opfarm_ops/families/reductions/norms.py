@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Values
+from opfarm_ops.binding import Formula, Scope
 from opfarm_ops.budgets import DERIVATIVE, SUMS, Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import TIES, const, nonzero, normal, planted, wide
@@ -25,7 +26,6 @@ from opfarm_ops.families.reductions.axes import (
 )
 from opfarm_ops.families.reductions.domains import non_finite
 from opfarm_ops.families.reductions.family import Slices, along_axes, roundings
-from opfarm_ops.formulas import Formula, Scope
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 from opfarm_ops.shapes import BROADCASTS, EMPTY, HIGH_RANK, LENGTHS, LONG
 from opfarm_ops.targets import Target, selects

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import SAME_VALUE, Budget
 from opfarm_ops.declaration import Claim, Convention, Op
 from opfarm_ops.domains import normal
@@ -30,7 +31,6 @@ from opfarm_ops.families.reductions.axes import as_rows, from_rows, length_of
 from opfarm_ops.families.reductions.domains import factors, to_compare, to_exponentiate, to_multiply
 from opfarm_ops.families.reductions.family import EXTREME_LAST, Slices, along_axes, roundings
 from opfarm_ops.families.reductions.sums import EXP_FLOOR, products_before
-from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import core
 from opfarm_ops.vocabulary import DType
 

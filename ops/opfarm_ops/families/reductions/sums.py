@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import DERIVATIVE, SUMS, Budget
 from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.domains import const, normal, specials, sprinkled, uniform
@@ -41,7 +42,6 @@ from opfarm_ops.families.reductions.axes import (
 )
 from opfarm_ops.families.reductions.domains import factors, to_add, to_exponentiate, to_multiply
 from opfarm_ops.families.reductions.family import Slices, along_axes, roundings
-from opfarm_ops.formulas import Formula
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
 from opfarm_ops.vocabulary import DType

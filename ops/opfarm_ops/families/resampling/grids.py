@@ -12,10 +12,10 @@ from opfarm_ops.arguments import values
 from opfarm_ops.budgets import Budget
 from opfarm_ops.declaration import Convention, Op, require
 from opfarm_ops.domains import among, literal, normal, steps, uniform
-from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import FORMATS, HALVES, Array
 from opfarm_ops.families.layers import layer_ops, reference_of
 from opfarm_ops.families.windows import Windows
+from opfarm_ops.rng import Draw
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 from opfarm_ops.vocabulary import DType
 

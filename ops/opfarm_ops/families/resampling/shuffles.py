@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from opfarm_ops.arguments import Shape
+from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import EXACT
 from opfarm_ops.declaration import Op
 from opfarm_ops.domains import normal, specials, wide
@@ -16,7 +17,6 @@ from opfarm_ops.families.layers import (
     to_first,
     torch_format,
 )
-from opfarm_ops.formulas import Formula
 from opfarm_ops.gradients import gathered
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 

@@ -10,10 +10,10 @@ from opfarm_ops.arguments import Values, values
 from opfarm_ops.budgets import EXACT, SAME_VALUE
 from opfarm_ops.declaration import Claim, Convention, Op
 from opfarm_ops.domains import TIES, among, const, distinct, integers, normal, sprinkled, wide
-from opfarm_ops.draws import Draw
 from opfarm_ops.dtypes import COMMON_REALS, FLOATS, NUMPY, Array
 from opfarm_ops.families.conventions import NO_EMPTY_INPUT, since
 from opfarm_ops.families.reductions.domains import limits, neighbours
+from opfarm_ops.rng import Draw
 from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG, SIZES
 from opfarm_ops.vocabulary import DType

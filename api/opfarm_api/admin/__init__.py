@@ -1,0 +1,1 @@
+"""What an operator does: project settings, backups, retention and coverage."""

@@ -1,0 +1,50 @@
+"""Work that the server repeats in the background. Every replica does it, so it must be safe to."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from opfarm_models.database import OUTAGES
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PeriodicTask:
+    name: str
+    seconds: float
+    run: Callable[[], object]
+    # Set it to run the chore now.
+    due: threading.Event = field(default_factory=threading.Event)
+
+
+@contextmanager
+def running(chores: Iterable[PeriodicTask]) -> Iterator[None]:
+    stop = threading.Event()
+    threads = {
+        threading.Thread(target=_repeat, args=(chore, stop), name=chore.name, daemon=True): chore
+        for chore in chores
+    }
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread, chore in threads.items():
+            chore.due.set()
+            thread.join(timeout=2)
+
+
+def _repeat(chore: PeriodicTask, stop: threading.Event) -> None:
+    while not stop.is_set():
+        try:
+            chore.run()
+        except OUTAGES:
+            log.warning("%s: the database is unreachable; will try again", chore.name)
+        except Exception:
+            log.exception("%s failed; will try again", chore.name)
+        chore.due.wait(chore.seconds)
+        chore.due.clear()

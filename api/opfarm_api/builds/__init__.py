@@ -1,1 +1,0 @@
-"""The code under test: naming it, storing its files, and having hosts install it."""

@@ -1,0 +1,97 @@
+"""Finding or making the job that a commit's job is compared with."""
+
+import hashlib
+import json
+
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
+
+from opfarm_api.core.farm import Farm
+from opfarm_api.jobs import completion, planning
+from opfarm_api.jobs.builds import build_for
+from opfarm_models.messages.builds import BuildSpec
+from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState
+from opfarm_models.messages.workers import Health
+from opfarm_models.queries import devices, jobs
+from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.results import Result
+from opfarm_models.tables.triggers import Trigger, TriggerJob
+from opfarm_ops.vocabulary import Level
+
+# It has a verdict on its cells: it was not cut short, and its build did not fail.
+HAS_VERDICT = (
+    (Job.state == JobState.DONE)
+    & (Job.conclusion != Conclusion.ERROR)
+    & exists().where(Result.job_id == Job.id)
+)
+_FILTERS = {"runtimes", "environments", "devices", "dtypes", "modes", "checks", "classes"}
+_NO_BEARING = {"branch", "pull_request", "baseline", "priority", "wait", "fail_on", "callback"}
+
+
+def fleet(session: Session) -> str:
+    """Changes when a device model comes or goes, or a host's packages are upgraded."""
+    offers = {
+        json.dumps([device.model, offer.model_dump()], sort_keys=True)
+        for device in devices.registered(session)
+        if device.allows_builds and device.health is not Health.OFFLINE
+        for offer in device.offers
+    }
+    return hashlib.sha256("".join(sorted(offers)).encode()).hexdigest()
+
+
+def at_commit(spec: JobSpec, commit: str) -> JobSpec:
+    """The same cases, over the same other packages."""
+    build = (spec.build or BuildSpec()).model_copy(update={"commit": commit})
+    return spec.model_copy(update={"commit": commit, "build": build})
+
+
+def spec_for(spec: JobSpec, base: str) -> JobSpec:
+    unset = dict.fromkeys(("branch", "pull_request", "callback"))
+    return at_commit(spec, base).model_copy(update={**unset, "fail_on": []})
+
+
+def reusable(farm: Farm, session: Session, trigger: Trigger, wanted: JobSpec) -> Job | None:
+    """Only a trigger's job will do, since only there is it known what the hosts had installed."""
+    build = build_for(farm, session, wanted.project, wanted.build or BuildSpec())
+    under_way = jobs.IS_ACTIVE & Job.baseline_only
+    query = (
+        select(Job)
+        .join(TriggerJob)
+        .join(Trigger)
+        .where(Job.commit == wanted.commit, Job.build_id == build.id, HAS_VERDICT | under_way)
+        .where(Job.catalog == farm.catalog.fingerprint, Trigger.fleet == trigger.fleet)
+        .order_by(Job.id.desc())
+    )
+    return next((job for job in session.scalars(query) if _covers(farm, job.spec, wanted)), None)
+
+
+def _covers(farm: Farm, ran: JobSpec, wanted: JobSpec) -> bool:
+    for name in _FILTERS:
+        had, needed = getattr(ran, name), getattr(wanted, name)
+        if had and not (needed and set(needed) <= set(had)):
+            return False
+    rest = {*_FILTERS, *_NO_BEARING, "ops", "level"}
+    if wanted.suite:
+        is_whole = not (ran.ops or ran.files)
+        rest |= {"files"}
+        runs_as_much = is_whole or (ran.ops, ran.files) == (wanted.ops, wanted.files)
+        return runs_as_much and ran.model_dump(exclude=rest) == wanted.model_dump(exclude=rest)
+    if ran.suite:
+        return False
+    had_ops, needed_ops = (set(planning.op_names(farm.catalog, s.ops)) for s in (ran, wanted))
+    return (
+        needed_ops <= had_ops
+        and list(Level).index(wanted.level) <= list(Level).index(ran.level)
+        and ran.model_dump(exclude=rest) == wanted.model_dump(exclude=rest)
+    )
+
+
+def cancel_unneeded(session: Session, project: str) -> None:
+    query = select(Job).where(jobs.IS_ACTIVE, Job.project == project).order_by(Job.id)
+    active = session.scalars(query).all()
+    needed = {job.spec.baseline for job in active}
+    for job in active:
+        if job.baseline_only and not job.rerun_of and job.id not in needed:
+            completion.cancel(
+                session, jobs.locked(session, job.id), "no job is compared with it now"
+            )

@@ -1,0 +1,88 @@
+"""Asking the forge what is to be tested.
+
+A webhook only says where to look. It may come late or twice, and Gitee does not sign its body.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from opfarm_api.ci.forges.repository import Diff, Head, Repository
+from opfarm_api.ci.outbound.http_client import CallError, RemoteNotFoundError
+from opfarm_api.ci.triggers import baseline_jobs
+from opfarm_api.ci.triggers.affected_ops import Changes
+from opfarm_models.queries import triggers
+from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.triggers import Trigger
+
+# A forge's API may be some seconds behind its webhooks.
+_TRIES_FOR_LAG = 3
+
+
+@dataclass(frozen=True)
+class ChangeSet:
+    # The commit to compare with. None leaves the branch's latest results.
+    base: str | None
+    changes: Changes
+
+
+def head_of(repository: Repository, trigger: Trigger) -> Head | None:
+    """None if the pull request is closed, or the branch deleted."""
+    try:
+        if trigger.pull_request:
+            head = repository.pull_request(trigger.pull_request)
+        else:
+            head = repository.branch(trigger.subject)
+    except RemoteNotFoundError:
+        if trigger.commit or trigger.forced:  # A token that can't see it gets the same reply.
+            raise
+        head = None
+    as_announced = trigger.forced or trigger.commit == (head and head.commit)
+    if not as_announced and trigger.tries < _TRIES_FOR_LAG:
+        raise CallError("the forge's API does not show what its webhook announced")
+    return head
+
+
+def of_pull_request(repository: Repository, number: int, head: Head) -> ChangeSet:
+    return _of_diff(repository, repository.pull_request_diff(number, head), head)
+
+
+def of_push(repository: Repository, last_tested: str | None, head: Head) -> ChangeSet:
+    if not last_tested:
+        return ChangeSet(None, Changes(None, "no earlier commit of this branch has been tested"))
+    try:
+        diff = repository.diff(last_tested, head.commit)
+    except CallError as error:
+        if not error.is_refusal:
+            raise
+        return ChangeSet(None, Changes(None, f"the forge can't compare it with {last_tested[:12]}"))
+    if diff.merge_base != last_tested:
+        return ChangeSet(None, Changes(None, "the branch was force-pushed"))
+    return _of_diff(repository, diff, head)
+
+
+def last_tested(session: Session, trigger: Trigger, head: Head) -> str | None:
+    """Not the push's own `before`: a cancelled job or a lost webhook would leave a gap."""
+    query = select(Trigger.commit).where(
+        triggers.same_subject(trigger),
+        Trigger.commit != head.commit,
+        triggers.has_job(~Job.baseline_only),
+        ~triggers.has_job(~Job.baseline_only, ~baseline_jobs.HAS_VERDICT),
+    )
+    return session.scalar(query.order_by(Trigger.id.desc()).limit(1))
+
+
+def _of_diff(repository: Repository, diff: Diff, head: Head) -> ChangeSet:
+    @cache
+    def read(path: str) -> list[str]:
+        try:
+            texts = [repository.read(path, commit) for commit in (diff.merge_base, head.commit)]
+        except CallError as error:
+            if not error.is_refusal:
+                raise
+            return []
+        return [text for text in texts if text is not None]
+
+    return ChangeSet(diff.merge_base, Changes(diff.paths, "the list of files is cut off", read))

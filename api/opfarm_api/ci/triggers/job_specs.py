@@ -1,0 +1,70 @@
+"""Which jobs a change calls for."""
+
+from dataclasses import dataclass, replace
+
+from opfarm_api.ci.triggers import affected_ops
+from opfarm_api.ci.triggers.affected_ops import Changes, Selection
+from opfarm_api.jobs.planning import op_names
+from opfarm_models.messages.jobs import MAX_OPS, JobSpec
+from opfarm_models.messages.projects import ProjectSettings
+from opfarm_models.messages.suites import Suite
+from opfarm_ops.catalog import Catalog
+from opfarm_ops.declaration import Op
+from opfarm_ops.vocabulary import Check
+
+
+@dataclass(frozen=True)
+class Proposal:
+    spec: JobSpec
+    # Becomes a note of the job.
+    why: str
+
+
+def propose(
+    catalog: Catalog, settings: ProjectSettings, widest: JobSpec, changes: Changes
+) -> list[Proposal]:
+    """`widest` is the project's job at this commit. Each proposal narrows it."""
+    suites = {name: suite for name, suite in settings.suites.items() if suite.triggered}
+    paths = changes.paths or []
+    tests = {path for path in paths if any(suite.holds(path) for suite in suites.values())}
+    code = replace(changes, paths=changes.paths and [path for path in paths if path not in tests])
+    proposals = _for_ops(catalog, settings, widest, code)
+    if suites and widest.commit:
+        chosen = affected_ops.choose(catalog, settings.forge, code)
+        for name, suite in suites.items():
+            proposals += _for_suite(name, suite, widest, chosen, sorted(tests))
+    return proposals
+
+
+def _for_suite(
+    name: str, suite: Suite, widest: JobSpec, chosen: Selection, changed_tests: list[str]
+) -> list[Proposal]:
+    """The files that have changed, and those that test an op that has."""
+    if widest.runtimes and suite.runtime not in widest.runtimes:
+        return []
+    unfiltered = {field: list[str]() for field in ("ops", "dtypes", "modes", "checks", "classes")}
+    whole = widest.model_copy(update={**unfiltered, "suite": name})
+    files = list(filter(suite.holds, changed_tests))
+    if chosen.ops is None or len(files) > MAX_OPS:
+        return [Proposal(whole, f"runs every file: {chosen.why}")]
+    spec = whole.model_copy(update={"ops": sorted(chosen.ops), "files": files})
+    why = ", ".join(filter(None, [*files[:10], chosen.why]))
+    return [Proposal(spec, f"runs the files for {why}")] if chosen.ops or files else []
+
+
+def _for_ops(
+    catalog: Catalog, settings: ProjectSettings, widest: JobSpec, changes: Changes
+) -> list[Proposal]:
+    chosen = affected_ops.choose(catalog, settings.forge, changes)
+    if chosen.ops is None:
+        return [Proposal(widest, f"runs every op: {chosen.why}")]
+    allowed = op_names(catalog, widest.ops, "job.ops")
+    ops = [op for op in allowed if op in chosen.ops and _has_cells(catalog.ops[op], widest)]
+    spec = widest.model_copy(update={"ops": ops})
+    return [Proposal(spec, f"runs the ops of {chosen.why}")] if ops else []
+
+
+def _has_cells(op: Op, spec: JobSpec) -> bool:
+    checks = list(Check) if op.differentiable else [Check.FORWARD]
+    pairs = ((spec.dtypes, op.dtypes), (spec.runtimes, op.runtimes), (spec.checks, checks))
+    return all(not wanted or set(wanted) & set(offered) for wanted, offered in pairs)

@@ -1,0 +1,1 @@
+"""What every service needs: the farm, its settings, errors, tokens and files."""

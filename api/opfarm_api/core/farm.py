@@ -1,0 +1,45 @@
+"""The parts that every service works with."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from sqlalchemy.orm import Session
+
+from opfarm_api.core.artifacts import ArtifactStore
+from opfarm_api.core.errors import UnavailableError
+from opfarm_api.core.settings import ARTIFACTS, Settings
+from opfarm_api.scheduler.dispatch import Dispatcher
+from opfarm_models.database import Database
+from opfarm_ops.catalog import load_catalog
+
+
+class Farm:
+    def __init__(self, settings: Settings) -> None:
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.settings = settings
+        self.catalog = load_catalog()
+        self.database = Database(settings.database)
+        self.database.migrate()
+        self.artifacts = ArtifactStore(settings.data_dir / ARTIFACTS, settings.max_artifact_bytes)
+        self.dispatcher = Dispatcher(self.database, settings.broker)
+        # An embedded farm is starting until its own devices have registered.
+        self.starting = False
+        # It lasts for one command, so no other device will ever join it.
+        self.temporary = False
+
+    def reading(self) -> AbstractContextManager[Session]:
+        return self.database.reading()
+
+    def writing(self) -> AbstractContextManager[Session]:
+        return self.database.writing()
+
+    @contextmanager
+    def scheduling(self) -> Iterator[Session]:
+        """A transaction that may leave shards waiting. Workers are woken once it has committed."""
+        with self.writing() as session:
+            yield session
+        self.dispatcher.due.set()
+
+    def require_started(self) -> None:
+        if self.starting:
+            raise UnavailableError("the farm is still testing its devices; try again in a moment")

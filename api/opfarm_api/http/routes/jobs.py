@@ -1,0 +1,122 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Response
+
+from opfarm_api.gate import baselines
+from opfarm_api.http.access import ADMINS, READERS, FarmDep, PathId, Submitter
+from opfarm_api.http.paging import PageQuery, Pager
+from opfarm_api.http.routes.results import with_catalog_op
+from opfarm_api.jobs import status, submission
+from opfarm_api.jobs.exports import csv, junit, markdown
+from opfarm_models.messages.base import Name
+from opfarm_models.messages.filters import JobFilter, ResultFilter
+from opfarm_models.messages.jobs import JobSpec, JobView
+from opfarm_models.messages.pages import Page
+from opfarm_models.messages.results import Difference, ModeGap, ResultView
+from opfarm_models.queries import jobs, results
+from opfarm_models.queries.lookup import existing
+from opfarm_models.tables.jobs import Job
+
+router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+IdempotencyKey = Annotated[
+    Name | None, Header(description="A repeat with the same key and body returns the same job")
+]
+
+
+@router.post("", status_code=201)
+def submit_job(
+    farm: FarmDep, token: Submitter, spec: JobSpec, idempotency_key: IdempotencyKey = None
+) -> JobView:
+    return get_job(farm, submission.submit(farm, token, spec, idempotency_key=idempotency_key).id)
+
+
+@router.get("", dependencies=[READERS])
+def list_jobs(farm: FarmDep, pager: Pager, wanted: Annotated[JobFilter, Query()]) -> Page[JobView]:
+    """Newest first."""
+    with farm.reading() as session:
+        return pager(jobs.page(session, wanted).map(lambda job: status.view(session, job)))
+
+
+@router.get("/{job_id}", dependencies=[READERS])
+def get_job(farm: FarmDep, job_id: PathId) -> JobView:
+    with farm.reading() as session:
+        return status.of(session, job_id)
+
+
+@router.post("/{job_id}/cancel")
+def cancel_job(farm: FarmDep, token: Submitter, job_id: PathId) -> JobView:
+    """The results so far are kept."""
+    return get_job(farm, submission.cancel(farm, token, job_id).id)
+
+
+@router.post("/{job_id}/rerun", status_code=201)
+def rerun_failures(
+    farm: FarmDep, token: Submitter, job_id: PathId, idempotency_key: IdempotencyKey = None
+) -> JobView:
+    """A new job, of only the cells that went wrong."""
+    return get_job(farm, submission.rerun(farm, token, job_id, idempotency_key).id)
+
+
+@router.post("/{job_id}/approve", dependencies=[ADMINS])
+def approve_job(farm: FarmDep, job_id: PathId) -> JobView:
+    """Let a fork's pull request run its code on the farm."""
+    return get_job(farm, submission.approve(farm, job_id).id)
+
+
+@router.get("/{job_id}/results", dependencies=[READERS])
+def list_results(
+    farm: FarmDep, pager: Pager, job_id: PathId, wanted: Annotated[ResultFilter, Query()]
+) -> Page[ResultView]:
+    with farm.reading() as session:
+        existing(session, Job, job_id)
+        return pager(results.of_job(session, job_id, with_catalog_op(farm, session, wanted)))
+
+
+@router.get("/{job_id}/gaps", dependencies=[READERS])
+def list_mode_gaps(farm: FarmDep, pager: Pager, job_id: PathId, wanted: PageQuery) -> Page[ModeGap]:
+    """The dtypes that one mode ran and another refused."""
+    with farm.reading() as session:
+        existing(session, Job, job_id)
+        return pager.of_list(results.mode_gaps(session, job_id), wanted)
+
+
+@router.get("/{job_id}/compare/{baseline_id}", dependencies=[READERS])
+def compare_jobs(
+    farm: FarmDep, pager: Pager, job_id: PathId, baseline_id: PathId, wanted: PageQuery
+) -> Page[Difference]:
+    with farm.reading() as session:
+        return pager(baselines.compare(session, job_id, baseline_id, wanted))
+
+
+class _Xml(Response):
+    media_type = "application/xml"
+
+
+class _Csv(Response):
+    media_type = "text/csv"
+
+
+class _Markdown(Response):
+    media_type = "text/markdown"
+
+
+@router.get("/{job_id}/report.xml", dependencies=[READERS], response_class=_Xml)
+def export_junit(farm: FarmDep, job_id: PathId) -> str:
+    with farm.reading() as session:
+        return junit.render(status.of(session, job_id), results.all_of_job(session, job_id))
+
+
+@router.get("/{job_id}/report.csv", dependencies=[READERS], response_class=_Csv)
+def export_csv(farm: FarmDep, job_id: PathId) -> str:
+    with farm.reading() as session:
+        existing(session, Job, job_id)
+        return csv.render(results.all_of_job(session, job_id))
+
+
+@router.get("/{job_id}/report.md", dependencies=[READERS], response_class=_Markdown)
+def export_markdown(farm: FarmDep, job_id: PathId) -> str:
+    """Ready to paste into a pull request."""
+    with farm.reading() as session:
+        job = status.of(session, job_id)
+        return markdown.render(job, results.all_of_job(session, job_id), farm.settings.public_url)

@@ -1,0 +1,61 @@
+"""Turning what a job asks for into a build, which is named by its content."""
+
+import hashlib
+import json
+
+from packaging.requirements import Requirement
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from opfarm_api.core.errors import InvalidRequestError
+from opfarm_api.core.farm import Farm
+from opfarm_models.database import upsert
+from opfarm_models.messages.builds import BuildSpec, Checkout, Compilation
+from opfarm_models.messages.projects import ProjectSettings
+from opfarm_models.queries import projects
+from opfarm_models.tables.base import now
+from opfarm_models.tables.builds import Build
+
+
+def build_for(farm: Farm, session: Session, project: str, spec: BuildSpec) -> Build:
+    settings = projects.settings_of(session, project)
+    _check(farm, project, settings, spec)
+    compilation = _compilation(project, settings, spec)
+    content = [project, spec.model_dump(), compilation and compilation.model_dump()]
+    if not all(map(_is_pinned, spec.requirements)):
+        # "The newest" changes, so it is looked up again each day, and is the same all that day.
+        content.append(now().date().isoformat())
+    key = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    row = {"key": key, "project": project, "spec": spec, "compilation": compilation}
+    session.execute(upsert(session, Build).on_conflict_do_nothing(), [row])
+    return session.scalars(select(Build).where(Build.key == key)).one()
+
+
+def _check(farm: Farm, project: str, settings: ProjectSettings, spec: BuildSpec) -> None:
+    if not (spec.requirements or spec.wheels or spec.commit):
+        raise InvalidRequestError("name requirements, wheels or a commit, or leave it out", "build")
+    for wheel in spec.wheels:
+        if not farm.artifacts.find(wheel.sha256):
+            upload = f"PUT /api/v1/artifacts/{wheel.sha256}"
+            raise InvalidRequestError(
+                f"{wheel.name} has not been uploaded; {upload}", "build.wheels"
+            )
+    allowed = {index.rstrip("/") for index in settings.indexes}
+    if any(index.rstrip("/") not in allowed for index in spec.indexes):
+        problem = f"the project {project} does not list this index; an admin can add it"
+        raise InvalidRequestError(problem, "build.indexes")
+
+
+def _compilation(project: str, settings: ProjectSettings, spec: BuildSpec) -> Compilation | None:
+    if not spec.commit:
+        return None
+    if not (settings.repository and settings.build_command):
+        problem = f"the project {project} has no build_command; see `opfarm project set`"
+        raise InvalidRequestError(problem, "build.commit")
+    checkout = Checkout(repository=settings.repository, commit=spec.commit)
+    return Compilation(checkout=checkout, command=settings.build_command)
+
+
+def _is_pinned(requirement: str) -> bool:
+    clauses = Requirement(requirement).specifier
+    return any(c.operator in ("==", "===") and "*" not in c.version for c in clauses)

@@ -1,0 +1,90 @@
+"""Who is at the browser: signing in with a token, and telling our forms from forged ones."""
+
+import hmac
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from fastapi import Depends, Form, Request
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from opfarm_api.core import tokens
+from opfarm_api.core.errors import ForbiddenError, UnauthorizedError
+from opfarm_api.http.access import FarmDep
+from opfarm_models.messages.tokens import Role
+from opfarm_models.tables.base import now
+from opfarm_models.tables.tokens import SignIn, Token
+
+COOKIE = "opfarm_sign_in"
+LIFE = timedelta(days=14)
+
+
+@dataclass(frozen=True)
+class Visitor:
+    token: Token
+    cookie: str
+
+    @property
+    def csrf(self) -> str:
+        return hmac.new(self.cookie.encode(), b"csrf", "sha256").hexdigest()
+
+    @property
+    def is_admin(self) -> bool:
+        return self.token.role is Role.ADMIN
+
+
+def sign_in(session: Session, secret: str) -> str:
+    """The value of a new cookie."""
+    token = tokens.authenticate(session, secret)
+    tokens.require_role(token, Role.SUBMITTER)
+    session.execute(delete(SignIn).where(SignIn.expires_at < now()))
+    cookie = tokens.new_secret()
+    session.add(SignIn(sha256=tokens.digest_of(cookie), token_id=token.id, expires_at=now() + LIFE))
+    return cookie
+
+
+def sign_out(session: Session, visitor: Visitor) -> None:
+    session.execute(delete(SignIn).where(SignIn.sha256 == tokens.digest_of(visitor.cookie)))
+
+
+def _recognise(request: Request, farm: FarmDep) -> Visitor | None:
+    if not (cookie := request.cookies.get(COOKIE)):
+        return None
+    query = select(Token).join(SignIn).where(SignIn.sha256 == tokens.digest_of(cookie))
+    with farm.reading() as session:
+        token = session.scalar(query.where(SignIn.expires_at > now(), Token.revoked_at.is_(None)))
+    request.state.visitor = visitor = Visitor(token, cookie) if token else None
+    return visitor
+
+
+MaybeVisitor = Annotated[Visitor | None, Depends(_recognise)]
+
+
+def require_reader(farm: FarmDep, visitor: MaybeVisitor) -> None:
+    if farm.settings.private and not visitor:
+        raise UnauthorizedError("this farm is private")
+
+
+def require_own_origin(request: Request) -> None:
+    """Browsers say where a form came from. This covers signing in, which has no cookie yet."""
+    if site := request.headers.get("sec-fetch-site"):
+        is_ours = site in ("same-origin", "none")
+    else:  # Over plain HTTP, only `Origin` is sent.
+        origin = request.headers.get("origin")
+        is_ours = origin is None or urlsplit(origin).netloc == request.url.netloc
+    if not is_ours:
+        raise ForbiddenError("this form was sent from another site")
+
+
+def _actor(request: Request, visitor: MaybeVisitor, csrf: Annotated[str, Form()] = "") -> Visitor:
+    if not visitor:
+        raise UnauthorizedError("sign in first")
+    require_own_origin(request)
+    if not hmac.compare_digest(csrf.encode(errors="replace"), visitor.csrf.encode()):
+        raise ForbiddenError("this form is out of date; reload its page and send it again")
+    return visitor
+
+
+Actor = Annotated[Visitor, Depends(_actor)]

@@ -1,0 +1,66 @@
+"""Budgets and conventions that many elementwise ops share."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.binding import Formula, Scope
+from opfarm_ops.budgets import DERIVATIVE, Budget
+from opfarm_ops.declaration import Convention, refused
+from opfarm_ops.dtypes import FORMATS, Array
+from opfarm_ops.vocabulary import DType
+
+COMPOSITE = Budget(ulps=6, half_ulps=3, reason="several steps, each rounded to the dtype")
+
+
+def cancelling(scale: Formula, reason: str) -> Budget:
+    """A formula of several steps whose terms, of size `scale`, may cancel."""
+    return replace(COMPOSITE, scale=scale, reason=reason)
+
+
+def cancelling_slope(scale: Formula, reason: str) -> Budget:
+    return replace(DERIVATIVE, scale=scale, reason=reason)
+
+
+SLOPE_FROM_RESULT = cancelling_slope(
+    lambda dy: 4 * dy, "the slope is a difference of terms near 1, such as 1 - tanh(x)**2"
+)
+
+
+def _beyond_squaring(values: Any, dtype: DType) -> Array:
+    """Where a square, or its product with an upstream gradient, leaves the dtype's range."""
+    form, square = FORMATS[dtype], np.abs(values) ** 2.0
+    return np.asarray((square > form.max / 8) | ((square < form.tiny * 16) & (values != 0)))
+
+
+def squares(size: Formula) -> Convention:
+    """`size` gives what the backward formula squares."""
+
+    def unspecified(dtype: DType, out: Array, **arguments: Any) -> Array:
+        return _beyond_squaring(Scope(arguments, {}, {})(size), dtype)
+
+    return Convention(
+        "every framework's backward formula squares an input, which may overflow or underflow",
+        unspecified_gradient=unspecified,
+    )
+
+
+SQUARES_LARGE_X = squares(lambda x: np.maximum(np.abs(x), 1))
+
+
+def near_a_whole_number(quotient: Array, dtype: DType) -> Array:
+    """Where one rounding to the dtype may carry an inexact quotient across a whole number."""
+    distance = np.abs(quotient - np.round(quotient))
+    return np.asarray((distance > 0) & (distance <= FORMATS[dtype].eps * np.abs(quotient)))
+
+
+ADDS_AN_AXIS = refused(
+    "Paddle adds an axis on the way, and has at most 8", "paddle", lambda x: x.ndim > 7
+)
+ONE_SHAPE = refused("Paddle documents no broadcasting", "paddle", lambda x, y: x.shape != y.shape)
+
+
+def absolute(on: str, size: Formula, reason: str) -> Convention:
+    """A runtime whose formula is good to a share of `size`, and not of a result far below it."""
+    return Convention(reason, on, budget=cancelling(size, reason))

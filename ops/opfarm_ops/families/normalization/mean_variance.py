@@ -1,0 +1,175 @@
+"""What every norm layer computes, and how far a right kernel may be from it.
+
+Errors are in units of the dtype's eps. They allow for the rounding of a large mean, but not for
+its square: a variance taken as `mean(x^2) - mean(x)^2` fails where the spread is small.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Unpack
+
+import numpy as np
+
+from opfarm_ops.binding import Formula
+from opfarm_ops.budgets import accumulator, single_precision
+from opfarm_ops.declaration import Op, OpFields
+from opfarm_ops.dtypes import Array
+from opfarm_ops.families.layers import (
+    budgets_of,
+    from_first,
+    gradients_of,
+    reference_of,
+    sum_scale,
+    to_first,
+)
+from opfarm_ops.vocabulary import DType
+
+
+@dataclass(frozen=True)
+class Standardizing:
+    """`x`, with its channels first, is seen in the shape `view` and standardized over `axes`.
+
+    The weight and the bias run along the `features` axes. With `statistics`, the mean and the
+    variance are given, also by feature. Unless it is `centred`, the mean counts as zero.
+    `wide_parameters` are float32 beside a 16-bit input.
+    """
+
+    x: Array
+    view: tuple[int, ...]
+    axes: tuple[int, ...]
+    features: tuple[int, ...]
+    weight: Array | None
+    bias: Array | None
+    epsilon: float
+    data_format: str | None = None
+    statistics: tuple[Array, Array] | None = None
+    centred: bool = True
+    wide_parameters: bool = False
+
+    def output(self) -> Any:
+        return self._restored(self._standard * self._gain + self._by_feature(self.bias, 0))
+
+    def error(self, dtype: DType) -> Any:
+        shift = np.abs(self._by_feature(self.bias, 0))
+        return self._restored(self._standard_error(dtype) * np.abs(self._gain) + shift)
+
+    def gradient(self, wrt: str, dy: Array) -> Array:
+        dy = self._viewed(dy)
+        if wrt != "x":
+            terms = dy * self._standard if wrt == "weight" else dy
+            return self._as_parameter(wrt, terms.sum(self._others))
+        pull = dy * self._gain
+        along_mean, along_spread = self._projections(pull)
+        return self._restored((pull - along_mean - self._standard * along_spread) / self._spread)
+
+    def gradient_error(self, wrt: str, dy: Array, dtype: DType) -> Array:
+        dy, standard = self._viewed(dy), self._standard
+        errors = self._standard_error(dtype)
+        if wrt != "x":
+            error = sum_scale(dy * standard if wrt == "weight" else dy, self._others, dtype)
+            if wrt == "weight":
+                error = error + (np.abs(dy) * errors).sum(self._others, keepdims=True)
+            # The terms were rounded as the input is, whatever holds their sum.
+            return self._as_parameter(
+                wrt, error / (accumulator(dtype) if self.wide_parameters else 1)
+            )
+        pull = dy * self._gain
+        along_mean, along_spread = map(np.abs, self._projections(pull))
+        sizes = np.abs(pull) + along_mean + np.abs(standard) * along_spread
+        error = sizes * self.spread_error(dtype) + errors * along_spread
+        if not self.statistics:
+            carried = self._mean_error(pull * standard, dtype) + self._mean(np.abs(pull) * errors)
+            error = error + self._mean_error(pull, dtype) + np.abs(standard) * carried
+        return self._restored(error / self._spread)
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.view[axis] for axis in self.axes)
+
+    @cached_property
+    def mean(self) -> Array:
+        if self.statistics:
+            return self._by_feature(self.statistics[0], 0)
+        return self._mean(self._viewed(self.x)) if self.centred else np.zeros(())
+
+    @cached_property
+    def variance(self) -> Array:
+        if self.statistics:
+            return self._by_feature(self.statistics[1], 1)
+        return self._mean(np.square(self._viewed(self.x) - self.mean))
+
+    def centre_error(self, dtype: DType) -> Array:
+        """Of the mean, in units of the spread."""
+        if self.statistics or not self.centred:
+            return np.asarray(2 * np.abs(self.mean) / self._spread)
+        return np.asarray(self._mean_error(self._viewed(self.x), dtype) / self._spread)
+
+    def spread_error(self, dtype: DType) -> Array:
+        """Relative. Every runtime holds `epsilon` as a float32."""
+        error = 3 + single_precision(dtype) * self.epsilon / np.square(self._spread)
+        if self.statistics:
+            return np.asarray(error)
+        summing = self._mean_error(np.square(self._standard), dtype) / 2
+        return np.asarray(error + summing + self.centre_error(dtype))
+
+    def _standard_error(self, dtype: DType) -> Array:
+        return np.asarray(
+            self.centre_error(dtype) + np.abs(self._standard) * self.spread_error(dtype)
+        )
+
+    def _projections(self, pull: Array) -> tuple[Array, Array]:
+        """What the gradient loses because the mean and the variance move with the input."""
+        if self.statistics:
+            return np.zeros(()), np.zeros(())
+        return self._mean(pull) * self.centred, self._mean(pull * self._standard)
+
+    @cached_property
+    def _spread(self) -> Array:
+        return np.asarray(np.sqrt(self.variance + self.epsilon))
+
+    @cached_property
+    def _standard(self) -> Array:
+        return np.asarray((self._viewed(self.x) - self.mean) / self._spread)
+
+    @property
+    def _gain(self) -> Array:
+        return self._by_feature(self.weight, 1)
+
+    @property
+    def _others(self) -> tuple[int, ...]:
+        return tuple(axis for axis in range(len(self.view)) if axis not in self.features)
+
+    def _mean(self, terms: Array) -> Array:
+        return np.asarray(terms.sum(self.axes, keepdims=True) / self.count)
+
+    def _mean_error(self, terms: Array, dtype: DType) -> Array:
+        return sum_scale(terms, self.axes, dtype) / self.count
+
+    def _by_feature(self, parameter: Array | None, default: float) -> Array:
+        if parameter is None:
+            return np.asarray(default)
+        return parameter.reshape(
+            [n if at in self.features else 1 for at, n in enumerate(self.view)]
+        )
+
+    def _as_parameter(self, name: str, sums: Array) -> Array:
+        return sums.reshape(getattr(self, name).shape)
+
+    def _viewed(self, like_x: Array) -> Array:
+        return to_first(like_x, self.data_format).reshape(self.view)
+
+    def _restored(self, viewed: Array) -> Array:
+        return from_first(
+            viewed.reshape(to_first(self.x, self.data_format).shape), self.data_format
+        )
+
+
+def norm_layer(
+    name: str, model: Callable[..., Standardizing], samples: Formula, **more: Unpack[OpFields]
+) -> Op:
+    reason = "the mean and the variance are sums, and subtracting the mean cancels"
+    more.update(budgets_of(model, reason))
+    more["gradient"] = gradients_of(model, ("x", "weight", "bias"))
+    return Op(name, reference_of(model), samples, **more)

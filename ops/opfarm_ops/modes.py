@@ -1,0 +1,29 @@
+"""The ways in which a runtime executes a call. A new mode is a row here, and code in a runner."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Mode:
+    # Each call builds a program, at a hundred times the cost of an eager call.
+    builds_programs: bool = True
+    # Its inputs may be views that are not contiguous.
+    takes_views: bool = False
+    # It calls Paddle's old operators by their `legacy` spelling, and not the API.
+    calls_legacy_ops: bool = False
+    # A cell exists only if decomposing into primitives changes its program.
+    only_if_decomposed: bool = False
+
+
+MODES = {
+    "eager": Mode(builds_programs=False, takes_views=True),
+    "graph": Mode(builds_programs=False),
+    "static": Mode(),
+    "prim": Mode(only_if_decomposed=True),
+    "legacy": Mode(calls_legacy_ops=True),
+}
+
+
+def mode_named(name: str) -> Mode:
+    """A plug-in runtime may have modes of its own. They are treated as `static` is."""
+    return MODES.get(name, Mode())

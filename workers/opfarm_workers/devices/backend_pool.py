@@ -1,0 +1,138 @@
+"""A device's benches: one for each framework, and a few for the builds that it ran last."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import BinaryIO
+
+from opfarm_models.messages.workers import Assignment, Capability
+from opfarm_workers.builds.cache import BuildCache
+from opfarm_workers.devices.discovery import LocalDevice
+from opfarm_workers.environments import Framework
+from opfarm_workers.execution import Backend, HostFaultError, self_test
+from opfarm_workers.runners import Launcher, LaunchError, RunnerSpec, Template
+from opfarm_workers.settings import WorkerSettings
+
+_WARM_BUILDS = 2  # a pull request's and its baseline's
+_WARM_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class SelfTests:
+    offers: dict[Framework, Capability]
+    refusals: dict[Framework, str]
+
+    @property
+    def causes(self) -> str:
+        return "; ".join(f"{framework}: {cause}" for framework, cause in self.refusals.items())
+
+
+@dataclass
+class _Warm:
+    bench: Backend
+    in_use: BinaryIO
+    last_use: float = 0
+
+
+class BackendPool:
+    def __init__(
+        self,
+        device: LocalDevice,
+        settings: WorkerSettings,
+        builds: BuildCache,
+        templates: Mapping[Framework, Template],
+    ) -> None:
+        self.left_at = 0.0
+        """When the last runner left the device, by `time.time()`."""
+        self.scratch = settings.scratch / f"{settings.host_name}-{device.name}"
+        self._device = device
+        self._device_id = device.id_on(settings.host_name)
+        self._builds = builds
+        self._base = {
+            one: self._bench(device.spec_for(one, settings, self.scratch), templates.get(one))
+            for one in device.frameworks
+        }
+        self._warm: dict[tuple[Framework, str], _Warm] = {}
+
+    def self_test(self, frameworks: Iterable[Framework]) -> SelfTests:
+        """Always in the host's own environments, never in a job's build."""
+        frameworks = list(frameworks)
+        with ThreadPoolExecutor() as pool:
+            found = dict(zip(frameworks, pool.map(self._offer, frameworks), strict=True))
+        self.left_at = time.time()
+        return SelfTests(
+            offers={one: offer for one, offer in found.items() if isinstance(offer, Capability)},
+            refusals={one: cause for one, cause in found.items() if isinstance(cause, str)},
+        )
+
+    @contextmanager
+    def bench_for(self, assignment: Assignment) -> Iterator[Backend]:
+        try:
+            yield self._choose(assignment)
+        finally:
+            self.left_at = time.time()
+
+    def versions(self, bench: Backend) -> dict[str, str]:
+        return {**self._device.versions, **bench.launcher.describe().versions}
+
+    def release_idle_builds(self) -> None:
+        """Free their memory, and let the cache evict them."""
+        for key, warm in list(self._warm.items()):
+            if time.monotonic() - warm.last_use > _WARM_SECONDS:
+                self._release(key)
+
+    def close(self) -> None:
+        for key in list(self._warm):
+            self._release(key)
+        for bench in self._base.values():
+            bench.launcher.close()
+
+    def _choose(self, assignment: Assignment) -> Backend:
+        wanted = (assignment.runtime, assignment.environment)
+        framework = next((f for f in self._base if (f.runtime, f.environment.name) == wanted), None)
+        if framework is None:
+            raise HostFaultError("this device has no {} in {}".format(*wanted))
+        if assignment.build is None:
+            return self._base[framework]
+        key = framework, assignment.build
+        warm = self._warm.pop(key) if key in self._warm else self._warm_up(*key)
+        self._warm[key] = warm  # last, as the most recent
+        warm.last_use = time.monotonic()
+        for oldest in list(self._warm)[:-_WARM_BUILDS]:
+            self._release(oldest)
+        return warm.bench
+
+    def _offer(self, framework: Framework) -> Capability | str:
+        bench = self._base[framework]
+        try:
+            if not (cause := self_test(bench)):
+                description = bench.launcher.describe()
+                return Capability(
+                    environment=framework.environment.name,
+                    runtime=framework.runtime,
+                    modes=list(description.modes),
+                    versions=self.versions(bench),
+                    flags=dict(description.flags),
+                    kernels=list(description.kernels),
+                )
+        except LaunchError as error:
+            cause = str(error)
+        bench.launcher.close()
+        return cause
+
+    def _warm_up(self, framework: Framework, key: str) -> _Warm:
+        build = self._builds.locate(key, framework.environment.name)
+        if not build or not (in_use := self._builds.use(build)):
+            raise HostFaultError(f"build {key[:12]} is no longer installed on this host")
+        base = self._base[framework].launcher.spec
+        return _Warm(self._bench(replace(base, python=build.python, env=build.variables())), in_use)
+
+    def _release(self, key: tuple[Framework, str]) -> None:
+        warm = self._warm.pop(key)
+        warm.bench.launcher.close()
+        warm.in_use.close()
+
+    def _bench(self, spec: RunnerSpec, template: Template | None = None) -> Backend:
+        return Backend(Launcher(spec, template), self._device_id, self._device.model)

@@ -1,0 +1,151 @@
+"""Looking at a host the way a starting worker would, without a farm."""
+
+import os
+import pwd
+import stat
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from opfarm_models.messages.workers import Health
+from opfarm_runner.ascend import installed_versions
+from opfarm_workers.builds.cache import BuildCache
+from opfarm_workers.devices.backend_pool import BackendPool, SelfTests
+from opfarm_workers.devices.discovery import NPU, Host, LocalDevice, discover
+from opfarm_workers.devices.driver_health import Condition, condition_of
+from opfarm_workers.doctor import fixes
+from opfarm_workers.doctor.fixes import Problem
+from opfarm_workers.scratch import disk_trouble
+from opfarm_workers.settings import WorkerSettings
+
+_DEVICES_AT_ONCE = 4
+
+
+class RuntimeFinding(BaseModel):
+    environment: str
+    runtime: str
+    modes: list[str]
+    versions: dict[str, str]
+    flags: dict[str, str]
+
+
+class DeviceFinding(BaseModel):
+    id: str
+    kind: str
+    model: str
+    index: int
+    health: Health
+    reason: str
+    runtimes: list[RuntimeFinding]
+    problems: list[Problem]
+
+
+class EnvironmentFinding(BaseModel):
+    name: str
+    python: str
+    version: str
+    packages: dict[str, str]
+
+
+class DoctorReport(BaseModel):
+    host: str
+    devices: list[DeviceFinding]
+    environments: list[EnvironmentFinding]
+    problems: list[Problem]
+
+
+def examine(settings: WorkerSettings) -> DoctorReport:
+    began = time.time()
+    host = discover(settings)
+    devices = [host.cpu, *host.chips]
+    # Read before any self-test starts, which would make its chip look busy.
+    conditions = [condition_of(d.chip, since=began, shared=settings.share_chips) for d in devices]
+    with ThreadPoolExecutor(_DEVICES_AT_ONCE) as pool:
+        findings = list(pool.map(_examine_device, devices, conditions, [settings] * len(devices)))
+    return DoctorReport(
+        host=settings.host_name,
+        devices=findings,
+        environments=[
+            EnvironmentFinding.model_validate(environment, from_attributes=True)
+            for environment in host.environments
+        ],
+        problems=list(_host_problems(host, settings)),
+    )
+
+
+def closed_nodes(user: pwd.struct_passwd, folder: Path = Path("/dev")) -> list[Path]:
+    """The driver's device nodes that a user may not both read and write."""
+    groups = os.getgrouplist(user.pw_name, user.pw_gid)
+    if user.pw_uid == os.geteuid():
+        groups = [os.getegid(), *os.getgroups()]  # A container may be given more.
+
+    def is_open(node: os.stat_result) -> bool:
+        shift = 6 if node.st_uid == user.pw_uid else 3 if node.st_gid in groups else 0
+        return user.pw_uid == 0 or stat.S_IMODE(node.st_mode) >> shift & 0o6 == 0o6
+
+    nodes = (node for name in ("davinci*", "devmm_svm", "hisi_hdc") for node in folder.glob(name))
+    return sorted(node for node in nodes if not is_open(node.stat()))
+
+
+def _examine_device(
+    device: LocalDevice, state: Condition, settings: WorkerSettings
+) -> DeviceFinding:
+    tests, problems = SelfTests({}, {}), []
+    if state.health is Health.HEALTHY:
+        tests = _self_test(device, settings)
+        if not tests.offers:
+            state = Condition(Health.QUARANTINED, "no runtime passes its self-test")
+    else:
+        problems.append(fixes.explain(device.name, state.reason))
+    problems += [
+        fixes.explain_refusal(
+            str(framework),
+            cause,
+            framework.runtime,
+            framework.environment.packages,
+            on_ascend=device.kind == NPU,
+        )
+        for framework, cause in tests.refusals.items()
+    ]
+    return DeviceFinding(
+        id=device.id_on(settings.host_name),
+        kind=device.kind,
+        model=device.model,
+        index=device.index,
+        health=state.health,
+        reason=state.reason,
+        runtimes=[RuntimeFinding(**offer.model_dump()) for offer in tests.offers.values()],
+        problems=problems,
+    )
+
+
+def _self_test(device: LocalDevice, settings: WorkerSettings) -> SelfTests:
+    with closing(BackendPool(device, settings, BuildCache(settings.folder, []), {})) as benches:
+        return benches.self_test(device.frameworks)
+
+
+def _host_problems(host: Host, settings: WorkerSettings) -> Iterator[Problem]:
+    troubles = [*host.problems, disk_trouble(settings.folder, settings.min_free_mb)]
+    yield from (fixes.explain("this host", trouble) for trouble in troubles if trouble)
+    if any(chip.kind == NPU for chip in host.chips) and not os.environ.get("ASCEND_HOME_PATH"):
+        yield fixes.cann_not_set_up()
+    user = _runners_user(settings)
+    if user and (nodes := closed_nodes(user)):
+        yield fixes.no_permission(", ".join(map(str, nodes)), user.pw_name)
+    cann = installed_versions().get("cann")
+    for environment in host.environments:
+        subject = f"environment {environment.name}"
+        if not environment.runtimes:
+            yield fixes.no_runtime(subject, environment.python)
+        yield from fixes.unpaired(subject, environment.packages, cann)
+
+
+def _runners_user(settings: WorkerSettings) -> pwd.struct_passwd | None:
+    try:
+        return pwd.getpwnam(settings.run_as) if settings.run_as else pwd.getpwuid(os.geteuid())
+    except KeyError:  # A container may run under an id that has no account.
+        return None

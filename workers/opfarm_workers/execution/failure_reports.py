@@ -1,0 +1,94 @@
+"""A finding as the message that a kernel author reads."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from opfarm_models.messages.reports import Attempt, Failure, Preview
+from opfarm_ops.dtypes import round_to
+from opfarm_ops.expectations import Expected
+from opfarm_runner.protocol import Status
+from opfarm_workers.execution.backend import Backend
+from opfarm_workers.execution.evidence import Evidence
+from opfarm_workers.execution.failure_groups import Finding
+from opfarm_workers.execution.literals import preview
+from opfarm_workers.execution.regions import describe_region, map_errors
+from opfarm_workers.execution.repro_scripts import script_for
+
+MAX_SCRIPT_CHARS = 8_000_000
+MAX_SHARD_SCRIPT_CHARS = 32_000_000
+_MOST_PREVIEWS = 12
+_MOST_DEPENDENCIES = 200
+
+
+def failure_of(finding: Finding, bench: Backend) -> Failure:
+    shown, plainest = finding.shown, min(finding.members, key=lambda each: each.subject.plainness)
+    needs = finding.needs[-_MOST_DEPENDENCIES:] or [shown.subject] * (finding.times > 1)
+    failure = Failure(
+        verdict=finding.verdict,
+        cause=plainest.cause,
+        summary=plainest.summary if finding.times > 1 else shown.summary,
+        case_id=shown.subject.case.id,
+        case_class=plainest.subject.case.case_class,
+        case_ids=[member.subject.case.id for member in finding.members],
+        confirmed=finding.confirmed,
+        attempts=[
+            Attempt(device=bench.device_id, how=how, verdict=verdict)
+            for how, verdict in finding.attempts
+        ],
+        depends_on=[subject.case.id for subject in needs],
+        output="\n".join(filter(None, (shown.outcome.message, shown.outcome.output))),
+    )
+    if shown.outcome.status is Status.OK and not shown.outcome.outputs:
+        failure.summary += "; no script, as its outputs were not kept"
+        return failure
+    try:
+        evidence = Evidence.of(shown, bench.allowances)
+    except Exception as error:  # a crash is still a crash where the op's reference raises
+        failure.summary += f"; no script, as the reference raised {type(error).__name__}"
+        return failure
+    _illustrate(failure, evidence)
+    failure.script = script_for(finding, failure.summary, evidence, bench)
+    return failure
+
+
+def limit_scripts(failures: Iterable[Failure]) -> None:
+    """Leave out the longest scripts, so that a shard's report fits in one request."""
+    room = MAX_SHARD_SCRIPT_CHARS
+    for failure in sorted(failures, key=lambda failure: len(failure.script)):
+        if len(failure.script) > min(room, MAX_SCRIPT_CHARS):
+            failure.summary += f"; no script, as it would take {len(failure.script):,} characters"
+            failure.script = ""
+        room -= len(failure.script)
+
+
+def _illustrate(failure: Failure, evidence: Evidence) -> None:
+    call, mismatch = evidence.call, evidence.mismatch
+    failure.call = call.expression + (f", gradient for {', '.join(call.wrt)}" * bool(call.wrt))
+    focus = int(np.argmax(mismatch.wrong)) if mismatch else 0
+    upstream = [array for array in call.upstream if array is not None]
+    inputs = dict(call.inputs)
+    inputs |= {f"dy{at if len(upstream) > 1 else ''}": dy for at, dy in enumerate(upstream)}
+    failure.inputs = [
+        preview(name, array, focus if mismatch and array.shape == mismatch.wrong.shape else 0)
+        for name, array in list(inputs.items())[:_MOST_PREVIEWS]
+    ]
+    if mismatch is None:
+        names = dict(enumerate(expected.name for expected in evidence.expected))
+        failure.expected = [_right(expected, 0) for expected in evidence.expected[:_MOST_PREVIEWS]]
+        failure.got = [
+            preview(names.get(at, f"out_{at}"), output)
+            for at, output in enumerate(evidence.outputs[:_MOST_PREVIEWS])
+        ]
+        return
+    got = mismatch.got if mismatch.output is None else evidence.outputs[mismatch.output]
+    failure.expected = [_right(mismatch.expected, focus)]
+    failure.got = [preview(mismatch.expected.name, got, focus)]
+    failure.error_map = map_errors(mismatch.wrong)
+    failure.summary = (
+        f"{failure.summary.rpartition('; ')[0]}; wrong: {describe_region(mismatch.wrong)}"
+    )
+
+
+def _right(expected: Expected, focus: int) -> Preview:
+    return preview(expected.name, np.asarray(round_to(expected.right, expected.dtype)), focus)

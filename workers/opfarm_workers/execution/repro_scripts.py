@@ -1,0 +1,177 @@
+"""The stand-alone script of a failure. It needs only numpy and the framework."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from opfarm_ops.dtypes import FORMATS, round_to, widen
+from opfarm_ops.expectations import Expected
+from opfarm_ops.judge import Mismatch
+from opfarm_ops.vocabulary import DType, Verdict
+from opfarm_runner.protocol import Array, Call
+from opfarm_workers.execution.backend import Backend
+from opfarm_workers.execution.case_results import CHANGED_INPUT
+from opfarm_workers.execution.evidence import Evidence
+from opfarm_workers.execution.failure_groups import Finding
+from opfarm_workers.execution.literals import BFLOAT16_SOURCE, UNPACK_SOURCE, literal
+
+_MOST_CHECKED = 1024
+_FLAKY_RUNS = 100
+# The script's heap is not the runner's, so a corruption is given more chances to show.
+_EXTRA_BLOWS = 10
+
+_EXPECT_SOURCE = """\
+def expect(holds, complaint):
+    if not holds:
+        raise SystemExit(f"STILL WRONG: {complaint}")
+"""
+
+
+def script_for(finding: Finding, summary: str, evidence: Evidence, bench: Backend) -> str:
+    calls = [*(subject.prepare()[1] for subject in finding.needs), evidence.call]
+    sections = []
+    for _, run in groupby(calls, key=lambda call: call.mode):
+        of_one_mode = list(run)
+        sections.append(bench.describe().script(of_one_mode))
+        sections += [_earlier(call) for call in of_one_mode if call is not evidence.call]
+    sections += [_inputs(evidence.call), _test(finding, evidence, bench), 'print("right")']
+    body = "\n".join(sections)
+    helpers = {"bfloat16(": BFLOAT16_SOURCE, "unpack(": UNPACK_SOURCE, "expect(": _EXPECT_SOURCE}
+    sections[1:1] = [source for use, source in helpers.items() if use in body]
+    heading = _heading(finding, summary, bench)
+    return heading + "\n\n\n".join(section.strip("\n") for section in sections if section) + "\n"
+
+
+def _heading(finding: Finding, summary: str, bench: Backend) -> str:
+    subject = finding.shown.subject
+    target = subject.target
+    lines = [
+        subject.case.id,
+        f"on {bench.kind} ({bench.model}), {target.runtime} {target.version}, {target.mode} mode:",
+        summary,
+    ]
+    # A runner's words are in the summary. In a comment of one line they can't become code.
+    comments = ("".join(c if c.isprintable() else " " for c in line) for line in lines)
+    opening = '"""Exits non-zero while this bug is there, and 0 once it is mended."""\n\n'
+    return opening + "".join(f"# {comment}\n" for comment in comments) + "\n"
+
+
+def _inputs(call: Call) -> str:
+    lines = [f"{name} = {literal(array)}" for name, array in call.inputs.items()]
+    if call.wrt:
+        gradients = ("None" if array is None else literal(array) for array in call.upstream)
+        lines.append(f"upstream = [{', '.join(gradients)}]")
+    return "\n".join(lines)
+
+
+def _earlier(call: Call) -> str:
+    lines = [
+        "# The bug shows only after this call, whose own result does not matter.",
+        _inputs(call),
+        f"try:\n    {call.as_source()}\nexcept Exception as error:\n    print(error)",
+    ]
+    return "\n".join(filter(None, lines))
+
+
+def _test(finding: Finding, evidence: Evidence, bench: Backend) -> str:
+    test = "\n".join(_checks(finding, evidence))
+    if finding.verdict is Verdict.FLAKY:
+        test = _repeated(test, _FLAKY_RUNS, "it goes wrong only now and then")
+    elif finding.times > 1:
+        test = _repeated(test, finding.times * _EXTRA_BLOWS, "the damage takes time to show")
+    if finding.shown.verdict is Verdict.TIMEOUT:
+        timer = f"faulthandler.dump_traceback_later({bench.limits.confirming_timeout:g}, exit=True)"
+        return f"import faulthandler\n\n{timer}\n{test}\nfaulthandler.cancel_dump_traceback_later()"
+    if finding.shown.verdict is Verdict.CRASH:
+        return f"import faulthandler\n\nfaulthandler.enable()\n{test}"
+    return test
+
+
+def _repeated(test: str, times: int, why: str) -> str:
+    return f"for _ in range({times}):  # {why}\n{textwrap.indent(test, '    ')}"
+
+
+def _checks(finding: Finding, evidence: Evidence) -> Iterator[str]:
+    source = evidence.call.as_source()
+    if finding.shown.subject.case.must_raise:
+        yield f"try:\n    {source}\nexcept Exception as error:\n    print(error)"
+        yield 'else:\n    expect(False, "an invalid call did not raise")'
+        return
+    changed = finding.shown.outcome.changed if finding.shown.cause == CHANGED_INPUT else ()
+    changed = [name for name in evidence.call.inputs if name in changed]
+    yield from (f"{name}_before = {name}.tobytes()" for name in changed)
+    yield f"outputs = {source}"
+    for name in changed:
+        yield f'expect({name}.tobytes() == {name}_before, f"{name} was changed to {{{name}}}")'
+    yield from _form_checks(evidence.expected)
+    if evidence.mismatch and evidence.mismatch.output is None:
+        yield from _unchanged_checks(evidence.outputs)
+    elif evidence.mismatch:
+        yield from _value_checks(evidence.mismatch)
+
+
+def _form_checks(expected: Sequence[Expected]) -> Iterator[str]:
+    stored = {DType.BFLOAT16: "uint16"}
+    forms = [(stored.get(each.dtype, each.dtype.value), each.right.shape) for each in expected]
+    yield "forms = [(output.dtype.name, output.shape) for output in outputs]"
+    yield f"right_forms = {forms}"
+    yield 'expect(forms == right_forms, f"got {forms}, not {right_forms}")'
+
+
+def _unchanged_checks(outputs: Sequence[Array]) -> Iterator[str]:
+    yield "# This op has many right answers, so the test is for the wrong one that it gave."
+    yield f"known_wrong = [{', '.join(map(literal, outputs))}]"
+    yield "same = [np.array_equal(*pair, equal_nan=True) for pair in zip(outputs, known_wrong)]"
+    yield 'expect(not all(same), f"got {outputs}")'
+
+
+def _value_checks(mismatch: Mismatch) -> Iterator[str]:
+    """Only the elements that were wrong: the others may have passed by a hardware allowance."""
+    expected, wrong = mismatch.expected, np.flatnonzero(mismatch.wrong)
+    positions = wrong[np.linspace(0, len(wrong) - 1, min(len(wrong), _MOST_CHECKED), dtype=int)]
+    answers = [_answer(right, expected, positions) for right in (expected.right, *expected.others)]
+    got = f"outputs[{mismatch.output}].ravel()"
+    if expected.dtype is DType.BFLOAT16:
+        got = f'({got}.astype("uint32") << 16).view("float32")'
+    if answers[0].dtype.kind in "fc":
+        got += f'.astype("{answers[0].dtype}")'
+    yield f"\ngot = {got}  # {expected.name}"
+    if len(positions) < mismatch.wrong.size:
+        yield f"got = got[{literal(positions)}]  # where it was wrong"
+    names = ["right", *(f"also_right_{at}" for at in range(1, len(answers)))]
+    yield from (f"{name} = {literal(answer)}" for name, answer in zip(names, answers, strict=True))
+    if expected.tolerance is not None:
+        yield f"tolerance = {literal(_tolerance(expected, positions))}"
+    yield f"close = {' | '.join(_comparison(expected, answers[0]).format(name) for name in names)}"
+    yield 'expect(close.all(), f"got {got[~close].tolist()[:8]}, not {right[~close].tolist()[:8]}")'
+
+
+def _answer(right: Array, expected: Expected, positions: Array) -> Array:
+    """Past the dtype's range, infinity is right."""
+    right = np.broadcast_to(right, expected.right.shape).ravel()[positions]
+    if right.dtype.kind != "f":
+        return right
+    rounded = widen(round_to(right, expected.dtype))
+    return np.where(np.isinf(rounded), rounded, right)
+
+
+def _tolerance(expected: Expected, positions: Array) -> Array:
+    """A mended kernel may flush a subnormal result to zero."""
+    size = np.abs(expected.right.ravel()[positions])
+    tolerance = np.broadcast_to(np.asarray(expected.tolerance), expected.right.shape)
+    flushed = np.where(size < FORMATS[expected.dtype].tiny, size, 0)
+    return np.where(np.isfinite(size), np.maximum(tolerance.ravel()[positions], flushed), 0)
+
+
+def _comparison(expected: Expected, right: Array) -> str:
+    """Source for which elements of `got` match the array that is named in place of `{0}`."""
+    if expected.tolerance is None and expected.signed_zeros and right.dtype.kind in "fc":
+        return "(got.astype(str) == {0}.astype(str))"  # as text, -0.0 is not 0.0, and nan is nan
+    if right.dtype.kind not in "fc":
+        return "(got == {0})"
+    if right.dtype.kind == "c" and expected.tolerance is not None and not np.isfinite(right).all():
+        return "np.where(np.isfinite({0}), np.isclose(got, {0}, 0, tolerance), ~np.isfinite(got))"
+    tolerance = "0" if expected.tolerance is None else "tolerance"
+    return f"np.isclose(got, {{0}}, rtol=0, atol={tolerance}, equal_nan=True)"

@@ -16,7 +16,7 @@ from opfarm_workers.runners import Launcher, RunnerSpec
 def local_backend(
     runtime: str, kind: str = "cpu", python: str = sys.executable, *, quick: bool = False
 ) -> Iterator[Backend]:
-    """A `quick` bench neither confirms nor shrinks its failures."""
+    """A `quick` backend neither confirms nor shrinks its failures."""
     limits = Limits(Limits.of(kind).kernel_timeout, triage_budget=0) if quick else None
     with Launcher(RunnerSpec(python, runtime, kind)) as launcher:
         yield Backend(launcher, f"local/{kind}", kind, limits=limits)
@@ -24,10 +24,10 @@ def local_backend(
 
 def run_cells(
     cells: Sequence[CellSpec],
-    bench: Backend,
+    backend: Backend,
     level: Level = Level.STANDARD,
     seed: int = 0,
     classes: Sequence[CaseClass] = tuple(CaseClass),
 ) -> list[CellReport]:
     work = CaseWork(cells=list(cells), level=level, seed=seed, classes=list(classes))
-    return run_work(work, bench, threading.Event())
+    return run_work(work, backend, threading.Event())

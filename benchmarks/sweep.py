@@ -28,9 +28,9 @@ def main() -> int:
         parser.error(str(error))
     started, reports = time.monotonic(), list[CellReport]()
     for runtime in options.runtime or ["paddle"]:
-        with local_backend(runtime, options.device, options.python, quick=options.quick) as bench:
+        with local_backend(runtime, options.device, options.python, quick=options.quick) as backend:
             try:
-                reports += [report for op in ops for report in _sweep(op, bench, options)]
+                reports += [report for op in ops for report in _sweep(op, backend, options)]
             except HostFaultError as error:
                 parser.exit(3, f"{error}\n")
     print(f"\n{_tally(reports)}\n{_costs(time.monotonic() - started)}")
@@ -68,16 +68,18 @@ def _chosen_ops(names: Sequence[str]) -> list[Op]:
     return list(dict.fromkeys(chosen or catalog.ops.values()))
 
 
-def _sweep(op: Op, bench: Backend, options: argparse.Namespace) -> list[CellReport]:
-    modes = bench.describe().modes
-    cells = [cell for cell in cells_of(op, bench.runtime, modes) if _is_chosen(cell, options)]
+def _sweep(op: Op, backend: Backend, options: argparse.Namespace) -> list[CellReport]:
+    modes = backend.describe().modes
+    cells = [cell for cell in cells_of(op, backend.runtime, modes) if _is_chosen(cell, options)]
     if not cells:
         return []
     started, classes = time.monotonic(), options.classes or list(CaseClass)
-    reports = run_cells(cells, bench, options.level, options.seed, classes)
-    print(f"== {op.name} on {bench.runtime}: {_tally(reports)}; {time.monotonic() - started:.1f} s")
+    reports = run_cells(cells, backend, options.level, options.seed, classes)
+    print(
+        f"== {op.name} on {backend.runtime}: {_tally(reports)}; {time.monotonic() - started:.1f} s"
+    )
     _print_reasons(reports, options.reasons)
-    _print_failures(reports, bench.runtime, options)
+    _print_failures(reports, backend.runtime, options)
     sys.stdout.flush()
     return [report.model_copy(update={"failures": []}) for report in reports]
 

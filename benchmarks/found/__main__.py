@@ -27,9 +27,9 @@ def main() -> int:
         parser.error(f"no known bug is in {', '.join(options.ops)}")
     tally = Counter[str]()
     with ExitStack() as stack:
-        benches = _benches(bugs, [sys.executable, *options.python], stack)
+        backends = _benches(bugs, [sys.executable, *options.python], stack)
         for bug in bugs:
-            status, case_id = _look_for(bug, benches.get(bug.release), options.seed)
+            status, case_id = _look_for(bug, backends.get(bug.release), options.seed)
             tally[status] += 1
             cell = bug.cell
             print(f"{status}: {bug.release} {cell.op} {cell.dtype} {cell.mode}: {bug.what}")
@@ -41,20 +41,22 @@ def main() -> int:
 def _benches(bugs: Sequence[KnownBug], pythons: list[str], stack: ExitStack) -> dict[str, Backend]:
     """By release, such as `torch 2.13.0`."""
     wanted = {bug.release.split()[0] for bug in bugs}
-    benches = {}
+    backends = {}
     for python in pythons:
         for runtime in wanted.intersection(list_runtimes(python)):
-            bench = stack.enter_context(local_backend(runtime, python=python))
-            benches[f"{runtime} {bench.describe().versions[runtime].partition('+')[0]}"] = bench
-    return benches
+            backend = stack.enter_context(local_backend(runtime, python=python))
+            backends[f"{runtime} {backend.describe().versions[runtime].partition('+')[0]}"] = (
+                backend
+            )
+    return backends
 
 
-def _look_for(bug: KnownBug, bench: Backend | None, seed: int) -> tuple[str, str | None]:
-    if bench is None:
+def _look_for(bug: KnownBug, backend: Backend | None, seed: int) -> tuple[str, str | None]:
+    if backend is None:
         return "not installed", None
-    if not reproduces(bug, bench):
+    if not reproduces(bug, backend):
         return "absent on this CPU", None
-    case_id = case_that_finds(bug, bench, seed)
+    case_id = case_that_finds(bug, backend, seed)
     return FOUND if case_id else MISSED, case_id
 
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from benchmarks.planted.bugs import BUGS
-from benchmarks.planted.trial import Result, planted_bench, try_bug
+from benchmarks.planted.detection import Detection, planted_backend, try_bug
 
 _TARGET = 0.95
 
@@ -18,9 +18,9 @@ def main() -> int:
         parser.error(f"no such bug: {', '.join(sorted(unknown))}")
     results = []
     print(f"{'bug':52}{'cell':34}{'control':9}{'usual':7}opfarm")
-    with planted_bench() as bed:
+    with planted_backend() as planted:
         for name in options.bugs or BUGS:
-            results.append(try_bug(BUGS[name], bed, options.seed))
+            results.append(try_bug(BUGS[name], planted, options.seed))
             print(_row(results[-1]), flush=True)
     caught = sum(bool(result.catch) for result in results)
     usual = sum(result.is_caught_conventionally for result in results)
@@ -31,7 +31,7 @@ def main() -> int:
     return int(caught < _TARGET * len(results))
 
 
-def _row(result: Result) -> str:
+def _row(result: Detection) -> str:
     cell = result.bug.cell
     where = " ".join(filter(None, (cell.op, cell.dtype, cell.variant, cell.check)))
     control = "FAILS" if result.control_failures else "pass"

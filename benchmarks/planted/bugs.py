@@ -9,7 +9,7 @@ from opfarm_ops.vocabulary import CellSpec, Check, DType
 Kernel = Callable[..., Any]
 
 
-class RefusalError(Exception):
+class PlantedError(Exception):
     """Raised on purpose. Any other exception is a slip in the planting, and is not a catch."""
 
 

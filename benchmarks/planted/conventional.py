@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from opfarm_ops.arguments import Tensor, map_tensors
-from opfarm_ops.calls import spell
 from opfarm_ops.cases import Case, cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.domains import integers, uniform
@@ -16,8 +15,9 @@ from opfarm_ops.dtypes import INEXACT, widen
 from opfarm_ops.expectations import expectations
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.vocabulary import CaseClass, CellSpec, DType
-from opfarm_runner.protocol import Call, Outcome, Status
+from opfarm_runner.protocol import Outcome, Status
 from opfarm_workers.execution import Backend
+from opfarm_workers.execution.case_runs import call_of
 
 _CASES = 5
 _MOST_ELEMENTS = 2000
@@ -25,14 +25,16 @@ _MOST_ELEMENTS = 2000
 _RTOL = {DType.FLOAT16: 1e-3, DType.BFLOAT16: 1e-2}
 
 
-def failing_cases(cell: CellSpec, bench: Backend) -> set[str]:
-    target = bench.target(cell.mode)
+def failing_cases(cell: CellSpec, backend: Backend) -> set[str]:
+    target = backend.target(cell.mode)
     cases = cases_of(load_catalog().resolve(cell.op), cell, target, classes=[CaseClass.ORDINARY])
-    trials = [PreparedCase(_tamed(case), target) for case in filter(_is_everyday, cases)][:_CASES]
-    with bench.fresh_runner() as runner:
-        outcomes = runner.run([Call(**vars(spell(trial))) for trial in trials], timeout=60)
-    pairs = zip(trials, outcomes, strict=False)
-    return {trial.case.id for trial, outcome in pairs if not _is_close(trial, outcome)}
+    prepared_cases = [PreparedCase(_tamed(case), target) for case in filter(_is_everyday, cases)][
+        :_CASES
+    ]
+    with backend.fresh_runner() as runner:
+        outcomes = runner.run([call_of(prepared) for prepared in prepared_cases], timeout=60)
+    pairs = zip(prepared_cases, outcomes, strict=False)
+    return {prepared.case.id for prepared, outcome in pairs if not _is_close(prepared, outcome)}
 
 
 def _is_everyday(case: Case) -> bool:
@@ -50,10 +52,10 @@ def _tamed(case: Case) -> Case:
     return replace(case, arguments={k: map_tensors(k, v, tame) for k, v in case.arguments.items()})
 
 
-def _is_close(trial: PreparedCase, outcome: Outcome) -> bool:
-    rtol = _RTOL.get(trial.case.dtype, 1e-5)
+def _is_close(prepared: PreparedCase, outcome: Outcome) -> bool:
+    rtol = _RTOL.get(prepared.case.dtype, 1e-5)
     return outcome.status is Status.OK and all(
         got.shape == expected.right.shape
         and np.allclose(widen(got), expected.right, rtol=rtol, equal_nan=True)
-        for got, expected in zip(outcome.outputs, expectations(trial), strict=True)
+        for got, expected in zip(outcome.outputs, expectations(prepared), strict=True)
     )

@@ -2,14 +2,16 @@
 
 import ctypes
 import random
+from typing import Any
 
 import torch
+from torch import Tensor
 
-from benchmarks.planted.bugs import RefusalError, planted
+from benchmarks.planted.bugs import Kernel, PlantedError, planted
 
 
 @planted("exp")
-def tail_after_the_last_vector_is_skipped(right, x):
+def tail_after_the_last_vector_is_skipped(right: Kernel, x: Tensor) -> Tensor:
     out = right(x).contiguous()
     if x.numel() > 8:
         out.view(-1)[x.numel() // 8 * 8 :] = 0
@@ -17,7 +19,7 @@ def tail_after_the_last_vector_is_skipped(right, x):
 
 
 @planted("sqrt")
-def last_block_is_skipped_at_an_exact_multiple(right, x):
+def last_block_is_skipped_at_an_exact_multiple(right: Kernel, x: Tensor) -> Tensor:
     out = right(x).contiguous()
     if x.numel() > 128 and x.numel() % 128 == 0:
         out.view(-1)[-128:] = 0
@@ -25,12 +27,12 @@ def last_block_is_skipped_at_an_exact_multiple(right, x):
 
 
 @planted("abs")
-def offset_wraps_at_16_bits(right, x):
+def offset_wraps_at_16_bits(right: Kernel, x: Tensor) -> Tensor:
     return right(x.reshape(-1)[torch.arange(x.numel()) % 2**16]).reshape(x.shape)
 
 
 @planted("tanh")
-def first_element_of_each_later_tile_is_stale(right, x):
+def first_element_of_each_later_tile_is_stale(right: Kernel, x: Tensor) -> Tensor:
     out = right(x).contiguous()
     starts = torch.arange(x.numel())[4096::4096]
     out.view(-1)[starts] = out.view(-1)[starts - 4096]
@@ -38,45 +40,51 @@ def first_element_of_each_later_tile_is_stale(right, x):
 
 
 @planted("atan")
-def strides_are_ignored(right, x):
+def strides_are_ignored(right: Kernel, x: Tensor) -> Tensor:
     return right(x.as_strided(x.shape, torch.empty(x.shape).stride()))
 
 
 @planted("sin")
-def scalar_comes_back_as_a_vector(right, x):
+def scalar_comes_back_as_a_vector(right: Kernel, x: Tensor) -> Tensor:
     return torch.atleast_1d(right(x))
 
 
 @planted("cos")
-def empty_tensor_is_refused(right, x):
+def empty_tensor_is_refused(right: Kernel, x: Tensor) -> Tensor:
     if not x.numel():
-        raise RefusalError("a launch with no blocks")
+        raise PlantedError("a launch with no blocks")
     return right(x)
 
 
 @planted("multiply", "mul")
-def rank_above_five_is_refused(right, x, y):
+def rank_above_five_is_refused(right: Kernel, x: Tensor, y: Tensor) -> Tensor:
     if x.dim() > 5:
-        raise RefusalError("too many dimensions")
+        raise PlantedError("too many dimensions")
     return right(x, y)
 
 
 @planted("add")
-def broadcast_is_taken_modulo_the_size(right, x, y, **options):
+def broadcast_is_taken_modulo_the_size(
+    right: Kernel, x: Tensor, y: Tensor, **options: Any
+) -> Tensor:
     if torch.is_tensor(y) and x.shape == right(x, y).shape and y.numel():
         y = y.reshape(-1)[torch.arange(x.numel()) % y.numel()].reshape(x.shape)
     return right(x, y, **options)
 
 
 @planted("subtract", "sub")
-def operands_swap_when_the_second_is_larger(right, x, y, **options):
+def operands_swap_when_the_second_is_larger(
+    right: Kernel, x: Tensor, y: Tensor, **options: Any
+) -> Tensor:
     if torch.is_tensor(y) and y.dim() > x.dim():
         x, y = y, x
     return right(x, y, **options)
 
 
 @planted("divide", "div", validates=False)
-def shapes_that_do_not_broadcast_are_accepted(right, x, y, **options):
+def shapes_that_do_not_broadcast_are_accepted(
+    right: Kernel, x: Tensor, y: Tensor, **options: Any
+) -> Tensor:
     try:
         return right(x, y, **options)
     except RuntimeError:
@@ -84,42 +92,44 @@ def shapes_that_do_not_broadcast_are_accepted(right, x, y, **options):
 
 
 @planted("sigmoid")
-def input_is_used_as_scratch(right, x):
+def input_is_used_as_scratch(right: Kernel, x: Tensor) -> Tensor:
     out = right(x)
     x.neg_()
     return out
 
 
 @planted("log", dtype="float16")
-def result_stays_in_the_compute_type(right, x):
+def result_stays_in_the_compute_type(right: Kernel, x: Tensor) -> Tensor:
     return right(x.float())
 
 
 @planted("erf")
-def single_element_reads_a_null_pointer(right, x):
+def single_element_reads_a_null_pointer(right: Kernel, x: Tensor) -> Tensor:
     if x.numel() == 1:
         ctypes.string_at(0)
     return right(x)
 
 
 @planted("expm1")
-def race_spoils_one_call_in_ten(right, x):
+def race_spoils_one_call_in_ten(right: Kernel, x: Tensor) -> Tensor:
     out = right(x).contiguous()
     if out.numel() > 1 and random.SystemRandom().random() < 0.1:
         out.view(-1)[0] = 0
     return out
 
 
-_slope_by_shape = {}
+_slope_by_shape: dict[tuple[int, ...], float] = {}
 
 
 @planted("leaky_relu")
-def compiled_kernel_is_cached_by_shape_alone(right, x, slope=0.01):
+def compiled_kernel_is_cached_by_shape_alone(
+    right: Kernel, x: Tensor, slope: float = 0.01
+) -> Tensor:
     return right(x, _slope_by_shape.setdefault(x.shape, slope))
 
 
 @planted("concat", "cat")
-def inputs_past_the_eighth_are_not_copied(right, xs, axis=0):
+def inputs_past_the_eighth_are_not_copied(right: Kernel, xs: list[Tensor], axis: int = 0) -> Tensor:
     out = right(xs, axis)
     if len(xs) > 8:
         start = sum(x.shape[axis] for x in xs[:8])
@@ -128,31 +138,35 @@ def inputs_past_the_eighth_are_not_copied(right, xs, axis=0):
 
 
 @planted("roll")
-def shift_is_not_reduced_modulo_the_length(right, x, shifts, axes=()):
+def shift_is_not_reduced_modulo_the_length(
+    right: Kernel, x: Tensor, shifts: Any, axes: Any = ()
+) -> Tensor:
     lengths = [x.shape[axis] for axis in axes] if axes and x.dim() else [x.numel()]
     return right(x, [min(shift, n) for shift, n in zip(shifts, lengths, strict=False)], axes)
 
 
 @planted("tril")
-def negative_diagonal_is_taken_as_zero(right, x, diagonal=0):
+def negative_diagonal_is_taken_as_zero(right: Kernel, x: Tensor, diagonal: int = 0) -> Tensor:
     return right(x, max(diagonal, 0))
 
 
 @planted("flip")
-def only_the_first_of_several_axes_is_used(right, x, axes):
+def only_the_first_of_several_axes_is_used(right: Kernel, x: Tensor, axes: Any) -> Tensor:
     return right(x, axes[:1])
 
 
 @planted("index_select")
-def index_is_narrowed_to_8_bits(right, x, axis, index):
+def index_is_narrowed_to_8_bits(right: Kernel, x: Tensor, axis: int, index: Tensor) -> Tensor:
     return right(x, axis, index % 256)
 
 
 @planted("index_add")
-def repeated_index_loses_an_update(right, x, axis, index, source, alpha=1):
+def repeated_index_loses_an_update(
+    right: Kernel, x: Tensor, axis: int, index: Tensor, source: Tensor, alpha: float = 1
+) -> Tensor:
     return x + torch.zeros_like(x).index_copy(axis, index.long(), alpha * source)
 
 
 @planted("zeros_like")
-def zeros_are_made_by_multiplying(right, x, **options):
+def zeros_are_made_by_multiplying(right: Kernel, x: Tensor, **options: Any) -> Tensor:
     return (x * 0).abs().to(right(x, **options).dtype)

@@ -23,7 +23,7 @@ class PlantedTorch(Torch):
         return run_eager(call, torch.device("cpu"), Planting(self._bug))
 
 
-class Planting(TorchDispatchMode):
+class Planting(TorchDispatchMode):  # type: ignore[misc]
     """While this is entered, the bug's function takes the place of its kernels."""
 
     def __init__(self, bug: Bug | None) -> None:

@@ -11,7 +11,6 @@ from typing import Any
 
 import paddle
 
-from opfarm_ops.calls import spell
 from opfarm_ops.cases import Case, cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.judge import Judgement, judge
@@ -19,8 +18,8 @@ from opfarm_ops.planning import cells_of
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import Level
-from opfarm_runner.protocol import Call
 from opfarm_runner.runtimes.paddle.runtime import Paddle
+from opfarm_workers.execution.case_runs import call_of
 
 _RUNTIME = Paddle("cpu", 0)
 _CATALOG = load_catalog()
@@ -40,7 +39,7 @@ def cases_of_job() -> Iterator[tuple[Case, Target]]:
 
 def check(case: Case, target: Target) -> Judgement:
     trial = PreparedCase(case, target)
-    outcome = _RUNTIME.execute(Call(**vars(spell(trial))))
+    outcome = _RUNTIME.execute(call_of(trial))
     if outcome.changed:
         return Judgement("changes an input")
     return judge(trial, outcome.outputs)

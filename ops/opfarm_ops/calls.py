@@ -1,27 +1,8 @@
-"""A trial's call as data: it crosses to the runner, and is printed in a reproducing script."""
+"""A case's call as a Python expression, in the words of one runtime."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-
-from opfarm_ops.arguments import tensors_in
 from opfarm_ops.call_templates import fill, template_for
 from opfarm_ops.cases import Case
-from opfarm_ops.dtypes import Array
-from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
-
-
-@dataclass(frozen=True)
-class Spelled:
-    """The fields of the runner's `Call`, under the same names."""
-
-    expression: str
-    inputs: Mapping[str, Array]
-    mode: str
-    strided: tuple[str, ...]
-    host: tuple[str, ...]
-    wrt: tuple[str, ...]
-    upstream: tuple[Array | None, ...]
 
 
 def expression_of(case: Case, target: Target) -> str:
@@ -30,17 +11,3 @@ def expression_of(case: Case, target: Target) -> str:
     if template is None:
         raise ValueError(f"{target.runtime} has no {target.mode} call for {case.id}")
     return fill(template, target, scope)
-
-
-def spell(trial: PreparedCase) -> Spelled:
-    case = trial.case
-    differentiated = tensors_in({name: case.arguments[name] for name in case.wrt})
-    return Spelled(
-        expression=expression_of(case, trial.target),
-        inputs=trial.inputs,
-        mode=trial.target.mode,
-        strided=tuple(name for name, tensor in case.tensors.items() if tensor.is_strided),
-        host=tuple(name for name, tensor in case.tensors.items() if tensor.is_host),
-        wrt=tuple(name for name, _ in differentiated),
-        upstream=trial.upstream if case.wrt else (),
-    )

@@ -64,14 +64,14 @@ class ForkServer:
         self._load()
         gc.freeze()  # or a child's first collection would copy every page of the heap
 
-    def clone_on_order(self, descriptor: int) -> None:
-        """Import, then fork a fork server for each order. Only the clones return, and answer."""
+    def clone_on_request(self, descriptor: int) -> None:
+        """Import, then fork a fork server for each request. Only the clones return, and answer."""
         # Nobody reads it. If the import fails, each slot tries it alone and sees why.
         _print_to(os.open(os.devnull, os.O_WRONLY))
         self.preload()
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that ended clones need no reaping
-        with socket.socket(fileno=descriptor) as orders:
-            folder, (control, lifeline, output) = _fork_on_order(orders)
+        with socket.socket(fileno=descriptor) as requests:
+            folder, (control, lifeline, output) = _fork_on_request(requests)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.setsid()
         _die_with(lifeline)
@@ -130,10 +130,10 @@ class ForkServer:
             os._exit(1)
 
 
-def _fork_on_order(orders: socket.socket) -> tuple[bytes, list[int]]:
-    """Returns in each child, with the folder and the descriptors that its order brought."""
+def _fork_on_request(requests: socket.socket) -> tuple[bytes, list[int]]:
+    """Returns in each child, with the folder and the descriptors that its request brought."""
     while True:
-        folder, descriptors, _, _ = socket.recv_fds(orders, 4096, 3)
+        folder, descriptors, _, _ = socket.recv_fds(requests, 4096, 3)
         if not folder:
             os._exit(0)
         if os.fork() == 0:

@@ -9,7 +9,7 @@ from benchmarks.found.known import KNOWN
 from benchmarks.found.search import case_that_finds, reproduces
 from benchmarks.local import local_backend, run_cells
 from benchmarks.planted.bugs import BUGS
-from benchmarks.planted.trial import planted_bench, try_bug
+from benchmarks.planted.detection import planted_backend, try_bug
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.planning import cells_of
 from opfarm_ops.vocabulary import DType
@@ -18,7 +18,7 @@ from tests.support.scripts import run_broken_then_mended
 
 @pytest.fixture(scope="module")
 def bed():
-    with planted_bench() as bed:
+    with planted_backend() as bed:
         yield bed
 
 

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from opfarm_ops.calls import expression_of, spell
+from opfarm_ops.calls import expression_of
 from opfarm_ops.cases import case_from_id, cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.dtypes import HALVES, widen
@@ -13,6 +13,7 @@ from opfarm_ops.samples import pairwise
 from opfarm_ops.shrinking import smaller
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Check, DType, Level
+from opfarm_workers.execution.case_runs import call_of
 
 EAGER = Target("paddle", "eager")
 
@@ -58,7 +59,7 @@ def test_a_case_exists_only_where_its_arguments_can_be_spelled():
 
 
 def test_a_gradient_call_names_its_inputs_and_carries_a_random_upstream():
-    call = spell(
+    call = call_of(
         PreparedCase(case("add:float16(x=normal[2,3].strided,y=normal[3]).grad(y)"), EAGER)
     )
     assert (call.wrt, call.strided) == (("y",), ("x",))

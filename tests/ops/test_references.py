@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 
-from opfarm_ops.calls import spell
 from opfarm_ops.cases import case_from_id
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.domains import normal
@@ -16,6 +15,7 @@ from opfarm_ops.expectations import expectations
 from opfarm_ops.judge import judge
 from opfarm_ops.prepared_cases import PreparedCase, as_list
 from opfarm_ops.vocabulary import Check
+from opfarm_workers.execution.case_runs import call_of
 from tests.ops.sampling import EAGER, TORCH, everyday_cases
 
 OPS = load_catalog().ops
@@ -27,7 +27,7 @@ STEP = 2.0**-20
 
 
 def in_torch(trial):
-    call = spell(trial)
+    call = call_of(trial)
     scope = {"torch": torch, "F": torch.nn.functional, "np": np, "device": "cpu"}
     scope |= {"inf": math.inf, "nan": math.nan}
     scope |= {k: x if k in call.host else torch.tensor(x) for k, x in call.inputs.items()}
@@ -64,7 +64,7 @@ def test_the_gradient_agrees_with_finite_differences(name):
     target = EAGER if everyday_cases(OPS[name], Check.GRADIENT, EAGER, count=1) else TORCH
     for case in everyday_cases(OPS[name], Check.GRADIENT, target, count=6):
         trial = PreparedCase(case, target)
-        for tensor, expected in zip(spell(trial).wrt, expectations(trial), strict=True):
+        for tensor, expected in zip(call_of(trial).wrt, expectations(trial), strict=True):
             x = trial.inputs[tensor]
             # Equal elements move together, so that ties stay ties.
             _, kinds = np.unique(x, return_inverse=True)

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from opfarm_ops.calls import spell
 from opfarm_ops.cases import cases_of
 from opfarm_ops.catalog import CatalogError, build_catalog, load_catalog
 from opfarm_ops.judge import judge
@@ -12,7 +11,7 @@ from opfarm_ops.planning import cells_of
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import DType
-from opfarm_runner.protocol import Call
+from opfarm_workers.execution.case_runs import call_of
 from opfarm_workers.runners import Launcher, RunnerSpec
 
 GUIDE = Path(__file__).parents[2] / "docs" / "adding-ops.md"
@@ -36,7 +35,7 @@ def test_the_example_in_the_guide_passes_on_paddle(tmp_path):
     ]
     spec = RunnerSpec(python=sys.executable, runtime="paddle", kind="cpu", index=0)
     with Launcher(spec) as launcher, launcher.fresh() as runner:
-        outcomes = runner.run([Call(**vars(spell(trial))) for trial in trials], timeout=60)
+        outcomes = runner.run([call_of(trial) for trial in trials], timeout=60)
     assert len(outcomes) > 200
     for trial, outcome in zip(trials, outcomes, strict=True):
         assert judge(trial, outcome.outputs).summary == "", trial.case.id

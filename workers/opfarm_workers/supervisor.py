@@ -17,7 +17,7 @@ from opfarm_workers.devices.discovery import CPU, Host, LocalDevice, discover
 from opfarm_workers.environments import Framework
 from opfarm_workers.logs import log_to_stderr
 from opfarm_workers.process_group import Service, keep_running
-from opfarm_workers.runners import LaunchError, Template
+from opfarm_workers.runners import LaunchError, Preloader
 from opfarm_workers.settings import SetupError, WorkerSettings
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def serve(settings: WorkerSettings, *, embedded: bool = False) -> bool:
 def _services(
     host: Host,
     devices: list[LocalDevice],
-    templates: dict[Framework, Template],
+    templates: dict[Framework, Preloader],
     settings: WorkerSettings,
     token: str,
 ) -> dict[str, Callable[[], Service]]:
@@ -76,11 +76,11 @@ def _services(
 
 def _start_templates(
     host: Host, settings: WorkerSettings, held: ExitStack
-) -> dict[Framework, Template]:
+) -> dict[Framework, Preloader]:
     templates = {}
     for framework in host.cpu.frameworks if settings.workers else ():
         with suppress(LaunchError):  # Each slot will meet the same trouble, and report it.
-            template = Template(host.cpu.spec_for(framework, settings, settings.scratch))
+            template = Preloader(host.cpu.spec_for(framework, settings, settings.scratch))
             templates[framework] = held.enter_context(closing(template))
     return templates
 

@@ -30,7 +30,7 @@ class ToyDevice:
             path.unlink()
         (self.folder / "bugs").write_text("\n".join(bugs))
 
-    def bench(self, timeout=60, budget=120):
+    def backend(self, timeout=60, budget=120):
         return Backend(
             self.launcher, "host/0", "toy", runtime="paddle", limits=Limits(timeout, budget)
         )
@@ -40,7 +40,7 @@ class ToyDevice:
         work = CaseWork(
             cells=cells, level=Level.STANDARD, seed=0, classes=list(CaseClass), repeat=list(repeat)
         )
-        return run_work(work, self.bench(**limits), stop or threading.Event())
+        return run_work(work, self.backend(**limits), stop or threading.Event())
 
     def run(self, op="rsqrt", **options):
         [report] = self.run_all(op, **options)

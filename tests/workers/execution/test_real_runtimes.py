@@ -13,9 +13,11 @@ from tests.support.standin import KIND, StandIn
 
 @pytest.mark.skipif(version("paddlepaddle") != "3.3.1", reason="a bug of Paddle 3.3.1")
 def test_paddles_remembered_zero_is_a_failure_whose_script_replays_the_earlier_call():
-    with local_backend("paddle") as bench:
-        assert self_test(bench) is None
-        [report] = run_cells([CellSpec("full", "", DType.FLOAT32, "static", Check.FORWARD)], bench)
+    with local_backend("paddle") as backend:
+        assert self_test(backend) is None
+        [report] = run_cells(
+            [CellSpec("full", "", DType.FLOAT32, "static", Check.FORWARD)], backend
+        )
     [failure] = [failure for failure in report.failures if failure.cause == "wrong sign of zero"]
     assert (failure.verdict, failure.confirmed) == (Verdict.FAIL, True)
     [earlier] = failure.depends_on
@@ -25,9 +27,9 @@ def test_paddles_remembered_zero_is_a_failure_whose_script_replays_the_earlier_c
 
 @pytest.mark.skipif(version("onnxruntime") != "1.32.0", reason="a bug of ONNX Runtime 1.32.0")
 def test_a_script_shows_a_wrong_shape_on_onnx_runtime():
-    with local_backend("onnxruntime") as bench:
+    with local_backend("onnxruntime") as backend:
         cell = CellSpec("max_pool1d", "", DType.FLOAT32, "graph", Check.FORWARD)
-        [report] = run_cells([cell], bench)
+        [report] = run_cells([cell], backend)
     [failure] = [failure for failure in report.failures if failure.cause == "wrong shape"]
     assert "STILL WRONG: got [('float32'" in run_script(failure.script).stderr
 
@@ -36,9 +38,9 @@ def test_a_script_runs_on_the_chip_that_failed_and_passes_once_it_is_mended(tmp_
     standin = StandIn(tmp_path)
     standin.plant("rsqrt", "wrong", device=1)
     with Launcher(RunnerSpec(sys.executable, "paddle", KIND, 1, standin.env)) as launcher:
-        bench = Backend(launcher, "host/1", KIND, limits=Limits(120, triage_budget=0))
+        backend = Backend(launcher, "host/1", KIND, limits=Limits(120, triage_budget=0))
         cell = CellSpec("rsqrt", "", DType.FLOAT16, "static", Check.FORWARD)
-        [report] = run_cells([cell], bench, Level.SMOKE)
+        [report] = run_cells([cell], backend, Level.SMOKE)
     mend = f"open({standin.env['STANDIN_FAULTS']!r}, 'w'); print(status())"
     script = report.failures[0].script
     broken, mended = run_broken_then_mended(script, "print(status())", mend, standin.env)[-2:]

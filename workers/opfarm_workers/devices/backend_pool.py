@@ -12,7 +12,7 @@ from opfarm_workers.builds.cache import BuildCache
 from opfarm_workers.devices.discovery import LocalDevice
 from opfarm_workers.environments import Framework
 from opfarm_workers.execution import Backend, HostFaultError, self_test
-from opfarm_workers.runners import Launcher, LaunchError, RunnerSpec, Template
+from opfarm_workers.runners import Launcher, LaunchError, Preloader, RunnerSpec
 from opfarm_workers.settings import WorkerSettings
 
 _WARM_BUILDS = 2  # a pull request's and its baseline's
@@ -42,7 +42,7 @@ class BackendPool:
         device: LocalDevice,
         settings: WorkerSettings,
         builds: BuildCache,
-        templates: Mapping[Framework, Template],
+        templates: Mapping[Framework, Preloader],
     ) -> None:
         self.left_at = 0.0
         """When the last runner left the device, by `time.time()`."""
@@ -134,5 +134,5 @@ class BackendPool:
         warm.bench.launcher.close()
         warm.in_use.close()
 
-    def _bench(self, spec: RunnerSpec, template: Template | None = None) -> Backend:
+    def _bench(self, spec: RunnerSpec, template: Preloader | None = None) -> Backend:
         return Backend(Launcher(spec, template), self._device_id, self._device.model)

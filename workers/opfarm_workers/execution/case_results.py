@@ -5,53 +5,34 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from opfarm_ops.allowances import Allowance
-from opfarm_ops.calls import spell
 from opfarm_ops.cases import Case
 from opfarm_ops.judge import Judgement, judge
 from opfarm_ops.prepared_cases import PreparedCase
-from opfarm_ops.targets import Target
-from opfarm_ops.vocabulary import KERNEL_FAULTS, CaseClass, Verdict
-from opfarm_runner.protocol import Call, Outcome, Status
+from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
+from opfarm_runner.protocol import Outcome, Status
+from opfarm_workers.execution.case_runs import CaseRun
 
 CHANGED_INPUT = "changes an input"
-DEATHS = frozenset({Verdict.CRASH, Verdict.TIMEOUT})
+ENDS_PROCESS = frozenset({Verdict.CRASH, Verdict.TIMEOUT})
 
 _CAUSE_CHARS = 100
 _SUMMARY_CHARS = 400
-_CLASS_ORDER = {case_class: rank for rank, case_class in enumerate(CaseClass)}
 _PARTICULARS = re.compile(r"\[[^\]]*\]|\([-\d, ]+\)|0x[0-9a-f]+|(?<![\w.])-?\d[\d.e+-]*")
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Subject:
-    """A case in one mode."""
-
-    case: Case
-    target: Target
-
-    @property
-    def plainness(self) -> tuple[int, int]:
-        """Sorts first the case that best shows a failure: the most ordinary, then the smallest."""
-        return _CLASS_ORDER[self.case.case_class], self.case.size
-
-    def prepare(self) -> tuple[PreparedCase, Call]:
-        trial = PreparedCase(self.case, self.target)
-        return trial, Call(**vars(spell(trial)))
-
-
 @dataclass(eq=False, slots=True)
-class Observation:
+class CaseResult:
     """`summary` is a failure's one line, or the reason why a case could not be judged."""
 
-    subject: Subject
+    run: CaseRun
     outcome: Outcome
     verdict: Verdict
     cause: str = ""
     summary: str = ""
     worst_error: float | None = None
     allowances: Sequence[str] = ()
-    # The runner's log is shared by all its observations; this one came after the first `position`.
-    log: Sequence[Subject] = field(default=(), repr=False)
+    # The runner's log is shared by all its results; this one came after the first `position`.
+    log: Sequence[CaseRun] = field(default=(), repr=False)
     position: int = 0
 
     @property
@@ -59,37 +40,37 @@ class Observation:
         return self.verdict in KERNEL_FAULTS
 
     @property
-    def predecessors(self) -> list[Subject]:
+    def predecessors(self) -> list[CaseRun]:
         return list(self.log[: self.position])
 
-    def fails_like(self, other: "Observation") -> bool:
+    def fails_like(self, other: "CaseResult") -> bool:
         """Corrupt memory kills by one signal or another, so all crashes are alike."""
-        same_cause = self.cause == other.cause or self.verdict in DEATHS
+        same_cause = self.cause == other.cause or self.verdict in ENDS_PROCESS
         return self.verdict is other.verdict and same_cause
 
 
-def observe(
-    subject: Subject, trial: PreparedCase, outcome: Outcome, allowances: Sequence[Allowance]
-) -> Observation:
+def result_of(
+    run: CaseRun, prepared: PreparedCase, outcome: Outcome, allowances: Sequence[Allowance]
+) -> CaseResult:
     if outcome.status is not Status.OK:
-        return Observation(subject, outcome, *_without_outputs(outcome, trial))
-    judgement = judge(trial, outcome.outputs, allowances)
+        return CaseResult(run, outcome, *_without_outputs(outcome, prepared))
+    judgement = judge(prepared, outcome.outputs, allowances)
     if not judgement.ok:
-        cause = _cause_of(judgement, subject.case)
-        return Observation(
-            subject, outcome, Verdict.FAIL, cause, judgement.summary, judgement.worst_error
+        cause = _cause_of(judgement, run.case)
+        return CaseResult(
+            run, outcome, Verdict.FAIL, cause, judgement.summary, judgement.worst_error
         )
     if outcome.changed:
         summary = f"the call changed its input {', '.join(outcome.changed)}"
-        return Observation(subject, outcome, Verdict.FAIL, CHANGED_INPUT, summary)
-    return Observation(
-        subject, outcome, Verdict.PASS, "", "", judgement.worst_error, judgement.allowances
+        return CaseResult(run, outcome, Verdict.FAIL, CHANGED_INPUT, summary)
+    return CaseResult(
+        run, outcome, Verdict.PASS, "", "", judgement.worst_error, judgement.allowances
     )
 
 
-def not_judged(subject: Subject, reason: str) -> Observation:
+def not_judged(run: CaseRun, reason: str) -> CaseResult:
     """The farm's own fault, such as an op whose reference raises."""
-    return Observation(subject, Outcome(Status.HARNESS_ERROR), Verdict.ERROR, summary=reason)
+    return CaseResult(run, Outcome(Status.HARNESS_ERROR), Verdict.ERROR, summary=reason)
 
 
 def _cause_of(judgement: Judgement, case: Case) -> str:
@@ -99,12 +80,12 @@ def _cause_of(judgement: Judgement, case: Case) -> str:
     return judgement.cause
 
 
-def _without_outputs(outcome: Outcome, trial: PreparedCase) -> tuple[Verdict, str, str]:
+def _without_outputs(outcome: Outcome, prepared: PreparedCase) -> tuple[Verdict, str, str]:
     line = " ".join(outcome.message.split())[:_SUMMARY_CHARS]
     match outcome.status:
-        case Status.RAISED if trial.case.must_raise:
+        case Status.RAISED if prepared.case.must_raise:
             return Verdict.PASS, "", ""
-        case Status.RAISED if any(each.may_raise for each in trial.conventions):
+        case Status.RAISED if any(each.may_raise for each in prepared.conventions):
             return Verdict.UNSUPPORTED, "", f"{Status.REFUSED_BY_API.value}: {line}"
         case Status.RAISED:
             gist = _PARTICULARS.sub("_", line.partition(" (at /")[0])

@@ -11,7 +11,3 @@ class DeviceFaultError(Exception):
 
 class DeviceMemoryError(DeviceFaultError):
     """The device ran out of memory, which says nothing about its health."""
-
-
-class StoppedError(Exception):
-    """The caller asked to stop."""

@@ -8,7 +8,8 @@ from opfarm_ops.allowances import Allowance
 from opfarm_ops.expectations import Expected, expectations
 from opfarm_ops.judge import Mismatch, judge
 from opfarm_runner.protocol import Array, Call
-from opfarm_workers.execution.case_results import Observation
+from opfarm_workers.execution.case_results import CaseResult
+from opfarm_workers.execution.case_runs import call_of
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,11 @@ class Evidence:
     mismatch: Mismatch | None
 
     @classmethod
-    def of(cls, failure: Observation, allowances: Sequence[Allowance]) -> Self:
-        trial, call = failure.subject.prepare()
-        outputs = failure.outcome.outputs
-        if trial.case.must_raise:
+    def of(cls, failure: CaseResult, allowances: Sequence[Allowance]) -> Self:
+        prepared = failure.run.prepare()
+        call, outputs = call_of(prepared), failure.outcome.outputs
+        if prepared.case.must_raise:
             return cls(call, (), outputs, None)
-        return cls(call, expectations(trial), outputs, judge(trial, outputs, allowances).mismatch)
+        return cls(
+            call, expectations(prepared), outputs, judge(prepared, outputs, allowances).mismatch
+        )

@@ -1,4 +1,4 @@
-"""A finding as the message that a kernel author reads."""
+"""A group of failing cases as the message that a kernel author reads."""
 
 from collections.abc import Iterable
 
@@ -9,8 +9,8 @@ from opfarm_ops.dtypes import round_to
 from opfarm_ops.expectations import Expected
 from opfarm_runner.protocol import Status
 from opfarm_workers.execution.backend import Backend
+from opfarm_workers.execution.case_groups import CaseGroup
 from opfarm_workers.execution.evidence import Evidence
-from opfarm_workers.execution.failure_groups import Finding
 from opfarm_workers.execution.literals import preview
 from opfarm_workers.execution.regions import describe_region, map_errors
 from opfarm_workers.execution.repro_scripts import script_for
@@ -21,34 +21,39 @@ _MOST_PREVIEWS = 12
 _MOST_DEPENDENCIES = 200
 
 
-def failure_of(finding: Finding, bench: Backend) -> Failure:
-    shown, plainest = finding.shown, min(finding.members, key=lambda each: each.subject.plainness)
-    needs = finding.needs[-_MOST_DEPENDENCIES:] or [shown.subject] * (finding.times > 1)
-    failure = Failure(
-        verdict=finding.verdict,
-        cause=plainest.cause,
-        summary=plainest.summary if finding.times > 1 else shown.summary,
-        case_id=shown.subject.case.id,
-        case_class=plainest.subject.case.case_class,
-        case_ids=[member.subject.case.id for member in finding.members],
-        confirmed=finding.confirmed,
-        attempts=[
-            Attempt(device=bench.device_id, how=how, verdict=verdict)
-            for how, verdict in finding.attempts
-        ],
-        depends_on=[subject.case.id for subject in needs],
-        output="\n".join(filter(None, (shown.outcome.message, shown.outcome.output))),
+def failure_of(group: CaseGroup, backend: Backend) -> Failure:
+    representative = group.representative
+    simplest = min(group.members, key=lambda each: each.run.simplicity)
+    prerequisites = group.prerequisites[-_MOST_DEPENDENCIES:] or [representative.run] * (
+        group.times > 1
     )
-    if shown.outcome.status is Status.OK and not shown.outcome.outputs:
+    failure = Failure(
+        verdict=group.verdict,
+        cause=simplest.cause,
+        summary=simplest.summary if group.times > 1 else representative.summary,
+        case_id=representative.run.case.id,
+        case_class=simplest.run.case.case_class,
+        case_ids=[member.run.case.id for member in group.members],
+        confirmed=group.confirmed,
+        attempts=[
+            Attempt(device=backend.device_id, how=how, verdict=verdict)
+            for how, verdict in group.attempts
+        ],
+        depends_on=[run.case.id for run in prerequisites],
+        output="\n".join(
+            filter(None, (representative.outcome.message, representative.outcome.output))
+        ),
+    )
+    if representative.outcome.status is Status.OK and not representative.outcome.outputs:
         failure.summary += "; no script, as its outputs were not kept"
         return failure
     try:
-        evidence = Evidence.of(shown, bench.allowances)
+        evidence = Evidence.of(representative, backend.allowances)
     except Exception as error:  # a crash is still a crash where the op's reference raises
         failure.summary += f"; no script, as the reference raised {type(error).__name__}"
         return failure
     _illustrate(failure, evidence)
-    failure.script = script_for(finding, failure.summary, evidence, bench)
+    failure.script = script_for(group, failure.summary, evidence, backend)
     return failure
 
 

@@ -11,7 +11,7 @@ _KERNEL_SECONDS = {"cpu": 20.0, "cuda": 60.0}
 _COMPILING_KERNEL_SECONDS = 120.0
 _TRIAGE_SECONDS = {"cpu": 30.0, "cuda": 60.0}
 _SLOW_START_TRIAGE_SECONDS = 300.0
-_PATIENCE = 3
+_REPLAY_TIMEOUT_FACTOR = 3
 
 
 class _Settings(BaseSettings):
@@ -39,4 +39,4 @@ class Limits:
 
     @property
     def confirming_timeout(self) -> float:
-        return _PATIENCE * self.kernel_timeout
+        return _REPLAY_TIMEOUT_FACTOR * self.kernel_timeout

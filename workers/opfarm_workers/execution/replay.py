@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 from opfarm_ops.vocabulary import Verdict
 from opfarm_workers.execution.backend import Backend
-from opfarm_workers.execution.case_results import DEATHS, Observation, Subject
+from opfarm_workers.execution.case_results import ENDS_PROCESS, CaseResult
+from opfarm_workers.execution.case_runs import CaseRun
 from opfarm_workers.execution.sessions import RunnerSession
 
 # A write past a buffer seldom kills at once. Made this many times, it nearly always does.
-HAMMER_BLOWS = 32
-_SUSPECT_BLOWS = 4
+STRESS_REPEATS = 32
+_SUSPECT_REPEATS = 4
 _SUSPECT_WINDOWS = (1, 8, 64, 512)
 
 
@@ -22,11 +23,11 @@ class OutOfTimeError(Exception):
 class Replayer:
     """Every experiment is charged to one budget, and raises `OutOfTimeError` once that is spent."""
 
-    def __init__(self, bench: Backend, stop: threading.Event) -> None:
-        self.bench = bench
+    def __init__(self, backend: Backend, stop: threading.Event) -> None:
+        self.backend = backend
         self.stop = stop
-        self.deadline = time.monotonic() + bench.limits.triage_budget
-        self._known_needs: list[Subject] = []
+        self.deadline = time.monotonic() + backend.limits.triage_budget
+        self._known_prerequisites: list[CaseRun] = []
 
     @property
     def has_time(self) -> bool:
@@ -36,54 +37,54 @@ class Replayer:
         if not self.has_time:
             raise OutOfTimeError
 
-    def replay(self, subjects: Sequence[Subject]) -> list[Observation]:
+    def replay(self, runs: Sequence[CaseRun]) -> list[CaseResult]:
         """Run these in one fresh runner, and stop at one that ends it.
 
         A fresh runner may have to compile again, so it gets the longer timer.
         """
         self.check_time()
-        timeout = self.bench.limits.confirming_timeout
-        observations: list[Observation] = []
-        with RunnerSession(self.bench, self.stop, timeout) as session:
-            for observation in session.run(subjects):
-                if observation.subject is not subjects[-1]:
-                    observation.outcome.outputs = ()
-                observations.append(observation)
-                if observation.verdict in DEATHS:
+        timeout = self.backend.limits.confirming_timeout
+        results: list[CaseResult] = []
+        with RunnerSession(self.backend, self.stop, timeout) as session:
+            for result in session.run(runs):
+                if result.run is not runs[-1]:
+                    result.outcome.outputs = ()
+                results.append(result)
+                if result.verdict in ENDS_PROCESS:
                     break
-        return observations
+        return results
 
-    def wait_out(self, subject: Subject, timeout: float) -> Observation:
+    def retry_timeout(self, run: CaseRun, timeout: float) -> CaseResult:
         """Run a case that timed out again, free of charge.
 
         A slow compile must never stand as a hang, and one hang must not spend the others' time.
         """
         started = time.monotonic()
-        with RunnerSession(self.bench, self.stop, timeout) as session:
-            [observation] = session.run([subject])
+        with RunnerSession(self.backend, self.stop, timeout) as session:
+            [result] = session.run([run])
         self.deadline += time.monotonic() - started
-        return observation
+        return result
 
-    def fails_after(self, earlier: Sequence[Subject], failure: Observation) -> bool:
-        observations = self.replay([*earlier, failure.subject])
-        return len(observations) > len(earlier) and observations[-1].fails_like(failure)
+    def fails_after(self, earlier: Sequence[CaseRun], failure: CaseResult) -> bool:
+        results = self.replay([*earlier, failure.run])
+        return len(results) > len(earlier) and results[-1].fails_like(failure)
 
-    def needs_of(self, failure: Observation) -> list[Subject] | None:
+    def prerequisites_of(self, failure: CaseResult) -> list[CaseRun] | None:
         """The few predecessors after which a case fails again. None if it does not repeat."""
         earlier = failure.predecessors
-        known = [subject for subject in earlier if subject in self._known_needs]
-        like_it = [subject for subject in earlier if _shares_cell(subject, failure.subject)]
+        known = [run for run in earlier if run in self._known_prerequisites]
+        like_it = [run for run in earlier if _shares_cell(run, failure.run)]
         tries = {tuple(some): None for some in (known, like_it, earlier) if some}
         enough = next((some for some in tries if self.fails_after(some, failure)), None)
         if enough is None:
             return None
-        needs = self._minimised(list(enough), failure)
-        self._known_needs += needs
-        return needs
+        prerequisites = self._minimised(list(enough), failure)
+        self._known_prerequisites += prerequisites
+        return prerequisites
 
-    def _minimised(self, candidates: list[Subject], failure: Observation) -> list[Subject]:
+    def _minimised(self, candidates: list[CaseRun], failure: CaseResult) -> list[CaseRun]:
         """The shortest run of candidates that is enough ends in a needed one. Keep it; repeat."""
-        needed: list[Subject] = []
+        needed: list[CaseRun] = []
         try:
             while candidates:
                 too_few = 0
@@ -100,36 +101,36 @@ class Replayer:
             return [*candidates, *needed]
         return needed
 
-    def hammer(self, subject: Subject) -> Observation | None:
+    def stress(self, run: CaseRun) -> CaseResult | None:
         """The crash that a case comes to when it is run many times, if any."""
-        return self._corrupter_among([subject])
+        return self._culprit_among([run])
 
-    def corrupter_before(self, crash: Observation) -> Observation | None:
+    def culprit_before(self, crash: CaseResult) -> CaseResult | None:
         """The crash of an earlier case that, given time, kills a runner with no other's help."""
         latest_first = crash.predecessors[::-1]
         start = 0
         for end in _SUSPECT_WINDOWS:
-            if guilty := self._corrupter_among(latest_first[start:end]):
-                return guilty
+            if culprit := self._culprit_among(latest_first[start:end]):
+                return culprit
             start = end
         return None
 
-    def _corrupter_among(self, suspects: list[Subject]) -> Observation | None:
+    def _culprit_among(self, suspects: list[CaseRun]) -> CaseResult | None:
         if not suspects:
             return None
-        blows = max(_SUSPECT_BLOWS, HAMMER_BLOWS // len(suspects))
-        last = self.replay([subject for subject in suspects for _ in range(blows)])[-1]
+        repeats = max(_SUSPECT_REPEATS, STRESS_REPEATS // len(suspects))
+        last = self.replay([run for run in suspects for _ in range(repeats)])[-1]
         if last.verdict is not Verdict.CRASH:
             return None
         if len(suspects) == 1:
             return last
         # Those after the crash had not run, and the nearest before it are the likeliest.
-        ran = suspects[: suspects.index(last.subject) + 1]
+        ran = suspects[: suspects.index(last.run) + 1]
         half = (len(ran) + 1) // 2
-        return self._corrupter_among(ran[half:]) or self._corrupter_among(ran[:half])
+        return self._culprit_among(ran[half:]) or self._culprit_among(ran[:half])
 
 
-def _shares_cell(one: Subject, other: Subject) -> bool:
+def _shares_cell(one: CaseRun, other: CaseRun) -> bool:
     first, second = one.case, other.case
     same_kernel = (first.op, first.dtype, first.variant) == (
         second.op,

@@ -12,15 +12,16 @@ from opfarm_ops.judge import Mismatch
 from opfarm_ops.vocabulary import DType, Verdict
 from opfarm_runner.protocol import Array, Call
 from opfarm_workers.execution.backend import Backend
+from opfarm_workers.execution.case_groups import CaseGroup
 from opfarm_workers.execution.case_results import CHANGED_INPUT
+from opfarm_workers.execution.case_runs import call_of
 from opfarm_workers.execution.evidence import Evidence
-from opfarm_workers.execution.failure_groups import Finding
 from opfarm_workers.execution.literals import BFLOAT16_SOURCE, UNPACK_SOURCE, literal
 
 _MOST_CHECKED = 1024
 _FLAKY_RUNS = 100
 # The script's heap is not the runner's, so a corruption is given more chances to show.
-_EXTRA_BLOWS = 10
+_EXTRA_REPEATS = 10
 
 _EXPECT_SOURCE = """\
 def expect(holds, complaint):
@@ -29,27 +30,27 @@ def expect(holds, complaint):
 """
 
 
-def script_for(finding: Finding, summary: str, evidence: Evidence, bench: Backend) -> str:
-    calls = [*(subject.prepare()[1] for subject in finding.needs), evidence.call]
+def script_for(group: CaseGroup, summary: str, evidence: Evidence, backend: Backend) -> str:
+    calls = [*(call_of(run.prepare()) for run in group.prerequisites), evidence.call]
     sections = []
-    for _, run in groupby(calls, key=lambda call: call.mode):
-        of_one_mode = list(run)
-        sections.append(bench.describe().script(of_one_mode))
+    for _, alike in groupby(calls, key=lambda call: call.mode):
+        of_one_mode = list(alike)
+        sections.append(backend.describe().script(of_one_mode))
         sections += [_earlier(call) for call in of_one_mode if call is not evidence.call]
-    sections += [_inputs(evidence.call), _test(finding, evidence, bench), 'print("right")']
+    sections += [_inputs(evidence.call), _test(group, evidence, backend), 'print("right")']
     body = "\n".join(sections)
     helpers = {"bfloat16(": BFLOAT16_SOURCE, "unpack(": UNPACK_SOURCE, "expect(": _EXPECT_SOURCE}
     sections[1:1] = [source for use, source in helpers.items() if use in body]
-    heading = _heading(finding, summary, bench)
+    heading = _heading(group, summary, backend)
     return heading + "\n\n\n".join(section.strip("\n") for section in sections if section) + "\n"
 
 
-def _heading(finding: Finding, summary: str, bench: Backend) -> str:
-    subject = finding.shown.subject
-    target = subject.target
+def _heading(group: CaseGroup, summary: str, backend: Backend) -> str:
+    run = group.representative.run
+    target, device = run.target, f"{backend.kind} ({backend.model})"
     lines = [
-        subject.case.id,
-        f"on {bench.kind} ({bench.model}), {target.runtime} {target.version}, {target.mode} mode:",
+        run.case.id,
+        f"on {device}, {target.runtime} {target.version}, {target.mode} mode:",
         summary,
     ]
     # A runner's words are in the summary. In a comment of one line they can't become code.
@@ -75,16 +76,18 @@ def _earlier(call: Call) -> str:
     return "\n".join(filter(None, lines))
 
 
-def _test(finding: Finding, evidence: Evidence, bench: Backend) -> str:
-    test = "\n".join(_checks(finding, evidence))
-    if finding.verdict is Verdict.FLAKY:
+def _test(group: CaseGroup, evidence: Evidence, backend: Backend) -> str:
+    test = "\n".join(_checks(group, evidence))
+    if group.verdict is Verdict.FLAKY:
         test = _repeated(test, _FLAKY_RUNS, "it goes wrong only now and then")
-    elif finding.times > 1:
-        test = _repeated(test, finding.times * _EXTRA_BLOWS, "the damage takes time to show")
-    if finding.shown.verdict is Verdict.TIMEOUT:
-        timer = f"faulthandler.dump_traceback_later({bench.limits.confirming_timeout:g}, exit=True)"
+    elif group.times > 1:
+        test = _repeated(test, group.times * _EXTRA_REPEATS, "the damage takes time to show")
+    if group.representative.verdict is Verdict.TIMEOUT:
+        timer = (
+            f"faulthandler.dump_traceback_later({backend.limits.confirming_timeout:g}, exit=True)"
+        )
         return f"import faulthandler\n\n{timer}\n{test}\nfaulthandler.cancel_dump_traceback_later()"
-    if finding.shown.verdict is Verdict.CRASH:
+    if group.representative.verdict is Verdict.CRASH:
         return f"import faulthandler\n\nfaulthandler.enable()\n{test}"
     return test
 
@@ -93,13 +96,15 @@ def _repeated(test: str, times: int, why: str) -> str:
     return f"for _ in range({times}):  # {why}\n{textwrap.indent(test, '    ')}"
 
 
-def _checks(finding: Finding, evidence: Evidence) -> Iterator[str]:
+def _checks(group: CaseGroup, evidence: Evidence) -> Iterator[str]:
     source = evidence.call.as_source()
-    if finding.shown.subject.case.must_raise:
+    if group.representative.run.case.must_raise:
         yield f"try:\n    {source}\nexcept Exception as error:\n    print(error)"
         yield 'else:\n    expect(False, "an invalid call did not raise")'
         return
-    changed = finding.shown.outcome.changed if finding.shown.cause == CHANGED_INPUT else ()
+    changed = (
+        group.representative.outcome.changed if group.representative.cause == CHANGED_INPUT else ()
+    )
     changed = [name for name in evidence.call.inputs if name in changed]
     yield from (f"{name}_before = {name}.tobytes()" for name in changed)
     yield f"outputs = {source}"

@@ -9,11 +9,11 @@ from opfarm_ops.cases import case_from_id, cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Check, Verdict
 from opfarm_workers.execution.backend import Backend
-from opfarm_workers.execution.case_results import Subject
+from opfarm_workers.execution.case_groups import CaseGroup
+from opfarm_workers.execution.case_runs import CaseRun
 from opfarm_workers.execution.cell_results import CellRecord
-from opfarm_workers.execution.failure_groups import Finding
 from opfarm_workers.execution.failure_reports import failure_of, limit_scripts
-from opfarm_workers.execution.first_pass import survey
+from opfarm_workers.execution.first_pass import run_first_pass
 from opfarm_workers.execution.replay import Replayer
 from opfarm_workers.execution.sessions import RunnerSession
 from opfarm_workers.execution.shrinking import shrink
@@ -22,42 +22,42 @@ from opfarm_workers.execution.triage import confirm
 _REPEATS = 3
 
 
-def run_work(work: CaseWork, bench: Backend, stop: threading.Event) -> list[CellReport]:
+def run_work(work: CaseWork, backend: Backend, stop: threading.Event) -> list[CellReport]:
     """A report for each cell that exists. No runner is left alive.
 
     Raises `HostFaultError` or `DeviceFaultError` if the shard should run elsewhere, and
     `StoppedError` soon after `stop` is set.
     """
-    records, unlisted = _plan(work, bench)
-    survey(records, bench, stop)
-    replayer = Replayer(bench, stop)
-    findings = confirm(records, replayer)
-    shrink([finding for some in findings.values() for finding in some], replayer)
+    records, unlisted = _plan(work, backend)
+    run_first_pass(records, backend, stop)
+    replayer = Replayer(backend, stop)
+    groups = confirm(records, replayer)
+    shrink([group for some in groups.values() for group in some], replayer)
     reports = list(unlisted)
     for record in records:
-        failures = [failure_of(each, bench) for each in sorted(findings[record], key=_urgency)]
-        repeats = dict(_repeat(work.repeat, record.cell, bench, stop))
+        failures = [failure_of(each, backend) for each in sorted(groups[record], key=_urgency)]
+        repeats = dict(_repeat(work.repeat, record.cell, backend, stop))
         if report := record.report(failures, repeats):
             reports.append(report)
     limit_scripts(failure for report in reports for failure in report.failures)
     return reports
 
 
-def _plan(work: CaseWork, bench: Backend) -> tuple[list[CellRecord], list[CellReport]]:
+def _plan(work: CaseWork, backend: Backend) -> tuple[list[CellRecord], list[CellReport]]:
     """The cells that have cases, and reports for those whose cases can't be listed."""
     records, unlisted = [], []
     for cell in dict.fromkeys(work.cells):
-        if cell.mode not in bench.describe().modes:  # a job's build may be an older release
+        if cell.mode not in backend.describe().modes:  # a job's build may be an older release
             continue
-        target = bench.target(cell.mode)
+        target = backend.target(cell.mode)
         try:
             op = load_catalog().resolve(cell.op)
             cases = cases_of(op, cell, target, work.level, work.seed, work.classes)
         except Exception as error:  # an op may come from a user's file
             unlisted.append(_without_cases(cell, error))
             continue
-        if subjects := [Subject(case, target) for case in cases]:
-            records.append(CellRecord(cell, subjects, restarts_cheaply=bench.restarts_cheaply))
+        if runs := [CaseRun(case, target) for case in cases]:
+            records.append(CellRecord(cell, runs, restarts_cheaply=backend.restarts_cheaply))
     return records, unlisted
 
 
@@ -69,33 +69,33 @@ def _without_cases(cell: CellSpec, error: Exception) -> CellReport:
     )
 
 
-def _urgency(finding: Finding) -> tuple[int, int]:
+def _urgency(group: CaseGroup) -> tuple[int, int]:
     classes = list(CaseClass)
-    plainest = min(classes.index(each.subject.case.case_class) for each in finding.members)
-    return plainest, list(Verdict).index(finding.verdict)
+    simplest = min(classes.index(each.run.case.case_class) for each in group.members)
+    return simplest, list(Verdict).index(group.verdict)
 
 
 def _repeat(
-    case_ids: list[str], cell: CellSpec, bench: Backend, stop: threading.Event
+    case_ids: list[str], cell: CellSpec, backend: Backend, stop: threading.Event
 ) -> Iterator[tuple[str, list[Verdict]]]:
     for case_id in dict.fromkeys(case_ids):
-        if subject := _subject_in(cell, case_id, bench):
-            yield case_id, [_verdict_alone(subject, bench, stop) for _ in range(_REPEATS)]
+        if run := _run_in(cell, case_id, backend):
+            yield case_id, [_verdict_alone(run, backend, stop) for _ in range(_REPEATS)]
 
 
-def _subject_in(cell: CellSpec, case_id: str, bench: Backend) -> Subject | None:
+def _run_in(cell: CellSpec, case_id: str, backend: Backend) -> CaseRun | None:
     """An id names no mode, so it may belong to several cells. It may also be a shrunk case's."""
     try:
         case = case_from_id(case_id, load_catalog())
     except ValueError:
         return None
     check = Check.GRADIENT if case.wrt else Check.FORWARD
-    target = bench.target(cell.mode)
+    target = backend.target(cell.mode)
     belongs = cell == CellSpec(case.op.name, case.variant or "", case.dtype, cell.mode, check)
-    return Subject(case, target) if belongs and case.exists_on(target) else None
+    return CaseRun(case, target) if belongs and case.exists_on(target) else None
 
 
-def _verdict_alone(subject: Subject, bench: Backend, stop: threading.Event) -> Verdict:
-    with RunnerSession(bench, stop, bench.limits.confirming_timeout) as session:
-        [observation] = session.run([subject])
-    return observation.verdict
+def _verdict_alone(run: CaseRun, backend: Backend, stop: threading.Event) -> Verdict:
+    with RunnerSession(backend, stop, backend.limits.confirming_timeout) as session:
+        [result] = session.run([run])
+    return result.verdict

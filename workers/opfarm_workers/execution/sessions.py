@@ -12,14 +12,14 @@ import numpy as np
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_runner.protocol import Call, Outcome, Status
 from opfarm_workers.execution.backend import Backend
-from opfarm_workers.execution.case_results import Observation, Subject, not_judged, observe
+from opfarm_workers.execution.case_results import CaseResult, not_judged, result_of
+from opfarm_workers.execution.case_runs import CaseRun, call_of
 from opfarm_workers.execution.errors import (
     DeviceFaultError,
     DeviceMemoryError,
     HostFaultError,
-    StoppedError,
 )
-from opfarm_workers.runners import Runner
+from opfarm_workers.runners import Runner, StoppedError
 
 _BATCH_CASES = 256
 _BATCH_BYTES = 8 * 2**20
@@ -30,9 +30,9 @@ _ECHOED = np.arange(64, dtype=np.float32)
 
 
 @dataclass(slots=True)
-class _Ready:
-    subject: Subject
-    trial: PreparedCase
+class _Pending:
+    run: CaseRun
+    prepared: PreparedCase
     call: Call
     tries: int = 0
 
@@ -43,27 +43,29 @@ class _Ready:
 
 
 class RunnerSession:
-    """One runner at a time. Raises the errors of `faults`."""
+    """One runner at a time. Raises the errors of `errors`."""
 
-    def __init__(self, bench: Backend, stop: threading.Event, timeout: float | None = None) -> None:
-        self._bench = bench
+    def __init__(
+        self, backend: Backend, stop: threading.Event, timeout: float | None = None
+    ) -> None:
+        self._bench = backend
         self._stop = stop
-        self._timeout = timeout or bench.limits.kernel_timeout
+        self._timeout = timeout or backend.limits.kernel_timeout
         self._runner: Runner | None = None
-        self._log: list[Subject] = []
+        self._log: list[CaseRun] = []
 
     def run(
-        self, subjects: Iterable[Subject], is_wanted: Callable[[Subject], bool] = lambda _: True
-    ) -> Iterator[Observation]:
-        """An observation for each subject that is still wanted when its batch is sent."""
-        waiting = filter(is_wanted, subjects)
-        batch: deque[_Ready] = deque()
+        self, runs: Iterable[CaseRun], is_wanted: Callable[[CaseRun], bool] = lambda _: True
+    ) -> Iterator[CaseResult]:
+        """A result for each run that is still wanted when its batch is sent."""
+        waiting = filter(is_wanted, runs)
+        batch: deque[_Pending] = deque()
         while True:
             yield from self._fill(batch, waiting)
             if not batch:
                 return
             yield from self._send(batch)
-            batch = deque(ready for ready in batch if is_wanted(ready.subject))
+            batch = deque(pending for pending in batch if is_wanted(pending.run))
 
     def close(self) -> None:
         if self._runner is not None:
@@ -76,47 +78,50 @@ class RunnerSession:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _fill(self, batch: deque[_Ready], waiting: Iterator[Subject]) -> Iterator[Observation]:
+    def _fill(self, batch: deque[_Pending], waiting: Iterator[CaseRun]) -> Iterator[CaseResult]:
         """Top the batch up, and yield the cases that can't be made."""
-        room = _BATCH_BYTES - sum(ready.nbytes for ready in batch)
-        while room > 0 and len(batch) < _BATCH_CASES and (subject := next(waiting, None)):
+        room = _BATCH_BYTES - sum(pending.nbytes for pending in batch)
+        while room > 0 and len(batch) < _BATCH_CASES and (run := next(waiting, None)):
             try:
-                batch.append(_Ready(subject, *subject.prepare()))
+                prepared = run.prepare()
+                batch.append(_Pending(run, prepared, call_of(prepared)))
                 room -= batch[-1].nbytes
             except Exception as error:  # an op may come from a user's file
-                yield not_judged(subject, f"could not make {subject.case.id}: {error!r}")
+                yield not_judged(run, f"could not make {run.case.id}: {error!r}")
 
-    def _send(self, batch: deque[_Ready]) -> Iterator[Observation]:
+    def _send(self, batch: deque[_Pending]) -> Iterator[CaseResult]:
         """Take from the batch the cases that get an answer."""
         runner = self._live_runner()
-        for outcome in runner.stream([ready.call for ready in batch], self._timeout, self._stop):
+        for outcome in runner.stream(
+            [pending.call for pending in batch], self._timeout, self._stop
+        ):
             if not self._gets_another_try(batch[0], outcome):
-                yield self._observe(batch.popleft(), outcome)
+                yield self._judge(batch.popleft(), outcome)
         self._check_stop()
 
-    def _observe(self, ready: _Ready, outcome: Outcome) -> Observation:
+    def _judge(self, pending: _Pending, outcome: Outcome) -> CaseResult:
         try:
-            seen = observe(ready.subject, ready.trial, outcome, self._bench.allowances)
+            seen = result_of(pending.run, pending.prepared, outcome, self._bench.allowances)
         except Exception as error:
-            seen = not_judged(ready.subject, f"could not judge {ready.subject.case.id}: {error!r}")
+            seen = not_judged(pending.run, f"could not judge {pending.run.case.id}: {error!r}")
         seen.log, seen.position = self._log, len(self._log)
-        self._log.append(ready.subject)
+        self._log.append(pending.run)
         return seen
 
-    def _gets_another_try(self, ready: _Ready, outcome: Outcome) -> bool:
+    def _gets_another_try(self, pending: _Pending, outcome: Outcome) -> bool:
         if outcome.status is Status.DEVICE_FAULT:
             raise DeviceFaultError(outcome.message)
         _rule_out_full_disk(outcome)
         if outcome.status not in _TRIES:
             return False
-        ready.tries += 1
-        if ready.tries < _TRIES[outcome.status]:
+        pending.tries += 1
+        if pending.tries < _TRIES[outcome.status]:
             return True
         if outcome.status is Status.KILLED:
             raise HostFaultError(f"something on this host keeps ending runners: {outcome.message}")
         # Another chip has memory of its own. Another CPU slot does not, so there it costs one case.
         if self._bench.kind != "cpu":
-            raise DeviceMemoryError(f"{ready.subject.case.id}: {outcome.message}")
+            raise DeviceMemoryError(f"{pending.run.case.id}: {outcome.message}")
         return False
 
     def _live_runner(self) -> Runner:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from opfarm_runner.protocol import Description, FoundDevice
-from opfarm_workers.runners.forkserver import ForkServer, LaunchError
-from opfarm_workers.runners.preload import Template
+from opfarm_workers.runners.fork_client import ForkServerClient, LaunchError
+from opfarm_workers.runners.preload import Preloader
 from opfarm_workers.runners.process import RunnerProcess
 from opfarm_workers.runners.runner import Runner
 from opfarm_workers.runners.spec import RunnerSpec
@@ -16,11 +16,11 @@ from opfarm_workers.runners.spec import RunnerSpec
 class Launcher:
     """Starts nothing until it is used, and may be used again after `close`."""
 
-    def __init__(self, spec: RunnerSpec, template: Template | None = None) -> None:
+    def __init__(self, spec: RunnerSpec, preloader: Preloader | None = None) -> None:
         self.spec = spec
-        self._template = template
+        self._preloader = preloader
         self._lock = threading.RLock()
-        self._server: ForkServer | None = None
+        self._server: ForkServerClient | None = None
         self._description: Description | None = None
 
     def fresh(self) -> Runner:
@@ -52,10 +52,10 @@ class Launcher:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _start_server(self) -> ForkServer:
-        if self._template and (clone := self._template.clone(self.spec)):
+    def _start_server(self) -> ForkServerClient:
+        if self._preloader and (clone := self._preloader.clone(self.spec)):
             return clone
-        server = ForkServer(self.spec, load_plugins=self.spec.loads_plugins)
+        server = ForkServerClient(self.spec, load_plugins=self.spec.loads_plugins)
         if self.spec.forks_after_import:
             server.ask("preload")
         return server
@@ -83,7 +83,7 @@ def list_devices(
 
 
 def _ask_once(spec: RunnerSpec, request: str) -> list[Any]:
-    server = ForkServer(spec, load_plugins=True)
+    server = ForkServerClient(spec, load_plugins=True)
     try:
         reply = server.ask(request)
     finally:

@@ -5,39 +5,39 @@ import os
 import select
 import socket
 
-from opfarm_workers.runners.forkserver import ForkServer, Launch, LaunchError
+from opfarm_workers.runners.fork_client import ForkServerClient, Launch, LaunchError
 from opfarm_workers.runners.spec import RunnerSpec
 
 
-class Template:
+class Preloader:
     """Starts importing at once, without waiting. Processes forked afterwards may all use it."""
 
     def __init__(self, spec: RunnerSpec) -> None:
-        self._server = ForkServer(spec, load_plugins=False)
-        # Datagrams, so that the orders of two slots can't mix.
-        self._orders, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._server = ForkServerClient(spec, load_plugins=False)
+        # Datagrams, so that the requests of two slots can't mix.
+        self._requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs, contextlib.suppress(OSError):  # If it has died, cloning will tell.
-            self._server.send("clone_on_order", descriptors=[theirs.fileno()])
+            self._server.send("clone_on_request", descriptors=[theirs.fileno()])
 
-    def clone(self, spec: RunnerSpec) -> ForkServer | None:
-        """A fork server that has done its import. None if the template could not, or has died."""
+    def clone(self, spec: RunnerSpec) -> ForkServerClient | None:
+        """A fork server that has done its import. None if the preloader could not, or has died."""
         try:
-            server = _Clone(spec, self._orders)
+            server = _Clone(spec, self._requests)
             server.answer()
         except LaunchError:
             return None
         return server
 
     def close(self) -> None:
-        self._orders.close()
+        self._requests.close()
         self._server.close()
 
 
-class _Clone(ForkServer):
+class _Clone(ForkServerClient):
     """Not this process's child: its socket tells whether it lives, and its lifeline ends it."""
 
-    def __init__(self, spec: RunnerSpec, orders: socket.socket) -> None:
-        self._orders = orders
+    def __init__(self, spec: RunnerSpec, requests: socket.socket) -> None:
+        self._requests = requests
         super().__init__(spec, load_plugins=False)
 
     @property
@@ -50,7 +50,7 @@ class _Clone(ForkServer):
 
     def _spawn(self, launch: Launch) -> None:
         descriptors = [launch.control, launch.lifeline, launch.output]
-        socket.send_fds(self._orders, [os.fsencode(launch.folder)], descriptors)
+        socket.send_fds(self._requests, [os.fsencode(launch.folder)], descriptors)
 
     def _kill(self) -> None:
         pass

@@ -18,7 +18,7 @@ from opfarm_runner.protocol import (
     ProtocolError,
     Status,
 )
-from opfarm_workers.runners.forkserver import ForkServer, LaunchError, pipe
+from opfarm_workers.runners.fork_client import ForkServerClient, LaunchError, pipe
 from opfarm_workers.runners.output import OutputPipe, describe_exit
 from opfarm_workers.runners.spec import RunnerSpec
 
@@ -41,11 +41,11 @@ class EndedError(Exception):
 
 
 class StoppedError(Exception):
-    pass
+    """The caller asked to stop."""
 
 
 class RunnerProcess:
-    def __init__(self, server: ForkServer, lock: threading.RLock, spec: RunnerSpec) -> None:
+    def __init__(self, server: ForkServerClient, lock: threading.RLock, spec: RunnerSpec) -> None:
         self._server = server
         self._lock = lock
         self._spec = spec

@@ -16,7 +16,7 @@ from opfarm_runner.protocol import (
     Status,
     pack,
 )
-from opfarm_workers.runners.forkserver import LaunchError
+from opfarm_workers.runners.fork_client import LaunchError
 from opfarm_workers.runners.process import EndedError, RunnerProcess, StoppedError
 
 _CODEC = Codec(bfloat16=ml_dtypes.bfloat16)

@@ -25,7 +25,7 @@ from opfarm_workers.devices.backend_pool import BackendPool
 from opfarm_workers.devices.discovery import LocalDevice
 from opfarm_workers.devices.driver_health import Condition, condition_of
 from opfarm_workers.environments import Framework
-from opfarm_workers.runners import Template
+from opfarm_workers.runners import Preloader
 from opfarm_workers.scratch import disk_trouble
 from opfarm_workers.settings import WorkerSettings
 from opfarm_workers.slot import tasks
@@ -45,7 +45,7 @@ class Slot:
         settings: WorkerSettings,
         client: FarmClient,
         builds: BuildCache,
-        templates: Mapping[Framework, Template],
+        templates: Mapping[Framework, Preloader],
     ) -> None:
         self._device = device
         self._id = device.id_on(settings.host_name)

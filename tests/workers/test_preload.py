@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from opfarm_runner.protocol import Call
-from opfarm_workers.runners import Launcher, LaunchError, RunnerSpec, Template
+from opfarm_workers.runners import Launcher, LaunchError, Preloader, RunnerSpec
 
 SPEC = RunnerSpec(sys.executable, "onnxruntime")
 
@@ -21,15 +21,15 @@ def grandparent(runner):
 
 
 def test_launchers_share_one_import_and_outlive_it():
-    with closing(Template(SPEC)) as template:
-        with Launcher(SPEC, template) as first, Launcher(SPEC, template) as second:
+    with closing(Preloader(SPEC)) as preloader:
+        with Launcher(SPEC, preloader) as first, Launcher(SPEC, preloader) as second:
             with first.fresh() as one, second.fresh() as other:
                 importer = grandparent(one)
                 assert importer == grandparent(other) != psutil.Process()
             importer.kill()
             with first.fresh() as runner:
                 assert doubles(runner)
-        with Launcher(SPEC, template) as late, late.fresh() as runner:
+        with Launcher(SPEC, preloader) as late, late.fresh() as runner:
             assert grandparent(runner) == psutil.Process()
             assert doubles(runner)
 
@@ -38,7 +38,7 @@ def test_a_failed_import_reaches_each_launcher_with_its_cause(tmp_path):
     (tmp_path / "onnxruntime.py").write_text("raise ImportError('libdemo.so is missing')")
     spec = RunnerSpec(sys.executable, "onnxruntime", env={"PYTHONPATH": str(tmp_path)})
     with (
-        closing(Template(spec)) as template,
+        closing(Preloader(spec)) as preloader,
         pytest.raises(LaunchError, match=r"libdemo\.so is missing"),
     ):
-        Launcher(spec, template).fresh()
+        Launcher(spec, preloader).fresh()

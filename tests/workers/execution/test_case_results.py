@@ -6,7 +6,8 @@ from opfarm_ops.catalog import load_catalog
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import Verdict
 from opfarm_runner.protocol import Outcome, Status
-from opfarm_workers.execution.case_results import Subject, observe
+from opfarm_workers.execution.case_results import result_of
+from opfarm_workers.execution.case_runs import CaseRun
 
 ZEROS = np.zeros((2, 3), np.float32)
 
@@ -23,6 +24,6 @@ ZEROS = np.zeros((2, 3), np.float32)
 )
 def test_a_release_that_may_refuse_a_call_may_not_get_it_wrong(release, outcome, verdict):
     case = case_from_id("matmul:float32(x=normal[2,0],y=normal[0,3])", load_catalog())
-    subject = Subject(case, Target("paddle", "eager", release))
-    trial, _ = subject.prepare()
-    assert observe(subject, trial, outcome, ()).verdict is verdict
+    run = CaseRun(case, Target("paddle", "eager", release))
+    prepared = run.prepare()
+    assert result_of(run, prepared, outcome, ()).verdict is verdict

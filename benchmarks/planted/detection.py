@@ -1,4 +1,4 @@
-"""One bug's trial: its cell without the bug and with it, under both checks."""
+"""Whether one bug is detected: its cell without the bug and with it, under both checks."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.local import run_cells
 from benchmarks.planted import conventional
-from benchmarks.planted.bugs import Bug, RefusalError
+from benchmarks.planted.bugs import Bug, PlantedError
 from opfarm_models.messages.reports import Failure
 from opfarm_workers.execution import Backend, Limits
 from opfarm_workers.runners import Launcher, RunnerSpec
@@ -19,10 +19,10 @@ _LIMITS = Limits(kernel_timeout=10, triage_budget=30)
 
 
 @dataclass(frozen=True)
-class Bed:
-    """A bench whose next runner has the bug that is named in `choice`."""
+class PlantedBackend:
+    """A backend whose next runner has the bug that is named in `choice`."""
 
-    bench: Backend
+    backend: Backend
     choice: Path
 
     def plant(self, bug: Bug | None) -> None:
@@ -30,7 +30,7 @@ class Bed:
 
 
 @dataclass(frozen=True)
-class Result:
+class Detection:
     """A `slip` is an exception that the planting did not mean. It voids both checks' catches."""
 
     bug: Bug
@@ -41,32 +41,32 @@ class Result:
 
 
 @contextmanager
-def planted_bench() -> Iterator[Bed]:
+def planted_backend() -> Iterator[PlantedBackend]:
     paths = filter(None, (str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")))
     with tempfile.NamedTemporaryFile() as choice:
         env = {"PLANTED_BUG_FILE": choice.name, "PYTHONPATH": os.pathsep.join(paths)}
         spec = RunnerSpec(sys.executable, "benchmarks.planted.runtime:PlantedTorch", env=env)
         with Launcher(spec) as launcher:
-            bench = Backend(launcher, "local/cpu", "cpu", runtime="torch", limits=_LIMITS)
-            yield Bed(bench, Path(choice.name))
+            backend = Backend(launcher, "local/cpu", "cpu", runtime="torch", limits=_LIMITS)
+            yield PlantedBackend(backend, Path(choice.name))
 
 
-def try_bug(bug: Bug, bed: Bed, seed: int = 0) -> Result:
+def try_bug(bug: Bug, planted: PlantedBackend, seed: int = 0) -> Detection:
     """A catch is a case that passes without the bug and not with it."""
-    bed.plant(None)
-    [control] = run_cells([bug.cell], bed.bench, seed=seed)
-    usual_control = conventional.failing_cases(bug.cell, bed.bench)
-    bed.plant(bug)
-    [report] = run_cells([bug.cell], bed.bench, seed=seed)
-    usual = conventional.failing_cases(bug.cell, bed.bench) - usual_control
+    planted.plant(None)
+    [control] = run_cells([bug.cell], planted.backend, seed=seed)
+    usual_control = conventional.failing_cases(bug.cell, planted.backend)
+    planted.plant(bug)
+    [report] = run_cells([bug.cell], planted.backend, seed=seed)
+    usual = conventional.failing_cases(bug.cell, planted.backend) - usual_control
     new = [each for each in report.failures if set(each.case_ids) - set(control.not_passed)]
     if slip := next(filter(_is_slip, new), None):
-        return Result(bug, len(control.failures), slip=slip.summary)
-    return Result(bug, len(control.failures), _described(new[0]) if new else "", bool(usual))
+        return Detection(bug, len(control.failures), slip=slip.summary)
+    return Detection(bug, len(control.failures), _described(new[0]) if new else "", bool(usual))
 
 
 def _is_slip(failure: Failure) -> bool:
-    return failure.cause.startswith("raises") and RefusalError.__name__ not in failure.cause
+    return failure.cause.startswith("raises") and PlantedError.__name__ not in failure.cause
 
 
 def _described(failure: Failure) -> str:

@@ -57,7 +57,7 @@ class Launch:
     output: int
 
 
-class ForkServer:
+class ForkServerClient:
     """Not thread-safe. Any request that fails closes it, and raises `LaunchError`."""
 
     def __init__(self, spec: RunnerSpec, *, load_plugins: bool) -> None:

@@ -20,17 +20,17 @@ OPS = ("reshape", "add", "multiply", "rsqrt", "subtract", "divide")
 )
 def test_wrong_or_missing_kernels_do_not_quarantine_a_device(toy, bugs):
     toy.plant(*bugs)
-    assert self_test(toy.bench()) is None
+    assert self_test(toy.backend()) is None
 
 
 def test_garbage_from_every_op_fails_the_self_test(toy):
     toy.plant(*(f"{op} garbage" for op in OPS))
-    assert "is 12345" in self_test(toy.bench())
+    assert "is 12345" in self_test(toy.backend())
 
 
 def test_a_device_fault_fails_the_self_test(toy_chip):
     toy_chip.plant("add chip_fault")
-    assert "uncorrectable memory" in self_test(toy_chip.bench())
+    assert "uncorrectable memory" in self_test(toy_chip.backend())
 
 
 def test_a_runtime_that_does_not_start_fails_the_self_test():

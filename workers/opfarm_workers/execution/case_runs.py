@@ -1,0 +1,43 @@
+"""A case on one target, and the call that a runner makes for it."""
+
+from dataclasses import dataclass
+
+from opfarm_ops.arguments import tensors_in
+from opfarm_ops.calls import expression_of
+from opfarm_ops.cases import Case
+from opfarm_ops.prepared_cases import PreparedCase
+from opfarm_ops.targets import Target
+from opfarm_ops.vocabulary import CaseClass
+from opfarm_runner.protocol import Call
+
+_CLASS_ORDER = {case_class: rank for rank, case_class in enumerate(CaseClass)}
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class CaseRun:
+    """It holds no arrays, so a shard can keep one for each of its cases."""
+
+    case: Case
+    target: Target
+
+    @property
+    def simplicity(self) -> tuple[int, int]:
+        """Sorts first the case that best shows a failure: the most ordinary, then the smallest."""
+        return _CLASS_ORDER[self.case.case_class], self.case.size
+
+    def prepare(self) -> PreparedCase:
+        return PreparedCase(self.case, self.target)
+
+
+def call_of(prepared: PreparedCase) -> Call:
+    case = prepared.case
+    differentiated = tensors_in({name: case.arguments[name] for name in case.wrt})
+    return Call(
+        expression=expression_of(case, prepared.target),
+        inputs=prepared.inputs,
+        mode=prepared.target.mode,
+        strided=tuple(name for name, tensor in case.tensors.items() if tensor.is_strided),
+        host=tuple(name for name, tensor in case.tensors.items() if tensor.is_host),
+        wrt=tuple(name for name, _ in differentiated),
+        upstream=prepared.upstream if case.wrt else (),
+    )

@@ -54,3 +54,8 @@ class Scope:
 
     def with_context(self, **added: Any) -> "Scope":
         return Scope(self.arguments, self.defaults, {**self.context, **added})
+
+
+def as_list(outputs: Any) -> list[Any]:
+    """A formula gives one output, or a list or tuple of them."""
+    return list(outputs) if isinstance(outputs, list | tuple) else [outputs]

@@ -7,19 +7,18 @@ from typing import Any
 
 from opfarm_ops.arguments import Tensor, text_of
 from opfarm_ops.binding import Scope, signature_of
-from opfarm_ops.declaration import Op
+from opfarm_ops.declaration import Op, Spelling
 from opfarm_ops.modes import mode_named
-from opfarm_ops.targets import Target
+from opfarm_ops.quirks import table_of
+from opfarm_ops.targets import Target, selects
 from opfarm_ops.vocabulary import DType
 
-# TensorProto.DataType in ONNX.
-ONNX_TYPES = dict(zip(DType, (9, 2, 3, 5, 6, 7, 10, 16, 1, 11, 14, 15), strict=True))
 _GAP = "\0"
 
 
 def template_for(op: Op, target: Target, scope: Scope) -> str | None:
     """None if the target has no such call, as when its spelling leaves an argument out."""
-    spelling = op.spelling(target.runtime, target.mode)
+    spelling = _spelling(op, target)
     template = scope(spelling) if callable(spelling) else spelling
     if template is None:
         return None
@@ -29,6 +28,13 @@ def template_for(op: Op, target: Target, scope: Scope) -> str | None:
         if not (considered or _is_default(name, scope)):
             return None
     return str(template)
+
+
+def _spelling(op: Op, target: Target) -> Spelling | None:
+    spelling = op.spelling(target.runtime, target.mode) or None
+    older = table_of(target.runtime).older_calls.get(op.name)
+    is_built_in = spelling and target.runtime not in op.other_runtimes
+    return older[1] if older and is_built_in and selects(older[0], target) else spelling
 
 
 def _is_default(name: str, scope: Scope) -> bool:
@@ -42,7 +48,8 @@ def fill(template: str, target: Target, scope: Scope) -> str:
     known = {"dtype": scope.context["dtype"], "variant": scope.context["variant"]}
     known |= {**scope.defaults, **scope.arguments}
     names = _names_in(template)
-    own_defaults = target.runtime == "paddle" and not mode_named(target.mode).calls_legacy_ops
+    calls_the_api = not mode_named(target.mode).calls_legacy_ops
+    own_defaults = calls_the_api and table_of(target.runtime).uses_own_defaults
     omitted = (names & scope.defaults.keys()) - scope.arguments.keys() if own_defaults else ()
     pieces = list(_pieces(template, names.intersection(known), frozenset(omitted)))
     for at in range(1, len(pieces), 2):
@@ -56,19 +63,13 @@ def _source(name: str, argument: Any, target: Target) -> str:
     if isinstance(argument, Tensor):
         return name
     if isinstance(argument, DType):
-        return _dtype_source(argument, target.runtime)
+        return table_of(target.runtime).dtype_source(argument)
     if isinstance(argument, list | tuple):
         items = ", ".join(_source(f"{name}_{at}", item, target) for at, item in enumerate(argument))
         return (
             f"[{items}]" if isinstance(argument, list) else f"({items}{',' * (len(argument) == 1)})"
         )
     return text_of(argument, ", ")
-
-
-def _dtype_source(dtype: DType, runtime: str) -> str:
-    if runtime == "onnxruntime":
-        return str(ONNX_TYPES[dtype])
-    return f"torch.{dtype}" if runtime == "torch" else repr(dtype.value)
 
 
 @cache

@@ -18,6 +18,7 @@ from types import ModuleType
 
 from opfarm_ops import families
 from opfarm_ops.declaration import Op
+from opfarm_ops.quirks import with_quirks
 
 ENTRY_POINT_GROUP = "opfarm.ops"
 _OP_NAME = re.compile(r"[a-z][a-z0-9_]{0,99}")
@@ -63,7 +64,7 @@ def build_catalog(files: Iterable[Path] = ()) -> Catalog:
         for op in _ops_of(module):
             if op.name in ops:
                 raise CatalogError(f"{module.__file__}: there is already an op named {op.name!r}")
-            ops[op.name] = op
+            ops[op.name] = op if module in added else with_quirks(op)
     for module in added:
         _check_syntax(module)
         _add_spellings(ops, module)
@@ -117,7 +118,7 @@ def _check_syntax(module: ModuleType) -> None:
     for op in _ops_of(module):
         for spelling in (*op.spellings.values(), op.legacy):
             try:
-                if isinstance(spelling, str):
+                if spelling and isinstance(spelling, str):
                     ast.parse(spelling, mode="eval")
             except SyntaxError:
                 problem = f"{op.name}'s spelling {spelling!r} is not a Python expression"

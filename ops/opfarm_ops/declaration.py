@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypeAlias
 
 from opfarm_ops.binding import Formula, signature_of
 from opfarm_ops.budgets import ELEMENTWISE, Budget
@@ -15,7 +15,7 @@ from opfarm_ops.vocabulary import DType
 # An expression over the arguments' names, or a formula that picks one (None: no such call).
 Spelling: TypeAlias = str | Formula
 Gradient: TypeAlias = Mapping[str, Formula]
-Result: TypeAlias = DType | Sequence[DType | None] | Formula
+OutputDTypes: TypeAlias = DType | Sequence[DType | None] | Formula
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Convention:
     when: Formula | None = None
     reference: Formula | None = None
     gradient: Gradient | None = None
-    result: Result | None = None
+    result: OutputDTypes | None = None
     budget: Budget | Formula | None = None
     gradient_budget: Budget | Formula | None = None
     also: Formula | None = None
@@ -74,7 +74,7 @@ class Op:
     samples: Formula
     dtypes: tuple[DType, ...] = FLOATS
     variants: tuple[DType, ...] = ()
-    result: Result | None = None
+    result: OutputDTypes | None = None
     promotes: bool = False
     budget: Budget | Formula = ELEMENTWISE
     verify: Formula | None = None
@@ -140,29 +140,3 @@ class Op:
 
 
 _REPLACEABLE = {f.name for f in fields(Convention)} & {f.name for f in fields(Op)}
-
-
-class OpFields(TypedDict, total=False):
-    """The optional fields of `Op`, for a builder to pass on as `**more: Unpack[OpFields]`."""
-
-    dtypes: tuple[DType, ...]
-    variants: tuple[DType, ...]
-    result: Result | None
-    promotes: bool
-    budget: Budget | Formula
-    verify: Formula | None
-    gradient: Gradient
-    gradient_budget: Budget | Formula | None
-    gradient_dtypes: tuple[DType, ...]
-    kinks: bool
-    elementwise: bool
-    settings: tuple[str, ...]
-    conventions: Sequence[Convention]
-    paddle: Spelling | None
-    legacy: Spelling | None
-    lite: Spelling | None
-    torch: Spelling | None
-    onnx: Spelling | None
-    other_runtimes: Mapping[str, Spelling]
-    aliases: tuple[str, ...]
-    kernels: tuple[str, ...]

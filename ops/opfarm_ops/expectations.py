@@ -1,4 +1,4 @@
-"""What each output of a trial must be, and how close to it."""
+"""What each output of a case must be, and how close to it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Shape, tensors_in
-from opfarm_ops.binding import Formula, Scope
+from opfarm_ops.binding import Formula, Scope, as_list
 from opfarm_ops.budgets import DERIVATIVE, SUMS, Budget, summing_error
 from opfarm_ops.dtypes import COMPLEX, FORMATS, INEXACT, Array, round_to, widen
 from opfarm_ops.gradients import unbroadcast
-from opfarm_ops.prepared_cases import PreparedCase, as_list
+from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.vocabulary import DType
 
 _LARGEST = float(np.finfo(np.float64).max)
@@ -38,25 +38,25 @@ class Expected:
 Rescope = Callable[[Callable[[Array], Array]], Scope]
 
 
-def expectations(trial: PreparedCase) -> list[Expected]:
+def expectations(prepared: PreparedCase) -> list[Expected]:
     """One for each output; in a gradient check, one for each tensor that is differentiated."""
     with np.errstate(all="ignore"):
-        if not trial.case.wrt:
-            return list(_forward(trial))
-        return [each for name in trial.case.wrt for each in _gradient(trial, name)]
+        if not prepared.case.wrt:
+            return list(_forward(prepared))
+        return [each for name in prepared.case.wrt for each in _gradient(prepared, name)]
 
 
-def _forward(trial: PreparedCase) -> Iterator[Expected]:
-    op, count = trial.op, len(trial.outputs)
-    scope = trial.scope.with_context(out=trial.answer)
+def _forward(prepared: PreparedCase) -> Iterator[Expected]:
+    op, count = prepared.op, len(prepared.outputs)
+    scope = prepared.scope.with_context(out=prepared.answer)
     budget = _chosen(op.budget, scope)
     names = ["out"] if count == 1 else [f"out_{at}" for at in range(count)]
-    others = [as_list(scope(each.also)) for each in trial.conventions if each.also]
+    others = [as_list(scope(each.also)) for each in prepared.conventions if each.also]
     masks = [
-        _each(scope(each.unspecified), count) for each in trial.conventions if each.unspecified
+        _each(scope(each.unspecified), count) for each in prepared.conventions if each.unspecified
     ]
-    terms = _ErrorTerms(budget, op.reference, scope, trial.scope_with, trial.output_dtypes)
-    for at, (right, dtype) in enumerate(zip(trial.outputs, trial.output_dtypes, strict=True)):
+    terms = _ErrorTerms(budget, op.reference, scope, prepared.scope_with, prepared.output_dtypes)
+    for at, (right, dtype) in enumerate(zip(prepared.outputs, prepared.output_dtypes, strict=True)):
         tolerance = terms.tolerance(at, right)
         yield Expected(
             names[at],
@@ -69,21 +69,21 @@ def _forward(trial: PreparedCase) -> Iterator[Expected]:
         )
 
 
-def _gradient(trial: PreparedCase, name: str) -> Iterator[Expected]:
-    op, case = trial.op, trial.case
+def _gradient(prepared: PreparedCase, name: str) -> Iterator[Expected]:
+    op, case = prepared.op, prepared.case
     formula = op.gradient[name]
     tensors = list(tensors_in({name: case.arguments[name]}))
     dtypes = [tensor.dtype or case.dtype for _, tensor in tensors]
 
     def rescope(change: Callable[[Array], Array]) -> Scope:
-        return _backward_scope(trial, name, trial.scope_with(change), change)
+        return _backward_scope(prepared, name, prepared.scope_with(change), change)
 
-    scope = _backward_scope(trial, name, trial.scope, lambda array: array)
+    scope = _backward_scope(prepared, name, prepared.scope, lambda array: array)
     answer = scope(formula)
     scope = scope.with_context(grad=answer)
     budget = _chosen(op.gradient_budget or _gradient_budget(_chosen(op.budget, scope)), scope)
     terms = _ErrorTerms(budget, formula, scope, rescope, dtypes)
-    conventions = trial.conventions
+    conventions = prepared.conventions
     alternatives = [each.also_gradient.get(name) for each in conventions if each.also_gradient]
     others = [as_list(scope(other)) for other in alternatives if other]
     rules = [each.unspecified_gradient for each in conventions if each.unspecified_gradient]
@@ -104,15 +104,15 @@ def _gradient(trial: PreparedCase, name: str) -> Iterator[Expected]:
 
 
 def _backward_scope(
-    trial: PreparedCase, name: str, scope: Scope, change: Callable[[Array], Array]
+    prepared: PreparedCase, name: str, scope: Scope, change: Callable[[Array], Array]
 ) -> Scope:
-    upstream = [change(widen(each)) for each in trial.upstream if each is not None]
-    several = isinstance(trial.answer, list | tuple) and len(upstream) == len(trial.outputs)
+    upstream = [change(widen(each)) for each in prepared.upstream if each is not None]
+    several = isinstance(prepared.answer, list | tuple) and len(upstream) == len(prepared.outputs)
     return scope.with_context(
         dy=upstream if several or len(upstream) != 1 else upstream[0],
-        out=trial.answer,
+        out=prepared.answer,
         wrt=name,
-        forward=lambda **changed: scope.with_arguments(changed)(trial.op.reference),
+        forward=lambda **changed: scope.with_arguments(changed)(prepared.op.reference),
     )
 
 

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Shape
-from opfarm_ops.binding import Formula
+from opfarm_ops.binding import Formula, as_list
 from opfarm_ops.dtypes import Array
-from opfarm_ops.prepared_cases import as_list
 
 
 def unbroadcast(gradient: Array, shape: Shape) -> Array:

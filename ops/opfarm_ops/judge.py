@@ -45,42 +45,42 @@ class Judgement:
 
 
 def judge(
-    trial: PreparedCase,
+    prepared: PreparedCase,
     outputs: Sequence[Array],
     allowances: Sequence[Allowance] = (FLUSH_SUBNORMALS,),
 ) -> Judgement:
     """Judge what a call returned: its outputs, or in a gradient check its gradients."""
-    if trial.case.must_raise:
+    if prepared.case.must_raise:
         return Judgement("accepts an invalid call", "the call is invalid, and did not raise")
     with np.errstate(all="ignore"):
-        verdict = _judged(trial, outputs, allowances)
+        verdict = _judged(prepared, outputs, allowances)
         if verdict.ok or (verdict.mismatch and verdict.mismatch.output is not None):
             return verdict
         # A shape or a claim cannot be excused element by element: one reading must explain it all.
         for allowance in allowances:
-            for reading in _readings(allowance, trial):
+            for reading in _readings(allowance, prepared):
                 if (again := _judged(reading, outputs, [allowance], allowance)).ok:
                     return replace(again, allowances=(allowance.name,))
         return verdict
 
 
 def _judged(
-    trial: PreparedCase,
+    prepared: PreparedCase,
     outputs: Sequence[Array],
     allowances: Sequence[Allowance],
     claims_read_by: Allowance | None = None,
 ) -> Judgement:
-    wanted = expectations(trial)
+    wanted = expectations(prepared)
     if misfit := _misfit(wanted, outputs):
         return misfit
     widened = [widen(each) for each in outputs]
-    if trial.op.verify and not trial.case.wrt:
-        return _by_claims(trial, trial.op.verify, widened, claims_read_by)
-    return _by_values(trial, wanted, widened, allowances)
+    if prepared.op.verify and not prepared.case.wrt:
+        return _by_claims(prepared, prepared.op.verify, widened, claims_read_by)
+    return _by_values(prepared, wanted, widened, allowances)
 
 
 def _by_values(
-    trial: PreparedCase,
+    prepared: PreparedCase,
     wanted: list[Expected],
     outputs: list[Array],
     allowances: Sequence[Allowance],
@@ -90,7 +90,7 @@ def _by_values(
         wrong, shares = _compare(expected, got)
         if wrong.any():
             for allowance in allowances:
-                excused = wrong & _excused(allowance, trial, at, expected, got)
+                excused = wrong & _excused(allowance, prepared, at, expected, got)
                 if excused.any():
                     used.add(allowance.name)
                     wrong, shares = wrong & ~excused, np.where(excused, 0, shares)
@@ -101,16 +101,16 @@ def _by_values(
 
 
 def _by_claims(
-    trial: PreparedCase, verify: Formula, outputs: list[Array], allowance: Allowance | None
+    prepared: PreparedCase, verify: Formula, outputs: list[Array], allowance: Allowance | None
 ) -> Judgement:
-    got = outputs if isinstance(trial.answer, list | tuple) else outputs[0]
+    got = outputs if isinstance(prepared.answer, list | tuple) else outputs[0]
     try:
-        claims = list(trial.scope.with_context(got=got, out=trial.answer)(verify))
+        claims = list(prepared.scope.with_context(got=got, out=prepared.answer)(verify))
     except (IndexError, np.linalg.LinAlgError) as error:
         return Judgement("unusable outputs", f"the outputs cannot be checked: {error}")
     worst = 0.0
     for claim in claims:
-        expected, derived = _claimed(claim, trial.case.dtype, allowance)
+        expected, derived = _claimed(claim, prepared.case.dtype, allowance)
         wrong, shares = _compare(expected, derived)
         if wrong.any():
             return _failure(Mismatch(None, expected, derived, np.asarray(wrong)), shares)
@@ -186,10 +186,10 @@ def _same_beyond_range(right: Array, tolerance: Array, got: Array, dtype: DType)
 
 
 def _excused(
-    allowance: Allowance, trial: PreparedCase, at: int, expected: Expected, got: Array
+    allowance: Allowance, prepared: PreparedCase, at: int, expected: Expected, got: Array
 ) -> Array:
     """Elements that are right if the inputs, the result, or both are read the hardware's way."""
-    readings = [expected, *(expectations(each)[at] for each in _readings(allowance, trial)[1:])]
+    readings = [expected, *(expectations(each)[at] for each in _readings(allowance, prepared)[1:])]
     excused = np.zeros(got.shape, bool)
     for each in readings:
         if each.right.shape == got.shape:
@@ -201,15 +201,15 @@ def _excused(
     return excused
 
 
-def _readings(allowance: Allowance, trial: PreparedCase) -> list[PreparedCase]:
-    """The trial, then the one whose inputs are read the hardware's way. Empty if they are alike."""
+def _readings(allowance: Allowance, prepared: PreparedCase) -> list[PreparedCase]:
+    """The case, then the one whose inputs are read the hardware's way. Empty if they are alike."""
     inputs = {
         name: round_to(_read(allowance, widen(array), dtype_of(array)), dtype_of(array))
-        for name, array in trial.inputs.items()
+        for name, array in prepared.inputs.items()
     }
-    if all(inputs[name].tobytes() == array.tobytes() for name, array in trial.inputs.items()):
+    if all(inputs[name].tobytes() == array.tobytes() for name, array in prepared.inputs.items()):
         return []
-    return [trial, PreparedCase(trial.case, trial.target, inputs)]
+    return [prepared, PreparedCase(prepared.case, prepared.target, inputs)]
 
 
 def _read(allowance: Allowance, values: Array, dtype: DType) -> Array:

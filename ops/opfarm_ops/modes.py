@@ -7,6 +7,8 @@ from dataclasses import dataclass
 class Mode:
     # Each call builds a program, at a hundred times the cost of an eager call.
     builds_programs: bool = True
+    # Its tensors hold values during the call, so their in-place methods work.
+    has_eager_tensors: bool = False
     # Its inputs may be views that are not contiguous.
     takes_views: bool = False
     # It calls Paddle's old operators by their `legacy` spelling, and not the API.
@@ -16,7 +18,7 @@ class Mode:
 
 
 MODES = {
-    "eager": Mode(builds_programs=False, takes_views=True),
+    "eager": Mode(builds_programs=False, has_eager_tensors=True, takes_views=True),
     "graph": Mode(builds_programs=False),
     "static": Mode(),
     "prim": Mode(only_if_decomposed=True),

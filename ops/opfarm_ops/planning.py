@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from opfarm_ops.declaration import Op
 from opfarm_ops.dtypes import INEXACT
 from opfarm_ops.modes import mode_named
+from opfarm_ops.quirks import table_of
 from opfarm_ops.vocabulary import CellSpec, Check, Level
 
-FORWARD_ONLY_RUNTIMES = frozenset({"paddle-lite", "onnxruntime"})
 _TYPICAL_CASES = {Level.SMOKE: (1, 2), Level.STANDARD: (30, 120), Level.THOROUGH: (300, 300)}
 
 
@@ -16,7 +16,7 @@ def cells_of(op: Op, runtime: str, modes: Iterable[str]) -> list[CellSpec]:
     checks = [
         (dtype, variant, Check.FORWARD) for dtype in op.dtypes for variant in op.variants or [""]
     ]
-    if op.differentiable and runtime not in FORWARD_ONLY_RUNTIMES:
+    if op.differentiable and table_of(runtime).has_gradients:
         checks += [
             (dtype, variant, Check.GRADIENT)
             for dtype, variant, _ in checks

@@ -7,17 +7,12 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import map_tensors
-from opfarm_ops.binding import Scope
+from opfarm_ops.binding import Scope, as_list
 from opfarm_ops.cases import Case
 from opfarm_ops.domains import nonzero
 from opfarm_ops.dtypes import COMPLEX, INEXACT, Array, complex_of, dtype_of, real_of, widen
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import DType
-
-
-def as_list(outputs: Any) -> list[Any]:
-    """A formula gives one output, or a list or tuple of them."""
-    return list(outputs) if isinstance(outputs, list | tuple) else [outputs]
 
 
 class PreparedCase:

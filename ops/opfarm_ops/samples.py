@@ -47,6 +47,9 @@ class Sample:
         return replace(self, check=Check.GRADIENT)
 
 
+Samples = Iterator[Sample]
+
+
 def invalid(**arguments: Any) -> Sample:
     """A call that must raise."""
     return replace(core(**arguments), must_raise=True, check=Check.FORWARD)

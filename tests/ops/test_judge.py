@@ -218,8 +218,8 @@ def test_a_convention_holds_only_on_its_runtime_and_releases():
 
 
 def test_second_answers_and_unspecified_elements_apply_element_by_element():
-    leeway = Convention("either", also=lambda x: -x, unspecified=lambda x: x == 3)
-    trial = trial_of(Op("loose", lambda x: x, list, conventions=[leeway]), x=literal([1, 2, 3]))
+    either = Convention("either", also=lambda x: -x, unspecified=lambda x: x == 3)
+    trial = trial_of(Op("loose", lambda x: x, list, conventions=[either]), x=literal([1, 2, 3]))
     assert judge(trial, [np.float32([1, -2, np.nan])]).ok
     assert not judge(trial, [np.float32([1, 0, 3])]).ok
 

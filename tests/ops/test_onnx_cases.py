@@ -9,9 +9,9 @@ import pytest
 from onnx.backend.test.case import node as node_cases
 
 from opfarm_ops.binding import Scope
-from opfarm_ops.call_templates import ONNX_TYPES
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.dtypes import widen
+from opfarm_ops.quirks.onnxruntime import ONNX_TYPES
 from opfarm_ops.vocabulary import DType
 
 # Each example module runs as it is imported, so only these are loaded.

@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 import torch
 
+from opfarm_ops.binding import as_list
 from opfarm_ops.cases import case_from_id
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import dtype_of
 from opfarm_ops.expectations import expectations
 from opfarm_ops.judge import judge
-from opfarm_ops.prepared_cases import PreparedCase, as_list
+from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.vocabulary import Check
 from opfarm_workers.execution.case_runs import call_of
 from tests.ops.sampling import EAGER, TORCH, everyday_cases

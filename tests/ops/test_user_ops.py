@@ -85,7 +85,7 @@ def test_a_file_can_bind_built_in_ops_to_another_runtime(tmp_path):
             EXAMPLE.replace('x * x, axis)"', 'x * x, axis"'),
             "sum_of_squares.*not a Python expression",
         ),
-        (EXAMPLE.replace("budget=SUMS", "aliases=('reshape2',)"), "already names another op"),
+        (EXAMPLE.replace("budget=ops.SUMS", "aliases=('reshape2',)"), "already names another op"),
         ("SPELLINGS = {'jax': {'nonesuch': 'x'}}", "unknown op"),
     ],
     ids=lambda value: value[:20],

@@ -5,19 +5,13 @@ that knows the output, the gradients and their errors.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape
-from opfarm_ops.binding import Formula
-from opfarm_ops.budgets import Budget, accumulator
-from opfarm_ops.declaration import Gradient, Op, OpFields
-from opfarm_ops.dtypes import Array
-from opfarm_ops.families.conventions import NO_EMPTY_INPUT
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array, DType
 
 # By the number of spatial axes.
 CHANNELS_FIRST = ("NC", "NCL", "NCHW", "NCDHW")
@@ -25,29 +19,40 @@ CHANNELS_LAST = ("NC", "NLC", "NHWC", "NDHWC")
 Axes = int | tuple[int, ...] | None
 
 
-def reference_of(model: Callable[..., Any]) -> Formula:
+def reference_of(model: Callable[..., Any]) -> ops.Formula:
     """The model's output, under the model's own signature and defaults."""
     return wraps(model)(lambda **arguments: model(**arguments).output())
 
 
-def gradients_of(model: Callable[..., Any], inputs: tuple[str, ...]) -> Gradient:
+def gradients_of(model: Callable[..., Any], inputs: tuple[str, ...]) -> ops.Gradient:
     return dict.fromkeys(inputs, lambda wrt, dy, **given: model(**given).gradient(wrt, dy))
 
 
-def budgets_of(model: Callable[..., Any], reason: str) -> OpFields:
-    """The errors that the model itself works out, for its output and for its gradients."""
-    return {
-        "budget": Budget(scale=lambda dtype, **given: model(**given).error(dtype), reason=reason),
-        "gradient_budget": Budget(
+# Both frameworks keep layers in `nn.functional`.
+layer_ops = partial(ops.with_calls, paddle="F", torch="F")
+
+
+def model_op(
+    name: str,
+    model: Callable[..., Any],
+    samples: ops.Formula,
+    inputs: tuple[str, ...],
+    reason: str,
+    **more: Any,
+) -> ops.Op:
+    """An op whose model works out its own errors, for this `reason`. `inputs` have gradients."""
+    return ops.Op(
+        name,
+        reference_of(model),
+        samples,
+        budget=ops.Budget(scale=lambda dtype, **given: model(**given).error(dtype), reason=reason),
+        gradient=gradients_of(model, inputs),
+        gradient_budget=ops.Budget(
             scale=lambda wrt, dy, dtype, **given: model(**given).gradient_error(wrt, dy, dtype),
             reason=reason,
         ),
-    }
-
-
-def layer_ops(*ops: Op) -> list[Op]:
-    """These ops, with the convention that they all share."""
-    return [replace(op, conventions=[*op.conventions, NO_EMPTY_INPUT]) for op in ops]
+        **more,
+    )
 
 
 def is_last(data_format: str | None) -> bool:
@@ -63,13 +68,13 @@ def from_first(x: Array, data_format: str | None) -> Array:
     return np.moveaxis(x, 1, -1) if is_last(data_format) else x
 
 
-def image(batch: int, channels: int, extents: Sequence[int], data_format: Any = None) -> Shape:
+def image(batch: int, channels: int, extents: Sequence[int], data_format: Any = None) -> ops.Shape:
     """The shape of a batch of images. A format that is left out means channels first."""
     last = isinstance(data_format, str) and is_last(data_format)
     return (batch, *extents, channels) if last else (batch, channels, *extents)
 
 
-def extents_of(shape: Shape, data_format: str | None) -> Shape:
+def extents_of(shape: ops.Shape, data_format: str | None) -> ops.Shape:
     return shape[1:-1] if is_last(data_format) else shape[2:]
 
 
@@ -98,4 +103,4 @@ def sum_scale(terms: Array, axes: Axes, dtype: DType) -> Array:
     count = terms.size / max(total.size, 1)
     scatter = np.sqrt(np.square(terms).sum(axes, keepdims=True))
     drift = (np.sqrt(count) * magnitudes + count * total) / 4
-    return np.asarray(2 * np.fmin(magnitudes, total + 2 * scatter) + accumulator(dtype) * drift)
+    return np.asarray(2 * np.fmin(magnitudes, total + 2 * scatter) + ops.accumulator(dtype) * drift)

@@ -5,19 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Tensor
-from opfarm_ops.domains import literal
-from opfarm_ops.dtypes import INDICES
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import DType
 
 
-def extent_forms(shape: Shape) -> Iterator[Any]:
+def extent_forms(shape: ops.Shape) -> Iterator[Any]:
     """A shape as Paddle also takes it: a tuple, a tensor, and a list that holds tensors."""
     yield shape
     if shape:
-        yield from (literal(shape, dtype) for dtype in INDICES)
-        yield [literal(extent, DType.INT64) for extent in shape]
-        yield [literal(shape[:1], DType.INT32), *shape[1:]]
+        yield from (ops.literal(shape, dtype) for dtype in ops.INDICES)
+        yield [ops.literal(extent, DType.INT64) for extent in shape]
+        yield [ops.literal(shape[:1], DType.INT32), *shape[1:]]
 
 
 def ints(attribute: Any) -> list[int]:
@@ -27,11 +25,11 @@ def ints(attribute: Any) -> list[int]:
 
 
 def is_plain(shape: Any) -> bool:
-    return not isinstance(shape, Tensor) and all(isinstance(extent, int) for extent in shape)
+    return not isinstance(shape, ops.Tensor) and all(isinstance(extent, int) for extent in shape)
 
 
 def onnx_extents(shape: Any) -> str | None:
-    if isinstance(shape, Tensor):
+    if isinstance(shape, ops.Tensor):
         return "shape" if shape.dtype is DType.INT64 else None
     return "np.array(shape, 'int64')" if is_plain(shape) else None
 

@@ -8,9 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape
-from opfarm_ops.declaration import require
-from opfarm_ops.dtypes import Array
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array
 from opfarm_ops.families.layers import is_last
 
 # Before and after, for each spatial axis.
@@ -20,7 +19,7 @@ Pads: TypeAlias = list[tuple[int, int]]
 def per_axis(setting: Any, rank: int) -> list[Any]:
     """An attribute that is one number for all the axes, or one for each."""
     settings = list(setting) if isinstance(setting, list | tuple) else [setting] * rank
-    require(len(settings) == rank, "one setting for each axis")
+    ops.require(len(settings) == rank, "one setting for each axis")
     return settings
 
 
@@ -48,11 +47,11 @@ def onnx_pads(pads: Pads) -> list[int]:
 class Windows:
     """`taps` has a (tap, window) table of positions for each axis. Some lie outside `extents`."""
 
-    extents: Shape
+    extents: ops.Shape
     taps: Sequence[Array]
 
     @property
-    def counts(self) -> Shape:
+    def counts(self) -> ops.Shape:
         return tuple(table.shape[1] for table in self.taps)
 
     @cached_property
@@ -69,7 +68,7 @@ class Windows:
 
     def gather(self, x: Array, outside: float = 0) -> Array:
         """From (batch, channel, *extents) to (batch, channel, tap, window)."""
-        require(x.shape[2:] == self.extents, "the image's size")
+        ops.require(x.shape[2:] == self.extents, "the image's size")
         flat = x.reshape(*x.shape[:2], math.prod(self.extents))
         padded = np.concatenate([flat, np.full((*x.shape[:2], 1), outside)], axis=2)
         return np.asarray(padded.take(self.positions, axis=2))
@@ -88,7 +87,7 @@ class Windows:
 class Slide:
     """How a kernel moves over an image. Each field has an entry for each spatial axis."""
 
-    extents: Shape
+    extents: ops.Shape
     kernel: list[int]
     strides: list[int]
     dilations: list[int]
@@ -98,7 +97,7 @@ class Slide:
     @classmethod
     def of(
         cls,
-        extents: Shape,
+        extents: ops.Shape,
         kernel: Any,
         stride: Any,
         padding: Any,
@@ -121,7 +120,7 @@ class Slide:
         """The number of windows. `ceil_mode` adds one that overhangs, if it starts in the image."""
         extent, stride, (before, after) = self.extents[axis], self.strides[axis], self.pads[axis]
         room = before + extent + after - (self.kernel[axis] - 1) * self.dilations[axis] - 1
-        require(room >= 0, "a window within the padded image")
+        ops.require(room >= 0, "a window within the padded image")
         count = room // stride + 1
         end = before + extent + after * self.starts_in_padding
         return count + bool(ceil_mode and room % stride and count * stride < end)
@@ -136,7 +135,7 @@ class Slide:
         return Windows(self.extents, taps)
 
 
-def adaptive_windows(extents: Shape, counts: Sequence[int]) -> Windows:
+def adaptive_windows(extents: ops.Shape, counts: Sequence[int]) -> Windows:
     """This many windows along each axis, which cover it and may overlap."""
     taps = []
     for extent, count in zip(extents, counts, strict=True):

@@ -2,52 +2,23 @@
 
 import math
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import scipy
 
-from opfarm_ops.binding import Formula, signature_of
-from opfarm_ops.budgets import DERIVATIVE, SAME_VALUE, Budget
-from opfarm_ops.declaration import Convention, Op
-from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import COMMON_REALS, FORMATS, Array
-from opfarm_ops.families.conventions import since
-from opfarm_ops.families.elementwise.family import Options, unary
-from opfarm_ops.families.elementwise.sampling import Attributes
-from opfarm_ops.families.elementwise.tolerances import (
-    COMPOSITE,
-    SLOPE_FROM_RESULT,
-    SQUARES_LARGE_X,
-    absolute,
-    cancelling,
-    cancelling_slope,
-)
-from opfarm_ops.samples import OMITTED
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import COMPOSITE, OMITTED, SAME_VALUE, Array, cancellation_budget, normal
 
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 _GELU_CUBIC, _GELU_RATE = 0.044715, math.sqrt(8 / math.pi)
 
 
 def activation(
-    name: str,
-    reference: Formula,
-    derivative: Formula,
-    options: Attributes | None = None,
-    **more: Unpack[Options],
-) -> Op:
-    """Paddle takes the reference's arguments by name, and torch in the same order."""
-    signature = signature_of(reference)
-    names = signature.names[1:] if signature else ()
-    usual: Options = {
-        "attributes": options or {},
-        "paddle": f"F.{name}(x, {', '.join(f'{each}={each}' for each in names)})",
-        "torch": f"F.{name}(x, {', '.join(names)})",
-        "budget": COMPOSITE,
-        "gradient_budget": DERIVATIVE,
-        "kinks": True,
-    }
-    return unary(name, reference, normal(0, 2), derivative, **(usual | more))
+    name: str, reference: ops.Formula, derivative: ops.Formula, options: Any = None, **more: Any
+) -> ops.Op:
+    usual = {"budget": COMPOSITE, "gradient_budget": ops.DERIVATIVE, "kinks": True} | more
+    return ops.unary(name, reference, normal(0, 2), derivative, attributes=options, **usual)
 
 
 def sigmoid(x: Array) -> Any:
@@ -85,31 +56,26 @@ def _elu_slope(x: Array, alpha: float) -> Any:
     return np.where(x > 0, 1, alpha * np.exp(x))
 
 
-def _exp_minus_one(size: Formula) -> Budget:
-    return cancelling(size, "exp(x) - 1, as the frameworks define it, cancels near zero")
+def _exp_minus_one(size: ops.Formula) -> ops.Budget:
+    return cancellation_budget(size, "exp(x) - 1, as the frameworks define it, cancels near zero")
 
 
 _GATED = replace(COMPOSITE, floor=1000, reason="the gate underflows before its product with x does")
-_GATED_SLOPE = cancelling_slope(
+_GATED_SLOPE = ops.slope_cancellation_budget(
     lambda dy, x: 4 * dy * (1 + np.minimum(np.abs(x), 20)),
     "the slope holds x * (1 - gate), where the gate is rounded near 1",
 )
-_GELU_SLOPE = cancelling_slope(
+_GELU_SLOPE = ops.slope_cancellation_budget(
     lambda dy, x: 4 * dy * (1 + np.minimum(np.abs(x), 6) ** 2),
     "as for any gate, and the tanh form multiplies by a cubic's slope",
 )
-_ZERO_TIMES_INFINITY = Convention(
+_ZERO_TIMES_INFINITY = ops.Convention(
     "the limit at minus infinity is zero, and the formula there is NaN",
     also=lambda x, out: np.where(x == -np.inf, 0, out),
 )
 
 
 _SIGMOID_BY_TANH = "ONNX Runtime takes the sigmoid as one half plus an odd function"
-_SHRINKS_NAN = Convention(
-    "ONNX documents 0 for whatever is beyond neither threshold",
-    "onnxruntime",
-    also=lambda out: np.where(np.isnan(out), 0, out),
-)
 _PLAIN_LOGARITHM = "Paddle takes log(1 + exp(x)) without log1p"
 
 
@@ -117,40 +83,35 @@ def _gate_size(x: Array) -> Any:
     return 2 * np.minimum(np.abs(x), 40)
 
 
-def _sigmoid_weighted(name: str) -> Op:
+def _sigmoid_weighted(name: str) -> ops.Op:
     return activation(
         name,
         lambda x: x * sigmoid(x),
         lambda x: sigmoid(x) * (1 + x * sigmoid(-x)),
         budget=_GATED,
         gradient_budget=_GATED_SLOPE,
-        conventions=[_ZERO_TIMES_INFINITY, absolute("onnxruntime", _gate_size, _SIGMOID_BY_TANH)],
+        conventions=[
+            _ZERO_TIMES_INFINITY,
+            ops.absolute_tolerance("onnxruntime", _gate_size, _SIGMOID_BY_TANH),
+        ],
         torch="F.silu(x)",
         onnx="op.Mul(x, op.Sigmoid(x))",
     )
 
 
-_HARDSIGMOID_CONVENTIONS = (
-    Convention(
-        "torch's slope is exactly one sixth",
-        on="torch",
-        reference=lambda x: np.clip(x / 6 + 0.5, 0, 1),
-        gradient={"x": lambda dy, x: dy / 6 * (np.abs(x) < 3)},
-    ),
-    Convention(
-        "slope * x + offset is rounded before it is compared with 0 and 1",
-        unspecified_gradient=lambda x, slope, offset, dtype: (
-            np.abs(np.abs(slope * x + offset - 0.5) - 0.5) <= FORMATS[dtype].eps
-        ),
+_ROUNDED_AT_THE_ENDS = ops.Convention(
+    "slope * x + offset is rounded before it is compared with 0 and 1",
+    unspecified_gradient=lambda x, slope, offset, dtype: (
+        np.abs(np.abs(slope * x + offset - 0.5) - 0.5) <= ops.FORMATS[dtype].eps
     ),
 )
 
-OPS = [
+OPS = ops.with_calls(
     activation(
         "relu",
         lambda x: np.maximum(x, 0),
         lambda x: 1.0 * (x > 0),
-        dtypes=COMMON_REALS,
+        dtypes=ops.COMMON_REALS,
         budget=SAME_VALUE,
         onnx="op.Relu(x)",
     ),
@@ -177,7 +138,7 @@ OPS = [
         _elu_slope,
         {"alpha": [OMITTED, 0.3, 2.0, -0.5]},
         budget=_exp_minus_one(lambda x, alpha: 2 * alpha * (x < 0)),
-        gradient_budget=SLOPE_FROM_RESULT,
+        gradient_budget=ops.SLOPE_FROM_RESULT,
         onnx="op.Elu(x, alpha=alpha)",
     ),
     activation(
@@ -186,7 +147,7 @@ OPS = [
         lambda x, alpha: np.where(x > 0, 1, np.exp(x / alpha)),
         {"alpha": [OMITTED, 0.3, 2.0]},
         budget=_exp_minus_one(lambda x, alpha: 2 * alpha * (x < 0)),
-        gradient_budget=SLOPE_FROM_RESULT,
+        gradient_budget=ops.SLOPE_FROM_RESULT,
         onnx="op.Celu(x, alpha=alpha)",
     ),
     activation(
@@ -195,7 +156,7 @@ OPS = [
         lambda x, scale, alpha: scale * _elu_slope(x, alpha),
         {"scale": [OMITTED, 1.5], "alpha": [OMITTED, 0.5]},
         budget=_exp_minus_one(lambda x, scale, alpha: 2 * scale * alpha * (x < 0)),
-        gradient_budget=SLOPE_FROM_RESULT,
+        gradient_budget=ops.SLOPE_FROM_RESULT,
         torch="F.selu(x)",
         onnx="op.Selu(x, alpha=alpha, gamma=scale)",
     ),
@@ -204,7 +165,7 @@ OPS = [
         _gelu,
         _gelu_slope,
         {"approximate": [OMITTED, True]},
-        budget=cancelling(
+        budget=cancellation_budget(
             lambda x: 2 * np.minimum(np.abs(x), 10), "1 + erf(x) cancels in the negative tail"
         ),
         torch=lambda approximate: f"F.gelu(x, approximate='{'tanh' if approximate else 'none'}')",
@@ -212,27 +173,27 @@ OPS = [
         gradient_budget=_GELU_SLOPE,
         conventions=[
             _ZERO_TIMES_INFINITY,
-            replace(SQUARES_LARGE_X, when=lambda approximate: approximate),
+            replace(ops.SQUARES_LARGE_X, when=lambda approximate: approximate),
         ],
     ),
     activation(
         "sigmoid",
         sigmoid,
         lambda x: sigmoid(x) * sigmoid(-x),
-        gradient_budget=SLOPE_FROM_RESULT,
-        torch="torch.sigmoid(x)",
+        gradient_budget=ops.SLOPE_FROM_RESULT,
+        torch="torch.sigmoid",
         onnx="op.Sigmoid(x)",
-        conventions=[absolute("onnxruntime", lambda: 2, _SIGMOID_BY_TANH)],
+        conventions=[ops.absolute_tolerance("onnxruntime", lambda: 2, _SIGMOID_BY_TANH)],
     ),
     activation(
         "log_sigmoid",
         lambda x: -np.logaddexp(0, -x),
         lambda x: sigmoid(-x),
-        gradient_budget=SLOPE_FROM_RESULT,
-        torch="F.logsigmoid(x)",
+        gradient_budget=ops.SLOPE_FROM_RESULT,
+        torch="F.logsigmoid",
         aliases=("logsigmoid",),
         kernels=("logsigmoid",),
-        conventions=[absolute("paddle", lambda: 2, _PLAIN_LOGARITHM)],
+        conventions=[ops.absolute_tolerance("paddle", lambda: 2, _PLAIN_LOGARITHM)],
     ),
     _sigmoid_weighted("silu"),
     _sigmoid_weighted("swish"),
@@ -244,7 +205,7 @@ OPS = [
         onnx="op.Mish(x)",
         conventions=[
             _ZERO_TIMES_INFINITY,
-            absolute("paddle", _gate_size, _PLAIN_LOGARITHM),
+            ops.absolute_tolerance("paddle", _gate_size, _PLAIN_LOGARITHM),
         ],
         budget=replace(
             _GATED, ulps=10, reason="three functions in a row, of which the first may underflow"
@@ -255,18 +216,18 @@ OPS = [
         _softplus,
         lambda x, beta, threshold: np.where(beta * x > threshold, 1, sigmoid(beta * x)),
         {"beta": [OMITTED, 2.0, 0.25], "threshold": [OMITTED, 3.0]},
-        gradient_budget=SLOPE_FROM_RESULT,
+        gradient_budget=ops.SLOPE_FROM_RESULT,
         onnx="op.Softplus(x)",
-        conventions=[absolute("paddle", lambda beta: 2 / beta, _PLAIN_LOGARITHM)],
+        conventions=[ops.absolute_tolerance("paddle", lambda beta: 2 / beta, _PLAIN_LOGARITHM)],
     ),
     activation(
         "softsign",
         lambda x: x / (1 + np.abs(x)),
         lambda x: (1 + np.abs(x)) ** -2,
-        gradient_budget=SLOPE_FROM_RESULT,
+        gradient_budget=ops.SLOPE_FROM_RESULT,
         onnx="op.Softsign(x)",
         conventions=[
-            Convention(
+            ops.Convention(
                 "the limit at infinity is 1, and the formula there is NaN",
                 also=lambda x, out: np.where(np.isinf(x), np.sign(x), out),
             )
@@ -277,8 +238,8 @@ OPS = [
         lambda x, slope=0.1666667, offset=0.5: np.clip(slope * x + offset, 0, 1),
         lambda x, slope, offset: slope * (np.abs(slope * x + offset - 0.5) < 0.5),
         {"slope": [OMITTED, 0.25], "offset": [OMITTED, 0.25]},
-        budget=cancelling(lambda offset: 2 * offset, "slope * x cancels the offset"),
-        conventions=_HARDSIGMOID_CONVENTIONS,
+        budget=cancellation_budget(lambda offset: 2 * offset, "slope * x cancels the offset"),
+        conventions=[_ROUNDED_AT_THE_ENDS],
         torch="F.hardsigmoid(x)",
         onnx="op.HardSigmoid(x, alpha=slope, beta=offset)",
         aliases=("hard_sigmoid",),
@@ -287,8 +248,10 @@ OPS = [
         "hardswish",
         lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
         lambda x: np.where(np.abs(x) < 3, x / 3 + 0.5, x > 0),
-        budget=cancelling(lambda x: x * (np.abs(x) <= 3), "x / 6 cancels one half near -3"),
-        gradient_budget=SLOPE_FROM_RESULT,
+        budget=cancellation_budget(
+            lambda x: x * (np.abs(x) <= 3), "x / 6 cancels one half near -3"
+        ),
+        gradient_budget=ops.SLOPE_FROM_RESULT,
         conventions=[_ZERO_TIMES_INFINITY],
         onnx="op.HardSwish(x)",
         aliases=("hard_swish",),
@@ -310,7 +273,6 @@ OPS = [
         onnx="op.Shrink(x, lambd=threshold)",
         aliases=("hard_shrink",),
         kernels=("hard_shrink",),
-        conventions=[_SHRINKS_NAN],
     ),
     activation(
         "softshrink",
@@ -318,14 +280,13 @@ OPS = [
         lambda x, threshold: 1.0 * (np.abs(x) > threshold),
         {"threshold": [OMITTED, 1.25, 0.125]},
         onnx="op.Shrink(x, bias=threshold, lambd=threshold)",
-        conventions=[_SHRINKS_NAN],
     ),
     activation(
         "tanhshrink",
         lambda x: x - np.tanh(x),
         lambda x: np.tanh(x) ** 2,
-        budget=cancelling(lambda x: 4 * np.tanh(x), "x - tanh(x) cancels near zero"),
-        gradient_budget=SLOPE_FROM_RESULT,
+        budget=cancellation_budget(lambda x: 4 * np.tanh(x), "x - tanh(x) cancels near zero"),
+        gradient_budget=ops.SLOPE_FROM_RESULT,
         aliases=("tanh_shrink",),
         kernels=("tanh_shrink",),
     ),
@@ -336,13 +297,14 @@ OPS = [
         {"threshold": [OMITTED, -0.5], "value": [OMITTED, 2.0]},
         budget=SAME_VALUE,
         conventions=[
-            Convention(
+            ops.Convention(
                 "NaN is not above the threshold, nor below it",
                 also=lambda x, out: np.where(np.isnan(x), x, out),
-            ),
-            since("3.0", "value", lambda value: value),
+            )
         ],
-        torch="F.threshold(x, threshold, value)",
+        torch="F.threshold",
         onnx="op.ThresholdedRelu(x, alpha=threshold)",
     ),
-]
+    paddle="F",
+    torch="F",
+)

@@ -1,21 +1,19 @@
 """conv1d, conv2d and conv3d, and their transposes."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Tensor
-from opfarm_ops.budgets import SUMS
-from opfarm_ops.declaration import Convention, Gradient, Op, require
-from opfarm_ops.dtypes import Array
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array
 from opfarm_ops.families.convolution.samples import Convolutions
 from opfarm_ops.families.layers import (
     extents_of,
     from_first,
+    gradients_of,
     layer_ops,
     onnx_format,
     reference_of,
@@ -50,13 +48,13 @@ class _Filters:
         return self.weight.reshape(self.groups, -1, math.prod(self.weight.shape[1:]))
 
     def _columns(self, images: Array) -> Array:
-        require(images.shape[1] == self.groups * self.weight.shape[1], "the input's channels")
+        ops.require(images.shape[1] == self.groups * self.weight.shape[1], "the input's channels")
         taps, count = self.windows.positions.shape
         shape = len(images), self.groups, self.weight.shape[1] * taps, count
         return self.windows.gather(images).reshape(shape)
 
     def _rows(self, features: Array) -> Array:
-        require(features.shape[1:] == (len(self.weight), *self.windows.counts), "the features")
+        ops.require(features.shape[1:] == (len(self.weight), *self.windows.counts), "the features")
         rows, count = len(self.weight) // self.groups, math.prod(self.windows.counts)
         return features.reshape(len(features), self.groups, rows, count)
 
@@ -107,16 +105,16 @@ def _transposed(
     bias: Array | None = None,
     stride: Any = 1,
     padding: Any = 0,
-    output_padding: Any = 0,
     dilation: Any = 1,
     groups: int = 1,
-    output_size: list[int] | None = None,
     data_format: str | None = None,
+    output_padding: Any = 0,
+    output_size: list[int] | None = None,
 ) -> _Convolution:
     extents = extents_of(x.shape, data_format)
     slide = Slide.of(extents, weight.shape[2:], stride, padding, dilation, data_format)
     grown = np.add(_least_output(slide), per_axis(output_padding, len(extents))).tolist()
-    require(min(grown) > 0, "an output that the padding does not use up")
+    ops.require(min(grown) > 0, "an output that the padding does not use up")
     # Output padding may leave room for windows that no input element stands for.
     windows = replace(slide, extents=tuple(output_size or grown)).windows()
     taps = [table[:, :count] for table, count in zip(windows.taps, extents, strict=True)]
@@ -134,14 +132,7 @@ def _least_output(slide: Slide) -> list[int]:
     ]
 
 
-def _gradients(model: Callable[..., _Convolution]) -> Gradient:
-    def gradient(wrt: str, dy: Array, **arguments: Any) -> Array:
-        return model(**arguments).gradient(wrt, dy)
-
-    return dict.fromkeys(("x", "weight", "bias"), gradient)
-
-
-def _slide(x: Tensor, weight: Tensor, **given: Any) -> Slide:
+def _slide(x: ops.Tensor, weight: ops.Tensor, **given: Any) -> Slide:
     settings = (given[name] for name in ("stride", "padding", "dilation", "data_format"))
     return Slide.of(extents_of(x.shape, given["data_format"]), weight.shape[2:], *settings)
 
@@ -193,58 +184,33 @@ def _undilated(dilation: Any, **arguments: Any) -> _Convolution:
     return _convolution(**arguments)
 
 
-_SAME_DROPS_DILATION = Convention(
+_INPUTS = ("x", "weight", "bias")
+_SAME_DROPS_DILATION = ops.Convention(
     "Paddle sets the dilation to 1 under SAME padding, on purpose and for every back end",
     on="paddle",
     when=lambda padding: padding == "SAME",
     reference=reference_of(_undilated),
-    gradient=_gradients(_undilated),
-)
-_SETTINGS = (
-    "bias=bias, stride=stride, padding=padding, dilation=dilation, groups=groups, "
-    "data_format=data_format"
+    gradient=gradients_of(_undilated, _INPUTS),
 )
 
 
-def _forward(rank: int, kernels: tuple[str, ...], aliases: tuple[str, ...] = ()) -> Op:
-    return Op(
-        f"conv{rank}d",
-        reference_of(_convolution),
-        partial(Convolutions.samples, Convolutions(rank, transposed=False)),
-        budget=SUMS,
-        gradient=_gradients(_convolution),
-        conventions=[_SAME_DROPS_DILATION],
-        paddle=f"F.conv{rank}d(x, weight, {_SETTINGS})",
-        torch=_torch,
+def _op(rank: int, transposed: bool) -> ops.Op:
+    model, suffix = (_transposed, "_transpose") if transposed else (_convolution, "")
+    # One dimension runs on the kernels of two.
+    kernel = f"conv{max(rank, 2)}d{suffix}"
+    depthwise = (f"depthwise_{kernel}",) if rank < 3 else ()
+    return ops.Op(
+        f"conv{rank}d{suffix}",
+        reference_of(model),
+        partial(Convolutions.samples, Convolutions(rank, transposed)),
+        budget=ops.SUMS,
+        gradient=gradients_of(model, _INPUTS),
+        conventions=[] if transposed else [_SAME_DROPS_DILATION],
+        torch=_torch_transposed if transposed else _torch,
         onnx=_onnx,
-        kernels=kernels,
-        aliases=aliases,
+        kernels=(kernel, *depthwise),
+        aliases=depthwise if rank == 2 else (),
     )
 
 
-def _transpose(rank: int, kernels: tuple[str, ...], aliases: tuple[str, ...] = ()) -> Op:
-    sizes = "output_padding=output_padding, output_size=output_size"
-    return Op(
-        f"conv{rank}d_transpose",
-        reference_of(_transposed),
-        partial(Convolutions.samples, Convolutions(rank, transposed=True)),
-        budget=SUMS,
-        gradient=_gradients(_transposed),
-        paddle=f"F.conv{rank}d_transpose(x, weight, {_SETTINGS}, {sizes})",
-        torch=_torch_transposed,
-        onnx=_onnx,
-        kernels=kernels,
-        aliases=aliases,
-    )
-
-
-_PLANAR = ("conv2d", "depthwise_conv2d")
-_PLANAR_TRANSPOSED = ("conv2d_transpose", "depthwise_conv2d_transpose")
-OPS = layer_ops(
-    _forward(1, _PLANAR),
-    _forward(2, _PLANAR, aliases=("depthwise_conv2d",)),
-    _forward(3, ("conv3d",)),
-    _transpose(1, _PLANAR_TRANSPOSED),
-    _transpose(2, _PLANAR_TRANSPOSED, aliases=("depthwise_conv2d_transpose",)),
-    _transpose(3, ("conv3d_transpose",)),
-)
+OPS = layer_ops(*(_op(rank, transposed) for transposed in (False, True) for rank in (1, 2, 3)))

@@ -4,19 +4,14 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from opfarm_ops.arguments import Shape, Values
-from opfarm_ops.budgets import EXACT, SUMS
-from opfarm_ops.declaration import Op, require
-from opfarm_ops.domains import normal, specials, wide
-from opfarm_ops.dtypes import Array
-from opfarm_ops.families.conventions import since
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import layer_ops
 from opfarm_ops.families.windows import Slide, Windows, is_symmetric, onnx_pads, per_axis
-from opfarm_ops.samples import OMITTED, Sample, Tier, broad, core, invalid, pairwise, smoke
 
 
 def _slide(
-    extents: Shape, kernel_sizes: Any, strides: Any = 1, paddings: Any = 0, dilations: Any = 1
+    extents: ops.Shape, kernel_sizes: Any, strides: Any = 1, paddings: Any = 0, dilations: Any = 1
 ) -> Slide:
     # Unlike a convolution's, four paddings are top, left, bottom and right.
     if isinstance(paddings, list) and len(paddings) == 4:
@@ -31,14 +26,14 @@ def _columns(windows: Windows, x: Array) -> Array:
 
 def _images(windows: Windows, columns: Array) -> Array:
     taps, count = windows.positions.shape
-    require(columns.shape[2:] == (count,), "a column for each window")
+    ops.require(columns.shape[2:] == (count,), "a column for each window")
     return windows.scatter(columns.reshape(len(columns), columns.shape[1] // taps, taps, count))
 
 
 def _unfold(
     x: Array, kernel_sizes: Any, strides: Any = 1, paddings: Any = 0, dilations: Any = 1
 ) -> Array:
-    require(x.ndim == 4, "a batch of images")
+    ops.require(x.ndim == 4, "a batch of images")
     return _columns(_slide(x.shape[2:], kernel_sizes, strides, paddings, dilations).windows(), x)
 
 
@@ -58,7 +53,7 @@ def _fold_slide(x: object, output_sizes: list[int], **settings: Any) -> Slide:
     return _slide(tuple(output_sizes), **settings)
 
 
-def _layouts() -> Iterator[tuple[Tier, Values, Shape, dict[str, Any]]]:
+def _layouts() -> Iterator[tuple[ops.Tier, ops.Values, ops.Shape, dict[str, Any]]]:
     """The images and settings that both ops are tried on."""
     yield smoke, normal, (2, 3, 6, 7), {"kernel_sizes": 3, "paddings": 1}
     options: dict[str, list[Any]] = {
@@ -67,23 +62,23 @@ def _layouts() -> Iterator[tuple[Tier, Values, Shape, dict[str, Any]]]:
         "strides": [OMITTED, 2, [1, 3]],
         "dilations": [OMITTED, 2, [1, 3]],
     }
-    for row in pairwise(options):
+    for row in ops.pairwise(options):
         yield core, normal, (2, 3, 6, 7), {k: v for k, v in row.items() if v is not OMITTED}
     for shape in ((0, 2, 4, 4), (1, 1, 2, 2)):
         yield core, normal, shape, {"kernel_sizes": 2}
     for shape in ((1, 17, 3, 33), (3, 1, 16, 1), (1, 2, 1, 1), (1, 2, 60, 63)):
         yield broad, normal, shape, {"kernel_sizes": 3, "paddings": 1}
-    for values in (wide, specials):
+    for values in (ops.wide, ops.specials):
         yield core, values, (1, 2, 6, 8), {"kernel_sizes": 2, "strides": 2}
 
 
-def _unfold_samples() -> Iterator[Sample]:
+def _unfold_samples() -> Samples:
     yield from (tier(x=values[shape], **row) for tier, values, shape, row in _layouts())
     yield core(x=normal[2, 3, 4, 5].strided, kernel_sizes=2)
     yield invalid(x=normal[1, 1, 2, 2], kernel_sizes=4)
 
 
-def _fold_samples() -> Iterator[Sample]:
+def _fold_samples() -> Samples:
     for tier, values, (batch, channels, *extents), row in _layouts():
         slide = _slide(tuple(extents), **row)
         shape = batch, channels * math.prod(slide.kernel), slide.count(0) * slide.count(1)
@@ -105,28 +100,22 @@ def _col2im(kernel_sizes: Any, strides: Any, paddings: Any, dilations: Any) -> s
     return f"op.Col2Im(x, {sizes}, {settings})"
 
 
-_SETTINGS = "kernel_sizes, strides=strides, paddings=paddings, dilations=dilations"
 OPS = layer_ops(
-    Op(
+    ops.Op(
         "unfold",
         _unfold,
         _unfold_samples,
-        budget=EXACT,
+        budget=ops.EXACT,
         gradient={"x": lambda dy, x, **rest: _images(_slide(x.shape[2:], **rest).windows(), dy)},
-        paddle=f"F.unfold(x, {_SETTINGS})",
         torch=lambda paddings: _torch("F.unfold(x", paddings),
         aliases=("im2col",),
     ),
-    Op(
+    ops.Op(
         "fold",
         _fold,
         _fold_samples,
-        budget=SUMS,
+        budget=ops.SUMS,
         gradient={"x": lambda dy, **given: _columns(_fold_slide(**given).windows(), dy)},
-        conventions=[
-            since("3.0", "an output of one row or column", lambda output_sizes: 1 in output_sizes)
-        ],
-        paddle=f"F.fold(x, output_sizes, {_SETTINGS})",
         torch=lambda paddings: _torch("F.fold(x, output_sizes", paddings),
         onnx=_col2im,
         aliases=("col2im",),

@@ -1,14 +1,13 @@
 """The cases of convolutions."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from opfarm_ops.arguments import Values
-from opfarm_ops.domains import TIES, integers, nonzero, normal, planted, positive, sprinkled
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Samples, broad, core, invalid, normal, planted, smoke
 from opfarm_ops.families.layers import CHANNELS_FIRST, CHANNELS_LAST, image
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 
 # Channels in and out, and groups: plain, grouped, depthwise, and depthwise with a multiplier.
 _CHANNELS = ((3, 5, 1), (4, 6, 2), (3, 3, 3), (2, 6, 2))
@@ -23,7 +22,7 @@ class Convolutions:
     rank: int
     transposed: bool
 
-    def samples(self) -> Iterator[Sample]:
+    def samples(self) -> Samples:
         yield smoke(**self._call(padding=1, stride=2))
         yield from self._attributes()
         yield from self._shapes()
@@ -40,8 +39,8 @@ class Convolutions:
         kernel: int | Sequence[int] = (2, 3, 3),
         extents: Sequence[int] = (5, 7, 8),
         batch: int = 2,
-        x: Values = normal,
-        weight: Values = nonzero,
+        x: ops.Values = normal,
+        weight: ops.Values = ops.nonzero,
         bias: bool = True,
         **attributes: Any,
     ) -> dict[str, Any]:
@@ -57,7 +56,7 @@ class Convolutions:
             **attributes,
         }
 
-    def _attributes(self) -> Iterator[Sample]:
+    def _attributes(self) -> Samples:
         rank, last = self.rank, CHANNELS_LAST[self.rank]
         uneven = [0, 1, 2, 0, 1, 2][-2 * rank :]
         paddings = [OMITTED, 1, [1, 0, 2][-rank:], uneven, "VALID"]
@@ -70,7 +69,7 @@ class Convolutions:
             "data_format": [OMITTED, last],
             "bias": [True, False],
         }
-        for at, row in enumerate(pairwise(options)):
+        for at, row in enumerate(ops.pairwise(options)):
             yield (broad if at % 3 == 2 else core)(**self._call(**row))
         pairs = [[1, 0], [0, 2], [2, 1]][-rank:]
         if rank > 1:
@@ -79,7 +78,7 @@ class Convolutions:
             yield broad(**self._call(padding=[[0, 0], *pairs, [0, 0]], data_format=last))
         yield broad(**self._call(padding="SAME"))
 
-    def _shapes(self) -> Iterator[Sample]:
+    def _shapes(self) -> Samples:
         formats = OMITTED, CHANNELS_LAST[self.rank]
         for at, (kernel, stride, padding) in enumerate(_COMMON):
             for channels in (_CHANNELS[0], _CHANNELS[2], _BLOCKED[at % len(_BLOCKED)]):
@@ -96,18 +95,22 @@ class Convolutions:
         call = self._call(padding=1)
         yield from (core(**call | {name: call[name].strided}) for name in ("x", "weight"))
         side = math.ceil(33_000 ** (1 / self.rank))
-        yield broad(**self._call((1, 1, 1), (1, 1, 2), (side,) * 3, x=positive, weight=positive))
+        yield broad(
+            **self._call((1, 1, 1), (1, 1, 2), (side,) * 3, x=ops.positive, weight=ops.positive)
+        )
         deep = (2500, 2, 1), (1, 1, 2), (1, 1, 3)
-        yield broad(**self._call(*deep, batch=1, x=positive, weight=positive))
+        yield broad(**self._call(*deep, batch=1, x=ops.positive, weight=ops.positive))
 
-    def _values(self) -> Iterator[Sample]:
-        yield core(**self._call(x=TIES, weight=integers(-1, 1), padding=1))
+    def _values(self) -> Samples:
+        yield core(**self._call(x=ops.TIES, weight=ops.integers(-1, 1), padding=1))
         for channels in (_CHANNELS[0], _CHANNELS[2]):
-            yield broad(**self._call(channels, x=sprinkled(normal, 0), weight=sprinkled(normal, 0)))
+            yield broad(
+                **self._call(channels, x=ops.sprinkled(normal, 0), weight=ops.sprinkled(normal, 0))
+            )
             for number, position in ((math.nan, 0), (math.inf, -1)):
                 yield broad(**self._call(channels, x=planted(normal, number, position), padding=1))
 
-    def _output_sizes(self) -> Iterator[Sample]:
+    def _output_sizes(self) -> Samples:
         rank = self.rank
         options: dict[str, Sequence[Any]] = {
             "channels": _CHANNELS[:3],
@@ -116,7 +119,7 @@ class Convolutions:
             "dilation": [1, 2],
             "data_format": [OMITTED, CHANNELS_LAST[rank]],
         }
-        for at, row in enumerate(pairwise(options)):
+        for at, row in enumerate(ops.pairwise(options)):
             yield (core if at < 2 else broad)(**self._call(extents=(2, 3, 4), stride=3, **row))
         for size in ([5, 7, 9], [6, 7, 10]):
             yield core(

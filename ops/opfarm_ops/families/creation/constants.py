@@ -1,52 +1,47 @@
 """Tensors made from no other tensor: from host data, or from a shape and one value."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Tensor
-from opfarm_ops.budgets import EXACT
-from opfarm_ops.declaration import Op
-from opfarm_ops.domains import const, literal, normal
-from opfarm_ops.dtypes import ALL, COMPLEX, INEXACT, NUMPY, Array
-from opfarm_ops.families.copy_samples import BROAD_SHAPES, CORE_SHAPES, fill_values, whole_range
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import NUMPY, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.shape_arguments import extent_forms, ints, is_plain, onnx_extents
-from opfarm_ops.samples import Sample, broad, core, invalid, smoke
-from opfarm_ops.vocabulary import DType
 
 
-def _host_data(dtype: DType) -> Iterator[Sample]:
+def _host_data(dtype: DType) -> Samples:
     yield smoke(x=normal[2, 5].host)
-    yield from (core(x=normal[shape].host) for shape in CORE_SHAPES)
-    yield from (broad(x=normal[shape].host) for shape in BROAD_SHAPES)
-    yield from (core(x=values[67].host) for values in whole_range(dtype))
-    yield from (core(x=const(number)[1].host) for number in fill_values(dtype))
+    yield from (core(x=normal[shape].host) for shape in ops.CORE_SHAPES)
+    yield from (broad(x=normal[shape].host) for shape in ops.BROAD_SHAPES)
+    yield from (core(x=values[67].host) for values in ops.whole_range(dtype))
+    yield from (core(x=ops.const(number)[1].host) for number in ops.fill_values(dtype))
 
 
-def _fills(dtype: DType) -> Iterator[Sample]:
-    numbers = fill_values(dtype)
+def _fills(dtype: DType) -> Samples:
+    numbers = ops.fill_values(dtype)
     yield smoke(shape=[3, 37], fill_value=numbers[0])
-    yield from (core(shape=[*shape], fill_value=numbers[0]) for shape in CORE_SHAPES)
-    yield from (broad(shape=[*shape], fill_value=numbers[0]) for shape in BROAD_SHAPES)
+    yield from (core(shape=[*shape], fill_value=numbers[0]) for shape in ops.CORE_SHAPES)
+    yield from (broad(shape=[*shape], fill_value=numbers[0]) for shape in ops.BROAD_SHAPES)
     yield from (core(shape=form, fill_value=numbers[0]) for form in extent_forms((2, 3)))
-    yield core(shape=literal([2, 3], DType.INT64), fill_value=const(numbers[0])[1])
+    yield core(shape=ops.literal([2, 3], DType.INT64), fill_value=ops.const(numbers[0])[1])
     for number in numbers:
         yield core(shape=[1], fill_value=number)
-        yield core(shape=[35], fill_value=const(number)[()])
+        yield core(shape=[35], fill_value=ops.const(number)[()])
         yield broad(shape=[35], fill_value=number)
     yield invalid(shape=[2, -3], fill_value=numbers[0])
 
 
 def _full(shape: Any, fill_value: Any, dtype: DType) -> Array:
-    wide_dtype = np.complex128 if dtype in COMPLEX else float if dtype in INEXACT else NUMPY[dtype]
+    wide_dtype = (
+        np.complex128 if dtype in ops.COMPLEX else float if dtype in ops.INEXACT else NUMPY[dtype]
+    )
     return np.full(ints(shape), np.asarray(fill_value).item(), wide_dtype)
 
 
 def _onnx_full(shape: Any, fill_value: Any, dtype: DType) -> str | None:
     if not (extents := onnx_extents(shape)):
         return None
-    if isinstance(fill_value, Tensor):
+    if isinstance(fill_value, ops.Tensor):
         return f"op.Expand(fill_value, {extents})"
     if dtype is DType.BFLOAT16:  # numpy cannot spell the attribute
         return None
@@ -54,7 +49,7 @@ def _onnx_full(shape: Any, fill_value: Any, dtype: DType) -> str | None:
 
 
 def _torch_full(shape: Any, fill_value: Any) -> str | None:
-    if not is_plain(shape) or (isinstance(fill_value, Tensor) and fill_value.ndim):
+    if not is_plain(shape) or (isinstance(fill_value, ops.Tensor) and fill_value.ndim):
         return None
     return "torch.full(shape, fill_value, dtype=dtype, device=device)"
 
@@ -63,28 +58,27 @@ def _lite_full(shape: Any, fill_value: Any) -> str | None:
     return "paddle.full(shape, fill_value, dtype)" if is_plain(shape) else None
 
 
-OPS = [
-    Op(
+OPS = ops.with_calls(
+    ops.Op(
         "assign_value",
         lambda x: x,
         _host_data,
         # numpy, which the data comes from, has no bfloat16.
-        dtypes=tuple(dtype for dtype in ALL if dtype is not DType.BFLOAT16),
-        budget=EXACT,
+        dtypes=tuple(dtype for dtype in ops.ALL if dtype is not DType.BFLOAT16),
+        budget=ops.EXACT,
         elementwise=True,
-        paddle="paddle.assign(x)",
+        paddle="paddle.assign",
         legacy="paddle.assign(x)",
         lite="paddle.assign(x)",
         torch="torch.tensor(x, device=device)",
         onnx="op.Constant(value=x)",
     ),
-    Op(
+    ops.Op(
         "full",
         _full,
         _fills,
-        dtypes=ALL,
-        budget=EXACT,
-        paddle="paddle.full(shape, fill_value, dtype)",
+        dtypes=ops.ALL,
+        budget=ops.EXACT,
         legacy=lambda fill_value: (
             None if isinstance(fill_value, complex) else "paddle.full(shape, fill_value, dtype)"
         ),
@@ -94,4 +88,4 @@ OPS = [
         aliases=("fill_constant",),
         kernels=("full", "full_with_tensor"),
     ),
-]
+)

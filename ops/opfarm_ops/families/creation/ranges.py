@@ -1,20 +1,13 @@
 """Evenly spaced numbers."""
 
 import math
-from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Tensor
-from opfarm_ops.budgets import Budget
-from opfarm_ops.declaration import Op
-from opfarm_ops.domains import const, literal
-from opfarm_ops.dtypes import COMMON_REALS, FLOATS, FORMATS, HALVES, LIMITS, NUMPY, Array
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
-from opfarm_ops.shapes import LENGTHS, LONG
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, smoke
 
 _WHOLE_RANGES = ((0, 10, 3), (0, 9, 3), (-5, 6, 2), (10, 0, -1), (7, -8, -4), (3, 4, 9), (4, 4, 1))
 # No end is near a multiple of its step, where the length would depend on rounding.
@@ -25,30 +18,30 @@ def _exactly(number: Any) -> Fraction:
     return Fraction(np.asarray(number).item())
 
 
-def _aranges(dtype: DType) -> Iterator[Sample]:
+def _aranges(dtype: DType) -> Samples:
     yield smoke(start=2, end=113, step=3)
     yield from (core(start=count) for count in (0, 1, 5))
     yield core(start=-2, end=3)
-    for start, end, step in _WHOLE_RANGES + (_FRACTIONAL_RANGES if dtype in FLOATS else ()):
+    for start, end, step in _WHOLE_RANGES + (_FRACTIONAL_RANGES if dtype in ops.FLOATS else ()):
         yield core(start=start, end=end, step=step)
-    for stride in (OMITTED, const(2)[()]):
-        yield core(start=const(1)[()], end=const(8)[()], step=stride)
-    yield core(start=1, end=literal(8, DType.INT32), step=2)
-    yield from (broad(start=0, end=n) for n in LENGTHS if n <= 256 or dtype not in HALVES)
-    if dtype not in HALVES:
-        yield broad(start=0, end=LONG)
+    for stride in (OMITTED, ops.const(2)[()]):
+        yield core(start=ops.const(1)[()], end=ops.const(8)[()], step=stride)
+    yield core(start=1, end=ops.literal(8, DType.INT32), step=2)
+    yield from (broad(start=0, end=n) for n in ops.LENGTHS if n <= 256 or dtype not in ops.HALVES)
+    if dtype not in ops.HALVES:
+        yield broad(start=0, end=ops.LONG)
     yield from _far_aranges(dtype)
     yield invalid(start=0, end=5, step=0)
 
 
-def _far_aranges(dtype: DType) -> Iterator[Sample]:
-    if dtype in LIMITS:
-        least, most = LIMITS[dtype]
+def _far_aranges(dtype: DType) -> Samples:
+    if dtype in ops.LIMITS:
+        least, most = ops.LIMITS[dtype]
         for start in (n for n in (2**24 + 1, 2**53 + 1, most - 7, least) if n < most):
             yield core(start=start, end=start + 7, step=2)
         # The span overflows the dtype, though no element does.
         yield core(start=least + 1, end=most - 1, step=most // 5 * 2 + 9999)
-    elif dtype in HALVES:
+    elif dtype in ops.HALVES:
         # The step is finer than the dtype's spacing, so adding it again and again gets stuck.
         yield core(start=0, end=4096, step=1)
     else:
@@ -61,17 +54,17 @@ def _far_aranges(dtype: DType) -> Iterator[Sample]:
 def _arange(start: Any, dtype: DType, end: Any = None, step: Any = 1) -> Array:
     first, last, stride = map(_exactly, (0, start, step) if end is None else (start, end, step))
     count = max(math.ceil((last - first) / stride), 0)
-    if dtype in LIMITS:
-        return np.array(range(int(first), int(last), int(stride)), NUMPY[dtype])
+    if dtype in ops.LIMITS:
+        return np.array(range(int(first), int(last), int(stride)), ops.NUMPY[dtype])
     return float(first) + float(stride) * np.arange(count)
 
 
 def _onnx_arange(start: Any, end: Any, step: Any, dtype: DType) -> str | None:
-    if dtype in HALVES or isinstance(start, Tensor) != isinstance(end, Tensor):
+    if dtype in ops.HALVES or isinstance(start, ops.Tensor) != isinstance(end, ops.Tensor):
         return None
     given = {"start": start, "end": end, "step": step}
     inputs = [
-        name if isinstance(value, Tensor) else f"np.array({name}, '{dtype}')"
+        name if isinstance(value, ops.Tensor) else f"np.array({name}, '{dtype}')"
         for name, value in given.items()
     ]
     if end is None:
@@ -80,52 +73,52 @@ def _onnx_arange(start: Any, end: Any, step: Any, dtype: DType) -> str | None:
 
 
 def _torch_arange(start: Any, end: Any, step: Any) -> str | None:
-    if any(isinstance(value, Tensor) for value in (start, end, step)):
+    if any(isinstance(value, ops.Tensor) for value in (start, end, step)):
         return None
     bounds = "start" if end is None else "start, end, step"
     return f"torch.arange({bounds}, dtype=dtype, device=device)"
 
 
-def _linspaces(dtype: DType) -> Iterator[Sample]:
+def _linspaces(dtype: DType) -> Samples:
     yield smoke(start=-4, stop=68, num=37)
     for start, stop, num in ((0, 10, 1), (0, 10, 2), (0, 10, 4), (9, -9, 7), (3, 3, 5), (1, 5, 0)):
         yield core(start=start, stop=stop, num=num)
-    yield core(start=const(1)[()], stop=const(9)[()], num=literal(5, DType.INT32))
-    yield core(start=literal(1, DType.INT32), stop=9, num=5)
-    yield from (broad(start=0, stop=2 * n - 2, num=n) for n in LENGTHS)
-    if dtype in LIMITS:
-        half = 2 ** (LIMITS[dtype][1].bit_length() - 1)
+    yield core(start=ops.const(1)[()], stop=ops.const(9)[()], num=ops.literal(5, DType.INT32))
+    yield core(start=ops.literal(1, DType.INT32), stop=9, num=5)
+    yield from (broad(start=0, stop=2 * n - 2, num=n) for n in ops.LENGTHS)
+    if dtype in ops.LIMITS:
+        half = 2 ** (ops.LIMITS[dtype][1].bit_length() - 1)
         yield core(start=2**24 + 1, stop=2**24 + 9, num=5)
         yield core(start=-half, stop=half, num=5)
         return
-    largest = FORMATS[dtype].max
+    largest = ops.FORMATS[dtype].max
     yield core(start=0.1, stop=0.7, num=13)
     yield core(start=1000, stop=1001, num=33)
     yield core(start=0.0, stop=largest, num=9)
     yield broad(start=-1, stop=1, num=5001)
-    yield broad(start=0, stop=1000, num=LONG)
+    yield broad(start=0, stop=1000, num=ops.LONG)
 
 
 def _linspace(start: Any, stop: Any, num: Any, dtype: DType) -> Array:
     first, last, count = _exactly(start), _exactly(stop), int(num)
-    if dtype in LIMITS:
+    if dtype in ops.LIMITS:
         step = (last - first) / max(count - 1, 1)
-        return np.array([int(first + at * step) for at in range(count)], NUMPY[dtype])
+        return np.array([int(first + at * step) for at in range(count)], ops.NUMPY[dtype])
     return np.linspace(float(first), float(last), count)
 
 
 def _torch_linspace(start: Any, stop: Any, num: Any) -> str | None:
     call = "torch.linspace(start, stop, num, dtype=dtype, device=device)"
-    return None if isinstance(num, Tensor) else call
+    return None if isinstance(num, ops.Tensor) else call
 
 
-OPS = [
-    Op(
+OPS = ops.with_calls(
+    ops.Op(
         "arange",
         _arange,
         _aranges,
-        dtypes=COMMON_REALS,
-        budget=Budget(
+        dtypes=ops.COMMON_REALS,
+        budget=ops.Budget(
             ulps=1,
             scale=lambda out: np.abs(out[:1]) + np.abs(out - out[:1]),
             reason="start and step are rounded to the dtype, and start + i x step may cancel",
@@ -136,17 +129,16 @@ OPS = [
         aliases=("range",),
         kernels=("arange", "arange_tensor"),
     ),
-    Op(
+    ops.Op(
         "linspace",
         _linspace,
         _linspaces,
-        dtypes=COMMON_REALS,
-        budget=Budget(
+        dtypes=ops.COMMON_REALS,
+        budget=ops.Budget(
             ulps=1,
             scale=lambda start, stop: abs(float(start)) + abs(float(stop)),
             reason="an element may be stepped to from either end, and so cancel",
         ),
-        paddle="paddle.linspace(start, stop, num, dtype)",
         torch=_torch_linspace,
     ),
-]
+)

@@ -1,23 +1,14 @@
 """Add, subtract, multiply and divide, with numpy's broadcasting and the old graph's `axis`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Tensor, Values
-from opfarm_ops.binding import Formula, Scope
-from opfarm_ops.budgets import DERIVATIVE, EXACT, SAME_VALUE, Budget
-from opfarm_ops.declaration import Convention, Op
-from opfarm_ops.domains import edges, nonzero, normal, steps
-from opfarm_ops.dtypes import ALL, COMPLEX, INEXACT, INTEGERS, NUMBERS, REALS, Array
-from opfarm_ops.families.conventions import since
-from opfarm_ops.families.elementwise.family import Options, elementwise
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array, DType, Samples, broad, cancellation_budget, core, normal
 from opfarm_ops.families.elementwise.operands import DIVISIBLE, by_operands, small_divisors
-from opfarm_ops.families.elementwise.tolerances import cancelling, near_a_whole_number, squares
-from opfarm_ops.samples import Sample, broad, core
-from opfarm_ops.vocabulary import DType
 
 _AXIS_BROADCASTS = (
     ((100, 2, 3), (100,), 0),
@@ -41,11 +32,11 @@ def _aligned(x: Any, y: Any, axis: int) -> list[Any]:
     return [a.reshape(a.shape + (1,) * max(rank - axis - a.ndim, 0)) for a in (x, y)]
 
 
-def _gradient(slope: Formula) -> Formula:
+def _gradient(slope: ops.Formula) -> ops.Formula:
     def gradient(dy: Array, wrt: str, axis: int, **arguments: Any) -> Any:
         own = arguments[wrt]
         arguments["x"], arguments["y"] = _aligned(arguments["x"], arguments["y"], axis)
-        full = dy * np.conj(Scope(arguments, {}, {})(slope))
+        full = dy * np.conj(ops.Scope(arguments, {}, {})(slope))
         if axis == -1 or own.ndim == full.ndim:
             return full
         # Move the operand's axes last, where numpy's broadcasting has them.
@@ -58,26 +49,26 @@ def _arithmetic(
     name: str,
     short: str,
     symbol: str,
-    reference: Formula,
-    slopes: tuple[Formula, Formula],
-    y: Values = normal,
-    option: tuple[str, Callable[[DType], Iterator[Sample]]] | None = None,
-    **more: Unpack[Options],
-) -> Op:
+    reference: ops.Formula,
+    slopes: tuple[ops.Formula, ops.Formula],
+    y: ops.Values = normal,
+    option: tuple[str, Callable[[DType], Samples]] | None = None,
+    **more: Any,
+) -> ops.Op:
     """`option` is a keyword argument of Paddle 3.2 and of torch, and the samples that use it."""
 
-    def extra(dtype: DType) -> Iterator[Sample]:
+    def extra(dtype: DType) -> Samples:
         yield from (core(x=normal[a], y=y[b], axis=axis) for a, b, axis in _AXIS_BROADCASTS)
         yield from option[1](dtype) if option else ()
 
     keyword = f", {option[0]}={option[0]}" if option else ""
     legacy = by_operands(f"legacy('elementwise_{short}', {{'X': x, 'Y': y}}, axis=axis)")
-    usual: Options = {
+    usual: dict[str, Any] = {
         "scalars": ("y", "x"),
         "extra": extra,
         "gradient": {"x": _gradient(slopes[0]), "y": _gradient(slopes[1])},
-        "gradient_dtypes": INEXACT,
-        "gradient_budget": DERIVATIVE,
+        "gradient_dtypes": ops.INEXACT,
+        "gradient_budget": ops.DERIVATIVE,
         "aliases": (f"elementwise_{short}", *([short] if short != name else [])),
         "kernels": (name, f"{name}_raw"),
         "paddle": by_operands(f"paddle.{name}(x, y{keyword})", f"x {symbol} y"),
@@ -86,7 +77,7 @@ def _arithmetic(
         "torch": by_operands(f"torch.{short}(x, y{keyword})", f"x {symbol} y"),
         "onnx": by_operands(f"op.{short.title()}(x, y)"),
     }
-    return elementwise(name, reference, {"x": normal, "y": y}, **(usual | more))
+    return ops.elementwise(name, reference, {"x": normal, "y": y}, **(usual | more))
 
 
 def _add(x: Any, y: Any, axis: int = -1, alpha: int = 1) -> Any:
@@ -97,16 +88,16 @@ def _subtract(x: Any, y: Any, axis: int = -1, alpha: int = 1) -> Any:
     return np.subtract(*_aligned(x, y if alpha == 1 else alpha * y, axis))
 
 
-def _alphas(dtype: DType) -> Iterator[Sample]:
+def _alphas(dtype: DType) -> Samples:
     if dtype is not DType.BOOL:
         yield core(x=normal[5, 7], y=normal[7], alpha=3)
 
 
-def _rounded_once(x: Any, y: Any, alpha: int = 1) -> Budget:
+def _rounded_once(x: Any, y: Any, alpha: int = 1) -> ops.Budget:
     """With a Python number, Paddle computes `x * scale + bias`, which drops the sign of zero."""
     if alpha != 1:
-        return cancelling(lambda y: alpha * y, "alpha * y is rounded, and may cancel x")
-    return EXACT if isinstance(x, np.ndarray) and isinstance(y, np.ndarray) else SAME_VALUE
+        return cancellation_budget(lambda y: alpha * y, "alpha * y is rounded, and may cancel x")
+    return ops.EXACT if isinstance(x, np.ndarray) and isinstance(y, np.ndarray) else ops.SAME_VALUE
 
 
 def _truncated(x: Array, y: Array) -> Any:
@@ -121,36 +112,34 @@ def _divide(x: Any, y: Any, axis: int = -1, rounding_mode: str | None = None) ->
     return np.true_divide(x, y)
 
 
-def _roundings(dtype: DType) -> Iterator[Sample]:
-    for mode in ("trunc", "floor") if dtype in REALS else ():
-        yield core(x=steps(1, 40)[5, 7], y=small_divisors[7], rounding_mode=mode).forward_only
-        if dtype in INTEGERS:
-            yield broad(x=edges[67], y=small_divisors[67], rounding_mode=mode)
+def _roundings(dtype: DType) -> Samples:
+    for mode in ("trunc", "floor") if dtype in ops.REALS else ():
+        yield core(x=ops.steps(1, 40)[5, 7], y=small_divisors[7], rounding_mode=mode).forward_only
+        if dtype in ops.INTEGERS:
+            yield broad(x=ops.edges[67], y=small_divisors[67], rounding_mode=mode)
 
 
-_NO_ALPHA = since("3.2", "alpha", lambda alpha: alpha != 1)
 _DIVISION_CONVENTIONS = (
-    replace(squares(lambda y: y), when=lambda x: not isinstance(x, Tensor)),
-    since("3.2", "rounding_mode", lambda rounding_mode: rounding_mode),
-    Convention(
+    replace(ops.squares(lambda y: y), when=lambda x: not isinstance(x, ops.Tensor)),
+    ops.Convention(
         "the op itself divides integers as C does; only the Python API promotes them",
         on="paddle:legacy paddle-lite onnxruntime",
-        when=lambda dtype: dtype in INTEGERS,
+        when=lambda dtype: dtype in ops.INTEGERS,
         reference=lambda x, y, axis: _truncated(*_aligned(x, y, axis)),
     ),
-    Convention(
+    ops.Convention(
         "the API did not promote two integer tensors either",
         on="paddle<3",
-        when=lambda x, y, dtype: dtype in INTEGERS and type(x) is type(y),
+        when=lambda x, y, dtype: dtype in ops.INTEGERS and type(x) is type(y),
         reference=lambda x, y, axis: _truncated(*_aligned(x, y, axis)),
     ),
-    Convention(
+    ops.Convention(
         "the quotient may be rounded to the dtype before it is made whole",
-        when=lambda dtype, rounding_mode: rounding_mode and dtype in INEXACT,
-        unspecified=lambda x, y, dtype: near_a_whole_number(x / y, dtype),
+        when=lambda dtype, rounding_mode: rounding_mode and dtype in ops.INEXACT,
+        unspecified=lambda x, y, dtype: ops.near_a_whole_number(x / y, dtype),
     ),
 )
-_QUOTIENT = replace(Budget(), half_ulps=2, reason="it may multiply by a rounded reciprocal")
+_QUOTIENT = replace(ops.Budget(), half_ulps=2, reason="it may multiply by a rounded reciprocal")
 
 OPS = [
     _arithmetic(
@@ -160,9 +149,8 @@ OPS = [
         _add,
         (lambda: 1, lambda alpha: alpha),
         option=("alpha", _alphas),
-        dtypes=ALL,
+        dtypes=ops.ALL,
         budget=_rounded_once,
-        conventions=[_NO_ALPHA],
     ),
     _arithmetic(
         "subtract",
@@ -171,9 +159,8 @@ OPS = [
         _subtract,
         (lambda: 1, lambda alpha: -alpha),
         option=("alpha", _alphas),
-        dtypes=NUMBERS,
+        dtypes=ops.NUMBERS,
         budget=_rounded_once,
-        conventions=[_NO_ALPHA],
     ),
     _arithmetic(
         "multiply",
@@ -181,8 +168,8 @@ OPS = [
         "*",
         lambda x, y, axis=-1: np.multiply(*_aligned(x, y, axis)),
         (lambda y: y, lambda x: x),
-        dtypes=ALL,
-        budget=lambda x, y, dtype: Budget() if dtype in COMPLEX else _rounded_once(x, y),
+        dtypes=ops.ALL,
+        budget=lambda x, y, dtype: ops.Budget() if dtype in ops.COMPLEX else _rounded_once(x, y),
     ),
     _arithmetic(
         "divide",
@@ -190,10 +177,10 @@ OPS = [
         "/",
         _divide,
         (lambda y: np.divide(1, y), lambda x, y: -np.divide(x, y) / y),
-        nonzero,
+        ops.nonzero,
         option=("rounding_mode", _roundings),
         confine=DIVISIBLE,
-        dtypes=NUMBERS,
+        dtypes=ops.NUMBERS,
         budget=_QUOTIENT,
         conventions=_DIVISION_CONVENTIONS,
     ),

@@ -1,85 +1,53 @@
 """Comparisons, tests of a number's kind, and logical and bitwise ops."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Values, values
-from opfarm_ops.binding import Formula
-from opfarm_ops.declaration import Convention, Op
-from opfarm_ops.domains import TIES, at_least, normal, sprinkled
-from opfarm_ops.dtypes import (
-    ALL,
-    BOOL,
-    COMMON_NUMBERS,
-    COMMON_REALS,
-    FORMATS,
-    INDICES,
-    INEXACT,
-    INTEGERS,
-    LIMITS,
-    NUMPY,
-    REALS,
-    Array,
-)
-from opfarm_ops.families.elementwise.family import binary, maths
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, TIES, Array, Convention, DType, normal
 from opfarm_ops.families.elementwise.operands import by_operands, integer_y
-from opfarm_ops.families.elementwise.tolerances import ONE_SHAPE
-from opfarm_ops.rng import Draw
-from opfarm_ops.samples import OMITTED
-from opfarm_ops.vocabulary import DType
 
-_BITS = BOOL + INTEGERS
+_BITS = ops.BOOL + ops.INTEGERS
 
 
 def _comparison(
-    name: str, reference: Formula, symbol: str, short: str, onnx: str, *aliases: str
-) -> Op:
-    return binary(
+    name: str, reference: ops.Formula, symbol: str, short: str, onnx: str, *aliases: str
+) -> ops.Op:
+    return ops.binary(
         name,
         reference,
-        sprinkled(normal, 0, 1),
-        sprinkled(normal, 0, 1),
+        ops.sprinkled(normal, 0, 1),
+        ops.sprinkled(normal, 0, 1),
         scalars=("y",),
-        dtypes=ALL if symbol in ("==", "!=") else BOOL + REALS,
+        dtypes=ops.ALL if symbol in ("==", "!=") else ops.BOOL + ops.REALS,
         paddle=by_operands(f"paddle.{name}(x, y)", f"x {symbol} y"),
-        torch=f"torch.{short}(x, y)",
+        torch=f"torch.{short}",
         onnx=by_operands(onnx),
         aliases=(short, *aliases),
     )
 
 
-def _predicate(
-    name: str,
-    reference: Formula,
-    onnx: str | None = None,
-    dtypes: tuple[DType, ...] = COMMON_REALS,
-) -> Op:
-    return maths(name, reference, dtypes=dtypes, promotes=False, onnx=onnx)
+_predicate = partial(ops.unary, dtypes=ops.COMMON_REALS)
 
 
-def _logical(name: str, reference: Formula) -> Op:
-    onnx = f"op.{name.title()}(x, y)"
-    return binary(
-        f"logical_{name}",
-        reference,
-        TIES,
-        TIES,
-        dtypes=ALL,
-        onnx=onnx,
+def _logical(name: str, reference: ops.Formula) -> ops.Op:
+    return ops.binary(
+        f"logical_{name}", reference, TIES, TIES, dtypes=ops.ALL, onnx=f"op.{name.title()}(x, y)"
     )
 
 
-def _bitwise(name: str, reference: Formula) -> Op:
-    return binary(
+def _bitwise(name: str, reference: ops.Formula) -> ops.Op:
+    return ops.binary(
         f"bitwise_{name}", reference, dtypes=_BITS, onnx=f"op.Bitwise{name.title()}(x, y)"
     )
 
 
-@values()
-def shift_counts(draw: Draw) -> Array:
+@ops.values()
+def shift_counts(draw: ops.Draw) -> Array:
     """Less than the dtype's width: C leaves the rest undefined."""
-    return draw.integers(0, 8 * NUMPY[draw.dtype].itemsize - 1)
+    return draw.integers(0, 8 * ops.NUMPY[draw.dtype].itemsize - 1)
 
 
 def _right_shift(x: Array, y: Array, is_arithmetic: bool = True) -> Any:
@@ -89,15 +57,15 @@ def _right_shift(x: Array, y: Array, is_arithmetic: bool = True) -> Any:
     return (x.astype(unsigned) >> y.astype(unsigned)).astype(x.dtype)
 
 
-def _shift(side: str, reference: Formula) -> Op:
+def _shift(side: str, reference: ops.Formula) -> ops.Op:
     name = f"bitwise_{side}_shift"
-    return binary(
+    return ops.binary(
         name,
         reference,
         attributes={"is_arithmetic": [OMITTED, False]},
         confine=integer_y(shift_counts, shift_counts),
-        dtypes=INTEGERS,
-        paddle=f"paddle.{name}(x, y, is_arithmetic=is_arithmetic)",
+        dtypes=ops.INTEGERS,
+        torch=f"torch.{name}(x, y)",
         onnx=f"op.BitShift(x, y, direction='{side.upper()}')",
     )
 
@@ -109,28 +77,28 @@ def _isclose(
 
 
 def _on_the_threshold(x: Array, y: Array, rtol: float, atol: float, dtype: DType) -> Any:
-    threshold, form = atol + rtol * np.abs(y), FORMATS[dtype]
+    threshold, form = atol + rtol * np.abs(y), ops.FORMATS[dtype]
     slack = 2 * form.eps * threshold + form.smallest
     return (x != y) & np.isfinite(y) & (np.abs(np.abs(x - y) - threshold) < slack)
 
 
-def _above_the_least(name: str, wanted: Values | None, dtype: DType) -> Values | None:
+def _above_the_least(name: str, wanted: ops.Values | None, dtype: DType) -> ops.Values | None:
     """The least integer has no absolute value, so Euclid's algorithm is undefined for it."""
-    return wanted and at_least(wanted, LIMITS[dtype][0] + 1)
+    return wanted and ops.at_least(wanted, ops.LIMITS[dtype][0] + 1)
 
 
 def _multiple_overflows(x: Array, y: Array, dtype: DType) -> Any:
-    return np.abs(x / np.gcd(x, y) * y) >= LIMITS[dtype][1]
+    return np.abs(x / np.gcd(x, y) * y) >= ops.LIMITS[dtype][1]
 
 
-OPS = [
+OPS = ops.with_calls(
     _comparison("equal", np.equal, "==", "eq", "op.Equal(x, y)"),
     _comparison("not_equal", np.not_equal, "!=", "ne", "op.Not(op.Equal(x, y))"),
     _comparison("less_than", np.less, "<", "lt", "op.Less(x, y)", "less"),
     _comparison("less_equal", np.less_equal, "<=", "le", "op.LessOrEqual(x, y)"),
     _comparison("greater_than", np.greater, ">", "gt", "op.Greater(x, y)", "greater"),
     _comparison("greater_equal", np.greater_equal, ">=", "ge", "op.GreaterOrEqual(x, y)"),
-    binary(
+    ops.binary(
         "isclose",
         _isclose,
         normal(1, 2**-16),
@@ -140,23 +108,19 @@ OPS = [
             "atol": [OMITTED, 0.625],
             "equal_nan": [OMITTED, True],
         },
-        paddle="paddle.isclose(x, y, rtol=rtol, atol=atol, equal_nan=equal_nan)",
-        torch="torch.isclose(x, y, rtol, atol, equal_nan)",
         conventions=[
-            Convention("the threshold may be rounded to the dtype", unspecified=_on_the_threshold),
-            ONE_SHAPE,
+            Convention("the threshold may be rounded to the dtype", unspecified=_on_the_threshold)
         ],
     ),
-    _predicate("isnan", np.isnan, "op.IsNaN(x)", COMMON_NUMBERS),
-    _predicate("isinf", np.isinf, "op.IsInf(x)", (*INTEGERS, *INEXACT)),
-    _predicate("isfinite", np.isfinite, None, COMMON_NUMBERS),
-    _predicate("isposinf", np.isposinf, "op.IsInf(x, detect_negative=0)"),
-    _predicate("isneginf", np.isneginf, "op.IsInf(x, detect_positive=0)"),
-    _predicate("isreal", np.isreal, None, INEXACT),
-    maths(
+    _predicate("isnan", np.isnan, dtypes=ops.COMMON_NUMBERS, onnx="op.IsNaN(x)"),
+    _predicate("isinf", np.isinf, dtypes=(*ops.INTEGERS, *ops.INEXACT), onnx="op.IsInf(x)"),
+    _predicate("isfinite", np.isfinite, dtypes=ops.COMMON_NUMBERS),
+    _predicate("isposinf", np.isposinf, onnx="op.IsInf(x, detect_negative=0)"),
+    _predicate("isneginf", np.isneginf, onnx="op.IsInf(x, detect_positive=0)"),
+    _predicate("isreal", np.isreal, dtypes=ops.INEXACT),
+    _predicate(
         "signbit",
         lambda x: np.signbit(x * 1.0),
-        promotes=False,
         conventions=[
             Convention("a NaN's sign is not kept by conversions", unspecified=lambda x: np.isnan(x))
         ],
@@ -164,28 +128,27 @@ OPS = [
     _logical("and", np.logical_and),
     _logical("or", np.logical_or),
     _logical("xor", np.logical_xor),
-    maths("logical_not", np.logical_not, TIES, dtypes=ALL, promotes=False, onnx="op.Not(x)"),
+    ops.unary("logical_not", np.logical_not, TIES, dtypes=ops.ALL, onnx="op.Not(x)"),
     _bitwise("and", np.bitwise_and),
     _bitwise("or", np.bitwise_or),
     _bitwise("xor", np.bitwise_xor),
-    maths(
+    ops.unary(
         "bitwise_not",
         np.invert,
         dtypes=_BITS,
-        promotes=False,
         onnx="op.BitwiseNot(x)",
         aliases=("bitwise_invert",),
     ),
     _shift("left", lambda x, y, is_arithmetic=True: x << y),
     _shift("right", _right_shift),
-    binary("gcd", np.gcd, dtypes=INDICES, confine=_above_the_least),
-    binary(
+    ops.binary("gcd", np.gcd, dtypes=ops.INDICES, confine=_above_the_least),
+    ops.binary(
         "lcm",
         np.lcm,
-        dtypes=INDICES,
+        dtypes=ops.INDICES,
         confine=_above_the_least,
         conventions=[
             Convention("a multiple past the dtype is undefined", unspecified=_multiple_overflows)
         ],
     ),
-]
+)

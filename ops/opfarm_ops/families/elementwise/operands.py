@@ -1,47 +1,40 @@
 """Spellings and values that elementwise ops of several operands share."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Tensor, Values, values
-from opfarm_ops.binding import Formula
-from opfarm_ops.domains import const, edge_numbers, nonzero, normal
-from opfarm_ops.dtypes import LIMITS, Array
-from opfarm_ops.families.elementwise.sampling import Confine
-from opfarm_ops.rng import Draw
-from opfarm_ops.samples import Sample, broad, core
-from opfarm_ops.vocabulary import CaseClass, DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array, DType, Samples, broad, core, normal
 
 
-def by_operands(tensors: str, with_scalar: str | None = None) -> Formula:
+def by_operands(tensors: str, with_scalar: str | None = None) -> ops.Formula:
     """One spelling for two tensors, and another, or none, for a tensor and a Python number."""
 
     def spelling(x: Any, y: Any) -> str | None:
-        return tensors if isinstance(x, Tensor) and isinstance(y, Tensor) else with_scalar
+        return tensors if isinstance(x, ops.Tensor) and isinstance(y, ops.Tensor) else with_scalar
 
     return spelling
 
 
-@values(CaseClass.EDGE)
-def divisors(draw: Draw) -> Array:
+@ops.values(ops.CaseClass.EDGE)
+def divisors(draw: ops.Draw) -> Array:
     """Integers that anything can be divided by: not 0, nor -1, by which the least one overflows."""
-    numbers = [n for n in edge_numbers(draw.dtype) if n not in (0, -1)]
+    numbers = [n for n in ops.edge_numbers(draw.dtype) if n not in (0, -1)]
     return np.where(draw.unit() < 0.5, draw.choice(numbers), small_divisors.generate(draw))
 
 
-@values()
-def small_divisors(draw: Draw) -> Array:
-    drawn = nonzero.generate(draw)
+@ops.values()
+def small_divisors(draw: ops.Draw) -> Array:
+    drawn = ops.nonzero.generate(draw)
     return np.where(drawn == -1, 1, drawn)
 
 
-def integer_y(everyday: Values, extreme: Values) -> Confine:
+def integer_y(everyday: ops.Values, extreme: ops.Values) -> ops.Confine:
     """Confines an integer `y` to these values."""
 
-    def confine(name: str, wanted: Values | None, dtype: DType) -> Values | None:
-        if name != "y" or dtype not in LIMITS:
+    def confine(name: str, wanted: ops.Values | None, dtype: DType) -> ops.Values | None:
+        if name != "y" or dtype not in ops.LIMITS:
             return wanted
         return extreme if wanted else everyday
 
@@ -51,8 +44,8 @@ def integer_y(everyday: Values, extreme: Values) -> Confine:
 DIVISIBLE = integer_y(small_divisors, divisors)
 
 
-def by_minus_one(dtype: DType) -> Iterator[Sample]:
+def by_minus_one(dtype: DType) -> Samples:
     """The least integer over -1 wraps, and traps an x86 that is simply told to divide."""
-    if dtype in LIMITS and LIMITS[dtype][0]:
-        yield core(x=normal[35], y=const(-1)[35])
-        yield broad(x=const(LIMITS[dtype][0])[1], y=const(-1)[1])
+    if dtype in ops.LIMITS and ops.LIMITS[dtype][0]:
+        yield core(x=normal[35], y=ops.const(-1)[35])
+        yield broad(x=ops.const(ops.LIMITS[dtype][0])[1], y=ops.const(-1)[1])

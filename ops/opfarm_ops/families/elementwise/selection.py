@@ -1,31 +1,22 @@
 """Ops that choose among their operands, or blend them."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Tensor
-from opfarm_ops.binding import Formula
-from opfarm_ops.budgets import DERIVATIVE, EXACT, SAME_VALUE
-from opfarm_ops.declaration import Convention, Op, refused
-from opfarm_ops.domains import const, mask, normal, uniform
-from opfarm_ops.dtypes import ALL, COMMON_REALS, FLOATS, FORMATS, HALVES, LIMITS, REALS, Array
-from opfarm_ops.families.elementwise.family import binary, elementwise, unary
-from opfarm_ops.families.elementwise.tolerances import cancelling
-from opfarm_ops.samples import OMITTED, Sample, core
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, core, normal
 
 
-def _extreme(name: str, reference: Formula, wins: Formula, **more: Any) -> Op:
-    return binary(
+def _extreme(name: str, reference: ops.Formula, wins: ops.Formula, **more: Any) -> ops.Op:
+    return ops.binary(
         name,
         reference,
         derivatives=(lambda x, y: 1.0 * wins(x, y), lambda x, y: 1.0 * wins(y, x)),
         kinks=True,
-        dtypes=REALS,
-        budget=SAME_VALUE,
-        gradient_budget=DERIVATIVE,
+        dtypes=ops.REALS,
+        budget=ops.SAME_VALUE,
+        gradient_budget=ops.DERIVATIVE,
         **more,
     )
 
@@ -42,21 +33,21 @@ def _clip_slope(x: Array, min: Any, max: Any) -> Any:
 
 
 def _clip_bounds(dtype: DType) -> dict[str, list[Any]]:
-    if dtype not in LIMITS:
+    if dtype not in ops.LIMITS:
         return {"min": [-0.5, OMITTED, 0], "max": [1.5, OMITTED, 1 / 3, 2]}
     past_floats = 2 ** (24 if dtype is DType.INT32 else 53) + 1
     return {"min": [-3, OMITTED, 0], "max": [4, OMITTED, past_floats]}
 
 
-def _tensor_bounds(dtype: DType) -> Iterator[Sample]:
-    yield core(x=normal(0, 2)[35], min=const(-1)[()], max=const(2)[()])
-    yield core(x=normal(0, 2)[35], min=const(1)[()])
+def _tensor_bounds(dtype: DType) -> Samples:
+    yield core(x=normal(0, 2)[35], min=ops.const(-1)[()], max=ops.const(2)[()])
+    yield core(x=normal(0, 2)[35], min=ops.const(1)[()])
     yield core(x=normal(0, 2)[35], min=1, max=1)
 
 
 def _onnx_clip(min: Any, max: Any) -> str:
     def bound(name: str, value: Any) -> str:
-        plain = value is not None and not isinstance(value, Tensor)
+        plain = value is not None and not isinstance(value, ops.Tensor)
         return f"op.CastLike(np.array({name}), x)" if plain else name
 
     return f"op.Clip(x, {bound('min', min)}, {bound('max', max)})"
@@ -69,7 +60,7 @@ def _scale(x: Array, scale: Any = 1.0, bias: Any = 0.0, bias_after_scale: bool =
 
 
 def _scalings(dtype: DType) -> dict[str, list[Any]]:
-    scales, biases = ([2.0, -3.0], [5.0]) if dtype in LIMITS else ([-2.0, 1 / 3], [0.75, 0.7])
+    scales, biases = ([2.0, -3.0], [5.0]) if dtype in ops.LIMITS else ([-2.0, 1 / 3], [0.75, 0.7])
     return {
         "scale": [*scales, OMITTED],
         "bias": [*biases, OMITTED],
@@ -84,7 +75,7 @@ def _nan_to_num(
     posinf: float | None = None,
     neginf: float | None = None,
 ) -> Any:
-    most = FORMATS[dtype].max
+    most = ops.FORMATS[dtype].max
     return np.nan_to_num(
         x,
         nan=nan,
@@ -99,54 +90,44 @@ def _lerp_terms(x: Array, y: Array, weight: Any) -> Any:
 
 def _lerp_overflows(x: Array, y: Array, weight: Any, dtype: DType) -> Any:
     has_nan = np.isnan(x) | np.isnan(y) | np.isnan(weight)
-    return ~has_nan & ~(_lerp_terms(x, y, weight) <= FORMATS[dtype].max)
+    return ~has_nan & ~(_lerp_terms(x, y, weight) <= ops.FORMATS[dtype].max)
 
 
-OPS = [
+OPS = ops.with_calls(
     _extreme("maximum", np.maximum, np.greater, onnx="op.Max(x, y)", aliases=("elementwise_max",)),
     _extreme("minimum", np.minimum, np.less, onnx="op.Min(x, y)", aliases=("elementwise_min",)),
     _extreme("fmax", np.fmax, np.greater),
     _extreme("fmin", np.fmin, np.less),
-    binary(
+    ops.binary(
         "heaviside",
         lambda x, y: np.where(x == 0, y, x > 0),
         derivatives=(lambda: 0, lambda x: 1.0 * (x == 0)),
-        dtypes=COMMON_REALS,
-        budget=SAME_VALUE,
-        gradient_budget=DERIVATIVE,
+        dtypes=ops.COMMON_REALS,
+        budget=ops.SAME_VALUE,
+        gradient_budget=ops.DERIVATIVE,
         aliases=("elementwise_heaviside",),
         conventions=[
-            refused("torch has no derivative", "torch", lambda wrt: wrt),
-            Convention(
+            ops.Convention(
                 "the step of NaN is undocumented: 0 in the frameworks' kernels, NaN in numpy",
                 also=lambda x, out: np.where(np.isnan(x), x, out),
-            ),
+            )
         ],
     ),
-    elementwise(
+    ops.elementwise(
         "where",
         lambda condition, x, y: np.where(condition, x, y),
-        {"condition": mask, "x": normal, "y": normal},
+        {"condition": ops.mask, "x": normal, "y": normal},
         derivatives={
             "x": lambda condition: 1.0 * condition,
             "y": lambda condition: 1.0 * ~condition,
         },
         scalars=("y",),
-        dtypes=ALL,
-        budget=EXACT,
-        gradient_budget=DERIVATIVE,
-        paddle="paddle.where(condition, x, y)",
-        torch="torch.where(condition, x, y)",
-        onnx=lambda y: "op.Where(condition, x, y)" if isinstance(y, Tensor) else None,
-        conventions=[
-            refused(
-                "Paddle makes a Python int an int64 tensor, which it does not promote",
-                "paddle",
-                lambda y, dtype: type(y) is int and dtype is not DType.INT64,
-            )
-        ],
+        dtypes=ops.ALL,
+        budget=ops.EXACT,
+        gradient_budget=ops.DERIVATIVE,
+        onnx=lambda y: "op.Where(condition, x, y)" if isinstance(y, ops.Tensor) else None,
     ),
-    elementwise(
+    ops.elementwise(
         "clip",
         _clip,
         {"x": normal},
@@ -154,75 +135,49 @@ OPS = [
         attributes=_clip_bounds,
         extra=_tensor_bounds,
         kinks=True,
-        dtypes=COMMON_REALS,
-        budget=SAME_VALUE,
-        gradient_budget=DERIVATIVE,
-        conventions=[
-            refused("torch needs a bound", "torch", lambda min, max: min is None and max is None),
-            Convention(
-                "ONNX documents that a missing bound is the largest finite value",
-                on="onnxruntime",
-                when=lambda dtype: dtype in FLOATS,
-                also=lambda out, dtype: np.clip(out, -FORMATS[dtype].max, FORMATS[dtype].max),
-            ),
-        ],
-        paddle="paddle.clip(x, min=min, max=max)",
-        torch="torch.clamp(x, min, max)",
+        dtypes=ops.COMMON_REALS,
+        budget=ops.SAME_VALUE,
+        gradient_budget=ops.DERIVATIVE,
+        torch="torch.clamp",
         onnx=_onnx_clip,
         aliases=("clamp",),
     ),
-    elementwise(
+    ops.elementwise(
         "lerp",
         lambda x, y, weight: x + weight * (y - x),
-        {"x": normal, "y": normal, "weight": uniform(-0.25, 1.25)},
+        {"x": normal, "y": normal, "weight": ops.uniform(-0.25, 1.25)},
         derivatives={
             "x": lambda weight: 1 - weight,
             "y": lambda weight: weight,
             "weight": lambda x, y: y - x,
         },
         scalars=("weight",),
-        budget=cancelling(_lerp_terms, "x may cancel weight * (y - x)"),
-        paddle="paddle.lerp(x, y, weight)",
-        torch="torch.lerp(x, y, weight)",
+        budget=ops.cancellation_budget(_lerp_terms, "x may cancel weight * (y - x)"),
         conventions=[
-            refused(
-                "Paddle documents a float weight", "paddle", lambda weight: type(weight) is int
-            ),
-            refused("Paddle's kernel states a limit of 6 axes", "paddle", lambda x: x.ndim > 6),
-            Convention(
-                "Paddle has no gradient for the weight",
-                "paddle",
-                unspecified_gradient=lambda wrt: wrt == "weight",
-            ),
-            Convention(
+            ops.Convention(
                 "y - x may overflow, and which terms make infinity or NaN depends on the formula",
                 unspecified=_lerp_overflows,
-            ),
+            )
         ],
     ),
-    unary(
+    ops.unary(
         "scale",
         _scale,
         derivative=lambda scale: scale,
         attributes=_scalings,
-        dtypes=REALS,
-        budget=cancelling(
+        dtypes=ops.REALS,
+        budget=ops.cancellation_budget(
             lambda bias, scale: bias * (1 + abs(scale)), "x * scale may cancel the bias"
         ),
-        paddle="paddle.scale(x, scale=scale, bias=bias, bias_after_scale=bias_after_scale)",
+        torch=ops.NO_CALL,
     ),
-    unary(
+    ops.unary(
         "nan_to_num",
         _nan_to_num,
         derivative=lambda: 1,
         attributes={"nan": [OMITTED, 0.1], "posinf": [OMITTED, 7.0], "neginf": [OMITTED, -5.0]},
-        budget=EXACT,
+        budget=ops.EXACT,
         paddle="paddle.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)",
         torch="torch.nan_to_num(x, nan, posinf, neginf)",
-        conventions=[
-            refused(
-                "Paddle documents float32 and float64 only", "paddle", lambda dtype: dtype in HALVES
-            )
-        ],
     ),
-]
+)

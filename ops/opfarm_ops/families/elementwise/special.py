@@ -6,28 +6,16 @@ from typing import Any
 import numpy as np
 import scipy
 
-from opfarm_ops.arguments import Values
-from opfarm_ops.binding import Formula
-from opfarm_ops.budgets import Budget
-from opfarm_ops.declaration import Convention, Op
-from opfarm_ops.domains import at_least, positive, uniform
-from opfarm_ops.dtypes import FLOATS, FORMATS, HALVES, Array
-from opfarm_ops.families.elementwise.family import elementwise, maths
-from opfarm_ops.families.elementwise.tolerances import (
-    ADDS_AN_AXIS,
-    ONE_SHAPE,
-    cancelling,
-    cancelling_slope,
-)
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array, Budget, DType, cancellation_budget
 
 _SERIES = Budget(ulps=16, half_ulps=2, reason="a Chebyshev series of up to 30 terms, times exp(x)")
-_LOG_GAMMA = cancelling(
+_LOG_GAMMA = cancellation_budget(
     lambda x: 4 * (1 + np.abs(scipy.special.gammaln(1 + np.abs(x)))),
     "the logarithms that it is the difference of cancel near its zeros",
 )
 _REFLECTED = "recurrence and reflection add terms that cancel, and reflection rounds pi * x"
-_AT_POLES = Convention(
+_AT_POLES = ops.Convention(
     "at a pole, libraries give either infinity, NaN or a huge number",
     unspecified=lambda x: (x <= 0) & (x == np.round(x)),
     unspecified_gradient=lambda x: (x <= 0) & (x == np.round(x)),
@@ -63,32 +51,34 @@ def _polygamma_terms(x: Array, n: int) -> Any:
     return 8 * terms + 2 * np.abs(np.minimum(x, 0) * _polygamma(x, n + 1))
 
 
-def _not_far_below_zero(name: str, wanted: Values | None, dtype: DType) -> Values | None:
+def _not_far_below_zero(name: str, wanted: ops.Values | None, dtype: DType) -> ops.Values | None:
     """Cephes' zeta, which every framework uses, takes one step for each unit below zero."""
-    return wanted and at_least(wanted, -1000.25 if dtype in FLOATS else -1000)
+    return wanted and ops.at_least(wanted, -1000.25 if dtype in ops.FLOATS else -1000)
 
 
-def _log_gamma_op(name: str) -> Op:
-    return maths(
+def _log_gamma_op(name: str) -> ops.Op:
+    return ops.math_op(
         name,
         _log_gamma,
-        positive,
+        ops.positive,
         lambda x: _polygamma(x, 0),
         budget=_LOG_GAMMA,
-        gradient_budget=cancelling_slope(lambda dy, x: dy * _polygamma_terms(x, 0), _REFLECTED),
+        gradient_budget=ops.slope_cancellation_budget(
+            lambda dy, x: dy * _polygamma_terms(x, 0), _REFLECTED
+        ),
         torch="torch.lgamma(x)",
     )
 
 
-def _polygamma_op(name: str, reference: Formula, **more: Any) -> Op:
-    return maths(
+def _polygamma_op(name: str, reference: ops.Formula, **more: Any) -> ops.Op:
+    return ops.math_op(
         name,
         reference,
-        positive,
+        ops.positive,
         lambda x, n=0: _polygamma(x, n + 1),
         confine=_not_far_below_zero,
-        budget=cancelling(lambda x, n=0: _polygamma_terms(x, n), _REFLECTED),
-        gradient_budget=cancelling_slope(
+        budget=cancellation_budget(lambda x, n=0: _polygamma_terms(x, n), _REFLECTED),
+        gradient_budget=ops.slope_cancellation_budget(
             lambda dy, x, n=0: dy * _polygamma_terms(x, n + 1), _REFLECTED
         ),
         conventions=[_AT_POLES],
@@ -96,14 +86,14 @@ def _polygamma_op(name: str, reference: Formula, **more: Any) -> Op:
     )
 
 
-def _bessel(name: str, derivative: Formula) -> Op:
-    return maths(
+def _bessel(name: str, derivative: ops.Formula) -> ops.Op:
+    return ops.math_op(
         name,
         lambda x: _bessel_value(name, x),
         derivative=derivative,
         kinks=True,
         budget=_SERIES,
-        gradient_budget=cancelling_slope(
+        gradient_budget=ops.slope_cancellation_budget(
             lambda dy, out, grad: 32 * (np.abs(dy * out) + np.abs(grad)),
             "the slope is a difference of such series",
         ),
@@ -136,26 +126,26 @@ def _incomplete_gamma_terms(x: Array, y: Array, dtype: DType) -> Any:
     return _exponent_size(x, y) + (100 if dtype is DType.FLOAT64 else 0)
 
 
-def _incomplete_gamma(name: str, sign: int) -> Op:
+def _incomplete_gamma(name: str, sign: int) -> ops.Op:
     """It is defined for positive arguments, and has a gradient only by `y`."""
     reason = "it is exp(x log y - y - lgamma(x)) times a series, or 1 minus that"
-    return elementwise(
+    return ops.elementwise(
         name,
         lambda x, y: getattr(scipy.special, name)(x, y),
-        {"x": positive, "y": positive},
+        {"x": ops.positive, "y": ops.positive},
         {"y": lambda x, y: sign * _gamma_density(x, y)},
-        confine=lambda name, wanted, dtype: wanted and uniform(2**-6, 60),
-        budget=cancelling(_incomplete_gamma_terms, reason),
-        gradient_budget=cancelling_slope(lambda grad, x, y: grad * _exponent_size(x, y), reason),
-        conventions=[ONE_SHAPE],
-        paddle=f"paddle.{name}(x, y)",
+        confine=lambda name, wanted, dtype: wanted and ops.uniform(2**-6, 60),
+        budget=cancellation_budget(_incomplete_gamma_terms, reason),
+        gradient_budget=ops.slope_cancellation_budget(
+            lambda grad, x, y: grad * _exponent_size(x, y), reason
+        ),
         torch=f"torch.special.{name}(x, y)",
         kernels=("gammaincc",),
     )
 
 
-OPS = [
-    maths(
+OPS = ops.with_calls(
+    ops.math_op(
         "erf",
         lambda x: scipy.special.erf(x),
         derivative=lambda x: 2 / math.sqrt(math.pi) * np.exp(-x * x),
@@ -165,33 +155,37 @@ OPS = [
             half_ulps=3,
             reason="right approximations are off by 4.8 ULP, and 2.2 in halves",
         ),
-        gradient_budget=cancelling_slope(lambda grad, x: grad * x * x, "x**2 is rounded"),
+        gradient_budget=ops.slope_cancellation_budget(
+            lambda grad, x: grad * x * x, "x**2 is rounded"
+        ),
         onnx="op.Erf(x)",
         conventions=[
-            Convention(
+            ops.Convention(
                 "torch's vector path for halves is good to 2e-7, however small the result",
                 "torch",
-                lambda dtype: dtype in HALVES,
-                budget=cancelling(lambda dtype: 4e-7 / FORMATS[dtype].eps, "and float32 rounds it"),
+                lambda dtype: dtype in ops.HALVES,
+                budget=cancellation_budget(
+                    lambda dtype: 4e-7 / ops.FORMATS[dtype].eps, "and float32 rounds it"
+                ),
             )
         ],
     ),
-    maths(
+    ops.math_op(
         "erfinv",
         lambda x: scipy.special.erfinv(x),
-        uniform(-0.99, 0.99),
+        ops.uniform(-0.99, 0.99),
         derivative=lambda out: math.sqrt(math.pi) / 2 * np.exp(out * out),
-        dtypes=FLOATS,
-        gradient_budget=cancelling_slope(
+        dtypes=ops.FLOATS,
+        gradient_budget=ops.slope_cancellation_budget(
             lambda grad, out: 8 * grad * out * out,
             "the slope is exp of the rounded result's square",
         ),
         conventions=[
-            Convention(
+            ops.Convention(
                 "Paddle takes the normal quantile of (1 + x) / 2, which is rounded",
                 "paddle",
-                budget=cancelling(lambda out: 2 * np.exp(out * out), "1 + x is rounded"),
-                gradient_budget=cancelling_slope(
+                budget=cancellation_budget(lambda out: 2 * np.exp(out * out), "1 + x is rounded"),
+                gradient_budget=ops.slope_cancellation_budget(
                     lambda grad, out: 8 * grad * out * np.exp(out * out), "1 + x is rounded"
                 ),
             )
@@ -204,27 +198,24 @@ OPS = [
         "polygamma",
         _polygamma,
         attributes={"n": [1, 2, 3]},
-        dtypes=FLOATS,
-        paddle="paddle.polygamma(x, n)",
+        dtypes=ops.FLOATS,
         torch="torch.polygamma(n, x)",
     ),
-    maths(
+    ops.math_op(
         "multigammaln",
         lambda x, p: (
             sum(_log_gamma(x - step / 2) for step in range(p)) + p * (p - 1) / 4 * math.log(math.pi)
         ),
-        uniform(2, 9),
+        ops.uniform(2, 9),
         lambda x, p: sum(_polygamma(x - step / 2, 0) for step in range(p)),
         attributes={"p": [2, 1, 3]},
-        confine=lambda name, wanted, dtype: wanted and at_least(wanted, 1.25),
-        dtypes=FLOATS,
-        budget=cancelling(lambda p, out: 4 * p * (1 + np.abs(out)), _LOG_GAMMA.reason),
-        gradient_budget=cancelling_slope(
+        confine=lambda name, wanted, dtype: wanted and ops.at_least(wanted, 1.25),
+        dtypes=ops.FLOATS,
+        budget=cancellation_budget(lambda p, out: 4 * p * (1 + np.abs(out)), _LOG_GAMMA.reason),
+        gradient_budget=ops.slope_cancellation_budget(
             lambda dy, x, p: p * dy * _polygamma_terms(x, 0), _REFLECTED
         ),
-        paddle="paddle.multigammaln(x, p)",
-        torch="torch.special.multigammaln(x, p)",
-        conventions=[ADDS_AN_AXIS],
+        torch="torch.special.multigammaln",
     ),
     _incomplete_gamma("gammainc", 1),
     _incomplete_gamma("gammaincc", -1),
@@ -232,4 +223,4 @@ OPS = [
     _bessel("i0e", lambda x, out: scipy.special.i1e(x) - np.sign(x) * out),
     _bessel("i1", lambda x, out: scipy.special.i0(x) - _over_x(out, x)),
     _bessel("i1e", lambda x, out: scipy.special.i0e(x) - np.sign(x) * out - _over_x(out, x)),
-]
+)

@@ -6,64 +6,50 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Values
-from opfarm_ops.binding import Formula
-from opfarm_ops.budgets import Budget
-from opfarm_ops.declaration import Op
-from opfarm_ops.domains import normal, uniform
-from opfarm_ops.dtypes import COMMON_NUMBERS, FLOATS, INEXACT
-from opfarm_ops.families.elementwise.family import binary, maths
-from opfarm_ops.families.elementwise.tolerances import (
-    COMPOSITE,
-    SLOPE_FROM_RESULT,
-    SQUARES_LARGE_X,
-    absolute,
-    cancelling,
-    cancelling_slope,
-    squares,
-)
-from opfarm_ops.samples import OMITTED
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, DType, normal, uniform
 
 _WITHIN_ONE = uniform(-0.99, 0.99)
-_NEAR_A_POLE = cancelling_slope(
+_NEAR_A_POLE = ops.slope_cancellation_budget(
     lambda grad, x: grad / (1 - x * x), "1 - x**2 cancels near 1, after the square is rounded"
 )
 
 
-_FROM_ITS_SQUARE = cancelling_slope(
+_FROM_ITS_SQUARE = ops.slope_cancellation_budget(
     lambda dy, out: 6 * dy * np.maximum(1, np.abs(out) ** 2),
     "1 - tanh(x)**2 cancels, as does 1 + tan(x)**2 off the real axis",
 )
 
 
-def _function(name: str, reference: Formula, derivative: Formula, **more: Any) -> Op:
-    return maths(
+def _function(name: str, reference: ops.Formula, derivative: ops.Formula, **more: Any) -> ops.Op:
+    return ops.math_op(
         name,
         reference,
         derivative=derivative,
-        dtypes=COMMON_NUMBERS,
-        gradient_dtypes=INEXACT,
+        dtypes=ops.COMMON_NUMBERS,
+        gradient_dtypes=ops.INEXACT,
         onnx=f"op.{name.title()}(x)",
         **more,
     )
 
 
-def _inverse(name: str, reference: Formula, derivative: Formula, domain: Values = normal) -> Op:
-    return maths(
+def _inverse(
+    name: str, reference: ops.Formula, derivative: ops.Formula, domain: ops.Values = normal
+) -> ops.Op:
+    return ops.math_op(
         name,
         reference,
         domain,
         derivative=derivative,
-        dtypes=COMMON_NUMBERS,
+        dtypes=ops.COMMON_NUMBERS,
         gradient_budget=None if domain is normal else _NEAR_A_POLE,
-        conventions=[SQUARES_LARGE_X],
+        conventions=[ops.SQUARES_LARGE_X],
         onnx=f"op.{name.title()}(x)",
     )
 
 
 _SHORT_REDUCTION = replace(
-    absolute(
+    ops.absolute_tolerance(
         "onnxruntime",
         lambda x: np.minimum(np.abs(x), 8),
         "ONNX Runtime subtracts multiples of a pi that has few digits to spare",
@@ -71,7 +57,7 @@ _SHORT_REDUCTION = replace(
     when=lambda dtype: dtype is DType.FLOAT64,
 )
 
-OPS = [
+OPS = ops.with_calls(
     _function("sin", np.sin, np.cos, conventions=[_SHORT_REDUCTION]),
     _function("cos", np.cos, lambda x: -np.sin(x), conventions=[_SHORT_REDUCTION]),
     _function("tan", np.tan, lambda x: np.cos(x) ** -2, gradient_budget=_FROM_ITS_SQUARE),
@@ -82,7 +68,7 @@ OPS = [
         np.tanh,
         lambda x: np.cosh(x) ** -2,
         gradient_budget=_FROM_ITS_SQUARE,
-        budget=Budget(
+        budget=ops.Budget(
             ulps=6,
             floor=2**-10,
             reason="the usual rational approximation reaches 1 early, and its numerator underflows",
@@ -94,39 +80,38 @@ OPS = [
     _inverse("asinh", np.arcsinh, lambda x: 1 / np.hypot(x, 1)),
     _inverse("acosh", np.arccosh, lambda x: (x - 1) ** -0.5 * (x + 1) ** -0.5, uniform(1.01, 9)),
     _inverse("atanh", np.arctanh, lambda x: 1 / ((1 - x) * (1 + x)), _WITHIN_ONE),
-    binary(
+    ops.binary(
         "atan2",
         np.arctan2,
         derivatives=(
             lambda x, y: y / np.hypot(x, y) / np.hypot(x, y),
             lambda x, y: -x / np.hypot(x, y) / np.hypot(x, y),
         ),
-        conventions=[squares(lambda x, y: np.hypot(x, y))],
+        conventions=[ops.squares(lambda x, y: np.hypot(x, y))],
     ),
-    maths(
+    ops.math_op(
         "sinc",
         lambda x: np.where(np.abs(x) < 2**52, np.sinc(x), 0 * x),
         derivative=lambda x, out: np.where(x == 0, 0, (np.cos(math.pi * x) - out) / x),
-        dtypes=FLOATS,
-        budget=cancelling(lambda: 2, "pi * x is rounded before its sine is taken"),
-        gradient_budget=cancelling_slope(
+        dtypes=ops.FLOATS,
+        budget=ops.cancellation_budget(lambda: 2, "pi * x is rounded before its sine is taken"),
+        gradient_budget=ops.slope_cancellation_budget(
             lambda dy, x: 8 * dy * (1 + 1 / np.abs(x)), "cos(pi * x) - sinc(x) cancels near zero"
         ),
-        conventions=[squares(lambda x: math.pi * x)],
+        conventions=[ops.squares(lambda x: math.pi * x)],
     ),
-    maths("deg2rad", np.deg2rad, derivative=lambda: math.pi / 180, budget=COMPOSITE),
-    maths("rad2deg", np.rad2deg, derivative=lambda: 180 / math.pi, budget=COMPOSITE),
-    maths(
+    ops.math_op("deg2rad", np.deg2rad, derivative=lambda: math.pi / 180, budget=ops.COMPOSITE),
+    ops.math_op("rad2deg", np.rad2deg, derivative=lambda: 180 / math.pi, budget=ops.COMPOSITE),
+    ops.math_op(
         "stanh",
         lambda x, scale_a=0.67, scale_b=1.7159: scale_b * np.tanh(scale_a * x),
         derivative=lambda x, scale_a, scale_b: scale_a * scale_b / np.cosh(scale_a * x) ** 2,
         attributes={"scale_a": [0.5, OMITTED, -2.0], "scale_b": [1.5, OMITTED]},
-        dtypes=FLOATS,
-        budget=COMPOSITE,
-        gradient_budget=cancelling_slope(
-            lambda dy, scale_a, scale_b: 8 * dy * scale_a * scale_b, SLOPE_FROM_RESULT.reason
+        dtypes=ops.FLOATS,
+        budget=ops.COMPOSITE,
+        gradient_budget=ops.slope_cancellation_budget(
+            lambda dy, scale_a, scale_b: 8 * dy * scale_a * scale_b, ops.SLOPE_FROM_RESULT.reason
         ),
-        paddle="paddle.stanh(x, scale_a=scale_a, scale_b=scale_b)",
         torch="scale_b * torch.tanh(scale_a * x)",
     ),
-]
+)

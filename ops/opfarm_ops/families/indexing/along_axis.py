@@ -1,29 +1,13 @@
 """Ops with an index for each element, which says where it stands along one axis."""
 
 import itertools
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Tensor
-from opfarm_ops.binding import Formula
-from opfarm_ops.budgets import EXACT, SAME_VALUE, SCATTERED_SUMS, Budget
-from opfarm_ops.declaration import Convention, refused, require
-from opfarm_ops.domains import index, integers, normal, positive, specials, uniform
-from opfarm_ops.dtypes import FLOATS, REALS, Array
-from opfarm_ops.families.conventions import rank_limit
-from opfarm_ops.families.indexing.indices import (
-    added,
-    negative_index,
-    no_negative_indices,
-    unique_index,
-    written,
-)
-from opfarm_ops.families.layout.family import copying
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
-from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG, SIZES
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.families.indexing.indices import added, negative_index, unique_index, written
 
 # By Paddle's name: numpy's function, then torch's name and ONNX's.
 _REDUCTIONS: dict[str, tuple[Any, str, str | None]] = {
@@ -36,49 +20,53 @@ _REDUCTIONS: dict[str, tuple[Any, str, str | None]] = {
 }
 
 
-def _with_extent(shape: Shape, axis: int, extent: int) -> Shape:
+def _with_extent(shape: ops.Shape, axis: int, extent: int) -> ops.Shape:
     extents = list(shape)
     extents[axis] = extent
     return tuple(extents)
 
 
-def _index_shape(x: Array | Tensor, indices: Array | Tensor, axis: int, broadcast: bool) -> Shape:
+def _index_shape(
+    x: Array | ops.Tensor, indices: Array | ops.Tensor, axis: int, broadcast: bool
+) -> ops.Shape:
     return _with_extent(x.shape, axis, indices.shape[axis]) if broadcast else indices.shape
 
 
 def _key(x: Array, indices: Array, axis: int, broadcast: bool) -> tuple[Array, ...]:
-    require(x.ndim == indices.ndim, "the indices have the tensor's rank")
+    ops.require(x.ndim == indices.ndim, "the indices have the tensor's rank")
     shape = _index_shape(x, indices, axis, broadcast)
     key = list(np.indices(shape, sparse=True))
     key[axis] = np.broadcast_to(indices, shape)
     return tuple(key)
 
 
-def _takes() -> Iterator[Sample]:
-    yield smoke(x=normal[5, 17], indices=index(17)[5, 9], axis=1)
+def _takes() -> Samples:
+    yield smoke(x=normal[5, 17], indices=ops.index(17)[5, 9], axis=1)
     shape = (3, 4, 5)
     for axis in (0, 1, -1):
-        x, positions = normal[shape], index(shape[axis])
+        x, positions = normal[shape], ops.index(shape[axis])
         yield core(x=x, indices=positions[_with_extent(shape, axis, 7)].of(DType.INT32), axis=axis)
         yield core(x=x, indices=positions[_with_extent((1, 1, 1), axis, 2)], axis=axis)
         yield core(x=x, indices=positions[2, 3, 2], axis=axis, broadcast=False)
         yield broad(x=x, indices=positions[1, 1, 1], axis=axis, broadcast=False)
-    yield from (core(x=normal[n], indices=index(n)[4], axis=0) for n in (1, 6))
+    yield from (core(x=normal[n], indices=ops.index(n)[4], axis=0) for n in (1, 6))
     yield core(x=normal[3, 4], indices=negative_index(4)[3, 5], axis=1)
-    yield core(x=normal[3, 4], indices=index(4)[3, 0], axis=1)
-    yield core(x=normal[0, 4], indices=index(4)[0, 2], axis=1)
-    yield from (broad(x=normal[each], indices=index(2)[each], axis=0) for each in HIGH_RANK)
-    yield from (broad(x=normal[2, n], indices=index(n)[2, n], axis=1) for n in SIZES[::2])
-    yield from (broad(x=normal[3, n], indices=index(3)[2, n], axis=0) for n in LENGTHS[1::2])
-    yield invalid(x=normal[3, 4], indices=index(3)[2], axis=0)
+    yield core(x=normal[3, 4], indices=ops.index(4)[3, 0], axis=1)
+    yield core(x=normal[0, 4], indices=ops.index(4)[0, 2], axis=1)
+    yield from (broad(x=normal[each], indices=ops.index(2)[each], axis=0) for each in ops.HIGH_RANK)
+    yield from (broad(x=normal[2, n], indices=ops.index(n)[2, n], axis=1) for n in ops.SIZES[::2])
+    yield from (
+        broad(x=normal[3, n], indices=ops.index(3)[2, n], axis=0) for n in ops.LENGTHS[1::2]
+    )
+    yield invalid(x=normal[3, 4], indices=ops.index(3)[2], axis=0)
 
 
-def _put(shape: Shape, indices: Tensor, axis: int, **more: Any) -> dict[str, Any]:
+def _put(shape: ops.Shape, indices: ops.Tensor, axis: int, **more: Any) -> dict[str, Any]:
     values = normal[indices.shape]
     return {"x": normal[shape], "indices": indices, "values": values, "axis": axis, **more}
 
 
-def _assignments() -> Iterator[Sample]:
+def _assignments() -> Samples:
     yield smoke(**_put((5, 17), unique_index(17)[5, 9], 1))
     shape = (3, 4, 5)
     for axis in (0, 1, -1):
@@ -91,32 +79,32 @@ def _assignments() -> Iterator[Sample]:
         yield broad(**_put(shape, positions[2, 3, 2], axis, values=normal[shape], broadcast=False))
     yield core(**_put((3, 4), unique_index(4)[3, 2], 1, values=3, broadcast=False))
     yield core(**_put((4,), negative_index(4)[3], 0))
-    yield core(**_put((3, 4), index(4)[3, 0], 1))
-    yield from (broad(**_put(each, unique_index(3)[each], -1)) for each in HIGH_RANK[1:2])
-    yield from (broad(**_put((2, n), unique_index(n)[2, n // 2 + 1], 1)) for n in SIZES[::2])
-    yield invalid(**_put((3, 4), index(3)[2], 0))
+    yield core(**_put((3, 4), ops.index(4)[3, 0], 1))
+    yield from (broad(**_put(each, unique_index(3)[each], -1)) for each in ops.HIGH_RANK[1:2])
+    yield from (broad(**_put((2, n), unique_index(n)[2, n // 2 + 1], 1)) for n in ops.SIZES[::2])
+    yield invalid(**_put((3, 4), ops.index(3)[2], 0))
 
 
-def _puts(dtype: DType) -> Iterator[Sample]:
+def _puts(dtype: DType) -> Samples:
     yield from _assignments()
     for reduce, include_self in itertools.product(_REDUCTIONS, (OMITTED, False)):
         how = {"reduce": reduce, "include_self": include_self}
         # How an integer mean rounds below zero is not said.
-        values = positive if reduce == "mean" and dtype not in FLOATS else normal
+        values = ops.positive if reduce == "mean" and dtype not in ops.FLOATS else normal
         for tier, shape, positions, axis in (
-            (core, (3, 4), index(4)[3, 5], 1),
-            (broad, (3, 4, 5), index(3)[4, 4, 5].of(DType.INT32), 0),
-            (broad, (3, 4, 5), index(4)[1, 3, 1], -2),
+            (core, (3, 4), ops.index(4)[3, 5], 1),
+            (broad, (3, 4, 5), ops.index(3)[4, 4, 5].of(DType.INT32), 0),
+            (broad, (3, 4, 5), ops.index(4)[1, 3, 1], -2),
         ):
             tensors = {"x": values[shape], "values": values[positions.shape]}
             yield tier(**_put(shape, positions, axis, **tensors, **how))
-        ties = {"x": integers(0, 2)[5, 4], "values": integers(0, 2)[4, 6]}
-        yield broad(**_put((5, 4), index(4)[4, 6], 1, **ties, **how, broadcast=False))
-        if dtype in FLOATS and include_self is OMITTED:
-            odd = {"x": specials[9, 4], "values": specials[9, 3]}
-            yield broad(**_put((9, 4), index(4)[9, 3], 1, **odd, **how))
-    many = index(LONG)[LONG]
-    yield broad(**_put((LONG,), many, 0, values=uniform(1, 2)[LONG], reduce="add"))
+        ties = {"x": ops.integers(0, 2)[5, 4], "values": ops.integers(0, 2)[4, 6]}
+        yield broad(**_put((5, 4), ops.index(4)[4, 6], 1, **ties, **how, broadcast=False))
+        if dtype in ops.FLOATS and include_self is OMITTED:
+            odd = {"x": ops.specials[9, 4], "values": ops.specials[9, 3]}
+            yield broad(**_put((9, 4), ops.index(4)[9, 3], 1, **odd, **how))
+    many = ops.index(ops.LONG)[ops.LONG]
+    yield broad(**_put((ops.LONG,), many, 0, values=ops.uniform(1, 2)[ops.LONG], reduce="add"))
 
 
 class _Scatter:
@@ -129,7 +117,7 @@ class _Scatter:
         shape = self.key[axis].shape
         # Without broadcasting, values beyond the indices' shape are left over.
         self.used = tuple(map(slice, shape)) if np.ndim(values) and not broadcast else ...
-        require(
+        ops.require(
             broadcast or np.shape(np.asarray(values)[self.used]) in ((), shape), "enough values"
         )
         self.values = np.broadcast_to(np.asarray(values, x.dtype)[self.used], shape)
@@ -189,7 +177,7 @@ def _slopes(put: _Scatter, x: Array, out: Array, reduce: str, counts_x: Array) -
     return others(own, ...), others(put.values, put.key)
 
 
-def _put_gradient(dy: Array, wrt: str, forward: Formula, **call: Any) -> Array:
+def _put_gradient(dy: Array, wrt: str, forward: ops.Formula, **call: Any) -> Array:
     put, x, values, reduce = _Scatter(**call), call["x"], call["values"], call["reduce"]
     counts_x = (put.hits == 0) | (call["include_self"] and reduce != "assign")
     by_x, by_values = _slopes(put, x, forward(), reduce, counts_x)
@@ -208,16 +196,12 @@ def _roundings(**call: Any) -> Array:
     return np.asarray(_Scatter(**call).hits * _put_along_axis(**sizes))
 
 
-_COMBINED = Budget(ulps=1, scale=_roundings, reason=SCATTERED_SUMS.reason)
-_COMBINED_GRADIENT = Budget(
+_COMBINED = ops.Budget(ulps=1, scale=_roundings, reason=ops.SCATTERED_SUMS.reason)
+_COMBINED_GRADIENT = ops.Budget(
     scale=lambda grad, **call: _Scatter(**call).hits.max(initial=0) * np.abs(grad),
     reason="a product's slope is rounded once for each factor",
 )
-_BUDGETS = {"assign": EXACT, "amax": SAME_VALUE, "amin": SAME_VALUE}
-
-
-def _differentiates_spares(wrt: Any, indices: Tensor, values: Any, broadcast: bool) -> bool:
-    return "values" in wrt and not broadcast and values.shape != indices.shape
+_BUDGETS = {"assign": ops.EXACT, "amax": ops.SAME_VALUE, "amin": ops.SAME_VALUE}
 
 
 def _torch_take(broadcast: bool) -> str:
@@ -226,12 +210,12 @@ def _torch_take(broadcast: bool) -> str:
     return "torch.gather(x, axis, indices)"
 
 
-def _onnx_take(x: Tensor, indices: Tensor, axis: int, broadcast: bool) -> str | None:
+def _onnx_take(x: ops.Tensor, indices: ops.Tensor, axis: int, broadcast: bool) -> str | None:
     as_given = _index_shape(x, indices, axis, broadcast) == indices.shape
     return "op.GatherElements(x, indices, axis=axis)" if as_given else None
 
 
-def _torch_put(x: Tensor, indices: Tensor, values: Any, axis: int, **call: Any) -> str:
+def _torch_put(x: ops.Tensor, indices: ops.Tensor, values: Any, axis: int, **call: Any) -> str:
     shape = _index_shape(x, indices, axis, call["broadcast"])
     spread = f".expand({shape})" if call["broadcast"] and x.ndim == indices.ndim else ""
     operands = f"x, axis, indices.long(){spread}, values{spread}"
@@ -242,7 +226,7 @@ def _torch_put(x: Tensor, indices: Tensor, values: Any, axis: int, **call: Any) 
 
 
 def _onnx_put(
-    x: Tensor, indices: Tensor, values: Any, axis: int, reduce: str, broadcast: bool
+    x: ops.Tensor, indices: ops.Tensor, values: Any, axis: int, reduce: str, broadcast: bool
 ) -> str | None:
     reduction = "none" if reduce == "assign" else _REDUCTIONS[reduce][2]
     shapes = {
@@ -255,41 +239,32 @@ def _onnx_put(
     return f"op.ScatterElements(x, indices, values, axis=axis, reduction={reduction!r})"
 
 
-OPS = [
-    copying(
+OPS = ops.with_calls(
+    ops.copying(
         "take_along_axis",
         lambda x, indices, axis, broadcast=True: x[_key(x, indices, axis, broadcast)],
         _takes,
-        gradient_budget=SCATTERED_SUMS,
-        conventions=[
-            no_negative_indices("paddle<3"),
-            rank_limit(6, on="paddle<3"),
-        ],
-        paddle="paddle.take_along_axis(x, indices, axis, broadcast=broadcast)",
+        gradient_budget=ops.SCATTERED_SUMS,
         torch=_torch_take,
         onnx=_onnx_take,
     ),
-    copying(
+    ops.copying(
         "put_along_axis",
         _put_along_axis,
         _puts,
-        dtypes=REALS,
+        dtypes=ops.REALS,
         budget=lambda reduce: _BUDGETS.get(reduce, _COMBINED),
         gradient={"x": _put_gradient, "values": _put_gradient},
         gradient_budget=_COMBINED_GRADIENT,
         conventions=[
-            no_negative_indices("torch paddle<3"),
-            refused("values that are left over have no gradient", "torch", _differentiates_spares),
-            Convention(
+            ops.Convention(
                 "whether a NaN wins a maximum or minimum is not said",
                 on="paddle onnxruntime",
                 when=lambda reduce: reduce in ("amax", "amin"),
                 unspecified=lambda out: np.isnan(out),
-            ),
+            )
         ],
-        paddle="paddle.put_along_axis(x, indices, values, axis, reduce=reduce, "
-        "include_self=include_self, broadcast=broadcast)",
         torch=_torch_put,
         onnx=_onnx_put,
     ),
-]
+)

@@ -9,16 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Tensor, tensors_in, values
-from opfarm_ops.declaration import Convention, refused, require
-from opfarm_ops.domains import index, literal
-from opfarm_ops.dtypes import Array
-from opfarm_ops.rng import Draw
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array, DType, require
 
 
-@values(dtype=DType.INT64)
-def unique_index(draw: Draw, extent: int, axis: int = -1) -> Array:
+@ops.values(dtype=DType.INT64)
+def unique_index(draw: ops.Draw, extent: int, axis: int = -1) -> Array:
     """Positions along an axis, none twice in a line along the index tensor's own `axis`."""
     shape = list(draw.shape or (1,))
     count, shape[axis] = shape[axis], extent
@@ -26,33 +22,26 @@ def unique_index(draw: Draw, extent: int, axis: int = -1) -> Array:
     return ranks.take(np.arange(count), axis).ravel()
 
 
-@values(dtype=DType.INT64)
-def negative_index(draw: Draw, extent: int) -> Array:
+@ops.values(dtype=DType.INT64)
+def negative_index(draw: ops.Draw, extent: int) -> Array:
     """Positions along an axis, counted from its end."""
     return draw.each_of(np.arange(-extent, 0))
 
 
-@values(dtype=DType.INT64)
-def coordinates(draw: Draw, *extents: int) -> Array:
+@ops.values(dtype=DType.INT64)
+def coordinates(draw: ops.Draw, *extents: int) -> Array:
     """Places in a tensor of these extents, one in each row, with repeats."""
     count = draw.size // len(extents)
     return np.stack([draw.integers(0, extent - 1, count) for extent in extents], -1).ravel()
 
 
-def index_lists(extent: int) -> Iterator[Tensor]:
+def index_lists(extent: int) -> Iterator[ops.Tensor]:
     """Indices into an axis of at least 3: few, many, of both dtypes, and in telling orders."""
-    yield index(extent)[2 * extent + 1].of(DType.INT32)
+    yield ops.index(extent)[2 * extent + 1].of(DType.INT32)
     yield unique_index(extent)[extent]
-    yield literal([extent - 1, 0], DType.INT64)
-    yield literal([1, 1, 1], DType.INT64)
-    yield index(extent)[1]
-
-
-def no_negative_indices(on: str) -> Convention:
-    def has_negatives(**arguments: Any) -> bool:
-        return any(each.values.name == negative_index.name for _, each in tensors_in(arguments))
-
-    return refused("indices do not count from the end", on, has_negatives)
+    yield ops.literal([extent - 1, 0], DType.INT64)
+    yield ops.literal([1, 1, 1], DType.INT64)
+    yield ops.index(extent)[1]
 
 
 def along(x: Array, axis: int, positions: Any) -> tuple[Any, ...]:

@@ -5,23 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Tensor, map_tensors
-from opfarm_ops.budgets import SCATTERED_SUMS, SUMS
-from opfarm_ops.declaration import refused
-from opfarm_ops.domains import index, literal, mask, normal
-from opfarm_ops.families.copy_samples import fill_values
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import DType, Samples, broad, core, index, invalid, normal, smoke
 from opfarm_ops.families.indexing.indices import negative_index, unique_index, written
-from opfarm_ops.families.layout.family import copying
-from opfarm_ops.prepared_cases import as_list
-from opfarm_ops.samples import Sample, Tier, broad, core, invalid, smoke, thorough
-from opfarm_ops.shapes import HIGH_RANK, SIZES
-from opfarm_ops.targets import Target
-from opfarm_ops.vocabulary import DType
 
 _AT: Any = np.s_
 _SHAPE = (4, 5, 6)
 _ROWS = unique_index(4)[3]
-_FLAGS = literal([True, False, True, True, False], DType.BOOL)
+_FLAGS = ops.literal([True, False, True, True, False], DType.BOOL)
 # No key names a place twice, so each serves for writing too.
 _KEYS = (
     _AT[1],
@@ -54,44 +45,44 @@ _KEYS = (
     _AT[_ROWS, None, 1:4],
     _AT[1, unique_index(5)[3]],
     _AT[index(4)[0]],
-    _AT[mask[_SHAPE]],
-    _AT[mask[4, 5]],
-    _AT[mask(0)[4]],
+    _AT[ops.mask[_SHAPE]],
+    _AT[ops.mask[4, 5]],
+    _AT[ops.mask(0)[4]],
     _AT[:, _FLAGS],
-    _AT[..., mask[5, 6]],
+    _AT[..., ops.mask[5, 6]],
     _AT[_ROWS, _FLAGS],
 )
 
 
-def _subscripts() -> Iterator[tuple[Tier, Shape, Any]]:
+def _subscripts() -> Iterator[tuple[ops.Tier, ops.Shape, Any]]:
     yield smoke, (5, 37), _AT[1:4, 2::3]
     yield from ((core, _SHAPE, key) for key in _KEYS)
     yield from ((core, (), key) for key in (..., None))
     yield from ((broad, (0, 3), key) for key in (_AT[:, 1], _AT[1:], _AT[:, [0, 2]]))
-    yield from ((broad, shape, _AT[1, ..., ::2]) for shape in HIGH_RANK[:2])
-    yield from ((broad, (2, n + 2), _AT[:, 1:-1]) for n in SIZES[::2])
-    yield from ((broad, (n + 1,), unique_index(n + 1)[n]) for n in SIZES[2::4])
+    yield from ((broad, shape, _AT[1, ..., ::2]) for shape in ops.HIGH_RANK[:2])
+    yield from ((broad, (2, n + 2), _AT[:, 1:-1]) for n in ops.SIZES[::2])
+    yield from ((broad, (n + 1,), unique_index(n + 1)[n]) for n in ops.SIZES[2::4])
 
 
-def _reads() -> Iterator[Sample]:
+def _reads() -> Samples:
     yield from (tier(x=normal[shape], key=key) for tier, shape, key in _subscripts())
     for key in (index(4)[9], index(4)[2, 3], _AT[:, index(5)[7], index(6)[7]], [1, 1, 1]):
         yield core(x=normal[_SHAPE], key=key)
     yield from (invalid(x=normal[3, 4], key=key) for key in (3, _AT[0, 0, 0], _AT[::0]))
 
 
-def _picked(shape: Shape, key: Any) -> Shape | None:
+def _picked(shape: ops.Shape, key: Any) -> ops.Shape | None:
     """The shape of `x[key]`, unless it depends on what a random mask holds."""
-    parts = [part for part in as_list(key) if isinstance(part, Tensor)]
-    if any(part.values.name == mask.name for part in parts):
+    parts = [part for part in ops.as_list(key) if isinstance(part, ops.Tensor)]
+    if any(part.values.name == ops.mask.name for part in parts):
         return None
-    drawn = map_tensors("key", key, lambda name, part: part.draw(DType.INT64, name))
+    drawn = ops.map_tensors("key", key, lambda name, part: part.draw(DType.INT64, name))
     return tuple(np.broadcast_to(0, shape)[drawn].shape)
 
 
-def _writes(dtype: DType) -> Iterator[Sample]:
-    numbers = fill_values(dtype)
-    variations = broad if dtype is DType.FLOAT32 else thorough
+def _writes(dtype: DType) -> Samples:
+    numbers = ops.fill_values(dtype)
+    variations = broad if dtype is DType.FLOAT32 else ops.thorough
     for at, (tier, shape, key) in enumerate(_subscripts()):
         picked = _picked(shape, key) or ()
         yield tier(x=normal[shape], key=key, value=normal[picked])
@@ -107,37 +98,31 @@ def _writes(dtype: DType) -> Iterator[Sample]:
     yield invalid(x=normal[4, 5], key=_AT[1:3], value=normal[3, 5])
 
 
-def _steps_back(key: Any) -> bool:
-    return any(isinstance(part, slice) and (part.step or 1) < 0 for part in as_list(key))
-
-
-_FORWARD_STEPS = refused("slices cannot step backwards", "torch", _steps_back)
 # An assignment, as an expression that gives the changed copy.
 _ASSIGNED = "(lambda copy: (copy.__setitem__(key, value), copy)[1])(x.clone())"
 
 
-def _paddle_setitem(target: Target) -> str:
-    return _ASSIGNED if target.mode == "eager" else "paddle.static.setitem(x.clone(), key, value)"
+def _paddle_setitem(target: ops.Target) -> str:
+    in_place = ops.mode_named(target.mode).has_eager_tensors
+    return _ASSIGNED if in_place else "paddle.static.setitem(x.clone(), key, value)"
 
 
-OPS = [
-    copying(
+OPS = ops.with_calls(
+    ops.copying(
         "getitem",
         lambda x, key: np.asarray(x[key]),
         _reads,
-        gradient_budget=SCATTERED_SUMS,
-        conventions=[_FORWARD_STEPS],
+        gradient_budget=ops.SCATTERED_SUMS,
         paddle="x[key]",
         torch="x[key]",
         kernels=("slice", "strided_slice", "gather_nd", "index_elementwise_get"),
     ),
-    copying(
+    ops.copying(
         "setitem",
         written,
         _writes,
         gradient={"x": lambda dy, key: written(dy, key, 0), "value": lambda dy, key: dy[key]},
-        gradient_budget=SUMS,
-        conventions=[_FORWARD_STEPS],
+        gradient_budget=ops.SUMS,
         paddle=_paddle_setitem,
         torch=_ASSIGNED,
         aliases=("set_value",),
@@ -148,4 +133,4 @@ OPS = [
             "index_elementwise_put_with_tensor",
         ),
     ),
-]
+)

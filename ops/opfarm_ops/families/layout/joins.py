@@ -1,30 +1,24 @@
 """Ops that join tensors, and cut them into pieces."""
 
 import itertools
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Tensor
-from opfarm_ops.declaration import refused, require
-from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layout.family import copying
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.shape_arguments import ints, onnx_ints
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
-from opfarm_ops.shapes import HIGH_RANK, LENGTHS, SIZES
 
 # Kernels pass a fixed number of pointers at a time, and take another path past it.
 _MANY = (5, 9, 17, 33, 65, 130)
 
 
-def _pieces(shape: Shape, axis: int, extents: list[int]) -> list[Tensor]:
+def _pieces(shape: ops.Shape, axis: int, extents: list[int]) -> list[ops.Tensor]:
     at = axis % len(shape)
     return [normal[(*shape[:at], extent, *shape[at + 1 :])] for extent in extents]
 
 
-def _concats() -> Iterator[Sample]:
+def _concats() -> Samples:
     yield smoke(x=[normal[3, 17], normal[3, 20]], axis=1)
     yield core(x=[normal[2, 3], normal[4, 3]])
     for axis, extents in itertools.product((0, 1, -1), ([3], [2, 2, 2], [1, 4, 2], [0, 3, 0, 2])):
@@ -33,9 +27,9 @@ def _concats() -> Iterator[Sample]:
     yield core(x=[normal[0, 3], normal[0, 3]], axis=0)
     yield core(x=[normal[0, 3], normal[0, 2]], axis=1)
     yield core(x=[normal[2, 0], normal[3, 0]], axis=0)
-    yield from (core(x=_pieces(shape, 3, [2, 1]), axis=3) for shape in HIGH_RANK)
+    yield from (core(x=_pieces(shape, 3, [2, 1]), axis=3) for shape in ops.HIGH_RANK)
     yield broad(x=[normal[3, 4], normal[3, 5].strided], axis=1)
-    yield from (broad(x=[normal[2, n], normal[2, 8]], axis=1) for n in SIZES)
+    yield from (broad(x=[normal[2, n], normal[2, 8]], axis=1) for n in ops.SIZES)
     for count in _MANY:
         yield broad(x=_pieces((2, 1), 1, [at % 3 + 1 for at in range(count)]), axis=1).forward_only
     yield broad(x=_pieces((2, 1), 1, [2] * 17), axis=1)
@@ -44,26 +38,26 @@ def _concats() -> Iterator[Sample]:
     yield invalid(x=[normal[2, 3], normal[3]], axis=0)
 
 
-def _stacks() -> Iterator[Sample]:
+def _stacks() -> Samples:
     yield smoke(x=[normal[3, 17]] * 2, axis=1)
     for axis, count in itertools.product((OMITTED, 1, 2, -1, -3), (1, 3)):
         yield core(x=[normal[2, 4]] * count, axis=axis)
     yield from (core(x=(normal[()],) * 3, axis=axis) for axis in (0, -1))
     yield from (core(x=[normal[0, 3]] * 2, axis=axis) for axis in (0, 1, 2))
-    yield from (core(x=[normal[shape]] * 2, axis=3) for shape in HIGH_RANK)
+    yield from (core(x=[normal[shape]] * 2, axis=3) for shape in ops.HIGH_RANK)
     yield broad(x=[normal[3, 4], normal[3, 4].strided], axis=1)
-    yield from (broad(x=[normal[n]] * 2, axis=at % 2) for at, n in enumerate(SIZES, 1))
+    yield from (broad(x=[normal[n]] * 2, axis=at % 2) for at, n in enumerate(ops.SIZES, 1))
     yield from (broad(x=[normal[2, 3]] * count, axis=1).forward_only for count in _MANY)
     yield broad(x=[normal[2, 3]] * 17, axis=-1)
     yield invalid(x=[normal[2, 3], normal[3, 2]], axis=0)
     yield invalid(x=[normal[2, 3]] * 2, axis=3)
 
 
-def _onnx_stack(x: list[Tensor], axis: int) -> str:
+def _onnx_stack(x: list[ops.Tensor], axis: int) -> str:
     return f"op.Concat(*[op.Unsqueeze(each, {onnx_ints([axis])}) for each in x], axis=axis)"
 
 
-def _splits() -> Iterator[Sample]:
+def _splits() -> Samples:
     yield smoke(x=normal[3, 37], num_or_sections=[17, 20], axis=1)
     for axis, how in itertools.product((OMITTED, 1, -1), (1, 3, [1, 3, 2], (2, -1, 1))):
         yield core(x=normal[6, 6, 6], num_or_sections=how, axis=axis)
@@ -71,8 +65,8 @@ def _splits() -> Iterator[Sample]:
         yield core(x=normal[2, 6, 3], num_or_sections=how, axis=-2)
     yield core(x=normal[0, 4], num_or_sections=2, axis=1)
     yield core(x=normal[4, 0], num_or_sections=[1, 3], axis=0)
-    yield from (core(x=normal[shape], num_or_sections=[1, -1], axis=-1) for shape in HIGH_RANK)
-    yield from (broad(x=normal[2, n + 8], num_or_sections=[n, 8], axis=1) for n in SIZES)
+    yield from (core(x=normal[shape], num_or_sections=[1, -1], axis=-1) for shape in ops.HIGH_RANK)
+    yield from (broad(x=normal[2, n + 8], num_or_sections=[n, 8], axis=1) for n in ops.SIZES)
     yield from (broad(x=normal[2, 2 * count], num_or_sections=count, axis=1) for count in _MANY[:4])
     yield broad(x=normal[2, 130], num_or_sections=130, axis=1).forward_only
     yield from (invalid(x=normal[2, 6], num_or_sections=how, axis=1) for how in ([2, 3], [4, 4]))
@@ -87,82 +81,61 @@ def _sections(extent: int, num_or_sections: Any) -> list[int]:
 
 def _split(x: Array, num_or_sections: Any, axis: Any = 0) -> list[Array]:
     sizes = _sections(x.shape[axis], num_or_sections)
-    require(sum(sizes) == x.shape[axis] and min(sizes) >= 0, "the sections fill the axis")
+    ops.require(sum(sizes) == x.shape[axis] and min(sizes) >= 0, "the sections fill the axis")
     return np.split(x, np.cumsum(sizes)[:-1], int(axis))
 
 
-def _leaves_nothing(x: Tensor, num_or_sections: Any, axis: Any) -> bool:
-    sizes, at = num_or_sections, axis.values.parameters[0] if isinstance(axis, Tensor) else axis
-    return isinstance(sizes, list) and -1 in sizes and sum(sizes) + 1 == x.shape[at]
-
-
-def _onnx_split(x: Tensor, num_or_sections: Any, axis: int) -> str:
+def _onnx_split(x: ops.Tensor, num_or_sections: Any, axis: int) -> str:
     sizes = _sections(x.shape[axis], num_or_sections)
     if isinstance(num_or_sections, int):
         return f"op.Split(x, axis=axis, num_outputs={len(sizes)}, outputs={len(sizes)})"
     return f"op.Split(x, {onnx_ints(sizes)}, axis=axis, outputs={len(sizes)})"
 
 
-def _unbinds() -> Iterator[Sample]:
+def _unbinds() -> Samples:
     yield smoke(x=normal[17, 3], axis=1)
     yield from (core(x=normal[2, 3, 4], axis=axis) for axis in (OMITTED, 1, 2, -1, -3))
     yield from (core(x=normal[shape]) for shape in ((1,), (3,), (1, 4), (3, 0), (2, 0, 3)))
     yield core(x=normal[4, 1, 2], axis=1)
-    yield from (core(x=normal[shape], axis=-2) for shape in HIGH_RANK)
-    yield from (broad(x=normal[2, n]) for n in SIZES)
-    yield from (broad(x=normal[n, 2], axis=1) for n in LENGTHS[::3])
+    yield from (core(x=normal[shape], axis=-2) for shape in ops.HIGH_RANK)
+    yield from (broad(x=normal[2, n]) for n in ops.SIZES)
+    yield from (broad(x=normal[n, 2], axis=1) for n in ops.LENGTHS[::3])
     yield from (broad(x=normal[3, count], axis=1) for count in _MANY[:4])
     yield invalid(x=normal[2, 3], axis=2)
 
 
-def _unstacks() -> Iterator[Sample]:
+def _unstacks() -> Samples:
     yield from _unbinds()
     yield core(x=normal[2, 3, 4], axis=1, num=3)
 
 
 def _unstack(x: Array, axis: int = 0, num: int | None = None) -> list[Array]:
-    require(num in (None, x.shape[axis]), "num is the length of the axis")
+    ops.require(num in (None, x.shape[axis]), "num is the length of the axis")
     return [np.asarray(piece) for piece in np.moveaxis(x, axis, 0)]
 
 
-OPS = [
-    copying(
+OPS = ops.with_calls(
+    ops.copying(
         "concat",
         lambda x, axis=0: np.concatenate(x, int(axis)),
         _concats,
         tensor_attributes=("axis",),
-        paddle="paddle.concat(x, axis=axis)",
-        torch="torch.cat(x, axis)",
+        torch="torch.cat",
         onnx="op.Concat(*x, axis=axis)",
         aliases=("cat",),
     ),
-    copying(
-        "stack",
-        lambda x, axis=0: np.stack(x, axis),
-        _stacks,
-        paddle="paddle.stack(x, axis=axis)",
-        torch="torch.stack(x, axis)",
-        onnx=_onnx_stack,
-    ),
-    copying(
+    ops.copying("stack", lambda x, axis=0: np.stack(x, axis), _stacks, onnx=_onnx_stack),
+    ops.copying(
         "split",
         _split,
         _splits,
         tensor_attributes=("axis",),
-        conventions=[refused("a section of -1 may not be empty", "paddle", _leaves_nothing)],
-        paddle="paddle.split(x, num_or_sections, axis=axis)",
         torch=lambda x, num_or_sections, axis: (
             f"torch.split(x, {_sections(x.shape[axis], num_or_sections)}, axis)"
         ),
         onnx=_onnx_split,
         kernels=("split", "split_with_num"),
     ),
-    copying(
-        "unbind",
-        lambda x, axis=0: _unstack(x, axis),
-        _unbinds,
-        paddle="paddle.unbind(x, axis=axis)",
-        torch="torch.unbind(x, axis)",
-    ),
-    copying("unstack", _unstack, _unstacks, paddle="paddle.unstack(x, axis=axis, num=num)"),
-]
+    ops.copying("unbind", lambda x, axis=0: _unstack(x, axis), _unbinds),
+    ops.copying("unstack", _unstack, _unstacks, torch=ops.NO_CALL),
+)

@@ -1,21 +1,13 @@
 """`F.pad`, which reaches one of two kernels: `pad` for any axes, `pad3d` for spatial ones."""
 
 import itertools
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Tensor
-from opfarm_ops.budgets import SCATTERED_SUMS
-from opfarm_ops.declaration import refused, require
-from opfarm_ops.domains import literal, normal
-from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layout.family import copying, float_attributes
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.shape_arguments import ints, onnx_ints
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
-from opfarm_ops.shapes import LENGTHS, LONG, SIZES
-from opfarm_ops.vocabulary import DType
 
 # numpy's names for the modes, which are ONNX's too.
 _MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
@@ -28,7 +20,7 @@ def _pairs(pad: Any) -> Widths:
     return list(zip(amounts[::2], amounts[1::2], strict=True))
 
 
-def _any_widths(x: Array | Tensor, pad: Any, pad_from_left_axis: bool) -> Widths:
+def _any_widths(x: Array | ops.Tensor, pad: Any, pad_from_left_axis: bool) -> Widths:
     """Before and after each axis. A short list starts from the last axis."""
     pairs = _pairs(pad)
     if len(pairs) == x.ndim and pad_from_left_axis:
@@ -50,18 +42,20 @@ def _pad3d(
     x: Array, pad: Any, mode: str = "constant", value: float = 0.0, data_format: str | None = None
 ) -> Array:
     widths = _spatial_widths(pad, data_format)
-    require(len(widths) == x.ndim, "a pair of widths for each spatial axis")
+    ops.require(len(widths) == x.ndim, "a pair of widths for each spatial axis")
     if mode == "constant":
         return np.pad(x, widths, constant_values=value)
     spare = min(
         extent - max(pair) for extent, pair in zip(x.shape, widths, strict=True) if any(pair)
     )
-    require(spare >= {"reflect": 1, "circular": 0}.get(mode, spare), "the input covers the padding")
+    ops.require(
+        spare >= {"reflect": 1, "circular": 0}.get(mode, spare), "the input covers the padding"
+    )
     numpy_mode: Any = _MODES[mode]
     return np.asarray(np.pad(x, widths, numpy_mode))
 
 
-_PADDINGS: tuple[tuple[Shape, list[int]], ...] = (
+_PADDINGS: tuple[tuple[ops.Shape, list[int]], ...] = (
     ((5,), [2, 3]),
     ((1,), [0, 4]),
     ((2, 3), [0, 0, 0, 0]),
@@ -78,37 +72,37 @@ _PADDINGS: tuple[tuple[Shape, list[int]], ...] = (
 )
 
 
-def _pads(dtype: DType) -> Iterator[Sample]:
-    numbers = float_attributes(dtype)
+def _pads(dtype: DType) -> Samples:
+    numbers = ops.float_attributes(dtype)
     yield smoke(x=normal[3, 17], pad=[1, 2, 3, 0], value=numbers[0])
     for shape, pad in _PADDINGS:
         yield core(x=normal[shape], pad=pad, value=numbers[0])
         yield broad(x=normal[shape], pad=tuple(pad), pad_from_left_axis=False)
     yield core(x=normal[2, 3], pad=[1, 0, 2, 3], pad_from_left_axis=False)
     yield from (core(x=normal[3], pad=[1, 2], value=number) for number in numbers)
-    yield from (broad(x=normal[2, n], pad=[1, 0, n % 5, 3]) for n in SIZES)
-    yield broad(x=normal[3], pad=[2, LONG], value=numbers[0])
+    yield from (broad(x=normal[2, n], pad=[1, 0, n % 5, 3]) for n in ops.SIZES)
+    yield broad(x=normal[3], pad=[2, ops.LONG], value=numbers[0])
 
 
-def _spatial_pads(dtype: DType) -> Iterator[Sample]:
-    numbers = float_attributes(dtype)
+def _spatial_pads(dtype: DType) -> Samples:
+    numbers = ops.float_attributes(dtype)
     yield smoke(x=normal[2, 3, 4, 5], pad=[1, 2, 3, 0], mode="reflect")
     for at, (mode, data_format) in enumerate(itertools.product(_MODES, _FORMATS)):
         rank = len(data_format)
         x, pad = normal[(2, 4, 5, 6, 3)[:rank]], [2, 1, 0, 3, 1, 2][: 2 * rank - 4]
         tier = core if rank == 5 or at % 5 < 2 else broad
         yield tier(x=x, pad=pad, mode=mode, data_format=data_format)
-        yield broad(x=x, pad=literal(pad, DType.INT32), mode=mode, data_format=data_format)
+        yield broad(x=x, pad=ops.literal(pad, DType.INT32), mode=mode, data_format=data_format)
     for mode, widest in (("constant", 9), ("reflect", 3), ("replicate", 9), ("circular", 4)):
         yield core(x=normal[1, 2, 4, 4], pad=[widest, widest, 0, widest], mode=mode)
         yield core(x=normal[0, 2, 4], pad=[1, 2], mode=mode)
-        yield from (broad(x=normal[1, 2, n], pad=[2, 1], mode=mode) for n in LENGTHS[2::4])
+        yield from (broad(x=normal[1, 2, n], pad=[2, 1], mode=mode) for n in ops.LENGTHS[2::4])
         yield broad(x=normal[1, 3, 3, 33], pad=[1, 2, 2, 1], mode=mode, data_format="NHWC")
     yield from (core(x=normal[1, 1, 1], pad=[1, 1], mode=mode) for mode in (OMITTED, "replicate"))
-    yield core(x=normal[1, 2, 3], pad=literal([1, 2], DType.INT32), value=numbers[0])
+    yield core(x=normal[1, 2, 3], pad=ops.literal([1, 2], DType.INT32), value=numbers[0])
     yield core(x=normal[1, 2, 0], pad=[1, 2], value=numbers[0])
     yield from (broad(x=normal[1, 2, 3], pad=[1, 2], value=number) for number in numbers)
-    yield broad(x=normal[1, 1, LONG], pad=[5, 70], mode="reflect")
+    yield broad(x=normal[1, 1, ops.LONG], pad=[5, 70], mode="reflect")
     yield invalid(x=normal[1, 2, 3], pad=[3, 0], mode="reflect")
 
 
@@ -117,7 +111,7 @@ def _torch_amounts(widths: Widths) -> list[int]:
 
 
 def _torch_pad3d(pad: Any, mode: str, value: float, data_format: str | None) -> str | None:
-    if isinstance(pad, Tensor):
+    if isinstance(pad, ops.Tensor):
         return None
     if mode == "constant":
         return f"F.pad(x, {_torch_amounts(_spatial_widths(pad, data_format))}, value=value)"
@@ -132,41 +126,29 @@ def _onnx_pad(widths: Widths, mode: str = "constant") -> str:
 
 
 def _onnx_pad3d(pad: Any, mode: str, data_format: str | None) -> str | None:
-    return None if isinstance(pad, Tensor) else _onnx_pad(_spatial_widths(pad, data_format), mode)
+    return (
+        None if isinstance(pad, ops.Tensor) else _onnx_pad(_spatial_widths(pad, data_format), mode)
+    )
 
 
-OPS = [
-    copying(
+OPS = ops.with_calls(
+    ops.copying(
         "pad",
         _pad,
         _pads,
-        conventions=[
-            refused(
-                "every axis needed its widths, from the first on",
-                "paddle<3",
-                lambda x, pad, pad_from_left_axis: len(pad) != 2 * x.ndim or not pad_from_left_axis,
-            )
-        ],
-        paddle="F.pad(x, pad, value=value, pad_from_left_axis=pad_from_left_axis)",
+        paddle="F.pad",
         torch=lambda x, pad, pad_from_left_axis: (
             f"F.pad(x, {_torch_amounts(_any_widths(x, pad, pad_from_left_axis))}, value=value)"
         ),
         onnx=lambda x, pad, pad_from_left_axis: _onnx_pad(_any_widths(x, pad, pad_from_left_axis)),
     ),
-    copying(
+    ops.copying(
         "pad3d",
         _pad3d,
         _spatial_pads,
-        gradient_budget=SCATTERED_SUMS,
-        conventions=[
-            refused(
-                "data_format did not follow the rank",
-                "paddle<3",
-                lambda x, data_format: data_format is None and x.ndim != 4,
-            )
-        ],
-        paddle="F.pad(x, pad, mode=mode, value=value, data_format=data_format)",
+        gradient_budget=ops.SCATTERED_SUMS,
+        paddle="F.pad",
         torch=_torch_pad3d,
         onnx=_onnx_pad3d,
     ),
-]
+)

@@ -1,20 +1,12 @@
 """reshape, whose target may hold -1, 0 and tensors."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from opfarm_ops.arguments import Shape, Tensor, tensors_in
-from opfarm_ops.budgets import EXACT
-from opfarm_ops.declaration import Convention, Op, refused
-from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import ALL, INEXACT, Array
-from opfarm_ops.families.copy_samples import whole_range
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.shape_arguments import extent_forms, ints, is_plain, onnx_extents
-from opfarm_ops.samples import Sample, broad, core, invalid, smoke
-from opfarm_ops.shapes import LONG
-from opfarm_ops.vocabulary import DType
 
-_RESHAPES: tuple[tuple[Shape, Shape], ...] = (
+_RESHAPES: tuple[tuple[ops.Shape, ops.Shape], ...] = (
     ((2, 60), (12, 10)),
     ((5, 25), (5, -1, 5)),
     ((10, 2, 6), (10, 0, 3, -1)),
@@ -29,19 +21,19 @@ _RESHAPES: tuple[tuple[Shape, Shape], ...] = (
     ((0, 2), (2, 0)),
     ((0, 2, 3), (0, 6)),
     ((96,), (2, 1, 2, 2, 3, 2, 1, 2)),
-    ((LONG, 2), (2, -1)),
+    ((ops.LONG, 2), (2, -1)),
 )
 _BAD_TARGETS = ([-1, -1, 6], [-2, 12], [2, 3, 4, 0], [5, 5], [-1, 5])
 
 
-def _reshapes(dtype: DType) -> Iterator[Sample]:
+def _reshapes(dtype: DType) -> Samples:
     yield smoke(x=normal[3, 37], shape=[37, -1])
     yield from (core(x=normal[source], shape=[*target]) for source, target in _RESHAPES)
     for at, (source, target) in enumerate(_RESHAPES):
         tier = core if at == 2 else broad
         yield from (tier(x=normal[source], shape=form) for form in extent_forms(target))
         yield broad(x=normal[source].strided, shape=[*target])
-    yield from (core(x=values[6, 11], shape=[11, 6]) for values in whole_range(dtype))
+    yield from (core(x=values[6, 11], shape=[11, 6]) for values in ops.whole_range(dtype))
     yield from (invalid(x=normal[2, 3, 4], shape=target) for target in _BAD_TARGETS)
 
 
@@ -51,44 +43,30 @@ def _reshape(x: Array, shape: Any) -> Array:
     return x.reshape(extents)
 
 
-def _has_int64_extents(shape: Any) -> bool:
-    return any(tensor.dtype is DType.INT64 for _, tensor in tensors_in({"shape": shape}))
-
-
-def _torch_reshape(x: Tensor, shape: Any) -> str | None:
+def _torch_reshape(x: ops.Tensor, shape: Any) -> str | None:
     copies_an_extent = is_plain(shape) and 0 in shape and x.size
     return "torch.reshape(x, shape)" if is_plain(shape) and not copies_an_extent else None
 
 
-def _onnx_reshape(x: Tensor, shape: Any) -> str | None:
+def _onnx_reshape(x: ops.Tensor, shape: Any) -> str | None:
     extents = onnx_extents(shape)
     return extents and f"op.Reshape(x, {extents}, allowzero={int(not x.size)})"
 
 
-OPS = [
-    Op(
+OPS = ops.with_calls(
+    ops.Op(
         "reshape",
         _reshape,
         _reshapes,
-        dtypes=ALL,
-        budget=EXACT,
+        dtypes=ops.ALL,
+        budget=ops.EXACT,
         gradient={"x": lambda dy, x: dy.reshape(x.shape)},
-        gradient_budget=EXACT,
-        gradient_dtypes=INEXACT,
-        paddle="paddle.reshape(x, shape)",
+        gradient_budget=ops.EXACT,
+        gradient_dtypes=ops.INEXACT,
         legacy="paddle.reshape(x, shape)",
         lite="paddle.reshape(x, shape)",
         torch=_torch_reshape,
         onnx=_onnx_reshape,
         aliases=("reshape2",),
-        conventions=[
-            Convention(
-                "before Paddle 3, which Paddle-Lite follows, a 0 always copied the extent",
-                "paddle<3 paddle-lite",
-                lambda x: not x.size,
-                may_raise=True,
-            ),
-            refused("Paddle-Lite reads a shape tensor as int32", "paddle-lite", _has_int64_extents),
-        ],
     ),
-]
+)

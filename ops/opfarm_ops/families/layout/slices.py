@@ -1,16 +1,11 @@
 """Slices along named axes. Their bounds count and clamp as Python's do."""
 
 import itertools
-from collections.abc import Iterator
 from typing import Any
 
-from opfarm_ops.declaration import refused
-from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layout.family import INT32_MAX, copying
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import INT32_MAX, Array, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.shape_arguments import ints, onnx_ints
-from opfarm_ops.samples import Sample, broad, core, invalid, smoke
-from opfarm_ops.shapes import HIGH_RANK, SIZES
 
 # Along an axis of 7: inside, at and past each end, from the back, and empty.
 _BOUNDS = ((0, 7), (2, 3), (-3, -1), (-1, 7), (1, 100), (-100, 4), (3, INT32_MAX), (3, 3), (5, 2))
@@ -18,7 +13,7 @@ _BACKWARD_BOUNDS = ((6, 0), (-1, -8), (5, -6), (100, 2), (4, -100), (0, -8), (3,
 _FAR_BOUNDS = (-100, -8, -7, -1, 0, 6, 7, 100)
 
 
-def _slices() -> Iterator[Sample]:
+def _slices() -> Samples:
     yield smoke(x=normal[5, 37], axes=[0, 1], starts=[1, 2], ends=[4, -1])
     for at, (start, end) in enumerate(_BOUNDS):
         yield core(x=normal[7, 7, 7], axes=[at % 3], starts=[start], ends=[end])
@@ -26,15 +21,15 @@ def _slices() -> Iterator[Sample]:
     yield core(x=normal[4, 5, 6], axes=(-1, -2), starts=(1, 2), ends=(2, 3))
     yield core(x=normal[1], axes=[0], starts=[0], ends=[1])
     yield from (core(x=normal[0, 4], axes=[axis], starts=[0], ends=[2]) for axis in (0, 1))
-    for shape in HIGH_RANK[:2]:
+    for shape in ops.HIGH_RANK[:2]:
         yield core(x=normal[shape], axes=[0, 4], starts=[1, 0], ends=[2, 1])
         yield broad(x=normal[shape], axes=[3], starts=[1], ends=[2])
     for start, end in itertools.product(_FAR_BOUNDS[::2], _FAR_BOUNDS[1::2]):
         yield broad(x=normal[2, 7], axes=[1], starts=[start], ends=[end])
-    yield from (broad(x=normal[2, n + 3], axes=[1], starts=[1], ends=[n + 1]) for n in SIZES)
+    yield from (broad(x=normal[2, n + 3], axes=[1], starts=[1], ends=[n + 1]) for n in ops.SIZES)
 
 
-def _strided_slices() -> Iterator[Sample]:
+def _strided_slices() -> Samples:
     yield smoke(x=normal[5, 37], axes=[0, 1], starts=[1, 2], ends=[4, -1], strides=[1, 3])
     for bounds, steps in ((_BOUNDS, (2, 1, 3, 9)), (_BACKWARD_BOUNDS, (-1, -2, -3, -9))):
         for (at, (start, end)), step in itertools.product(enumerate(bounds), steps):
@@ -43,9 +38,9 @@ def _strided_slices() -> Iterator[Sample]:
     yield core(x=normal[4, 5, 6], axes=[2, 0], starts=[5, 0], ends=[0, 4], strides=[-2, 3])
     yield core(x=normal[4, 5, 6], axes=(-1, 1), starts=(1, 0), ends=(6, 5), strides=(2, 2))
     yield core(x=normal[0, 4], axes=[1], starts=[0], ends=[4], strides=[2])
-    for shape in HIGH_RANK[:2]:
+    for shape in ops.HIGH_RANK[:2]:
         yield core(x=normal[shape], axes=[0, 4], starts=[1, 0], ends=[-3, 2], strides=[-1, 2])
-    for n, step in zip(SIZES, itertools.cycle((2, -2))):
+    for n, step in zip(ops.SIZES, itertools.cycle((2, -2))):
         start, end = (0, 2 * n) if step > 0 else (-1, -2 * n - 1)
         yield broad(x=normal[2 * n], axes=[0], starts=[start], ends=[end], strides=[step])
     yield invalid(x=normal[4, 5], axes=[1], starts=[0], ends=[3], strides=[0])
@@ -78,25 +73,22 @@ def _onnx_slice(axes: Any, starts: Any, ends: Any, strides: Any = None) -> str:
     return f"op.Slice(x, {', '.join(map(onnx_ints, inputs))})"
 
 
-OPS = [
-    copying(
+OPS = ops.with_calls(
+    ops.copying(
         "slice",
         lambda x, axes, starts, ends: x[_key(x.ndim, axes, starts, ends)],
         _slices,
         tensor_attributes=("starts", "ends"),
-        paddle="paddle.slice(x, axes, starts, ends)",
         torch=_torch_slice,
         onnx=_onnx_slice,
     ),
-    copying(
+    ops.copying(
         "strided_slice",
         _strided_slice,
         _strided_slices,
         tensor_attributes=("starts", "ends", "strides"),
-        conventions=[refused("axes may not be negative", "paddle", lambda axes: min(axes) < 0)],
-        paddle="paddle.strided_slice(x, axes, starts, ends, strides)",
         torch=_torch_slice,
         onnx=_onnx_slice,
         kernels=("strided_slice", "strided_slice_raw"),
     ),
-]
+)

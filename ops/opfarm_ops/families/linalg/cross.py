@@ -1,23 +1,15 @@
 """The cross product."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Tensor
-from opfarm_ops.budgets import Budget
-from opfarm_ops.declaration import Op
-from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import COMMON_NUMBERS, FLOATS_AND_COMPLEX64, Array
-from opfarm_ops.families.conventions import NO_EMPTY_INPUT
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.linalg.products import operand_values
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
-from opfarm_ops.shapes import HIGH_RANK, LONG
-from opfarm_ops.vocabulary import DType
 
 
-def _cross_axis(x: Array | Tensor, axis: int) -> int:
+def _cross_axis(x: Array | ops.Tensor, axis: int) -> int:
     return x.shape.index(3) if axis == 9 else axis
 
 
@@ -27,8 +19,9 @@ def _cross(x: Array, y: Array, axis: int = 9) -> Any:
 
 def _cross_terms(x: Array, y: Array, axis: int) -> tuple[Array, Array]:
     axis = _cross_axis(x, axis)
-    if x.shape != y.shape or x.shape[axis] != 3:
-        raise ValueError("the operands need one shape, and three elements along the axis")
+    ops.require(
+        x.shape == y.shape and x.shape[axis] == 3, "one shape, and three elements on the axis"
+    )
     return np.roll(x, -1, axis) * np.roll(y, 1, axis), np.roll(x, 1, axis) * np.roll(y, -1, axis)
 
 
@@ -36,12 +29,12 @@ def _cross_sizes(x: Array, y: Array, axis: int) -> Any:
     return np.abs(_cross_terms(x, y, axis)).sum(axis=0)
 
 
-def _crosses(dtype: DType) -> Iterator[Sample]:
+def _crosses(dtype: DType) -> Samples:
     yield smoke(x=normal[37, 3], y=normal[37, 3], axis=1)
     yield from (
         core(x=normal[3, 3, 3], y=normal[3, 3, 3], axis=at) for at in (OMITTED, 0, 1, -1, -2)
     )
-    for shape in ((3,), (2, 3, 4), (0, 3), (3, 0), *HIGH_RANK, (3, 33), (LONG // 3 + 1, 3)):
+    for shape in ((3,), (2, 3, 4), (0, 3), (3, 0), *ops.HIGH_RANK, (3, 33), (ops.LONG // 3 + 1, 3)):
         yield (core if len(shape) < 4 and max(shape) < 5 else broad)(
             x=normal[shape], y=normal[shape]
         )
@@ -50,28 +43,25 @@ def _crosses(dtype: DType) -> Iterator[Sample]:
     yield from (invalid(x=normal[2, 4], y=normal[2, 4], axis=1), invalid(x=normal[2], y=normal[2]))
 
 
-OPS = [
-    Op(
+OPS = ops.with_calls(
+    ops.Op(
         "cross",
         _cross,
         _crosses,
-        dtypes=COMMON_NUMBERS,
-        budget=Budget(sums=True, magnitudes=_cross_sizes, terms=lambda: 2),
+        dtypes=ops.COMMON_NUMBERS,
+        budget=ops.Budget(sums=True, magnitudes=_cross_sizes, terms=lambda: 2),
         gradient={
             "x": lambda dy, y, axis: _cross(y.conj(), dy, axis),
             "y": lambda dy, x, axis: _cross(dy, x.conj(), axis),
         },
-        gradient_budget=Budget(
+        gradient_budget=ops.Budget(
             sums=True,
             magnitudes=lambda dy, x, y, axis, wrt: _cross_sizes(dy, y if wrt == "x" else x, axis),
             terms=lambda: 2,
         ),
-        gradient_dtypes=FLOATS_AND_COMPLEX64,
-        conventions=[NO_EMPTY_INPUT],
-        paddle="paddle.cross(x, y, axis=axis)",
+        gradient_dtypes=ops.FLOATS_AND_COMPLEX64,
         torch=lambda x, axis: (
             f"torch.linalg.cross(x, y, dim={_cross_axis(x, axis) if 3 in x.shape else 0})"
         ),
-        kernels=("cross",),
     ),
-]
+)

@@ -6,16 +6,13 @@ them. Their gradients are taken of the `squared` outputs, which have one value w
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape
-from opfarm_ops.binding import Formula
-from opfarm_ops.declaration import Claim, Op
-from opfarm_ops.domains import const, literal, normal
-from opfarm_ops.dtypes import Array
-from opfarm_ops.families.conventions import NO_EMPTY_INPUT
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, Samples, broad, const, core, invalid, normal, smoke
 from opfarm_ops.families.linalg.family import SCALES, amplification, normwise, squares
 from opfarm_ops.families.linalg.matrices import (
     LAPACK,
@@ -27,9 +24,8 @@ from opfarm_ops.families.linalg.matrices import (
     pivoting,
     spaced,
 )
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke, thorough
 
-_IDENTITY = literal([[1, 0, 0], [0, 1, 0], [0, 0, 1]])
+_IDENTITY = ops.literal([[1, 0, 0], [0, 1, 0], [0, 0, 1]])
 _DEGENERATE = (const(0)[3, 3], const(1)[4, 4], _IDENTITY, *(pivoting(by)[4, 4] for by in SCALES))
 
 
@@ -61,15 +57,15 @@ def _norm(x: Array) -> Any:
     return largest(np.linalg.svd(x, compute_uv=False)[..., None])
 
 
-def _orthonormal(name: str, columns: Array, x: Array) -> Claim:
+def _orthonormal(name: str, columns: Array, x: Array) -> ops.Claim:
     gram = adjoint(columns) @ columns
-    return Claim(f"{name} is orthonormal", gram, np.eye(gram.shape[-1]), _slack(x))
+    return ops.Claim(f"{name} is orthonormal", gram, np.eye(gram.shape[-1]), _slack(x))
 
 
-def _rectangles(attributes: Mapping[str, Sequence[Any]]) -> Iterator[Sample]:
-    rows = list(pairwise(attributes))
+def _rectangles(attributes: Mapping[str, Sequence[Any]]) -> Samples:
+    rows = list(ops.pairwise(attributes))
     turns = itertools.cycle(rows)
-    shape: Shape
+    shape: ops.Shape
     yield smoke(x=normal[2, 5, 3])
     for shape in ((5, 3), (2, 3, 5), (4, 4)):
         yield from (core(x=normal[shape], **row) for row in rows)
@@ -77,12 +73,12 @@ def _rectangles(attributes: Mapping[str, Sequence[Any]]) -> Iterator[Sample]:
         yield core(x=normal[shape], **next(turns))
     for shape in (*zip(ORDERS, ORDERS[::-1], strict=True), (33, 33), (67, 2, 3), (0, 3), (3, 0)):
         yield broad(x=normal[shape], **next(turns))
-    yield thorough(x=normal[259, 257])
+    yield ops.thorough(x=normal[259, 257])
     yield from (core(x=x, **next(turns)) for x in (*_DEGENERATE, normal[2, 4, 3].strided))
     yield invalid(x=normal[3])
 
 
-def _checked(forward: Iterator[Sample], shapes: Sequence[Shape]) -> Iterator[Sample]:
+def _checked(forward: Samples, shapes: Sequence[ops.Shape]) -> Samples:
     yield from (sample.forward_only for sample in forward)
     for at, shape in enumerate(shapes):
         yield (core if at else smoke)(x=spaced[shape], squared=True).gradient_only
@@ -97,7 +93,7 @@ def _squaring(factors: Any, squared: bool) -> list[Array]:
     return [each * each if squared else each for each in factors]
 
 
-def _spelling(call: str) -> Formula:
+def _spelling(call: str) -> ops.Formula:
     return lambda squared: f"[each * each for each in {call}]" if squared else call
 
 
@@ -110,14 +106,16 @@ def _qr(x: Array, mode: Any = "reduced", squared: bool = False) -> Any:
     return np.linalg.qr(x, mode) if mode == "r" else _squaring(np.linalg.qr(x, mode), squared)
 
 
-def _verify_qr(got: Any, x: Array, mode: str) -> Iterator[Claim]:
+def _verify_qr(got: Any, x: Array, mode: str) -> Iterator[ops.Claim]:
     r = got if mode == "r" else got[1]
-    yield Claim("R is upper triangular", r, np.triu(r))
+    yield ops.Claim("R is upper triangular", r, np.triu(r))
     if mode == "r":
-        yield Claim("R.H @ R == x.H @ x", adjoint(r) @ r, adjoint(x) @ x, _slack(x) * _norm(x) ** 2)
+        yield ops.Claim(
+            "R.H @ R == x.H @ x", adjoint(r) @ r, adjoint(x) @ x, _slack(x) * _norm(x) ** 2
+        )
     else:
         yield _orthonormal("Q", got[0], x)
-        yield Claim("Q @ R == x", got[0] @ r, x, _slack(x) * _norm(x))
+        yield ops.Claim("Q @ R == x", got[0] @ r, x, _slack(x) * _norm(x))
 
 
 def _qr_gradient(dy: list[Array], x: Array) -> Array:
@@ -135,12 +133,12 @@ def _svd(x: Array, full_matrices: bool = False, squared: bool = False) -> list[A
     return _squaring(np.linalg.svd(x, full_matrices), squared)
 
 
-def _verify_svd(got: list[Array], x: Array, out: list[Array]) -> Iterator[Claim]:
+def _verify_svd(got: list[Array], x: Array, out: list[Array]) -> Iterator[ops.Claim]:
     u, s, vh = got
     rank, error = s.shape[-1], _slack(x) * _norm(x)
-    yield Claim("S == the singular values", s, out[1], error[..., 0])
+    yield ops.Claim("S == the singular values", s, out[1], error[..., 0])
     yield from (_orthonormal("U", u, x), _orthonormal("V", adjoint(vh), x))
-    yield Claim("U @ S @ VH == x", u[..., :rank] @ _diagonal(s) @ vh[..., :rank, :], x, error)
+    yield ops.Claim("U @ S @ VH == x", u[..., :rank] @ _diagonal(s) @ vh[..., :rank, :], x, error)
 
 
 def _over_gaps(values: Array) -> Any:
@@ -153,8 +151,8 @@ def _svd_gradient(dy: list[Array], x: Array) -> Any:
     u, s, vh = np.linalg.svd(x, full_matrices=False)
     du, ds, dvh = _upstream(dy, (u, s, vh))
     left, right = u.mT @ du, vh @ dvh.mT
-    turns = (left - left.mT) * s[..., None, :] + s[..., None] * (right - right.mT)
-    inside = u @ (turns * _over_gaps(s * s) + _diagonal(ds)) @ vh
+    rotations = (left - left.mT) * s[..., None, :] + s[..., None] * (right - right.mT)
+    inside = u @ (rotations * _over_gaps(s * s) + _diagonal(ds)) @ vh
     inverse = _diagonal(1 / s)
     return inside + (du - u @ left) @ inverse @ vh + u @ inverse @ (dvh - right.mT @ vh)
 
@@ -164,14 +162,14 @@ def _eigh(x: Array, uplo: Any = "L", squared: bool = False) -> list[Array]:
     return _squaring(np.linalg.eigh(x + x.mT if squared else x, uplo), squared)
 
 
-def _verify_eigh(got: list[Array], x: Array, uplo: str, out: list[Array]) -> Iterator[Claim]:
+def _verify_eigh(got: list[Array], x: Array, uplo: str, out: list[Array]) -> Iterator[ops.Claim]:
     values, vectors = got
     x = _from_lower(x if uplo == "L" else adjoint(x))
     x = (x + adjoint(x)) / 2
     error = _slack(x) * _norm(x)
-    yield Claim("w == the eigenvalues", values, out[0], error[..., 0])
+    yield ops.Claim("w == the eigenvalues", values, out[0], error[..., 0])
     yield _orthonormal("V", vectors, x)
-    yield Claim("x @ V == V @ w", x @ vectors, vectors @ _diagonal(values), error)
+    yield ops.Claim("x @ V == V @ w", x @ vectors, vectors @ _diagonal(values), error)
 
 
 def _eigh_gradient(dy: list[Array], x: Array) -> Any:
@@ -181,14 +179,14 @@ def _eigh_gradient(dy: list[Array], x: Array) -> Any:
     return half + half.mT
 
 
-def _eighs() -> Iterator[Sample]:
+def _eighs() -> Samples:
     """`normal` is not Hermitian, which shows whether the right triangle is read."""
     yield from squares(indefinite, {"uplo": [OMITTED, "U"]})
     yield from (core(x=normal[2, 5, 5], uplo=uplo) for uplo in (OMITTED, "L", "U"))
     yield from (core(x=x) for x in _DEGENERATE)
 
 
-def _eigh_spelling(module: str) -> Formula:
+def _eigh_spelling(module: str) -> ops.Formula:
     def spelling(squared: bool) -> str:
         operand = f"x + {module}.moveaxis(x, -1, -2)" if squared else "x"
         return str(_spelling(f"{module}.linalg.eigh({operand}, UPLO=uplo)")(squared))
@@ -198,70 +196,58 @@ def _eigh_spelling(module: str) -> Formula:
 
 _GRADIENT = normwise(lambda x, grad: 8 * amplification(x) * np.maximum(largest(grad), 1))
 
-OPS = [
-    Op(
+_decomposition = partial(ops.Op, dtypes=LAPACK, gradient_budget=_GRADIENT)
+OPS = ops.with_calls(
+    _decomposition(
         "cholesky",
         _cholesky,
         lambda: [
             *squares(definite, {"upper": [OMITTED, True]}),
             *(core(x=definite(scale)[3, 3]) for scale in SCALES),
-            invalid(x=literal([[1, 2], [2, 1]])),
-            invalid(x=literal([[[1]], [[-1]]])),
+            invalid(x=ops.literal([[1, 2], [2, 1]])),
+            invalid(x=ops.literal([[[1]], [[-1]]])),
         ],
-        dtypes=LAPACK,
         budget=normwise(lambda x, out: amplification(x) * largest(out) * (out != 0)),
         gradient={"x": _cholesky_gradient},
         gradient_budget=normwise(
             lambda dy, x, out: 4 * amplification(x) * largest(dy) / largest(out)
         ),
-        conventions=[NO_EMPTY_INPUT],
-        paddle="paddle.linalg.cholesky(x, upper=upper)",
-        torch="torch.linalg.cholesky(x, upper=upper)",
-        kernels=("cholesky",),
     ),
-    Op(
+    _decomposition(
         "qr",
         _qr,
         lambda: _checked(_rectangles({"mode": [OMITTED, "complete", "r"]}), _ANY),
-        dtypes=LAPACK,
         verify=_verify_qr,
         gradient={"x": _qr_gradient},
         gradient_budget=normwise(
             lambda x, grad: 8 * amplification(x[..., : x.shape[-2]]) * np.maximum(largest(grad), 1)
         ),
-        conventions=[NO_EMPTY_INPUT],
         paddle=_spelling("paddle.linalg.qr(x, mode=mode)"),
         torch=lambda mode, squared: (
             "torch.linalg.qr(x, 'r')[1]"
             if mode == "r"
             else _spelling("torch.linalg.qr(x, mode)")(squared)
         ),
-        kernels=("qr",),
     ),
-    Op(
+    _decomposition(
         "svd",
         _svd,
         lambda: _checked(_rectangles({"full_matrices": [OMITTED, True]}), _ANY),
-        dtypes=LAPACK,
         verify=_verify_svd,
         gradient={"x": _svd_gradient},
-        gradient_budget=_GRADIENT,
-        conventions=[NO_EMPTY_INPUT],
         paddle=_spelling("paddle.linalg.svd(x, full_matrices=full_matrices)"),
         torch=_spelling("torch.linalg.svd(x, full_matrices)"),
-        kernels=("svd",),
     ),
-    Op(
+    _decomposition(
         "eigh",
         _eigh,
         lambda: _checked(_eighs(), _SQUARE),
-        dtypes=LAPACK,
         verify=_verify_eigh,
         gradient={"x": _eigh_gradient},
-        gradient_budget=_GRADIENT,
-        conventions=[NO_EMPTY_INPUT],
         paddle=_eigh_spelling("paddle"),
         torch=_eigh_spelling("torch"),
-        kernels=("eigh",),
     ),
-]
+    paddle="paddle.linalg",
+    torch="torch.linalg",
+    torch_keywords=True,
+)

@@ -1,21 +1,18 @@
 """The fully connected layers: linear and bilinear."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from opfarm_ops.budgets import SUMS
-from opfarm_ops.declaration import Op, require
-from opfarm_ops.domains import TIES, integers, nonzero, normal, planted, positive
-from opfarm_ops.dtypes import Array
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import layer_ops
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
-from opfarm_ops.shapes import LENGTHS
 
 
 def _linear(x: Array, weight: Array, bias: Array | None = None) -> Array:
-    require(weight.ndim == 2 and (bias is None or bias.shape == weight.shape[1:]), "the weights")
+    ops.require(
+        weight.ndim == 2 and (bias is None or bias.shape == weight.shape[1:]), "the weights"
+    )
     return np.asarray(x @ weight + (0 if bias is None else bias))
 
 
@@ -24,7 +21,7 @@ def _over_rows(x: Array, dy: Array) -> Array:
     return np.tensordot(x, dy, (rows, rows))
 
 
-def _linear_samples() -> Iterator[Sample]:
+def _linear_samples() -> Samples:
     yield smoke(x=normal[5, 19], weight=normal[19, 7], bias=normal[7])
     for rows in ((), (1,), (2, 3), (2, 1, 3), (0,), (2, 0)):
         for bias in (normal[5], OMITTED):
@@ -32,27 +29,31 @@ def _linear_samples() -> Iterator[Sample]:
     yield core(x=normal[2, 0], weight=normal[0, 3], bias=normal[3])
     yield core(x=normal[2, 3], weight=normal[3, 0], bias=normal[0])
     yield core(x=normal[4, 4].strided, weight=normal[4, 4].strided, bias=normal[4].strided)
-    yield core(x=TIES[6, 9], weight=integers(-1, 1)[9, 4], bias=integers(0, 0)[4])
-    for at, rows_count in enumerate(LENGTHS[:-1]):
-        inner, columns = LENGTHS[(at + 7) % 21], LENGTHS[(at + 13) % 21]
+    yield core(x=ops.TIES[6, 9], weight=ops.integers(-1, 1)[9, 4], bias=ops.integers(0, 0)[4])
+    for at, rows_count in enumerate(ops.LENGTHS[:-1]):
+        inner, columns = ops.LENGTHS[(at + 7) % 21], ops.LENGTHS[(at + 13) % 21]
         yield broad(
             x=normal[rows_count, inner], weight=normal[inner, columns], bias=normal[columns]
         )
-    yield broad(x=positive[2, 5000], weight=positive[5000, 3], bias=normal[3])
-    yield broad(x=positive[22_000, 3], weight=positive[3, 3], bias=normal[3])
+    yield broad(x=ops.positive[2, 5000], weight=ops.positive[5000, 3], bias=normal[3])
+    yield broad(x=ops.positive[22_000, 3], weight=ops.positive[3, 3], bias=normal[3])
     for number in (math.nan, math.inf):
-        yield broad(x=planted(normal, number, -1)[3, 17], weight=nonzero[17, 5], bias=normal[5])
-        yield broad(x=integers(0, 1)[3, 17], weight=planted(normal, number, 0)[17, 5])
+        yield broad(
+            x=ops.planted(normal, number, -1)[3, 17], weight=ops.nonzero[17, 5], bias=normal[5]
+        )
+        yield broad(x=ops.integers(0, 1)[3, 17], weight=ops.planted(normal, number, 0)[17, 5])
     yield invalid(x=normal[2, 3], weight=normal[4, 5])
 
 
 def _bilinear(x1: Array, x2: Array, weight: Array, bias: Array | None = None) -> Array:
-    require(len(x1) == len(x2) and weight.shape[1:] == (x1.shape[1], x2.shape[1]), "the weights")
+    ops.require(
+        len(x1) == len(x2) and weight.shape[1:] == (x1.shape[1], x2.shape[1]), "the weights"
+    )
     out = np.einsum("bi,oij,bj->bo", x1, weight, x2)
     return np.asarray(out + (0 if bias is None else bias.reshape(1, len(weight))))
 
 
-def _bilinear_samples() -> Iterator[Sample]:
+def _bilinear_samples() -> Samples:
     sizes = ((3, 4, 5, 6), (1, 1, 1, 1), (4, 4, 4, 4), (17, 9, 33, 2), (2, 16, 1, 17), (0, 2, 3, 4))
     for at, (batch, left, right, out) in enumerate(sizes):
         tensors = {
@@ -63,21 +64,20 @@ def _bilinear_samples() -> Iterator[Sample]:
         yield (core if at else smoke)(**tensors, bias=normal[1, out])
         yield core(**tensors)
     yield core(x1=normal[3, 4].strided, x2=normal[3, 2].strided, weight=normal[5, 4, 2].strided)
-    yield broad(x1=positive[2, 70], x2=positive[2, 70], weight=positive[2, 70, 70])
+    yield broad(x1=ops.positive[2, 70], x2=ops.positive[2, 70], weight=ops.positive[2, 70, 70])
 
 
 OPS = layer_ops(
-    Op(
+    ops.Op(
         "linear",
         _linear,
         _linear_samples,
-        budget=SUMS,
+        budget=ops.SUMS,
         gradient={
             "x": lambda dy, weight: dy @ weight.T,
             "weight": _over_rows,
             "bias": lambda dy: dy.sum(tuple(range(dy.ndim - 1))),
         },
-        paddle="F.linear(x, weight, bias=bias)",
         torch="F.linear(x, weight.T, bias)",
         onnx=lambda x, bias: (
             "op.Gemm(x, weight, bias)"
@@ -86,18 +86,17 @@ OPS = layer_ops(
         ),
         kernels=("linear", "linear_v2", "matmul", "add"),
     ),
-    Op(
+    ops.Op(
         "bilinear",
         _bilinear,
         _bilinear_samples,
-        budget=SUMS,
+        budget=ops.SUMS,
         gradient={
             "x1": lambda dy, weight, x2: np.einsum("bo,oij,bj->bi", dy, weight, x2),
             "x2": lambda dy, weight, x1: np.einsum("bo,oij,bi->bj", dy, weight, x1),
             "weight": lambda dy, x1, x2: np.einsum("bo,bi,bj->oij", dy, x1, x2),
             "bias": lambda dy: dy.sum(0, keepdims=True),
         },
-        paddle="F.bilinear(x1, x2, weight, bias=bias)",
         torch=lambda bias: f"F.bilinear(x1, x2, weight, {'bias[0]' if bias else None})",
         aliases=("bilinear_tensor_product",),
     ),

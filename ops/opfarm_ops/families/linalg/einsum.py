@@ -1,21 +1,13 @@
 """Einstein summation."""
 
-from collections.abc import Iterator
 from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Tensor, Values
-from opfarm_ops.budgets import SUMS
-from opfarm_ops.declaration import Convention, Op, refused
-from opfarm_ops.domains import normal, uniform
-from opfarm_ops.dtypes import COMMON_NUMBERS, FLOATS_AND_COMPLEX64, INEXACT, Array
-from opfarm_ops.families.conventions import NO_EMPTY_INPUT, only_for
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.linalg.products import operand_values
-from opfarm_ops.gradients import unbroadcast
-from opfarm_ops.samples import Sample, broad, core, invalid, smoke
-from opfarm_ops.vocabulary import DType
 
 _EXTENTS = {"i": 2, "j": 5, "k": 4, "l": 3, "b": 3, "h": 2}
 _BY_KIND = (
@@ -27,7 +19,7 @@ _BY_KIND = (
     "...ij,...jk->...ik ...j,j i...j,j...->...i ...,...",
     "ij,jk,kl->il bi,ijk,bk->bj i,i,i->i ij,jk,ki i,j,k,l->lkji",
 )
-_BROADCASTS: tuple[tuple[str, Shape, Shape], ...] = (
+_BROADCASTS: tuple[tuple[str, ops.Shape, ops.Shape], ...] = (
     ("...ij,...jk->...ik", (2, 1, 2, 5), (3, 5, 4)),
     ("...ij,...jk->...ik", (2, 5), (2, 3, 5, 4)),
     ("...i,...i->...", (1, 4), (3, 4)),
@@ -37,7 +29,7 @@ _BROADCASTS: tuple[tuple[str, Shape, Shape], ...] = (
 )
 
 
-def _operands(equation: str, *fillings: Values, **extents: int) -> list[Tensor]:
+def _operands(equation: str, *fillings: ops.Values, **extents: int) -> list[ops.Tensor]:
     extents = _EXTENTS | extents
     terms = equation.split("->")[0].replace("...", "hb").split(",")
     fillings = fillings or (normal,) * len(terms)
@@ -47,11 +39,11 @@ def _operands(equation: str, *fillings: Values, **extents: int) -> list[Tensor]:
     ]
 
 
-def _samples(dtype: DType) -> Iterator[Sample]:
-    def call(equation: str, *fillings: Values, **extents: int) -> dict[str, Any]:
+def _samples(dtype: DType) -> Samples:
+    def call(equation: str, *fillings: ops.Values, **extents: int) -> dict[str, Any]:
         return {"equation": equation, "operands": _operands(equation, *fillings, **extents)}
 
-    plain, steady = "ij,jk->ik", uniform(0.5, 1)
+    plain, steady = "ij,jk->ik", ops.uniform(0.5, 1)
     yield smoke(**call(plain, j=37))
     for at, equation in enumerate(" ".join(_BY_KIND).split()):
         yield (broad if at % 3 else core)(**call(equation))
@@ -95,42 +87,22 @@ def _gradient(dy: Array, equation: str, operands: list[Array]) -> list[Array]:
         gradient = np.zeros(x.shape, full.dtype)
         # Where a label repeats, this view is the diagonal.
         view = np.einsum(f"{term}->{once}", gradient) if term else gradient
-        view[...] = unbroadcast(np.asarray(full), view.shape)
+        view[...] = ops.unbroadcast(np.asarray(full), view.shape)
         gradients.append(gradient)
     return gradients
 
 
-OPS = [
-    Op(
+OPS = ops.with_calls(
+    ops.Op(
         "einsum",
         lambda equation, operands: np.einsum(equation, *operands),
         _samples,
-        dtypes=COMMON_NUMBERS,
-        budget=SUMS,
+        dtypes=ops.COMMON_NUMBERS,
+        budget=ops.SUMS,
         gradient={"operands": _gradient},
-        gradient_dtypes=FLOATS_AND_COMPLEX64,
-        conventions=[
-            NO_EMPTY_INPUT,
-            Convention(
-                "only an ellipsis could broadcast",
-                on="paddle<3",
-                when=lambda equation, operands: (
-                    "..." not in equation and any(1 in x.shape for x in operands)
-                ),
-                may_raise=True,
-            ),
-            only_for((DType.INT64, *INEXACT), on="torch"),
-            refused(
-                "an ellipsis has one rank in all operands",
-                "onnxruntime",
-                lambda equation, operands: (
-                    equation.startswith("...ij,") and operands[0].ndim != operands[1].ndim
-                ),
-            ),
-        ],
+        gradient_dtypes=ops.FLOATS_AND_COMPLEX64,
         paddle="paddle.einsum(equation, *operands)",
         torch="torch.einsum(equation, *operands)",
         onnx="op.Einsum(*operands, equation=equation)",
-        kernels=("einsum",),
-    )
-]
+    ),
+)

@@ -1,34 +1,28 @@
 """The cases and the budget of ops that factorise a matrix."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from opfarm_ops.arguments import Shape, Values
-from opfarm_ops.binding import Formula
-from opfarm_ops.budgets import Budget
-from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import Array
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.linalg.matrices import ORDERS, condition
-from opfarm_ops.samples import Sample, broad, core, invalid, pairwise, smoke, thorough
 
 # No square of these leaves float32's range, but a threshold that is absolute shows.
 SCALES = (2.0**-30, 2.0**30)
 
 
-def squares(
-    filling: Values, attributes: Mapping[str, Sequence[Any]] | None = None
-) -> Iterator[Sample]:
-    rows = list(pairwise(attributes or {}))
+def squares(filling: ops.Values, attributes: Mapping[str, Sequence[Any]] | None = None) -> Samples:
+    rows = list(ops.pairwise(attributes or {}))
     yield smoke(x=filling[2, 5, 5], **rows[0])
     yield from (core(x=filling[3, 4, 4], **row) for row in rows)
     turns = itertools.cycle(rows)
-    shape: Shape
+    shape: ops.Shape
     for shape in ((3, 3), (1, 1), (2, 1, 1), (2, 1, 3, 2, 2), (0, 3, 3), (0, 0)):
         yield core(x=filling[shape], **next(turns))
     for shape in (*((n, n) for n in ORDERS), (1, 3, 3), (67, 2, 2), (2, 0, 0), (2, 17, 17)):
         yield broad(x=filling[shape], **next(turns))
-    yield thorough(x=filling[257, 257], **next(turns))
+    yield ops.thorough(x=filling[257, 257], **next(turns))
     yield from (core(x=filling[shape].strided, **next(turns)) for shape in ((4, 4), (2, 3, 3)))
     yield from (invalid(x=normal[shape], **rows[0]) for shape in ((3, 4), (3,)))
 
@@ -38,5 +32,5 @@ def amplification(x: Array) -> Any:
     return (4 + max(x.shape[-2:])) * condition(x)
 
 
-def normwise(scale: Formula) -> Budget:
-    return Budget(scale=scale, reason="a factorisation's error is bounded for the whole matrix")
+def normwise(scale: ops.Formula) -> ops.Budget:
+    return ops.Budget(scale=scale, reason="a factorisation's error is bounded for the whole matrix")

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import values
-from opfarm_ops.dtypes import COMPLEX, WIDE_FLOATS, Array
-from opfarm_ops.rng import Draw
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array
 
-LAPACK = (*WIDE_FLOATS, *COMPLEX)
+LAPACK = (*ops.WIDE_FLOATS, *ops.COMPLEX)
 # Just under, at and over the sizes at which factorisations change to a blocked method.
 ORDERS = (1, 2, 3, 4, 8, 15, 16, 17, 33, 65)
 
@@ -29,13 +28,13 @@ def condition(x: Array) -> Any:
     return largest(s) * largest(np.where(s > 1e-12 * largest(s), 1 / s, 0))
 
 
-def _on_a_diagonal(draw: Draw, diagonal: Array) -> Array:
+def _on_a_diagonal(draw: ops.Draw, diagonal: Array) -> Array:
     """Beside the diagonal lies noise whose norm stays below a half."""
     rows, columns = draw.shape[-2:]
     spread = 0.2 / sqrt(max(rows, columns))
     on_it = np.resize(np.eye(rows, columns, dtype=bool), draw.size)
     matrices = np.where(on_it, diagonal, draw.between(-spread, spread))
-    if draw.dtype in COMPLEX:
+    if draw.dtype in ops.COMPLEX:
         matrices = matrices + 1j * draw.between(-spread, spread)
     return np.asarray(matrices.reshape(draw.shape))
 
@@ -44,32 +43,32 @@ def _mirrored(matrices: Array) -> Array:
     return np.asarray((matrices + adjoint(matrices)) / 2)
 
 
-@values(None, whole=True)
-def dominant(draw: Draw, scale: float = 1) -> Array:
+@ops.values(None, whole=True)
+def dominant(draw: ops.Draw, scale: float = 1) -> Array:
     """Well conditioned, as is either of its triangles."""
     return scale * _on_a_diagonal(draw, draw.between(1, 2) * draw.signs())
 
 
-@values(None, whole=True)
-def pivoting(draw: Draw, scale: float = 1) -> Array:
+@ops.values(None, whole=True)
+def pivoting(draw: ops.Draw, scale: float = 1) -> Array:
     """Well conditioned, but elimination has to exchange its rows."""
     return np.asarray(dominant.generate(draw, scale)[..., draw.order(draw.shape[-2]), :])
 
 
-@values(None, whole=True)
-def definite(draw: Draw, scale: float = 1) -> Array:
+@ops.values(None, whole=True)
+def definite(draw: ops.Draw, scale: float = 1) -> Array:
     """Hermitian and positive definite."""
     return scale * _mirrored(_on_a_diagonal(draw, draw.between(1, 2)))
 
 
-@values(whole=True)
-def indefinite(draw: Draw) -> Array:
+@ops.values(whole=True)
+def indefinite(draw: ops.Draw) -> Array:
     """Hermitian and well conditioned, with eigenvalues of both signs."""
     return _mirrored(dominant.generate(draw))
 
 
-@values(whole=True)
-def spaced(draw: Draw) -> Array:
+@ops.values(whole=True)
+def spaced(draw: ops.Draw) -> Array:
     """No two singular values or eigenvalues are close, so their vectors have gradients."""
     heights = np.resize(1.0 + draw.order(min(draw.shape[-2:])), draw.shape[-1])
     return _on_a_diagonal(draw, np.resize(heights, draw.size) * draw.signs())

@@ -4,24 +4,16 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import inf, nan
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Tensor, Values
-from opfarm_ops.binding import Formula
-from opfarm_ops.budgets import SUMS, Budget
-from opfarm_ops.declaration import Convention, Op, OpFields
-from opfarm_ops.domains import TIES, const, normal, planted, positive, uniform, wide
-from opfarm_ops.dtypes import COMMON_NUMBERS, FLOATS, FLOATS_AND_COMPLEX64, LIMITS, Array
-from opfarm_ops.families.conventions import NO_EMPTY_INPUT
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.linalg.matrices import adjoint
-from opfarm_ops.families.reductions.domains import neighbours, past_floats
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke, thorough
-from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG
-from opfarm_ops.vocabulary import DType
+from opfarm_ops.families.slice_domains import neighbours, past_floats
 
-Pair = tuple[Shape, Shape]
+Pair = tuple[ops.Shape, ops.Shape]
 # The shapes of two operands whose product has `m` rows, `k` terms in each sum, and `n` columns.
 Layout = Callable[[int, int, int], Pair]
 
@@ -36,20 +28,25 @@ _TILES = (
 )
 
 
-def operand_values(dtype: DType) -> Iterator[tuple[Values, Values]]:
-    yield from ((TIES, TIES), (const(0), normal))
-    if dtype in LIMITS:
-        yield from ((planted(normal, number, 1), TIES) for number in past_floats(dtype))
+def operand_values(dtype: DType) -> Iterator[tuple[ops.Values, ops.Values]]:
+    yield from ((ops.TIES, ops.TIES), (ops.const(0), normal))
+    if dtype in ops.LIMITS:
+        yield from ((ops.planted(normal, number, 1), ops.TIES) for number in past_floats(dtype))
         return
     # A narrower multiplier, such as TF32, drops the last bits of these.
-    yield from ((neighbours, positive), (wide(0.25), wide(0.25)))
-    if dtype in FLOATS:
+    yield from ((neighbours, ops.positive), (ops.wide(0.25), ops.wide(0.25)))
+    if dtype in ops.FLOATS:
         for number in (nan, inf):
-            yield from ((planted(normal, number, 1), TIES), (TIES, planted(normal, number, -1)))
+            yield from (
+                (ops.planted(normal, number, 1), ops.TIES),
+                (ops.TIES, ops.planted(normal, number, -1)),
+            )
 
 
-def _products(layout: Layout, dtype: DType, sums: bool) -> Iterator[Sample]:
-    def sized(m: int, k: int, n: int, x: Values = normal, y: Values = normal) -> dict[str, Tensor]:
+def _products(layout: Layout, dtype: DType, sums: bool) -> Samples:
+    def sized(
+        m: int, k: int, n: int, x: ops.Values = normal, y: ops.Values = normal
+    ) -> dict[str, ops.Tensor]:
         shapes = layout(m, k, n)
         return {"x": x[shapes[0]], "y": y[shapes[1]]}
 
@@ -57,45 +54,44 @@ def _products(layout: Layout, dtype: DType, sums: bool) -> Iterator[Sample]:
     yield from (core(**sized(*sizes)) for sizes in ((1, 1, 1), (4, 4, 4), (2, 0, 3), (0, 4, 3)))
     yield from (broad(**sized(*sizes)) for sizes in (*_TILES, (2, 4, 0), (5, 0, 7), (16, 0, 16)))
     yield broad(**sized(257, 3, 259))
-    yield thorough(**sized(257, 129, 255))
+    yield ops.thorough(**sized(257, 129, 255))
     for at, (x, y) in enumerate(operand_values(dtype)):
         yield (core if at % 2 else broad)(**sized(5, 19, 17, x, y))
     for names in ("x", "y", "xy"):
         yield core(**{k: v.strided if k in names else v for k, v in sized(5, 7, 3).items()})
-    steady = uniform(0.5, 1)
+    steady = ops.uniform(0.5, 1)
     # Each of the three sizes is the length of a sum in the product or in one of its gradients.
     for sizes in ((2, 5000, 2), (5000, 2, 2), (2, 2, 5000)):
         yield broad(**sized(*sizes, steady, steady))
     if sums:
-        yield from (broad(**sized(2, k, 3)) for k in LENGTHS[3::2])
-        yield broad(**sized(1, LONG, 1)).forward_only
+        yield from (broad(**sized(2, k, 3)) for k in ops.LENGTHS[3::2])
+        yield broad(**sized(1, ops.LONG, 1)).forward_only
         yield invalid(x=sized(2, 3, 2)["x"], y=sized(2, 4, 2)["y"])
 
 
 def product(
     name: str,
-    reference: Formula,
+    reference: ops.Formula,
     layout: Layout,
     *,
     sums: bool = True,
     shapes: Sequence[Pair] = (),
-    extra: Callable[[], Iterable[Sample]] = tuple,
-    **more: Unpack[OpFields],
-) -> Op:
+    extra: Callable[[], Iterable[ops.Sample]] = tuple,
+    **more: Any,
+) -> ops.Op:
     """An op that is linear in `x` and in `y`. `shapes` are those that `layout` does not give."""
 
-    def samples(dtype: DType) -> Iterator[Sample]:
+    def samples(dtype: DType) -> Samples:
         yield from _products(layout, dtype, sums)
         yield from (core(x=normal[x], y=normal[y]) for x, y in shapes)
         yield from extra()
 
-    usual: OpFields = {
-        "dtypes": COMMON_NUMBERS,
-        "budget": SUMS,
-        "conventions": [NO_EMPTY_INPUT],
-        "gradient_dtypes": FLOATS_AND_COMPLEX64,
+    usual: dict[str, Any] = {
+        "dtypes": ops.COMMON_NUMBERS,
+        "gradient": {"x": _matmul_dx, "y": _matmul_dy},
+        "gradient_dtypes": ops.FLOATS_AND_COMPLEX64,
     }
-    return Op(name, reference, samples, **(usual | more))
+    return ops.Op(name, reference, samples, budget=ops.SUMS, **(usual | more))
 
 
 def _flipped(x: Array, flip: bool) -> Array:
@@ -122,12 +118,9 @@ def _matmul_dy(
     return _matmul_dx(_flipped(dy, min(x.ndim, y.ndim) > 1), y, x, not transpose_y, not transpose_x)
 
 
-_MATMUL_GRADIENT = {"x": _matmul_dx, "y": _matmul_dy}
-
-
 def _batches() -> Iterator[Pair]:
     """Every way in which up to two batch axes are present, of size 1 or absent, then a few more."""
-    forms: list[Shape] = [(), (3,), (1,), (2, 3), (2, 1), (1, 3), (1, 1)]
+    forms: list[ops.Shape] = [(), (3,), (1,), (2, 3), (2, 1), (1, 3), (1, 1)]
     yield from itertools.product(forms, forms)
     for pair in (
         ((2, 1, 3), (2, 1)),
@@ -139,8 +132,8 @@ def _batches() -> Iterator[Pair]:
         yield from (pair, pair[::-1])
 
 
-def _matmuls() -> Iterator[Sample]:
-    def call(x: Shape, y: Shape, flip_x: bool, flip_y: bool) -> dict[str, Any]:
+def _matmuls() -> Samples:
+    def call(x: ops.Shape, y: ops.Shape, flip_x: bool, flip_y: bool) -> dict[str, Any]:
         x, y = ((*s[:-2], *s[:-3:-1]) if flip else s for s, flip in ((x, flip_x), (y, flip_y)))
         flags = {"transpose_x": flip_x or OMITTED, "transpose_y": flip_y or OMITTED}
         return {"x": normal[x], "y": normal[y], **flags}
@@ -148,7 +141,7 @@ def _matmuls() -> Iterator[Sample]:
     flips = list(itertools.product((False, True), repeat=2))
     for at, (x, y) in enumerate(_batches()):
         for turn, flip in enumerate(flips):
-            tier = broad if turn in (0, 1 + at % 3) else thorough
+            tier = broad if turn in (0, 1 + at % 3) else ops.thorough
             yield tier(**call((*x, 2, 5), (*y, 5, 4), *flip))
     vectors = (((5,), (5,)), ((5,), (2, 5, 4)), ((2, 3, 5), (5,)), ((5,), (5, 4)), ((3, 5), (5,)))
     narrow = (
@@ -169,8 +162,8 @@ def _matmuls() -> Iterator[Sample]:
     yield invalid(x=normal[2, 3, 4], y=normal[3, 4, 5])
 
 
-def _spelled(call: str, flipped: Callable[[str, Tensor], str]) -> Formula:
-    def spelling(x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) -> str:
+def _with_transposes(call: str, flipped: Callable[[str, ops.Tensor], str]) -> ops.Formula:
+    def spelling(x: ops.Tensor, y: ops.Tensor, transpose_x: bool, transpose_y: bool) -> str:
         operands = (("x", x, transpose_x), ("y", y, transpose_y))
         names = (flipped(name, t) if flip and t.ndim > 1 else name for name, t, flip in operands)
         return f"{call}({', '.join(names)})"
@@ -178,7 +171,7 @@ def _spelled(call: str, flipped: Callable[[str, Tensor], str]) -> Formula:
     return spelling
 
 
-def _onnx_flipped(name: str, x: Tensor) -> str:
+def _onnx_flipped(name: str, x: ops.Tensor) -> str:
     return f"op.Transpose({name}, perm={[*range(x.ndim - 2), x.ndim - 1, x.ndim - 2]})"
 
 
@@ -186,13 +179,13 @@ def _addmm(x: Array, y: Array, bias: Array, beta: float = 1.0, alpha: float = 1.
     return alpha * (x @ y) + beta * np.broadcast_to(bias, (len(x), y.shape[1]))
 
 
-def _addmms(dtype: DType) -> Iterator[Sample]:
+def _addmms(dtype: DType) -> Samples:
     for sample in _products(lambda m, k, n: ((m, k), (k, n)), dtype, sums=True):
         x, y = sample.arguments.values()
         yield replace(sample, arguments={"x": x, "y": y, "bias": normal[x.shape[0], y.shape[1]]})
     biases = [normal[shape] for shape in ((4, 4), (4,), (4, 1), (1, 4), (1, 1), (1,))]
     options = {"bias": biases, "beta": [OMITTED, -0.75, 0.0], "alpha": [OMITTED, 2.5, 0.0]}
-    for at, row in enumerate(pairwise(options)):
+    for at, row in enumerate(ops.pairwise(options)):
         yield (broad if at % 2 else core)(x=normal[4, 5], y=normal[5, 4], **row)
     yield core(x=normal[3, 5], y=normal[5, 4], bias=normal[3, 4].strided)
     yield core(x=normal[3, 5], y=normal[5, 4], bias=normal[3, 4], beta=0.1, alpha=1 / 3)
@@ -205,7 +198,7 @@ def _interleaved(dy: Array, x: Array, y: Array) -> tuple[Array, Array, Array]:
     rank = max(x.ndim, y.ndim)
     left, right = ((1,) * (rank - each.ndim) + each.shape for each in (x, y))
 
-    def woven(first: Shape, second: Shape) -> Shape:
+    def woven(first: ops.Shape, second: ops.Shape) -> ops.Shape:
         return tuple(itertools.chain(*zip(first, second, strict=True)))
 
     ones = (1,) * rank
@@ -223,21 +216,18 @@ def _kron_gradient(dy: Array, x: Array, y: Array, wrt: str) -> Any:
 
 
 def _dot(x: Array, y: Array) -> Any:
-    if x.shape != y.shape:
-        raise ValueError("the shapes differ")
+    ops.require(x.shape == y.shape, "equal shapes")
     return (x * y).sum(axis=-1, dtype=x.dtype)
 
 
-OPS = [
+OPS = ops.with_calls(
     product(
         "matmul",
         _matmul,
         lambda m, k, n: ((m, k), (k, n)),
         extra=_matmuls,
-        gradient=_MATMUL_GRADIENT,
-        paddle="paddle.matmul(x, y, transpose_x=transpose_x, transpose_y=transpose_y)",
-        torch=_spelled("torch.matmul", lambda name, _: f"{name}.mT"),
-        onnx=_spelled("op.MatMul", _onnx_flipped),
+        torch=_with_transposes("torch.matmul", lambda name, _: f"{name}.mT"),
+        onnx=_with_transposes("op.MatMul", _onnx_flipped),
         aliases=("matmul_v2", "matmulv2", "mm"),
         kernels=("matmul", "legacy_matmul"),
     ),
@@ -247,22 +237,14 @@ OPS = [
         lambda m, k, n: ((2, m, k), (2, k, n)),
         shapes=[((batch, 2, 5), (batch, 5, 4)) for batch in (1, 0, 33)],
         extra=lambda: [invalid(x=normal[2, 3, 4], y=normal[3, 4, 5])],
-        gradient=_MATMUL_GRADIENT,
-        paddle="paddle.bmm(x, y)",
-        torch="torch.bmm(x, y)",
         onnx="op.MatMul(x, y)",
-        kernels=("bmm",),
     ),
     product(
         "mv",
         lambda x, y: x @ y,
         lambda m, k, n: ((m, k), (k,)),
-        dtypes=FLOATS,
-        gradient=_MATMUL_GRADIENT,
-        paddle="paddle.mv(x, y)",
-        torch="torch.mv(x, y)",
+        dtypes=ops.FLOATS,
         onnx="op.MatMul(x, y)",
-        kernels=("mv",),
     ),
     product(
         "dot",
@@ -273,10 +255,8 @@ OPS = [
             "x": lambda dy, y: dy[..., None] * y.conj(),
             "y": lambda dy, x: dy[..., None] * x.conj(),
         },
-        paddle="paddle.dot(x, y)",
         torch=lambda x: "torch.dot(x, y)" if x.ndim == 1 else None,
         onnx=lambda x: "op.MatMul(x, y)" if x.ndim == 1 else None,
-        kernels=("dot",),
     ),
     product(
         "outer",
@@ -288,7 +268,6 @@ OPS = [
             "x": lambda dy, x, y: (dy @ y.conj().ravel()).reshape(x.shape),
             "y": lambda dy, x, y: (x.conj().ravel() @ dy).reshape(y.shape),
         },
-        paddle="paddle.outer(x, y)",
         torch="torch.outer(x.flatten(), y.flatten())",
     ),
     product(
@@ -302,18 +281,15 @@ OPS = [
             ((3,), (2, 2, 3)),
             ((), (2, 3)),
             ((), ()),
-            (HIGH_RANK[0], (2, 2)),
+            (ops.HIGH_RANK[0], (2, 2)),
         ],
         gradient={"x": _kron_gradient, "y": _kron_gradient},
-        paddle="paddle.kron(x, y)",
-        torch="torch.kron(x, y)",
-        kernels=("kron",),
     ),
-    Op(
+    ops.Op(
         "addmm",
         _addmm,
         _addmms,
-        budget=Budget(
+        budget=ops.Budget(
             sums=True,
             magnitudes=lambda x, y, bias, beta, alpha: _addmm(*map(abs, (x, y, bias, beta, alpha))),
             terms=lambda y: len(y) + 1,
@@ -324,18 +300,16 @@ OPS = [
             "bias": lambda dy, beta: beta * dy,
         },
         conventions=[
-            NO_EMPTY_INPUT,
-            Convention(
+            ops.Convention(
                 "attributes are float32",
                 on="onnxruntime",
                 reference=lambda x, y, bias, beta, alpha: _addmm(
                     x, y, bias, *np.array([beta, alpha], np.float32)
                 ),
-            ),
+            )
         ],
         paddle="paddle.addmm(bias, x, y, beta=beta, alpha=alpha)",
         torch="torch.addmm(bias, x, y, beta=beta, alpha=alpha)",
         onnx="op.Gemm(x, y, bias, beta=beta, alpha=alpha)",
-        kernels=("addmm",),
     ),
-]
+)

@@ -1,16 +1,15 @@
 """Inverses, determinants, powers and linear systems."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Values
-from opfarm_ops.declaration import Op, refused
-from opfarm_ops.domains import const, literal, normal
-from opfarm_ops.dtypes import COMPLEX, FLOATS_AND_COMPLEX64, Array
-from opfarm_ops.families.conventions import NO_EMPTY_INPUT, since
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.families.axes import products_of_others
 from opfarm_ops.families.linalg.family import SCALES, amplification, normwise, squares
 from opfarm_ops.families.linalg.matrices import (
     LAPACK,
@@ -22,16 +21,14 @@ from opfarm_ops.families.linalg.matrices import (
     pivoting,
     spaced,
 )
-from opfarm_ops.families.reductions.sums import products_of_others
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
 
 # Zeros on the diagonal, and an odd number of row exchanges.
-_EXCHANGE = literal([[0, 2, 0], [1, 0, 0], [0, 0, 4]])
+_EXCHANGE = ops.literal([[0, 2, 0], [1, 0, 0], [0, 0, 4]])
 # Elimination is exact on these, so every method finds that they are singular.
 _SINGULAR = (
-    literal([[1, 2], [2, 4]]),
-    literal([[2, 0, 1], [1, 0, 4], [4, 0, 1]]),
-    const(0)[2, 3, 3],
+    ops.literal([[1, 2], [2, 4]]),
+    ops.literal([[2, 0, 1], [1, 0, 4], [4, 0, 1]]),
+    ops.const(0)[2, 3, 3],
 )
 _SCALED = [core(x=pivoting(scale)[3, 3]) for scale in SCALES]
 
@@ -67,14 +64,14 @@ def _power_gradient(dy: Array, x: Array, n: int) -> Any:
     return -base @ total @ base if n < 0 else total
 
 
-def _systems(filling: Values, attributes: Mapping[str, Sequence[Any]]) -> Iterator[Sample]:
+def _systems(filling: ops.Values, attributes: Mapping[str, Sequence[Any]]) -> Samples:
     """`x` is square. With `left` false, `y` is the transpose of what it would be."""
 
-    def system(x: Shape, y: Shape, left: Any = OMITTED, **row: Any) -> dict[str, Any]:
+    def system(x: ops.Shape, y: ops.Shape, left: Any = OMITTED, **row: Any) -> dict[str, Any]:
         y = y if left else (*y[:-2], y[-1], y[-2])
         return {"x": filling[x], "y": normal[y], "left": left, **row}
 
-    rows = list(pairwise(attributes))
+    rows = list(ops.pairwise(attributes))
     turns = itertools.cycle(rows)
     yield smoke(**system((2, 5, 5), (2, 5, 3)))
     yield from (core(**system((4, 4), (4, 4), **row)) for row in rows)
@@ -89,7 +86,7 @@ def _systems(filling: Values, attributes: Mapping[str, Sequence[Any]]) -> Iterat
     yield from (invalid(x=filling[3, 3], y=normal[4, 2]), invalid(x=normal[3, 4], y=normal[3, 2]))
 
 
-def _solves() -> Iterator[Sample]:
+def _solves() -> Samples:
     yield from _systems(pivoting, {"left": [OMITTED, False]})
     yield from (core(x=pivoting[shape], y=normal[4]) for shape in ((4, 4), (3, 4, 4)))
     yield from (core(x=_EXCHANGE, y=normal[3, 2]), invalid(x=_SINGULAR[0], y=normal[2, 1]))
@@ -167,7 +164,7 @@ def _pinv_gradient(dy: Array, x: Array, out: Array) -> Any:
     )
 
 
-def _pinvs() -> Iterator[Sample]:
+def _pinvs() -> Samples:
     """Backward passes go through singular vectors, which need singular values that lie apart."""
     yield smoke(x=spaced[2, 5, 3])
     for shape in ((4, 4), (3, 5), (2, 1, 2, 3, 2), (1, 1), (4, 1), (1, 4), (0, 3), (0, 3, 2)):
@@ -176,10 +173,10 @@ def _pinvs() -> Iterator[Sample]:
     forward = [
         *(broad(x=pivoting[shape]) for shape in ((17, 17), (33, 15), (16, 65), (67, 2, 3))),
         *(core(x=indefinite[shape], hermitian=True) for shape in ((4, 4), (2, 17, 17))),
-        *(core(x=const(1)[3, 3], rcond=1e-3, hermitian=flag) for flag in (OMITTED, True)),
+        *(core(x=ops.const(1)[3, 3], rcond=1e-3, hermitian=flag) for flag in (OMITTED, True)),
         # The threshold is relative to each matrix's own largest singular value.
-        core(x=literal([[[1, 0], [0, 2**-12]], [[2**-12, 0], [0, 2**-13]]]), rcond=1e-3),
-        core(x=const(0)[2, 3]),
+        core(x=ops.literal([[[1, 0], [0, 2**-12]], [[2**-12, 0], [0, 2**-13]]]), rcond=1e-3),
+        core(x=ops.const(0)[2, 3]),
         *_SCALED,
     ]
     yield from (sample.forward_only for sample in forward)
@@ -187,8 +184,11 @@ def _pinvs() -> Iterator[Sample]:
 
 _FLAGS = {"upper": [OMITTED, False], "transpose": [OMITTED, True], "unitriangular": [OMITTED, True]}
 
-OPS = [
-    Op(
+_solver = partial(
+    ops.Op, dtypes=LAPACK, gradient_budget=_GRADIENT, gradient_dtypes=ops.FLOATS_AND_COMPLEX64
+)
+OPS = ops.with_calls(
+    _solver(
         "inverse",
         lambda x: np.linalg.inv(x),
         lambda: [
@@ -197,34 +197,23 @@ OPS = [
             core(x=_EXCHANGE),
             *(invalid(x=x) for x in _SINGULAR),
         ],
-        dtypes=LAPACK,
         budget=_RESULT,
         gradient={"x": lambda dy, out: -adjoint(out) @ dy @ adjoint(out)},
-        gradient_budget=_GRADIENT,
-        gradient_dtypes=FLOATS_AND_COMPLEX64,
-        conventions=[NO_EMPTY_INPUT],
-        paddle="paddle.inverse(x)",
-        torch="torch.linalg.inv(x)",
+        paddle="paddle.inverse",
+        torch="torch.linalg.inv",
         aliases=("inv",),
-        kernels=("inverse",),
     ),
-    Op(
+    _solver(
         "det",
         lambda x: np.linalg.det(x),
         lambda: [*squares(pivoting), *_SCALED, *(core(x=x) for x in (_EXCHANGE, *_SINGULAR))],
-        dtypes=LAPACK,
         budget=normwise(_det_error),
         gradient={"x": lambda dy, x: dy[..., None, None] * _cofactors(x)},
-        gradient_budget=_GRADIENT,
-        gradient_dtypes=FLOATS_AND_COMPLEX64,
-        conventions=[NO_EMPTY_INPUT],
-        paddle="paddle.linalg.det(x)",
-        torch="torch.linalg.det(x)",
         onnx="op.Det(x)",
         aliases=("determinant",),
         kernels=("determinant",),
     ),
-    Op(
+    ops.Op(
         "slogdet",
         _slogdet,
         lambda: [
@@ -238,12 +227,10 @@ OPS = [
         budget=normwise(_slogdet_error),
         gradient={"x": lambda dy, x: dy[1][..., None, None] * adjoint(np.linalg.inv(x))},
         gradient_budget=_GRADIENT,
-        conventions=[NO_EMPTY_INPUT],
-        paddle="paddle.linalg.slogdet(x)",
         torch="torch.stack(tuple(torch.linalg.slogdet(x)))",
         kernels=("slogdet", "slogdet_v2"),
     ),
-    Op(
+    _solver(
         "matrix_power",
         lambda x, n: np.linalg.matrix_power(x, n),
         lambda: [
@@ -251,35 +238,22 @@ OPS = [
             *(core(x=x, n=n) for x in _SINGULAR[:1] for n in (0, 3)),
             invalid(x=_SINGULAR[0], n=-1),
         ],
-        dtypes=LAPACK,
         budget=normwise(lambda x, n, out: abs(n) * amplification(x) * largest(out)),
         gradient={"x": _power_gradient},
         gradient_budget=normwise(lambda x, n, grad: 4 * abs(n) * amplification(x) * largest(grad)),
-        gradient_dtypes=FLOATS_AND_COMPLEX64,
-        conventions=[NO_EMPTY_INPUT],
-        paddle="paddle.linalg.matrix_power(x, n)",
-        torch="torch.linalg.matrix_power(x, n)",
-        kernels=("matrix_power",),
     ),
-    Op(
+    _solver(
         "solve",
         _solve,
         _solves,
-        dtypes=LAPACK,
         budget=normwise(_solution_error),
         gradient={"x": _solve_dx, "y": _solve_dy},
         gradient_budget=normwise(_solve_gradient_error),
-        gradient_dtypes=FLOATS_AND_COMPLEX64,
-        conventions=[NO_EMPTY_INPUT, since("3.0", "left", lambda left: not left)],
-        paddle="paddle.linalg.solve(x, y, left=left)",
-        torch="torch.linalg.solve(x, y, left=left)",
-        kernels=("solve",),
     ),
-    Op(
+    _solver(
         "triangular_solve",
         _triangular_solve,
         lambda: _systems(dominant, _FLAGS),
-        dtypes=LAPACK,
         budget=normwise(_solution_error),
         gradient={
             "x": _triangular_dx,
@@ -288,16 +262,9 @@ OPS = [
             ),
         },
         gradient_budget=normwise(_solve_gradient_error),
-        gradient_dtypes=FLOATS_AND_COMPLEX64,
-        conventions=[NO_EMPTY_INPUT],
-        paddle=(
-            "paddle.linalg.triangular_solve("
-            "x, y, upper=upper, transpose=transpose, unitriangular=unitriangular)"
-        ),
         torch=_torch_triangular,
-        kernels=("triangular_solve",),
     ),
-    Op(
+    ops.Op(
         "pinv",
         _pinv,
         _pinvs,
@@ -307,15 +274,9 @@ OPS = [
         gradient_budget=normwise(
             lambda dy, x, out: 16 * amplification(x) * largest(dy) * largest(out) ** 2
         ),
-        conventions=[
-            NO_EMPTY_INPUT,
-            refused(
-                "the docstring wants a complex matrix to be Hermitian",
-                "paddle",
-                lambda dtype, hermitian: dtype in COMPLEX and not hermitian,
-            ),
-        ],
-        paddle="paddle.linalg.pinv(x, rcond=rcond, hermitian=hermitian)",
         torch="torch.linalg.pinv(x, rtol=rcond, hermitian=hermitian)",
     ),
-]
+    paddle="paddle.linalg",
+    torch="torch.linalg",
+    torch_keywords=True,
+)

@@ -1,26 +1,21 @@
 """The cases of the losses over a class axis."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Values, values
-from opfarm_ops.domains import const, index, integers, normal, planted, positive, sprinkled, uniform
-from opfarm_ops.dtypes import Array
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.families.logits import logit_ranges
 from opfarm_ops.families.losses.family import LOGS, REDUCTIONS
-from opfarm_ops.families.normalization.softmax import logit_ranges
-from opfarm_ops.rng import Draw
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
-from opfarm_ops.shapes import LENGTHS, LONG
-from opfarm_ops.vocabulary import DType
 
 Call = dict[str, Any]
 
 
-@values()
-def shares(draw: Draw, axis: int) -> Array:
+@ops.values()
+def shares(draw: ops.Draw, axis: int) -> Array:
     """Sixteenths that add up to exactly one along `axis`, in any dtype. Some are zero."""
     rows = np.moveaxis(np.zeros(draw.shape), axis, -1)
     counts = np.zeros((draw.size // rows.shape[-1], rows.shape[-1]))
@@ -30,11 +25,11 @@ def shares(draw: Draw, axis: int) -> Array:
 
 
 def _call(
-    shape: Shape,
-    scores: Values = normal,
+    shape: ops.Shape,
+    scores: ops.Values = normal,
     *,
     axis: int = OMITTED,
-    labels: str | Values = "flat",
+    labels: str | ops.Values = "flat",
     weighted: bool = False,
     **attributes: Any,
 ) -> Call:
@@ -42,41 +37,41 @@ def _call(
     at = (-1 if axis is OMITTED else axis) % len(shape)
     classes = shape[at]
     rows = (*shape[:at], *[1] * (labels == "kept"), *shape[at + 1 :])
-    label = (labels if isinstance(labels, Values) else index(classes))[rows]
+    label = (labels if isinstance(labels, ops.Values) else ops.index(classes))[rows]
     label = label.of(DType.INT32 if labels == "int32" else DType.INT64)
     call = {"input": scores[shape], "label": label, "axis": axis, **attributes}
     if labels == "soft":
         call |= {"label": shares(at)[shape], "soft_label": True}
-    return call | ({"weight": sprinkled(positive, 0)[classes]} if weighted else {})
+    return call | ({"weight": ops.sprinkled(ops.positive, 0)[classes]} if weighted else {})
 
 
-def _sizes(call: Callable[..., Call]) -> Iterator[Sample]:
+def _sizes(call: Callable[..., Call]) -> Samples:
     """Counts of classes and of rows."""
-    for at, length in enumerate(LENGTHS):
+    for at, length in enumerate(ops.LENGTHS):
         yield broad(**call((3, length)))
         if at % 3 == 0:
             yield broad(**call((length, 5)))
-    yield broad(**call((1, LONG), normal(0, 0.01)))
+    yield broad(**call((1, ops.LONG), normal(0, 0.01)))
     yield broad(**call((5000, 3)))
     plain = call((5, 7))
     yield core(**plain | {"input": plain["input"].strided, "label": plain["label"].strided})
     yield invalid(**plain | {"label": call((4, 7))["label"]})
 
 
-def _logits(call: Callable[..., Call], dtype: DType) -> Iterator[Sample]:
-    for at, scores in enumerate([*logit_ranges(dtype), planted(normal, math.nan, 1)]):
+def _logits(call: Callable[..., Call], dtype: DType) -> Samples:
+    for at, scores in enumerate([*logit_ranges(dtype), ops.planted(normal, math.nan, 1)]):
         yield (core if at < 2 else broad)(**call((7, 37), scores))
         yield broad(**call((9, 2), scores))
         if at < 4:
             yield broad(**call((2, 5, 3), scores, axis=1, labels="soft"))
-    yield broad(**call((7, 37), sprinkled(normal, -math.inf)))
+    yield broad(**call((7, 37), ops.sprinkled(normal, -math.inf)))
 
 
-def _ignoring(call: Callable[..., Call], shape: Shape) -> Iterator[Sample]:
+def _ignoring(call: Callable[..., Call], shape: ops.Shape) -> Samples:
     """The index to ignore is the default, a class, zero, or past the classes; then every label."""
     for weighted in (False, True):
         for ignored in (-100, 2, 0, 255):
-            labels = sprinkled(index(5), ignored, ignored)
+            labels = ops.sprinkled(ops.index(5), ignored, ignored)
             settings = {
                 "ignore_index": OMITTED if ignored == -100 else ignored,
                 "weighted": weighted,
@@ -84,10 +79,10 @@ def _ignoring(call: Callable[..., Call], shape: Shape) -> Iterator[Sample]:
             for reduction in REDUCTIONS:
                 tier = core if reduction is OMITTED and ignored in (2, -100) else broad
                 yield tier(**call(shape, labels=labels, reduction=reduction, **settings))
-        yield broad(**call(shape, labels=const(2), ignore_index=2, weighted=weighted))
+        yield broad(**call(shape, labels=ops.const(2), ignore_index=2, weighted=weighted))
 
 
-def cross_entropy(dtype: DType) -> Iterator[Sample]:
+def cross_entropy(dtype: DType) -> Samples:
     yield smoke(**_call((6, 37)))
     options: dict[str, Any] = {
         "labels": ["flat", "kept", "int32", "soft"],
@@ -95,7 +90,7 @@ def cross_entropy(dtype: DType) -> Iterator[Sample]:
         "reduction": REDUCTIONS,
         "weighted": [False, True],
     }
-    yield from (core(**_call((3, 4, 5), **row)) for row in pairwise(options))
+    yield from (core(**_call((3, 4, 5), **row)) for row in ops.pairwise(options))
     for reduction in REDUCTIONS:
         yield core(**_call((0, 3), reduction=reduction))
         yield broad(**_call((5,), reduction=reduction))
@@ -105,16 +100,16 @@ def cross_entropy(dtype: DType) -> Iterator[Sample]:
             tier = core if axis is OMITTED else broad
             settings: Call = {"labels": labels, "axis": axis}
             yield tier(**_call((3, 4, 8), **settings, label_smoothing=0.25))
-            yield tier(**_call((3, 4, 5), uniform(0.01, 1), **settings, use_softmax=False))
+            yield tier(**_call((3, 4, 5), ops.uniform(0.01, 1), **settings, use_softmax=False))
     yield broad(**_call((6, 4), label_smoothing=0.5, weighted=True, reduction="none"))
-    yield broad(**_call((9, 4), uniform(0.01, 1), use_softmax=False, ignore_index=1))
+    yield broad(**_call((9, 4), ops.uniform(0.01, 1), use_softmax=False, ignore_index=1))
     yield from _ignoring(_call, (12, 5))
     yield broad(**_call((4, 5, 3), axis=1, ignore_index=2, weighted=True))
     yield from _sizes(_call)
     yield from _logits(lambda *given, **more: _call(*given, reduction="none", **more), dtype)
 
 
-def fused(dtype: DType) -> Iterator[Sample]:
+def fused(dtype: DType) -> Samples:
     def call(*given: Any, labels: str = "kept", **more: Any) -> Call:
         return _call(*given, labels=labels, **more)
 
@@ -131,8 +126,8 @@ def fused(dtype: DType) -> Iterator[Sample]:
     yield from _logits(call, dtype)
 
 
-def likelihoods() -> Iterator[Sample]:
-    def call(shape: Shape, scores: Values = LOGS, **more: Any) -> Call:
+def likelihoods() -> Samples:
+    def call(shape: ops.Shape, scores: ops.Values = LOGS, **more: Any) -> Call:
         return _call(shape, scores, axis=1, **more) | {"axis": OMITTED}
 
     yield smoke(**call((6, 37)))
@@ -144,17 +139,19 @@ def likelihoods() -> Iterator[Sample]:
     yield from _ignoring(call, (2, 5, 2, 4))
     yield from _sizes(call)
     for number in (-math.inf, math.nan):
-        yield core(**call((9, 5), sprinkled(LOGS, number), reduction="none"))
+        yield core(**call((9, 5), ops.sprinkled(LOGS, number), reduction="none"))
 
 
-def smoothings() -> Iterator[Sample]:
+def smoothings() -> Samples:
     yield smoke(label=shares(-1)[3, 37])
     for shape in ((5,), (4, 1), (2, 3, 4), (0, 3)):
         for epsilon in (OMITTED, 0.75):
-            yield core(label=integers(0, 1)[shape], epsilon=epsilon)
+            yield core(label=ops.integers(0, 1)[shape], epsilon=epsilon)
             yield core(
                 label=shares(-1)[shape], prior_dist=shares(-1)[1, shape[-1]], epsilon=epsilon
             )
     yield from (core(label=shares(-1)[3, 5], epsilon=epsilon) for epsilon in (0.0, 1.0))
     yield core(label=shares(-1)[5, 7].strided)
-    yield from (broad(label=integers(0, 1)[2, length]) for length in (*LENGTHS, LONG // 2))
+    yield from (
+        broad(label=ops.integers(0, 1)[2, length]) for length in (*ops.LENGTHS, ops.LONG // 2)
+    )

@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Tensor
-from opfarm_ops.budgets import Budget, single_precision
-from opfarm_ops.declaration import Convention, Op, require
-from opfarm_ops.dtypes import Array
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array, DType, Tensor, require
 from opfarm_ops.families.layers import gradients_of, layer_ops, sum_scale
+from opfarm_ops.families.logits import SHARE_FLOOR, Softmax
 from opfarm_ops.families.losses import class_samples
 from opfarm_ops.families.losses.family import Losses, Rounded, loss
-from opfarm_ops.families.normalization.softmax import SHARE_FLOOR, Softmax
-from opfarm_ops.vocabulary import DType
 
 
 def _one_hot(input: Array, label: Array, axis: int, ignore_index: int) -> Array:
@@ -172,7 +169,7 @@ def _label_smooth(label: Array, prior_dist: Array | None = None, epsilon: float 
 
 
 _ONNX_ARGUMENTS = "input, label, weight, ignore_index=ignore_index, reduction=reduction"
-_EMPTY_MEAN = Convention(
+_EMPTY_MEAN = ops.Convention(
     "a mean over no weight at all is zero in Paddle, and NaN elsewhere",
     on="torch onnxruntime",
     when=lambda label: label.dtype is not None,
@@ -188,7 +185,7 @@ OPS = layer_ops(
         class_samples.cross_entropy,
         conventions=[
             _EMPTY_MEAN,
-            Convention(
+            ops.Convention(
                 "Paddle documents that a negative ignore_index takes no row out of the mean",
                 on="paddle",
                 when=lambda ignore_index, weight: ignore_index < 0 and not weight,
@@ -196,11 +193,6 @@ OPS = layer_ops(
                 also_gradient=gradients_of(_over_all_rows, ("input",)),
             ),
         ],
-        paddle=(
-            "F.cross_entropy(input, label, weight=weight, ignore_index=ignore_index, "
-            "reduction=reduction, soft_label=soft_label, axis=axis, use_softmax=use_softmax, "
-            "label_smoothing=label_smoothing)"
-        ),
         torch=_torch_cross_entropy,
         onnx=_onnx_cross_entropy,
         kernels=("cross_entropy_with_softmax",),
@@ -209,10 +201,6 @@ OPS = layer_ops(
         "softmax_with_cross_entropy",
         _fused,
         class_samples.fused,
-        paddle=(
-            "F.softmax_with_cross_entropy(input, label, soft_label=soft_label, "
-            "ignore_index=ignore_index, return_softmax=return_softmax, axis=axis)"
-        ),
         torch=_torch_fused,
         kernels=("cross_entropy_with_softmax",),
         aliases=("cross_entropy_with_softmax",),
@@ -221,31 +209,23 @@ OPS = layer_ops(
         "nll_loss",
         _negative_log_likelihood,
         class_samples.likelihoods,
-        conventions=[
-            _EMPTY_MEAN,
-            Convention(
-                "Paddle's mean of no rows is zero too",
-                on="paddle",
-                when=lambda input: not input.size,
-                also=lambda out: np.zeros_like(out),
-            ),
-        ],
+        conventions=[_EMPTY_MEAN],
         paddle="F.nll_loss(input, label, weight, ignore_index=ignore_index, reduction=reduction)",
         torch="F.nll_loss(input, label, weight, ignore_index=ignore_index, reduction=reduction)",
         onnx=f"op.NegativeLogLikelihoodLoss({_ONNX_ARGUMENTS})",
     ),
-    Op(
+    ops.Op(
         "label_smooth",
         _label_smooth,
         class_samples.smoothings,
-        budget=Budget(
-            scale=lambda label, out, dtype: single_precision(dtype) * (label + out),
+        budget=ops.Budget(
+            scale=lambda label, out, dtype: ops.single_precision(dtype) * (label + out),
             reason=_FLOAT32_EPSILON,
         ),
         gradient={"label": lambda dy, epsilon: (1 - epsilon) * dy},
-        gradient_budget=Budget(
-            scale=lambda dy, dtype: single_precision(dtype) * dy, reason=_FLOAT32_EPSILON
+        gradient_budget=ops.Budget(
+            scale=lambda dy, dtype: ops.single_precision(dtype) * dy, reason=_FLOAT32_EPSILON
         ),
-        paddle="F.label_smooth(label, prior_dist=prior_dist, epsilon=epsilon)",
+        torch=ops.NO_CALL,
     ),
 )

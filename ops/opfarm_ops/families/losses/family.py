@@ -2,21 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Unpack
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape
-from opfarm_ops.binding import Formula
-from opfarm_ops.declaration import Op, OpFields
-from opfarm_ops.domains import uniform
-from opfarm_ops.dtypes import FORMATS, Array
-from opfarm_ops.families.layers import budgets_of, gradients_of, reference_of, sum_scale
-from opfarm_ops.samples import OMITTED
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, DType
+from opfarm_ops.families.layers import model_op, sum_scale
 
 REDUCTIONS = (OMITTED, "sum", "none")
-LOGS = uniform(-6, 0)
+LOGS = ops.uniform(-6, 0)
 
 
 @dataclass(frozen=True)
@@ -39,7 +35,7 @@ class Losses:
     slopes: Mapping[str, Rounded]
     reduction: str
     counts: Array | None = None
-    shape: Shape | None = None
+    shape: ops.Shape | None = None
 
     def output(self) -> Any:
         return self._reduced(self.each.values)
@@ -61,7 +57,7 @@ class Losses:
         slope = self.slopes[wrt]
         errors = slope.error(dtype) + np.abs(slope.values) * (4 + self._counting(dtype))
         # A mean's 1 / n may be subnormal, in float16 above all, and so may its products.
-        underflow = FORMATS[dtype].tiny * (1 + np.abs(slope.values)) * np.abs(dy).max(initial=1)
+        underflow = ops.FORMATS[dtype].tiny * (1 + np.abs(slope.values)) * np.abs(dy).max(initial=1)
         return np.asarray(np.abs(self._upstream(dy)) * errors + underflow)
 
     @property
@@ -91,15 +87,8 @@ class Losses:
         return dy.reshape(self.each.values.shape) if self.reduction == "none" else dy / self.divisor
 
 
-def loss(
-    name: str,
-    model: Callable[..., Losses],
-    samples: Formula,
-    inputs: tuple[str, ...] = ("input",),
-    **more: Unpack[OpFields],
-) -> Op:
-    """`inputs` are those that have a gradient."""
-    reason = "the terms of a loss cancel, and a reduction adds up their errors"
-    more.update(budgets_of(model, reason))
-    more["gradient"] = gradients_of(model, inputs)
-    return Op(name, reference_of(model), samples, **more)
+loss = partial(
+    model_op,
+    inputs=("input",),
+    reason="the terms of a loss cancel, and a reduction adds up their errors",
+)

@@ -1,7 +1,7 @@
 """The losses that compare an input with a label of the same shape, element by element."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -9,30 +9,12 @@ from typing import Any
 import numpy as np
 import scipy
 
-from opfarm_ops.arguments import Shape, Tensor, Values
-from opfarm_ops.binding import Formula
-from opfarm_ops.budgets import single_precision
-from opfarm_ops.declaration import Convention, require
-from opfarm_ops.domains import (
-    among,
-    integers,
-    magnitudes,
-    normal,
-    planted,
-    positive,
-    sprinkled,
-    steps,
-    uniform,
-)
-from opfarm_ops.dtypes import FORMATS, Array
-from opfarm_ops.families.conventions import since
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import layer_ops
 from opfarm_ops.families.losses.family import LOGS, REDUCTIONS, Losses, Rounded, loss
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
-from opfarm_ops.shapes import BROADCASTS, HIGH_RANK, LENGTHS, LONG
-from opfarm_ops.vocabulary import DType
 
-Pair = tuple[Values, Values]
+Pair = tuple[ops.Values, ops.Values]
 
 
 @dataclass(frozen=True)
@@ -48,9 +30,9 @@ class _Pairs:
     options: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     broadcasts: bool = False
     reduced: bool = True
-    extra: Formula | None = None
+    extra: ops.Formula | None = None
 
-    def samples(self, dtype: DType) -> Iterator[Sample]:
+    def samples(self, dtype: DType) -> Samples:
         yield smoke(**self._call((3, 37)))
         yield from self._shapes()
         for at, values in enumerate(self.ranges):
@@ -58,7 +40,7 @@ class _Pairs:
             yield broad(**self._call((3,), values, "none"))
             yield broad(**self._call((5, 7), values, REDUCTIONS[at % 2]))
         options = {"reduction": REDUCTIONS if self.reduced else [OMITTED], **self.options}
-        for row in pairwise(options):
+        for row in ops.pairwise(options):
             yield core(**self._call((4, 6)) | row)
             if row["reduction"] == "none" or not self.reduced:
                 yield from (broad(**self._call((4, 6), each) | row) for each in self.ranges[:2])
@@ -69,28 +51,28 @@ class _Pairs:
         yield invalid(**self._call((2, 3)) | {"label": self._call((2, 4))["label"]})
 
     def _call(
-        self, shape: Shape, values: Pair | None = None, reduction: str = OMITTED
+        self, shape: ops.Shape, values: Pair | None = None, reduction: str = OMITTED
     ) -> dict[str, Any]:
         inputs, labels = values or self.everyday
         if not self.reduced:
             shape, reduction = (math.prod(shape), 1), OMITTED
         return {"input": inputs[shape], "label": labels[shape], "reduction": reduction}
 
-    def _shapes(self) -> Iterator[Sample]:
+    def _shapes(self) -> Samples:
         for reduction in REDUCTIONS:
             yield from (core(**self._call(shape, None, reduction)) for shape in ((), (0, 3)))
-            yield broad(**self._call(HIGH_RANK[0], None, reduction))
+            yield broad(**self._call(ops.HIGH_RANK[0], None, reduction))
             yield broad(**self._call((1,), None, reduction))
-        for at, length in enumerate(LENGTHS):
+        for at, length in enumerate(ops.LENGTHS):
             yield broad(**self._call((length,), None, REDUCTIONS[at % 3]))
-        yield broad(**self._call((LONG,)))
+        yield broad(**self._call((ops.LONG,)))
         yield broad(**self._call((2500, 2), None, "sum"))
         call = self._call((5, 7), None, "none")
         yield from (core(**call | {name: call[name].strided}) for name in ("input", "label"))
 
-    def _broadcasts(self) -> Iterator[Sample]:
+    def _broadcasts(self) -> Samples:
         inputs, labels = self.everyday
-        for at, shapes in enumerate(BROADCASTS[:4]):
+        for at, shapes in enumerate(ops.BROADCASTS[:4]):
             for left, right in (shapes, shapes[::-1]):
                 yield broad(input=inputs[left], label=labels[right], reduction=REDUCTIONS[at % 3])
 
@@ -111,14 +93,14 @@ def _absolute(input: Array, label: Array, reduction: str = "mean") -> Losses:
 def _huber(
     input: Array, label: Array, reduction: str = "mean", delta: float = 1.0, is_huber: bool = True
 ) -> Losses:
-    require(input.shape == label.shape, "equal shapes")
+    ops.require(input.shape == label.shape, "equal shapes")
     gap, unit = np.abs(input - label), 1 if is_huber else delta
     values = np.where(gap <= delta, gap * gap / 2, delta * (gap - delta / 2))
     return _by_difference(values / unit, np.clip(input - label, -delta, delta) / unit, reduction)
 
 
 def _weights(weight: Array | None, input: Array, label: Array) -> Array:
-    require(input.shape == label.shape, "equal shapes")
+    ops.require(input.shape == label.shape, "equal shapes")
     return np.broadcast_to(1.0 if weight is None else weight, input.shape)
 
 
@@ -135,7 +117,7 @@ def _binary(
     def slope_error(dtype: DType) -> Array:
         # The slope may be taken as the difference of the two logarithms' slopes.
         sides = np.abs(weights) * (label * (1 - input) + (1 - label) * input) / divisor
-        return np.asarray(sides * (2 + (divisor == 1e-12) * single_precision(dtype)))
+        return np.asarray(sides * (2 + (divisor == 1e-12) * ops.single_precision(dtype)))
 
     each = Rounded(values, lambda _: np.abs(weights) + 2 * np.abs(values))
     return Losses(each, {"input": Rounded(slopes, slope_error)}, reduction)
@@ -160,7 +142,7 @@ def _with_logits(
 def _divergence(
     input: Array, label: Array, reduction: str = "mean", log_target: bool = False
 ) -> Losses:
-    require(input.shape == label.shape, "equal shapes")
+    ops.require(input.shape == label.shape, "equal shapes")
     shares, logs = (np.exp(label), label) if log_target else (label, np.log(label))
     values = np.where(shares == 0, 0 * input, shares * (logs - input))
     sizes = np.where(shares == 0, 0, 3 * shares * (np.abs(logs) + np.abs(input)))
@@ -168,70 +150,69 @@ def _divergence(
 
 
 def _log_loss(input: Array, label: Array, epsilon: float = 1e-4) -> Losses:
-    require(input.shape == label.shape and input.shape[1:] == (1,), "two columns")
+    ops.require(input.shape == label.shape and input.shape[1:] == (1,), "two columns")
     hit, miss = input + epsilon, 1 - input + epsilon
     values = -label * np.log(hit) - (1 - label) * np.log(miss)
     up, down = (1 - label) / miss, label / hit
 
     def error(dtype: DType) -> Array:
         """Relative, of `hit` and `miss`. `epsilon` is a float32 attribute."""
-        return np.asarray(2 + single_precision(dtype) * epsilon / np.minimum(hit, miss))
+        return np.asarray(2 + ops.single_precision(dtype) * epsilon / np.minimum(hit, miss))
 
     slopes = Rounded(up - down, lambda dtype: (up + down) * error(dtype))
     return Losses(Rounded(values, error), {"input": slopes}, "none")
 
 
-def _near_the_ends(dtype: DType) -> Iterator[Sample]:
-    form = FORMATS[dtype]
-    inputs = among(form.tiny, form.eps, 1 - form.eps, 1 - form.eps / 2)
-    yield core(input=inputs[35], label=among(0, 0.25, 1)[35], reduction="none")
+def _near_the_ends(dtype: DType) -> Samples:
+    form = ops.FORMATS[dtype]
+    inputs = ops.among(form.tiny, form.eps, 1 - form.eps, 1 - form.eps / 2)
+    yield core(input=inputs[35], label=ops.among(0, 0.25, 1)[35], reduction="none")
 
 
-def _log_targets(dtype: DType) -> Iterator[Sample]:
+def _log_targets(dtype: DType) -> Samples:
     for reduction in (*REDUCTIONS, "batchmean"):
         yield core(input=LOGS[4, 17], label=LOGS[4, 17], reduction=reduction, log_target=True)
     for shape in ((), (5,), (2, 3, 4)):
         yield broad(input=LOGS[shape], label=_SHARES[shape], reduction="batchmean")
 
 
-def _samples(*fields: Any, **more: Any) -> Formula:
+def _samples(*fields: Any, **more: Any) -> ops.Formula:
     return partial(_Pairs.samples, _Pairs(*fields, **more))
 
 
-_SHARES, _HARD = uniform(0.02, 0.98), integers(0, 1)
-_NAN, _INF = (planted(normal, number, -1) for number in (math.nan, math.inf))
+_SHARES, _HARD = ops.uniform(0.02, 0.98), ops.integers(0, 1)
+_NAN, _INF = (ops.planted(normal, number, -1) for number in (math.nan, math.inf))
 # Ties and the knee of the Huber loss; near-equal numbers; many magnitudes.
 _DIFFERENCES: list[Pair] = [
-    (steps(0.25, 3), steps(0.5, 1)),
+    (ops.steps(0.25, 3), ops.steps(0.5, 1)),
     (normal(1000, 1), normal(1000, 1)),
-    (magnitudes(-12, 5), magnitudes(-12, 5)),
+    (ops.magnitudes(-12, 5), ops.magnitudes(-12, 5)),
     (_NAN, normal),
     (normal, _INF),
 ]
-_WEIGHTS: list[Tensor] = [OMITTED, sprinkled(positive, 0)[4, 6], positive[6], positive[4, 1]]
-_BOTH = ("input", "label")
+_WEIGHTS: list[ops.Tensor] = [
+    OMITTED,
+    ops.sprinkled(ops.positive, 0)[4, 6],
+    ops.positive[6],
+    ops.positive[4, 1],
+]
 
+_symmetric_loss = partial(loss, inputs=("input", "label"))
 OPS = layer_ops(
-    loss(
+    _symmetric_loss(
         "mse_loss",
         _squared,
         _samples((normal, normal), _DIFFERENCES, broadcasts=True),
-        _BOTH,
-        paddle="F.mse_loss(input, label, reduction=reduction)",
-        torch="F.mse_loss(input, label, reduction=reduction)",
         kernels=("subtract", "square", "mean"),
         aliases=("square_error_cost",),
     ),
-    loss(
+    _symmetric_loss(
         "l1_loss",
         _absolute,
         _samples((normal, normal), _DIFFERENCES, broadcasts=True),
-        _BOTH,
-        paddle="F.l1_loss(input, label, reduction=reduction)",
-        torch="F.l1_loss(input, label, reduction=reduction)",
         kernels=("subtract", "abs", "mean_all"),
     ),
-    loss(
+    _symmetric_loss(
         "smooth_l1_loss",
         _huber,
         _samples(
@@ -239,8 +220,6 @@ OPS = layer_ops(
             _DIFFERENCES,
             {"delta": [OMITTED, 0.25, 2.5], "is_huber": [OMITTED, False]},
         ),
-        _BOTH,
-        conventions=[since("3.2", "is_huber", lambda is_huber: not is_huber)],
         paddle="F.smooth_l1_loss(input, label, reduction, delta=delta, is_huber=is_huber)",
         torch=lambda is_huber: (
             "F.huber_loss(input, label, reduction, delta)"
@@ -255,18 +234,19 @@ OPS = layer_ops(
         _binary,
         _samples(
             (_SHARES, _SHARES),
-            [(_SHARES, _HARD), (among(0, 0.5, 1), among(0, 0.5, 1))],
+            [(_SHARES, _HARD), (ops.among(0, 0.5, 1), ops.among(0, 0.5, 1))],
             {"weight": _WEIGHTS},
             extra=_near_the_ends,
         ),
         conventions=[
-            Convention(
+            ops.Convention(
                 "at 0 and 1 there is no derivative; float16 and prim lack the 1e-12 guard",
-                when=lambda dtype, target: dtype is DType.FLOAT16 or target.mode == "prim",
+                when=lambda dtype, target: (
+                    dtype is DType.FLOAT16 or ops.mode_named(target.mode).only_if_decomposed
+                ),
                 unspecified_gradient=lambda input: input * (1 - input) <= 1e-12,
             )
         ],
-        paddle="F.binary_cross_entropy(input, label, weight=weight, reduction=reduction)",
         torch="F.binary_cross_entropy(input, label, weight, reduction=reduction)",
         kernels=("bce_loss",),
         aliases=("bce_loss",),
@@ -277,16 +257,12 @@ OPS = layer_ops(
         _samples(
             (normal(0, 2), _SHARES),
             [
-                (uniform(-120, 120), _HARD),
-                (integers(-1, 1), among(0, 0.5, 1)),
-                (uniform(-1000, 1000), _SHARES),
+                (ops.uniform(-120, 120), _HARD),
+                (ops.integers(-1, 1), ops.among(0, 0.5, 1)),
+                (ops.uniform(-1000, 1000), _SHARES),
                 (_NAN, _SHARES),
             ],
-            {"weight": _WEIGHTS[:3], "pos_weight": [OMITTED, positive[6], positive[4, 6]]},
-        ),
-        paddle=(
-            "F.binary_cross_entropy_with_logits(input, label, weight=weight, reduction=reduction, "
-            "pos_weight=pos_weight)"
+            {"weight": _WEIGHTS[:3], "pos_weight": [OMITTED, ops.positive[6], ops.positive[4, 6]]},
         ),
         torch=(
             "F.binary_cross_entropy_with_logits(input, label, weight, reduction=reduction, "
@@ -301,16 +277,13 @@ OPS = layer_ops(
         _samples(
             (LOGS, _SHARES),
             [
-                (LOGS, sprinkled(_SHARES, 0, 1)),
-                (uniform(-200, 0), uniform(0, 0.001)),
+                (LOGS, ops.sprinkled(_SHARES, 0, 1)),
+                (ops.uniform(-200, 0), ops.uniform(0, 0.001)),
                 (_NAN, _SHARES),
-                (LOGS, planted(_SHARES, math.nan, 0)),
+                (LOGS, ops.planted(_SHARES, math.nan, 0)),
             ],
             extra=_log_targets,
         ),
-        conventions=[since("3.0", "log_target", lambda log_target: log_target)],
-        paddle="F.kl_div(input, label, reduction=reduction, log_target=log_target)",
-        torch="F.kl_div(input, label, reduction=reduction, log_target=log_target)",
         kernels=("kldiv_loss",),
         aliases=("kldiv_loss",),
     ),
@@ -319,10 +292,11 @@ OPS = layer_ops(
         _log_loss,
         _samples(
             (_SHARES, _HARD),
-            [(among(0, 0.5, 1), among(0, 0.5, 1)), (_SHARES, _SHARES)],
+            [(ops.among(0, 0.5, 1), ops.among(0, 0.5, 1)), (_SHARES, _SHARES)],
             {"epsilon": [OMITTED, 0.125]},
             reduced=False,
         ),
-        paddle="F.log_loss(input, label, epsilon=epsilon)",
+        torch=ops.NO_CALL,
     ),
+    torch_keywords=True,
 )

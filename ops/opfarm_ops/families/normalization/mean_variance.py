@@ -5,26 +5,15 @@ its square: a variance taken as `mean(x^2) - mean(x)^2` fails where the spread i
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Unpack
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from opfarm_ops.binding import Formula
-from opfarm_ops.budgets import accumulator, single_precision
-from opfarm_ops.declaration import Op, OpFields
-from opfarm_ops.dtypes import Array
-from opfarm_ops.families.layers import (
-    budgets_of,
-    from_first,
-    gradients_of,
-    reference_of,
-    sum_scale,
-    to_first,
-)
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array, DType
+from opfarm_ops.families.layers import from_first, model_op, sum_scale, to_first
 
 
 @dataclass(frozen=True)
@@ -73,7 +62,7 @@ class Standardizing:
                 error = error + (np.abs(dy) * errors).sum(self._others, keepdims=True)
             # The terms were rounded as the input is, whatever holds their sum.
             return self._as_parameter(
-                wrt, error / (accumulator(dtype) if self.wide_parameters else 1)
+                wrt, error / (ops.accumulator(dtype) if self.wide_parameters else 1)
             )
         pull = dy * self._gain
         along_mean, along_spread = map(np.abs, self._projections(pull))
@@ -108,7 +97,7 @@ class Standardizing:
 
     def spread_error(self, dtype: DType) -> Array:
         """Relative. Every runtime holds `epsilon` as a float32."""
-        error = 3 + single_precision(dtype) * self.epsilon / np.square(self._spread)
+        error = 3 + ops.single_precision(dtype) * self.epsilon / np.square(self._spread)
         if self.statistics:
             return np.asarray(error)
         summing = self._mean_error(np.square(self._standard), dtype) / 2
@@ -166,10 +155,8 @@ class Standardizing:
         )
 
 
-def norm_layer(
-    name: str, model: Callable[..., Standardizing], samples: Formula, **more: Unpack[OpFields]
-) -> Op:
-    reason = "the mean and the variance are sums, and subtracting the mean cancels"
-    more.update(budgets_of(model, reason))
-    more["gradient"] = gradients_of(model, ("x", "weight", "bias"))
-    return Op(name, reference_of(model), samples, **more)
+norm_layer = partial(
+    model_op,
+    inputs=("x", "weight", "bias"),
+    reason="the mean and the variance are sums, and subtracting the mean cancels",
+)

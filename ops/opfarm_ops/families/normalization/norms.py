@@ -7,11 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Tensor
-from opfarm_ops.budgets import accumulator, single_precision
-from opfarm_ops.declaration import Convention, refused, require
-from opfarm_ops.dtypes import Array
-from opfarm_ops.families.conventions import since
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array, DType, Tensor
 from opfarm_ops.families.layers import (
     is_last,
     layer_ops,
@@ -22,7 +19,6 @@ from opfarm_ops.families.layers import (
 )
 from opfarm_ops.families.normalization import norm_samples
 from opfarm_ops.families.normalization.mean_variance import Standardizing, norm_layer
-from opfarm_ops.vocabulary import DType
 
 
 def _layer(
@@ -33,7 +29,7 @@ def _layer(
     epsilon: float = 1e-5,
 ) -> Standardizing:
     """Over the `last` axes. The parameters are flat, as Paddle's are."""
-    require(x.ndim >= last, "enough axes")
+    ops.require(x.ndim >= last, "enough axes")
     view = math.prod(x.shape[:-last]), math.prod(x.shape[-last:])
     return Standardizing(x, view, (1,), (1,), weight, bias, epsilon)
 
@@ -43,7 +39,7 @@ def _rms(x: Array, last: int, weight: Array | None = None, epsilon: float = 1e-5
 
 
 def _planes(x: Array, data_format: str) -> tuple[int, int, int]:
-    require(x.ndim in (2, len(data_format)), "the rank that the format names")
+    ops.require(x.ndim in (2, len(data_format)), "the rank that the format names")
     batch, channels, *extents = to_first(x, data_format).shape
     return batch, channels, math.prod(extents)
 
@@ -51,9 +47,9 @@ def _planes(x: Array, data_format: str) -> tuple[int, int, int]:
 def _group(
     x: Array,
     num_groups: int,
+    epsilon: float = 1e-5,
     weight: Array | None = None,
     bias: Array | None = None,
-    epsilon: float = 1e-5,
     data_format: str = "NCHW",
 ) -> Standardizing:
     batch, channels, pixels = _planes(x, data_format)
@@ -69,7 +65,7 @@ def _instance(
     data_format: str = "NCHW",
 ) -> Standardizing:
     view = _planes(x, data_format)
-    require(view[2] > 1, "more than one pixel")
+    ops.require(view[2] > 1, "more than one pixel")
     return Standardizing(
         x, view, (2,), (1,), weight, bias, epsilon, data_format, wide_parameters=True
     )
@@ -94,8 +90,8 @@ class _Tracking(Standardizing):
         # The statistics are at least float32, and the momentum is at most that.
         held = dtype if dtype is DType.FLOAT64 else DType.FLOAT32
         (mean, variance), (old_mean, old_variance) = self._seen(), self.running
-        rounding = 2 + single_precision(held)
-        slack = 1 / accumulator(dtype)
+        rounding = 2 + ops.single_precision(held)
+        slack = 1 / ops.accumulator(dtype)
         centre = self.centre_error(dtype).ravel() * np.sqrt(variance + self.epsilon) * slack
         spread = 2 * self.spread_error(dtype).ravel() * variance * slack
         return [
@@ -124,8 +120,8 @@ def _batch(
 ) -> Standardizing:
     """With `updated`, the call returns the running statistics too."""
     view = _planes(x, data_format)
-    require(mean.shape == variance.shape == view[1:2], "statistics for each channel")
-    require(view[0] * view[2] != 1, "more than one value in a channel")
+    ops.require(mean.shape == variance.shape == view[1:2], "statistics for each channel")
+    ops.require(view[0] * view[2] != 1, "more than one value in a channel")
     statistics = None if training and not use_global_stats else (mean, variance)
     fields = x, view, (0, 2), (1,), weight, bias, epsilon, data_format, statistics
     if updated:
@@ -212,13 +208,6 @@ OPS = layer_ops(
         "layer_norm",
         _layer,
         partial(norm_samples.over_last_axes, True),
-        conventions=[
-            refused(
-                "Paddle refuses an epsilon above 0.001, and a tensor with no batch axis",
-                on="paddle",
-                when=lambda x, last, epsilon: epsilon > 0.001 or x.ndim == last,
-            )
-        ],
         paddle=lambda x, last: (
             f"F.layer_norm(x, {list(x.shape[-last:])}, weight=weight, bias=bias, epsilon=epsilon)"
         ),
@@ -232,7 +221,6 @@ OPS = layer_ops(
         "rms_norm",
         _rms,
         partial(norm_samples.over_last_axes, False),
-        conventions=[since("3.3", "rms_norm")],
         paddle=lambda x, last: (
             f"F.rms_norm(x, {list(x.shape[-last:])}, weight=weight, eps=epsilon)[0]"
             if last == 1
@@ -247,18 +235,6 @@ OPS = layer_ops(
         "group_norm",
         _group,
         norm_samples.groups,
-        conventions=[
-            since("3.0", "the function group_norm"),
-            refused(
-                "Paddle decomposes it only for three axes or more",
-                on="paddle:prim",
-                when=lambda x: x.ndim == 2,
-            ),
-        ],
-        paddle=(
-            "F.group_norm(x, num_groups, epsilon=epsilon, weight=weight, bias=bias, "
-            "data_format=data_format)"
-        ),
         torch=partial(torch_format, "F.group_norm({x}, num_groups, weight, bias, epsilon)"),
         onnx=_onnx_group,
     ),
@@ -280,7 +256,7 @@ OPS = layer_ops(
         norm_samples.batches,
         result=lambda mean, updated: [None, mean.dtype, mean.dtype] if updated else None,
         conventions=[
-            Convention(
+            ops.Convention(
                 "torch keeps the unbiased variance",
                 on="torch",
                 when=lambda updated: updated,

@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Tensor
-from opfarm_ops.binding import Formula
-from opfarm_ops.budgets import SAME_VALUE, Budget
-from opfarm_ops.declaration import Convention, Op, OpFields
-from opfarm_ops.dtypes import Array
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array, Budget, DType, Formula, Op
 from opfarm_ops.families.layers import (
     extents_of,
     layer_ops,
@@ -23,21 +20,16 @@ from opfarm_ops.families.pooling import references
 from opfarm_ops.families.pooling.references import AveragePool, MaxPool, slide_of
 from opfarm_ops.families.pooling.samples import Pools
 from opfarm_ops.families.windows import Slide, is_symmetric, onnx_pads, per_axis
-from opfarm_ops.vocabulary import DType
 
 
-def _averaging(
-    name: str, model: Callable[..., AveragePool], samples: Formula, **more: Unpack[OpFields]
-) -> Op:
+def _averaging(name: str, model: Callable[..., AveragePool], samples: Formula, **more: Any) -> Op:
     more["budget"] = Budget(sums=True, terms=lambda **given: len(model(**given).windows.positions))
     more["gradient"] = {"x": lambda dy, **given: model(**given).gradient(dy)}
     more["gradient_budget"] = Budget(sums=True, terms=lambda **given: model(**given).overlaps())
     return Op(name, reference_of(model), samples, **more)
 
 
-def _maximizing(
-    name: str, model: Callable[..., MaxPool], samples: Formula, **more: Unpack[OpFields]
-) -> Op:
+def _maximizing(name: str, model: Callable[..., MaxPool], samples: Formula, **more: Any) -> Op:
     def gradient(dy: Array, **given: Any) -> Array:
         return model(**given).gradient(dy)
 
@@ -48,29 +40,29 @@ def _maximizing(
         pool = replace(model(x=np.isnan(x) * 1.0, **given), return_mask=False)
         return np.asarray(pool.output()) > 0
 
-    more["budget"] = SAME_VALUE
+    more["budget"] = ops.SAME_VALUE
     more["gradient"] = {"x": gradient}
     more["gradient_budget"] = Budget(ulps=1, sums=True, magnitudes=magnitudes, terms=lambda: 8)
     more["conventions"] = [
-        Convention(
+        ops.Convention(
             "either end of a tie may win",
             also=lambda **given: replace(model(**given), last=True).output(),
             also_gradient={
                 "x": lambda dy, **given: replace(model(**given), last=True).gradient(dy)
             },
         ),
-        Convention(
+        ops.Convention(
             "Paddle's mask is int32",
             on="paddle",
             when=lambda return_mask: return_mask,
             result=(None, DType.INT32),
         ),
-        Convention("ONNX does not say what NaN does", on="onnxruntime", unspecified=holds_nan),
+        ops.Convention("ONNX does not say what NaN does", on="onnxruntime", unspecified=holds_nan),
     ]
     return Op(name, reference_of(model), samples, **more)
 
 
-_PADDING_COUNTS = Convention(
+_PADDING_COUNTS = ops.Convention(
     "where padding counts as zeros, Paddle keeps a last window that holds nothing else",
     on="paddle",
     when=lambda ceil_mode, exclusive: ceil_mode and not exclusive,
@@ -88,7 +80,7 @@ def _torch_window(slide: Slide) -> str | None:
     return f"{len(padding)}d({{x}}, {slide.kernel}, {slide.strides}, {padding}"
 
 
-def _torch_average(x: Tensor, **given: Any) -> str | None:
+def _torch_average(x: ops.Tensor, **given: Any) -> str | None:
     slide = slide_of(x.shape, **given)
     # In three dimensions torch refuses a kernel that fits only with the padding.
     if x.ndim == 5 and np.greater(slide.kernel, slide.extents).any():
@@ -99,13 +91,13 @@ def _torch_average(x: Tensor, **given: Any) -> str | None:
     return window and torch_format(call, given["data_format"])
 
 
-def _torch_maximum(x: Tensor, **given: Any) -> str | None:
+def _torch_maximum(x: ops.Tensor, **given: Any) -> str | None:
     window = _torch_window(slide_of(x.shape, **given))
     call = f"F.max_pool{window}, dilation, ceil_mode, return_mask)"
     return window and torch_format(call, given["data_format"])
 
 
-def _onnx_window(x: Tensor, **given: Any) -> str:
+def _onnx_window(x: ops.Tensor, **given: Any) -> str:
     slide = slide_of(x.shape, **given)
     padding = f"pads={onnx_pads(slide.pads)}"
     if isinstance(given["padding"], str):
@@ -116,14 +108,14 @@ def _onnx_window(x: Tensor, **given: Any) -> str:
     )
 
 
-def _onnx_average(x: Tensor, **given: Any) -> str | None:
+def _onnx_average(x: ops.Tensor, **given: Any) -> str | None:
     call = (
         f"op.AveragePool({_onnx_window(x, **given)}, count_include_pad={not given['exclusive']:d})"
     )
     return None if given["divisor_override"] else onnx_format(call, x.ndim, given["data_format"])
 
 
-def _onnx_maximum(x: Tensor, **given: Any) -> str:
+def _onnx_maximum(x: ops.Tensor, **given: Any) -> str:
     window = _onnx_window(x, **given)
     if not given["return_mask"]:
         return onnx_format(f"op.MaxPool({window})", x.ndim, given["data_format"])
@@ -132,7 +124,7 @@ def _onnx_maximum(x: Tensor, **given: Any) -> str:
     return f"(lambda y, at: [y, {within}])(*op.MaxPool({window.format(x='x')}, outputs=2))"
 
 
-def _onnx_global(node: str, x: Tensor, output_size: Any, data_format: str | None) -> str | None:
+def _onnx_global(node: str, x: ops.Tensor, output_size: Any, data_format: str | None) -> str | None:
     is_global = set(per_axis(output_size, len(extents_of(x.shape, data_format)))) == {1}
     return onnx_format(f"op.{node}({{x}})", x.ndim, data_format) if is_global else None
 
@@ -171,9 +163,7 @@ def _pools(rank: int) -> list[Op]:
             references.adaptive_average,
             partial(Pools.adaptive, averages),
             paddle=f"F.adaptive_avg_pool{rank}d(x, output_size{layout})",
-            torch=lambda data_format: torch_format(
-                f"F.adaptive_avg_pool{rank}d({{x}}, output_size)", data_format
-            ),
+            torch=partial(torch_format, f"F.adaptive_avg_pool{rank}d({{x}}, output_size)"),
             onnx=partial(_onnx_global, "GlobalAveragePool"),
             kernels=(kernel,),
         ),
@@ -181,8 +171,6 @@ def _pools(rank: int) -> list[Op]:
             f"adaptive_max_pool{rank}d",
             references.adaptive_maximum,
             partial(Pools.adaptive, maxima),
-            paddle=f"F.adaptive_max_pool{rank}d(x, output_size, return_mask=return_mask)",
-            torch=f"F.adaptive_max_pool{rank}d(x, output_size, return_mask)",
             onnx=partial(_onnx_global, "GlobalMaxPool", data_format=None),
             kernels=max_kernels[1:],
         ),

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape
-from opfarm_ops.declaration import require
-from opfarm_ops.dtypes import Array
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array
 from opfarm_ops.families.layers import extents_of, from_first, to_first
 from opfarm_ops.families.windows import Slide, Windows, adaptive_windows, per_axis
 
@@ -63,14 +62,14 @@ class MaxPool(Pool):
 
     def _winners(self, values: Array) -> Array:
         positions = self.windows.positions
-        require((positions >= 0).any(0).all(), "an element in every window")
+        ops.require((positions >= 0).any(0).all(), "an element in every window")
         wins = ((values == values.max(2, keepdims=True)) | np.isnan(values)) & (positions >= 0)
         if self.last:
             return np.asarray(np.where(wins, positions, -1).max(2))
         return np.asarray(np.where(wins, positions, positions.max()).min(2))
 
 
-def slide_of(shape: Shape, kernel_size: Any, stride: Any, padding: Any, **given: Any) -> Slide:
+def slide_of(shape: ops.Shape, kernel_size: Any, stride: Any, padding: Any, **given: Any) -> Slide:
     data_format = given["data_format"]
     extents, dilation = extents_of(shape, data_format), given.get("dilation", 1)
     stride = kernel_size if stride is None else stride
@@ -140,7 +139,7 @@ def adaptive_maximum(x: Array, output_size: Any, return_mask: bool = False) -> M
     return MaxPool(x, _adaptive(x.shape[2:], output_size), None, return_mask)
 
 
-def _adaptive(extents: Shape, output_size: Any) -> Windows:
+def _adaptive(extents: ops.Shape, output_size: Any) -> Windows:
     sizes = zip(per_axis(output_size, len(extents)), extents, strict=True)
     return adaptive_windows(extents, [size or extent for size, extent in sizes])
 

@@ -2,25 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from opfarm_ops.arguments import Values
-from opfarm_ops.domains import (
-    const,
-    distinct,
-    edges,
-    integers,
-    normal,
-    positive,
-    sprinkled,
-    uniform,
-)
-from opfarm_ops.dtypes import FORMATS
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import CHANNELS_LAST, image
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke, thorough
-from opfarm_ops.vocabulary import DType
 
 # Kernel, stride and padding: windows that tile, overlap, leave gaps, and hang over the edge.
 _SLIDES = ((2, 2, 0), (3, 2, 1), (1, 2, 0), (2, 3, 0), (3, 1, 1), (2, 2, 1), (3, 2, 0), (4, 3, 2))
@@ -31,20 +19,20 @@ class Pools:
     rank: int
     is_max: bool
 
-    def sliding(self, dtype: DType) -> Iterator[Sample]:
+    def sliding(self, dtype: DType) -> Samples:
         yield smoke(**self._call(kernel_size=3, stride=2, padding=1))
         yield from self._attributes()
         yield from self._edges()
         yield from self._shapes(kernel_size=3, stride=2, padding=1)
         yield from self._values(dtype, kernel_size=2, padding=1)
         whole = self._cube(5000)
-        yield broad(**self._call(whole, 1, 2, positive, kernel_size=whole[0]))
+        yield broad(**self._call(whole, 1, 2, ops.positive, kernel_size=whole[0]))
         yield core(**self._call(kernel_size=[5, 6, 7][-self.rank :]))
         yield invalid(**self._call(kernel_size=2, stride=0))
         if self.is_max:
             yield from self._dilations()
 
-    def adaptive(self, dtype: DType) -> Iterator[Sample]:
+    def adaptive(self, dtype: DType) -> Samples:
         yield smoke(**self._call(output_size=1))
         # Sizes that divide the image, do not, equal it and exceed it.
         sizes: list[Any] = [1, 2, 3, 7, 11]
@@ -57,19 +45,19 @@ class Pools:
             yield broad(**self._call((1, 2, extent), output_size=[1, 2, size][-self.rank :]))
         yield from self._shapes(output_size=2)
         yield from self._values(dtype, output_size=4)
-        yield broad(**self._call(self._cube(5000), 1, 2, positive, output_size=1))
+        yield broad(**self._call(self._cube(5000), 1, 2, ops.positive, output_size=1))
 
     def _call(
         self,
         extents: Sequence[int] = (5, 6, 7),
         batch: int = 2,
         channels: int = 3,
-        values: Values | None = None,
+        values: ops.Values | None = None,
         **attributes: Any,
     ) -> dict[str, Any]:
         """`extents` is written for three axes, and the last `rank` are used."""
         shape = image(batch, channels, extents[-self.rank :], attributes.get("data_format"))
-        return {"x": (values or (distinct if self.is_max else normal))[shape], **attributes}
+        return {"x": (values or (ops.distinct if self.is_max else normal))[shape], **attributes}
 
     def _cube(self, size: int) -> Sequence[int]:
         return [math.ceil(size ** (1 / self.rank))] * 3
@@ -83,7 +71,7 @@ class Pools:
     def _adaptive_option(self) -> dict[str, Any]:
         return {"return_mask": True} if self.is_max else {"data_format": self._formats()[-1]}
 
-    def _attributes(self) -> Iterator[Sample]:
+    def _attributes(self) -> Samples:
         rank = self.rank
         uneven = [1, 0, 0, 1, 1, 2][-2 * rank :]
         options: dict[str, Sequence[Any]] = {
@@ -92,7 +80,7 @@ class Pools:
             "kernel_size": [3, [2, 3, 4][-rank:]],
             "data_format": self._formats(),
         }
-        for at, row in enumerate(pairwise(options)):
+        for at, row in enumerate(ops.pairwise(options)):
             yield (broad if at % 2 else core)(**self._call(**row))
             # Paddle gives a mask only with the channels first.
             plain: dict[str, Any] = {"data_format": OMITTED} if self.is_max else {}
@@ -105,7 +93,7 @@ class Pools:
                 call = self._call(kernel_size=3, padding=padding, exclusive=exclusive)
                 yield broad(**call, divisor_override=5)
 
-    def _edges(self) -> Iterator[Sample]:
+    def _edges(self) -> Samples:
         """Every way for the last window to meet the end of an axis, odd and even."""
         for at, (kernel, stride, padding) in enumerate(_SLIDES):
             slide: dict[str, Any] = {"kernel_size": kernel, "stride": stride, "padding": padding}
@@ -115,18 +103,18 @@ class Pools:
                     yield tier(**self._call(extents, **slide, **option, ceil_mode=True))
             yield broad(**self._call(**slide, ceil_mode=True, data_format=self._formats()[-1]))
 
-    def _dilations(self) -> Iterator[Sample]:
+    def _dilations(self) -> Samples:
         options: dict[str, Sequence[Any]] = {
             "padding": [0, 1, "SAME", "VALID"],
             "kernel_size": [2, 3],
             "stride": [1, 2],
             "dilation": [2, [1, 1, 3][-self.rank :]],
         }
-        yield from (broad(**self._call(**row)) for row in pairwise(options))
+        yield from (broad(**self._call(**row)) for row in ops.pairwise(options))
         yield broad(**self._call(kernel_size=2, stride=3, dilation=2, ceil_mode=True))
         yield broad(**self._call(kernel_size=2, stride=1, dilation=2, return_mask=True))
 
-    def _shapes(self, **window: Any) -> Iterator[Sample]:
+    def _shapes(self, **window: Any) -> Samples:
         formats = self._formats() if "kernel_size" in window or not self.is_max else [OMITTED]
         yield core(**self._call(batch=0, **window))
         yield core(**self._call((1, 1, 1), 1, 1, **window))
@@ -138,26 +126,26 @@ class Pools:
         mask = {"return_mask": True} if self.is_max else {}
         yield broad(**self._call(self._cube(66_000), 1, 1, normal, **window, **mask))
 
-    def _values(self, dtype: DType, **window: Any) -> Iterator[Sample]:
-        ranges = [uniform(-9, -1), integers(0, 1), const(0)]
-        ranges += [sprinkled(normal, number) for number in (math.nan, math.inf)]
+    def _values(self, dtype: DType, **window: Any) -> Samples:
+        ranges = [ops.uniform(-9, -1), ops.integers(0, 1), ops.const(0)]
+        ranges += [ops.sprinkled(normal, number) for number in (math.nan, math.inf)]
         if self.is_max:
             yield from self._lowest(dtype, **window)
         elif dtype is DType.FLOAT16:
-            ranges += [uniform(40_000, 60_000)]
+            ranges += [ops.uniform(40_000, 60_000)]
         for at, values in enumerate(ranges):
             yield (core if at < 2 else broad)(**self._call((3, 4, 18), 1, 2, values, **window))
             if self.is_max:
                 yield broad(**self._call((3, 4, 18), 1, 2, values, **window, return_mask=True))
 
-    def _lowest(self, dtype: DType, **window: Any) -> Iterator[Sample]:
+    def _lowest(self, dtype: DType, **window: Any) -> Samples:
         """A running maximum must start from -inf, not from float32's lowest number.
 
         A kernel that finds no maximum here writes its gradient out of bounds, and may hang until
         the timeout. The forward check shows the same fault for less.
         """
-        for values in (edges, const(-FORMATS[dtype].max), const(-math.inf)):
+        for values in (ops.edges, ops.const(-ops.FORMATS[dtype].max), ops.const(-math.inf)):
             for return_mask in (OMITTED, True):
                 call = self._call((3, 4, 18), 1, 2, values, **window, return_mask=return_mask)
                 yield broad(**call).forward_only
-                yield thorough(**call)
+                yield ops.thorough(**call)

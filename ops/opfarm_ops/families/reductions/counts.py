@@ -1,21 +1,13 @@
 """Histograms."""
 
-from collections.abc import Iterator
 from math import inf, nan
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Tensor
-from opfarm_ops.budgets import SUMS, Budget
-from opfarm_ops.declaration import Op
-from opfarm_ops.domains import among, const, integers, normal, positive, sprinkled, steps
-from opfarm_ops.dtypes import FLOATS, INDICES, WIDE_FLOATS, Array
-from opfarm_ops.families.conventions import NO_EMPTY_INPUT, only_for, since
-from opfarm_ops.families.reductions.domains import limits, past_floats
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
-from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.families.slice_domains import limits, past_floats
 
 
 def _histogram(
@@ -36,29 +28,34 @@ def _histogram(
     return counts / counts.sum() * bins / (high - low) if density else counts
 
 
-def _histograms(dtype: DType) -> Iterator[Sample]:
+def _histograms(dtype: DType) -> Samples:
     """A value lies on a bin's edge only if the edge is exact: rounding may go either way."""
-    grid = steps(0.25, 4)
+    grid = ops.steps(0.25, 4)
     yield smoke(x=grid[3, 37], bins=8, low=-4, high=4)
-    yield core(x=among(*range(8))[35])
+    yield core(x=ops.among(*range(8))[35])
     options: dict[str, list[Any]] = {
         "bins": [1, 4, 7, 64],
         "span": [{}, {"low": -2, "high": 2}, {"low": 0, "high": 8}, {"low": -3.5, "high": 0.5}],
-        "weight": [OMITTED, positive[67]],
+        "weight": [OMITTED, ops.positive[67]],
         "density": [OMITTED, True],
     }
-    for row in pairwise(options):
+    for row in ops.pairwise(options):
         span = row.pop("span")
         yield core(x=grid[67], **span, **row)
     bounded = {"bins": 8, "low": -2, "high": 2}
-    for shape in ((), *EMPTY[:2], *HIGH_RANK, *((n,) for n in (*LENGTHS[2::3], LONG))):
+    for shape in (
+        (),
+        *ops.EMPTY[:2],
+        *ops.HIGH_RANK,
+        *((n,) for n in (*ops.LENGTHS[2::3], ops.LONG)),
+    ):
         yield broad(x=grid[shape], **bounded)
-    yield core(x=grid[6, 7].strided, weight=positive[6, 7], **bounded)
-    yield from (core(x=const(number)[5], bins=3) for number in (0, 5))
-    yield from (broad(x=const(number)[LONG], **bounded) for number in (1, 9))
+    yield core(x=grid[6, 7].strided, weight=ops.positive[6, 7], **bounded)
+    yield from (core(x=ops.const(number)[5], bins=3) for number in (0, 5))
+    yield from (broad(x=ops.const(number)[ops.LONG], **bounded) for number in (1, 9))
     yield core(x=limits[67], bins=1, low=-3, high=3)
-    if dtype in FLOATS:
-        yield core(x=sprinkled(grid, nan, inf, -inf)[67], **bounded)
+    if dtype in ops.FLOATS:
+        yield core(x=ops.sprinkled(grid, nan, inf, -inf)[67], **bounded)
     yield invalid(x=grid[5], bins=4, low=2, high=1)
 
 
@@ -73,66 +70,52 @@ def _bincount(x: Array, weights: Array | None = None, minlength: int = 0) -> Arr
     return np.bincount(x, weights, minlength)
 
 
-def _bincount_dtype(dtype: DType, weights: Tensor | None) -> DType:
+def _bincount_dtype(dtype: DType, weights: ops.Tensor | None) -> DType:
     if weights is None:
         return DType.INT64
     return DType.FLOAT32 if dtype is DType.FLOAT32 else DType.FLOAT64
 
 
-def _bincounts(dtype: DType) -> Iterator[Sample]:
+def _bincounts(dtype: DType) -> Samples:
     """The cell's dtype is that of the weights. An integer cell also counts without them."""
-    held = dtype if dtype in INDICES else DType.INT64
-    fillings = [None, normal] if dtype in INDICES else [normal]
+    held = dtype if dtype in ops.INDICES else DType.INT64
+    fillings = [None, normal] if dtype in ops.INDICES else [normal]
 
     def counted(top: int, n: int, filling: Any, **more: Any) -> dict[str, Any]:
         weights = filling[n] if filling else OMITTED
-        return {"x": integers(0, top)[n].of(held), "weights": weights, **more}
+        return {"x": ops.integers(0, top)[n].of(held), "weights": weights, **more}
 
     yield smoke(**counted(9, 37, fillings[0]))
     for filling in fillings:
         yield from (core(**counted(9, 5, filling, minlength=n)) for n in (0, 3, 10, 40))
         yield from (core(**counted(9, 0, filling, minlength=n)) for n in (OMITTED, 3))
-        yield from (broad(**counted(n, n, filling)) for n in (*LENGTHS[::3], LONG))
-        yield broad(**counted(0, LONG, filling))
-    yield core(x=integers(0, 5)[35].of(DType.INT32).strided, weights=normal[35].strided)
-    yield from (core(**counted(9, 5, const(number))) for number in past_floats(dtype))
-    if dtype in FLOATS:
-        yield core(**counted(9, 35, sprinkled(normal, nan, inf, -inf)))
-    yield invalid(x=among(1, -1)[4].of(held))
-    yield invalid(x=const(1)[4].of(held), weights=normal[3])
+        yield from (broad(**counted(n, n, filling)) for n in (*ops.LENGTHS[::3], ops.LONG))
+        yield broad(**counted(0, ops.LONG, filling))
+    yield core(x=ops.integers(0, 5)[35].of(DType.INT32).strided, weights=normal[35].strided)
+    yield from (core(**counted(9, 5, ops.const(number))) for number in past_floats(dtype))
+    if dtype in ops.FLOATS:
+        yield core(**counted(9, 35, ops.sprinkled(normal, nan, inf, -inf)))
+    yield invalid(x=ops.among(1, -1)[4].of(held))
+    yield invalid(x=ops.const(1)[4].of(held), weights=normal[3])
 
 
-OPS = [
-    Op(
+OPS = ops.with_calls(
+    ops.Op(
         "histogram",
         _histogram,
         _histograms,
-        dtypes=(*INDICES, *WIDE_FLOATS),
+        dtypes=(*ops.INDICES, *ops.WIDE_FLOATS),
         result=lambda weight, density: DType.FLOAT32 if weight or density else DType.INT64,
-        budget=Budget(sums=True, magnitudes=lambda out: 2 * out, terms=lambda x: x.size),
-        conventions=[
-            NO_EMPTY_INPUT,
-            only_for(FLOATS, on="torch"),
-            since(
-                "3.0",
-                "weight, density or a fractional bound",
-                lambda weight, density, low: weight or density or low % 1,
-            ),
-        ],
+        budget=ops.Budget(sums=True, magnitudes=lambda out: 2 * out, terms=lambda x: x.size),
         paddle="paddle.histogram(x, bins=bins, min=low, max=high, weight=weight, density=density)",
         torch=_torch_histogram,
-        kernels=("histogram",),
     ),
-    Op(
+    ops.Op(
         "bincount",
         _bincount,
         _bincounts,
-        dtypes=(*INDICES, *WIDE_FLOATS),
+        dtypes=(*ops.INDICES, *ops.WIDE_FLOATS),
         result=_bincount_dtype,
-        budget=SUMS,
-        conventions=[NO_EMPTY_INPUT],
-        paddle="paddle.bincount(x, weights=weights, minlength=minlength)",
-        torch="torch.bincount(x, weights, minlength)",
-        kernels=("bincount",),
+        budget=ops.SUMS,
     ),
-]
+)

@@ -5,31 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Values
-from opfarm_ops.binding import Formula
-from opfarm_ops.budgets import Budget
-from opfarm_ops.declaration import Convention
-from opfarm_ops.domains import TIES, const, normal, wide
-from opfarm_ops.dtypes import FORMATS, Array
-from opfarm_ops.families.conventions import since
-from opfarm_ops.families.reductions.axes import (
-    Axis,
-    aligned,
-    folded,
-    length_of,
-    paddle_call,
-    torch_call,
-)
-from opfarm_ops.families.reductions.domains import non_finite, off_centre
-from opfarm_ops.families.reductions.family import Slices, along_axes, roundings
-from opfarm_ops.samples import OMITTED, core
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import FORMATS, OMITTED, Array, DType, core, normal, wide
+from opfarm_ops.families.axes import Axis, aligned, folded, length_of, torch_call
+from opfarm_ops.families.slice_domains import non_finite, off_centre
+from opfarm_ops.families.slices import Slices, along_axes, roundings
 
 _REASON = "each deviation carries the rounding of the mean"
 
 
-def _spreads(dtype: DType) -> Iterator[Values]:
-    yield from (off_centre, TIES, const(0.3), wide(0.25), normal(0, 0.05), normal(0, 100))
+def _spreads(dtype: DType) -> Iterator[ops.Values]:
+    yield from (off_centre, ops.TIES, ops.const(0.3), wide(0.25), normal(0, 0.05), normal(0, 100))
     yield from non_finite(dtype)
 
 
@@ -87,18 +73,18 @@ def _std_gradient_error(
     return _var_gradient_error(dy / (2 * out), x, axis, unbiased, dtype) + np.abs(grad) * relative
 
 
-def _in_torch(name: str) -> Formula:
+def _in_torch(name: str) -> ops.Formula:
     return lambda unbiased, correction=1: torch_call(name, f"correction={correction * unbiased}")
 
 
 _BIASES = {"unbiased": [OMITTED, False, True]}
-_ONE_ELEMENT = Convention(
+_ONE_ELEMENT = ops.Convention(
     "older releases give 0 for one element",
     on="paddle<3.3",
     unspecified=lambda x, axis: length_of(x, axis) == 1,
 )
 
-OPS = [
+OPS = ops.with_calls(
     along_axes(
         "var",
         _var,
@@ -107,14 +93,10 @@ OPS = [
             attributes=_BIASES,
             extra=lambda _: (core(x=normal[3, 5], axis=1, correction=c) for c in (0, 2, 1.5, 7)),
         ),
-        budget=Budget(scale=_var_error, reason=_REASON),
+        budget=ops.Budget(scale=_var_error, reason=_REASON),
         gradient={"x": _var_gradient},
-        gradient_budget=Budget(scale=_var_gradient_error, reason=_REASON),
-        conventions=[
-            _ONE_ELEMENT,
-            since("3.3", "correction", lambda correction: correction != 1),
-        ],
-        paddle=paddle_call("var", "unbiased=unbiased, correction=correction"),
+        gradient_budget=ops.Budget(scale=_var_gradient_error, reason=_REASON),
+        conventions=[_ONE_ELEMENT],
         torch=_in_torch("var"),
         kernels=("var", "variance"),
     ),
@@ -122,14 +104,12 @@ OPS = [
         "std",
         _std,
         Slices(ranges=_spreads, attributes=_BIASES),
-        budget=Budget(scale=_std_error, reason=_REASON),
+        budget=ops.Budget(scale=_std_error, reason=_REASON),
         gradient={
             "x": lambda dy, x, axis, unbiased, out: _var_gradient(dy / (2 * out), x, axis, unbiased)
         },
-        gradient_budget=Budget(scale=_std_gradient_error, reason=_REASON),
+        gradient_budget=ops.Budget(scale=_std_gradient_error, reason=_REASON),
         conventions=[_ONE_ELEMENT],
-        paddle=paddle_call("std", "unbiased=unbiased"),
         torch=_in_torch("std"),
-        kernels=("std",),
     ),
-]
+)

@@ -8,37 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Values
-from opfarm_ops.binding import Formula, Scope
-from opfarm_ops.budgets import DERIVATIVE, SUMS, Budget
-from opfarm_ops.declaration import Convention, Op
-from opfarm_ops.domains import TIES, const, nonzero, normal, planted, wide
-from opfarm_ops.dtypes import FORMATS, WIDE_FLOATS, Array
-from opfarm_ops.families.conventions import NO_EMPTY_INPUT, since
-from opfarm_ops.families.reductions.axes import (
-    Axis,
-    aligned,
-    folded,
-    length_of,
-    onnx_call,
-    paddle_call,
-    torch_call,
-)
-from opfarm_ops.families.reductions.domains import non_finite
-from opfarm_ops.families.reductions.family import Slices, along_axes, roundings
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
-from opfarm_ops.shapes import BROADCASTS, EMPTY, HIGH_RANK, LENGTHS, LONG
-from opfarm_ops.targets import Target, selects
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.families.axes import Axis, aligned, folded, length_of, onnx_call, torch_call
+from opfarm_ops.families.slice_domains import non_finite
+from opfarm_ops.families.slices import Slices, along_axes, roundings
 
 _ORDERS = [OMITTED, 1, inf, 3, 0, -inf, 0.5, -1.5]
 _REASON = "a power and a root amplify the rounding of their base and of their exponent"
 
 
-def _sizes(dtype: DType) -> Iterator[Values]:
+def _sizes(dtype: DType) -> Iterator[ops.Values]:
     """Powers of these stay within float32, since a kernel need not scale before it squares."""
-    yield from (TIES, planted(nonzero, 0, 1), const(0), normal(0, 300), normal(0, 2**-10))
-    yield from (wide(0.125), *list(non_finite(dtype))[3:7])
+    yield from (
+        ops.TIES,
+        ops.planted(ops.nonzero, 0, 1),
+        ops.const(0),
+        normal(0, 300),
+        normal(0, 2**-10),
+    )
+    yield from (ops.wide(0.125), *list(non_finite(dtype))[3:7])
 
 
 def _vector_norm(x: Array, axis: Axis = None, keepdim: bool = False, p: float = 2) -> Any:
@@ -83,42 +72,35 @@ def _vector_gradient_error(x: Array, axis: Axis, p: float, grad: Array, dtype: D
 
 
 def _powers_out_of_range(x: Array, axis: Axis, p: float, dtype: DType) -> Any:
-    norm, form = _vector_norm(x, axis, True, p), FORMATS[dtype]
+    norm, form = _vector_norm(x, axis, True, p), ops.FORMATS[dtype]
     powers = np.broadcast_arrays(np.abs(x) ** (p - 1), norm, norm ** (p - 1), norm ** (1 - p))
     # An upstream gradient may scale each of them.
     return (x != 0) & ((np.max(powers, 0) > form.max / 10) | (np.min(powers, 0) < form.tiny * 10))
 
 
-def _held_powers(unspecified: Formula) -> Convention:
-    return Convention(
+def _held_powers(unspecified: ops.Formula) -> ops.Convention:
+    return ops.Convention(
         "a backward formula may hold powers of the elements and of the norm in the dtype",
         when=lambda p, dtype: p not in (0, 1, 2, inf, -inf) and dtype is DType.FLOAT16,
         unspecified_gradient=unspecified,
     )
 
 
-def _padded_divisor(usual: Formula) -> Convention:
+def _padded_divisor(usual: ops.Formula) -> ops.Convention:
     def scale(dy: Array, out: Array, grad: Array, dtype: DType, **arguments: Any) -> Any:
         p = arguments["p"] if arguments["p"] in _ORDERS and not isinf(arguments["p"]) else 2
         divisor = np.min(np.where(out == 0, 1, out) ** (p - 1), initial=1)
         context = {"dy": dy, "out": out, "grad": grad, "dtype": dtype}
-        padding = 1e-12 / divisor / FORMATS[dtype].eps
-        return Scope(arguments, {}, context)(usual) + 2 * padding * np.abs(grad)
+        padding = 1e-12 / divisor / ops.FORMATS[dtype].eps
+        return ops.Scope(arguments, {}, context)(usual) + 2 * padding * np.abs(grad)
 
     reason = "1e-12 is added to the gradient's divisor, which shows only in float64"
-    return Convention(
+    return ops.Convention(
         reason,
         on="paddle",
         when=lambda dtype: dtype is DType.FLOAT64,
-        gradient_budget=replace(DERIVATIVE, scale=scale),
+        gradient_budget=replace(ops.DERIVATIVE, scale=scale),
     )
-
-
-def _paddle_vector_norm(target: Target, axis: Axis) -> str | None:
-    """Before `vector_norm` came, `norm` took the same arguments, with up to two axes."""
-    if not selects("paddle<3", target):
-        return paddle_call("linalg.vector_norm", "p=p")
-    return paddle_call("linalg.norm", "p=p") if axis is None or isinstance(axis, int) else None
 
 
 def _onnx_norm(axis: Axis, keepdim: bool, p: float) -> str | None:
@@ -134,36 +116,40 @@ def _dist_gradient_error(x: Array, y: Array, p: float, grad: Array, dtype: DType
 
 
 def _near_ties(x: Array, y: Array, out: Array, dtype: DType) -> Any:
-    near = np.abs(np.abs(x - y) - out) <= 2 * FORMATS[dtype].eps * out
+    near = np.abs(np.abs(x - y) - out) <= 2 * ops.FORMATS[dtype].eps * out
     return near & (near.sum() > 1)
 
 
-def _distances(dtype: DType) -> Iterator[Sample]:
+def _distances(dtype: DType) -> Samples:
     yield smoke(x=normal[3, 37], y=normal[3, 37])
     for p in _ORDERS:
         yield core(x=normal[4, 1, 5], y=normal[3, 5], p=p)
         yield broad(x=normal[()], y=normal[()], p=p)
-        yield broad(x=const(1)[35], y=const(1)[35], p=p)
+        yield broad(x=ops.const(1)[35], y=ops.const(1)[35], p=p)
         yield broad(x=normal[5000], y=normal[5000], p=p)
-        yield from (broad(x=filling[35], y=TIES[35], p=p) for filling in _sizes(dtype))
-    for at, (x, y) in enumerate(BROADCASTS):
+        yield from (broad(x=filling[35], y=ops.TIES[35], p=p) for filling in _sizes(dtype))
+    for at, (x, y) in enumerate(ops.BROADCASTS):
         yield broad(x=normal[(x, y)[at % 2]], y=normal[(y, x)[at % 2]], p=_ORDERS[at % 4])
-    for shape in (*((n,) for n in (*LENGTHS[2::3], LONG)), *EMPTY[:2], *HIGH_RANK[:2]):
+    for shape in (
+        *((n,) for n in (*ops.LENGTHS[2::3], ops.LONG)),
+        *ops.EMPTY[:2],
+        *ops.HIGH_RANK[:2],
+    ):
         yield broad(x=normal[shape], y=normal[shape])
     yield core(x=normal[5, 7].strided, y=normal[5, 7])
     yield invalid(x=normal[2, 3], y=normal[4])
 
 
-def _wholes(dtype: DType) -> Iterator[Sample]:
+def _wholes(dtype: DType) -> Samples:
     yield smoke(x=normal[3, 37])
-    yield from (core(x=normal[shape]) for shape in ((), EMPTY[1], HIGH_RANK[0]))
-    yield from (broad(x=normal[n]) for n in (*LENGTHS, 5000))
-    yield broad(x=normal(0, 0.25)[LONG])
+    yield from (core(x=normal[shape]) for shape in ((), ops.EMPTY[1], ops.HIGH_RANK[0]))
+    yield from (broad(x=normal[n]) for n in (*ops.LENGTHS, 5000))
+    yield broad(x=normal(0, 0.25)[ops.LONG])
     yield from (core(x=filling[67]) for filling in _sizes(dtype))
     yield core(x=normal[5, 7].strided)
 
 
-def _clips(dtype: DType) -> Iterator[Sample]:
+def _clips(dtype: DType) -> Samples:
     """Norms fall on both sides of each limit."""
     for sample, limit in zip(_wholes(dtype), itertools.cycle((2.0, 0.25, 6.0))):
         yield replace(sample, arguments={**sample.arguments, "max_norm": limit})
@@ -223,25 +209,25 @@ def _norm_gradient_error(dy: Array, x: Array, axis: Any, p: Any, grad: Array, dt
     )
 
 
-def _norms(dtype: DType) -> Iterator[Sample]:
+def _norms(dtype: DType) -> Samples:
     yield smoke(x=normal[3, 37])
     keeps = [OMITTED, True]
-    for row in pairwise({"axis": [OMITTED, 1, [-1]], "p": _ORDERS[:6], "keepdim": keeps}):
+    for row in ops.pairwise({"axis": [OMITTED, 1, [-1]], "p": _ORDERS[:6], "keepdim": keeps}):
         yield broad(x=normal[4, 4, 4], **row)
     planes = [[0, 1], [-2, -1], [2, 0]]
     orders = [OMITTED, "fro", 1, -1, inf, -inf]
-    spectral = ["nuc", 2, -2] if dtype in WIDE_FLOATS else []
-    for row in pairwise({"axis": planes, "p": orders + spectral, "keepdim": keeps}):
+    spectral = ["nuc", 2, -2] if dtype in ops.WIDE_FLOATS else []
+    for row in ops.pairwise({"axis": planes, "p": orders + spectral, "keepdim": keeps}):
         tier = core if row["axis"] == planes[2] else broad
         sample = tier(x=normal[3, 4, 5], **row)
         # In a half, sums that differ are often rounded to a tie.
         yield sample if spectral or row["p"] in orders[:2] else sample.forward_only
-    for shape in ((), (1, 1), *EMPTY, *HIGH_RANK, (257, 259)):
+    for shape in ((), (1, 1), *ops.EMPTY, *ops.HIGH_RANK, (257, 259)):
         yield broad(x=normal[shape])
     for p in orders[1:]:
         yield broad(x=normal[33, 65].strided, axis=[0, 1], p=p).forward_only
         yield from (broad(x=each[2, 5, 7], axis=[1, 2], p=p).forward_only for each in _sizes(dtype))
-    yield from (core(x=each[5, 7], axis=[0, 1], p="fro") for each in (const(0), TIES))
+    yield from (core(x=each[5, 7], axis=[0, 1], p="fro") for each in (ops.const(0), ops.TIES))
     yield from (invalid(x=normal[3, 4], axis=2), invalid(x=normal[3, 4], axis=[0, 1], p=3))
 
 
@@ -254,66 +240,58 @@ def _torch_norm(axis: Axis, p: Any) -> str:
     )
 
 
-_WHOLE_TO_EACH = Convention(
+_WHOLE_TO_EACH = ops.Convention(
     "each tie for an infinity norm gets the whole gradient",
     on="paddle",
     when=lambda p: p in (inf, -inf),
     also_gradient={"x": _whole_to_each},
 )
 
-OPS = [
+OPS = ops.with_calls(
     along_axes(
         "vector_norm",
         _vector_norm,
         Slices(ranges=_sizes, attributes={"p": _ORDERS}),
         settings=("p",),
-        budget=Budget(scale=_vector_error, reason=_REASON),
+        budget=ops.Budget(scale=_vector_error, reason=_REASON),
         gradient={"x": _vector_gradient},
-        gradient_budget=replace(DERIVATIVE, scale=_vector_gradient_error),
+        gradient_budget=replace(ops.DERIVATIVE, scale=_vector_gradient_error),
         conventions=[
             _WHOLE_TO_EACH,
             _held_powers(_powers_out_of_range),
             _padded_divisor(_vector_gradient_error),
-            Convention(
+            ops.Convention(
                 "these orders have no value for an empty slice",
                 when=lambda x, axis, p: not (x.size or length_of(x, axis) or 0 <= p < inf),
                 absent=True,
             ),
         ],
-        paddle=_paddle_vector_norm,
+        paddle="paddle.linalg.vector_norm",
         torch=torch_call("linalg.vector_norm", "ord=p"),
         onnx=_onnx_norm,
         aliases=("p_norm",),
         kernels=("p_norm", "l1_norm"),
     ),
-    Op(
+    ops.Op(
         "norm",
         _norm,
         _norms,
         settings=("p",),
-        budget=Budget(scale=_norm_error, reason=_REASON),
+        budget=ops.Budget(scale=_norm_error, reason=_REASON),
         gradient={"x": _norm_gradient},
-        gradient_budget=replace(DERIVATIVE, scale=_norm_gradient_error),
-        conventions=[
-            NO_EMPTY_INPUT,
-            _padded_divisor(_norm_gradient_error),
-            since(
-                "3.0",
-                "every matrix norm but Frobenius's",
-                lambda axis, p: _as_vector(axis, p) is None,
-            ),
-        ],
-        paddle=paddle_call("linalg.norm", "p=p"),
+        gradient_budget=replace(ops.DERIVATIVE, scale=_norm_gradient_error),
+        conventions=[_padded_divisor(_norm_gradient_error)],
+        paddle="paddle.linalg.norm",
         torch=_torch_norm,
         aliases=("frobenius_norm", "matrix_norm"),
         kernels=("frobenius_norm", "p_norm"),
     ),
-    Op(
+    ops.Op(
         "dist",
         _dist,
         _distances,
         settings=("p",),
-        budget=Budget(
+        budget=ops.Budget(
             scale=lambda x, y, p, out, dtype: _vector_error(x - y, None, p, out, dtype),
             reason=_REASON,
         ),
@@ -321,49 +299,43 @@ OPS = [
             "x": lambda dy, x, y, p: _vector_gradient(dy, x - y, None, p),
             "y": lambda dy, x, y, p: _vector_gradient(dy, y - x, None, p),
         },
-        gradient_budget=replace(DERIVATIVE, scale=_dist_gradient_error),
+        gradient_budget=replace(ops.DERIVATIVE, scale=_dist_gradient_error),
         conventions=[
-            NO_EMPTY_INPUT,
             _padded_divisor(_dist_gradient_error),
             _held_powers(lambda x, y, p, dtype: _powers_out_of_range(x - y, None, p, dtype)),
-            Convention(
+            ops.Convention(
                 "differences that tie, once rounded, share the gradient in any way",
                 when=lambda p: isinf(p),
                 unspecified_gradient=_near_ties,
             ),
         ],
-        paddle="paddle.dist(x, y, p=p)",
-        torch="torch.dist(x, y, p)",
-        kernels=("dist",),
     ),
-    Op(
+    ops.Op(
         "squared_l2_norm",
         lambda x: np.sum(x * x).reshape(1),
         _wholes,
-        budget=SUMS,
+        budget=ops.SUMS,
         gradient={"x": lambda dy, x: 2 * dy[0] * x},
-        gradient_budget=DERIVATIVE,
-        conventions=[NO_EMPTY_INPUT],
-        paddle="paddle._C_ops.squared_l2_norm(x)",
+        gradient_budget=ops.DERIVATIVE,
+        paddle="paddle._C_ops.squared_l2_norm",
+        torch=ops.NO_CALL,
         onnx="op.ReduceSumSquare(op.Reshape(x, np.array([-1], 'int64')))",
-        kernels=("squared_l2_norm",),
     ),
-    Op(
+    ops.Op(
         "clip_by_norm",
         lambda x, max_norm: x * np.minimum(1, max_norm / _vector_norm(x)),
         _clips,
-        budget=Budget(
+        budget=ops.Budget(
             scale=lambda x, out, dtype: out * roundings(x.size, dtype),
             reason="every element carries the norm's error",
         ),
         conventions=[
-            NO_EMPTY_INPUT,
-            Convention(
+            ops.Convention(
                 "no scale is right for a norm that is not finite",
                 unspecified=lambda x: not np.isfinite(x).all(),
-            ),
+            )
         ],
-        paddle="paddle.nn.clip.clip_by_norm(x, max_norm)",
-        kernels=("clip_by_norm",),
+        paddle="paddle.nn.clip.clip_by_norm",
+        torch=ops.NO_CALL,
     ),
-]
+)

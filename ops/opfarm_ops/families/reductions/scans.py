@@ -1,40 +1,21 @@
 """Running sums, products and extremes."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.binding import Formula
-from opfarm_ops.budgets import SAME_VALUE, Budget
-from opfarm_ops.declaration import Claim, Convention, Op
-from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import (
-    COMMON_NUMBERS,
-    COMMON_REALS,
-    FLOATS,
-    FLOATS_AND_COMPLEX64,
-    INTEGERS,
-    NUMBERS,
-    NUMPY,
-    Array,
-)
-from opfarm_ops.families.conventions import no_axis_of_a_scalar, since
-from opfarm_ops.families.reductions.accumulators import (
-    ONNX_KEEPS,
-    TORCH_WIDENS,
-    accumulated,
-    widening,
-    wider_results,
-)
-from opfarm_ops.families.reductions.axes import as_rows, from_rows, length_of
-from opfarm_ops.families.reductions.domains import factors, to_compare, to_exponentiate, to_multiply
-from opfarm_ops.families.reductions.family import EXTREME_LAST, Slices, along_axes, roundings
-from opfarm_ops.families.reductions.sums import EXP_FLOOR, products_before
-from opfarm_ops.samples import core
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import NUMPY, Array, DType, core, normal
+from opfarm_ops.families.axes import as_rows, from_rows, length_of, products_before
+from opfarm_ops.families.reductions.accumulators import accumulated, widening, wider_results
+from opfarm_ops.families.reductions.sums import EXP_FLOOR
+from opfarm_ops.families.slice_domains import factors, to_compare, to_exponentiate, to_multiply
+from opfarm_ops.families.slices import EXTREME_LAST, Slices, along_axes, roundings
 
 Axis = int | None
+_scans = partial(Slices, several_axes=False, keepdim=False)
 
 
 def _scanned(scan: Callable[[Array], Array], x: Array, axis: Axis) -> Array:
@@ -43,7 +24,7 @@ def _scanned(scan: Callable[[Array], Array], x: Array, axis: Axis) -> Array:
     return rows if axis is None else from_rows(rows, x, axis)
 
 
-def _running(step: np.ufunc) -> Formula:
+def _running(step: np.ufunc) -> ops.Formula:
     return lambda x, axis=None, to=None: _scanned(
         lambda rows: step.accumulate(rows, axis=-1), accumulated(x, to), axis
     )
@@ -79,7 +60,7 @@ def _logcumsumexp_gradient(dy: Array, x: Array, axis: Axis, out: Array) -> Array
 
 def _logcumsumexp_error(x: Array, axis: Axis, out: Array, dtype: DType) -> Any:
     """Each step rounds the running logarithm, whose size may have been larger earlier on."""
-    dtype = dtype if dtype in FLOATS else DType.FLOAT32
+    dtype = dtype if dtype in ops.FLOATS else DType.FLOAT32
     counts = _counts(x, axis)
     return (1 + np.abs(out) / 2 + np.log(counts)) * roundings(counts, dtype)
 
@@ -97,17 +78,17 @@ def _records(step: np.ufunc, rows: Array, last: bool) -> Array:
     return np.maximum.accumulate(met * np.arange(rows.shape[-1]), axis=-1)
 
 
-def _running_extreme(name: str, step: np.ufunc) -> Op:
+def _running_extreme(name: str, step: np.ufunc) -> ops.Op:
     def reference(x: Array, axis: Axis = None, to: DType = DType.INT64) -> tuple[Array, Array]:
         places = _scanned(lambda rows: _records(step, rows, last=True), x, axis)
         return _scanned(lambda rows: step.accumulate(rows, -1), x, axis), places.astype(NUMPY[to])
 
-    def verify(got: list[Array], x: Array, axis: Axis, out: list[Array]) -> Iterator[Claim]:
-        yield Claim("values == the running extremes", got[0], out[0])
+    def verify(got: list[Array], x: Array, axis: Axis, out: list[Array]) -> Iterator[ops.Claim]:
+        yield ops.Claim("values == the running extremes", got[0], out[0])
         rows, places = as_rows(x, axis), as_rows(got[1], axis)
         passed = np.clip(places, 0, np.arange(rows.shape[-1]))
-        yield Claim("0 <= index <= position", places, passed)
-        yield Claim(
+        yield ops.Claim("0 <= index <= position", places, passed)
+        yield ops.Claim(
             "x[indices] == values", np.take_along_axis(rows, passed, -1), as_rows(out[0], axis)
         )
 
@@ -121,47 +102,43 @@ def _running_extreme(name: str, step: np.ufunc) -> Op:
     return along_axes(
         name,
         reference,
-        Slices(
+        _scans(
             ranges=to_compare,
             long=EXTREME_LAST,
-            several_axes=False,
-            keepdim=False,
             extra=lambda _: [core(x=normal[3, 35], axis=1, to=DType.INT32)],
         ),
-        dtypes=COMMON_REALS,
-        budget=SAME_VALUE,
+        dtypes=ops.COMMON_REALS,
+        budget=ops.SAME_VALUE,
         verify=verify,
         gradient={"x": gradient},
-        gradient_budget=Budget(
+        gradient_budget=ops.Budget(
             sums=True,
             magnitudes=lambda dy, x, axis: gradient(np.abs(dy), x, axis),
-            terms=lambda x, axis: length_of(x, axis),
+            terms=length_of,
         ),
         conventions=[
-            Convention(
+            ops.Convention(
                 "a tie may go to the first or to the last",
                 also_gradient={"x": lambda dy, x, axis: gradient(dy, x, axis, last=False)},
             )
         ],
-        paddle=f"paddle.{name}(x, axis=axis, dtype=to)",
         torch=_in_torch(name),
-        kernels=(name,),
     )
 
 
-def _in_torch(name: str, more: str = "") -> Formula:
+def _in_torch(name: str, more: str = "") -> ops.Formula:
     flat, along = f"torch.{name}(x.flatten(), 0, {more})", f"torch.{name}(x, axis, {more})"
     return lambda axis: flat if axis is None else along
 
 
-OPS = [
+OPS = ops.with_calls(
     along_axes(
         "cumsum",
         _running(np.add),
-        Slices(several_axes=False, keepdim=False, extra=wider_results(normal, axis=1)),
-        dtypes=NUMBERS,
-        result=widening(*INTEGERS),
-        budget=Budget(
+        _scans(extra=wider_results(normal, axis=1)),
+        dtypes=ops.NUMBERS,
+        result=widening(*ops.INTEGERS),
+        budget=ops.Budget(
             ulps=1,
             sums=True,
             magnitudes=lambda x, axis: _running(np.add)(np.abs(x * 1.0), axis),
@@ -170,72 +147,53 @@ OPS = [
         gradient={
             "x": lambda dy, x, axis: from_rows(_from_the_end(np.add, as_rows(dy, axis)), x, axis)
         },
-        conventions=[
-            TORCH_WIDENS,
-            ONNX_KEEPS,
-            Convention("older releases keep the dtype", on="paddle<3.1", result=widening()),
-        ],
-        paddle="paddle.cumsum(x, axis=axis, dtype=to)",
         torch=_in_torch("cumsum", "dtype=to"),
         onnx=lambda axis: None if axis is None else "op.CumSum(x, np.array(axis, 'int64'))",
-        kernels=("cumsum",),
     ),
     along_axes(
         "cumprod",
         _running(np.multiply),
-        Slices(
+        _scans(
             everyday=factors,
             ranges=to_multiply,
             long=(factors,),
             longest_gradient=130,
-            several_axes=False,
-            keepdim=False,
             extra=wider_results(factors, axis=1),
         ),
-        dtypes=COMMON_NUMBERS,
+        dtypes=ops.COMMON_NUMBERS,
         result=widening(),
-        budget=Budget(sums=True, magnitudes=lambda out: out, terms=_counts),
+        budget=ops.Budget(sums=True, magnitudes=lambda out: out, terms=_counts),
         gradient={"x": _cumprod_gradient},
-        gradient_budget=Budget(
+        gradient_budget=ops.Budget(
             sums=True,
             magnitudes=lambda dy, x, axis: 2 * _cumprod_gradient(np.abs(dy), np.abs(x), axis),
-            terms=lambda x, axis: length_of(x, axis),
+            terms=length_of,
         ),
-        gradient_dtypes=FLOATS_AND_COMPLEX64,
-        conventions=[
-            TORCH_WIDENS,
-            no_axis_of_a_scalar("paddle"),
-            since("3.3", "leaving out dim", lambda axis: axis is None),
-        ],
+        gradient_dtypes=ops.FLOATS_AND_COMPLEX64,
         paddle="paddle.cumprod(x, dim=axis, dtype=to)",
         torch=_in_torch("cumprod", "dtype=to"),
-        kernels=("cumprod",),
     ),
     along_axes(
         "logcumsumexp",
         _running(np.logaddexp),
-        Slices(
+        _scans(
             ranges=to_exponentiate,
-            several_axes=False,
-            keepdim=False,
             extra=lambda _: [core(x=normal[3, 35], axis=1, to=DType.FLOAT64)],
         ),
         result=widening(),
-        budget=Budget(scale=_logcumsumexp_error, reason="log makes relative errors absolute"),
+        budget=ops.Budget(scale=_logcumsumexp_error, reason="log makes relative errors absolute"),
         gradient={"x": _logcumsumexp_gradient},
-        gradient_budget=Budget(
+        gradient_budget=ops.Budget(
             scale=_logcumsumexp_gradient_error, reason="exp amplifies the rounding of x - out"
         ),
         conventions=[
-            Convention(
+            ops.Convention(
                 "the gradient rests on x - out, which even float64 loses here",
                 unspecified_gradient=lambda x: np.abs(x) > 2.0**40,
             )
         ],
-        paddle="paddle.logcumsumexp(x, axis=axis, dtype=to)",
         torch=_in_torch("logcumsumexp"),
-        kernels=("logcumsumexp",),
     ),
     _running_extreme("cummax", np.maximum),
     _running_extreme("cummin", np.minimum),
-]
+)

@@ -1,34 +1,12 @@
 """Sums, means and products."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.binding import Formula
-from opfarm_ops.budgets import DERIVATIVE, SUMS, Budget
-from opfarm_ops.declaration import Convention, Op
-from opfarm_ops.domains import const, normal, specials, sprinkled, uniform
-from opfarm_ops.dtypes import (
-    ALL,
-    COMMON_NUMBERS,
-    COMMON_REALS,
-    FLOATS,
-    FLOATS_AND_COMPLEX64,
-    FORMATS,
-    INEXACT,
-    LIMITS,
-    Array,
-)
-from opfarm_ops.families.conventions import NO_EMPTY_INPUT, only_for, rank_limit
-from opfarm_ops.families.reductions.accumulators import (
-    ONNX_KEEPS,
-    TORCH_WIDENS,
-    accumulated,
-    widening,
-    wider_results,
-)
-from opfarm_ops.families.reductions.axes import (
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.families.axes import (
     Axis,
     aligned,
     as_rows,
@@ -36,21 +14,19 @@ from opfarm_ops.families.reductions.axes import (
     from_rows,
     length_of,
     onnx_call,
-    paddle_call,
+    products_of_others,
     torch_axes,
     torch_call,
 )
-from opfarm_ops.families.reductions.domains import factors, to_add, to_exponentiate, to_multiply
-from opfarm_ops.families.reductions.family import Slices, along_axes, roundings
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise, smoke
-from opfarm_ops.shapes import EMPTY, HIGH_RANK, LENGTHS, LONG
-from opfarm_ops.vocabulary import DType
+from opfarm_ops.families.reductions.accumulators import accumulated, widening, wider_results
+from opfarm_ops.families.slice_domains import factors, to_add, to_exponentiate, to_multiply
+from opfarm_ops.families.slices import Slices, along_axes, roundings
 
 # In eps. Near the smallest normal number `exp` may stop or flush to zero, and `dy` scales that.
-EXP_FLOOR = {dtype: 4 * FORMATS[dtype].tiny / FORMATS[dtype].eps for dtype in FLOATS}
+EXP_FLOOR = {dtype: 4 * ops.FORMATS[dtype].tiny / ops.FORMATS[dtype].eps for dtype in ops.FLOATS}
 
 
-def _accumulating(fold: Formula) -> Formula:
+def _accumulating(fold: ops.Formula) -> ops.Formula:
     return lambda x, axis=None, keepdim=False, to=None: folded(
         fold, accumulated(x, to), axis, keepdim
     )
@@ -65,16 +41,14 @@ def _mean_of_sizes(x: Array, axis: Axis, keepdim: bool) -> Array:
 
 
 def _may_overflow(x: Array, axis: Axis, keepdim: bool, dtype: DType) -> Any:
-    return _sum_of_sizes(x, axis, keepdim) >= LIMITS[dtype][1]
+    return _sum_of_sizes(x, axis, keepdim) >= ops.LIMITS[dtype][1]
 
 
-def _length(x: Array, axis: Axis) -> int:
-    return length_of(x, axis)
-
-
-_SUM = Budget(ulps=1, sums=True, magnitudes=_sum_of_sizes, terms=_length)
-_MEAN = Budget(ulps=2, sums=True, magnitudes=_mean_of_sizes, terms=_length)
-_SKIPS_NAN = [core(x=sprinkled(normal, np.nan)[5, 9], axis=at).gradient_only for at in (0, OMITTED)]
+_SUM = ops.Budget(ulps=1, sums=True, magnitudes=_sum_of_sizes, terms=length_of)
+_MEAN = ops.Budget(ulps=2, sums=True, magnitudes=_mean_of_sizes, terms=length_of)
+_SKIPS_NAN = [
+    core(x=ops.sprinkled(normal, np.nan)[5, 9], axis=at).gradient_only for at in (0, OMITTED)
+]
 
 
 def _mean(x: Array, axis: Axis = None, keepdim: bool = False) -> Any:
@@ -87,18 +61,6 @@ def _mean(x: Array, axis: Axis = None, keepdim: bool = False) -> Any:
 
 def _nanmean(x: Array, axis: Axis = None, keepdim: bool = False) -> Any:
     return folded(np.nansum, x, axis, keepdim) / folded(np.sum, x == x, axis, keepdim)
-
-
-def products_before(rows: Array) -> Array:
-    """For each element, the product of those before it in its row."""
-    before = np.ones_like(rows)
-    before[..., 1:] = np.cumprod(rows[..., :-1], axis=-1)
-    return before
-
-
-def products_of_others(rows: Array) -> Array:
-    """Takes no quotient, so it is right where an element is zero."""
-    return np.asarray(products_before(rows) * products_before(rows[..., ::-1])[..., ::-1])
 
 
 def _prod_gradient(dy: Array, x: Array, axis: Axis) -> Any:
@@ -122,7 +84,7 @@ def _peak(x: Array, **how: Any) -> Any:
 
 
 def _logsumexp_error(x: Array, axis: Axis, out: Array, dtype: DType) -> Any:
-    dtype = dtype if dtype in FLOATS else DType.FLOAT32
+    dtype = dtype if dtype in ops.FLOATS else DType.FLOAT32
     length = length_of(x, axis)
     return np.abs(out) / 2 + 2 * np.log1p(length) + roundings(length, dtype)
 
@@ -141,55 +103,60 @@ def _trace_gradient(dy: Array, x: Array, offset: int, axis1: int, axis2: int) ->
     return np.moveaxis(dy[..., None, None] * diagonal, (-2, -1), (axis1, axis2))
 
 
-def _traces(dtype: DType) -> Iterator[Sample]:
+def _traces(dtype: DType) -> Samples:
     yield smoke(x=normal[5, 7])
     planes = [{}, {"axis1": 2, "axis2": 0}, {"axis1": -2, "axis2": -1}, {"axis1": 3, "axis2": 1}]
-    for row in pairwise({"offset": [OMITTED, 1, -2, 4, -7], "plane": planes}):
+    for row in ops.pairwise({"offset": [OMITTED, 1, -2, 4, -7], "plane": planes}):
         tier = core if row["offset"] in (1, -7) else broad
         yield tier(x=normal[3, 4, 5, 2], offset=row["offset"], **row["plane"])
-    for shape in ((1, 1), (1, 5), (5, 1), (33, 33), (257, 259), *EMPTY[1:], (2, 3, 0), *HIGH_RANK):
+    for shape in (
+        (1, 1),
+        (1, 5),
+        (5, 1),
+        (33, 33),
+        (257, 259),
+        *ops.EMPTY[1:],
+        (2, 3, 0),
+        *ops.HIGH_RANK,
+    ):
         yield broad(x=normal[shape])
     yield from (broad(x=filling[35, 35, 2]) for filling in to_add(dtype))
     yield core(x=normal[4, 5, 3].strided, offset=1)
     yield from (invalid(x=normal[3]), invalid(x=normal[3, 3], axis1=1, axis2=-1))
 
 
-def _addends(dtype: DType) -> Iterator[Sample]:
+def _addends(dtype: DType) -> Samples:
     """Kernels add the first two apart from the rest, and the rest in groups."""
     yield smoke(inputs=[normal[3, 37]] * 3)
     yield from (core(inputs=[normal[2, 5]] * count) for count in (1, 2, 4, 9))
-    yield broad(inputs=[uniform(0.5, 1)[3]] * 67)
-    yield from (core(inputs=[normal[shape]] * 2) for shape in ((), EMPTY[1], HIGH_RANK[0]))
-    yield from (broad(inputs=[normal[n]] * 3) for n in (*LENGTHS[2::3], LONG))
+    yield broad(inputs=[ops.uniform(0.5, 1)[3]] * 67)
+    yield from (core(inputs=[normal[shape]] * 2) for shape in ((), ops.EMPTY[1], ops.HIGH_RANK[0]))
+    yield from (broad(inputs=[normal[n]] * 3) for n in (*ops.LENGTHS[2::3], ops.LONG))
     yield from (broad(inputs=[filling[67]] * 3) for filling in to_add(dtype))
     yield core(inputs=[normal[5, 7].strided, normal[5, 7], normal[5, 7].strided])
-    if dtype in FLOATS:
-        yield core(inputs=[const(0)[67], specials[67]])
+    if dtype in ops.FLOATS:
+        yield core(inputs=[ops.const(0)[67], ops.specials[67]])
     yield invalid(inputs=[normal[2, 3], normal[4]])
 
 
-OPS = [
+OPS = ops.with_calls(
     along_axes(
         "sum",
         _accumulating(np.sum),
         Slices(extra=wider_results(normal, axis=1)),
-        dtypes=ALL,
+        dtypes=ops.ALL,
         result=widening(DType.BOOL, DType.INT32),
         budget=_SUM,
         gradient={"x": lambda dy, x, axis: aligned(dy, x, axis)},
-        gradient_budget=Budget(ulps=1),
+        gradient_budget=ops.Budget(ulps=1),
         conventions=[
-            TORCH_WIDENS,
-            ONNX_KEEPS,
-            Convention(
+            ops.Convention(
                 "a sum that overflows is unspecified",
                 on="onnxruntime",
-                when=lambda dtype: dtype in LIMITS,
+                when=lambda dtype: dtype in ops.LIMITS,
                 unspecified=_may_overflow,
-            ),
+            )
         ],
-        paddle=paddle_call("sum", "dtype=to"),
-        torch=torch_call("sum", "dtype=to"),
         onnx=onnx_call("ReduceSum"),
         aliases=("reduce_sum",),
         kernels=("sum", "sum_raw"),
@@ -198,40 +165,34 @@ OPS = [
         "nansum",
         _accumulating(np.nansum),
         Slices(extra=lambda dtype: [*wider_results(normal, axis=1)(dtype), *_SKIPS_NAN]),
-        dtypes=COMMON_REALS,
+        dtypes=ops.COMMON_REALS,
         result=widening(DType.INT32),
         budget=_SUM,
         gradient={"x": lambda dy, x, axis: aligned(dy, x, axis) * (x == x)},
-        gradient_budget=Budget(ulps=1),
-        paddle=paddle_call("nansum", "dtype=to"),
-        torch=torch_call("nansum", "dtype=to"),
-        kernels=("nansum",),
+        gradient_budget=ops.Budget(ulps=1),
     ),
     along_axes(
         "mean",
         _mean,
         Slices(),
-        dtypes=COMMON_NUMBERS,
+        dtypes=ops.COMMON_NUMBERS,
         budget=_MEAN,
         gradient={"x": lambda dy, x, axis: aligned(dy, x, axis) / np.float64(length_of(x, axis))},
-        gradient_budget=DERIVATIVE,
+        gradient_budget=ops.DERIVATIVE,
         conventions=[
-            only_for(INEXACT, on="torch"),
-            Convention(
+            ops.Convention(
                 "integers have no mean if there are none, or if their sum overflows",
-                when=lambda dtype: dtype in LIMITS,
+                when=lambda dtype: dtype in ops.LIMITS,
                 unspecified=lambda x, axis, keepdim, dtype: (
                     _may_overflow(x, axis, keepdim, dtype) | (not x.size)
                 ),
             ),
-            Convention(
+            ops.Convention(
                 "the mean of nothing is undefined",
                 on="onnxruntime",
                 unspecified=lambda x: not x.size,
             ),
         ],
-        paddle=paddle_call("mean"),
-        torch=torch_call("mean"),
         onnx=onnx_call("ReduceMean"),
         aliases=("reduce_mean",),
         kernels=("mean", "mean_raw", "mean_all"),
@@ -244,9 +205,7 @@ OPS = [
         gradient={
             "x": lambda dy, x, axis: aligned(dy, x, axis) * (x == x) / folded(np.sum, x == x, axis)
         },
-        gradient_budget=DERIVATIVE,
-        paddle=paddle_call("nanmean"),
-        torch=torch_call("nanmean"),
+        gradient_budget=ops.DERIVATIVE,
     ),
     along_axes(
         "prod",
@@ -257,72 +216,56 @@ OPS = [
             long=(factors,),
             extra=wider_results(factors, axis=1),
         ),
-        dtypes=COMMON_NUMBERS,
+        dtypes=ops.COMMON_NUMBERS,
         result=widening(),
-        budget=Budget(sums=True, magnitudes=lambda out: out, terms=_length),
+        budget=ops.Budget(sums=True, magnitudes=lambda out: out, terms=length_of),
         gradient={"x": _prod_gradient},
-        gradient_budget=Budget(sums=True, magnitudes=lambda grad: 2 * grad, terms=_length),
-        gradient_dtypes=FLOATS_AND_COMPLEX64,
-        conventions=[TORCH_WIDENS],
-        paddle=paddle_call("prod", "dtype=to"),
+        gradient_budget=ops.Budget(sums=True, magnitudes=lambda grad: 2 * grad, terms=length_of),
+        gradient_dtypes=ops.FLOATS_AND_COMPLEX64,
         torch=_torch_prod,
         onnx=onnx_call("ReduceProd"),
         aliases=("reduce_prod",),
-        kernels=("prod",),
     ),
     along_axes(
         "logsumexp",
         _logsumexp,
         Slices(ranges=to_exponentiate),
-        dtypes=(DType.INT32, *FLOATS),
+        dtypes=(DType.INT32, *ops.FLOATS),
         promotes=True,
-        budget=Budget(scale=_logsumexp_error, reason="log makes the sum's relative error absolute"),
+        budget=ops.Budget(
+            scale=_logsumexp_error, reason="log makes the sum's relative error absolute"
+        ),
         gradient={
             "x": lambda dy, x, axis, out: aligned(dy, x, axis) * np.exp(x - aligned(out, x, axis))
         },
-        gradient_budget=Budget(
+        gradient_budget=ops.Budget(
             scale=_softmax_error, reason="exp amplifies the rounding of x - out"
         ),
-        conventions=[rank_limit(4), only_for(FLOATS, on="onnxruntime paddle<3.1")],
-        paddle=paddle_call("logsumexp"),
         torch=lambda x, axis: f"torch.logsumexp(x, {torch_axes(x, axis)}, keepdim)",
         onnx=onnx_call("ReduceLogSumExp"),
-        kernels=("logsumexp",),
     ),
-    Op(
+    ops.Op(
         "trace",
         _trace,
         _traces,
-        dtypes=COMMON_NUMBERS,
-        budget=SUMS,
+        dtypes=ops.COMMON_NUMBERS,
+        budget=ops.SUMS,
         gradient={"x": _trace_gradient},
-        conventions=[
-            NO_EMPTY_INPUT,
-            Convention(
-                "every integer gives int64",
-                on="torch",
-                when=lambda dtype: dtype in LIMITS,
-                result=DType.INT64,
-            ),
-        ],
-        paddle="paddle.trace(x, offset=offset, axis1=axis1, axis2=axis2)",
         torch=lambda x: "torch.trace(x)" if x.ndim < 3 else None,
-        kernels=("trace",),
     ),
-    Op(
+    ops.Op(
         "add_n",
         lambda inputs: np.sum(np.stack(inputs), axis=0, dtype=inputs[0].dtype),
         _addends,
-        dtypes=COMMON_NUMBERS,
-        budget=Budget(
+        dtypes=ops.COMMON_NUMBERS,
+        budget=ops.Budget(
             sums=True,
             scale=lambda inputs: np.sqrt(len(inputs)) / 2 * np.abs(inputs).sum(axis=0),
             reason="it is a chain of additions, each of which may round to the dtype",
         ),
         gradient={"inputs": lambda dy, inputs: [dy] * len(inputs)},
-        conventions=[NO_EMPTY_INPUT],
-        paddle="paddle.add_n(inputs)",
+        torch=ops.NO_CALL,
         onnx="op.Sum(*inputs)",
-        kernels=("add_n",),
     ),
-]
+    torch_keywords=True,
+)

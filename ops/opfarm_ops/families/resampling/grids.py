@@ -8,20 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import values
-from opfarm_ops.budgets import Budget
-from opfarm_ops.declaration import Convention, Op, require
-from opfarm_ops.domains import among, literal, normal, steps, uniform
-from opfarm_ops.dtypes import FORMATS, HALVES, Array
-from opfarm_ops.families.layers import layer_ops, reference_of
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.families.layers import layer_ops, model_op
 from opfarm_ops.families.windows import Windows
-from opfarm_ops.rng import Draw
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
-from opfarm_ops.vocabulary import DType
 
 
-@values()
-def between_pixels(draw: Draw, limit: float) -> Array:
+@ops.values()
+def between_pixels(draw: ops.Draw, limit: float) -> Array:
     """Odd 32nds within `limit` of zero. On an axis of under 32 pixels, none of them falls on a
     pixel's centre, where the gradient jumps, or midway between two, where nearest has a tie."""
     half = int(limit * 16)
@@ -53,7 +47,9 @@ class _Sampling:
         )
         return np.asarray(sum(spread))
 
-    def grid_gradient(self, dy: Array) -> Array:
+    def gradient(self, wrt: str, dy: Array) -> Array:
+        if wrt == "x":
+            return self.image_gradient(dy)
         gradient = np.zeros(self.points.shape)
         for at, shares, signs in () if self.nearest else self._corners():
             pull = (self._read(at) * self._flat(dy)).sum(1)
@@ -61,12 +57,12 @@ class _Sampling:
                 gradient[..., axis] += pull * sign * np.delete(shares, axis, 2).prod(2)
         return np.asarray((gradient * self.slopes)[..., ::-1].reshape(self.grid.shape))
 
-    def error(self) -> Array:
+    def error(self, dtype: DType) -> Array:
         """A misplaced point may reach the pixels beyond its corners, so take the largest."""
         largest = np.abs(self.x).max(tuple(range(2, self.x.ndim)))[..., None]
         return self._shaped(largest * self._misplacement()[:, None])
 
-    def gradient_error(self, wrt: str, dy: Array) -> Array:
+    def gradient_error(self, wrt: str, dy: Array, dtype: DType) -> Array:
         sizes = self._flat(np.abs(dy)) * self._misplacement()[:, None]
         if wrt == "x":
             return self.image_gradient(sizes, weighted=False)
@@ -117,8 +113,8 @@ def _sampling(
     padding_mode: str = "zeros",
     align_corners: bool = True,
 ) -> _Sampling:
-    require(x.ndim in (4, 5) and grid.ndim == x.ndim and len(grid) == len(x), "a grid for each")
-    require(grid.shape[-1] == x.ndim - 2, "a coordinate for each axis")
+    ops.require(x.ndim in (4, 5) and grid.ndim == x.ndim and len(grid) == len(x), "a grid for each")
+    ops.require(grid.shape[-1] == x.ndim - 2, "a coordinate for each axis")
     extents = np.array(x.shape[2:])
     span, low = (extents - 1, 0.0) if align_corners else (extents, -0.5)
     unit = grid.reshape(len(x), math.prod(grid.shape[1:-1]), len(extents))[..., ::-1]
@@ -133,7 +129,7 @@ def _sampling(
     return _Sampling(x, grid, points, slopes, mode == "nearest")
 
 
-def _sampling_samples() -> Iterator[Sample]:
+def _sampling_samples() -> Samples:
     inside, around = between_pixels(1), between_pixels(3.5)
     yield smoke(x=normal[2, 3, 5, 7], grid=between_pixels(1.25)[2, 4, 6, 2])
     settings = itertools.product(
@@ -147,10 +143,16 @@ def _sampling_samples() -> Iterator[Sample]:
         yield broad(x=normal[1, 2, 1, 3], grid=around[1, 4, 5, 2], **row)
         if mode is OMITTED:
             # Centres, edges and corners exactly; then points that take every bit of the dtype.
-            for points in (steps(0.25, 3), uniform(-1.2, 1.2), among(-100, -1, 0, 1, 37.5)):
+            for points in (
+                ops.steps(0.25, 3),
+                ops.uniform(-1.2, 1.2),
+                ops.among(-100, -1, 0, 1, 37.5),
+            ):
                 yield broad(x=normal[1, 2, 5, 4], grid=points[1, 9, 11, 2], **row).forward_only
         else:
-            yield broad(x=normal[1, 2, 5, 4], grid=steps(0.25, 1)[1, 9, 11, 2], **row).forward_only
+            yield broad(
+                x=normal[1, 2, 5, 4], grid=ops.steps(0.25, 1)[1, 9, 11, 2], **row
+            ).forward_only
     yield core(x=normal[1, 2, 3, 4, 5], grid=inside[1, 2, 3, 4, 3])
     yield core(x=normal[0, 2, 3, 4], grid=inside[0, 2, 2, 2])
     yield core(x=normal[2, 3, 4, 5].strided, grid=inside[2, 3, 3, 2].strided)
@@ -171,13 +173,13 @@ def _on_a_tie(**given: Any) -> Array:
 
 def _near_a_tie(dtype: DType, **given: Any) -> Array:
     sampling = _sampling(**given)
-    return _near(sampling, 0.5, FORMATS[dtype].eps)[:, None] & sampling.nearest
+    return _near(sampling, 0.5, ops.FORMATS[dtype].eps)[:, None] & sampling.nearest
 
 
 def _near_a_jump(wrt: str, dtype: DType, **given: Any) -> Any:
     if wrt == "x":
         return _near_a_tie(dtype, **given).any()
-    return _near(_sampling(**given), 0, FORMATS[dtype].eps)[..., None]
+    return _near(_sampling(**given), 0, ops.FORMATS[dtype].eps)[..., None]
 
 
 def _base_grid(out_shape: Any, align_corners: bool) -> Array:
@@ -192,7 +194,7 @@ def _base_grid(out_shape: Any, align_corners: bool) -> Array:
 
 def _affine_grid(theta: Array, out_shape: Any, align_corners: bool = True) -> Array:
     rank = len(out_shape) - 2
-    require(theta.shape == (out_shape[0], rank, rank + 1), "a matrix for each image")
+    ops.require(theta.shape == (out_shape[0], rank, rank + 1), "a matrix for each image")
     return np.asarray(np.einsum("...j,nij->n...i", _base_grid(out_shape, align_corners), theta))
 
 
@@ -201,7 +203,7 @@ def _affine_gradient(dy: Array, out_shape: Any, align_corners: bool) -> Array:
     return np.tensordot(dy, base, (range(1, dy.ndim - 1), range(base.ndim - 1)))
 
 
-def _affine_samples() -> Iterator[Sample]:
+def _affine_samples() -> Samples:
     yield smoke(theta=normal[2, 2, 3], out_shape=[2, 3, 4, 5])
     for shape in ([1, 1, 2, 2], [3, 2, 17, 33], [2, 1, 3, 4, 5], [1, 1, 70, 71]):
         theta = normal[shape[0], len(shape) - 2, len(shape) - 1]
@@ -209,67 +211,54 @@ def _affine_samples() -> Iterator[Sample]:
             yield core(theta=theta, out_shape=shape, align_corners=align_corners)
     yield core(theta=normal[2, 2, 3], out_shape=[2, 1, 1, 3], align_corners=False)
     yield core(theta=normal[2, 2, 3].strided, out_shape=[2, 3, 4, 5])
-    yield core(theta=normal[2, 2, 3], out_shape=literal([2, 3, 4, 5], DType.INT32))
+    yield core(theta=normal[2, 2, 3], out_shape=ops.literal([2, 3, 4, 5], DType.INT32))
 
 
 _MISPLACED = "points are scaled up to pixels in the dtype, which rounds the weights"
 _STEPPED = "coordinates near zero are differences of numbers near one"
 OPS = layer_ops(
-    Op(
+    model_op(
         "grid_sample",
-        reference_of(_sampling),
+        _sampling,
         _sampling_samples,
-        budget=Budget(scale=lambda **given: _sampling(**given).error(), reason=_MISPLACED),
-        gradient={
-            "x": lambda dy, **given: _sampling(**given).image_gradient(dy),
-            "grid": lambda dy, **given: _sampling(**given).grid_gradient(dy),
-        },
-        gradient_budget=Budget(
-            scale=lambda wrt, dy, **given: _sampling(**given).gradient_error(wrt, dy),
-            reason=_MISPLACED,
-        ),
+        ("x", "grid"),
+        _MISPLACED,
         conventions=[
-            Convention(
+            ops.Convention(
                 "Paddle does not say which of two pixels is nearest",
                 on="paddle",
                 when=lambda mode: mode == "nearest",
                 unspecified=_on_a_tie,
             ),
-            Convention(
+            ops.Convention(
                 "a point that is placed in 16 bits may land across a pixel's border",
-                when=lambda dtype: dtype in HALVES,
+                when=lambda dtype: dtype in ops.HALVES,
                 unspecified=_near_a_tie,
                 unspecified_gradient=_near_a_jump,
             ),
         ],
-        paddle=(
-            "F.grid_sample(x, grid, mode=mode, padding_mode=padding_mode, "
-            "align_corners=align_corners)"
-        ),
-        torch="F.grid_sample(x, grid, mode, padding_mode, align_corners)",
         onnx=lambda mode: (
             f"op.GridSample(x, grid, mode={mode.removeprefix('bi')!r}, "
             "padding_mode=padding_mode, align_corners=int(align_corners))"
         ),
         aliases=("grid_sampler",),
     ),
-    Op(
+    ops.Op(
         "affine_grid",
         _affine_grid,
         _affine_samples,
-        budget=Budget(
+        budget=ops.Budget(
             scale=lambda theta, out: (
                 4 * np.abs(theta).sum(2).reshape(len(out), *[1] * (out.ndim - 2), -1)
             ),
             reason=_STEPPED,
         ),
         gradient={"theta": _affine_gradient},
-        gradient_budget=Budget(
+        gradient_budget=ops.Budget(
             sums=True,
             magnitudes=lambda dy: np.abs(dy).sum(tuple(range(1, dy.ndim - 1)))[..., None],
             terms=lambda out_shape: math.prod(out_shape[2:]),
         ),
-        paddle="F.affine_grid(theta, out_shape, align_corners=align_corners)",
         torch=lambda out_shape: (
             "F.affine_grid(theta, out_shape, align_corners)"
             if isinstance(out_shape, list)

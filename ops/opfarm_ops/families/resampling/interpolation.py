@@ -7,12 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Tensor, Values
-from opfarm_ops.budgets import EXACT, Budget, accumulator
-from opfarm_ops.declaration import Op, require
-from opfarm_ops.domains import const, literal, normal, specials, wide
-from opfarm_ops.dtypes import Array
-from opfarm_ops.families.conventions import since
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import (
     extents_of,
     from_first,
@@ -25,8 +21,6 @@ from opfarm_ops.families.layers import (
     torch_format,
 )
 from opfarm_ops.families.windows import adaptive_windows, per_axis
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
-from opfarm_ops.vocabulary import DType
 
 _RANKS = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
 # Channels first and last. Older releases default to NCHW at any rank.
@@ -112,7 +106,7 @@ class _Resize:
         reach = [_widened(matrix != 0) for matrix in self.matrices]
         reach = [matrix.T for matrix in reach] if backward else reach
         farthest = sum(axis.extent for axis in self.axes)
-        return self._through(reach, np.abs(values)) * (2 + farthest * accumulator(dtype))
+        return self._through(reach, np.abs(values)) * (2 + farthest * ops.accumulator(dtype))
 
     def overlap(self, axis: int) -> int:
         """The most terms in one output (axis 1), or in one input's gradient (axis 0)."""
@@ -142,11 +136,11 @@ def _resize(
     antialias: bool = False,
 ) -> _Resize:
     extents = extents_of(x.shape, data_format)
-    require(len(extents) == _RANKS.get(mode, len(extents)) > 0, "the rank that the mode needs")
-    require(mode != "nearest" or (len(extents) > 1 and not align_corners), "nearest's settings")
-    require((size is None) != (scale_factor is None), "a size or a scale")
+    ops.require(len(extents) == _RANKS.get(mode, len(extents)) > 0, "the rank that the mode needs")
+    ops.require(mode != "nearest" or (len(extents) > 1 and not align_corners), "nearest's settings")
+    ops.require((size is None) != (scale_factor is None), "a size or a scale")
     axes = list(_axes(extents, size, scale_factor, recompute_scale_factor))
-    require(all(axis.size for axis in axes), "an output")
+    ops.require(all(axis.size for axis in axes), "an output")
 
     def matrix(axis: _Axis) -> Array:
         if mode == "nearest":
@@ -160,7 +154,7 @@ def _resize(
     return _Resize(x, axes, [matrix(axis) for axis in axes], mode, data_format)
 
 
-def _axes(extents: Shape, size: Any, scale_factor: Any, recompute: bool) -> Iterator[_Axis]:
+def _axes(extents: ops.Shape, size: Any, scale_factor: Any, recompute: bool) -> Iterator[_Axis]:
     wanted = np.asarray(scale_factor if size is None else size).tolist()
     for extent, each in zip(extents, per_axis(wanted, len(extents)), strict=True):
         count = int(extent * each) if size is None else each
@@ -168,13 +162,13 @@ def _axes(extents: Shape, size: Any, scale_factor: Any, recompute: bool) -> Iter
 
 
 _PLACED = "source positions are rounded, and the weights with them"
-_FORWARD = Budget(
+_FORWARD = ops.Budget(
     sums=True,
     terms=lambda **given: _resize(**given).overlap(1),
     scale=lambda dtype, **given: _resize(**given).misplacement(given["x"], dtype),
     reason=_PLACED,
 )
-_BACKWARD = Budget(
+_BACKWARD = ops.Budget(
     sums=True,
     magnitudes=lambda dy, **given: _resize(**given).gradient(np.abs(dy)),
     terms=lambda **given: _resize(**given).overlap(0),
@@ -188,7 +182,7 @@ def _call(
     rank: int,
     extents: Sequence[int] = (3, 5, 7),
     planes: tuple[int, int] = (2, 3),
-    values: Values = normal,
+    values: ops.Values = normal,
     last: bool = False,
     **attributes: Any,
 ) -> dict[str, Any]:
@@ -209,7 +203,7 @@ def _alignments(mode: str) -> list[dict[str, Any]]:
     return [{}, {"align_corners": True}, *([{"align_mode": 1}] if mode != "bicubic" else [])]
 
 
-def _geometries(mode: str, rank: int) -> Iterator[Sample]:
+def _geometries(mode: str, rank: int) -> Samples:
     """Up, down and both at once; to one pixel and from one; by sizes and by scales."""
     sizes: list[dict[str, Any]] = [{"size": size} for size in ([4, 3, 11], [2, 8, 4], [1, 1, 1])]
     if mode != "area":
@@ -229,34 +223,36 @@ def _geometries(mode: str, rank: int) -> Iterator[Sample]:
     yield broad(**call | {"x": call["x"].strided})
 
 
-def _samples() -> Iterator[Sample]:
+def _samples() -> Samples:
     yield smoke(**_call("bilinear", 2, size=[8, 4]))
     yield smoke(**_call("nearest", 2, scale_factor=2))
     for mode, rank in (("nearest", 2), ("nearest", 3), *_RANKS.items(), ("area", 2)):
         yield from _geometries(mode, rank)
     for mode in ("nearest", "bilinear", "bicubic"):
-        yield core(**_call(mode, 2, size=literal([9, 4], DType.INT32)))
-        yield broad(**_call(mode, 2, scale_factor=literal([1.5, 2.0], DType.FLOAT32)))
+        yield core(**_call(mode, 2, size=ops.literal([9, 4], DType.INT32)))
+        yield broad(**_call(mode, 2, scale_factor=ops.literal([1.5, 2.0], DType.FLOAT32)))
         yield broad(**_call(mode, 2, scale_factor=0.5))
         for last in (False, True):
             yield broad(**_call(mode, 2, last=last, scale_factor=1.75, recompute_scale_factor=True))
     for mode in ("bilinear", "bicubic"):
-        yield broad(**_call(mode, 2, values=const(3), size=[11, 3]))
+        yield broad(**_call(mode, 2, values=ops.const(3), size=[11, 3]))
         for size, last in (([4, 5], False), ([3, 23], True)):
             yield broad(**_call(mode, 2, (11, 17), last=last, size=size, antialias=True))
-    yield from (broad(**_call("nearest", 2, values=each, size=[8, 9])) for each in (wide, specials))
+    yield from (
+        broad(**_call("nearest", 2, values=each, size=[8, 9])) for each in (ops.wide, ops.specials)
+    )
     yield broad(**_call("nearest", 2, (1, 2), (1, 1), size=[1, 5001]))
     yield broad(**_call("bilinear", 2, (130, 131), (1, 1), scale_factor=2))
     yield invalid(**_call("bilinear", 2, scale_factor=-1))
 
 
 def _torch(
-    x: Tensor, mode: str, align_mode: int, data_format: str | None, **given: Any
+    x: ops.Tensor, mode: str, align_mode: int, data_format: str | None, **given: Any
 ) -> str | None:
     if align_mode:
         return None
     size, scale = (
-        f"{name}.tolist()" if isinstance(given[name], Tensor) else name
+        f"{name}.tolist()" if isinstance(given[name], ops.Tensor) else name
         for name in ("size", "scale_factor")
     )
     corners = "align_corners" if mode in _RANKS else None
@@ -264,11 +260,11 @@ def _torch(
     return torch_format(f"F.interpolate({{x}}, {size}, {scale}, mode, {settings})", data_format)
 
 
-def _onnx(x: Tensor, mode: str, size: Any, scale_factor: Any, **given: Any) -> str | None:
+def _onnx(x: ops.Tensor, mode: str, size: Any, scale_factor: Any, **given: Any) -> str | None:
     # With corners aligned, ONNX steps by the unrounded scaled length: another op.
     if mode == "area" or given["recompute_scale_factor"] or (given["align_corners"] and not size):
         return None
-    if isinstance(size, Tensor) or isinstance(scale_factor, Tensor):
+    if isinstance(size, ops.Tensor) or isinstance(scale_factor, ops.Tensor):
         return None
     if size:
         target = f"None, np.array({[*_planes(x, given['data_format']), *size]}, 'int64')"
@@ -287,35 +283,22 @@ def _onnx(x: Tensor, mode: str, size: Any, scale_factor: Any, **given: Any) -> s
     )
 
 
-def _planes(x: Tensor, data_format: str | None) -> tuple[int, int]:
+def _planes(x: ops.Tensor, data_format: str | None) -> tuple[int, int]:
     return x.shape[0], x.shape[-1 if is_last(data_format) else 1]
 
 
 _KERNELS = tuple(f"{mode}_interp" for mode in ("nearest", *_RANKS))
 OPS = layer_ops(
-    Op(
+    ops.Op(
         "interpolate",
         reference_of(_resize),
         _samples,
-        budget=lambda mode: EXACT if mode == "nearest" else _FORWARD,
+        budget=lambda mode: ops.EXACT if mode == "nearest" else _FORWARD,
         gradient={"x": lambda dy, **given: _resize(**given).gradient(dy)},
         gradient_budget=_BACKWARD,
-        conventions=[
-            since(
-                "3.2",
-                "recompute_scale_factor",
-                lambda recompute_scale_factor: recompute_scale_factor,
-            ),
-            since("3.3", "antialias", lambda antialias: antialias),
-        ],
-        paddle=(
-            "F.interpolate(x, size=size, scale_factor=scale_factor, mode=mode, "
-            "align_corners=align_corners, align_mode=align_mode, data_format=data_format, "
-            "recompute_scale_factor=recompute_scale_factor, antialias=antialias)"
-        ),
         torch=_torch,
         onnx=_onnx,
         kernels=(*_KERNELS, "interp_antialias"),
         aliases=(*_KERNELS, *(f"{kernel}_v2" for kernel in _KERNELS), "upsample"),
-    )
+    ),
 )

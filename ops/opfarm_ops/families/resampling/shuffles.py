@@ -1,14 +1,9 @@
 """The ops that move pixels between channels and space."""
 
-from collections.abc import Iterator
 from functools import partial
 
-from opfarm_ops.arguments import Shape
-from opfarm_ops.binding import Formula
-from opfarm_ops.budgets import EXACT
-from opfarm_ops.declaration import Op
-from opfarm_ops.domains import normal, specials, wide
-from opfarm_ops.dtypes import Array
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, Samples, broad, core, invalid, normal, smoke, wide
 from opfarm_ops.families.layers import (
     from_first,
     image,
@@ -17,8 +12,6 @@ from opfarm_ops.families.layers import (
     to_first,
     torch_format,
 )
-from opfarm_ops.gradients import gathered
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, smoke
 
 
 def _pixel_shuffle(x: Array, factor: int, data_format: str = "NCHW") -> Array:
@@ -40,10 +33,10 @@ def _channel_shuffle(x: Array, factor: int, data_format: str = "NCHW") -> Array:
     )
 
 
-def _samples(channel_power: int, extent_power: int) -> Iterator[Sample]:
+def _samples(channel_power: int, extent_power: int) -> Samples:
     """The channels and the extents must be multiples of these powers of the factor."""
 
-    def shape(factor: int, n: int, c: int, h: int, w: int, data_format: str = OMITTED) -> Shape:
+    def shape(factor: int, n: int, c: int, h: int, w: int, data_format: str = OMITTED) -> ops.Shape:
         side = factor**extent_power
         return image(n, c * factor**channel_power, (h * side, w * side), data_format)
 
@@ -54,21 +47,20 @@ def _samples(channel_power: int, extent_power: int) -> Iterator[Sample]:
             yield core(x=x, factor=factor, data_format=data_format)
         for sizes in ((1, 1, 1, 1), (0, 2, 3, 3), (1, 17, 2, 1), (3, 1, 2, 33), (1, 3, 75, 74)):
             yield broad(x=normal[shape(2, *sizes, data_format)], factor=2, data_format=data_format)
-    yield from (core(x=values[shape(2, 1, 3, 2, 5)], factor=2) for values in (wide, specials))
+    yield from (core(x=values[shape(2, 1, 3, 2, 5)], factor=2) for values in (wide, ops.specials))
     yield core(x=normal[shape(2, 2, 3, 4, 5)].strided, factor=2)
     yield invalid(x=normal[1, 7, 5, 5], factor=2)
 
 
 def _shuffle(
-    name: str, reference: Formula, powers: tuple[int, int], onnx: Formula | None = None
-) -> Op:
-    return Op(
+    name: str, reference: ops.Formula, powers: tuple[int, int], onnx: ops.Formula | None = None
+) -> ops.Op:
+    return ops.Op(
         name,
         reference,
         partial(_samples, *powers),
-        budget=EXACT,
-        gradient={"x": gathered("x")},
-        paddle=f"F.{name}(x, factor, data_format=data_format)",
+        budget=ops.EXACT,
+        gradient={"x": ops.gathered("x")},
         torch=lambda data_format: torch_format(f"F.{name}({{x}}, factor)", data_format),
         onnx=onnx,
     )

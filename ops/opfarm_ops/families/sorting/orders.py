@@ -2,29 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Tensor
-from opfarm_ops.budgets import SAME_VALUE
-from opfarm_ops.declaration import Claim, Convention
-from opfarm_ops.domains import TIES, const, distinct, integers, normal
-from opfarm_ops.dtypes import COMMON_REALS, REALS, Array
-from opfarm_ops.families.conventions import since
-from opfarm_ops.families.reductions.axes import aligned, as_rows, from_rows, reduced_shape
-from opfarm_ops.families.reductions.domains import to_compare
-from opfarm_ops.families.reductions.family import EXTREME_LAST, Slices, along_axes
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, TIES, Array, DType, Samples, broad, core, invalid, normal
+from opfarm_ops.families.axes import aligned, as_rows, from_rows, reduced_shape
+from opfarm_ops.families.slice_domains import to_compare
+from opfarm_ops.families.slices import EXTREME_LAST, Slices, along_axes
 from opfarm_ops.families.sorting.ranks import (
     ANY_OF_THE_TIES,
+    index_claims,
     order_of,
-    pointing,
     scattered,
     taken,
     totals_of_equals,
 )
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid
-from opfarm_ops.vocabulary import DType
 
 _ORDERED = Slices(
     ranges=to_compare, long=EXTREME_LAST[:1], several_axes=False, keepdim=False, identity=False
@@ -46,17 +41,18 @@ def _argsort(x: Array, axis: int = -1, descending: bool = False, stable: bool = 
     return from_rows(order_of(as_rows(x, axis), descending), x, axis)
 
 
-def _verify_argsort(got: Array, x: Array, axis: int, stable: bool, out: Array) -> Iterator[Claim]:
+def _verify_argsort(
+    got: Array, x: Array, axis: int, stable: bool, out: Array
+) -> Iterator[ops.Claim]:
     rows = as_rows(x, axis)
-    yield from pointing(rows, as_rows(got, axis), taken(rows, as_rows(out, axis)))
+    yield from index_claims(rows, as_rows(got, axis), taken(rows, as_rows(out, axis)))
     if stable:
-        yield Claim("equal elements keep their order", got, out)
+        yield ops.Claim("equal elements keep their order", got, out)
 
 
 def _first(x: Array, k: Any, axis: int, largest: bool) -> Array:
     rows, count = as_rows(x, axis), np.asarray(k).item()
-    if not 0 < count <= rows.shape[-1]:
-        raise ValueError("k is out of range")
+    ops.require(0 < count <= rows.shape[-1], "k is in range")
     return order_of(rows, largest)[..., :count]
 
 
@@ -70,15 +66,15 @@ def _topk(
 
 def _verify_topk(
     got: list[Array], x: Array, axis: int, ordered: bool, out: list[Array]
-) -> Iterator[Claim]:
+) -> Iterator[ops.Claim]:
     values, right = as_rows(got[0], axis), as_rows(out[0], axis)
     if not ordered:
         values, right = np.sort(values), np.sort(right)
-    yield Claim("values == the first k", values, right)
-    yield from pointing(as_rows(x, axis), as_rows(got[1], axis), as_rows(got[0], axis))
+    yield ops.Claim("values == the first k", values, right)
+    yield from index_claims(as_rows(x, axis), as_rows(got[1], axis), as_rows(got[0], axis))
 
 
-def _more_topk(dtype: DType) -> Iterator[Sample]:
+def _more_topk(dtype: DType) -> Samples:
     """Kernels switch between a heap, a partial sort and a full sort as `k` grows."""
     for k in (2, 5, 16, 17, 129, 1025):
         yield broad(x=normal[2, 1025], k=k, largest=k % 2 == 0)
@@ -87,13 +83,13 @@ def _more_topk(dtype: DType) -> Iterator[Sample]:
         yield core(x=normal[4, 9, 3], k=4, axis=1, largest=largest, ordered=False).forward_only
         for filling in to_compare(dtype):
             yield broad(x=filling[2, 259], k=3, largest=largest)
-    yield core(x=normal[4, 9], k=const(3)[1].of(DType.INT32))
-    yield broad(x=normal[4, 9], k=const(3)[()].of(DType.INT64), axis=0)
+    yield core(x=normal[4, 9], k=ops.const(3)[1].of(DType.INT32))
+    yield broad(x=normal[4, 9], k=ops.const(3)[()].of(DType.INT64), axis=0)
     yield from (invalid(x=normal[3, 4], k=k) for k in (5, -1))
 
 
 def _onnx_topk(k: Any, largest: bool, ordered: bool) -> str | None:
-    if isinstance(k, Tensor):
+    if isinstance(k, ops.Tensor):
         return None
     flags = f"largest={int(largest)}, sorted={int(ordered)}"
     return f"op.TopK(x, np.array([k], 'int64'), axis=axis, {flags}, outputs=2)"
@@ -108,10 +104,10 @@ def _kthvalue(x: Array, k: int, axis: int = -1, keepdim: bool = False) -> list[A
     return _picked(x, _first(x, k, axis, largest=False)[..., -1:], axis, keepdim)
 
 
-def _verify_pick(got: list[Array], x: Array, axis: int, out: list[Array]) -> Iterator[Claim]:
-    yield Claim("values == those of that rank", got[0], out[0])
+def _verify_pick(got: list[Array], x: Array, axis: int, out: list[Array]) -> Iterator[ops.Claim]:
+    yield ops.Claim("values == those of that rank", got[0], out[0])
     rows = as_rows(x, axis)
-    yield from pointing(rows, got[1].reshape(*rows.shape[:-1], 1), got[0])
+    yield from index_claims(rows, got[1].reshape(*rows.shape[:-1], 1), got[0])
 
 
 def _counts(x: Array, axis: int) -> Array:
@@ -127,13 +123,13 @@ def _mode(x: Array, axis: int = -1, keepdim: bool = False) -> list[Array]:
     return _picked(x, rows.shape[-1] - 1 - taken(order, best), axis, keepdim)
 
 
-def _verify_mode(got: list[Array], x: Array, axis: int) -> Iterator[Claim]:
+def _verify_mode(got: list[Array], x: Array, axis: int) -> Iterator[ops.Claim]:
     rows, counts = as_rows(x, axis), _counts(x, axis)
     places = got[1].reshape(*rows.shape[:-1], 1)
-    yield from pointing(rows, places, got[0])
+    yield from index_claims(rows, places, got[0])
     # Whether NaN equals itself here is unspecified.
     most, has_nan = counts.max(-1, keepdims=True), (rows != rows).any(-1, keepdims=True)
-    yield Claim("no value is more common", np.where(has_nan, most, taken(counts, places)), most)
+    yield ops.Claim("no value is more common", np.where(has_nan, most, taken(counts, places)), most)
 
 
 def _at_the_index(dy: Array, x: Array, axis: int, out: list[Array]) -> Array:
@@ -156,62 +152,54 @@ def _last(length: int) -> int:
     return length
 
 
-_STABLE = since("3.0", "stable", lambda stable: stable)
 _RANKS = [_third, 1, _last]
 
-OPS = [
-    along_axes(
+_ordering = partial(
+    along_axes, dtypes=ops.COMMON_REALS, budget=ops.SAME_VALUE, gradient_budget=ops.SAME_VALUE
+)
+OPS = ops.with_calls(
+    _ordering(
         "sort",
         _sort,
         _SORTS,
-        dtypes=REALS,
-        budget=SAME_VALUE,
+        dtypes=ops.REALS,
         gradient={
             "x": lambda dy, x, axis, descending: scattered(
                 as_rows(dy, axis), order_of(as_rows(x, axis), descending), x, axis
             )
         },
-        gradient_budget=SAME_VALUE,
-        conventions=[replace(ANY_OF_THE_TIES, when=lambda stable: not stable), _STABLE],
-        paddle="paddle.sort(x, axis=axis, descending=descending, stable=stable)",
+        conventions=[replace(ANY_OF_THE_TIES, when=lambda stable: not stable)],
         torch="torch.sort(x, dim=axis, descending=descending, stable=stable)[0]",
         kernels=("argsort",),
     ),
-    along_axes(
+    _ordering(
         "argsort",
         _argsort,
         _SORTS,
-        dtypes=REALS,
-        budget=SAME_VALUE,
+        dtypes=ops.REALS,
         verify=_verify_argsort,
-        conventions=[_STABLE],
-        paddle="paddle.argsort(x, axis=axis, descending=descending, stable=stable)",
         torch="torch.argsort(x, dim=axis, descending=descending, stable=stable)",
-        kernels=("argsort",),
     ),
-    along_axes(
+    _ordering(
         "topk",
         _topk,
         replace(_ORDERED, attributes={"k": _RANKS, "largest": [OMITTED, False]}, extra=_more_topk),
-        dtypes=COMMON_REALS,
-        budget=SAME_VALUE,
         verify=_verify_topk,
         gradient={
             "x": lambda dy, x, axis, out: scattered(
                 as_rows(dy, axis), as_rows(out[1], axis), x, axis
             )
         },
-        gradient_budget=SAME_VALUE,
         conventions=[ANY_OF_THE_TIES],
         paddle="paddle.topk(x, k, axis=axis, largest=largest, sorted=ordered)",
         torch=lambda k: (
-            None if isinstance(k, Tensor) else "torch.topk(x, k, axis, largest, ordered)"
+            None if isinstance(k, ops.Tensor) else "torch.topk(x, k, axis, largest, ordered)"
         ),
         onnx=_onnx_topk,
         aliases=("top_k", "top_k_v2"),
         kernels=("topk", "topk_v1"),
     ),
-    along_axes(
+    _ordering(
         "kthvalue",
         _kthvalue,
         replace(
@@ -220,39 +208,27 @@ OPS = [
             keepdim=True,
             extra=lambda _: (invalid(x=normal[3, 4], k=k) for k in (0, 5)),
         ),
-        dtypes=COMMON_REALS,
-        budget=SAME_VALUE,
         verify=_verify_pick,
         gradient={"x": _at_the_index},
-        gradient_budget=SAME_VALUE,
         conventions=[ANY_OF_THE_TIES],
-        paddle="paddle.kthvalue(x, k, axis=axis, keepdim=keepdim)",
-        torch="torch.kthvalue(x, k, axis, keepdim)",
-        kernels=("kthvalue",),
     ),
-    along_axes(
+    _ordering(
         "mode",
         _mode,
         replace(
             _ORDERED,
             everyday=TIES,
-            long=(integers(-50, 50),),
+            long=(ops.integers(-50, 50),),
             keepdim=True,
-            extra=lambda _: [core(x=distinct[3, 5], axis=1, keepdim=False)],
+            extra=lambda _: [core(x=ops.distinct[3, 5], axis=1, keepdim=False)],
         ),
-        dtypes=COMMON_REALS,
-        budget=SAME_VALUE,
         verify=_verify_mode,
         gradient={"x": _at_the_index},
-        gradient_budget=SAME_VALUE,
         conventions=[
-            Convention(
+            ops.Convention(
                 "any place of any of the commonest values may be picked",
                 also_gradient={"x": _at_another_mode},
             )
         ],
-        paddle="paddle.mode(x, axis=axis, keepdim=keepdim)",
-        torch="torch.mode(x, axis, keepdim)",
-        kernels=("mode",),
     ),
-]
+)

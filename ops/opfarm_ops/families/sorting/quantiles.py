@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Tensor
-from opfarm_ops.budgets import DERIVATIVE, Budget
-from opfarm_ops.declaration import Claim, Convention, Op, refused
-from opfarm_ops.domains import literal, normal, sprinkled
-from opfarm_ops.dtypes import COMMON_REALS, FLOATS, FORMATS, WIDE_FLOATS, Array
-from opfarm_ops.families.conventions import no_axis_of_a_scalar, rank_limit, since
-from opfarm_ops.families.reductions.axes import Axis, as_rows, length_of, reduced_shape
-from opfarm_ops.families.reductions.domains import to_compare
-from opfarm_ops.families.reductions.family import Slices, along_axes
-from opfarm_ops.families.sorting.ranks import ANY_OF_THE_TIES, order_of, pointing, scattered, taken
-from opfarm_ops.samples import OMITTED, Sample, broad, core, invalid, pairwise
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal
+from opfarm_ops.families.axes import Axis, as_rows, length_of, reduced_shape
+from opfarm_ops.families.slice_domains import to_compare
+from opfarm_ops.families.slices import Slices, along_axes
+from opfarm_ops.families.sorting.ranks import (
+    ANY_OF_THE_TIES,
+    index_claims,
+    order_of,
+    scattered,
+    taken,
+)
 
 _ROUNDINGS = {
     "linear": (np.floor, np.ceil),
@@ -29,7 +29,7 @@ _ROUNDINGS = {
 }
 _HALF_UP = "nearest, half up"
 _MEAN_OF_THE_MIDDLE = "values == the mean of the middle elements"
-_WITH_NAN = [core(x=sprinkled(normal, nan)[5, 8], axis=at).gradient_only for at in (0, 1)]
+_WITH_NAN = [core(x=ops.sprinkled(normal, nan)[5, 8], axis=at).gradient_only for at in (0, 1)]
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,8 @@ def _point(x: Array, axis: Axis, q: float, interpolation: str, skips_nan: bool) 
     """NaN sorts last, so a slice whose NaN is not skipped takes its last element."""
     rows = as_rows(x, axis)
     last = np.maximum((rows == rows).sum(-1, keepdims=True) - 1, 0)
-    spoilt = (rows != rows).any(-1, keepdims=True) & (not skips_nan)
-    rank = np.where(spoilt, rows.shape[-1] - 1, q * last)
+    has_nan = (rows != rows).any(-1, keepdims=True) & (not skips_nan)
+    rank = np.where(has_nan, rows.shape[-1] - 1, q * last)
     if interpolation == _HALF_UP:
         rank, interpolation = rank + 0.5, "lower"
     low, high = (rounding(rank).astype(np.intp) for rounding in _ROUNDINGS[interpolation])
@@ -80,21 +80,21 @@ def _middle(x: Array, axis: Axis, mode: str, skips_nan: bool) -> _Point:
 
 def _verify_median(
     got: Any, out: Any, point: _Point, mode: str, dtype: DType, skips_nan: bool
-) -> Iterator[Claim]:
+) -> Iterator[ops.Claim]:
     if mode == "avg" and got.dtype.kind == "i":
         yield _whole_mean_of_the_middle(got, point)
     elif mode == "avg":
         yield _mean_of_the_middle(got, point, dtype)
     elif not isinstance(out, list):
-        yield Claim("values == the lower middle element", got, out)
+        yield ops.Claim("values == the lower middle element", got, out)
     else:
-        yield Claim("values == the lower middle element", got[0], out[0])
+        yield ops.Claim("values == the lower middle element", got[0], out[0])
         # A slice of nothing but NaN has no element to point at.
         blank = (point.rows != point.rows).all(-1, keepdims=True) & skips_nan
-        yield from pointing(point.rows, np.where(blank, 0, got[1].reshape(blank.shape)), got[0])
+        yield from index_claims(point.rows, np.where(blank, 0, got[1].reshape(blank.shape)), got[0])
 
 
-def _median(name: str, skips_nan: bool) -> Op:
+def _median(name: str, skips_nan: bool) -> ops.Op:
     def reference(x: Array, axis: Axis = None, keepdim: bool = False, mode: str = "avg") -> Any:
         point, shape = _middle(x, axis, mode, skips_nan), reduced_shape(x, axis, keepdim)
         values = (point.value if mode == "avg" else point.ends[0]).reshape(shape)
@@ -103,7 +103,7 @@ def _median(name: str, skips_nan: bool) -> Op:
 
     def verify(
         got: Any, x: Array, axis: Axis, mode: str, out: Any, dtype: DType
-    ) -> Iterator[Claim]:
+    ) -> Iterator[ops.Claim]:
         return _verify_median(got, out, _middle(x, axis, mode, skips_nan), mode, dtype, skips_nan)
 
     def gradient(dy: Array, x: Array, axis: Axis, mode: str) -> Any:
@@ -128,47 +128,42 @@ def _median(name: str, skips_nan: bool) -> Op:
             attributes={"mode": ["min", OMITTED]},
             several_axes=skips_nan,
             identity=False,
-            extra=lambda dtype: _WITH_NAN if skips_nan and dtype in FLOATS else [],
+            extra=lambda dtype: _WITH_NAN if skips_nan and dtype in ops.FLOATS else [],
         ),
-        dtypes=COMMON_REALS,
+        dtypes=ops.COMMON_REALS,
         result=result,
         verify=verify,
         gradient={"x": gradient},
-        gradient_budget=DERIVATIVE,
-        conventions=[
-            ANY_OF_THE_TIES,
-            rank_limit(6, on="paddle<3.1"),
-            since("3.0", "mode", lambda mode: mode != "avg"),
-            refused("it wants at least one axis", "paddle", lambda axis: axis == []),
-        ],
-        paddle=f"paddle.{name}(x, axis=axis, keepdim=keepdim, mode=mode)",
+        gradient_budget=ops.DERIVATIVE,
+        conventions=[ANY_OF_THE_TIES],
         torch=in_torch,
-        kernels=(name,),
     )
 
 
-def _whole_mean_of_the_middle(got: Array, point: _Point) -> Claim:
+def _whole_mean_of_the_middle(got: Array, point: _Point) -> ops.Claim:
     """Rounded either way."""
     (low, high), got = point.ends, got.reshape(point.low.shape)
     floor = (low & high) + ((low ^ high) >> 1)
-    return Claim(_MEAN_OF_THE_MIDDLE, got, np.clip(got, floor, floor + ((low ^ high) & 1)))
+    return ops.Claim(_MEAN_OF_THE_MIDDLE, got, np.clip(got, floor, floor + ((low ^ high) & 1)))
 
 
-def _mean_of_the_middle(got: Array, point: _Point, dtype: DType) -> Claim:
+def _mean_of_the_middle(got: Array, point: _Point, dtype: DType) -> ops.Claim:
     """Integers give float32. Two floats may overflow as they are added, as they do in numpy."""
-    form = FORMATS.get(dtype, FORMATS[DType.FLOAT32])
+    form = ops.FORMATS.get(dtype, ops.FORMATS[DType.FLOAT32])
     got = got.reshape(point.size.shape)
     close = np.abs(got - point.value) <= form.eps * point.size + form.tiny
     accepted = np.where(np.isfinite(point.value), close, False) | (
         (point.size > form.max) & (point.share > 0) & np.isfinite(point.value) & np.isinf(got)
     )
-    return Claim(_MEAN_OF_THE_MIDDLE, got, np.where(accepted, got, point.value))
+    return ops.Claim(_MEAN_OF_THE_MIDDLE, got, np.where(accepted, got, point.value))
 
 
-def _more_quantiles(dtype: DType) -> Iterator[Sample]:
+def _more_quantiles(dtype: DType) -> Samples:
     """A `q` that is not a binary fraction is only for `linear`, where its rounding is harmless."""
-    several = [[0, 0.375, 1], [0.75], literal([0.875, 0.25]), literal(0.125)]
-    for row in pairwise({"q": several, "axis": [OMITTED, 1, [0, 2]], "keepdim": [OMITTED, True]}):
+    several = [[0, 0.375, 1], [0.75], ops.literal([0.875, 0.25]), ops.literal(0.125)]
+    for row in ops.pairwise(
+        {"q": several, "axis": [OMITTED, 1, [0, 2]], "keepdim": [OMITTED, True]}
+    ):
         yield broad(x=normal[3, 6, 4], **row)
     ways = [OMITTED, *(way for way in _ROUNDINGS if way != "linear")]
     for q in (0, 0.125, 0.375, 0.625, 1):
@@ -177,7 +172,7 @@ def _more_quantiles(dtype: DType) -> Iterator[Sample]:
     yield from (invalid(x=normal[3], q=q) for q in (-0.5, 1.5))
 
 
-def _quantile(name: str, skips_nan: bool) -> Op:
+def _quantile(name: str, skips_nan: bool) -> ops.Op:
     def points(x: Array, q: Any, axis: Axis, interpolation: str) -> list[_Point]:
         return [_point(x, axis, each, interpolation, skips_nan) for each in np.ravel(q)]
 
@@ -213,10 +208,12 @@ def _quantile(name: str, skips_nan: bool) -> Op:
             identity=False,
             extra=_more_quantiles,
         ),
-        dtypes=WIDE_FLOATS,
-        budget=Budget(scale=error, reason="the two neighbours may cancel, and the rank is rounded"),
+        dtypes=ops.WIDE_FLOATS,
+        budget=ops.Budget(
+            scale=error, reason="the two neighbours may cancel, and the rank is rounded"
+        ),
         gradient={"x": gradient},
-        gradient_budget=Budget(
+        gradient_budget=ops.Budget(
             sums=True,
             magnitudes=lambda dy, x, q, axis, interpolation: (
                 4 * gradient(np.abs(dy), x, q, axis, interpolation)
@@ -225,39 +222,28 @@ def _quantile(name: str, skips_nan: bool) -> Op:
         ),
         conventions=[
             ANY_OF_THE_TIES,
-            no_axis_of_a_scalar("paddle"),
-            Convention(
+            ops.Convention(
                 "a rank half way between two was rounded up",
                 on="paddle<3.1",
                 when=lambda interpolation: interpolation == "nearest",
                 reference=lambda x, q, axis, keepdim: reference(x, q, axis, keepdim, _HALF_UP),
                 gradient={"x": lambda dy, x, q, axis: gradient(dy, x, q, axis, _HALF_UP)},
             ),
-            since("3.0", "interpolation", lambda interpolation: interpolation != "linear"),
-            since("3.0", "a tensor for q", lambda q: isinstance(q, Tensor)),
-            refused(
-                "the result was always float64",
-                "paddle<3",
-                lambda dtype: dtype is not DType.FLOAT64,
-            ),
-            refused("it wants at least one element", "torch", lambda x: not x.size),
-            refused("several axes come as a list", "paddle", lambda axis: isinstance(axis, tuple)),
-            Convention(
+            ops.Convention(
                 "interpolating with an infinity, or across more than the dtype holds, may give NaN",
                 when=lambda interpolation: interpolation in ("linear", "midpoint"),
                 unspecified=lambda x, q, axis, interpolation, out, dtype: (
-                    sizes(x, q, axis, interpolation, out) > FORMATS[dtype].max
+                    sizes(x, q, axis, interpolation, out) > ops.FORMATS[dtype].max
                 ),
             ),
         ],
-        paddle=f"paddle.{name}(x, q, axis=axis, keepdim=keepdim, interpolation=interpolation)",
         torch=in_torch,
     )
 
 
-OPS = [
+OPS = ops.with_calls(
     _median("median", skips_nan=False),
     _median("nanmedian", skips_nan=True),
     _quantile("quantile", skips_nan=False),
     _quantile("nanquantile", skips_nan=True),
-]
+)

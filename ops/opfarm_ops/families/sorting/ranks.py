@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.declaration import Claim, Convention
-from opfarm_ops.dtypes import Array
-from opfarm_ops.families.reductions.axes import Axis, as_rows, from_rows
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import Array
+from opfarm_ops.families.axes import Axis, as_rows, from_rows
 
 
 def order_of(rows: Array, descending: bool = False) -> Array:
@@ -39,21 +39,21 @@ def totals_of_equals(rows: Array, weights: Array) -> Array:
     return scattered(totals, order, rows, -1)
 
 
-def _contested(x: Array, axis: Axis, grad: Array) -> Array:
+def _tied_with_a_pick(x: Array, axis: Axis, grad: Array) -> Array:
     """The elements that tie with one that gets a gradient."""
     rows = as_rows(x, axis)
     tied = totals_of_equals(rows, np.ones(rows.shape)) > 1
     return from_rows(tied & (totals_of_equals(rows, np.abs(as_rows(grad, axis))) > 0), x, axis)
 
 
-def pointing(rows: Array, places: Array, values: Any) -> Iterator[Claim]:
+def index_claims(rows: Array, places: Array, values: Any) -> Iterator[ops.Claim]:
     """Each row of `places` holds distinct indices, at which `rows` has these values."""
     inside = np.clip(places, 0, rows.shape[-1] - 1)
-    yield Claim("0 <= index < length", places, inside)
-    yield Claim("x[indices] == values", taken(rows, inside), np.reshape(values, places.shape))
-    yield Claim("no index repeats", np.diff(np.sort(places)) != 0, np.asarray(True))
+    yield ops.Claim("0 <= index < length", places, inside)
+    yield ops.Claim("x[indices] == values", taken(rows, inside), np.reshape(values, places.shape))
+    yield ops.Claim("no index repeats", np.diff(np.sort(places)) != 0, np.asarray(True))
 
 
-ANY_OF_THE_TIES = Convention(
-    "any of several equal elements may be picked", unspecified_gradient=_contested
+ANY_OF_THE_TIES = ops.Convention(
+    "any of several equal elements may be picked", unspecified_gradient=_tied_with_a_pick
 )

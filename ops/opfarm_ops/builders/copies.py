@@ -6,23 +6,23 @@ range, non-contiguous inputs, and attributes handed over as tensors.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 from opfarm_ops.arguments import Arguments, Tensor, Values, class_of, map_tensors, tensors_in
 from opfarm_ops.binding import Formula, Scope
 from opfarm_ops.budgets import EXACT, SAME_VALUE
-from opfarm_ops.declaration import Op, OpFields, refused
+from opfarm_ops.builders.copy_samples import fill_values, whole_range
+from opfarm_ops.declaration import Op, refused
 from opfarm_ops.domains import literal
 from opfarm_ops.dtypes import ALL, INEXACT
-from opfarm_ops.families.conventions import NO_EMPTY_INPUT
-from opfarm_ops.families.copy_samples import fill_values, whole_range
 from opfarm_ops.gradients import gathered
+from opfarm_ops.modes import mode_named
 from opfarm_ops.samples import Sample, Tier
 from opfarm_ops.vocabulary import CaseClass, DType
 
 INT32_MAX = 2**31 - 1
-# Other dtypes than float32 take turns at the samples, this many to a round.
-_TURNS = 6
+# Other dtypes than float32 share the samples out: each gets one in this many.
+_SHARE = 6
 
 
 def copying(
@@ -32,7 +32,7 @@ def copying(
     *,
     source: str = "x",
     tensor_attributes: tuple[str, ...] = (),
-    **more: Unpack[OpFields],
+    **more: Any,
 ) -> Op:
     """An op whose output holds elements of `source`, bit for bit and each at most once.
 
@@ -42,9 +42,9 @@ def copying(
 
     def samples(dtype: DType) -> Iterator[Sample]:
         listed = list(Scope({}, {}, {"dtype": dtype})(calls))
-        yield from _in_turn(listed, dtype, otherwise=Tier.BROAD)
+        yield from _shared_out(listed, dtype, otherwise=Tier.BROAD)
         derived = [*_tensor_forms(listed, tensor_attributes), *_strided(listed)]
-        yield from _in_turn(derived, dtype, otherwise=Tier.THOROUGH)
+        yield from _shared_out(derived, dtype, otherwise=Tier.THOROUGH)
         yield from (_filled(listed[0], values) for values in whole_range(dtype))
 
     literals_only = refused(
@@ -52,7 +52,7 @@ def copying(
         "torch onnxruntime",
         lambda **given: any(tensors_in({key: given[key] for key in tensor_attributes})),
     )
-    fields: OpFields = {
+    fields: dict[str, Any] = {
         "dtypes": ALL,
         "budget": EXACT,
         "gradient": {source: gathered(source)},
@@ -60,8 +60,8 @@ def copying(
         "gradient_dtypes": INEXACT,
         **more,
     }
-    shared = [NO_EMPTY_INPUT, literals_only] if tensor_attributes else [NO_EMPTY_INPUT]
-    fields["conventions"] = [*shared, *more.get("conventions", ())]
+    if tensor_attributes:
+        fields["conventions"] = [literals_only, *more.get("conventions", ())]
     return Op(name, reference, samples, **fields)
 
 
@@ -77,14 +77,14 @@ def float_attributes(dtype: DType) -> list[Any]:
 
 def eager_only(template: str) -> Formula:
     """The spelling of a call that Paddle has only for eager tensors."""
-    return lambda target: template if target.mode == "eager" else None
+    return lambda target: template if mode_named(target.mode).has_eager_tensors else None
 
 
-def _in_turn(samples: list[Sample], dtype: DType, otherwise: Tier) -> Iterator[Sample]:
+def _shared_out(samples: list[Sample], dtype: DType, otherwise: Tier) -> Iterator[Sample]:
     """Addressing is the same code for every dtype, so only float32 needs all of it at once."""
     for at, sample in enumerate(samples):
-        in_turn = dtype is DType.FLOAT32 or at % _TURNS == ALL.index(dtype) % _TURNS
-        if in_turn or sample.tier is Tier.SMOKE or _has_far_number(sample):
+        is_own = dtype is DType.FLOAT32 or at % _SHARE == ALL.index(dtype) % _SHARE
+        if is_own or sample.tier is Tier.SMOKE or _has_far_number(sample):
             yield sample
         elif not sample.must_raise:
             yield replace(sample, tier=max(sample.tier, otherwise))

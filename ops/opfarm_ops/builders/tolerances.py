@@ -7,23 +7,23 @@ import numpy as np
 
 from opfarm_ops.binding import Formula, Scope
 from opfarm_ops.budgets import DERIVATIVE, Budget
-from opfarm_ops.declaration import Convention, refused
+from opfarm_ops.declaration import Convention
 from opfarm_ops.dtypes import FORMATS, Array
 from opfarm_ops.vocabulary import DType
 
 COMPOSITE = Budget(ulps=6, half_ulps=3, reason="several steps, each rounded to the dtype")
 
 
-def cancelling(scale: Formula, reason: str) -> Budget:
+def cancellation_budget(scale: Formula, reason: str) -> Budget:
     """A formula of several steps whose terms, of size `scale`, may cancel."""
     return replace(COMPOSITE, scale=scale, reason=reason)
 
 
-def cancelling_slope(scale: Formula, reason: str) -> Budget:
+def slope_cancellation_budget(scale: Formula, reason: str) -> Budget:
     return replace(DERIVATIVE, scale=scale, reason=reason)
 
 
-SLOPE_FROM_RESULT = cancelling_slope(
+SLOPE_FROM_RESULT = slope_cancellation_budget(
     lambda dy: 4 * dy, "the slope is a difference of terms near 1, such as 1 - tanh(x)**2"
 )
 
@@ -55,12 +55,6 @@ def near_a_whole_number(quotient: Array, dtype: DType) -> Array:
     return np.asarray((distance > 0) & (distance <= FORMATS[dtype].eps * np.abs(quotient)))
 
 
-ADDS_AN_AXIS = refused(
-    "Paddle adds an axis on the way, and has at most 8", "paddle", lambda x: x.ndim > 7
-)
-ONE_SHAPE = refused("Paddle documents no broadcasting", "paddle", lambda x, y: x.shape != y.shape)
-
-
-def absolute(on: str, size: Formula, reason: str) -> Convention:
+def absolute_tolerance(on: str, size: Formula, reason: str) -> Convention:
     """A runtime whose formula is good to a share of `size`, and not of a result far below it."""
-    return Convention(reason, on, budget=cancelling(size, reason))
+    return Convention(reason, on, budget=cancellation_budget(size, reason))

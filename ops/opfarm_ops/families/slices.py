@@ -4,39 +4,29 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Tensor, Values
-from opfarm_ops.binding import Formula
-from opfarm_ops.budgets import accumulator
-from opfarm_ops.declaration import Op, OpFields
-from opfarm_ops.domains import normal, planted, uniform
-from opfarm_ops.families.conventions import NO_EMPTY_INPUT, no_axis_of_a_scalar
-from opfarm_ops.families.reductions.axes import length_of
-from opfarm_ops.families.reductions.domains import to_add
-from opfarm_ops.samples import (
-    OMITTED,
-    Sample,
-    Tier,
-    broad,
-    core,
-    invalid,
-    pairwise,
-    smoke,
-    thorough,
-)
-from opfarm_ops.shapes import HIGH_RANK, LENGTHS, LONG
-from opfarm_ops.vocabulary import DType
+from opfarm_ops import authoring as ops
+from opfarm_ops.authoring import OMITTED, DType, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.families.axes import length_of
+from opfarm_ops.families.slice_domains import to_add
 
 # The extreme lies at an index that 16 bits cannot hold.
-EXTREME_LAST = (planted(normal, 100, -1), planted(normal, -100, -1))
+EXTREME_LAST = (ops.planted(normal, 100, -1), ops.planted(normal, -100, -1))
+
+
+_NO_AXIS_OF_A_SCALAR = ops.refused(
+    "the documented range of axes is empty for a 0-D tensor",
+    "onnxruntime",
+    lambda x, axis: not x.ndim and axis is not None,
+)
 
 
 def roundings(terms: Any, dtype: DType) -> Any:
     """The relative error, in eps, of a product or a sum of like signs: see `summing_error`."""
-    return 2 + accumulator(dtype) * (np.sqrt(terms) + terms) / 4
+    return 2 + ops.accumulator(dtype) * (np.sqrt(terms) + terms) / 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,24 +39,24 @@ class Slices:
     bounds the slices of an op whose backward kernels are right, but too slow for long ones.
     """
 
-    everyday: Values = normal
-    ranges: Callable[[DType], Iterable[Values]] = to_add
-    long: tuple[Values, ...] = (normal, uniform(0.5, 1))
+    everyday: ops.Values = normal
+    ranges: Callable[[DType], Iterable[ops.Values]] = to_add
+    long: tuple[ops.Values, ...] = (normal, ops.uniform(0.5, 1))
     attributes: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     several_axes: bool = True
     keepdim: bool = True
     identity: bool = True
     longest_gradient: float = math.inf
-    extra: Callable[[DType], Iterable[Sample]] | None = None
+    extra: Callable[[DType], Iterable[ops.Sample]] | None = None
 
-    def samples(self, dtype: DType) -> Iterator[Sample]:
+    def samples(self, dtype: DType) -> Samples:
         for sample in self._samples(dtype):
             x, axis = sample.arguments["x"], sample.arguments.get("axis")
             too_long = not sample.must_raise and length_of(x, axis) > self.longest_gradient
             yield sample.forward_only if too_long else sample
 
-    def _samples(self, dtype: DType) -> Iterator[Sample]:
-        rows = list(pairwise(self.attributes))
+    def _samples(self, dtype: DType) -> Samples:
+        rows = list(ops.pairwise(self.attributes))
         yield _sample(smoke, self.everyday[3, 5, 37], 1, rows[0])
         yield from self._attribute_pairs()
         keeps = [{}, {"keepdim": True}] if self.keepdim else [{}]
@@ -80,16 +70,16 @@ class Slices:
         if self.extra:
             yield from self.extra(dtype)
 
-    def _attribute_pairs(self) -> Iterator[Sample]:
+    def _attribute_pairs(self) -> Samples:
         """On a cube, no shape check stops a kernel from taking the wrong axis."""
         axes = [OMITTED, -1, *([[2, 0], (-2,)] if self.several_axes else [-2]), 0]
         keeps = {"keepdim": [OMITTED, True]} if self.keepdim else {}
-        rows = list(pairwise({"axis": axes, **keeps, **self.attributes}))
+        rows = list(ops.pairwise({"axis": axes, **keeps, **self.attributes}))
         for at, row in enumerate(rows):
             tier = broad if at % (len(rows) // 10 + 1) else core
             yield _sample(tier, self.everyday[4, 4, 4], row.pop("axis"), row)
 
-    def _small(self) -> Iterator[tuple[Tier, Tensor, Any]]:
+    def _small(self) -> Iterator[tuple[ops.Tier, ops.Tensor, Any]]:
         x = self.everyday
         yield from ((core, x[()], OMITTED), (core, x[()], -1), (broad, x[()], 0))
         yield from ((core, x[3, 1, 4], 1), (broad, x[1, 1], OMITTED), (broad, x[1, 6, 1], 1))
@@ -101,11 +91,11 @@ class Slices:
         for shape, axis in (((35,), 0), ((5, 7), 0), ((5, 7), 1), ((2, 3, 17), OMITTED)):
             yield core, x[shape].strided, axis
 
-    def _every_axis(self) -> Iterator[tuple[Tier, Tensor, Any]]:
+    def _every_axis(self) -> Iterator[tuple[ops.Tier, ops.Tensor, Any]]:
         """Kernels merge neighbouring axes and transpose the rest, by a path for each pattern."""
         x = self.everyday
         yield from ((broad, x[2, 3, 4, 5], axis) for axis in (0, 1, 2, 3, -4))
-        for at, shape in enumerate(HIGH_RANK):
+        for at, shape in enumerate(ops.HIGH_RANK):
             yield broad if at else core, x[shape], 2
             yield broad, x[shape], -1 if at else OMITTED
         if not self.several_axes:
@@ -114,28 +104,28 @@ class Slices:
             for axes in itertools.combinations(range(4), count):
                 yield broad, x[2, 3, 4, 5], list(axes)
         yield from ((broad, x[2, 3, 4], axes) for axes in ([], [-1, 0], [-1, -2], [2, 0, 1]))
-        yield from ((broad, x[shape], [0, 2, -1]) for shape in HIGH_RANK)
+        yield from ((broad, x[shape], [0, 2, -1]) for shape in ops.HIGH_RANK)
         yield from ((broad, x[2, 0, 3], [0, 2]), (broad, x[2, 3, 4].strided, [0, 2]))
 
-    def _widths(self) -> Iterator[tuple[Tier, Tensor, Any]]:
+    def _widths(self) -> Iterator[tuple[ops.Tier, ops.Tensor, Any]]:
         """Vectors run along the slice if its axis is last, and across slices if it is not."""
-        yield from ((broad, self.everyday[2, n], 1) for n in LENGTHS)
-        for at, n in enumerate(LENGTHS):
-            yield thorough if at % 3 != 2 else broad, self.everyday[3, n], 0
-            yield thorough if at % 6 != 5 else broad, self.everyday[n, 3], 0
+        yield from ((broad, self.everyday[2, n], 1) for n in ops.LENGTHS)
+        for at, n in enumerate(ops.LENGTHS):
+            yield ops.thorough if at % 3 != 2 else broad, self.everyday[3, n], 0
+            yield ops.thorough if at % 6 != 5 else broad, self.everyday[n, 3], 0
 
-    def _long(self, rows: Iterator[dict[str, Any]]) -> Iterator[Sample]:
+    def _long(self, rows: Iterator[dict[str, Any]]) -> Samples:
         for filling in self.long:
             for shape, axis in (((5000, 2), 0), ((2, 5000), 1), ((2, 2500, 2), 1)):
                 yield _sample(broad, filling[shape], axis, next(rows))
-            yield _sample(broad, filling[LONG], OMITTED, next(rows)).forward_only
-            yield _sample(thorough, filling[LONG, 2], 0, next(rows)).forward_only
-            yield _sample(thorough, filling[LONG, 2], 1, next(rows))
+            yield _sample(broad, filling[ops.LONG], OMITTED, next(rows)).forward_only
+            yield _sample(ops.thorough, filling[ops.LONG, 2], 0, next(rows)).forward_only
+            yield _sample(ops.thorough, filling[ops.LONG, 2], 1, next(rows))
         yield _sample(core, self.long[-1][4100, 2], 0, next(rows))
         yield _sample(broad, self.everyday[257, 259], 0, next(rows))
 
-    def _ranges(self, dtype: DType, rows: list[dict[str, Any]]) -> Iterator[Sample]:
-        layouts: tuple[tuple[Shape, Any], ...] = (((5, 3), 1), ((5, 35), 0), ((67,), OMITTED))
+    def _ranges(self, dtype: DType, rows: list[dict[str, Any]]) -> Samples:
+        layouts: tuple[tuple[ops.Shape, Any], ...] = (((5, 3), 1), ((5, 35), 0), ((67,), OMITTED))
         turns = itertools.cycle(rows)
         for at, filling in enumerate(self.ranges(dtype)):
             first = smoke if at == 0 else core if at < 6 else broad
@@ -145,17 +135,13 @@ class Slices:
                 yield _sample(broad, filling[shape], axis, next(turns))
 
 
-def _sample(tier: Tier, x: Tensor, axis: Any, row: Mapping[str, Any]) -> Sample:
+def _sample(tier: ops.Tier, x: ops.Tensor, axis: Any, row: Mapping[str, Any]) -> ops.Sample:
     # With no axis, a slice is the whole tensor for some ops and the last axis for others.
     length = length_of(x, -1 if axis is OMITTED else axis)
     options = {name: option(length) if callable(option) else option for name, option in row.items()}
     return tier(x=x, axis=axis, **options)
 
 
-def along_axes(name: str, reference: Formula, slices: Slices, **more: Unpack[OpFields]) -> Op:
-    more["conventions"] = (
-        *more.get("conventions", ()),
-        NO_EMPTY_INPUT,
-        no_axis_of_a_scalar("onnxruntime"),
-    )
-    return Op(name, reference, lambda dtype: slices.samples(dtype), **more)
+def along_axes(name: str, reference: ops.Formula, slices: Slices, **more: Any) -> ops.Op:
+    more["conventions"] = (*more.get("conventions", ()), _NO_AXIS_OF_A_SCALAR)
+    return ops.Op(name, reference, lambda dtype: slices.samples(dtype), **more)

@@ -1,0 +1,59 @@
+"""What a runtime's table holds, and the kinds of row that several tables use."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from opfarm_ops.arguments import tensors_in
+from opfarm_ops.binding import Formula
+from opfarm_ops.declaration import Convention, Op, Spelling
+from opfarm_ops.vocabulary import DType
+
+# Names separated by spaces, or a test.
+OpSelector = str | Callable[[Op], bool]
+Quirk = tuple[OpSelector, Convention]
+
+
+@dataclass(frozen=True)
+class RuntimeTable:
+    name: str
+    quirks: Sequence[Quirk] = ()
+    has_gradients: bool = True
+    # An argument that a case leaves out is left out of the call, which tests the default.
+    uses_own_defaults: bool = False
+    dtype_source: Callable[[DType], str] = lambda dtype: repr(dtype.value)
+    # By op: the releases that had another call, and that call.
+    older_calls: Mapping[str, tuple[str, Spelling]] = field(default_factory=dict)
+
+    def conventions_for(self, op: Op) -> list[Convention]:
+        return [
+            replace(convention, on=convention.on or self.name)
+            for ops, convention in self.quirks
+            if (ops(op) if callable(ops) else op.name in ops.split())
+        ]
+
+
+def quirk(ops: OpSelector, reason: str, when: Formula | None = None, **fields: Any) -> Quirk:
+    """A `Convention` of these ops. Without `on`, it holds in all the runtime's releases."""
+    return ops, Convention(reason, when=when, **fields)
+
+
+refused = partial(quirk, absent=True)
+
+
+def only_for(ops: str, dtypes: Sequence[DType], on: str = "") -> Quirk:
+    reason = "the runtime defines the op for other dtypes only"
+    return refused(ops, reason, lambda dtype: dtype not in dtypes, on=on)
+
+
+def no_negative_indices(ops: str, on: str = "") -> Quirk:
+    def has_negatives(**arguments: Any) -> bool:
+        return any(each.values.name == "negative_index" for _, each in tensors_in(arguments))
+
+    return refused(ops, "indices do not count from the end", has_negatives, on=on)
+
+
+def zero_copies_the_extent(on: str = "") -> Quirk:
+    reason = "before Paddle 3, which Paddle-Lite follows, a 0 always copied the extent"
+    return quirk("reshape", reason, lambda x: not x.size, on=on, may_raise=True)

@@ -1,24 +1,23 @@
 """Talking to a farm's REST API."""
 
-import hashlib
-import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx
 from pydantic import BaseModel, ValidationError
+from tenacity import Retrying, retry_if_exception, retry_if_result, stop_after_delay, wait_fixed
 
 from opfarm_cli.exits import CommandError, Exit
+from opfarm_models.http_clients import TRANSIENT_STATUSES, client_for
 from opfarm_models.messages.builds import Artifact
 from opfarm_models.messages.pages import Page, Problem
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
-_PASSING_TROUBLE = (429, 502, 503, 504)
 # Once the farm has answered, outlast its restart, so that a CI job is not lost to one.
-_PATIENCE_SECONDS = 120
+_RETRY_SECONDS = 120
 
 
 class Client:
@@ -30,12 +29,7 @@ class Client:
         self.url = url.rstrip("/")
         self._has_answered = False
         try:
-            self._http = httpx.Client(
-                base_url=f"{self.url}/api/v1",
-                headers={"Authorization": f"Bearer {token}"} if token else None,
-                timeout=httpx.Timeout(120, connect=5),
-                trust_env=httpx.URL(url).host not in LOOPBACK,  # A proxy can't reach our loopback.
-            )
+            self._http = client_for(f"{self.url}/api/v1", httpx.Timeout(120, connect=5), token)
         except (ImportError, ValueError, httpx.InvalidURL):  # Its text may hold a password.
             problem = "can't use the proxy settings: each of HTTP_PROXY, HTTPS_PROXY and ALL_PROXY"
             advice = "must be an http:// URL, or NO_PROXY must be *"
@@ -67,10 +61,7 @@ class Client:
         return self._read(reply, self.request(method, path, json=data, headers=headers))
 
     def upload(self, path: Path) -> Artifact:
-        with path.open("rb") as file:
-            artifact = Artifact(
-                name=path.name, sha256=hashlib.file_digest(file, "sha256").hexdigest()
-            )
+        artifact = Artifact.of(path)
         self.request("PUT", f"/artifacts/{artifact.sha256}", file=path)
         return artifact
 
@@ -84,28 +75,29 @@ class Client:
         **options: Any,
     ) -> httpx.Response:
         repeatable |= method != "POST" or "Idempotency-Key" in options.get("headers", {})
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while True:
-            self._watch()
-            may_retry = repeatable and time.monotonic() < deadline
-            try:
-                response = self._once(method, path, file, options)
-            except httpx.TransportError as error:
-                if not (may_retry and self._has_answered):
-                    raise CommandError(f"can't reach the farm at {self._where}: {error}") from None
-            else:
-                self._has_answered = True
-                if not (may_retry and response.status_code in _PASSING_TROUBLE):
-                    return self._checked(response)
-            time.sleep(0.5)
+        retrying = Retrying(
+            retry=retry_if_exception(self._is_outage)
+            | retry_if_result(lambda response: response.status_code in TRANSIENT_STATUSES),
+            stop=stop_after_delay(_RETRY_SECONDS if repeatable else 0),
+            wait=wait_fixed(0.5),
+            retry_error_callback=lambda last: last.outcome and last.outcome.result(),
+        )
+        try:
+            return self._checked(retrying(self._once, method, path, file, options))
+        except httpx.TransportError as error:
+            raise CommandError(f"can't reach the farm at {self._where}: {error}") from None
+
+    def _is_outage(self, error: BaseException) -> bool:
+        return self._has_answered and isinstance(error, httpx.TransportError)
 
     def _once(
         self, method: str, path: str, file: Path | None, options: dict[str, Any]
     ) -> httpx.Response:
-        if file is None:
-            return self._http.request(method, path, **options)
-        with file.open("rb") as content:
-            return self._http.request(method, path, content=content, **options)
+        self._watch()
+        with file.open("rb") if file else nullcontext() as content:
+            response = self._http.request(method, path, content=content, **options)
+        self._has_answered = True
+        return response
 
     def _checked(self, response: httpx.Response) -> httpx.Response:
         if response.is_success:
@@ -113,7 +105,7 @@ class Client:
         detail = self._read(Problem, response).detail
         if response.status_code == httpx.codes.UNAUTHORIZED:
             detail += " (the CLI reads OPFARM_TOKEN)"
-        is_ours = response.is_client_error and response.status_code not in _PASSING_TROUBLE
+        is_ours = response.is_client_error and response.status_code not in TRANSIENT_STATUSES
         raise CommandError(detail, Exit.USAGE if is_ours else Exit.ERROR)
 
     def _read(self, reply: type[Reply], response: httpx.Response) -> Reply:

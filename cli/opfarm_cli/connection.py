@@ -1,9 +1,7 @@
 """Choosing the farm that a command works with."""
 
-import itertools
 import re
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,10 +9,12 @@ from pathlib import Path
 import httpx
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
+from tenacity import RetryCallState, retry, retry_if_exception_type, wait_fixed
 
 from opfarm_cli import local_farms
-from opfarm_cli.client import LOOPBACK, Client
-from opfarm_cli.exits import CommandError, Exit
+from opfarm_cli.client import Client
+from opfarm_cli.exits import CommandError, Exit, FolderInUseError
+from opfarm_models.http_clients import LOOPBACK
 from opfarm_models.paths import default_data_dir
 
 
@@ -53,22 +53,25 @@ def connect(
         raise CommandError(problem, Exit.USAGE)
 
 
+def _announce_wait(state: RetryCallState) -> None:
+    if state.attempt_number == 1:
+        print(f"Waiting for the other command that is using {state.args[0]}", file=sys.stderr)
+
+
+@retry(
+    retry=retry_if_exception_type(FolderInUseError),
+    wait=wait_fixed(0.2),
+    before_sleep=_announce_wait,
+)
 def _find_or_start(
     folder: Path, token: str | None, worker_flags: Sequence[str] | None, stack: ExitStack
 ) -> Client:
     """Whoever has the folder is a command that will end, or an `opfarm up` that will show."""
-    tries = itertools.count()
-    while not (local := local_farms.running(folder)):
-        from opfarm_cli.embedded import FolderInUseError, embedded_farm
+    if local := local_farms.running(folder):
+        return Client(local[0].url, token or local[0].token)
+    from opfarm_cli.embedded import embedded_farm
 
-        try:
-            farm = stack.enter_context(embedded_farm(folder, worker_flags=worker_flags))
-            return Client(farm.url, farm.token, farm.check_worker)
-        except FolderInUseError:
-            if next(tries) == 0:
-                print(f"Waiting for the other command that is using {folder}", file=sys.stderr)
-            time.sleep(0.2)
-    return Client(local[0].url, token or local[0].token)
+    return stack.enter_context(embedded_farm(folder, worker_flags=worker_flags)).client()
 
 
 def _parsed(text: str) -> httpx.URL:

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from opfarm_cli.exits import CommandError, Exit
-from opfarm_models.charsets import BadFileError, encoding_of
 from opfarm_models.messages.known_failures import DisabledTest
+from opfarm_models.text_files import BadFileError, decode
 
 _MAX_FILE_BYTES = 2**19
 # A list that feeds `ctest -E` or a script has anchors, bars, quotes or commas round its names.
@@ -20,9 +20,7 @@ def read(path: Path) -> list[DisabledTest]:
     if path.stat().st_size > _MAX_FILE_BYTES:
         raise CommandError(f"{path} is over {_MAX_FILE_BYTES:,} bytes", Exit.USAGE)
     try:
-        with path.open("rb") as file:
-            encoding = encoding_of(file)
-        lines = enumerate(map(str.strip, path.read_text(encoding).splitlines()), start=1)
+        lines = enumerate(map(str.strip, decode(path.read_bytes()).splitlines()), start=1)
         tests = [_test(number, line) for number, line in lines if line and line[0] != "#"]
     except BadFileError as error:
         raise CommandError(f"{path}: {error}", Exit.USAGE) from None
@@ -34,5 +32,6 @@ def read(path: Path) -> list[DisabledTest]:
 def _test(number: int, line: str) -> DisabledTest:
     found = _LINE.fullmatch(" ".join(line.split())) if len(line) <= 1000 else None
     if not found or not re.search(r"\w", found["name"]):
-        raise BadFileError(number, f"{line[:80]!r} is not one test's name; a remark needs a #")
+        cause = f"{line[:80]!r} is not one test's name; a remark needs a #"
+        raise BadFileError(f"line {number}: {cause}")
     return DisabledTest(name=found["name"], reason=found["note"] or "")

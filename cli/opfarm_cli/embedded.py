@@ -1,6 +1,5 @@
 """A whole farm on one machine: the server in this process, and a worker as its child."""
 
-import fcntl
 import os
 import secrets
 import subprocess
@@ -14,17 +13,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from opfarm_cli import local_farms, sockets
-from opfarm_cli.exits import CommandError, Exit
+from opfarm_cli.client import Client
+from opfarm_cli.exits import CommandError, Exit, FolderInUseError
 from opfarm_models.paths import default_data_dir, folder_url
+from opfarm_workers import locks
 
 if TYPE_CHECKING:
     from opfarm_api.core.farm import Farm
 
 _SELF_TEST_SECONDS = 600
-
-
-class FolderInUseError(CommandError):
-    pass
 
 
 @dataclass
@@ -34,18 +31,14 @@ class EmbeddedFarm:
     data_dir: Path
     worker: "_Worker | None"
 
-    def run_for_ever(self) -> None:
+    def client(self) -> Client:
+        return Client(self.url, self.token, self.worker.check if self.worker else lambda: None)
+
+    def serve_forever(self) -> None:
         assert self.worker
-        self.worker.process.wait()
-        raise self.worker.failure()
-
-    def check_worker(self) -> None:
-        if self.worker and self.worker.process.poll() is not None:
-            raise self.worker.failure()
-
-
-def default_workers() -> int:
-    return min(len(os.sched_getaffinity(0)), 4)
+        print(f"opfarm is up at {self.url} (Ctrl-C stops it).")
+        print(f"The admin token is in {self.data_dir / local_farms.TOKEN_FILE}.", flush=True)
+        raise self.worker.wait_for_failure()
 
 
 @contextmanager
@@ -60,7 +53,9 @@ def embedded_farm(
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         if worker_flags is not None:
-            stack.enter_context(_sole_use_of(folder))
+            if not (lock := locks.try_hold(folder / "farm.lock")):
+                raise FolderInUseError(f"another farm is using {folder}; see --data-dir")
+            stack.enter_context(lock)
         listener = stack.enter_context(sockets.listen(*address or (sockets.DEFAULT_HOST, 0)))
         url, started = sockets.url_of(listener), datetime.now(UTC)
         worker = None if worker_flags is None else _Worker(folder, url, worker_flags)
@@ -83,23 +78,13 @@ def embedded_farm(
         yield EmbeddedFarm(url, local_farms.admin_token(folder), folder, worker)
 
 
-@contextmanager
-def _sole_use_of(folder: Path) -> Iterator[None]:
-    with (folder / "farm.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise FolderInUseError(f"another farm is using {folder}; see --data-dir") from None
-        yield
-
-
 class _Worker:
     def __init__(self, folder: Path, url: str, flags: Sequence[str]) -> None:
         self.token = secrets.token_urlsafe(32)
         self._log = folder / "worker.log"
         variables = {
             "OPFARM_BROKER_URL": folder_url(folder / "broker"),
-            "OPFARM_WORKERS": str(default_workers()),
+            "OPFARM_WORKERS": str(min(len(os.sched_getaffinity(0)), 4)),
             "OPFARM_ALLOW_BUILDS": "true",
             **{name: value for name, value in os.environ.items() if value},
             "OPFARM_URL": url,
@@ -122,13 +107,17 @@ class _Worker:
         assert self.process.stdout
         if ids := self.process.stdout.readline().split():
             return set(ids)
-        raise self.failure()
+        raise self.wait_for_failure()
 
     def warnings(self) -> list[str]:
         lines = self._log.read_text(errors="replace").splitlines()
         return [line.partition(" WARNING ")[2] for line in lines if " WARNING " in line]
 
-    def failure(self) -> CommandError:
+    def check(self) -> None:
+        if self.process.poll() is not None:
+            raise self.wait_for_failure()
+
+    def wait_for_failure(self) -> CommandError:
         status = self.process.wait()
         said = "\n".join(self._log.read_text(errors="replace").splitlines()[-20:])
         kind = Exit.USAGE if status == Exit.USAGE else Exit.ERROR
@@ -146,8 +135,7 @@ def _await_devices(farm: "Farm", worker: _Worker, started: datetime) -> None:
     expected = worker.device_ids()
     deadline = time.monotonic() + _SELF_TEST_SECONDS
     while expected and time.monotonic() < deadline:
-        if worker.process.poll() is not None:
-            raise worker.failure()
+        worker.check()
         time.sleep(0.05)
         with farm.reading() as session:
             expected -= {d.id for d in devices.registered(session) if d.last_seen > started}

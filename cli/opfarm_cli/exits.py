@@ -16,3 +16,7 @@ class CommandError(Exception):
     def __init__(self, message: str, status: int = Exit.ERROR) -> None:
         super().__init__(message)
         self.status = status
+
+
+class FolderInUseError(CommandError):
+    """Another farm on this machine has the data folder."""

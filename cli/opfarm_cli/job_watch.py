@@ -5,22 +5,16 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
-import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from opfarm_cli import verdicts
 from opfarm_cli.client import Client
-from opfarm_cli.exits import Exit
+from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.terminal import plain
 from opfarm_models.messages.jobs import Conclusion, JobView
 from opfarm_models.messages.results import ModeGap, ResultView
-
-JunitFile = Annotated[Path | None, typer.Option(dir_okay=False, help="Write JUnit XML here.")]
-CsvFile = Annotated[Path | None, typer.Option(dir_okay=False, help="Write CSV here.")]
-MarkdownFile = Annotated[Path | None, typer.Option(dir_okay=False, help="Write Markdown here.")]
 
 _STATUSES = {Conclusion.SUCCESS: Exit.SUCCESS, Conclusion.FAILURE: Exit.FAILURE}
 _SILENT_SECONDS = 10
@@ -36,6 +30,20 @@ class Outputs:
 
 def exit_status(job: JobView) -> Exit:
     return _STATUSES.get(job.conclusion, Exit.ERROR) if job.conclusion else Exit.ERROR
+
+
+def follow(client: Client, job: JobView, outputs: Outputs) -> Exit:
+    """Follow a job that this command made. It is cancelled if the command is interrupted."""
+    try:
+        job = wait_for(client, job)
+    except KeyboardInterrupt:
+        try:
+            client.request("POST", f"/jobs/{job.id}/cancel")
+        except CommandError as error:  # It may just have ended, which is no fault of the usage.
+            raise CommandError(f"interrupted; {error}") from None
+        raise CommandError(f"job {job.id} was cancelled") from None
+    report(client, job, outputs)
+    return exit_status(job)
 
 
 def wait_for(client: Client, job: JobView) -> JobView:

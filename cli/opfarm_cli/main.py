@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from opfarm_cli import streams
 from opfarm_cli.exits import CommandError, Exit
 from opfarm_models.messages.formatting import field_error
+from opfarm_workers.errors import SetupError
 
 # name: (its module in `commands`, its line in the help)
 _COMMANDS = {
@@ -42,6 +43,8 @@ def main() -> None:
         _dispatch(sys.argv[1:])
     except CommandError as error:
         _stop(str(error), error.status)
+    except SetupError as error:
+        _stop(str(error), Exit.USAGE)
     except KeyboardInterrupt:
         _stop("interrupted")
     except SystemExit as end:

@@ -4,27 +4,11 @@ import signal
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from opfarm_cli.exits import CommandError, Exit
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8700
-
-Host = Annotated[str, typer.Option(envvar="OPFARM_HOST", help="The address to listen on.")]
-Port = Annotated[
-    int, typer.Option(envvar="OPFARM_PORT", min=0, max=65535, help="0 takes any free one.")
-]
-FarmFolder = Annotated[
-    Path | None,
-    typer.Option(
-        envvar="OPFARM_DATA_DIR",
-        help="Where the farm keeps its files. Default: ~/.local/share/opfarm.",
-    ),
-]
 
 
 def listen(host: str, port: int) -> socket.socket:

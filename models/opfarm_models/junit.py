@@ -1,6 +1,5 @@
-"""Reading JUnit XML, as pytest, ctest and gtest write it, in memory that its size can't grow."""
+"""Reading JUnit XML, as pytest, ctest and gtest write it. Only the file's text is kept whole."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,13 +8,13 @@ from datetime import UTC, datetime
 from typing import BinaryIO, NoReturn
 from xml.parsers import expat
 
-from opfarm_models.charsets import BadFileError, encoding_of
 from opfarm_models.messages.suites import EARLIEST_RUN, MAX_OUTPUT_CHARS, PROPERTIES, TestReport
+from opfarm_models.text_files import BadFileError, decode
 from opfarm_ops.vocabulary import Verdict
 
 MAX_DEPTH = 100
 MAX_TAG_BYTES = 16 * 2**20
-_CHUNK_BYTES = 2**18
+_CHUNK_CHARS = 2**18
 _MAX_SECONDS = 10**8
 
 _SUITES = ("testsuites", "testsuite")
@@ -38,11 +37,9 @@ _CTEST_MESSAGES = {
     **dict.fromkeys(("Unable to find executable", "Required Files Missing"), Verdict.ERROR),
 }
 
-_DECLARED = re.compile(rb"\s*<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)")
 # XML allows no control character, not even by number. Programs print them all the same.
 _ESCAPE = re.compile(r"\x1b|&#(?:0?27|x0{0,2}1[bB]);")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_UNFINISHED_REFERENCE = re.compile(r"(?:&#?\w{0,5})?\Z")
 # An escape is spelt out by pytest as #x1B, and by ctest as [NON-XML-CHAR-0x1B].
 _COLOUR = re.compile(r"(?:\x1b|#x1B|\[NON-XML-CHAR-0x1B\])\[[0-9;?]*[A-Za-z]")
 
@@ -61,12 +58,12 @@ class _OpenTest:
     output: str = ""
 
     def report(self) -> TestReport:
-        told = self.messages or {_STATUSES.get(self.status, Verdict.PASS): ""}
-        verdict = Verdict.of_cell(told)
+        messages = self.messages or {_STATUSES.get(self.status, Verdict.PASS): ""}
+        verdict = Verdict.of_cell(messages)
         return TestReport(
             name=without_colours(self.name),
             verdict=verdict,
-            message=without_colours(told[verdict]),
+            message=without_colours(messages[verdict]),
             output=without_colours(self.output).strip(),
             seconds=self.seconds,
             properties=self.properties,
@@ -94,33 +91,23 @@ class JUnitReader:
         self._parser.CharacterDataHandler = self._text
 
     def __iter__(self) -> Iterator[TestReport]:
+        text = decode(self._file.read())
+        if not (first := re.search(r"\S", text)):
+            self._refuse("the file is empty")
+        if "\0" in text[:2]:
+            self._refuse("it starts with a NUL, as UTF-16 without a BOM does; save it as UTF-8")
+        self._blank_lines = text.count("\n", 0, first.start())
         fed = 0
-        for text in self._chunks():
-            if not fed:
-                self._blank_lines += text[: len(text) - len(text.lstrip())].count("\n")
-                text = text.lstrip()
-            data = _CONTROL.sub("", _ESCAPE.sub("#x1B", text)).encode(errors="replace")
+        for chunk in _chunks(text, first.start()):
+            data = _CONTROL.sub("", _ESCAPE.sub("#x1B", chunk)).encode(errors="replace")
             self._parse(data, is_last=False)
             fed += len(data)
             if fed - self._parser.CurrentByteIndex > MAX_TAG_BYTES:
                 self._refuse(f"a tag or a comment is over {MAX_TAG_BYTES:,} bytes")
             yield from self._finished
             self._finished.clear()
-        if not fed:
-            self._refuse("the file is empty")
         self._parse(b"", is_last=True)
         yield from self._finished
-
-    def _chunks(self) -> Iterator[str]:
-        self._file.seek(0)
-        declared = _DECLARED.match(self._file.read(200))
-        encoding = encoding_of(self._file, declared[1].decode() if declared else None)
-        held = ""
-        for text in codecs.iterdecode(iter(lambda: self._file.read(_CHUNK_BYTES), b""), encoding):
-            text = held + text
-            held = "".join(_UNFINISHED_REFERENCE.findall(text[-8:]))
-            yield text.removesuffix(held)
-        yield held
 
     def _parse(self, data: bytes, *, is_last: bool) -> None:
         try:
@@ -131,7 +118,7 @@ class JUnitReader:
             self._refuse(f"broken XML at column {error.offset + 1}: {cause}{advice}")
 
     def _refuse(self, cause: str) -> NoReturn:
-        raise BadFileError(self._parser.CurrentLineNumber + self._blank_lines, cause)
+        raise BadFileError(f"line {self._parser.CurrentLineNumber + self._blank_lines}: {cause}")
 
     def _doctype(self, name: str, system: str | None, public: str | None, subset: bool) -> None:
         if system or subset:
@@ -157,7 +144,7 @@ class JUnitReader:
     def _open_suite(self, attributes: dict[str, str]) -> None:
         inherited = dict(self._suites[-1][1]) if self._suites else {}
         self._suites.append((attributes.get("name", ""), inherited))
-        self.started_at = self.started_at or _moment(attributes.get("timestamp", ""))
+        self.started_at = self.started_at or _timestamp(attributes.get("timestamp", ""))
 
     def _open_test(self, attributes: dict[str, str]) -> None:
         if self._test:
@@ -190,6 +177,12 @@ class JUnitReader:
             self._test.output = (self._test.output + text)[-MAX_OUTPUT_CHARS:]
 
 
+def _chunks(text: str, start: int) -> Iterator[str]:
+    """Each runs on over the letters that follow it, so that no `&#27;` is cut in two."""
+    pattern = re.compile(rf".{{1,{_CHUNK_CHARS}}}[#\w;]{{0,6}}", re.DOTALL)
+    return (chunk[0] for chunk in pattern.finditer(text, start))
+
+
 def _known(properties: dict[str, str]) -> dict[str, str]:
     tidy = {name.strip().lower(): value.strip()[:200] for name, value in properties.items()}
     return {name: tidy[name] for name in PROPERTIES if tidy.get(name)}
@@ -204,7 +197,7 @@ def _seconds(text: str) -> float:
     return 0
 
 
-def _moment(text: str) -> datetime | None:
+def _timestamp(text: str) -> datetime | None:
     with suppress(ValueError):
         moment = datetime.fromisoformat(text.strip())
         moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)

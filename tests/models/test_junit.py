@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from opfarm_models import junit
-from opfarm_models.charsets import BadFileError
 from opfarm_models.junit import JUnitReader
 from opfarm_models.messages.suites import MAX_OUTPUT_CHARS
+from opfarm_models.text_files import BadFileError
 
 SAMPLES = Path(__file__).with_name("junit")
 PYTEST = (SAMPLES / "pytest.xml").read_text("utf-8")
@@ -58,7 +58,7 @@ def test_it_reads_what_ctest_writes(sample, crash, timeout):
 @pytest.mark.parametrize(
     ("encoding", "declared"),
     [
-        *[(name, "utf-8") for name in ("utf-8-sig", "utf-16", "utf-16-be", "gbk")],
+        *[(name, "utf-8") for name in ("utf-8-sig", "utf-16", "gbk")],
         *[("gbk", "GB2312"), ("utf-16", "UTF-16"), ("utf-8", "GBK"), ("utf-8", "utf-16")],
         ("gbk", "rot13"),
     ],
@@ -66,6 +66,10 @@ def test_it_reads_what_ctest_writes(sample, crash, timeout):
 def test_the_way_a_file_was_saved_changes_nothing(encoding, declared):
     text = "\n" + PYTEST.replace('"utf-8"', f'"{declared}"').replace("\n", "\r\n")
     assert read(text.encode(encoding)) == read(PYTEST)
+
+
+def test_big_endian_utf_16_is_read():
+    assert read(f"\ufeff{PYTEST}".encode("utf-16-be")) == read(PYTEST)
 
 
 def test_nested_suites_hand_down_their_properties_and_the_first_time():
@@ -86,7 +90,7 @@ def test_nested_suites_hand_down_their_properties_and_the_first_time():
 def test_colour_codes_are_dropped_wherever_a_chunk_ends(monkeypatch):
     text = "<testsuite><testcase name='a'><failure>\x1b[31m错&#27;[1m\0误&#x1B;[0m &amp;</failure>"
     for size in range(4, 24):
-        monkeypatch.setattr(junit, "_CHUNK_BYTES", size)
+        monkeypatch.setattr(junit, "_CHUNK_CHARS", size)
         assert read(f"{text}</testcase></testsuite>")[0].output == "错误 &"
 
 
@@ -109,7 +113,8 @@ def test_only_the_end_of_a_long_output_is_kept():
         ("<!DOCTYPE a [<!ENTITY b 'c'>]><testsuite name='&b;'/>", "entities"),
         ("<!DOCTYPE a SYSTEM 'other.dtd'><testsuite/>", "entities"),
         ("<testsuite>\n&b;</testsuite>", "line 2: .*undefined entity"),
-        (b"<testsuite>\n\n\xff\xff</testsuite>", "line 3: it is not text"),
+        (b"<testsuite>\n\n\xff\xff</testsuite>", "it is not text in UTF-8"),
+        *[("<testsuite/>".encode(f"utf-16-{order}"), "without a BOM") for order in ("le", "be")],
         (f"<testsuite>\n<testcase name='{'a' * 2**20}", "line 2: a tag .* is over"),
     ],
     ids=lambda value: repr(value[:20]),

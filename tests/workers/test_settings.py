@@ -2,8 +2,9 @@ import logging
 
 import pytest
 
+from opfarm_workers.errors import SetupError
 from opfarm_workers.logs import Redacting
-from opfarm_workers.settings import SetupError, WorkerSettings
+from opfarm_workers.settings import WorkerSettings
 
 
 def test_a_flag_wins_over_its_variable_and_an_absent_flag_does_not(monkeypatch):

@@ -1,6 +1,5 @@
 """The server's worker routes, as methods."""
 
-import hashlib
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,8 +8,10 @@ from pathlib import Path
 from typing import TypeVar
 
 import httpx
+import tenacity
 from pydantic import BaseModel, ValidationError
 
+from opfarm_models.http_clients import TRANSIENT_STATUSES, client_for
 from opfarm_models.messages.builds import Artifact, BuildClaim, BuildReport, BuildTask
 from opfarm_models.messages.workers import (
     WORKER_API,
@@ -22,12 +23,12 @@ from opfarm_models.messages.workers import (
     ShardReport,
     ShardReturn,
 )
+from opfarm_workers.errors import TokenRefusedError
 
 _ARTIFACTS = "/api/v1/artifacts"
-_TIMEOUT = httpx.Timeout(30, connect=3)
-_PASSING_TROUBLE = {408, 429, 502, 503, 504}
 _LONGEST_PAUSE = 2.0
 _SERVER_ERROR_TRIES = 5
+BACK_OFF = tenacity.wait_exponential(multiplier=0.05, max=_LONGEST_PAUSE)
 
 T = TypeVar("T")
 Reply = TypeVar("Reply", bound=BaseModel)
@@ -47,21 +48,10 @@ class RefusedError(FarmError):
         self.status = status
 
 
-class TokenRefusedError(Exception):
-    """No retry can mend this, so it is not a `FarmError`: it ends the worker."""
-
-
 class FarmClient:
     def __init__(self, url: str, token: str) -> None:
-        self._http = httpx.Client(
-            base_url=url,
-            headers={"Authorization": f"Bearer {token}"},
-            timeout=_TIMEOUT,
-            # Loading the certificate store costs each slot time and memory for nothing over HTTP.
-            verify=url.startswith("https:"),
-            # A lab's proxy can't reach this host's loopback.
-            trust_env=httpx.URL(url).host not in {"127.0.0.1", "localhost", "::1"},
-        )
+        self._http = client_for(url, httpx.Timeout(30, connect=3), token)
+        self._http.event_hooks = {"response": [_check]}
 
     def register(self, registration: Registration) -> None:
         self._post("register", registration)
@@ -90,54 +80,53 @@ class FarmClient:
         self._post(f"builds/{build}/report", report)
 
     def upload(self, path: Path) -> Artifact:
-        with path.open("rb") as file, _reaching():
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-            file.seek(0)
-            _check(self._http.put(f"{_ARTIFACTS}/{sha256}", content=file))
-        return Artifact(name=path.name, sha256=sha256)
+        artifact = Artifact.of(path)
+        with path.open("rb") as file, _as_unreachable():
+            self._http.put(f"{_ARTIFACTS}/{artifact.sha256}", content=file)
+        return artifact
 
     def download(self, artifact: Artifact, folder: Path) -> None:
-        digest = hashlib.sha256()
-        with _reaching(), self._http.stream("GET", f"{_ARTIFACTS}/{artifact.sha256}") as response:
-            _check(response)
-            with (folder / artifact.name).open("wb") as file:
-                for chunk in response.iter_bytes():
-                    digest.update(chunk)
-                    file.write(chunk)
-        if digest.hexdigest() != artifact.sha256:
+        path = folder / artifact.name
+        with (
+            _as_unreachable(),
+            self._http.stream("GET", f"{_ARTIFACTS}/{artifact.sha256}") as response,
+            path.open("wb") as file,
+        ):
+            file.writelines(response.iter_bytes())
+        if Artifact.of(path) != artifact:
             raise FarmError(f"{artifact.name} arrived damaged: its hash is not {artifact.sha256}")
 
     def _post(self, route: str, message: BaseModel) -> httpx.Response:
-        with _reaching():
-            response = self._http.post(
+        with _as_unreachable():
+            return self._http.post(
                 f"{WORKER_API}/{route}",
                 content=message.model_dump_json(),
                 headers={"Content-Type": "application/json"},
             )
-        _check(response)
-        return response
 
 
-def insist(request: Callable[[], T], give_up: threading.Event) -> T:
-    """Repeat a request while the server is away, until `give_up`. It is made at least once."""
-    pause, server_errors = 0.05, 0
-    while True:
-        try:
-            return request()
-        except UnreachableError:
-            if give_up.wait(pause):
-                raise
-        except RefusedError as error:
-            # A 500 may be a database that is restarting, or a request that will never work.
-            server_errors += 1
-            passing = error.status >= 500 and server_errors < _SERVER_ERROR_TRIES
-            if not passing or give_up.wait(_LONGEST_PAUSE):
-                raise
-        pause = min(2 * pause, _LONGEST_PAUSE)
+def retry(request: Callable[[], T], stop: threading.Event) -> T:
+    """Repeat a request while the server is away, until `stop`. It is made at least once."""
+    while_away = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(UnreachableError),
+        wait=BACK_OFF,
+        stop=tenacity.stop_when_event_set(stop),
+        sleep=tenacity.sleep_using_event(stop),
+        reraise=True,
+    )
+    # A 500 may be a database that is restarting, or a request that will never work.
+    a_few_times = while_away.copy(
+        retry=tenacity.retry_if_exception(
+            lambda e: isinstance(e, RefusedError) and e.status >= 500
+        ),
+        wait=tenacity.wait_fixed(_LONGEST_PAUSE),
+        stop=tenacity.stop_when_event_set(stop) | tenacity.stop_after_attempt(_SERVER_ERROR_TRIES),
+    )
+    return a_few_times(lambda: while_away(request))
 
 
 @contextmanager
-def _reaching() -> Iterator[None]:
+def _as_unreachable() -> Iterator[None]:
     try:
         yield
     except httpx.RequestError as error:
@@ -154,7 +143,7 @@ def _check(response: httpx.Response) -> None:
             f"the server refused OPFARM_TOKEN ({detail}); "
             "make one with `opfarm token create NAME --role worker`"
         )
-    if status in _PASSING_TROUBLE:
+    if status in TRANSIENT_STATUSES:
         raise UnreachableError(f"the server answered {status}: {detail}")
     raise RefusedError(status, detail)
 

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from opfarm_workers.errors import SetupError
 from opfarm_workers.runners import LaunchError, list_runtimes, runner_environment
-from opfarm_workers.settings import SetupError
 
 DEFAULT = "default"
 PLUGIN_ROOT = "CUSTOM_DEVICE_ROOT"
@@ -30,7 +30,7 @@ _PACKAGES = (
     "torch-npu",
 )
 # Runs in the environment's own Python, 3.9 or later, and imports no framework.
-_SURVEY = """
+_INSPECTION = """
 import importlib.metadata, importlib.util, json, site, sys
 found = {name: next(iter(importlib.metadata.distributions(name=name)), 0) for name in sys.argv[1:]}
 paddle = importlib.util.find_spec("paddle")
@@ -91,10 +91,10 @@ def read_interpreters(options: Sequence[str]) -> dict[str, str]:
     return interpreters
 
 
-def survey(name: str, python: str, user: str | None) -> Environment:
+def inspect_environment(name: str, python: str, user: str | None) -> Environment:
     try:
         asked = subprocess.run(
-            [python, "-c", _SURVEY, *_PACKAGES],
+            [python, "-c", _INSPECTION, *_PACKAGES],
             cwd="/",
             env=runner_environment(),
             stdin=subprocess.DEVNULL,

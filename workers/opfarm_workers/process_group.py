@@ -13,11 +13,11 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import NoReturn, Protocol
 
-from opfarm_workers.client import TokenRefusedError
+from opfarm_workers.errors import TokenRefusedError
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _TOKEN_REFUSED = 77
-_PATIENCE_SECONDS = 3
+_STOP_SECONDS = 3
 _GRACE_SECONDS = 15
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 30.0
@@ -31,12 +31,14 @@ class Service(Protocol):
 
     def background(self) -> list[Callable[[], None]]:
         """Loops to run in threads beside `run`."""
+        return []
 
     def stop(self) -> None:
         """Make `run` return soon. It is called from another thread."""
 
-    def leave(self) -> None:
-        """Say what has to be said before the process exits, even if `run` has not returned."""
+    def before_exit(self) -> None:
+        """Called before the process exits, even if `run` has not returned."""
+        return
 
 
 @dataclass
@@ -57,23 +59,23 @@ def keep_running(services: Mapping[str, Callable[[], Service]], until: Sequence[
     children = {name: _Child(make) for name, make in services.items()}
     stoppers = [_pipe_of_signals(), *until]
     # Children stop when this pipe closes, which it does even if this process is killed.
-    lifeline = os.pipe()
+    parent_pipe = os.pipe()
     try:
         while True:
             for name, child in children.items():
                 if child.process and child.process.exitcode == _TOKEN_REFUSED:
                     return False
-                _look_after(name, child, lifeline)
+                _start_if_due(name, child, parent_pipe)
             running = [child.process.sentinel for child in children.values() if child.process]
             due = [c.due_at - time.monotonic() for c in children.values() if not c.process]
             if set(stoppers) & set(wait([*stoppers, *running], min(due, default=None))):
                 return True
     finally:
-        os.close(lifeline[1])
+        os.close(parent_pipe[1])
         _wait_for([child.process for child in children.values() if child.process])
 
 
-def _look_after(name: str, child: _Child, lifeline: tuple[int, int]) -> None:
+def _start_if_due(name: str, child: _Child, parent_pipe: tuple[int, int]) -> None:
     now = time.monotonic()
     if child.process and child.process.exitcode not in (None, _TOKEN_REFUSED):
         lasted = now - child.started_at > _LONGEST_PAUSE
@@ -84,7 +86,7 @@ def _look_after(name: str, child: _Child, lifeline: tuple[int, int]) -> None:
         child.process, child.due_at = None, now + child.pause
     if not child.process and now >= child.due_at:
         fork = multiprocessing.get_context("fork")
-        child.process = fork.Process(target=_serve, args=(child.make, *lifeline), name=name)
+        child.process = fork.Process(target=_serve, args=(child.make, *parent_pipe), name=name)
         child.process.start()
         child.started_at = now
 
@@ -97,25 +99,25 @@ def _wait_for(processes: list[BaseProcess]) -> None:
         process.join()
 
 
-def _serve(make: Callable[[], Service], lifeline: int, parents_end: int) -> NoReturn:
+def _serve(make: Callable[[], Service], parent_pipe: int, parents_end: int) -> NoReturn:
     os.close(parents_end)
     signalled = _pipe_of_signals()
     service = make()
 
     def stop_when_told() -> None:
-        select.select([lifeline, signalled], [], [])
+        select.select([parent_pipe, signalled], [], [])
         service.stop()
         # Starting a framework can't be interrupted. Its processes end with this one.
-        time.sleep(_PATIENCE_SECONDS)
-        service.leave()
+        time.sleep(_STOP_SECONDS)
+        service.before_exit()
 
-    def run_and_leave() -> None:
+    def run_to_end() -> None:
         service.run()
-        service.leave()
+        service.before_exit()
 
     for loop in (stop_when_told, *service.background()):
         threading.Thread(target=_exit_after, args=(loop,), daemon=True).start()
-    _exit_after(run_and_leave)
+    _exit_after(run_to_end)
 
 
 def _exit_after(loop: Callable[[], None]) -> NoReturn:

@@ -11,12 +11,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from opfarm_models.paths import BrokerUrl, default_data_dir
+from opfarm_workers.errors import SetupError
 
 
 def _split(value: object) -> object:
     """Read `a,b` and `a, b` as a list, from a variable or from each use of a flag."""
     texts = [value] if isinstance(value, str) else value
-    if not isinstance(texts, list):
+    if not isinstance(texts, list | tuple):
         return value
     return [item.strip() for text in texts for item in re.split("[,，]", text) if item.strip()]
 
@@ -97,8 +98,9 @@ class WorkerSettings(BaseSettings):
 
     @classmethod
     def from_flags(cls, **flags: Any) -> Self:
-        """A flag that was not given is None, and leaves the setting to its variable."""
-        given = {name: value for name, value in flags.items() if value not in (None, [])}
+        """Takes those named like a setting. One that was not given leaves it to its variable."""
+        known = flags.keys() & cls.model_fields.keys()
+        given = {name: flags[name] for name in known if flags[name] not in (None, [], ())}
         try:
             return cls(**given)
         except ValidationError as error:
@@ -115,7 +117,3 @@ class WorkerSettings(BaseSettings):
     @property
     def scratch(self) -> Path:
         return self.folder / "scratch"
-
-
-class SetupError(Exception):
-    """The worker can't start as it is set up. The message says what to change."""

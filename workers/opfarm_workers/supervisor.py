@@ -13,12 +13,13 @@ from functools import partial
 from opfarm_workers import locks
 from opfarm_workers.builds.cache import BuildCache
 from opfarm_workers.client import FarmClient
-from opfarm_workers.devices.discovery import CPU, Host, LocalDevice, discover
+from opfarm_workers.devices.discovery import CPU, HostInventory, LocalDevice, discover
 from opfarm_workers.environments import Framework
+from opfarm_workers.errors import SetupError
 from opfarm_workers.logs import log_to_stderr
 from opfarm_workers.process_group import Service, keep_running
 from opfarm_workers.runners import LaunchError, Preloader
-from opfarm_workers.settings import SetupError, WorkerSettings
+from opfarm_workers.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
 
@@ -43,19 +44,21 @@ def serve(settings: WorkerSettings, *, embedded: bool = False) -> bool:
         log.info("serving %s for %s", ", ".join(device.name for device in devices), settings.url)
         if embedded:
             print(*(device.id_on(settings.host_name) for device in devices), flush=True)
-        services = _services(host, devices, _start_templates(host, settings, held), settings, token)
+        services = _services(
+            host, devices, _start_preloaders(host, settings, held), settings, token
+        )
         gc.freeze()  # or each child's first collection would copy the pages that they share
         return keep_running(services, until=[sys.stdin.fileno()] if embedded else [])
 
 
 def _services(
-    host: Host,
+    host: HostInventory,
     devices: list[LocalDevice],
-    templates: dict[Framework, Preloader],
+    preloaders: dict[Framework, Preloader],
     settings: WorkerSettings,
     token: str,
 ) -> dict[str, Callable[[], Service]]:
-    # These take a second to import, which the templates spend on importing their frameworks.
+    # These take a second to import, which the preloaders spend on importing their frameworks.
     from opfarm_ops.catalog import load_catalog
     from opfarm_workers.builds.builder import Builder
     from opfarm_workers.slot.slot import Slot
@@ -64,7 +67,7 @@ def _services(
     builds = BuildCache(settings.folder, host.environments)
 
     def slot(device: LocalDevice) -> Slot:
-        shared = templates if device.kind == CPU else {}
+        shared = preloaders if device.kind == CPU else {}
         return Slot(device, settings, FarmClient(settings.url, token), builds, shared)
 
     def builder() -> Builder:
@@ -74,18 +77,18 @@ def _services(
     return {**slots, "builder": builder} if settings.allow_builds else {**slots}
 
 
-def _start_templates(
-    host: Host, settings: WorkerSettings, held: ExitStack
+def _start_preloaders(
+    host: HostInventory, settings: WorkerSettings, held: ExitStack
 ) -> dict[Framework, Preloader]:
-    templates = {}
+    preloaders = {}
     for framework in host.cpu.frameworks if settings.workers else ():
         with suppress(LaunchError):  # Each slot will meet the same trouble, and report it.
-            template = Preloader(host.cpu.spec_for(framework, settings, settings.scratch))
-            templates[framework] = held.enter_context(closing(template))
-    return templates
+            preloader = Preloader(host.cpu.spec_for(framework, settings, settings.scratch))
+            preloaders[framework] = held.enter_context(closing(preloader))
+    return preloaders
 
 
-def _runnable_host(settings: WorkerSettings) -> Host:
+def _runnable_host(settings: WorkerSettings) -> HostInventory:
     host = discover(settings)
     for problem in host.problems:
         log.warning("%s", problem)
@@ -98,7 +101,9 @@ def _runnable_host(settings: WorkerSettings) -> Host:
     return host
 
 
-def _take_devices(host: Host, settings: WorkerSettings, held: ExitStack) -> Iterator[LocalDevice]:
+def _take_devices(
+    host: HostInventory, settings: WorkerSettings, held: ExitStack
+) -> Iterator[LocalDevice]:
     """Workers that share a data folder, such as replicas of a container, never share a device."""
 
     def take(device: LocalDevice) -> bool:

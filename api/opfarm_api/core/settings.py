@@ -37,7 +37,7 @@ class Settings(BaseSettings):
     retention_days: int | None = Field(default=None, ge=1, le=36_500)
     build_seconds: float = Field(default=3600, gt=0)
     max_artifact_bytes: int = Field(default=8 * 2**30, gt=0)
-    max_import_bytes: int = Field(default=2**29, gt=0)
+    max_import_bytes: int = Field(default=2**27, gt=0)
     max_job_cells: int = Field(default=200_000, gt=0)
     max_jobs_per_minute: int = Field(default=300, gt=0)
 

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from opfarm_api.admin import backups
+from opfarm_cli.options import FarmFolder
 from opfarm_cli.server_thread import explaining_database, settings_for
-from opfarm_cli.sockets import FarmFolder
 
 app = typer.Typer(
     no_args_is_help=True,

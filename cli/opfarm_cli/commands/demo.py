@@ -5,13 +5,11 @@ from contextlib import suppress
 
 import typer
 
-from opfarm_cli.client import Client
-from opfarm_cli.commands.run import see_through
-from opfarm_cli.commands.up import keep_serving
 from opfarm_cli.embedded import embedded_farm
 from opfarm_cli.exits import CommandError, Exit
-from opfarm_cli.job_watch import Outputs
-from opfarm_cli.sockets import DEFAULT_HOST, DEFAULT_PORT, FarmFolder, listen, until_stopped
+from opfarm_cli.job_watch import Outputs, follow
+from opfarm_cli.options import FarmFolder
+from opfarm_cli.sockets import DEFAULT_HOST, DEFAULT_PORT, listen, until_stopped
 from opfarm_cli.terminal import say
 from opfarm_models.messages.jobs import JobSpec, JobView
 
@@ -29,16 +27,16 @@ def demo(data_dir: FarmFolder = None) -> None:
     address = (DEFAULT_HOST, _free_port())
     say("Starting a farm, and running ten ops on Paddle.")
     with until_stopped(), embedded_farm(data_dir, worker_flags=[], address=address) as farm:
-        client = Client(farm.url, farm.token, farm.check_worker)
+        client = farm.client()
         job = client.send(JobView, "POST", "/jobs", JobSpec(ops=TEN_OPS, runtimes=["paddle"]))
-        status = see_through(client, job, Outputs())
+        status = follow(client, job, Outputs())
         if status is Exit.ERROR:
             raise CommandError("the job ended in an error; `opfarm doctor` may tell why")
         if status is Exit.FAILURE:
             say("\nThe failures above are findings, not a broken install: real bugs in Paddle.")
             say("Each has a script that shows the bug with Paddle alone.")
         if sys.stdout.isatty():
-            keep_serving(farm)
+            farm.serve_forever()
 
 
 def _free_port() -> int:

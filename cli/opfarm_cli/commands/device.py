@@ -6,7 +6,7 @@ import typer
 
 from opfarm_cli import terminal
 from opfarm_cli.connection import connect
-from opfarm_cli.terminal import AsJson
+from opfarm_cli.options import AsJson
 from opfarm_models.messages.inventory import DeviceView
 
 app = typer.Typer(no_args_is_help=True, help="List, drain, resume or forget devices.")
@@ -23,21 +23,21 @@ def list_devices(as_json: AsJson = False) -> None:
 @app.command()
 def drain(device: str) -> None:
     """Let it finish its shard, and give it no more."""
-    _tell("POST", device, "/drain")
+    _request("POST", device, "/drain")
 
 
 @app.command()
 def resume(device: str) -> None:
     """Undo a drain."""
-    _tell("POST", device, "/resume")
+    _request("POST", device, "/resume")
 
 
 @app.command()
 def forget(device: str) -> None:
     """Take a retired device off the list. Its results stay."""
-    _tell("DELETE", device)
+    _request("DELETE", device)
 
 
-def _tell(method: str, device: str, action: str = "") -> None:
+def _request(method: str, device: str, action: str = "") -> None:
     with connect() as client:
         client.request(method, f"/devices/{quote(device, safe='')}{action}")

@@ -6,21 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from opfarm_cli.commands.worker import (
-    Chips,
-    DataDir,
-    HostName,
-    Pythons,
-    RunAs,
-    Runtimes,
-    ShareChips,
-    explaining_setup,
-)
 from opfarm_cli.exits import Exit
+from opfarm_cli.options import Chips, DataDir, HostName, Pythons, RunAs, Runtimes, ShareChips
 from opfarm_workers.settings import WorkerSettings
 
 if TYPE_CHECKING:
-    from opfarm_workers.doctor.checks import DeviceFinding, DoctorReport
+    from opfarm_workers.doctor.checks import DeviceReport, DoctorReport
 
 app = typer.Typer()
 
@@ -29,6 +20,7 @@ _COLOURS = {"healthy": "green", "busy": "yellow"}
 
 @app.command()
 def doctor(
+    context: typer.Context,
     python: Pythons = None,
     runtime: Runtimes = None,
     chips: Chips = None,
@@ -39,36 +31,25 @@ def doctor(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Tell what this host can run and, for what it can't, the cause and the fix."""
-    with explaining_setup():
-        from opfarm_workers.doctor.checks import examine
+    from opfarm_workers.doctor.checks import examine
 
-        findings = examine(
-            WorkerSettings.from_flags(
-                python=python,
-                runtime=runtime,
-                chips=chips,
-                share_chips=share_chips,
-                host_name=host_name,
-                data_dir=data_dir,
-                run_as=run_as,
-            )
-        )
-    typer.echo(findings.model_dump_json(indent=2) if as_json else "\n".join(_lines(findings)))
-    if not any(device.runtimes for device in findings.devices):
+    report = examine(WorkerSettings.from_flags(**context.params))
+    typer.echo(report.model_dump_json(indent=2) if as_json else "\n".join(_lines(report)))
+    if not any(device.runtimes for device in report.devices):
         raise typer.Exit(Exit.FAILURE)
 
 
-def _lines(findings: "DoctorReport") -> Iterator[str]:
+def _lines(report: "DoctorReport") -> Iterator[str]:
     yield _heading("Environments")
-    for environment in findings.environments:
+    for environment in report.environments:
         yield f"  {environment.name}: Python {environment.version}, {environment.python}"
     yield _heading("\nDevices")
-    for device in findings.devices:
+    for device in report.devices:
         yield from _device_lines(device)
-    yield from _problem_lines(findings)
+    yield from _problem_lines(report)
 
 
-def _device_lines(device: "DeviceFinding") -> Iterator[str]:
+def _device_lines(device: "DeviceReport") -> Iterator[str]:
     health = typer.style(device.health, fg=_COLOURS.get(device.health, "red"))
     yield f"  {device.id}  {device.model}  {health}  {device.reason}".rstrip()
     for found in device.runtimes:
@@ -76,12 +57,12 @@ def _device_lines(device: "DeviceFinding") -> Iterator[str]:
         yield f"    {found.runtime} in {found.environment}: {', '.join(found.modes)} ({versions})"
 
 
-def _problem_lines(findings: "DoctorReport") -> Iterator[str]:
+def _problem_lines(report: "DoctorReport") -> Iterator[str]:
     """Sixteen chips with one problem are shown as one problem."""
     places = defaultdict[tuple[str, str, str], list[str]](list)
-    for problem in findings.problems:
+    for problem in report.problems:
         places[problem.subject, problem.cause, problem.fix] = []
-    for device in findings.devices:
+    for device in report.devices:
         for problem in device.problems:
             places[problem.subject, problem.cause, problem.fix].append(device.id.partition(":")[2])
     yield _heading("\nProblems" if places else "\nNo problems found.")

@@ -7,7 +7,7 @@ import typer
 
 from opfarm_cli import terminal, verdicts
 from opfarm_cli.connection import connect
-from opfarm_cli.terminal import AsJson
+from opfarm_cli.options import AsJson
 from opfarm_models.messages.results import ResultView
 
 app = typer.Typer()

@@ -13,7 +13,7 @@ from opfarm_cli import terminal
 from opfarm_cli.client import Client
 from opfarm_cli.connection import connect
 from opfarm_cli.exits import CommandError, Exit
-from opfarm_cli.terminal import AsJson
+from opfarm_cli.options import AsJson, spec_from
 from opfarm_models.messages.base import storable
 from opfarm_models.messages.jobs import JobView
 from opfarm_models.messages.suites import ImportSpec
@@ -23,6 +23,7 @@ app = typer.Typer()
 
 @app.command()
 def import_junit(
+    context: typer.Context,
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", exists=True, dir_okay=False)],
     runtime: Annotated[str, typer.Option(help="Such as paddle.")],
     device: Annotated[str, typer.Option(help="A kind (npu), or a model that the farm has.")],
@@ -41,18 +42,7 @@ def import_junit(
 
     Exit status: 0 if every file is in the history, whatever its tests found; 2 if one is refused.
     """
-    fields = {
-        "runtime": runtime,
-        "device": device,
-        "model": model,
-        "environment": environment,
-        "project": project,
-        "branch": branch,
-        "commit": commit,
-        "pull_request": pull_request,
-        "ran_at": ran_at and _moment(ran_at),
-    }
-    spec = ImportSpec.model_validate({k: v for k, v in fields.items() if v not in (None, "")})
+    spec = spec_from(ImportSpec, context.params | {"ran_at": ran_at and _timestamp(ran_at)})
     with connect() as client:
         jobs = [_send(client, spec, path, quietly=as_json) for path in files]
     if as_json:
@@ -80,7 +70,7 @@ def _send(client: Client, spec: ImportSpec, path: Path, *, quietly: bool) -> Job
     return job
 
 
-def _moment(text: str) -> datetime:
+def _timestamp(text: str) -> datetime:
     """A time with no zone is this machine's."""
     try:
         return datetime.fromisoformat(text.strip()).astimezone()

@@ -7,11 +7,10 @@ from typing import Annotated
 import typer
 
 from opfarm_cli import job_watch, terminal
-from opfarm_cli.commands.run import see_through
 from opfarm_cli.connection import connect
-from opfarm_cli.job_watch import CsvFile, JunitFile, MarkdownFile, Outputs
+from opfarm_cli.job_watch import Outputs
+from opfarm_cli.options import AsJson, CsvFile, JunitFile, MarkdownFile
 from opfarm_cli.sockets import interrupt_on_sigterm
-from opfarm_cli.terminal import AsJson
 from opfarm_models.messages.jobs import JobView
 
 app = typer.Typer(no_args_is_help=True, help="List, show, cancel, rerun or approve jobs.")
@@ -68,7 +67,7 @@ def rerun(job_id: JobId, as_json: AsJson = False, junit: JunitFile = None) -> No
     interrupt_on_sigterm()
     with connect(worker_flags=[]) as client:
         job = client.send(JobView, "POST", f"/jobs/{job_id}/rerun", None, str(uuid.uuid4()))
-        raise typer.Exit(see_through(client, job, Outputs(as_json, junit)))
+        raise typer.Exit(job_watch.follow(client, job, Outputs(as_json, junit)))
 
 
 @app.command()

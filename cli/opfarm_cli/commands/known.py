@@ -7,7 +7,7 @@ import typer
 
 from opfarm_cli import disable_lists, terminal
 from opfarm_cli.connection import connect
-from opfarm_cli.terminal import AsJson
+from opfarm_cli.options import AsJson
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec, KnownFailureView

@@ -4,7 +4,7 @@ import typer
 
 from opfarm_cli import terminal, verdicts
 from opfarm_cli.connection import connect
-from opfarm_cli.terminal import AsJson
+from opfarm_cli.options import AsJson
 from opfarm_models.messages.results import MatrixEntry
 
 app = typer.Typer()

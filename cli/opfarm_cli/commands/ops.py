@@ -7,7 +7,8 @@ from pydantic_core import to_json
 
 from opfarm_cli import terminal
 from opfarm_cli.connection import connect
-from opfarm_cli.terminal import AsJson, say
+from opfarm_cli.options import AsJson
+from opfarm_cli.terminal import say
 from opfarm_models.messages.inventory import KernelCoverage, OpView
 
 app = typer.Typer()

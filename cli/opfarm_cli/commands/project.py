@@ -14,7 +14,7 @@ import typer
 from opfarm_cli import terminal
 from opfarm_cli.connection import connect
 from opfarm_cli.exits import CommandError, Exit
-from opfarm_cli.terminal import AsJson
+from opfarm_cli.options import AsJson
 from opfarm_models.messages.filters import MAX_PAGE
 from opfarm_models.messages.forges import Retest, SecretName, TriggerView
 from opfarm_models.messages.projects import ProjectRef, ProjectSettings, ProjectView

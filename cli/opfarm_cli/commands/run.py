@@ -8,12 +8,11 @@ from typing import Annotated, Any
 import typer
 
 from opfarm_cli import job_watch
-from opfarm_cli.client import Client
 from opfarm_cli.connection import connect
 from opfarm_cli.exits import CommandError, Exit
-from opfarm_cli.job_watch import CsvFile, JunitFile, MarkdownFile, Outputs
+from opfarm_cli.job_watch import Outputs
+from opfarm_cli.options import AsJson, CsvFile, JunitFile, MarkdownFile, spec_from
 from opfarm_cli.sockets import interrupt_on_sigterm
-from opfarm_cli.terminal import AsJson
 from opfarm_models.messages.builds import BuildSpec
 from opfarm_models.messages.jobs import JobSpec, JobView
 
@@ -31,6 +30,7 @@ Many = list[str] | None
 
 @app.command()
 def run(
+    context: typer.Context,
     ops: Annotated[Many, typer.Argument(metavar="OP...", help="Names, aliases or globs.")] = None,
     every_op: Annotated[bool, _option(_WHAT, "The whole catalog.", "--all")] = False,
     suite: Annotated[str | None, _option(_WHAT, "The project's own tests, at --commit.")] = None,
@@ -79,7 +79,6 @@ def run(
         raise CommandError("name the ops to test, as in `opfarm run rsqrt`, or --all", Exit.USAGE)
     fields = {
         "ops": names,
-        "suite": suite,
         "files": file,
         "runtimes": _split(runtime),
         "devices": _split(device),
@@ -88,21 +87,10 @@ def run(
         "modes": _split(mode),
         "checks": _split(check),
         "classes": _split(classes),
-        "level": level,
-        "seed": seed,
-        "project": project,
-        "branch": branch,
         "commit": commit or build_commit,
-        "pull_request": pull_request,
-        "baseline": baseline,
         "fail_on": _split(fail_on),
-        "require": require,
-        "priority": priority,
-        "wait": wait,
-        "callback": callback,
     }
-    # CI systems pass an empty value for a variable that is not set.
-    spec = JobSpec.model_validate({k: v for k, v in fields.items() if v not in (None, "", [])})
+    spec = spec_from(JobSpec, context.params | fields)
     build = BuildSpec(
         requirements=requirement or [],
         commit=build_commit or None,
@@ -121,21 +109,7 @@ def run(
         if detach:
             print(job.model_dump_json(indent=2) if as_json else job.id)
             return
-        raise typer.Exit(see_through(client, job, Outputs(as_json, junit, csv, markdown)))
-
-
-def see_through(client: Client, job: JobView, outputs: Outputs) -> Exit:
-    """Follow a job that this command made. It is cancelled if the command is interrupted."""
-    try:
-        job = job_watch.wait_for(client, job)
-    except KeyboardInterrupt:
-        try:
-            client.request("POST", f"/jobs/{job.id}/cancel")
-        except CommandError as error:  # It may just have ended, which is no fault of the usage.
-            raise CommandError(f"interrupted; {error}") from None
-        raise CommandError(f"job {job.id} was cancelled") from None
-    job_watch.report(client, job, outputs)
-    return job_watch.exit_status(job)
+        raise typer.Exit(job_watch.follow(client, job, Outputs(as_json, junit, csv, markdown)))
 
 
 def _split(values: Many) -> list[str]:

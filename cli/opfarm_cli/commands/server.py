@@ -7,23 +7,15 @@ import typer
 from opfarm_cli import local_farms
 from opfarm_cli.exits import CommandError
 from opfarm_cli.logs import log_to_stderr
-from opfarm_cli.sockets import (
-    DEFAULT_HOST,
-    DEFAULT_PORT,
-    FarmFolder,
-    Host,
-    Port,
-    listen,
-    until_stopped,
-    url_of,
-)
+from opfarm_cli.options import FarmFolder, ListenAddress, Port
+from opfarm_cli.sockets import DEFAULT_HOST, DEFAULT_PORT, listen, until_stopped, url_of
 
 app = typer.Typer()
 
 
 @app.command()
 def server(
-    host: Host = DEFAULT_HOST, port: Port = DEFAULT_PORT, data_dir: FarmFolder = None
+    host: ListenAddress = DEFAULT_HOST, port: Port = DEFAULT_PORT, data_dir: FarmFolder = None
 ) -> None:
     """Run the API and the dashboard, on OPFARM_DATABASE_URL and OPFARM_BROKER_URL."""
     from opfarm_cli.server_thread import open_farm, serving

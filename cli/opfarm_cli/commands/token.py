@@ -7,7 +7,7 @@ import typer
 from opfarm_cli import terminal
 from opfarm_cli.connection import connect
 from opfarm_cli.exits import CommandError, Exit
-from opfarm_cli.terminal import AsJson
+from opfarm_cli.options import AsJson
 from opfarm_models.messages.tokens import NewToken, TokenSpec, TokenView
 
 app = typer.Typer(no_args_is_help=True, help="Create, list or revoke tokens. For admins.")

@@ -5,18 +5,17 @@ from typing import Annotated
 
 import typer
 
-from opfarm_cli.commands.worker import Pythons, Runtimes
-from opfarm_cli.embedded import EmbeddedFarm, embedded_farm
-from opfarm_cli.local_farms import TOKEN_FILE
+from opfarm_cli.embedded import embedded_farm
 from opfarm_cli.logs import log_to_stderr
-from opfarm_cli.sockets import DEFAULT_HOST, DEFAULT_PORT, FarmFolder, Host, Port, until_stopped
+from opfarm_cli.options import FarmFolder, ListenAddress, Port, Pythons, Runtimes
+from opfarm_cli.sockets import DEFAULT_HOST, DEFAULT_PORT, until_stopped
 
 app = typer.Typer()
 
 
 @app.command()
 def up(
-    host: Host = DEFAULT_HOST,
+    host: ListenAddress = DEFAULT_HOST,
     port: Port = DEFAULT_PORT,
     data_dir: FarmFolder = None,
     workers: Annotated[
@@ -33,10 +32,4 @@ def up(
     ]
     log_to_stderr(logging.INFO)
     with until_stopped(), embedded_farm(data_dir, worker_flags=flags, address=(host, port)) as farm:
-        keep_serving(farm)
-
-
-def keep_serving(farm: EmbeddedFarm) -> None:
-    print(f"opfarm is up at {farm.url} (Ctrl-C stops it).")
-    print(f"The admin token is in {farm.data_dir / TOKEN_FILE}.", flush=True)
-    farm.run_for_ever()
+        farm.serve_forever()

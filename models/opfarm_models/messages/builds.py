@@ -1,9 +1,11 @@
 """The code under test: what a job asks for, and what a host is told to install."""
 
+import hashlib
 import re
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Self
 
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, Field, StringConstraints
@@ -41,6 +43,11 @@ class Artifact(Request):
 
     name: FileName
     sha256: Sha256
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        with path.open("rb") as file:
+            return cls(name=path.name, sha256=hashlib.file_digest(file, "sha256").hexdigest())
 
 
 class BuildSpec(Request):

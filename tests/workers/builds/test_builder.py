@@ -15,7 +15,7 @@ import pytest
 from opfarm_models.messages.builds import Artifact, BuildTask, Checkout, Compilation
 from opfarm_workers.builds.builder import Builder
 from opfarm_workers.builds.cache import BuildCache
-from opfarm_workers.environments import Environment, survey
+from opfarm_workers.environments import Environment, inspect_environment
 from opfarm_workers.settings import WorkerSettings
 from tests.support.wheels import write_wheel
 
@@ -32,7 +32,7 @@ def base(tmp_path_factory):
     (packages / "outer.pth").write_text("".join(lines))
     with zipfile.ZipFile(write_wheel(folder, "kernels", "1.0", "origin = 'base'")) as wheel:
         wheel.extractall(packages)
-    return survey("default", str(folder / "bin/python"), None)
+    return inspect_environment("default", str(folder / "bin/python"), None)
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +71,7 @@ class Host:
         usual = {"id": 1, "key": KEY, "environment": "default", "on_base": True, "time_limit": 300}
         empty = {"runtimes": [], "requirements": [], "indexes": [], "compilation": None}
         artifacts = [self.upload(wheel) for wheel in wheels]
-        return self.builder.carry_out(BuildTask(**usual | empty | order, artifacts=artifacts))
+        return self.builder.build(BuildTask(**usual | empty | order, artifacts=artifacts))
 
     def compile(self, repository, command, files=None, **order):
         checkout = Checkout(

@@ -16,7 +16,7 @@ def cache(tmp_path):
 
 def make(cache, letter, used_at=0):
     build = cache.locate(letter * 64, "default")
-    with cache.making(build, anew=False):
+    with cache.installing(build, anew=False):
         (build.folder / "weight").write_bytes(bytes(100))
     os.utime(build.folder / "ready.json", (used_at, used_at))
     return build
@@ -43,7 +43,7 @@ def test_a_build_in_use_is_never_evicted(cache):
 
 def test_a_half_made_build_is_not_offered_and_is_removed_once_abandoned(cache):
     build = cache.locate("a" * 64, "default")
-    with cache.making(build, anew=False):
+    with cache.installing(build, anew=False):
         cache.evict(limit=0)
         assert (letters(cache), build.folder.exists()) == ([], True)
     (build.folder / "ready.json").write_text('{"key": "aa')

@@ -80,7 +80,7 @@ def test_another_user_writes_only_where_a_folder_is_lent(open_folder):
     assert shell.run(["touch", "mine"], lent) == 0
     assert (lent / "mine").owner() == "nobody"
     assert shell.run(["touch", "../outside"], lent) != 0
-    shell.take_back(lent)
+    shell.reclaim(lent)
     assert shell.run(["rm", "-f", "mine"], lent) != 0
 
 

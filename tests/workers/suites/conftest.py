@@ -25,16 +25,16 @@ class Host:
 
     def list(self, **suite):
         work = ListingWork(checkout=self.checkout, suite=Suite(harness="pytest", **suite))
-        return list_files(work, self._bench, threading.Event())
+        return list_files(work, self._backend, threading.Event())
 
     def run(self, text, harness="unittest", file="test_a.py", **suite):
         self.commit({file: text})
         settings = Suite(files=["*"], harness=harness, **suite)
         work = FileWork(checkout=self.checkout, suite=settings, file=file)
-        return {test.name: test for test in run_file(work, self._bench, threading.Event())}
+        return {test.name: test for test in run_file(work, self._backend, threading.Event())}
 
     @property
-    def _bench(self):
+    def _backend(self):
         launcher = SimpleNamespace(spec=RunnerSpec(**self.spec, scratch=self.scratch))
         return SimpleNamespace(launcher=launcher, device_id="lab:chip0")
 

@@ -3,16 +3,16 @@
 import logging
 import platform
 import threading
-from collections.abc import Callable
 from pathlib import Path
 
 from opfarm_models.messages.builds import Artifact, BuildClaim, BuildReport, BuildTask
 from opfarm_workers import locks
-from opfarm_workers.builds.cache import BrokenBuildError, Build, BuildCache
+from opfarm_workers.builds.cache import BrokenBuildError, BuildCache, LocalBuild
 from opfarm_workers.builds.commands import Commands, TimeLimitError
-from opfarm_workers.builds.steps import Making
-from opfarm_workers.client import FarmClient, FarmError, insist
+from opfarm_workers.builds.steps import BuildSteps
+from opfarm_workers.client import FarmClient, FarmError, retry
 from opfarm_workers.execution import HostFaultError, StoppedError
+from opfarm_workers.process_group import Service
 from opfarm_workers.scratch import disk_trouble
 from opfarm_workers.settings import WorkerSettings
 
@@ -23,7 +23,9 @@ _DISK_FULL = ("No space left on device", "Disk quota exceeded")
 log = logging.getLogger(__name__)
 
 
-class Builder:
+class Builder(Service):
+    """It needs no goodbye: the server writes a build off when its host goes silent."""
+
     def __init__(self, settings: WorkerSettings, client: FarmClient, cache: BuildCache) -> None:
         self._settings = settings
         self._client = client
@@ -33,27 +35,21 @@ class Builder:
 
     def run(self) -> None:
         """The server sees one builder for a host, so only one of its workers builds."""
-        turn = self._settings.folder / "locks" / f"{self._settings.host_name}:builder"
+        lock_file = self._settings.folder / "locks" / f"{self._settings.host_name}:builder"
         while not self._stop.is_set():
-            if lock := locks.try_hold(turn):
+            if lock := locks.try_hold(lock_file):
                 with lock:
                     self._build_until_stopped()
             self._stop.wait(_POLL_SECONDS)
 
-    def background(self) -> list[Callable[[], None]]:
-        return []
-
     def stop(self) -> None:
         self._stop.set()
 
-    def leave(self) -> None:
-        """The server writes a build off when its host goes silent, or asks for another."""
-
-    def carry_out(self, order: BuildTask) -> BuildReport:
-        log.info("build=%d started, over environment %s", order.id, order.environment)
-        commands = Commands(order.time_limit, self._settings.run_as, self._stop)
+    def build(self, task: BuildTask) -> BuildReport:
+        log.info("build=%d started, over environment %s", task.id, task.environment)
+        commands = Commands(task.time_limit, self._settings.run_as, self._stop)
         try:
-            compiled = self._install(order, commands)
+            compiled = self._install(task, commands)
         except (BrokenBuildError, TimeLimitError) as error:
             cause = str(error)
             host_fault = bool(self._disk_trouble()) or any(t in commands.log for t in _DISK_FULL)
@@ -62,35 +58,35 @@ class Builder:
         except StoppedError:
             cause, host_fault = "the worker was stopped", True
         else:
-            log.info("build=%d installed", order.id)
+            log.info("build=%d installed", task.id)
             return BuildReport(ok=True, log=commands.log, compiled=compiled)
-        log.warning("build=%d failed: %s", order.id, cause)
+        log.warning("build=%d failed: %s", task.id, cause)
         commands.note(cause)
         return BuildReport(ok=False, host_fault=host_fault, log=commands.log)
 
     def _build_until_stopped(self) -> None:
         self._cache.evict(self._cache_bytes)
         while not self._stop.is_set():
-            if order := self._claim():
-                self._report(order, self.carry_out(order))
+            if task := self._claim():
+                self._report(task, self.build(task))
             else:
                 self._stop.wait(_POLL_SECONDS)
 
-    def _install(self, order: BuildTask, commands: Commands) -> list[Artifact]:
-        build = self._cache.locate(order.key, order.environment)
+    def _install(self, task: BuildTask, commands: Commands) -> list[Artifact]:
+        build = self._cache.locate(task.key, task.environment)
         if build is None:
-            raise HostFaultError(f"this worker has no environment named {order.environment}")
+            raise HostFaultError(f"this worker has no environment named {task.environment}")
         self._make_room(build)
         compiled = []
-        with self._cache.making(build, anew=order.compilation is not None) as needed:
+        with self._cache.installing(build, anew=task.compilation is not None) as needed:
             if needed:
-                making = Making(order, build, commands, self._download)
-                compiled = [self._upload(file) for file in making.make()]
-                making.tidy()
+                steps = BuildSteps(task, build, commands, self._download)
+                compiled = [self._upload(file) for file in steps.run()]
+                steps.clean_up()
         self._cache.evict(self._cache_bytes, keep=build)
         return compiled
 
-    def _make_room(self, build: Build) -> None:
+    def _make_room(self, build: LocalBuild) -> None:
         if self._disk_trouble():
             self._cache.evict(0, keep=build)
         if trouble := self._disk_trouble():
@@ -109,14 +105,14 @@ class Builder:
             log.debug("%s", error)  # The slots already warn when the server is away.
             return None
 
-    def _report(self, order: BuildTask, report: BuildReport) -> None:
+    def _report(self, task: BuildTask, report: BuildReport) -> None:
         try:
-            insist(lambda: self._client.report_build(order.id, report), self._stop)
+            retry(lambda: self._client.report_build(task.id, report), self._stop)
         except FarmError as error:
-            log.warning("build=%d could not be reported: %s", order.id, error)
+            log.warning("build=%d could not be reported: %s", task.id, error)
 
     def _download(self, artifact: Artifact, folder: Path) -> None:
-        insist(lambda: self._client.download(artifact, folder), self._stop)
+        retry(lambda: self._client.download(artifact, folder), self._stop)
 
     def _upload(self, file: Path) -> Artifact:
-        return insist(lambda: self._client.upload(file), self._stop)
+        return retry(lambda: self._client.upload(file), self._stop)

@@ -29,7 +29,7 @@ class _Record(InstalledBuild):
 
 
 @dataclass(frozen=True)
-class Build:
+class LocalBuild:
     key: str
     base: Environment
     folder: Path
@@ -76,12 +76,14 @@ class BuildCache:
         self._locks = folder / "locks"
         self._environments = {environment.name: environment for environment in environments}
 
-    def locate(self, key: str, environment: str) -> Build | None:
+    def locate(self, key: str, environment: str) -> LocalBuild | None:
         """Where a build is, or would be. A new Python under the old name needs it built anew."""
         if not (base := self._environments.get(environment)):
             return None
         identity = "\0".join([key, base.name, base.python, base.version])
-        return Build(key, base, self._builds / hashlib.sha256(identity.encode()).hexdigest()[:24])
+        return LocalBuild(
+            key, base, self._builds / hashlib.sha256(identity.encode()).hexdigest()[:24]
+        )
 
     def installed(self) -> list[InstalledBuild]:
         return [
@@ -90,7 +92,7 @@ class BuildCache:
             if (build := self.locate(record.key, record.environment)) and build.folder == folder
         ]
 
-    def use(self, build: Build) -> BinaryIO | None:
+    def use(self, build: LocalBuild) -> BinaryIO | None:
         """Keep a build from eviction until the file that is returned is closed. None if gone."""
         lock = locks.try_hold(self._lock_of(build.folder), shared=True)
         if lock is None:
@@ -103,7 +105,7 @@ class BuildCache:
         return lock
 
     @contextmanager
-    def making(self, build: Build, *, anew: bool) -> Iterator[bool]:
+    def installing(self, build: LocalBuild, *, anew: bool) -> Iterator[bool]:
         """Tells whether the build's folder needs filling. If that fails, nothing is left."""
         if not anew and (in_use := self.use(build)):
             with in_use:
@@ -122,7 +124,7 @@ class BuildCache:
                 _remove(build.folder)
                 raise
 
-    def evict(self, limit: int, keep: Build | None = None) -> None:
+    def evict(self, limit: int, keep: LocalBuild | None = None) -> None:
         """Remove half-made builds, then the least recently used, down to `limit` bytes."""
         records = self._records()
         for folder in set(self._builds.glob("*")) - records.keys():

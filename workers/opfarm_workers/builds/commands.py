@@ -78,7 +78,7 @@ class Commands:
             _give(folder, account.pw_uid, account.pw_gid)
         return folder
 
-    def take_back(self, folder: Path) -> None:
+    def reclaim(self, folder: Path) -> None:
         """Put a folder out of the reach of later commands and runners."""
         if self.user:
             _give(folder, os.geteuid(), os.getegid())

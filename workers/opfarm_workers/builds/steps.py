@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from opfarm_models.messages.builds import Artifact, BuildTask, Compilation, FileName
-from opfarm_workers.builds.cache import BrokenBuildError, Build
+from opfarm_workers.builds.cache import BrokenBuildError, LocalBuild
 from opfarm_workers.builds.checkout import check_out
 from opfarm_workers.builds.commands import Commands
 from opfarm_workers.builds.venvs import Venv
@@ -19,33 +19,33 @@ MAX_OUTPUT_FILES = 200
 
 
 @dataclass(frozen=True)
-class Making:
-    order: BuildTask
-    build: Build
+class BuildSteps:
+    task: BuildTask
+    build: LocalBuild
     commands: Commands
     download: Callable[[Artifact, Path], None]
 
-    def make(self) -> list[Path]:
+    def run(self) -> list[Path]:
         """Fill the build's folder. Gives the files that were compiled, for other hosts to use."""
-        build, order = self.build, self.order
+        build, task = self.build, self.task
         build.files.mkdir()
-        venv = Venv(build, order, self.commands)
+        venv = Venv(build, task, self.commands)
         venv.create()
-        for artifact in order.artifacts:
+        for artifact in task.artifacts:
             self.download(artifact, build.files)
-        given = [build.files / artifact.name for artifact in order.artifacts]
-        venv.install(_wheels(given), order.requirements)
-        compiled = self._compile(order.compilation) if order.compilation else []
+        given = [build.files / artifact.name for artifact in task.artifacts]
+        venv.install(_wheels(given), task.requirements)
+        compiled = self._compile(task.compilation) if task.compilation else []
         venv.install(_wheels(compiled))
-        self.commands.take_back(build.venv)
+        self.commands.reclaim(build.venv)
         for file in build.files.iterdir():
             file.chmod(0o755)
-        for runtime in order.runtimes:
+        for runtime in task.runtimes:
             self._check_import(runtime)
         return compiled
 
-    def tidy(self) -> None:
-        """Remove what only the making needed."""
+    def clean_up(self) -> None:
+        """Remove what only the steps needed."""
         shutil.rmtree(self._work, ignore_errors=True)
         for wheel in _wheels(list(self.build.files.iterdir())):
             wheel.unlink()
@@ -65,7 +65,7 @@ class Making:
         }
         if status := self.commands.run(["/bin/sh", "-ec", compilation.command], source, variables):
             raise BrokenBuildError(f"the build command failed with exit status {status}")
-        self.commands.take_back(self._work)
+        self.commands.reclaim(self._work)
         return [file.replace(self.build.files / file.name) for file in _outputs(output)]
 
     def _check_import(self, runtime: str) -> None:

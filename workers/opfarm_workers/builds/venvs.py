@@ -12,7 +12,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from opfarm_models.messages.builds import BuildTask
-from opfarm_workers.builds.cache import BrokenBuildError, Build
+from opfarm_workers.builds.cache import BrokenBuildError, LocalBuild
 from opfarm_workers.builds.commands import Commands
 from opfarm_workers.environments import Environment
 from opfarm_workers.execution import HostFaultError
@@ -28,8 +28,8 @@ _NO_INDEX_REACHED = re.compile(r"Retrying \(Retry\(total=0|Could not fetch URL|R
 
 @dataclass(frozen=True)
 class Venv:
-    build: Build
-    order: BuildTask
+    build: LocalBuild
+    task: BuildTask
     commands: Commands
 
     def create(self) -> None:
@@ -38,7 +38,7 @@ class Venv:
         options = ["--without-pip"] if self._borrowed_pip else []
         if self.commands.run([build.base.python, "-m", "venv", *options, build.venv], build.folder):
             raise HostFaultError(f"{build.base.python} can't make a virtual environment")
-        if self.order.on_base:
+        if self.task.on_base:
             # --system-site-packages would skip the base's packages if the base is a venv itself.
             lines = (f"import site; site.addsitedir({site!a})\n" for site in build.base.sites)
             # The name sorts last, so that whatever the build adds to the path comes first.
@@ -56,7 +56,7 @@ class Venv:
     def _borrowed_pip(self) -> list[str] | None:
         """The base's pip, where it can serve: giving a venv its own takes seconds."""
         base, python = self.build.base, self.build.python
-        if "pip" in base.packages and self.order.on_base:
+        if "pip" in base.packages and self.task.on_base:
             return [python, "-m", "pip"]
         if Version(base.packages.get("pip", "0")) >= _INSTALLS_ELSEWHERE:
             return [base.python, "-m", "pip", "--python", python]
@@ -64,7 +64,7 @@ class Venv:
 
     @cached_property
     def _settings(self) -> dict[str, str]:
-        return _pip_settings(self.build.base, self.order.indexes)
+        return _pip_settings(self.build.base, self.task.indexes)
 
     def _install(self, *arguments: str | Path) -> None:
         pip = self._borrowed_pip or [self.build.python, "-m", "pip"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from opfarm_workers import locks
 from opfarm_workers.devices import npu_smi
-from opfarm_workers.devices.npu_smi import Address, NpuSmiError, Status
+from opfarm_workers.devices.npu_smi import Address, NpuSmiError, SmiReading
 from opfarm_workers.runners import runner_environment
 
 _USUAL_FOLDERS = ("/usr/local/bin", "/usr/local/sbin")
@@ -29,7 +29,7 @@ class NpuSmi:
         self._lock = folder / "npu-smi.lock"
         self._reading = folder / "npu-smi.txt"
 
-    def status(self, since: float) -> Status:
+    def status(self, since: float) -> SmiReading:
         """A reading that began no earlier than `since`, by `time.time()`."""
         text = self._kept(since)
         if text is None:

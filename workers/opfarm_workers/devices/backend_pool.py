@@ -1,4 +1,4 @@
-"""A device's benches: one for each framework, and a few for the builds that it ran last."""
+"""A device's backends: one for each framework, and a few for the builds that it ran last."""
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,7 +21,7 @@ _WARM_SECONDS = 60
 
 @dataclass(frozen=True)
 class SelfTests:
-    offers: dict[Framework, Capability]
+    capabilities: dict[Framework, Capability]
     refusals: dict[Framework, str]
 
     @property
@@ -31,7 +31,7 @@ class SelfTests:
 
 @dataclass
 class _Warm:
-    bench: Backend
+    backend: Backend
     in_use: BinaryIO
     last_use: float = 0
 
@@ -42,7 +42,7 @@ class BackendPool:
         device: LocalDevice,
         settings: WorkerSettings,
         builds: BuildCache,
-        templates: Mapping[Framework, Preloader],
+        preloaders: Mapping[Framework, Preloader],
     ) -> None:
         self.left_at = 0.0
         """When the last runner left the device, by `time.time()`."""
@@ -51,7 +51,7 @@ class BackendPool:
         self._device_id = device.id_on(settings.host_name)
         self._builds = builds
         self._base = {
-            one: self._bench(device.spec_for(one, settings, self.scratch), templates.get(one))
+            one: self._backend(device.spec_for(one, settings, self.scratch), preloaders.get(one))
             for one in device.frameworks
         }
         self._warm: dict[tuple[Framework, str], _Warm] = {}
@@ -60,22 +60,22 @@ class BackendPool:
         """Always in the host's own environments, never in a job's build."""
         frameworks = list(frameworks)
         with ThreadPoolExecutor() as pool:
-            found = dict(zip(frameworks, pool.map(self._offer, frameworks), strict=True))
+            found = dict(zip(frameworks, pool.map(self._test_one, frameworks), strict=True))
         self.left_at = time.time()
         return SelfTests(
-            offers={one: offer for one, offer in found.items() if isinstance(offer, Capability)},
+            {one: result for one, result in found.items() if isinstance(result, Capability)},
             refusals={one: cause for one, cause in found.items() if isinstance(cause, str)},
         )
 
     @contextmanager
-    def bench_for(self, assignment: Assignment) -> Iterator[Backend]:
+    def backend_for(self, assignment: Assignment) -> Iterator[Backend]:
         try:
             yield self._choose(assignment)
         finally:
             self.left_at = time.time()
 
-    def versions(self, bench: Backend) -> dict[str, str]:
-        return {**self._device.versions, **bench.launcher.describe().versions}
+    def versions(self, backend: Backend) -> dict[str, str]:
+        return {**self._device.versions, **backend.launcher.describe().versions}
 
     def release_idle_builds(self) -> None:
         """Free their memory, and let the cache evict them."""
@@ -86,8 +86,8 @@ class BackendPool:
     def close(self) -> None:
         for key in list(self._warm):
             self._release(key)
-        for bench in self._base.values():
-            bench.launcher.close()
+        for backend in self._base.values():
+            backend.launcher.close()
 
     def _choose(self, assignment: Assignment) -> Backend:
         wanted = (assignment.runtime, assignment.environment)
@@ -102,24 +102,24 @@ class BackendPool:
         warm.last_use = time.monotonic()
         for oldest in list(self._warm)[:-_WARM_BUILDS]:
             self._release(oldest)
-        return warm.bench
+        return warm.backend
 
-    def _offer(self, framework: Framework) -> Capability | str:
-        bench = self._base[framework]
+    def _test_one(self, framework: Framework) -> Capability | str:
+        backend = self._base[framework]
         try:
-            if not (cause := self_test(bench)):
-                description = bench.launcher.describe()
+            if not (cause := self_test(backend)):
+                description = backend.launcher.describe()
                 return Capability(
                     environment=framework.environment.name,
                     runtime=framework.runtime,
                     modes=list(description.modes),
-                    versions=self.versions(bench),
+                    versions=self.versions(backend),
                     flags=dict(description.flags),
                     kernels=list(description.kernels),
                 )
         except LaunchError as error:
             cause = str(error)
-        bench.launcher.close()
+        backend.launcher.close()
         return cause
 
     def _warm_up(self, framework: Framework, key: str) -> _Warm:
@@ -127,12 +127,14 @@ class BackendPool:
         if not build or not (in_use := self._builds.use(build)):
             raise HostFaultError(f"build {key[:12]} is no longer installed on this host")
         base = self._base[framework].launcher.spec
-        return _Warm(self._bench(replace(base, python=build.python, env=build.variables())), in_use)
+        return _Warm(
+            self._backend(replace(base, python=build.python, env=build.variables())), in_use
+        )
 
     def _release(self, key: tuple[Framework, str]) -> None:
         warm = self._warm.pop(key)
-        warm.bench.launcher.close()
+        warm.backend.launcher.close()
         warm.in_use.close()
 
-    def _bench(self, spec: RunnerSpec, template: Preloader | None = None) -> Backend:
-        return Backend(Launcher(spec, template), self._device_id, self._device.model)
+    def _backend(self, spec: RunnerSpec, preloader: Preloader | None = None) -> Backend:
+        return Backend(Launcher(spec, preloader), self._device_id, self._device.model)

@@ -17,11 +17,12 @@ from opfarm_workers.environments import (
     BrokenEnvironmentError,
     Environment,
     Framework,
+    inspect_environment,
     read_interpreters,
-    survey,
 )
+from opfarm_workers.errors import SetupError
 from opfarm_workers.runners import LaunchError, RunnerSpec, list_devices
-from opfarm_workers.settings import SetupError, WorkerSettings
+from opfarm_workers.settings import WorkerSettings
 
 CPU = "cpu"
 NPU = "npu"
@@ -69,7 +70,7 @@ class LocalDevice:
 
 
 @dataclass(frozen=True)
-class Host:
+class HostInventory:
     environments: list[Environment]
     cpu: LocalDevice
     chips: list[LocalDevice]
@@ -77,7 +78,7 @@ class Host:
     """What could not be looked at, and why."""
 
 
-def discover(settings: WorkerSettings) -> Host:
+def discover(settings: WorkerSettings) -> HostInventory:
     try:
         settings.folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -98,7 +99,9 @@ def discover(settings: WorkerSettings) -> Host:
             problems.append(str(error))
         chips += _listed_devices(frameworks, settings.run_as, problems)
         chips = choose_chips(chips, settings.chips, problems)
-    return Host(environments, LocalDevice(CPU, "0", cpu_model(), frameworks), chips, problems)
+    return HostInventory(
+        environments, LocalDevice(CPU, "0", cpu_model(), frameworks), chips, problems
+    )
 
 
 def choose_chips(
@@ -129,14 +132,14 @@ def _is_chosen(chip: LocalDevice, choice: str) -> bool:
 
 def _environments(settings: WorkerSettings, problems: list[str]) -> list[Environment]:
     with ThreadPoolExecutor() as pool:
-        surveys = {
-            name: pool.submit(survey, name, python, settings.run_as)
+        inspections = {
+            name: pool.submit(inspect_environment, name, python, settings.run_as)
             for name, python in read_interpreters(settings.python).items()
         }
     environments = []
-    for name, surveyed in surveys.items():
+    for name, inspection in inspections.items():
         try:
-            environments.append(surveyed.result())
+            environments.append(inspection.result())
         except BrokenEnvironmentError as error:
             problems.append(f"environment {name} is refused: {error}")
     return environments

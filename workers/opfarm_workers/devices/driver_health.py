@@ -13,35 +13,35 @@ _TAKEN_BY_A_CONTAINER = "-8020"
 
 
 @dataclass(frozen=True)
-class Condition:
+class HealthState:
     health: Health
     reason: str = ""
     alarm: bool = False
     """The chip itself reports a fault, so what it has just computed can't be trusted."""
 
 
-FIT = Condition(Health.HEALTHY)
+HEALTHY = HealthState(Health.HEALTHY)
 # A warning may be no more than a network port that is down.
-_WARNED = Condition(Health.HEALTHY, "npu-smi reports Warning")
+_WARNED = HealthState(Health.HEALTHY, "npu-smi reports Warning")
 
 
-def condition_of(chip: AscendChip | None, *, since: float, shared: bool) -> Condition:
+def driver_health(chip: AscendChip | None, *, since: float, shared: bool) -> HealthState:
     """Call it while none of the farm's runners is on the chip: any process there is another's."""
     if chip is None:
-        return FIT
+        return HEALTHY
     try:
         status = chip.smi.status(since).chips.get(chip.address)
         if status is None:
-            return Condition(Health.QUARANTINED, "npu-smi no longer lists it", alarm=True)
+            return HealthState(Health.QUARANTINED, "npu-smi no longer lists it", alarm=True)
         if status.health.lower() not in _USABLE:
             reason = f"npu-smi reports {status.health} {chip.smi.alarm(chip.address)}".strip()
-            return Condition(Health.QUARANTINED, reason, alarm=True)
+            return HealthState(Health.QUARANTINED, reason, alarm=True)
     except (NpuSmiError, OSError) as error:
         taken = _TAKEN_BY_A_CONTAINER in str(error)
-        return Condition(Health.BUSY if taken else Health.QUARANTINED, str(error))
+        return HealthState(Health.BUSY if taken else Health.QUARANTINED, str(error))
     if not shared and (user := _other_user(status)):
-        return Condition(Health.BUSY, user)
-    return FIT if status.health.lower() == "ok" else _WARNED
+        return HealthState(Health.BUSY, user)
+    return HEALTHY if status.health.lower() == "ok" else _WARNED
 
 
 def _other_user(status: ChipStatus) -> str | None:

@@ -30,12 +30,12 @@ class ChipStatus:
 
 
 @dataclass(frozen=True)
-class Status:
+class SmiReading:
     driver: str | None
     chips: dict[Address, ChipStatus]
 
 
-def parse_status(text: str) -> Status:
+def parse_status(text: str) -> SmiReading:
     """Read `npu-smi info`: two rows for each chip, then perhaps a table of processes."""
     rows = [[cell.strip() for cell in line.strip("|").split("|")] for line in _table(text)]
     split = next((at for at, row in enumerate(rows) if "Process id" in row), len(rows))
@@ -50,7 +50,7 @@ def parse_status(text: str) -> Status:
         for upper, lower in zip(chip_rows[::2], chip_rows[1::2], strict=True)
     )
     banner = re.search(r"npu-smi\s+\S+\s+Version:\s*([\w.-]+)", _COLOUR.sub("", text))
-    return Status(banner[1] if banner else None, chips)
+    return SmiReading(banner[1] if banner else None, chips)
 
 
 def parse_map(text: str) -> dict[Address, int]:

@@ -11,40 +11,33 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from opfarm_models.messages.inventory import CapabilityView
 from opfarm_models.messages.workers import Health
 from opfarm_runner.ascend import installed_versions
 from opfarm_workers.builds.cache import BuildCache
 from opfarm_workers.devices.backend_pool import BackendPool, SelfTests
-from opfarm_workers.devices.discovery import NPU, Host, LocalDevice, discover
-from opfarm_workers.devices.driver_health import Condition, condition_of
+from opfarm_workers.devices.discovery import NPU, HostInventory, LocalDevice, discover
+from opfarm_workers.devices.driver_health import HealthState, driver_health
 from opfarm_workers.doctor import fixes
-from opfarm_workers.doctor.fixes import Problem
+from opfarm_workers.doctor.fixes import Diagnosis
 from opfarm_workers.scratch import disk_trouble
 from opfarm_workers.settings import WorkerSettings
 
 _DEVICES_AT_ONCE = 4
 
 
-class RuntimeFinding(BaseModel):
-    environment: str
-    runtime: str
-    modes: list[str]
-    versions: dict[str, str]
-    flags: dict[str, str]
-
-
-class DeviceFinding(BaseModel):
+class DeviceReport(BaseModel):
     id: str
     kind: str
     model: str
     index: int
     health: Health
     reason: str
-    runtimes: list[RuntimeFinding]
-    problems: list[Problem]
+    runtimes: list[CapabilityView]
+    problems: list[Diagnosis]
 
 
-class EnvironmentFinding(BaseModel):
+class EnvironmentReport(BaseModel):
     name: str
     python: str
     version: str
@@ -53,9 +46,9 @@ class EnvironmentFinding(BaseModel):
 
 class DoctorReport(BaseModel):
     host: str
-    devices: list[DeviceFinding]
-    environments: list[EnvironmentFinding]
-    problems: list[Problem]
+    devices: list[DeviceReport]
+    environments: list[EnvironmentReport]
+    problems: list[Diagnosis]
 
 
 def examine(settings: WorkerSettings) -> DoctorReport:
@@ -63,14 +56,14 @@ def examine(settings: WorkerSettings) -> DoctorReport:
     host = discover(settings)
     devices = [host.cpu, *host.chips]
     # Read before any self-test starts, which would make its chip look busy.
-    conditions = [condition_of(d.chip, since=began, shared=settings.share_chips) for d in devices]
+    states = [driver_health(d.chip, since=began, shared=settings.share_chips) for d in devices]
     with ThreadPoolExecutor(_DEVICES_AT_ONCE) as pool:
-        findings = list(pool.map(_examine_device, devices, conditions, [settings] * len(devices)))
+        reports = list(pool.map(_examine_device, devices, states, [settings] * len(devices)))
     return DoctorReport(
         host=settings.host_name,
-        devices=findings,
+        devices=reports,
         environments=[
-            EnvironmentFinding.model_validate(environment, from_attributes=True)
+            EnvironmentReport.model_validate(environment, from_attributes=True)
             for environment in host.environments
         ],
         problems=list(_host_problems(host, settings)),
@@ -92,13 +85,13 @@ def closed_nodes(user: pwd.struct_passwd, folder: Path = Path("/dev")) -> list[P
 
 
 def _examine_device(
-    device: LocalDevice, state: Condition, settings: WorkerSettings
-) -> DeviceFinding:
+    device: LocalDevice, state: HealthState, settings: WorkerSettings
+) -> DeviceReport:
     tests, problems = SelfTests({}, {}), []
     if state.health is Health.HEALTHY:
         tests = _self_test(device, settings)
-        if not tests.offers:
-            state = Condition(Health.QUARANTINED, "no runtime passes its self-test")
+        if not tests.capabilities:
+            state = HealthState(Health.QUARANTINED, "no runtime passes its self-test")
     else:
         problems.append(fixes.explain(device.name, state.reason))
     problems += [
@@ -111,24 +104,24 @@ def _examine_device(
         )
         for framework, cause in tests.refusals.items()
     ]
-    return DeviceFinding(
+    return DeviceReport(
         id=device.id_on(settings.host_name),
         kind=device.kind,
         model=device.model,
         index=device.index,
         health=state.health,
         reason=state.reason,
-        runtimes=[RuntimeFinding(**offer.model_dump()) for offer in tests.offers.values()],
+        runtimes=list(map(CapabilityView.model_validate, tests.capabilities.values())),
         problems=problems,
     )
 
 
 def _self_test(device: LocalDevice, settings: WorkerSettings) -> SelfTests:
-    with closing(BackendPool(device, settings, BuildCache(settings.folder, []), {})) as benches:
-        return benches.self_test(device.frameworks)
+    with closing(BackendPool(device, settings, BuildCache(settings.folder, []), {})) as backends:
+        return backends.self_test(device.frameworks)
 
 
-def _host_problems(host: Host, settings: WorkerSettings) -> Iterator[Problem]:
+def _host_problems(host: HostInventory, settings: WorkerSettings) -> Iterator[Diagnosis]:
     troubles = [*host.problems, disk_trouble(settings.folder, settings.min_free_mb)]
     yield from (fixes.explain("this host", trouble) for trouble in troubles if trouble)
     if any(chip.kind == NPU for chip in host.chips) and not os.environ.get("ASCEND_HOME_PATH"):

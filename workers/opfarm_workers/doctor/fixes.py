@@ -44,49 +44,49 @@ _FIX_BY_SYMPTOM = {
 }
 
 
-class Problem(BaseModel):
+class Diagnosis(BaseModel):
     subject: str
     cause: str
     fix: str
 
 
-def explain(subject: str, cause: str) -> Problem:
+def explain(subject: str, cause: str) -> Diagnosis:
     fixes = (fix for symptom, fix in _FIX_BY_SYMPTOM.items() if re.search(symptom, cause))
-    return Problem(subject=subject, cause=cause, fix=next(fixes, _GENERAL))
+    return Diagnosis(subject=subject, cause=cause, fix=next(fixes, _GENERAL))
 
 
-def no_runtime(subject: str, python: str) -> Problem:
-    return Problem(
+def no_runtime(subject: str, python: str) -> Diagnosis:
+    return Diagnosis(
         subject=subject,
         cause="it has none of Paddle, Paddle-Lite, PyTorch and ONNX Runtime",
         fix=f"`{python} -m pip install paddlepaddle`, or name another interpreter with --python",
     )
 
 
-def cann_not_set_up() -> Problem:
+def cann_not_set_up() -> Diagnosis:
     cause = "set_env.sh has not been sourced: ASCEND_HOME_PATH is not set"
-    return Problem(subject="CANN", cause=cause, fix=_SET_ENV)
+    return Diagnosis(subject="CANN", cause=cause, fix=_SET_ENV)
 
 
-def no_permission(node: str, user: str) -> Problem:
-    return Problem(subject=node, cause=f"{user} may not open it", fix=_DRIVER_GROUP)
+def no_permission(node: str, user: str) -> Diagnosis:
+    return Diagnosis(subject=node, cause=f"{user} may not open it", fix=_DRIVER_GROUP)
 
 
 def explain_refusal(
     subject: str, cause: str, runtime: str, packages: Mapping[str, str], *, on_ascend: bool
-) -> Problem:
-    problem = explain(subject, cause)
+) -> Diagnosis:
+    diagnosis = explain(subject, cause)
     needed = _ASCEND_PACKAGES.get(runtime)
     if runtime == "paddle-lite" and _series(packages.get("numpy", "1"), 1) != "1":
-        problem.fix = "install 'numpy<2': Paddle-Lite returns garbage under numpy 2"
+        diagnosis.fix = "install 'numpy<2': Paddle-Lite returns garbage under numpy 2"
     elif on_ascend and runtime == "paddle-lite":
-        problem.fix = "build Paddle-Lite from source with NNAdapter's huawei_ascend_npu driver"
+        diagnosis.fix = "build Paddle-Lite from source with NNAdapter's huawei_ascend_npu driver"
     elif on_ascend and needed and needed not in packages:
-        problem.fix = f"install {needed}, in the release that goes with {runtime} and CANN"
-    return problem
+        diagnosis.fix = f"install {needed}, in the release that goes with {runtime} and CANN"
+    return diagnosis
 
 
-def unpaired(subject: str, packages: Mapping[str, str], cann: str | None) -> Iterator[Problem]:
+def unpaired(subject: str, packages: Mapping[str, str], cann: str | None) -> Iterator[Diagnosis]:
     """Versions that are known not to work together."""
     for framework, plugin, parts in (
         ("torch", "torch-npu", 3),
@@ -95,7 +95,7 @@ def unpaired(subject: str, packages: Mapping[str, str], cann: str | None) -> Ite
         ours, theirs = (_series(packages.get(name, ""), parts) for name in (framework, plugin))
         # A build from Paddle's development branch calls itself 0.0.0.
         if ours != theirs and not {ours, theirs} & {"", "0.0"}:
-            yield Problem(
+            yield Diagnosis(
                 subject=subject,
                 cause=f"{plugin} {packages[plugin]} does not pair with "
                 f"{framework} {packages[framework]}",
@@ -103,13 +103,13 @@ def unpaired(subject: str, packages: Mapping[str, str], cann: str | None) -> Ite
             )
     wanted = _CANN_FOR_TORCH_NPU.get(packages.get("torch-npu", ""))
     if cann and wanted and _series(cann, 2) != _series(wanted, 2):
-        yield Problem(
+        yield Diagnosis(
             subject=subject,
             cause=f"torch-npu {packages['torch-npu']} is made for CANN {wanted}, not {cann}",
             fix=f"install CANN {wanted}, or a torch-npu release made for CANN {cann}",
         )
     if "onnxruntime" in packages and "onnxruntime-cann" in packages:
-        yield Problem(
+        yield Diagnosis(
             subject=subject,
             cause="onnxruntime and onnxruntime-cann overwrite each other's files",
             fix="uninstall both, then install only onnxruntime-cann",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from opfarm_models.messages.workers import Capability, Health
 from opfarm_workers.devices.backend_pool import SelfTests
-from opfarm_workers.devices.driver_health import Condition
+from opfarm_workers.devices.driver_health import HealthState
 from opfarm_workers.environments import Framework
 
 _MAX_DOUBLINGS = 5
@@ -45,42 +45,42 @@ class DeviceHealth:
         self.back_off = back_off
         self._frameworks = frameworks
         self._self_test = self_test
-        self._offers: dict[Framework, Capability] = {}
+        self._capabilities: dict[Framework, Capability] = {}
         self._refused = ""
         self._tested = False
         self._quarantine = ""
 
     @property
-    def offers(self) -> list[Capability]:
-        return list(self._offers.values())
+    def capabilities(self) -> list[Capability]:
+        return list(self._capabilities.values())
 
-    def assess(self, surroundings: Condition) -> Condition:
+    def assess(self, external: HealthState) -> HealthState:
         """The device's state, given what its driver and its disk say. Tests it if that is due."""
-        if surroundings.alarm and not self._quarantine:
-            self.quarantine(surroundings.reason)
-        if surroundings.health is not Health.HEALTHY:
-            return surroundings
+        if external.alarm and not self._quarantine:
+            self.quarantine(external.reason)
+        if external.health is not Health.HEALTHY:
+            return external
         if not self._tested and not self.back_off.remaining:
             self.test()
         if self._quarantine:
-            return Condition(Health.QUARANTINED, self._quarantine)
-        notes = filter(None, [surroundings.reason, self._refused])
-        return Condition(Health.HEALTHY, "; ".join(notes))
+            return HealthState(Health.QUARANTINED, self._quarantine)
+        notes = filter(None, [external.reason, self._refused])
+        return HealthState(Health.HEALTHY, "; ".join(notes))
 
     def test(self) -> str | None:
         """Quarantine the device, and give the reason, unless all that it offered still works.
 
-        The first test to find a working framework settles the offers. One that fails then is
+        The first test to find a working framework settles the capabilities. One that fails then is
         missing or broken on this host, which says nothing about the device.
         """
-        tests = self._self_test(self._offers or self._frameworks)
-        if not tests.offers or (self._offers and tests.refusals):
+        tests = self._self_test(self._capabilities or self._frameworks)
+        if not tests.capabilities or (self._capabilities and tests.refusals):
             self.quarantine(f"self-test failed: {tests.causes or 'no runtime is installed'}")
             return self._quarantine
-        if not self._offers:
-            log.info("offers %s", ", ".join(map(str, tests.offers)))
+        if not self._capabilities:
+            log.info("offers %s", ", ".join(map(str, tests.capabilities)))
             self._refused = tests.causes and f"refused {tests.causes}"
-        self._offers, self._tested, self._quarantine = tests.offers, True, ""
+        self._capabilities, self._tested, self._quarantine = tests.capabilities, True, ""
         return None
 
     def quarantine(self, reason: str) -> None:

@@ -1,4 +1,4 @@
-"""What the server knows of one device: its offers, its health, and the lease that it holds."""
+"""What the server knows of one device: its capabilities, its health and its lease."""
 
 import logging
 import threading
@@ -7,17 +7,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
-from opfarm_models.messages.workers import Health, Heartbeat, Probe, Registration
-from opfarm_workers.client import FarmClient, FarmError, RefusedError
+from tenacity import Retrying, sleep_using_event
 
-_FIRST_RETRY = 0.05
-_LONGEST_RETRY = 2.0
+from opfarm_models.messages.workers import Health, Heartbeat, Probe, Registration
+from opfarm_workers.client import BACK_OFF, FarmClient, FarmError, RefusedError
+
+_FIRST_INTERVAL = 2.0  # until the server names one
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class _Holding:
+class _HeldLease:
     token: str | None
     lost: threading.Event = field(default_factory=threading.Event)
 
@@ -26,76 +27,79 @@ class HeartbeatSender:
     """Beats from a thread of its own, so that a long kernel can't cost the device its lease."""
 
     def __init__(self, client: FarmClient, device_id: str, on_beat: Callable[[], object]) -> None:
-        self.interval = _LONGEST_RETRY
+        self.interval = _FIRST_INTERVAL
         self.probe: Probe | None = None
         self._client = client
         self._on_beat = on_beat
         # Heartbeats go one at a time, so that an old state can't overtake a newer one.
-        self._speaking = threading.Lock()
+        self._send_lock = threading.Lock()
         self._changed = threading.Event()
         self._stopping = False
-        self._gone = False
+        self._said_goodbye = False
         self._state = Heartbeat(device=device_id, health=Health.TESTING)
         self._registration: Registration | None = None
         self._registered = False
         self._reached = True
-        self._holding = _Holding(None)
+        self._lease = _HeldLease(None)
 
-    def offer(self, registration: Registration) -> None:
+    def set_registration(self, registration: Registration) -> None:
         """The next heartbeat registers the device, if this differs from what the server has."""
-        with self._speaking:
+        with self._send_lock:
             if registration != self._registration:
                 self._registration, self._registered = registration, False
 
-    def tell(self, health: Health, reason: str = "") -> None:
+    def send_health(self, health: Health, reason: str = "") -> None:
         """Send a change of state now: the server leases shards only to a healthy device."""
         if (health, reason) == (self._state.health, self._state.reason) and self._registered:
             return
-        with self._speaking:
+        with self._send_lock:
             if (health, reason) != (self._state.health, self._state.reason):
                 log.info("%s%s", health, reason and f": {reason}")
             self._state = self._state.model_copy(update={"health": health, "reason": reason})
         self._beat()
         self._changed.set()
 
-    def tell_probe_passed(self) -> None:
+    def send_probe_passed(self) -> None:
         self._beat(probe_passed=True)
 
     @contextmanager
     def renewing(self, token: str | None) -> Iterator[threading.Event]:
         """Keep a lease alive. The event is set when it is lost, or when the slot must stop."""
-        holding = self._holding = _Holding(token)
+        lease = self._lease = _HeldLease(token)
         if self._stopping:
-            holding.lost.set()
+            lease.lost.set()
         try:
-            yield holding.lost
+            yield lease.lost
         finally:
-            self._holding = _Holding(None)
+            self._lease = _HeldLease(None)
 
     def interrupt(self) -> None:
         self._stopping = True
-        self._holding.lost.set()
+        self._lease.lost.set()
 
     def keep_beating(self) -> None:
-        retry = _FIRST_RETRY
+        until_answered = Retrying(
+            retry=lambda _: not self._reached,
+            wait=lambda state: min(BACK_OFF(state), self.interval),
+            sleep=sleep_using_event(self._changed),
+            before=lambda _: self._changed.clear(),
+        )
         while True:
-            pause = self.interval if self._reached else min(retry, self.interval)
-            retry = _FIRST_RETRY if self._reached else min(2 * retry, _LONGEST_RETRY)
-            if self._changed.wait(pause):
+            if self._reached and self._changed.wait(self.interval):
                 self._changed.clear()
-            elif self._beat():
+            elif until_answered(self._beat):
                 self._on_beat()
 
     def say_goodbye(self) -> None:
-        with self._speaking, suppress(FarmError):
-            self._gone, was_registered = True, self._registered
+        with self._send_lock, suppress(FarmError):
+            self._said_goodbye, was_registered = True, self._registered
             self._registered = False
             if was_registered:
                 self._client.goodbye(self._state.device)
 
     def _beat(self, *, probe_passed: bool = False) -> bool:
-        with self._speaking:
-            if self._gone or self._registration is None:
+        with self._send_lock:
+            if self._said_goodbye or self._registration is None:
                 return False
             try:
                 self._send(self._registration, probe_passed)
@@ -115,10 +119,10 @@ class HeartbeatSender:
         if not self._registered:
             self._client.register(registration)
             self._registered = True
-        holding = self._holding
+        lease = self._lease
         reply = self._client.heartbeat(
-            self._state.model_copy(update={"lease": holding.token, "probe_passed": probe_passed})
+            self._state.model_copy(update={"lease": lease.token, "probe_passed": probe_passed})
         )
         self.interval, self.probe = reply.interval, reply.probe
-        if holding.token and not reply.lease_held:
-            holding.lost.set()
+        if lease.token and not reply.lease_held:
+            lease.lost.set()

@@ -20,20 +20,20 @@ from opfarm_models.messages.workers import (
 )
 from opfarm_ops.catalog import load_catalog
 from opfarm_workers.builds.cache import BuildCache
-from opfarm_workers.client import FarmClient, FarmError, RefusedError, insist
+from opfarm_workers.client import FarmClient, FarmError, RefusedError, retry
 from opfarm_workers.devices.backend_pool import BackendPool
 from opfarm_workers.devices.discovery import LocalDevice
-from opfarm_workers.devices.driver_health import Condition, condition_of
+from opfarm_workers.devices.driver_health import HealthState, driver_health
 from opfarm_workers.environments import Framework
 from opfarm_workers.runners import Preloader
 from opfarm_workers.scratch import disk_trouble
 from opfarm_workers.settings import WorkerSettings
 from opfarm_workers.slot import tasks
-from opfarm_workers.slot.executor import Shards
+from opfarm_workers.slot.executor import Executor
 from opfarm_workers.slot.health import BackOff, DeviceHealth
 from opfarm_workers.slot.heartbeat import HeartbeatSender
 
-_READING_LASTS = 10.0
+_READING_MAX_AGE = 10.0
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Slot:
         settings: WorkerSettings,
         client: FarmClient,
         builds: BuildCache,
-        templates: Mapping[Framework, Preloader],
+        preloaders: Mapping[Framework, Preloader],
     ) -> None:
         self._device = device
         self._id = device.id_on(settings.host_name)
@@ -53,17 +53,17 @@ class Slot:
         self._client = client
         self._builds = builds
         self._stopping = threading.Event()
-        self._doorbell = tasks.WakeSignal()
-        self._heart = HeartbeatSender(client, self._id, on_beat=self._after_heartbeat)
-        self._benches = BackendPool(device, settings, builds, templates)
-        self._fitness = DeviceHealth(
-            device.frameworks, self._benches.self_test, BackOff(settings.retest_seconds)
+        self._wake_signal = tasks.WakeSignal()
+        self._heartbeats = HeartbeatSender(client, self._id, on_beat=self._after_heartbeat)
+        self._backends = BackendPool(device, settings, builds, preloaders)
+        self._health = DeviceHealth(
+            device.frameworks, self._backends.self_test, BackOff(settings.retest_seconds)
         )
-        self._shards = Shards(
+        self._executor = Executor(
             device,
-            self._benches,
-            self._fitness,
-            self._chip_condition,
+            self._backends,
+            self._health,
+            self._chip_health,
             self._disk_trouble,
             settings.allow_builds,
         )
@@ -72,50 +72,49 @@ class Slot:
 
     def background(self) -> list[Callable[[], None]]:
         """What must go on beside `run`, each in a thread."""
-        loops: list[Callable[[], None]] = [self._heart.keep_beating]
+        loops: list[Callable[[], None]] = [self._heartbeats.keep_beating]
         if broker := self._settings.broker_url:
             queue = (broker.get_secret_value(), self._id, self._device.model)
-            loops.append(partial(tasks.consume, *queue, self._doorbell))
+            loops.append(partial(tasks.consume, *queue, self._wake_signal))
         return loops
 
     def run(self) -> None:
-        shutil.rmtree(
-            self._benches.scratch, ignore_errors=True
-        )  # A killed slot may have left some.
-        with closing(self._benches):
+        # A killed slot may have left files there.
+        shutil.rmtree(self._backends.scratch, ignore_errors=True)
+        with closing(self._backends):
             while not self._stopping.is_set():
-                self._take_a_turn()
+                self._step()
 
     def stop(self) -> None:
         self._stopping.set()
-        self._heart.interrupt()
-        self._doorbell.ring()
+        self._heartbeats.interrupt()
+        self._wake_signal.wake()
 
-    def leave(self) -> None:
+    def before_exit(self) -> None:
         """The server takes back whatever the device still holds."""
-        self._heart.say_goodbye()
+        self._heartbeats.say_goodbye()
 
     def _after_heartbeat(self) -> None:
         # A task may have woken the wrong slot, or been lost with the broker.
-        self._doorbell.ring()
+        self._wake_signal.wake()
         if self._settings.alive_file:
             with suppress(OSError):
                 self._settings.alive_file.touch()
 
-    def _take_a_turn(self) -> None:
-        if not self._is_fit():
-            self._rest(self._fitness.back_off)
-        elif probe := self._heart.probe:
-            self._work_off_blame(probe)
+    def _step(self) -> None:
+        if not self._update_health():
+            self._wait_out(self._health.back_off)
+        elif probe := self._heartbeats.probe:
+            self._run_probe_if_due(probe)
         elif lease := self._claim():
             self._run_shard(lease)
         else:
-            self._benches.release_idle_builds()
-            self._doorbell.idle()
+            self._backends.release_idle_builds()
+            self._wake_signal.sleep()
 
-    def _is_fit(self) -> bool:
-        condition = self._fitness.assess(self._surroundings())
-        self._heart.offer(
+    def _update_health(self) -> bool:
+        state = self._health.assess(self._disk_and_chip_health())
+        self._heartbeats.set_registration(
             Registration(
                 id=self._id,
                 kind=self._device.kind,
@@ -123,41 +122,45 @@ class Slot:
                 host=self._settings.host_name,
                 catalog=load_catalog().fingerprint,
                 allows_builds=self._settings.allow_builds,
-                offers=self._fitness.offers,
+                offers=self._health.capabilities,
             )
         )
-        self._heart.tell(condition.health, condition.reason)
-        return condition.health is Health.HEALTHY
+        self._heartbeats.send_health(state.health, state.reason)
+        return state.health is Health.HEALTHY
 
-    def _surroundings(self) -> Condition:
+    def _disk_and_chip_health(self) -> HealthState:
         if trouble := self._disk_trouble():
-            return Condition(Health.QUARANTINED, trouble)
-        return self._chip_condition()
+            return HealthState(Health.QUARANTINED, trouble)
+        return self._chip_health()
 
-    def _chip_condition(self) -> Condition:
+    def _chip_health(self) -> HealthState:
         # A reading from while this slot's own runner was on the chip would call it busy.
-        since = max(self._benches.left_at, time.time() - _READING_LASTS)
-        return condition_of(self._device.chip, since=since, shared=self._settings.share_chips)
+        since = max(self._backends.left_at, time.time() - _READING_MAX_AGE)
+        return driver_health(self._device.chip, since=since, shared=self._settings.share_chips)
 
     def _disk_trouble(self) -> str | None:
-        return disk_trouble(self._benches.scratch, self._settings.min_free_mb)
+        return disk_trouble(self._backends.scratch, self._settings.min_free_mb)
 
-    def _rest(self, back_off: BackOff) -> None:
-        self._stopping.wait(min(back_off.remaining or self._heart.interval, self._heart.interval))
+    def _wait_out(self, back_off: BackOff) -> None:
+        self._stopping.wait(
+            min(back_off.remaining or self._heartbeats.interval, self._heartbeats.interval)
+        )
 
-    def _work_off_blame(self, probe: Probe) -> None:
+    def _run_probe_if_due(self, probe: Probe) -> None:
         if probe != self._probing:
-            log.warning("blamed for %s: no work until that passes", ", ".join(probe.work.repeat))
+            log.warning(
+                "quarantined for %s: no work until that passes", ", ".join(probe.work.repeat)
+            )
             self._probing = probe
             self._probes.start()
         if self._probes.remaining:
-            self._rest(self._probes)
+            self._wait_out(self._probes)
             return
-        with self._heart.renewing(None) as stop:
-            passed = self._shards.passes(probe, stop)
+        with self._heartbeats.renewing(None) as stop:
+            passed = self._executor.probe_passes(probe, stop)
         if passed:
-            log.info("what it was blamed for passes now")
-            self._heart.tell_probe_passed()
+            log.info("what it was quarantined for passes now")
+            self._heartbeats.send_probe_passed()
             self._probing = None
         else:
             self._probes.start()
@@ -175,8 +178,8 @@ class Slot:
     def _run_shard(self, lease: Lease) -> None:
         label, began = f"job={lease.job} shard={lease.shard}", time.monotonic()
         log.info("%s started: %s in %s", label, lease.runtime, lease.environment)
-        with self._heart.renewing(lease.token) as stop:
-            outcome = self._shards.run(lease, stop)
+        with self._heartbeats.renewing(lease.token) as stop:
+            outcome = self._executor.run(lease, stop)
             try:
                 outcome = self._deliver(lease, outcome, stop)
             except FarmError as error:
@@ -188,7 +191,7 @@ class Slot:
             return
         cells = len(outcome.cells) + len(outcome.tests)
         log.info("%s done: %d cells in %.2f s", label, cells, time.monotonic() - began)
-        self._fitness.back_off.forget()
+        self._health.back_off.forget()
         self._probes.forget()
 
     def _deliver(
@@ -196,12 +199,12 @@ class Slot:
     ) -> ShardReport | ShardReturn:
         if isinstance(outcome, ShardReport):
             try:
-                insist(partial(self._client.report, lease.shard, outcome), stop)
+                retry(partial(self._client.report, lease.shard, outcome), stop)
             except RefusedError as error:
                 if error.status == HTTPStatus.CONFLICT:
                     raise
                 reason = f"its report was refused: {error}"
                 outcome = ShardReturn(token=lease.token, cause="host_fault", reason=reason)
         if isinstance(outcome, ShardReturn):
-            insist(partial(self._client.hand_back, lease.shard, outcome), stop)
+            retry(partial(self._client.hand_back, lease.shard, outcome), stop)
         return outcome

@@ -21,32 +21,32 @@ class WakeSignal:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._idle = False
-        self._rung = False
+        self._woken = False
 
-    def ring(self) -> bool:
+    def wake(self) -> bool:
         """Make the slot ask for work. Tells whether it was idle, and so will ask at once."""
         with self._changed:
-            self._rung = True
+            self._woken = True
             self._changed.notify_all()
             return self._idle
 
-    def wait_until_answered(self) -> None:
+    def wait_until_idle(self) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._idle and not self._rung)
+            self._changed.wait_for(lambda: self._idle and not self._woken)
 
-    def idle(self) -> None:
-        """The slot has nothing to do: wait for a ring."""
+    def sleep(self) -> None:
+        """The slot has nothing to do: wait until it is woken."""
         with self._changed:
             self._idle = True
             self._changed.notify_all()
-            self._changed.wait_for(lambda: self._rung)
-            self._idle = self._rung = False
+            self._changed.wait_for(lambda: self._woken)
+            self._idle = self._woken = False
 
 
-def consume(broker_url: str, device_id: str, device_model: str, doorbell: WakeSignal) -> None:
+def consume(broker_url: str, device_id: str, device_model: str, wake_signal: WakeSignal) -> None:
     """Serve the model's queue for as long as the process lives."""
     queue = queue_for(device_model)
-    app = _app(broker_url, queue, doorbell)
+    app = _app(broker_url, queue, wake_signal)
     app.set_current()  # The solo pool looks a task up in its thread's current app.
     while True:
         # Celery reconnects by itself, but gives up on any other error.
@@ -63,22 +63,22 @@ def consume(broker_url: str, device_id: str, device_model: str, doorbell: WakeSi
             without_heartbeat=True,
             without_mingle=True,
         ).start()
-        doorbell.ring()
+        wake_signal.wake()
         time.sleep(_RESTART_PAUSE)
 
 
-def _app(broker_url: str, queue: str, doorbell: WakeSignal) -> Celery:
+def _app(broker_url: str, queue: str, wake_signal: WakeSignal) -> Celery:
     app = celery_app(broker_url)
 
     def claim() -> None:
-        if not doorbell.ring():
+        if not wake_signal.wake():
             # This device is at work or out of service. Another one may be idle.
             try:
                 app.send_task(CLAIM_TASK, queue=queue)
             except (KombuError, OSError) as error:
                 log.warning("could not pass a task on: %s", error)
         # While the task lasts, Celery takes no other from the queue.
-        doorbell.wait_until_answered()
+        wake_signal.wait_until_idle()
 
     app.task(claim, name=CLAIM_TASK, shared=False, lazy=False)
     return app

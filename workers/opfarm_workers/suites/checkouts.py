@@ -18,14 +18,14 @@ _KEPT = 4
 _FETCH_SECONDS = 1800
 
 
-def scratch_of(bench: Backend) -> Path:
-    assert bench.launcher.spec.scratch, "a slot gives each of its benches a folder"
-    bench.launcher.spec.scratch.mkdir(parents=True, exist_ok=True)
-    return bench.launcher.spec.scratch
+def scratch_of(backend: Backend) -> Path:
+    assert backend.launcher.spec.scratch, "a slot gives each of its backends a folder"
+    backend.launcher.spec.scratch.mkdir(parents=True, exist_ok=True)
+    return backend.launcher.spec.scratch
 
 
-def pristine(checkout: Checkout, bench: Backend, stop: threading.Event) -> Path:
-    kept = scratch_of(bench) / "checkouts"
+def cached(checkout: Checkout, backend: Backend, stop: threading.Event) -> Path:
+    kept = scratch_of(backend) / "checkouts"
     kept.mkdir(mode=0o700, exist_ok=True)
     folder = kept / hashlib.sha256(checkout.model_dump_json().encode()).hexdigest()[:16]
     if not folder.is_dir():
@@ -49,9 +49,9 @@ def _fetch(checkout: Checkout, folder: Path, stop: threading.Event) -> None:
         source.rename(folder)
 
 
-def list_files(work: ListingWork, bench: Backend, stop: threading.Event) -> list[str]:
+def list_files(work: ListingWork, backend: Backend, stop: threading.Event) -> list[str]:
     """The suite's files; one more than the limit, if there are too many."""
-    root = pristine(work.checkout, bench, stop)
+    root = cached(work.checkout, backend, stop)
     paths = (Path(folder, name) for folder, _, names in os.walk(root) for name in names)
     names = (path.relative_to(root).as_posix() for path in paths)
     return sorted(filter(work.suite.holds, names))[: MAX_SUITE_FILES + 1]

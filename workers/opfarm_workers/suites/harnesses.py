@@ -1,5 +1,6 @@
 """How each harness is told which tests to run, and how it tells what they did."""
 
+import io
 import json
 import os
 import re
@@ -9,15 +10,16 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from opfarm_models.charsets import BadFileError
 from opfarm_models.junit import JUnitReader, without_colours
 from opfarm_models.messages.suites import MAX_OUTPUT_CHARS, PROPERTIES, Harness, TestReport
+from opfarm_models.text_files import BadFileError
 from opfarm_ops.vocabulary import Verdict
 from opfarm_runner import journal
 from opfarm_workers.suites.runs import FILE, Run
-from opfarm_workers.suites.workspace import JOURNAL_MODULE, Ending, Workspace
+from opfarm_workers.suites.workspace import JOURNAL_MODULE, ProcessExit, Workspace
 
 _JUNIT = "junit.xml"
+_MAX_JUNIT_BYTES = 2**27  # A longer report is cut short, and so counts as lost.
 
 
 class Driver(ABC):
@@ -41,7 +43,7 @@ class Driver(ABC):
 
     def _junit(self) -> list[TestReport] | None:
         with self.workspace.report(_JUNIT) as file, suppress(BadFileError):
-            return list(JUnitReader(file)) if file else None
+            return list(JUnitReader(io.BytesIO(file.read(_MAX_JUNIT_BYTES)))) if file else None
         return None
 
 
@@ -51,12 +53,12 @@ class _Journalled(Driver):
 
     def run(self, names: list[str] | None = None) -> Run:
         given = {journal.SELECTION: json.dumps(names)} if names else {}
-        ending = self.workspace.run(self.line, self._arguments(), given)
+        process = self.workspace.run(self.line, self._arguments(), given)
         run = self._read_events()
         if not run.ended:
             run.running = next((name for name in run.planned if name not in run.tests), FILE)
-            ending = replace(ending, log=(ending.log + self._last_words())[-MAX_OUTPUT_CHARS:])
-        return run.close(ending)
+            process = replace(process, log=(process.log + self._printed_tail())[-MAX_OUTPUT_CHARS:])
+        return run.close(process)
 
     def _read_events(self) -> Run:
         run = Run()
@@ -70,7 +72,7 @@ class _Journalled(Driver):
                     run.add([_tidy(TestReport(**event["test"]))] if "test" in event else [])
         return run
 
-    def _last_words(self) -> str:
+    def _printed_tail(self) -> str:
         with self.workspace.report(journal.PRINTED) as file:
             if not file:
                 return ""
@@ -120,23 +122,23 @@ class _Gtest(Driver):
     _MARK = re.compile(r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,]+)")
 
     def run(self, names: list[str] | None = None) -> Run:
-        ending = self._start(names)
+        process = self._start(names)
         run = Run()
         if (tests := self._junit()) is not None:
             run.begun = run.ended = True
-            run.add(self._with_output(test, ending.log) for test in tests)
-        elif marks := self._MARK.findall(ending.log):
+            run.add(self._with_output(test, process.log) for test in tests)
+        elif marks := self._MARK.findall(process.log):
             # The report is lost. The tests before the one that was running will be run again.
             run.begun = True
             if marks[-1][0] == "RUN":
                 run.running = marks[-1][1].replace(".", "::", 1)
                 run.planned = names or self._listed()
-        return run.close(ending)
+        return run.close(process)
 
     def by_hand(self, name: str) -> list[str]:
         return [self._filter([name])] if name else []
 
-    def _start(self, names: list[str] | None, *options: str) -> Ending:
+    def _start(self, names: list[str] | None, *options: str) -> ProcessExit:
         # In a file, since the names may be longer than an argument can be.
         flags = {"flags": f"{self._filter(names)}\n" if names else ""}
         reports = self.workspace.reports
@@ -162,16 +164,16 @@ class _Gtest(Driver):
 class _Ctest(Driver):
     default_command = "ctest"
     # An older ctest, such as 3.25, tells these from a failure only in what it prints.
-    _ENDINGS = {"***Exception": Verdict.CRASH, "***Timeout": Verdict.TIMEOUT}
+    _MARKS = {"***Exception": Verdict.CRASH, "***Timeout": Verdict.TIMEOUT}
 
     def run(self, names: list[str] | None = None) -> Run:
         report = ["--output-junit", str(self.workspace.reports / _JUNIT)]
-        ending = self.workspace.run(self.line, [*self._selection(), *report])
+        process = self.workspace.run(self.line, [*self._selection(), *report])
         run = Run()
         if (tests := self._junit()) is not None:
             run.begun = run.ended = True
-            run.add(self._with_ending(test, ending.log) for test in tests)
-        return run.close(ending)
+            run.add(self._with_printed_verdict(test, process.log) for test in tests)
+        return run.close(process)
 
     def by_hand(self, name: str) -> list[str]:
         return [*self._selection(), "--output-on-failure"]
@@ -179,11 +181,11 @@ class _Ctest(Driver):
     def _selection(self) -> list[str]:
         return ["-R", f"^{re.escape(self.workspace.stem)}$"]
 
-    def _with_ending(self, test: TestReport, log: str) -> TestReport:
+    def _with_printed_verdict(self, test: TestReport, log: str) -> TestReport:
         line = next((line for line in log.splitlines() if f": {test.name} ." in line), "")
-        told = next((verdict for mark, verdict in self._ENDINGS.items() if mark in line), None)
-        if test.verdict is Verdict.FAIL and told:
-            test.verdict, test.message = told, f"ctest reports a {told}"
+        printed = next((verdict for mark, verdict in self._MARKS.items() if mark in line), None)
+        if test.verdict is Verdict.FAIL and printed:
+            test.verdict, test.message = printed, f"ctest reports a {printed}"
         return test
 
 

@@ -39,12 +39,12 @@ sys.exit(bool(status))
 '''
 
 
-def run_file(work: FileWork, bench: Backend, stop: threading.Event) -> list[TestReport]:
-    with workspace_for(work, bench, stop) as workspace:
-        return _Inquiry(driver_for(workspace), bench.device_id).conduct()
+def run_file(work: FileWork, backend: Backend, stop: threading.Event) -> list[TestReport]:
+    with workspace_for(work, backend, stop) as workspace:
+        return _FileRunner(driver_for(workspace), backend.device_id).run()
 
 
-class _Inquiry:
+class _FileRunner:
     def __init__(self, driver: Driver, device_id: str) -> None:
         self._driver = driver
         self._device_id = device_id
@@ -53,11 +53,11 @@ class _Inquiry:
         self._tests: dict[str, TestReport] = {}
         self._predecessors: dict[str, list[str]] = {}
 
-    def conduct(self) -> list[TestReport]:
+    def run(self) -> list[TestReport]:
         first = self._driver.run()
         further = max(_FURTHER_LIMITS * self._time_limit, _AT_LEAST_SECONDS)
         self._deadline = time.monotonic() + further
-        self._take(first)
+        self._add_new_tests(first)
         self._run_the_rest(first.planned)
         if FILE in self._tests and self._tests[FILE].verdict in KERNEL_FAULTS:
             self._repeat_file(self._tests[FILE])
@@ -66,25 +66,25 @@ class _Inquiry:
             for test in self._tests.values():
                 if test.name and test.verdict in verdicts and not test.depends_on:
                     self._repeat(test)
-        return [self._finished(test) for test in self._tests.values()]
+        return [self._with_script(test) for test in self._tests.values()]
 
     def _has_time(self) -> bool:
         return time.monotonic() < self._deadline
 
-    def _take(self, run: Run) -> None:
+    def _add_new_tests(self, run: Run) -> None:
         order = [name for name in run.planned if name in run.tests] or list(run.tests)
         for name, test in run.tests.items():
             if name not in self._tests:
                 self._tests[name] = test
                 if test.verdict in KERNEL_FAULTS:
-                    self._note(test, "in its file", test.verdict)
+                    self._add_attempt(test, "in its file", test.verdict)
                     self._predecessors[name] = order[: order.index(name)] if name in order else []
 
     def _run_the_rest(self, planned: list[str]) -> None:
         """Those that a crash or a hang kept from running."""
         left = [name for name in planned if name not in self._tests]
         while left and FILE not in self._tests and self._has_time():
-            self._take(self._driver.run(left))
+            self._add_new_tests(self._driver.run(left))
             before, left = left, [name for name in left if name not in self._tests]
             if left == before:
                 break
@@ -95,11 +95,11 @@ class _Inquiry:
     def _repeat_file(self, fault: TestReport) -> None:
         again = self._driver.run()
         verdict = again.tests[FILE].verdict if FILE in again.tests else Verdict.PASS
-        self._note(fault, "again", verdict)
+        self._add_attempt(fault, "again", verdict)
         fault.confirmed = verdict in KERNEL_FAULTS
         if verdict is Verdict.PASS:
             fault.verdict = Verdict.FLAKY
-            self._take(again)
+            self._add_new_tests(again)
             del self._tests[FILE]
             self._run_the_rest(again.planned)
             self._tests.setdefault(FILE, fault)
@@ -107,37 +107,37 @@ class _Inquiry:
     def _repeat(self, test: TestReport) -> None:
         if not self._has_time():
             return
-        verdict = self._attempt(test, "alone", [])
+        verdict = self._rerun(test, "alone", [])
         if verdict in KERNEL_FAULTS:
             test.confirmed = True
         elif verdict is Verdict.PASS:
-            self._look_at_predecessors(test)
+            self._rerun_after_predecessors(test)
 
-    def _look_at_predecessors(self, test: TestReport) -> None:
+    def _rerun_after_predecessors(self, test: TestReport) -> None:
         """For a test that has just passed alone."""
         before = [] if test.confirmed else self._predecessors[test.name]
-        verdict = self._attempt(test, "after its predecessors", before) if before else Verdict.PASS
+        verdict = self._rerun(test, "after its predecessors", before) if before else Verdict.PASS
         test.confirmed = verdict in KERNEL_FAULTS
         if verdict is Verdict.PASS:
             test.verdict = Verdict.FLAKY
         else:
             test.depends_on = before[-_PREDECESSORS_SHOWN:]
 
-    def _attempt(self, test: TestReport, how: str, before: list[str]) -> Verdict:
+    def _rerun(self, test: TestReport, how: str, before: list[str]) -> Verdict:
         again = self._driver.run([*before, test.name]).tests.get(test.name)
         verdict = again.verdict if again else Verdict.ERROR
-        self._note(test, how, verdict)
+        self._add_attempt(test, how, verdict)
         return verdict
 
-    def _note(self, test: TestReport, how: str, verdict: Verdict) -> None:
+    def _add_attempt(self, test: TestReport, how: str, verdict: Verdict) -> None:
         test.attempts.append(Attempt(device=self._device_id, how=how, verdict=verdict))
 
-    def _finished(self, test: TestReport) -> TestReport:
+    def _with_script(self, test: TestReport) -> TestReport:
         if test.verdict not in (*KERNEL_FAULTS, Verdict.FLAKY):
             test.output = test.output[-_QUIET_OUTPUT_CHARS:]
             return test
         test.command = self._driver.command_for(FILE if test.depends_on else test.name)
-        variables = pprint.pformat(self._driver.workspace.about)
+        variables = pprint.pformat(self._driver.workspace.file_variables)
         test.script = _SCRIPT.format(
             command=test.command, variables=variables, time_limit=self._time_limit
         )

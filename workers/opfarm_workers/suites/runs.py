@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from opfarm_models.messages.suites import TestReport
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
-from opfarm_workers.suites.workspace import Ending
+from opfarm_workers.suites.workspace import ProcessExit
 
 FILE = ""  # The name of the file itself, among those of its tests.
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM)
@@ -29,38 +29,40 @@ class Run:
             earlier = self.tests.get(test.name)
             self.tests[test.name] = earlier.merged(test) if earlier else test
 
-    def close(self, ending: Ending) -> "Run":
+    def close(self, process: ProcessExit) -> "Run":
         """Add what only the way the process ended can tell."""
-        if found := self._fault(ending):
+        if found := self._fault(process):
             verdict, message = found
-            unspent = ending.seconds - sum(test.seconds for test in self.tests.values())
+            unspent = process.seconds - sum(test.seconds for test in self.tests.values())
             fault = TestReport(
                 name=self.running,
                 verdict=verdict,
                 message=message,
-                output=ending.log,
+                output=process.log,
                 seconds=max(0, unspent),
             )
             self.add([fault])
         return self
 
-    def _fault(self, ending: Ending) -> tuple[Verdict, str] | None:
-        if ending.status is None:
+    def _fault(self, process: ProcessExit) -> tuple[Verdict, str] | None:
+        if process.status is None:
             return Verdict.TIMEOUT, "time limit: it was still running when the file's ran out"
-        if killer := _signal(ending.status):
+        if killer := _signal(process.status):
             if killer in _FROM_OUTSIDE:
                 return Verdict.ERROR, f"{killer.name}: it was killed, perhaps for lack of memory"
             return Verdict.CRASH, f"{killer.name}: the process died"
-        exited = f"exit status {ending.status}"
+        exited = f"exit status {process.status}"
         if not self.begun:
             return Verdict.ERROR, f"{exited}: the command left no report; check the suite's"
         if not self.ended:
             return Verdict.CRASH, f"{exited}: the process ended before its tests had"
         if not (self.tests or self.planned):
             return Verdict.UNSUPPORTED, "the file has no test"
-        told = {test.verdict for test in self.tests.values()}
-        is_explained = FILE in self.tests or not told.isdisjoint({*KERNEL_FAULTS, Verdict.ERROR})
-        if (ending.status and not is_explained) or not self.tests:
+        verdicts = {test.verdict for test in self.tests.values()}
+        is_explained = FILE in self.tests or not verdicts.isdisjoint(
+            {*KERNEL_FAULTS, Verdict.ERROR}
+        )
+        if (process.status and not is_explained) or not self.tests:
             return Verdict.FAIL, f"{exited}: the run went wrong, though no test failed"
         return None
 

@@ -29,7 +29,7 @@ _FOR_RUNNERS_ONLY = ("TORCH_DEVICE_BACKEND_AUTOLOAD", "TORCH_NPU_FALLBACK_CPU_DI
 
 
 @dataclass(frozen=True)
-class Ending:
+class ProcessExit:
     """`status` is the exit status, minus the signal, or None at the time limit."""
 
     status: int | None
@@ -49,7 +49,7 @@ class Workspace:
         return PurePosixPath(self.work.file).stem
 
     @property
-    def about(self) -> dict[str, str]:
+    def file_variables(self) -> dict[str, str]:
         """What a command may read, in place of having it pasted in."""
         return {
             "OPFARM_FILE": self.work.file,
@@ -71,7 +71,9 @@ class Workspace:
         python.write_text(f'#!/bin/sh\nexec {shlex.quote(str(self._spec.python))} "$@"\n')
         python.chmod(0o755)
 
-    def run(self, line: str, arguments: Sequence[str], given: Mapping[str, str] = {}) -> Ending:
+    def run(
+        self, line: str, arguments: Sequence[str], given: Mapping[str, str] = {}
+    ) -> ProcessExit:
         """Run a shell line, with a `reports` folder that holds only the `given` files."""
         shutil.rmtree(self.reports, ignore_errors=True)
         self.reports.mkdir()
@@ -85,7 +87,7 @@ class Workspace:
         except TimeLimitError:
             status = None
         printed = without_colours(commands.log.partition("\n")[2])  # The first line is `argv`.
-        return Ending(status, printed[-MAX_OUTPUT_CHARS:], time.monotonic() - began)
+        return ProcessExit(status, printed[-MAX_OUTPUT_CHARS:], time.monotonic() - began)
 
     @contextmanager
     def report(self, name: str) -> Iterator[BinaryIO | None]:
@@ -112,7 +114,7 @@ class Workspace:
         for name, first in {"PATH": [tools, python], "PYTHONPATH": [tools]}.items():
             variables[name] = os.pathsep.join(filter(None, [*first, variables.get(name)]))
         folders = {journal.FOLDER_VARIABLE: str(self.reports), "TMPDIR": str(self._root / "tmp")}
-        return variables | self.about | _pinning(self._spec, variables) | folders
+        return variables | self.file_variables | _pinning(self._spec, variables) | folders
 
 
 def _pinning(spec: RunnerSpec, variables: Mapping[str, str]) -> dict[str, str]:
@@ -127,11 +129,14 @@ def _pinning(spec: RunnerSpec, variables: Mapping[str, str]) -> dict[str, str]:
 
 
 @contextmanager
-def workspace_for(work: FileWork, bench: Backend, stop: threading.Event) -> Iterator[Workspace]:
-    checkout, scratch = checkouts.pristine(work.checkout, bench, stop), checkouts.scratch_of(bench)
+def workspace_for(work: FileWork, backend: Backend, stop: threading.Event) -> Iterator[Workspace]:
+    checkout, scratch = (
+        checkouts.cached(work.checkout, backend, stop),
+        checkouts.scratch_of(backend),
+    )
     with tempfile.TemporaryDirectory(
         prefix="suite-", dir=scratch, ignore_cleanup_errors=True
     ) as root:
-        workspace = Workspace(work, bench.launcher.spec, Path(root), stop)
+        workspace = Workspace(work, backend.launcher.spec, Path(root), stop)
         workspace.fill(checkout)
         yield workspace

@@ -1,23 +1,21 @@
 """One HTTP call, bounded in time and size. A redirect is never followed."""
 
-import ssl
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
 from email.utils import parsedate_to_datetime
-from functools import cache
 from http import HTTPStatus
 
 import httpx
 
+from opfarm_models import http_clients
 from opfarm_models.messages.base import storable
 
 _SILENCE_SECONDS = 15
 _TOTAL_SECONDS = 30
 _MAX_REPLY_BYTES = 32 * 2**20
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
-_PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT)
+_TRANSIENT = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT)
 _USUAL_WAIT_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 3600
 
@@ -50,17 +48,7 @@ class UnreachableError(CallError):
 
 
 def client_for(url: str, headers: Mapping[str, str]) -> httpx.Client:
-    return httpx.Client(
-        headers={"User-Agent": "opfarm", **headers},
-        timeout=_SILENCE_SECONDS,
-        verify=_certificates(),
-        trust_env=httpx.URL(url).host not in _LOOPBACK,  # A proxy can't reach our loopback.
-    )
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+    return http_clients.client_for(url, httpx.Timeout(_SILENCE_SECONDS), headers=headers)
 
 
 def send(client: httpx.Client, request: httpx.Request, secret: str) -> bytes:
@@ -82,8 +70,8 @@ def send(client: httpx.Client, request: httpx.Request, secret: str) -> bytes:
     if response.status_code == HTTPStatus.NOT_FOUND:
         raise RemoteNotFoundError(message, is_refusal=True)
     wait = _wait_asked_for(response, text)
-    passing = wait or response.is_server_error or response.status_code in _PASSING
-    raise CallError(message, is_refusal=not passing, wait=wait)
+    transient = wait or response.is_server_error or response.status_code in _TRANSIENT
+    raise CallError(message, is_refusal=not transient, wait=wait)
 
 
 def _read(response: httpx.Response, what: str) -> bytes:

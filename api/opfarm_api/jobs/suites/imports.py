@@ -20,7 +20,6 @@ from opfarm_api.gate import conclusion
 from opfarm_api.jobs import completion, submission
 from opfarm_api.jobs.suites import cells
 from opfarm_api.jobs.suites.classification import Namer
-from opfarm_models.charsets import BadFileError
 from opfarm_models.junit import JUnitReader
 from opfarm_models.messages.jobs import JobSpec, JobState
 from opfarm_models.messages.patterns import Source
@@ -31,6 +30,7 @@ from opfarm_models.queries import devices, projects, result_writer
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Shard, ShardState
 from opfarm_models.tables.tokens import Token
+from opfarm_models.text_files import BadFileError
 
 _BATCH = 1000
 _CLOCK_SKEW = timedelta(minutes=10)

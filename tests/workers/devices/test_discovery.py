@@ -8,10 +8,11 @@ import pytest
 from opfarm_models.messages.workers import Health
 from opfarm_workers.devices import discovery
 from opfarm_workers.devices.discovery import cpu_model, discover
-from opfarm_workers.devices.driver_health import condition_of
+from opfarm_workers.devices.driver_health import driver_health
 from opfarm_workers.environments import Environment, read_interpreters
+from opfarm_workers.errors import SetupError
 from opfarm_workers.runners.env_vars import environment_for
-from opfarm_workers.settings import SetupError, WorkerSettings
+from opfarm_workers.settings import WorkerSettings
 from tests.support.npu_smi import MockNpuSmi
 
 
@@ -19,7 +20,7 @@ from tests.support.npu_smi import MockNpuSmi
 def ascend_host(tmp_path, monkeypatch):
     """Discovers a host of a given layout. Surveying its interpreter is not the subject here."""
     environment = Environment("default", sys.executable, "3.11.0", ("onnxruntime",), {}, (), None)
-    monkeypatch.setattr(discovery, "survey", lambda *_: environment)
+    monkeypatch.setattr(discovery, "inspect_environment", lambda *_: environment)
     monkeypatch.delenv("ASCEND_RT_VISIBLE_DEVICES", raising=False)
 
     def make(layout, prepare=lambda smi: None, **settings):
@@ -32,8 +33,8 @@ def ascend_host(tmp_path, monkeypatch):
 
 
 def state_of(device, *, shared=False):
-    condition = condition_of(device.chip, since=time.time(), shared=shared)
-    return condition.health, condition.reason
+    state = driver_health(device.chip, since=time.time(), shared=shared)
+    return state.health, state.reason
 
 
 @pytest.mark.parametrize(
@@ -128,7 +129,7 @@ def test_slots_share_a_reading_and_never_run_npu_smi_together(ascend_host):
     smi, host = ascend_host("a3")
     before, since = smi.calls.count("info"), time.time()
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda one: condition_of(one.chip, since=since, shared=False), host.chips))
+        list(pool.map(lambda one: driver_health(one.chip, since=since, shared=False), host.chips))
     assert smi.calls.count("info") == before + 1
     assert not smi.overlapped
 

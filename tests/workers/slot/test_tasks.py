@@ -15,10 +15,10 @@ SLOT = """
 import logging, sys, threading
 from opfarm_workers.slot.tasks import WakeSignal, consume
 logging.basicConfig()
-doorbell = WakeSignal()
-threading.Thread(target=consume, args=(sys.argv[1], "d", "model", doorbell), daemon=True).start()
+wake_signal = WakeSignal()
+threading.Thread(target=consume, args=(sys.argv[1], "d", "model", wake_signal), daemon=True).start()
 for _ in sys.stdin:
-    doorbell.idle()
+    wake_signal.sleep()
     print("woken", flush=True)
 """
 

@@ -2,10 +2,10 @@ import pytest
 
 from opfarm_models.messages.workers import Capability, Health
 from opfarm_workers.devices.backend_pool import SelfTests
-from opfarm_workers.devices.driver_health import FIT, Condition
+from opfarm_workers.devices.driver_health import HEALTHY, HealthState
 from opfarm_workers.slot.health import BackOff, DeviceHealth
 
-ALARM = Condition(Health.QUARANTINED, "npu-smi reports Alarm", alarm=True)
+ALARM = HealthState(Health.QUARANTINED, "npu-smi reports Alarm", alarm=True)
 
 
 class Chip:
@@ -13,7 +13,7 @@ class Chip:
 
     def __init__(self):
         self.now, self.broken, self.tested_at = 0, set(), []
-        self.fitness = DeviceHealth(
+        self.health = DeviceHealth(
             ["paddle", "torch"], self.self_test, BackOff(10, lambda: self.now)
         )
 
@@ -28,9 +28,9 @@ class Chip:
             {name: "wrong sum" for name in names if name in self.broken},
         )
 
-    def state_at(self, now, surroundings=FIT):
+    def state_at(self, now, external=HEALTHY):
         self.now = now
-        return self.fitness.assess(surroundings)
+        return self.health.assess(external)
 
 
 @pytest.fixture
@@ -40,18 +40,18 @@ def chip():
 
 def test_a_runtime_that_fails_at_first_is_refused_and_the_rest_are_offered(chip):
     chip.broken = {"torch"}
-    assert chip.state_at(0) == Condition(Health.HEALTHY, "refused torch: wrong sum")
-    assert [offer.runtime for offer in chip.fitness.offers] == ["paddle"]
-    assert chip.fitness.test() is None
+    assert chip.state_at(0) == HealthState(Health.HEALTHY, "refused torch: wrong sum")
+    assert [capability.runtime for capability in chip.health.capabilities] == ["paddle"]
+    assert chip.health.test() is None
 
 
 def test_a_runtime_that_stops_working_quarantines_the_device(chip):
     chip.state_at(0)
     chip.broken = {"torch"}
-    chip.fitness.test()
-    assert chip.state_at(1) == Condition(Health.QUARANTINED, "self-test failed: torch: wrong sum")
+    chip.health.test()
+    assert chip.state_at(1) == HealthState(Health.QUARANTINED, "self-test failed: torch: wrong sum")
     chip.broken = set()
-    assert chip.state_at(10) == FIT
+    assert chip.state_at(10) == HEALTHY
 
 
 def test_retests_back_off_to_a_limit(chip):
@@ -64,12 +64,12 @@ def test_a_chip_whose_alarm_has_cleared_returns_only_after_a_self_test(chip):
     chip.state_at(0)
     assert chip.state_at(1, ALARM) == ALARM
     assert chip.state_at(2).health is Health.QUARANTINED
-    assert chip.state_at(11) == FIT
+    assert chip.state_at(11) == HEALTHY
     assert chip.tested_at == [0, 11]
 
 
 def test_a_busy_chip_is_not_touched_until_it_is_free(chip):
-    busy = Condition(Health.BUSY, "in use by process 7")
+    busy = HealthState(Health.BUSY, "in use by process 7")
     assert chip.state_at(0, busy) == busy
-    assert chip.state_at(5) == FIT
+    assert chip.state_at(5) == HEALTHY
     assert chip.tested_at == [5]

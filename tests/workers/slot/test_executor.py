@@ -13,7 +13,7 @@ from opfarm_ops.vocabulary import Verdict
 from opfarm_workers.builds.cache import BuildCache
 from opfarm_workers.devices.backend_pool import BackendPool, SelfTests
 from opfarm_workers.devices.discovery import LocalDevice
-from opfarm_workers.devices.driver_health import FIT, Condition
+from opfarm_workers.devices.driver_health import HEALTHY, HealthState
 from opfarm_workers.environments import Environment, Framework
 from opfarm_workers.execution import DeviceFaultError, DeviceMemoryError, HostFaultError
 from opfarm_workers.settings import WorkerSettings
@@ -38,30 +38,30 @@ def cache(settings):
 
 
 @pytest.fixture(scope="module")
-def benches(settings, cache):
-    with closing(BackendPool(DEVICE, settings, cache, {})) as benches:
-        yield benches
+def backends(settings, cache):
+    with closing(BackendPool(DEVICE, settings, cache, {})) as backends:
+        yield backends
 
 
 class Chip:
-    def __init__(self, benches, monkeypatch):
-        self.condition, self.disk, self.dead = FIT, None, False
+    def __init__(self, backends, monkeypatch):
+        self.state, self.disk, self.dead = HEALTHY, None, False
         self._monkeypatch = monkeypatch
 
         def self_test(frameworks):
             dead = SelfTests({}, dict.fromkeys(frameworks, "no answer"))
-            return dead if self.dead else benches.self_test(frameworks)
+            return dead if self.dead else backends.self_test(frameworks)
 
-        self.fitness = DeviceHealth(DEVICE.frameworks, self_test, BackOff(3600))
+        self.device_health = DeviceHealth(DEVICE.frameworks, self_test, BackOff(3600))
         assert self.health is Health.HEALTHY
         device = replace(DEVICE, kind="chip")
-        self.shards = executor.Shards(
-            device, benches, self.fitness, lambda: self.condition, lambda: self.disk
+        self.executor = executor.Executor(
+            device, backends, self.device_health, lambda: self.state, lambda: self.disk
         )
 
     @property
     def health(self):
-        return self.fitness.assess(FIT).health
+        return self.device_health.assess(HEALTHY).health
 
     def will_give(self, outcome, repeats=()):
         def run_work(*_):
@@ -75,12 +75,12 @@ class Chip:
 
     def run(self, outcome, build=None):
         self.will_give(outcome)
-        return self.shards.run(LEASE.model_copy(update={"build": build}), threading.Event())
+        return self.executor.run(LEASE.model_copy(update={"build": build}), threading.Event())
 
 
 @pytest.fixture
-def chip(benches, monkeypatch):
-    return Chip(benches, monkeypatch)
+def chip(backends, monkeypatch):
+    return Chip(backends, monkeypatch)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_a_crash_counts_against_the_kernel_only_if_the_chip_still_works(chip):
 
 
 def test_results_from_a_chip_that_raised_an_alarm_meanwhile_are_dropped(chip):
-    chip.condition = Condition(Health.QUARANTINED, "npu-smi reports Critical", alarm=True)
+    chip.state = HealthState(Health.QUARANTINED, "npu-smi reports Critical", alarm=True)
     assert chip.run(Verdict.FAIL).cause == "device_fault"
 
 
@@ -114,10 +114,10 @@ def test_a_failure_on_a_full_disk_is_the_hosts_fault(chip):
     assert (chip.run(Verdict.FAIL).cause, chip.health) == ("host_fault", Health.HEALTHY)
 
 
-def test_a_build_that_cannot_start_is_blamed_and_the_chip_is_not(chip, cache):
+def test_a_build_that_cannot_start_is_at_fault_and_the_chip_is_not(chip, cache):
     assert chip.run(Verdict.FAIL, build=KEY).cause == "host_fault"
     build = cache.locate(KEY, "default")
-    with cache.making(build, anew=False):
+    with cache.installing(build, anew=False):
         (build.venv / "bin").mkdir(parents=True)
         (python := build.venv / "bin/python").write_text("#!/bin/sh\necho undefined symbol\n")
         python.chmod(0o755)
@@ -133,4 +133,4 @@ def test_a_build_that_cannot_start_is_blamed_and_the_chip_is_not(chip, cache):
 )
 def test_a_probe_passes_only_if_its_case_ran_and_passed_every_time(chip, repeats, passes):
     chip.will_give(Verdict.FAIL, repeats)
-    assert chip.shards.passes(LEASE, threading.Event()) is passes
+    assert chip.executor.probe_passes(LEASE, threading.Event()) is passes

@@ -1,0 +1,9 @@
+"""Reasons why a worker can't go on. No retry mends them."""
+
+
+class SetupError(Exception):
+    """The worker can't start as it is set up. The message says what to change."""
+
+
+class TokenRefusedError(Exception):
+    """The farm does not accept the worker's token."""

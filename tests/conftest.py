@@ -1,9 +1,72 @@
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
 from tests.support.scripted import scripted_farm
 from tests.support.services import Postgres, Redis
+
+# `make test-fast` leaves these out, and every test that needs PostgreSQL or Redis.
+_SLOW = [
+    Path(__file__).parent / name
+    for name in (
+        # They start a farm, a browser or a build.
+        "acceptance",
+        "benchmarks",
+        "cli/test_commands.py",
+        "cli/test_mishaps.py",
+        "dashboard/test_in_a_browser.py",
+        "workers/builds",
+        "workers/suites",
+        "workers/test_doctor.py",
+        "workers/test_fitness.py",
+        "workers/test_template.py",
+        "workers/test_worker.py",
+        # They import a framework, or start many runners.
+        "ops/test_layers.py",
+        "ops/test_onnx_cases.py",
+        "ops/test_references.py",
+        "runner/test_ascend.py",
+        "runner/test_launching.py",
+        "runner/test_onnxruntime.py",
+        "runner/test_paddle.py",
+        "runner/test_paddle_lite.py",
+        "runner/test_plugin_device.py",
+        "runner/test_supervision.py",
+        "runner/test_torch.py",
+        "workers/execution/test_real_runtimes.py",
+        "workers/execution/test_scripts.py",
+        # They take ten seconds or more.
+        "api/triggers/test_pull_requests.py",
+        "ops/test_catalog.py",
+    )
+]
+
+
+def _is_slow(path):
+    return any(path.is_relative_to(slow) for slow in _SLOW)
+
+
+def _wants_only_fast(config):
+    return config.getoption("markexpr") == "not slow"
+
+
+def pytest_configure(config):
+    if _wants_only_fast(config) and (gone := [str(path) for path in _SLOW if not path.exists()]):
+        raise pytest.UsageError(f"tests/conftest.py lists as slow what is not there: {gone}")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Merely collecting some of them imports a framework."""
+    return True if _wants_only_fast(config) and _is_slow(collection_path) else None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _is_slow(item.path) or {"postgres", "redis"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -27,21 +90,47 @@ def redis():
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def database_url(request):
-    """An empty database of each kind. None stands for the default SQLite file."""
-    return request.getfixturevalue("postgres").new_database() if request.param != "sqlite" else None
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
+def database_kind(request):
+    return request.param
 
 
 @pytest.fixture
-def api(tmp_path, database_url):
+def database_url(request, database_kind):
+    """An empty database of each kind. None stands for the default SQLite file."""
+    return None if database_kind == "sqlite" else request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    """A data folder. Copying a migrated database is much quicker than migrating a new one."""
+    folder = tmp_path_factory.mktemp("template")
+    with scripted_farm(folder):
+        return folder
+
+
+@pytest.fixture(scope="session")
+def postgres_template(tmp_path_factory, postgres):
+    url = postgres.new_database()
+    with scripted_farm(tmp_path_factory.mktemp("template"), url):
+        return url
+
+
+@pytest.fixture
+def api(request, tmp_path, database_kind):
     """A scripted farm on each database."""
-    with scripted_farm(tmp_path / "farm", database_url) as farm:
+    url = None
+    if database_kind == "sqlite":
+        shutil.copytree(request.getfixturevalue("sqlite_template"), tmp_path / "farm")
+    else:
+        template = request.getfixturevalue("postgres_template")
+        url = request.getfixturevalue("postgres").new_database(copy_of=template)
+    with scripted_farm(tmp_path / "farm", url) as farm:
         yield farm
 
 
 @pytest.fixture
-def sqlite_api(tmp_path):
+def sqlite_api(tmp_path, sqlite_template):
     """A scripted farm, for behaviour that the database has no part in."""
-    with scripted_farm(tmp_path / "farm") as farm:
+    with scripted_farm(shutil.copytree(sqlite_template, tmp_path / "farm")) as farm:
         yield farm

@@ -109,11 +109,11 @@ class Postgres:
         self._process.send_signal(signal.SIGINT)
         self._process.wait()
 
-    def new_database(self):
-        """The URL of an empty one."""
-        name = f"farm_{secrets.token_hex(6)}"
+    def new_database(self, copy_of="template1"):
+        """The URL of an empty one, or of a copy of the one at the URL `copy_of`."""
+        name, template = f"farm_{secrets.token_hex(6)}", copy_of.rpartition("/")[2]
         with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self._url(name)
 
     def _url(self, database):

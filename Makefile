@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo install tools test lint bench chaos migration constraints
+.PHONY: demo install tools test test-fast lint bench chaos migration openapi release-snapshots constraints
 
 demo: .venv/has-paddle
 	$(BIN)/opfarm demo
@@ -17,6 +17,10 @@ tools:
 test: install tools
 	$(BIN)/python -m compileall -q api cli dashboard models ops runner workers
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+
+# The tests that start no framework, no farm and no database server.
+test-fast: install
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile -m "not slow" $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -33,6 +37,14 @@ chaos: install tools
 migration: install
 	$(BIN)/python -m opfarm_models.migrations "$(or $(MESSAGE),$(error give MESSAGE="Add a column"))"
 	$(BIN)/ruff format models
+
+openapi: install
+	$(BIN)/python -m tests.compatibility openapi
+
+# Run it once for each release, on the commit that is released, and commit the folder that it adds
+# to tests/compatibility/releases. Every later version is tested against that folder.
+release-snapshots: install tools
+	$(BIN)/python -m tests.compatibility release
 
 # Pins what .venv has, less the packages that depend on which build of torch it is.
 constraints: install

@@ -30,7 +30,7 @@ _JUNIT = """<testsuite name="pytest">
 def fill(api, processes, forge, receiver):
     """Returns what its users hold: tokens, a cookie and a lease, and the ids of some jobs."""
     tokens = _tokens(api)
-    with _serving(api, processes.port):
+    with serving(api, processes.port):
         jobs = _real_failures(api, processes)
         device = api.device(kernels=["rsqrt", "a_kernel_that_no_op_covers"])
         jobs |= _branch_and_pull_request(api, device, tokens["submitter"])
@@ -47,8 +47,8 @@ def fill(api, processes, forge, receiver):
 
 
 @contextmanager
-def _serving(api, port):
-    """For the real worker. The server's background tasks run meanwhile."""
+def serving(api, port):
+    """On a port, for other processes. The server's background tasks run meanwhile."""
     server = uvicorn.Server(uvicorn.Config(api.app, port=port, log_level="warning"))
     thread = threading.Thread(target=server.run)
     thread.start()

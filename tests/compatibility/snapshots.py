@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+OPENAPI = Path(__file__).parents[2] / "docs" / "openapi.json"
 RELEASES_FOLDER = Path(__file__).with_name("releases")
 RELEASES = sorted(RELEASES_FOLDER.glob("*/"))
 
@@ -19,3 +20,8 @@ def save(path, entries):
 
 def _compact(value):
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def openapi_of(release):
+    schemas = load(release / "schemas.json")
+    return {"paths": load(release / "routes.json"), "components": {"schemas": schemas}}

@@ -4,13 +4,13 @@ import argparse
 import os
 import sys
 
-from benchmarks.speed import memory, reading, restart, rivals, scheduling
+from benchmarks.speed import against_pytest, memory, reading, restart, scheduling
 from benchmarks.speed.rows import Row
 from opfarm_workers.devices.discovery import cpu_model
 
 _BENCHMARKS = {
-    "throughput": rivals.throughput,
-    "smoke": rivals.smoke,
+    "throughput": against_pytest.throughput,
+    "smoke": against_pytest.smoke,
     "restart": restart.restart,
     "busy": scheduling.busy,
     "turns": scheduling.turns,

@@ -26,7 +26,7 @@ class Deployed:
             job = self.farm.api.job(job_id)
             return job if job["ended_at"] else None
 
-        job = eventually(ended, _JOB_SECONDS, pause)
+        job: dict[str, Any] = eventually(ended, _JOB_SECONDS, pause)
         if set(job["counts"]) != {"pass"}:
             raise RuntimeError(f"job {job_id} did not only pass: {job['counts']} {job['reason']}")
         return job

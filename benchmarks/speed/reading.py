@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 
-from benchmarks.speed import past
+from benchmarks.speed import large_database
 from benchmarks.speed.rows import Row, medians, seconds_of, shown
 from opfarm_models.database import Database
 from tests.support.api import ADMIN_TOKEN, Api, bearer
@@ -38,7 +38,7 @@ def reading() -> Iterator[Row]:
         for name, results in _SIZES.items():
             url = postgres.new_database()
             with closing(Database(url)) as database:
-                past.fill(database, results)
+                large_database.fill(database, results)
             folder = held.enter_context(tempfile.TemporaryDirectory())
             farm = held.enter_context(Farm(folder, database_url=url))
             farm.server()
@@ -49,8 +49,8 @@ def reading() -> Iterator[Row]:
 def _compare(apis: dict[str, Api]) -> Iterator[Row]:
     subjects = {name: _subjects(api) for name, api in apis.items()}
     for what, path in _PATHS.items():
-        rivals = {name: partial(_read, api, path, subjects[name]) for name, api in apis.items()}
-        took = medians(15, **rivals)
+        readers = {name: partial(_read, api, path, subjects[name]) for name, api in apis.items()}
+        took = medians(15, **readers)
         growth = took["many"] / took["few"]
         yield Row(
             f"{what}, 10M results against 1M",

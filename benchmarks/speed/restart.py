@@ -35,8 +35,8 @@ def _cold_start(_: int) -> float:
 
 def _after_crash(launcher: Launcher, _: int) -> float:
     """From sending the call that crashes to the answer to the next one."""
-    doomed = launcher.fresh()
-    dying = seconds_of(lambda: _expect(Status.CRASHED, doomed, _CRASH))
+    runner = launcher.fresh()
+    dying = seconds_of(lambda: _expect(Status.CRASHED, runner, _CRASH))
     return dying + seconds_of(lambda: _expect(Status.OK, launcher.fresh(), _WORK))
 
 

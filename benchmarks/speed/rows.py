@@ -21,13 +21,13 @@ def seconds_of(action: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def medians(rounds: int, **rivals: Callable[[int], float]) -> dict[str, float]:
-    """Rivals take turns, so that a slow spell of the machine costs them all alike.
+def medians(rounds: int, **timers: Callable[[int], float]) -> dict[str, float]:
+    """The timers alternate, so that a slow spell of the machine costs them all alike.
 
     Each is given the round's number and returns its seconds. Round 0 only warms up.
     """
-    times = [{name: run(number) for name, run in rivals.items()} for number in range(rounds + 1)]
-    return {name: statistics.median(each[name] for each in times[1:]) for name in rivals}
+    times = [{name: run(number) for name, run in timers.items()} for number in range(rounds + 1)]
+    return {name: statistics.median(each[name] for each in times[1:]) for name in timers}
 
 
 def shown(seconds: float) -> str:

@@ -57,13 +57,15 @@ def turns() -> Iterator[Row]:
         farm.finish(smoke)
         with closing(Database(farm.database_url)) as database, database.reading() as session:
             [own] = session.scalars(select(Shard).filter_by(job_id=smoke))
-            rivals = session.scalars(select(Shard).filter_by(job_id=nightly)).all()
-    ends = sorted(s.ended_at for s in rivals if s.ended_at and s.leased_at < own.leased_at)
+            others = session.scalars(select(Shard).filter_by(job_id=nightly)).all()
+    assert own.leased_at
+    earlier = [shard for shard in others if shard.leased_at and shard.leased_at < own.leased_at]
+    ends = sorted(shard.ended_at for shard in earlier if shard.ended_at)
     awaited = [end for end in ends if end > own.created_at]
     delay = (own.leased_at - ends[-1]).total_seconds()
     yield Row(
         "a smoke job behind a nightly run",
-        f"starts {shown(delay)} after a shard; {len(rivals) - len(ends)} still queued",
+        f"starts {shown(delay)} after a shard; {len(others) - len(ends)} still queued",
         f"{len(awaited)} shard",
         "1 shard",
         len(awaited) <= 1,

@@ -1,12 +1,12 @@
-"""One fault of each kind. `make chaos` strikes a hundred times, with the same code."""
+"""One fault of each kind. `make chaos` tries a hundred, with the same code."""
 
 import random
 
 import pytest
 
-from benchmarks.chaos.faults import ON_A_FULL_FARM, ON_ANY_FARM, kill_worker, obstacle_to
-from benchmarks.chaos.sites import RUNNER_MEMORY_MB, embedded_site, full_site
-from benchmarks.chaos.trials import record_of, run_calmly, set_scene, try_fault
+from benchmarks.chaos.deployments import RUNNER_MEMORY_MB, embedded_deployment, full_deployment
+from benchmarks.chaos.faults import ON_A_FULL_FARM, ON_ANY_FARM, kill_worker, reason_to_skip
+from benchmarks.chaos.trials import results_of, run_without_fault, start_trial, try_fault
 from tests.support.services import eventually
 
 ABS = "np.abs(x)"
@@ -16,61 +16,65 @@ def each(faults):
     return pytest.mark.parametrize("fault", faults, ids=lambda fault: fault.__name__)
 
 
-def assert_harmless(fault, site, calm):
-    if obstacle := obstacle_to(fault):
-        pytest.skip(obstacle)
-    try_fault(site, calm, fault, random.Random(fault.__name__))
+def assert_harmless(fault, deployment, reference):
+    if skip_reason := reason_to_skip(fault):
+        pytest.skip(skip_reason)
+    try_fault(deployment, reference, fault, random.Random(fault.__name__))
 
 
-def assert_only_abs_is_an_error(scene, calm, reason):
-    [job] = scene.jobs
-    assert record_of(scene.site, job).cells[1:] == calm.record.cells[1:]
-    [result] = scene.site.farm.api.results(job, op="abs")
+def assert_only_abs_is_an_error(trial, reference, reason):
+    [job] = trial.jobs
+    assert results_of(trial.deployment, job).cells[1:] == reference.results.cells[1:]
+    [result] = trial.deployment.farm.api.results(job, op="abs")
     assert (result["verdict"], result["failures"]) == ("error", [])
     assert reason in result["reason"]
 
 
 @pytest.fixture(scope="class")
-def calm(site):
-    return run_calmly(site)
+def reference(deployment):
+    return run_without_fault(deployment)
 
 
 class TestOnPostgresAndRedis:
     @pytest.fixture(scope="class")
     @classmethod
-    def site(cls):
-        with full_site() as site:
-            yield site
+    def deployment(cls):
+        with full_deployment() as deployment:
+            yield deployment
 
     @each(ON_A_FULL_FARM)
-    def test_a_fault_changes_no_result(self, fault, site, calm):
-        assert_harmless(fault, site, calm)
+    def test_a_fault_changes_no_result(self, fault, deployment, reference):
+        assert_harmless(fault, deployment, reference)
 
-    def test_a_shard_that_kills_every_worker_ends_as_an_error(self, site, calm):
-        scene = set_scene(site, random.Random(0), ABS)
-        eventually(lambda: sum(bool(one["job"]) for one in site.farm.api.devices().values()) == 1)
+    def test_a_shard_that_kills_every_worker_ends_as_an_error(self, deployment, reference):
+        trial = start_trial(deployment, random.Random(0), ABS)
+        eventually(
+            lambda: sum(bool(one["job"]) for one in deployment.farm.api.devices().values()) == 1
+        )
         killed = set()
         for _ in range(5):
-            [runner] = eventually(lambda: set(site.sleepy.held()) - killed)
+            [runner] = eventually(lambda: set(deployment.sleepy.held()) - killed)
             killed.add(runner)
-            scene.host = site.host_of(runner)
-            kill_worker(scene)
-        assert_only_abs_is_an_error(scene, calm, "given up after 5 tries")
+            trial.host = deployment.host_of(runner)
+            kill_worker(trial)
+        assert_only_abs_is_an_error(trial, reference, "given up after 5 tries")
 
 
 class TestOnTheEmbeddedFarm:
     @pytest.fixture(scope="class")
     @classmethod
-    def site(cls):
-        with embedded_site() as site:
-            yield site
+    def deployment(cls):
+        with embedded_deployment() as deployment:
+            yield deployment
 
     @each(ON_ANY_FARM)
-    def test_a_fault_changes_no_result(self, fault, site, calm):
-        assert_harmless(fault, site, calm)
+    def test_a_fault_changes_no_result(self, fault, deployment, reference):
+        assert_harmless(fault, deployment, reference)
 
-    def test_a_kernel_that_always_eats_memory_is_an_error_and_spoils_no_other(self, site, calm):
-        scene = set_scene(site, random.Random(0), ABS)
-        site.sleepy.feed(RUNNER_MEMORY_MB + 1)
-        eventually(lambda: scene.release() or site.farm.api.job(*scene.jobs)["ended_at"])
-        assert_only_abs_is_an_error(scene, calm, f"limit of {RUNNER_MEMORY_MB} MiB")
+    def test_a_kernel_that_always_eats_memory_is_an_error_and_spoils_no_other(
+        self, deployment, reference
+    ):
+        trial = start_trial(deployment, random.Random(0), ABS)
+        deployment.sleepy.feed(RUNNER_MEMORY_MB + 1)
+        eventually(lambda: trial.release() or deployment.farm.api.job(*trial.jobs)["ended_at"])
+        assert_only_abs_is_an_error(trial, reference, f"limit of {RUNNER_MEMORY_MB} MiB")

@@ -21,7 +21,7 @@ _CORES = len(os.sched_getaffinity(0))
 _LIMIT_SECONDS = 300
 
 
-class _Contest:
+class _Comparison:
     """Times each way to run a job. A round has its own seed, so none repeats an earlier one."""
 
     def __init__(self, farm: Deployed, env: dict[str, str], **job: Any) -> None:
@@ -31,7 +31,9 @@ class _Contest:
     @property
     def cases(self) -> int:
         if len(self._passes) != 1:
-            raise RuntimeError(f"the rivals passed different numbers of cases: {self._passes}")
+            raise RuntimeError(
+                f"the ways to run it passed different numbers of cases: {self._passes}"
+            )
         return min(self._passes)
 
     def on_farm(self, seed: int, pause: float) -> float:
@@ -72,27 +74,27 @@ class _Contest:
 
 
 @contextmanager
-def _contest(env: dict[str, str], **job: Any) -> Iterator[_Contest]:
+def _comparison(env: dict[str, str], **job: Any) -> Iterator[_Comparison]:
     with deployed("paddle", _CORES, env) as farm:
-        yield _Contest(farm, env, dtypes=["float32", "float64"], **job)
+        yield _Comparison(farm, env, dtypes=["float32", "float64"], **job)
 
 
 def throughput() -> Iterator[Row]:
     from benchmarks.speed.small_ops import OPS  # It imports the whole catalog.
 
     job = {"ops": [op.name for op in OPS], "modes": ["eager"], "classes": ["ordinary", "edge"]}
-    with _contest(_SMALL_OPS, level="standard", **job) as contest:
+    with _comparison(_SMALL_OPS, level="standard", **job) as comparison:
         took = medians(
             3,
-            farm=partial(contest.on_farm, pause=0.1),
-            loop=contest.in_loop,
-            pytest=contest.in_pytest,
-            xdist=contest.in_xdist,
+            farm=partial(comparison.on_farm, pause=0.1),
+            loop=comparison.in_loop,
+            pytest=comparison.in_pytest,
+            xdist=comparison.in_xdist,
         )
     farm, loop = took["farm"], took["loop"]
     speedup = min(took["pytest"], took["xdist"]) / farm
     yield Row(
-        f"{contest.cases:,} small cases, against pytest",
+        f"{comparison.cases:,} small cases, against pytest",
         ", ".join(f"{name} {shown(took[name])}" for name in ("farm", "pytest", "xdist")),
         f"{speedup:.1f}x faster",
         "6x faster",
@@ -109,11 +111,11 @@ def throughput() -> Iterator[Row]:
 
 def smoke() -> Iterator[Row]:
     job = {"ops": ["add"], "modes": ["eager", "static"], "classes": ["ordinary", "edge", "special"]}
-    with _contest({}, level="smoke", **job) as contest:
-        took = medians(5, farm=partial(contest.on_farm, pause=0.02), pytest=contest.in_pytest)
+    with _comparison({}, level="smoke", **job) as comparison:
+        took = medians(5, farm=partial(comparison.on_farm, pause=0.02), pytest=comparison.in_pytest)
     speedup = took["pytest"] / took["farm"]
     yield Row(
-        f"one op at smoke ({contest.cases} cases), against pytest",
+        f"one op at smoke ({comparison.cases} cases), against pytest",
         f"farm {shown(took['farm'])}, pytest {shown(took['pytest'])}",
         f"{speedup:.1f}x faster",
         "8x faster",

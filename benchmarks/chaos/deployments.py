@@ -35,7 +35,7 @@ _SETTINGS = {
 
 
 @dataclass
-class Site:
+class Deployment:
     """The embedded farm, whose one host is also its server."""
 
     farm: Farm
@@ -52,20 +52,21 @@ class Site:
     def server_log(self) -> str:
         return "".join(part.log for part in self.farm.parts if "worker" not in part.log_file.name)
 
-    def restart_the_dead(self) -> None:
+    def restart_stopped_hosts(self) -> None:
         for host in (self.server, *self.workers):
             if not is_alive(host.main):
                 host.start()
 
-    def wait_until_whole(self) -> None:
+    def wait_until_idle(self) -> None:
         """Every device has spoken since this was called, is healthy, and is idle."""
 
         def devices() -> dict[str, dict[str, str]]:
+            found: dict[str, dict[str, str]] = {}
             with suppress(httpx.TransportError, AssertionError):  # The server is not back yet.
-                return self.farm.api.devices()
-            return {}
+                found = self.farm.api.devices()
+            return found
 
-        def is_whole() -> bool:
+        def is_idle() -> bool:
             return self.device_count == sum(
                 device["health"] == "healthy"
                 and device["job"] is None
@@ -74,11 +75,11 @@ class Site:
             )
 
         before = eventually(devices, pause=0.2)
-        eventually(is_whole, pause=0.2)
+        eventually(is_idle, pause=0.2)
 
 
 @dataclass
-class FullSite(Site):
+class FullDeployment(Deployment):
     """PostgreSQL, Redis, a server, and workers that reach it through a relay."""
 
     postgres: Postgres
@@ -87,7 +88,7 @@ class FullSite(Site):
 
 
 @contextmanager
-def full_site() -> Iterator[FullSite]:
+def full_deployment() -> Iterator[FullDeployment]:
     with ExitStack() as stack:
         postgres, redis = stack.enter_context(Postgres()), stack.enter_context(Redis())
         farm, sleepy = _farm(stack, database_url=postgres.new_database(), broker_url=redis.url)
@@ -101,13 +102,13 @@ def full_site() -> Iterator[FullSite]:
 
         server = Host(farm.server, farm.data_dir)
         workers = [worker(name) for name in _WORKERS]
-        yield FullSite(
+        yield FullDeployment(
             farm, sleepy, server, workers, len(workers), redis.url, postgres, redis, relay
         )
 
 
 @contextmanager
-def embedded_site() -> Iterator[Site]:
+def embedded_deployment() -> Iterator[Deployment]:
     with ExitStack() as stack:
         farm, sleepy = _farm(stack)
         flags = ["--workers", _EMBEDDED_SLOTS, "--runtime", "sleepy"]
@@ -115,7 +116,7 @@ def embedded_site() -> Iterator[Site]:
         start = partial(farm.up, *flags, env={"OPFARM_CHIPS": "none"}, under=under)
         host = Host(start, farm.data_dir)
         broker_url = folder_url(farm.data_dir / "broker")
-        yield Site(farm, sleepy, host, [host], _EMBEDDED_SLOTS, broker_url)
+        yield Deployment(farm, sleepy, host, [host], _EMBEDDED_SLOTS, broker_url)
 
 
 def _farm(stack: ExitStack, **urls: str) -> tuple[Farm, Sleepy]:

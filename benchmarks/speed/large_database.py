@@ -1,4 +1,4 @@
-"""A farm's past: one day recorded as a server records it, and then copied by SQL."""
+"""A long history: one day recorded as a server records it, and then copied by SQL."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from opfarm_models.database import Database
 from opfarm_models.messages.jobs import DEFAULT_PROJECT, JobSpec
 from opfarm_models.messages.reports import CellReport, Failure, Preview
 from opfarm_models.queries import result_writer
-from opfarm_models.tables.base import now
+from opfarm_models.tables.base import Base, now
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import FailureGroup, Latest, Result
 from opfarm_ops.catalog import load_catalog
@@ -59,16 +59,16 @@ def _record_job(session: Session, spec: JobSpec, ops: Sequence[str]) -> None:
 
 def _report(cell: CellSpec) -> CellReport:
     """A cell keeps its verdict for good, so the search for its last pass is as long as can be."""
-    luck = random.Random(repr(cell))
-    [verdict] = luck.choices(list(_SHARES), list(_SHARES.values()))
+    rng = random.Random(repr(cell))
+    [verdict] = rng.choices(list(_SHARES), list(_SHARES.values()))
     count = estimate_cases(cell, Level.STANDARD)
     cases = [f"{cell.op}:{cell.dtype}(x=normal[{n}])" for n in range(count)]
-    report = CellReport(**vars(cell), case_ids=cases, kernels=[cell.op], seconds=luck.random())
+    report = CellReport(**vars(cell), case_ids=cases, kernels=[cell.op], seconds=rng.random())
     if verdict is Verdict.UNSUPPORTED:
         report.not_passed = dict.fromkeys(cases, verdict)
         report.reason = f"no_kernel: no kernel `{cell.op}` for {cell.dtype}"
         return report
-    report.worst_error = luck.random()
+    report.worst_error = rng.random()
     if verdict is Verdict.FAIL:
         report.not_passed = dict.fromkeys(cases[-3:], verdict)
         report.failing_classes = [CaseClass.ORDINARY]
@@ -95,9 +95,10 @@ def _failure(cell: CellSpec, cases: list[str]) -> Failure:
 
 def _copy_today(session: Session, results: int) -> None:
     """Today becomes the oldest day, and its copies follow it up to the present."""
-    tables = [Job.__table__, Result.__table__, FailureGroup.__table__]
-    a_day = {table: session.scalar(select(func.max(table.c.id))) for table in tables}
-    days = round(results / a_day[Result.__table__])
+    tables = [Base.metadata.tables[model.__tablename__] for model in (Job, Result, FailureGroup)]
+    a_day = {table: session.scalars(select(func.max(table.c.id))).one() for table in tables}
+    results_a_day = a_day[Base.metadata.tables[Result.__tablename__]]
+    days = round(results / results_a_day)
     # Skips the checks of foreign keys, which would take most of the time.
     session.execute(text("SET LOCAL session_replication_role = replica"))
     # A plan made while a table held one day would go on reading all of it for each new day.
@@ -108,10 +109,10 @@ def _copy_today(session: Session, results: int) -> None:
         # A day at a time, so that rows lie on the disk in the order in which they came.
         for day in range(1, days):
             copies = select(*_days_later(table, day, a_day)).where(table.c.id <= a_day[table])
-            session.execute(insert(table).from_select(table.c, copies))
+            session.execute(insert(table).from_select(list(table.c), copies))
         session.execute(select(func.setval(f"{table.name}_id_seq", days * a_day[table])))
     session.execute(text("RESET enable_seqscan"))
-    newest = Latest.result_id + (days - 1) * a_day[Result.__table__]
+    newest = Latest.result_id + (days - 1) * results_a_day
     session.execute(update(Latest).values(result_id=newest))
 
 

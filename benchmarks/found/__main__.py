@@ -27,7 +27,7 @@ def main() -> int:
         parser.error(f"no known bug is in {', '.join(options.ops)}")
     tally = Counter[str]()
     with ExitStack() as stack:
-        backends = _benches(bugs, [sys.executable, *options.python], stack)
+        backends = _backends(bugs, [sys.executable, *options.python], stack)
         for bug in bugs:
             status, case_id = _look_for(bug, backends.get(bug.release), options.seed)
             tally[status] += 1
@@ -38,7 +38,7 @@ def main() -> int:
     return int(MISSED in tally)
 
 
-def _benches(bugs: Sequence[KnownBug], pythons: list[str], stack: ExitStack) -> dict[str, Backend]:
+def _backends(bugs: Sequence[KnownBug], pythons: list[str], stack: ExitStack) -> dict[str, Backend]:
     """By release, such as `torch 2.13.0`."""
     wanted = {bug.release.split()[0] for bug in bugs}
     backends = {}

@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.planted.bugs import BUGS, Bug
 from opfarm_runner.protocol import Call, Outcome
-from opfarm_runner.runtimes.torch.eager import run_eager
+from opfarm_runner.runtimes.torch.eager import execute_eager
 from opfarm_runner.runtimes.torch.runtime import Torch
 
 
@@ -20,7 +20,7 @@ class PlantedTorch(Torch):
 
     def execute(self, call: Call) -> Outcome:
         # The control runs under the same mode, so that the bug is the only difference.
-        return run_eager(call, torch.device("cpu"), Planting(self._bug))
+        return execute_eager(call, torch.device("cpu"), Planting(self._bug))
 
 
 class Planting(TorchDispatchMode):  # type: ignore[misc]

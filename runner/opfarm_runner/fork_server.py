@@ -36,8 +36,8 @@ def main(settings: dict[str, Any]) -> None:
         request, descriptors, _, _ = socket.recv_fds(server.control, 4096, 4)
         if not request:
             return
-        action, *arguments = json.loads(request)
-        reply = getattr(server, action)(*arguments, *descriptors)
+        fields = json.loads(request)
+        reply = getattr(server, fields.pop("action"))(*descriptors, **fields)
         server.control.sendall(json.dumps(reply).encode() + b"\n")
 
 
@@ -51,7 +51,7 @@ class ForkServer:
         self._folders: dict[int, str] = {}
 
     def runtimes(self) -> list[str]:
-        from opfarm_runner.runtime import installed_runtimes
+        from opfarm_runner.runtimes import installed_runtimes
 
         return installed_runtimes()
 
@@ -103,7 +103,7 @@ class ForkServer:
         return status
 
     def _load(self) -> Any:
-        from opfarm_runner.runtime import load_runtime
+        from opfarm_runner.runtimes import load_runtime
 
         return load_runtime(self._runtime)
 

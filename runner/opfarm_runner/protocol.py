@@ -190,7 +190,7 @@ class FrameReader:
 
 
 class Codec:
-    """Calls and outcomes as frames. Arrays cross as a dtype name, a shape and raw bytes.
+    """Calls and outcomes as frames of named fields. Arrays cross as a dtype, a shape and bytes.
 
     numpy has no bfloat16, so each side names the dtype that holds those bits for it.
     """
@@ -204,61 +204,52 @@ class Codec:
         chunks: list[bytes] = []
         put = self._put
         header = [
-            (
-                call.expression,
-                {name: put(array, chunks) for name, array in call.inputs.items()},
-                call.mode,
-                tuple(call.strided),
-                tuple(call.host),
-                tuple(call.wrt),
-                [None if array is None else put(array, chunks) for array in call.upstream],
-            )
+            {
+                **vars(call),
+                "inputs": {name: put(array, chunks) for name, array in call.inputs.items()},
+                "upstream": [
+                    None if array is None else put(array, chunks) for array in call.upstream
+                ],
+            }
             for call in calls
         ]
         return pack(header, chunks)
 
     def unpack_calls(self, frame: Frame) -> Iterator[Call]:
         take = _ArrayReader(frame.data, self._dtypes).take
-        for expression, inputs, mode, strided, host, wrt, upstream in frame.header:
-            arrays = {name: take(layout) for name, layout in inputs.items()}
-            gradients = [layout and take(layout) for layout in upstream]
-            yield Call(expression, arrays, mode, strided, host, wrt, gradients)
+        for fields in frame.header:
+            call = Call(**fields)
+            call.inputs = {name: take(array) for name, array in fields["inputs"].items()}
+            call.upstream = [array and take(array) for array in fields["upstream"]]
+            yield call
 
     def pack_outcome(self, outcome: Outcome) -> bytes:
         chunks: list[bytes] = []
-        header = (
-            outcome.status,
-            [self._put(array, chunks) for array in outcome.outputs],
-            outcome.changed,
-            outcome.kernels,
-            outcome.host_kernels,
-            outcome.message,
-        )
-        return pack(header, chunks)
+        outputs = [self._put(array, chunks) for array in outcome.outputs]
+        return pack({**vars(outcome), "outputs": outputs}, chunks)
 
     def unpack_outcome(self, frame: Frame) -> Outcome:
         """Read what a runner sent. The runner is not trusted, so every field is checked."""
-        take = _ArrayReader(frame.data, self._dtypes).take
+        take, fields = _ArrayReader(frame.data, self._dtypes).take, frame.header
         try:
-            status, layouts, changed, kernels, host_kernels, message = frame.header
             return Outcome(
-                Status(status),
-                tuple(map(take, layouts)),
-                _texts(changed),
-                _texts(kernels),
-                _texts(host_kernels),
-                _text(message),
+                Status(fields["status"]),
+                tuple(map(take, fields["outputs"])),
+                _texts(fields["changed"]),
+                _texts(fields["kernels"]),
+                _texts(fields["host_kernels"]),
+                _text(fields["message"]),
             )
         except (KeyError, OverflowError, TypeError, ValueError) as error:
             raise ProtocolError(f"a malformed outcome: {str(error)[:200]}") from None
 
-    def _put(self, array: Array, chunks: list[bytes]) -> tuple[str, tuple[int, ...]]:
+    def _put(self, array: Array, chunks: list[bytes]) -> dict[str, Any]:
         if array.dtype not in self._names:
             raise ProtocolError(f"an array of {array.dtype}, which is not a dtype of the farm")
         chunks.append(array.tobytes())
         if padding := -array.nbytes % _ALIGNMENT:
             chunks.append(bytes(padding))
-        return self._names[array.dtype], array.shape
+        return {"dtype": self._names[array.dtype], "shape": array.shape}
 
 
 class _ArrayReader:
@@ -269,9 +260,9 @@ class _ArrayReader:
         self._dtypes = dtypes
         self._offset = 0
 
-    def take(self, layout: Any) -> Array:
-        name, shape = layout
-        array: Array = np.ndarray(shape, self._dtypes[name], self._data, self._offset)
+    def take(self, fields: Any) -> Array:
+        dtype = self._dtypes[fields["dtype"]]
+        array: Array = np.ndarray(fields["shape"], dtype, self._data, self._offset)
         self._offset += array.nbytes + -array.nbytes % _ALIGNMENT
         return array
 

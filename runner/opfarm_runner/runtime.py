@@ -1,13 +1,12 @@
-"""What a runtime must provide, and how one is found by name."""
+"""What a runtime must provide, and the helpers that it may use."""
 
 from __future__ import annotations
 
-import importlib
-import importlib.metadata
-import importlib.util
+import re
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType
 from typing import Any, final
@@ -15,17 +14,8 @@ from typing import Any, final
 import numpy as np
 
 from opfarm_runner import ascend
-from opfarm_runner.protocol import Array, Call, Description, FoundDevice, Outcome, Status
-
-ENTRY_POINT_GROUP = "opfarm.runtimes"
-
-# name: (the package that must be installed, the class)
-_BUILT_IN = {
-    "paddle": ("paddle", "opfarm_runner.runtimes.paddle.runtime:Paddle"),
-    "paddle-lite": ("paddlelite", "opfarm_runner.runtimes.lite.runtime:PaddleLite"),
-    "torch": ("torch", "opfarm_runner.runtimes.torch.runtime:Torch"),
-    "onnxruntime": ("onnxruntime", "opfarm_runner.runtimes.onnxruntime.runtime:OnnxRuntime"),
-}
+from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Status
+from opfarm_runner.standalone import Arrays, Function, as_list
 
 _MAX_MESSAGE_CHARS = 8000
 
@@ -79,20 +69,39 @@ class Runtime(ABC):
         return outcome
 
 
+@dataclass(frozen=True)
+class ModeRunner:
+    """A row in a runtime's table of modes."""
+
+    execute: Callable[[Call, Any], Outcome]  # given the call and the device
+    script: Sequence[Function]  # a script's `run`, then the functions that expressions call
+    is_available: bool = True  # in the release that is installed
+
+
 class HarnessError(Exception):
     """The farm's own part of a call went wrong, so the kernel is not to blame."""
+
+
+def execute_in_mode(modes: Mapping[str, ModeRunner], call: Call, device: Any) -> Outcome:
+    if call.mode not in modes:
+        raise HarnessError(f"this runtime has no {call.mode} mode")
+    return modes[call.mode].execute(call, device)
 
 
 def evaluate(
     call: Call, scope: Mapping[str, Any], tensors: Mapping[str, Any], tensor_type: type = object
 ) -> list[Any]:
     """The outputs of the call's expression, with `tensors` standing for its inputs."""
-    value = eval(_compiled(call.expression), {**scope, **tensors})
-    outputs = list(value) if isinstance(value, (list, tuple)) else [value]
+    outputs = as_list(eval(_compiled(call.expression), {**scope, **tensors}))
     for output in outputs:
         if output is None or not isinstance(output, tensor_type):
             raise HarnessError(f"{call.expression} gives a {type(output).__name__}, not a tensor")
     return outputs
+
+
+def as_function(call: Call, scope: Mapping[str, Any], tensor_type: type = object) -> Function:
+    """The expression as `standalone` modules take it, where a script would give a lambda."""
+    return lambda **tensors: evaluate(call, scope, tensors, tensor_type)
 
 
 @lru_cache(maxsize=4096)
@@ -103,49 +112,16 @@ def _compiled(expression: str) -> CodeType:
         raise HarnessError(f"{expression!r} is not an expression: {error}") from None
 
 
-def with_upstream(outputs: list[Any], call: Call) -> list[tuple[Any, Array]]:
-    """Each output to differentiate, and its upstream gradient.
+def changed_inputs(before: Arrays, after: Arrays) -> list[str]:
+    return [name for name, array in after.items() if array.tobytes() != before[name].tobytes()]
 
-    Paddle does not check that they fit, and would read past the end of the smaller one.
-    """
-    pairs = [(y, dy) for y, dy in zip(outputs, call.upstream) if dy is not None]
-    for y, dy in pairs:
-        shape = tuple(y.shape)
-        if len(shape) != dy.ndim or any(a not in (b, -1) for a, b in zip(shape, dy.shape)):
-            raise ValueError(f"an output has shape {shape}, not {dy.shape}")
-    return pairs
+
+def status_of(message: str, patterns: Sequence[tuple[Status, str]]) -> Status:
+    """The status of the first pattern that an exception's message matches."""
+    matching = (status for status, pattern in patterns if re.search(pattern, message))
+    return next(matching, Status.RAISED)
 
 
 def ran_on_host(kernels: Sequence[str], host_kernels: Sequence[str]) -> Outcome:
     message = f"{', '.join(host_kernels)} would run on the host"
     return Outcome(Status.FALLBACK, kernels=kernels, host_kernels=host_kernels, message=message)
-
-
-def installed_runtimes() -> list[str]:
-    """The runtimes whose packages this interpreter has. Imports none of them."""
-    present = [name for name, (needs, _) in _BUILT_IN.items() if importlib.util.find_spec(needs)]
-    return sorted({*present, *_entry_points()})
-
-
-def load_runtime(name: str) -> type[Runtime]:
-    """By its name, or as `module:Class`."""
-    if name in _BUILT_IN:
-        target: str | None = _BUILT_IN[name][1]
-    else:
-        target = name if ":" in name else _entry_points().get(name)
-    if target is None:
-        known = ", ".join(sorted({*_BUILT_IN, *_entry_points()}))
-        raise LookupError(f"no runtime is called {name!r}; this interpreter knows {known}")
-    module, _, attribute = target.partition(":")
-    runtime: type[Runtime] = getattr(importlib.import_module(module), attribute)
-    return runtime
-
-
-def _entry_points() -> dict[str, str]:
-    # Python 3.9 can't select entry points by group.
-    return {
-        point.name: point.value
-        for distribution in importlib.metadata.distributions()
-        for point in distribution.entry_points
-        if point.group == ENTRY_POINT_GROUP
-    }

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from opfarm_runner.protocol import Call, Status
-from opfarm_runner.runtimes.onnxruntime.model import build
+from opfarm_runner.runtime import COMMON_SCOPE, as_function
+from opfarm_runner.runtimes.onnxruntime.standalone import build, op
 from opfarm_workers.runners import Launcher, LaunchError, RunnerSpec
 from tests.runner.calls import (
     BFLOAT16,
@@ -69,7 +70,8 @@ def test_stand_alone_scripts_make_the_same_calls(launcher):
     [("op.Sqrt(x)", 15), ("op.ReduceMax(x, np.array([0]))", 21), ("op.RMSNormalization(x, x)", 23)],
 )
 def test_a_model_takes_the_preferred_opset_unless_it_needs_a_newer_one(expression, opset):
-    assert build(Call(expression, {"x": X}), 15).proto.opset_import[0].version == opset
+    model, _ = build(as_function(Call(expression), {**COMMON_SCOPE, "op": op}), {"x": X}, (), 15)
+    assert model.opset_import[0].version == opset
 
 
 def test_ascend_is_refused_without_the_cann_provider():

@@ -196,4 +196,4 @@ def test_a_script_fails_as_the_runner_does_on_an_output_declared_with_the_wrong_
     setup = f"x = np.array({X.tolist()}, {X.dtype.name!r})\nupstream = [x[:1]]"
     script = f"{launcher.describe().script([call])}\n{setup}\n{call.as_source()}"
     run = subprocess.run([sys.executable, "-"], input=script, capture_output=True, text=True)
-    assert "declared with the wrong shape" in run.stderr
+    assert "an output has shape (2, 3), not (1, 3)" in run.stderr

@@ -82,10 +82,18 @@ def test_deep_nesting_is_refused():
         read(b"OPF1" + struct.pack("<IQ", 10**6, 0) + b"[" * 10**6)
 
 
-@pytest.mark.parametrize("layout", [["object", [1]], ["float32", [5]], ["float32", [2**40] * 2]])
-def test_an_array_can_hold_only_numbers_that_were_sent(layout):
+def header_with(array):
+    texts = {"changed": [], "kernels": ["add"], "host_kernels": [], "message": ""}
+    return {"status": "ok", "outputs": [array], **texts}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape"), [("object", [1]), ("float32", [5]), ("float32", [2**40] * 2)]
+)
+def test_an_array_can_hold_only_numbers_that_were_sent(dtype, shape):
+    assert read(pack(header_with({"dtype": "float32", "shape": [4]}), [bytes(16)]))
     with pytest.raises(ProtocolError, match="malformed"):
-        read(pack(["ok", [layout], [], [], [], ""], [bytes(16)]))
+        read(pack(header_with({"dtype": dtype, "shape": shape}), [bytes(16)]))
 
 
 def assert_well_typed(outcome):
@@ -98,15 +106,16 @@ def assert_well_typed(outcome):
 @seeded
 @given(st.integers(0, 7), any_json)
 def test_any_value_in_any_field_gives_an_outcome_or_a_protocol_error(position, value):
-    layout = ["float32", [4]]
-    header = ["ok", [layout], [], ["add"], [], ""]
-    (header if position < 6 else layout)[position % 6] = value
+    array = {"dtype": "float32", "shape": [4]}
+    header = header_with(array)
+    fields = header if position < 6 else array
+    fields[list(fields)[position % 6]] = value
     with contextlib.suppress(ProtocolError):
         assert_well_typed(CODEC.unpack_outcome(Frame(header, bytes(32))))
 
 
 @seeded
-@given(st.integers(0, 90), st.binary(min_size=1, max_size=8))
+@given(st.integers(0, 190), st.binary(min_size=1, max_size=8))
 def test_any_damage_to_a_frame_gives_an_outcome_or_a_protocol_error(offset, damage):
     data = bytearray(CODEC.pack_outcome(Outcome(Status.OK, [X], ["x"], ["add"])))
     data[offset : offset + len(damage)] = damage

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from opfarm_runner.inputs import changed_inputs
 from opfarm_runner.protocol import Description, Outcome, ScriptPart, Status
-from opfarm_runner.runtime import COMMON_SCOPE, Runtime, evaluate
+from opfarm_runner.runtime import COMMON_SCOPE, Runtime, changed_inputs, evaluate
 from tests.workers.execution import toy_framework
 
 KNOWN_CALL = re.compile(r"x|paddle\.(add|subtract|multiply|divide|rsqrt|reshape)\(x[^=]*\)")

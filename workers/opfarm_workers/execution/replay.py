@@ -61,7 +61,7 @@ class Replayer:
         """
         started = time.monotonic()
         with RunnerSession(self.backend, self.stop, timeout) as session:
-            [result] = session.run([run])
+            result = session.run_one(run)
         self.deadline += time.monotonic() - started
         return result
 

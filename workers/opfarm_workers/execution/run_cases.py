@@ -97,5 +97,4 @@ def _run_in(cell: CellSpec, case_id: str, backend: Backend) -> CaseRun | None:
 
 def _verdict_alone(run: CaseRun, backend: Backend, stop: threading.Event) -> Verdict:
     with RunnerSession(backend, stop, backend.limits.confirming_timeout) as session:
-        [result] = session.run([run])
-    return result.verdict
+        return session.run_one(run).verdict

@@ -27,7 +27,7 @@ def self_test(backend: Backend) -> str | None:
     try:
         with RunnerSession(backend, threading.Event()) as session:
             for run in _test_runs(backend):
-                [result] = session.run([run])
+                result = session.run_one(run)
                 right += result.verdict is Verdict.PASS
                 if right == _ENOUGH_RIGHT:
                     return None

@@ -48,7 +48,7 @@ class RunnerSession:
     def __init__(
         self, backend: Backend, stop: threading.Event, timeout: float | None = None
     ) -> None:
-        self._bench = backend
+        self._backend = backend
         self._stop = stop
         self._timeout = timeout or backend.limits.kernel_timeout
         self._runner: Runner | None = None
@@ -66,6 +66,10 @@ class RunnerSession:
                 return
             yield from self._send(batch)
             batch = deque(pending for pending in batch if is_wanted(pending.run))
+
+    def run_one(self, run: CaseRun) -> CaseResult:
+        [result] = self.run([run])
+        return result
 
     def close(self) -> None:
         if self._runner is not None:
@@ -101,7 +105,7 @@ class RunnerSession:
 
     def _judge(self, pending: _Pending, outcome: Outcome) -> CaseResult:
         try:
-            seen = result_of(pending.run, pending.prepared, outcome, self._bench.allowances)
+            seen = result_of(pending.run, pending.prepared, outcome, self._backend.allowances)
         except Exception as error:
             seen = not_judged(pending.run, f"could not judge {pending.run.case.id}: {error!r}")
         seen.log, seen.position = self._log, len(self._log)
@@ -120,7 +124,7 @@ class RunnerSession:
         if outcome.status is Status.KILLED:
             raise HostFaultError(f"something on this host keeps ending runners: {outcome.message}")
         # Another chip has memory of its own. Another CPU slot does not, so there it costs one case.
-        if self._bench.kind != "cpu":
+        if self._backend.kind != "cpu":
             raise DeviceMemoryError(f"{pending.run.case.id}: {outcome.message}")
         return False
 
@@ -130,15 +134,15 @@ class RunnerSession:
             return self._runner
         is_replacement = self._runner is not None
         self.close()
-        self._runner, self._log = self._bench.fresh_runner(), []
-        if is_replacement and self._bench.kind != "cpu":
+        self._runner, self._log = self._backend.fresh_runner(), []
+        if is_replacement and self._backend.kind != "cpu":
             self._check_device(self._runner)
         return self._runner
 
     def _check_device(self, runner: Runner) -> None:
         """A chip that died would make a crash of every later case. This call needs no kernel."""
-        echo = Call("x", {"x": _ECHOED}, mode=self._bench.describe().modes[0])
-        outcomes = runner.run([echo], self._bench.limits.confirming_timeout, self._stop)
+        echo = Call("x", {"x": _ECHOED}, mode=self._backend.describe().modes[0])
+        outcomes = runner.run([echo], self._backend.limits.confirming_timeout, self._stop)
         self._check_stop()
         [outcome] = outcomes
         is_garbled = outcome.status is Status.OK and not np.array_equal(outcome.outputs, [_ECHOED])

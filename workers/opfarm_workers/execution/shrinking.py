@@ -34,27 +34,19 @@ def shrink(groups: list[CaseGroup], replayer: Replayer) -> None:
 def _shrunk(group: CaseGroup, replayer: Replayer, shared: RunnerSession) -> CaseResult:
     def in_fresh_runner(run: CaseRun) -> CaseResult:
         last = replayer.replay([*group.prerequisites, *[run] * group.times])[-1]
-        return last if last.run is run else _unreached(run, last)
-
-    def in_shared_runner(run: CaseRun) -> CaseResult:
-        [result] = shared.run([run])
-        return result
+        return last if last.run is run else CaseResult(run, last.outcome, Verdict.ERROR)
 
     first = group.representative
     allowed = _SHARE_OF_BUDGET * replayer.backend.limits.triage_budget
     deadline = min(replayer.deadline, time.monotonic() + allowed)
     if group.prerequisites or group.verdict is Verdict.CRASH:
         return _descend(first, in_fresh_runner, deadline, replayer)
-    least = _descend(first, in_shared_runner, deadline, replayer)
+    least = _descend(first, shared.run_one, deadline, replayer)
     if least is first:
         return first
     # It is shown, scripted and sent to other chips as a case that fails alone, and every time.
     alone = replayer.replay([least.run] * 2)
     return alone[0] if all(each.fails_like(first) for each in alone) else first
-
-
-def _unreached(run: CaseRun, last: CaseResult) -> CaseResult:
-    return CaseResult(run, last.outcome, Verdict.ERROR)
 
 
 def _descend(

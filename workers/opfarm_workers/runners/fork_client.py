@@ -77,14 +77,17 @@ class ForkServerClient:
     def alive(self) -> bool:
         return not self.closed and self._process.poll() is None
 
-    def ask(self, *request: object, descriptors: Sequence[int] = (), timeout: float = 0) -> Any:
+    def ask(
+        self, action: str, descriptors: Sequence[int] = (), timeout: float = 0, **fields: object
+    ) -> Any:
         """Call a method of `opfarm_runner.fork_server.ForkServer`."""
         with contextlib.suppress(OSError):  # If it has ended, the answer tells why.
-            self.send(*request, descriptors=descriptors)
+            self.send(action, descriptors, **fields)
         return self.answer(timeout)
 
-    def send(self, *request: object, descriptors: Sequence[int] = ()) -> None:
-        socket.send_fds(self._control, [json.dumps(request).encode()], descriptors)
+    def send(self, action: str, descriptors: Sequence[int] = (), **fields: object) -> None:
+        request = json.dumps({"action": action, **fields})
+        socket.send_fds(self._control, [request.encode()], descriptors)
 
     def answer(self, timeout: float = 0) -> Any:
         timeout = timeout or self._spec.start_timeout

@@ -11,13 +11,7 @@ from collections.abc import Iterator
 
 import psutil
 
-from opfarm_runner.protocol import (
-    Frame,
-    FrameReader,
-    Outcome,
-    ProtocolError,
-    Status,
-)
+from opfarm_runner.protocol import Frame, FrameReader, Outcome, ProtocolError, Status
 from opfarm_workers.runners.fork_client import ForkServerClient, LaunchError, pipe
 from opfarm_workers.runners.output import OutputPipe, describe_exit
 from opfarm_workers.runners.spec import RunnerSpec
@@ -171,7 +165,9 @@ class RunnerProcess:
         was_alive, self.alive = self.alive, False
         with self._lock, contextlib.suppress(LaunchError):
             if was_alive and self._server.alive:
-                status = self._server.ask("reap", self.pid, is_exiting, timeout=_REAP_SECONDS)
+                status = self._server.ask(
+                    "reap", timeout=_REAP_SECONDS, pid=self.pid, is_exiting=is_exiting
+                )
                 return status if isinstance(status, int) else None
         return None
 

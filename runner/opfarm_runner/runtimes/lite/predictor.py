@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import platform
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,43 +11,29 @@ import numpy as np
 import paddle
 from paddlelite import lite
 
-from opfarm_runner.inputs import changed_inputs
 from opfarm_runner.protocol import Array, Call, Outcome, Status
-from opfarm_runner.runtime import ran_on_host
-from opfarm_runner.runtimes.paddle.graph import build, old_static_mode
-
-NNADAPTER_DEVICE = "huawei_ascend_npu"
+from opfarm_runner.runtime import as_function, changed_inputs, ran_on_host
+from opfarm_runner.runtimes.lite.standalone import execute, load_model, write_model
+from opfarm_runner.runtimes.paddle.graph import SCOPE
 
 _FEEDABLE = ("bool", "uint8", "int8", "int16", "int32", "int64", "float32", "float64")
 _HARNESS_OPS = ("feed", "fetch", "io_copy", "io_copy_once")
 _KERNEL_ATTRIBUTE = "__@kernel_type_attr@__"  # op/alias/target/precision/layout
 
 
-def places(on_npu: bool) -> list[tuple[str, str]]:
-    """The targets and precisions that Lite may pick a kernel from, best first."""
-    cpu = "X86" if platform.machine() == "x86_64" else "ARM"
-    on_cpu = [(cpu, "FP32"), (cpu, "INT32"), (cpu, "INT64"), ("Host", "FP32")]
-    return [("NNAdapter", "FP32"), *on_cpu] if on_npu else on_cpu
-
-
-def predict(call: Call, properties: Mapping[str, str] | None) -> Outcome:
+def predict(call: Call, nnadapter: str) -> Outcome:
     """On the CPU, or through NNAdapter with these properties. It may abort the process."""
     with tempfile.TemporaryDirectory() as folder:
-        feed = _write_model(call, Path(folder))
+        feed = write_model(as_function(call, SCOPE), call.inputs, call.host, folder)
         for array in feed.values():
             if array.dtype.name not in _FEEDABLE:
                 return Outcome(Status.REFUSED_BY_API, message="Lite can't be fed this dtype")
-        predictor = lite.create_paddle_predictor(_config(folder, properties))
+        predictor = load_model(folder, nnadapter)
         picked = _picked_kernels(predictor, Path(folder, "optimised"))
-    outcome = check_kernels(picked, feed, on_npu=properties is not None)
+    outcome = check_kernels(picked, feed, on_npu=bool(nnadapter))
     if outcome.status is not Status.OK:
         return outcome
-    for i, array in enumerate(feed.values()):
-        predictor.get_input(i).from_numpy(array)
-    predictor.run()
-    count = len(predictor.get_output_names())
-    outcome.outputs = [_read(predictor.get_output(i)) for i in range(count)]
-    after = {name: _read(predictor.get_input(i)) for i, name in enumerate(feed)}
+    outcome.outputs, after = execute(predictor, feed)
     outcome.changed = changed_inputs(feed, after)
     return outcome
 
@@ -69,41 +54,6 @@ def check_kernels(picked: list[list[str]], feed: Mapping[str, Array], on_npu: bo
     if "calib" in names or (has_float64 and any(kernel[3] not in fitting for kernel in main)):
         return Outcome(Status.NO_KERNEL, message=f"no kernel of {kernels} takes this dtype")
     return Outcome(Status.OK, kernels=kernels)
-
-
-def _read(tensor: Any) -> Array:
-    """Lite's binding gives a bool tensor the strides of 4-byte elements."""
-    view = tensor.numpy()
-    strides = np.empty(view.shape, view.dtype).strides
-    return np.array(np.lib.stride_tricks.as_strided(view, strides=strides))
-
-
-def _write_model(call: Call, folder: Path) -> dict[str, Array]:
-    with old_static_mode():
-        graph = build(call)
-        paddle.static.io.prepend_feed_ops(graph.program, list(graph.feed))
-        paddle.static.io.append_fetch_ops(graph.program, [y.name for y in graph.outputs])
-        (folder / "__model__").write_bytes(graph.program.desc.serialize_to_string())
-    return graph.feed
-
-
-def _config(folder: str, properties: Mapping[str, str] | None) -> Any:
-    config = lite.CxxConfig()
-    config.set_model_dir(folder)
-    config.set_valid_places(
-        [
-            lite.Place(getattr(lite.TargetType, target), getattr(lite.PrecisionType, precision))
-            for target, precision in places(on_npu=properties is not None)
-        ]
-    )
-    if properties is not None:
-        config.set_nnadapter_device_names([NNADAPTER_DEVICE])
-        config.set_nnadapter_context_properties(joined(properties))
-    return config
-
-
-def joined(properties: Mapping[str, str]) -> str:
-    return ";".join(f"{name}={value}" for name, value in properties.items())
 
 
 def _picked_kernels(predictor: Any, folder: Path) -> list[list[str]]:

@@ -16,11 +16,15 @@ from paddlelite import lite
 from opfarm_runner import ascend
 from opfarm_runner.capture import Capture
 from opfarm_runner.protocol import Call, Codec, Description, FrameReader, Outcome, Status
-from opfarm_runner.runtime import HarnessError, Runtime
+from opfarm_runner.runtime import HarnessError, ModeRunner, Runtime, execute_in_mode, status_of
+from opfarm_runner.runtimes.lite import standalone
 from opfarm_runner.runtimes.lite.predictor import predict
-from opfarm_runner.runtimes.lite.script import script_parts
-from opfarm_runner.runtimes.paddle.errors import classify
+from opfarm_runner.runtimes.paddle.errors import ERRORS
+from opfarm_runner.runtimes.paddle.graph import IMPORTS
+from opfarm_runner.runtimes.paddle.standalone import legacy
+from opfarm_runner.scripts import script_parts
 
+_MODES = {"graph": ModeRunner(predict, [standalone.run_graph, legacy])}
 _CODEC = Codec(bfloat16=np.uint16)
 _PRECISION = {
     "HUAWEI_ASCEND_NPU_PRECISION_MODE": "must_keep_origin_dtype",
@@ -44,16 +48,18 @@ class PaddleLite(Runtime):
                 " --nnadapter_with_huawei_ascend_npu=ON"
             )
         paddle.disable_signal_handler()  # it would print a page for each of Lite's refusals
-        self._properties: dict[str, str] | None = None
+        self._nnadapter = ""
         if not np.__version__.startswith("1."):
             self._check_numpy()
         if kind == ascend.KIND:
-            self._properties = {"HUAWEI_ASCEND_NPU_SELECTED_DEVICE_IDS": str(index), **_PRECISION}
+            properties = {"HUAWEI_ASCEND_NPU_SELECTED_DEVICE_IDS": str(index), **_PRECISION}
+            self._nnadapter = ";".join(f"{name}={value}" for name, value in properties.items())
 
     def describe(self) -> Description:
         versions = {"paddle-lite": metadata.version("paddlelite"), "paddle": paddle.__version__}
-        flags = _PRECISION if self._properties else {}
-        return Description(["graph"], versions, flags, script_parts=script_parts(self._properties))
+        flags = _PRECISION if self._nnadapter else {}
+        script = script_parts(_MODES, f"nnadapter = {self._nnadapter!r}", IMPORTS)
+        return Description(list(_MODES), versions, flags, script_parts=script)
 
     def execute(self, call: Call) -> Outcome:
         if call.wrt:
@@ -71,12 +77,12 @@ class PaddleLite(Runtime):
         return self._after_death(status, printed.text)
 
     def explain(self, error: Exception, call: Call) -> Outcome:
-        return Outcome(classify(str(error)))
+        return Outcome(status_of(str(error), ERRORS))
 
     def _answer(self, call: Call, writing: int) -> None:
         try:
             try:
-                outcome = predict(call, self._properties)
+                outcome = execute_in_mode(_MODES, call, self._nnadapter)
             except Exception as error:
                 outcome = self.outcome_of_error(error, call)
             with os.fdopen(writing, "wb") as replies:
@@ -87,7 +93,7 @@ class PaddleLite(Runtime):
     def _after_death(self, status: int, printed: str) -> Outcome:
         fatal = _FATAL.search(printed)
         if status == -signal.SIGABRT and fatal:
-            of_device = ascend.classify(printed) if self._properties else None
+            of_device = ascend.classify(printed) if self._nnadapter else None
             of_lite = Status.NO_KERNEL if _NO_KERNEL.search(fatal[1]) else Status.RAISED
             return Outcome(of_device or of_lite, message=fatal[1])
         if status < 0:  # die the same death, for the worker to judge

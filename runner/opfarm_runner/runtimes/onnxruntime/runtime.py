@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-import ctypes
-import math
-import re
 from typing import Any
 
-import numpy as np
 import onnx
 import onnxruntime as ort
 
 from opfarm_runner import ascend
-from opfarm_runner.inputs import changed_inputs
-from opfarm_runner.protocol import Array, Call, Description, Outcome, Status
-from opfarm_runner.runtime import HarnessError, Runtime, ran_on_host
-from opfarm_runner.runtimes.onnxruntime.model import OPSET, Model, build, element_type
-from opfarm_runner.runtimes.onnxruntime.script import script_parts
+from opfarm_runner.protocol import Call, Description, Outcome, Status
+from opfarm_runner.runtime import (
+    COMMON_SCOPE,
+    HarnessError,
+    ModeRunner,
+    Runtime,
+    as_function,
+    changed_inputs,
+    execute_in_mode,
+    ran_on_host,
+    status_of,
+)
+from opfarm_runner.runtimes.onnxruntime import standalone
+from opfarm_runner.scripts import script_parts
 
+_SCOPE = {**COMMON_SCOPE, "op": standalone.op}
 _PROVIDERS = {"cpu": "CPUExecutionProvider", ascend.KIND: "CANNExecutionProvider"}
 # By default CANN computes float32 as float16, and writes each compiled model to disk.
 _CANN_OPTIONS = {
@@ -55,14 +61,8 @@ class OnnxRuntime(Runtime):
         on_cpu = kind == "cpu"
         self._provider = _PROVIDERS[kind]
         self._provider_options = {} if on_cpu else {"device_id": str(index), **_CANN_OPTIONS}
-        self._opset = OPSET if on_cpu else _CANN_OPSET
-        self._options = ort.SessionOptions()
-        # Folding and fusing would test other kernels than the call's.
-        self._options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-        self._options.intra_op_num_threads = 1
-        self._options.enable_cpu_mem_arena = False  # so that each output starts out dirty
-        if not on_cpu:
-            self._options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+        self._opset = standalone.OPSET if on_cpu else _CANN_OPSET
+        self._modes = {"graph": ModeRunner(self._execute_graph, [standalone.run_graph])}
 
     def describe(self) -> Description:
         versions = {"onnxruntime": ort.__version__, "onnx": onnx.__version__}
@@ -70,42 +70,36 @@ class OnnxRuntime(Runtime):
         flags.pop("device_id", None)
         definitions = ort.capi._pybind_state.get_all_opkernel_def()
         kernels = {kernel.op_name for kernel in definitions if kernel.provider == self._provider}
-        script = script_parts((self._provider, self._provider_options), self._opset)
-        return Description(["graph"], versions, flags, sorted(kernels), script)
+        provider = (self._provider, self._provider_options)
+        set_up = f"provider = {provider}\npreferred_opset = {self._opset}"
+        script = script_parts(self._modes, set_up)
+        return Description(list(self._modes), versions, flags, sorted(kernels), script)
 
     def execute(self, call: Call) -> Outcome:
+        return execute_in_mode(self._modes, call, (self._provider, self._provider_options))
+
+    def explain(self, error: Exception, call: Call) -> Outcome:
+        return Outcome(status_of(str(error), _ERRORS))
+
+    def _execute_graph(self, call: Call, provider: tuple[str, Any]) -> Outcome:
         if call.wrt:
             raise HarnessError("ONNX Runtime computes no gradients")
-        model = build(call, self._opset)
-        if self.kind != "cpu" and set(model.op_types) <= {"Constant"}:  # no provider runs these
-            return ran_on_host(model.op_types, model.op_types)
+        function = as_function(call, _SCOPE, standalone.Value)
         try:
-            session = self._session(model)
+            model, feed = standalone.build(function, call.inputs, call.host, self._opset)
+        except Exception as error:  # no kernel has run yet
+            raise HarnessError(f"{call.expression} does not make a model: {error}") from error
+        kernels = list(dict.fromkeys(node.op_type for node in model.graph.node))
+        if self.kind != "cpu" and set(kernels) <= {"Constant"}:  # no provider runs these
+            return ran_on_host(kernels, kernels)
+        try:
+            session = standalone.open_session(model, provider)
         except Exception as error:
             if _ON_HOST in str(error):
-                return ran_on_host(model.op_types, model.op_types)
+                return ran_on_host(kernels, kernels)
             raise
         if session.get_providers()[0] != self._provider:
             return Outcome(Status.UNPLACED, message=f"{self._provider} did not take the session")
-        session.disable_fallback()
-        feed = {name: array.copy() for name, array in model.feed.items()}
-        wrap = ort.OrtValue.ortvalue_from_numpy_with_onnx_type
-        values = {name: wrap(array, element_type(array)) for name, array in feed.items()}
-        outputs = list(map(_to_host, session.run_with_ort_values(None, values)))
-        return Outcome(Status.OK, outputs, changed_inputs(model.feed, feed), model.op_types)
-
-    def explain(self, error: Exception, call: Call) -> Outcome:
-        matching = (status for status, pattern in _ERRORS if re.search(pattern, str(error)))
-        return Outcome(next(matching, Status.RAISED))
-
-    def _session(self, model: Model) -> Any:
-        providers = [(self._provider, self._provider_options)]
-        serialized = model.proto.SerializeToString()
-        return ort.InferenceSession(serialized, self._options, providers, enable_fallback=0)
-
-
-def _to_host(value: Any) -> Array:
-    if value.element_type() != onnx.TensorProto.BFLOAT16:
-        return np.array(value.numpy())
-    bits = ctypes.string_at(value.data_ptr(), 2 * math.prod(value.shape()))
-    return np.frombuffer(bits, np.uint16).reshape(value.shape())
+        copies = {name: array.copy() for name, array in feed.items()}
+        outputs = standalone.execute(session, copies)
+        return Outcome(Status.OK, outputs, changed_inputs(feed, copies), kernels)

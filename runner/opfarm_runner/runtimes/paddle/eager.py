@@ -11,40 +11,37 @@ import numpy as np
 import paddle
 from paddle.base import core
 
-from opfarm_runner.inputs import Inputs
 from opfarm_runner.protocol import Array, Call, Outcome, Status
-from opfarm_runner.runtime import evaluate, ran_on_host, with_upstream
+from opfarm_runner.runtime import changed_inputs, evaluate, ran_on_host
+from opfarm_runner.runtimes.paddle.graph import SCOPE
 from opfarm_runner.runtimes.paddle.kernels import kernel_of_op
-from opfarm_runner.runtimes.paddle.scope import SCOPE
+from opfarm_runner.runtimes.paddle.standalone import compute, to_device, to_host
+from opfarm_runner.standalone import upload
 
 _GRAD_NODE = re.compile(r"(\w+)GradNode")
 _WORD_START = re.compile(r"(?<=.)(?=[A-Z])")
 
-_Tensor = core.eager.Tensor
-# Paddle 3.3 wraps the constructor in Python that takes longer than a small kernel.
-_construct = getattr(paddle, "original_init", _Tensor.__init__)
 
-
-def run_eager(call: Call, place: Any) -> Outcome:
-    inputs = Inputs(call, lambda array: _to_device(array, place), paddle.as_strided)
-    for name in call.wrt:
-        inputs.tensors[name].stop_gradient = False
-
-    core.clear_low_precision_op_list()
-    outputs = evaluate(call, SCOPE, inputs.tensors, _Tensor)
+def execute_eager(call: Call, place: Any) -> Outcome:
     gradient_kernels: list[str] = []
-    if call.wrt:
-        gradient_kernels += _gradient_kernels(outputs)
-        outputs = _gradients(call, outputs, inputs.tensors, place)
-    kernels = [*map(kernel_of_op, core.get_low_precision_op_list()), *gradient_kernels]
 
+    def forward(**tensors: Any) -> list[Any]:
+        core.clear_low_precision_op_list()
+        outputs = evaluate(call, SCOPE, tensors, core.eager.Tensor)
+        if call.wrt:
+            gradient_kernels.extend(_gradient_kernels(outputs))
+        return outputs
+
+    xs, sent, buffers = upload(
+        call.inputs, call.host, call.strided, lambda x: to_device(x, place), paddle.as_strided
+    )
+    outputs = compute(forward, xs, call.wrt, call.upstream, place)
+    kernels = [*map(kernel_of_op, core.get_low_precision_op_list()), *gradient_kernels]
     if not isinstance(place, core.CPUPlace) and any(map(_was_left_on_host, outputs)):
         return ran_on_host(kernels, kernels or [call.expression])
-    arrays = [
-        np.zeros_like(call.inputs[call.wrt[i]]) if output is None else output.numpy()
-        for i, output in enumerate(outputs)
-    ]
-    return Outcome(Status.OK, arrays, inputs.changed(_Tensor.numpy), kernels)
+    arrays = to_host(outputs, call.inputs, call.wrt)
+    after = {name: buffer.numpy() for name, buffer in buffers.items()}
+    return Outcome(Status.OK, arrays, changed_inputs(sent, after), kernels)
 
 
 def dirty_pool(freed: list[Array], place: Any) -> None:
@@ -52,32 +49,12 @@ def dirty_pool(freed: list[Array], place: Any) -> None:
 
     The next call gets them, and could leave its output unwritten and pass on this call's answer.
     """
-    blocks = [_to_device(np.full(array.nbytes, 0xFF, np.uint8), place) for array in freed]
+    blocks = [to_device(np.full(array.nbytes, 0xFF, np.uint8), place) for array in freed]
     blocks.clear()
-
-
-def _to_device(array: Array, place: Any) -> Any:
-    """A plain copy of the bytes. `paddle.to_tensor` would convert through `cast` and `assign`."""
-    tensor = _Tensor.__new__(_Tensor)
-    _construct(tensor, array, place, False, False, "input")  # not persistable, not zero-copy
-    return tensor
 
 
 def _was_left_on_host(output: Any) -> bool:
     return output is not None and output.size > 0 and output.place.is_cpu_place()
-
-
-def _gradients(call: Call, outputs: list[Any], tensors: dict[str, Any], place: Any) -> list[Any]:
-    """An output of the wrong shape is differentiated all the same: that may corrupt memory."""
-    pairs = [(y, dy) for y, dy in zip(outputs, call.upstream) if dy is not None]
-    gradients: list[Any] = paddle.grad(
-        [y for y, _ in pairs],
-        [tensors[name] for name in call.wrt],
-        [_to_device(np.resize(dy, y.shape), place) for y, dy in pairs],
-        allow_unused=True,
-    )
-    with_upstream(outputs, call)  # raises for such an output
-    return gradients
 
 
 def _gradient_kernels(outputs: list[Any]) -> Iterator[str]:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
 from opfarm_runner.protocol import Status
 
-_CLASSES = (
+ERRORS = (
     (
         Status.NO_KERNEL,
         r"\(NotFound\) (?:The kernel `\w+` is not registered|Operator \(\w+\) does not have kernel)"
@@ -22,8 +20,3 @@ _CLASSES = (
     ),
     (Status.OUT_OF_MEMORY, r"\(ResourceExhausted\)|ResourceExhaustedError|std::bad_alloc"),
 )
-
-
-def classify(message: str) -> Status:
-    matching = (status for status, pattern in _CLASSES if re.search(pattern, message))
-    return next(matching, Status.RAISED)

@@ -8,20 +8,21 @@ from paddle.base import core
 
 from opfarm_runner.protocol import Call, Outcome, Status
 from opfarm_runner.runtime import ran_on_host
-from opfarm_runner.runtimes.paddle.graph import build, old_static_mode, run
+from opfarm_runner.runtimes.paddle.graph import graph_of, outcome_of
 from opfarm_runner.runtimes.paddle.kernels import kernel_of_op
+from opfarm_runner.runtimes.paddle.standalone import old_static_mode
 
 
-def run_legacy(call: Call, place: Any) -> Outcome:
+def execute_legacy(call: Call, place: Any) -> Outcome:
     with old_static_mode():
-        graph = build(call)
+        graph = graph_of(call)
         ops = [op for op in graph.program.global_block().ops if not _makes_a_shape(op)]
         on_device = not isinstance(place, core.CPUPlace)
         if on_device:  # keep every result, to see afterwards where it was made
             for variable in graph.program.list_vars():
                 variable.persistable = not variable.is_data
         scope = core.Scope()
-        outcome = run(graph, call, place, scope)
+        outcome = outcome_of(graph, place, scope)
     outcome.kernels = _kernels(ops)
     if not on_device:
         return outcome

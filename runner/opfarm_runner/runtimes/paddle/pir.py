@@ -11,31 +11,32 @@ from opfarm_runner.capture import Capture
 from opfarm_runner.protocol import Call, Outcome, Status
 from opfarm_runner.runtime import ran_on_host
 from opfarm_runner.runtimes.paddle import kernels, lowering
-from opfarm_runner.runtimes.paddle.graph import Graph, build, run, static_mode
+from opfarm_runner.runtimes.paddle.graph import Graph, graph_of, outcome_of
+from opfarm_runner.runtimes.paddle.standalone import build, build_decomposed, static_mode
+from opfarm_runner.standalone import Function
 
 
-def run_pir(call: Call, place: Any) -> Outcome:
+def execute_static(call: Call, place: Any) -> Outcome:
     with static_mode():
-        graph = _build(call)
-        if call.mode == "prim" and _op_names(graph) == _op_names(build(call)):
+        return _execute(graph_of(call), call, build, place)
+
+
+def execute_prim(call: Call, place: Any) -> Outcome:
+    with static_mode():
+        graph = graph_of(call, build_decomposed)
+        if _op_names(graph) == _op_names(graph_of(call)):
             return Outcome(Status.NOT_DECOMPOSED, message="decomposing changes nothing")
-        on_cpu = isinstance(place, core.CPUPlace)
-        placed = _on_cpu(graph) if on_cpu else _on_device(_build(call), place)
-        if placed.status is not Status.OK:
-            return placed
-        outcome = run(graph, call, place, core.Scope())
-        outcome.kernels = placed.kernels
-        return outcome
+        return _execute(graph, call, build_decomposed, place)
 
 
-def _build(call: Call) -> Graph:
-    if call.mode != "prim":
-        return build(call)
-    core._set_prim_all_enabled(True)
-    try:
-        return build(call, rewrite=paddle.decomposition.decompose)
-    finally:
-        core._set_prim_all_enabled(False)
+def _execute(graph: Graph, call: Call, builder: Function, place: Any) -> Outcome:
+    on_cpu = isinstance(place, core.CPUPlace)
+    placed = _on_cpu(graph) if on_cpu else _on_device(graph_of(call, builder), place)
+    if placed.status is not Status.OK:
+        return placed
+    outcome = outcome_of(graph, place, core.Scope())
+    outcome.kernels = placed.kernels
+    return outcome
 
 
 def _op_names(graph: Graph) -> list[str]:
@@ -82,8 +83,9 @@ def _on_device(graph: Graph, place: Any) -> Outcome:
 
 
 def _lowered(graph: Graph, place: Any) -> str:
+    results = [result for result in graph.results if result is not None]
     with paddle.static.program_guard(graph.program):
-        for column, value in enumerate([*graph.outputs, *graph.fetched]):
+        for column, value in enumerate([*graph.outputs, *results]):
             paddle._pir_ops.fetch(value, f"fetch{column}", column)
     any_place = core.Place()
     any_place.set_place(place)

@@ -15,18 +15,29 @@ from paddle.base import core
 
 from opfarm_runner import ascend
 from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Status
-from opfarm_runner.runtime import HarnessError, Runtime, ran_on_host
-from opfarm_runner.runtimes.paddle import kernels
-from opfarm_runner.runtimes.paddle.eager import dirty_pool, run_eager
-from opfarm_runner.runtimes.paddle.errors import classify
-from opfarm_runner.runtimes.paddle.legacy import run_legacy
-from opfarm_runner.runtimes.paddle.pir import run_pir
-from opfarm_runner.runtimes.paddle.script import script_parts
+from opfarm_runner.runtime import ModeRunner, Runtime, execute_in_mode, ran_on_host, status_of
+from opfarm_runner.runtimes.paddle import kernels, standalone
+from opfarm_runner.runtimes.paddle.eager import dirty_pool, execute_eager
+from opfarm_runner.runtimes.paddle.errors import ERRORS
+from opfarm_runner.runtimes.paddle.graph import IMPORTS
+from opfarm_runner.runtimes.paddle.legacy import execute_legacy
+from opfarm_runner.runtimes.paddle.pir import execute_prim, execute_static
+from opfarm_runner.scripts import script_parts
 
 # A nightly build calls itself 0.0.0.
 _HAS_PIR = not paddle.__version__.startswith("2.")
-_MODES = {"eager": run_eager, "static": run_pir, "prim": run_pir, "legacy": run_legacy}
-_PIR_MODES = ("static", "prim")
+_MODES = {
+    "eager": ModeRunner(execute_eager, [standalone.run_eager]),
+    "static": ModeRunner(execute_static, [standalone.run_static], _HAS_PIR),
+    "prim": ModeRunner(execute_prim, [standalone.run_prim], _HAS_PIR),
+    "legacy": ModeRunner(execute_legacy, [standalone.run_legacy, standalone.legacy]),
+}
+
+# Statements, so that the runner and a stand-alone script set a device up from the same text.
+_SET_UP = """\
+paddle.disable_signal_handler()  # it prints a C++ stack, but hangs on a corrupt heap
+place = paddle.set_device({device!r})
+paddle.set_flags({{"FLAGS_enable_api_kernel_fallback": {on_cpu}}})"""
 
 _MISSING_KERNEL = re.compile(
     r"kernel with key \((?P<backend>\w+), .*?, (?P<dtype>\w+)\) of kernel `(?P<name>\w+)` is not"
@@ -41,17 +52,12 @@ class Paddle(Runtime):
                 f"Paddle has loaded no plug-in for {kind!r} devices; install one, such as"
                 " paddle-custom-npu, or name its folder in CUSTOM_DEVICE_ROOT"
             )
-        # Its handler allocates, so a kernel that corrupts the heap would hang instead of dying.
-        paddle.disable_signal_handler()
-        self._device = "cpu" if kind == "cpu" else f"{kind}:{index}"
-        self._place = paddle.set_device(self._device)
-        self._modes = [mode for mode in _MODES if _HAS_PIR or mode not in _PIR_MODES]
-        paddle.set_flags(
-            {
-                "FLAGS_enable_api_kernel_fallback": kind == "cpu",
-                "FLAGS_low_precision_op_list": 1,  # makes eager mode list the kernels it calls
-            }
-        )
+        device = "cpu" if kind == "cpu" else f"{kind}:{index}"
+        self._set_up = _SET_UP.format(device=device, on_cpu=kind == "cpu")
+        exec(self._set_up, names := {"paddle": paddle})
+        self._place = names["place"]
+        self._modes = {name: mode for name, mode in _MODES.items() if mode.is_available}
+        paddle.set_flags({"FLAGS_low_precision_op_list": 1})  # eager mode then lists its kernels
         if _HAS_PIR:  # one op after another, and not on a new pool of threads for each call
             paddle.set_flags({"FLAGS_enable_pir_in_executor_trace_run": True})
 
@@ -74,13 +80,11 @@ class Paddle(Runtime):
             if name.startswith(("FLAGS_", "CUSTOM_DEVICE_BLACK_LIST"))
         }
         registered = kernels.registered_on("CPU" if self.kind == "cpu" else self.kind)
-        script = script_parts(self._device, _HAS_PIR)
-        return Description(self._modes, versions, flags, registered, script)
+        script = script_parts(self._modes, self._set_up, IMPORTS)
+        return Description(list(self._modes), versions, flags, registered, script)
 
     def execute(self, call: Call) -> Outcome:
-        if call.mode not in self._modes:
-            raise HarnessError(f"Paddle {paddle.__version__} has no {call.mode} mode")
-        outcome = _MODES[call.mode](call, self._place)
+        outcome = execute_in_mode(self._modes, call, self._place)
         if self.kind != "cpu":
             dirty_pool([*call.inputs.values(), *outcome.outputs], self._place)
         return outcome
@@ -94,7 +98,7 @@ class Paddle(Runtime):
                 return ran_on_host([name], [name])
             return Outcome(Status.NO_KERNEL, message=f"no kernel `{name}` for {key['dtype']}")
         lacks_bfloat16 = self._lacks_bfloat16(message, call)
-        return Outcome(Status.NO_KERNEL if lacks_bfloat16 else classify(message))
+        return Outcome(Status.NO_KERNEL if lacks_bfloat16 else status_of(message, ERRORS))
 
     def _lacks_bfloat16(self, message: str, call: Call) -> bool:
         """Static modes hand bfloat16 to oneDNN, which fails thus on a CPU without AVX-512."""

@@ -5,43 +5,43 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-import numpy as np
 import torch
 import torch.fx.experimental.symbolic_shapes  # autograd would import it in each runner: 0.5 s
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from opfarm_runner.inputs import Inputs
-from opfarm_runner.protocol import Array, Call, Outcome, Status
-from opfarm_runner.runtime import COMMON_SCOPE, evaluate, ran_on_host
+from opfarm_runner.protocol import Call, Outcome, Status
+from opfarm_runner.runtime import COMMON_SCOPE, as_function, changed_inputs, ran_on_host
+from opfarm_runner.runtimes.torch.standalone import compute, to_device, to_host, track
+from opfarm_runner.standalone import upload
 
+# The names that an expression may use, and the lines that give them to a script.
 _SCOPE = {**COMMON_SCOPE, "torch": torch, "F": torch.nn.functional}
+IMPORTS = ("import torch", "import torch.nn.functional as F")
 
 
-def run_eager(call: Call, device: Any, watch: Any = None) -> Outcome:
+def execute_eager(call: Call, device: Any, watch: Any = None) -> Outcome:
     """`watch` is a context that sees the call, and none of the copying around it."""
-    inputs = Inputs(call, lambda array: _to_device(array, device), torch.as_strided)
-    tensors = inputs.tensors
-    for name in call.wrt:
-        tensors[name] = tensors[name].detach().requires_grad_()
-    upstream = [dy if dy is None else _to_device(dy, device) for dy in call.upstream]
-
+    function = as_function(call, {**_SCOPE, "device": device}, torch.Tensor)
+    xs, sent, buffers = upload(
+        call.inputs, call.host, call.strided, lambda x: to_device(x, device), torch.as_strided
+    )
+    upstream = track(xs, call.wrt, call.upstream, device)
     with watch or contextlib.nullcontext():
-        outputs = evaluate(call, _SCOPE, {**tensors, "device": device}, torch.Tensor)
-        if call.wrt:
-            outputs = _gradients(outputs, upstream, [tensors[name] for name in call.wrt])
-
+        outputs = compute(function, xs, call.wrt, upstream)
     if device.type != "cpu":
         getattr(torch, device.type).synchronize()
         if any(output.device.type == "cpu" for output in outputs):
             return ran_on_host([], [call.expression])
-    return Outcome(Status.OK, list(map(_to_host, outputs)), inputs.changed(_to_host))
+    arrays = list(map(to_host, outputs))
+    after = {name: to_host(buffer) for name, buffer in buffers.items()}
+    return Outcome(Status.OK, arrays, changed_inputs(sent, after))
 
 
 def operators_of(call: Call, device: Any) -> list[str]:
     """Makes the call once more, since torch takes other code paths while it is watched."""
     recorder = _Recorder()
     with contextlib.suppress(Exception):  # the unwatched call reports it
-        run_eager(call, device, recorder)
+        execute_eager(call, device, recorder)
     return list(recorder.names)
 
 
@@ -58,26 +58,3 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         if (name := func.overloadpacket.__name__) != "detach":
             self.names[name] = None
         return func(*args, **(kwargs or {}))
-
-
-def _gradients(outputs: list[Any], upstream: list[Any], inputs: list[Any]) -> list[Any]:
-    pairs = [(y, dy) for y, dy in zip(outputs, upstream) if dy is not None and y.requires_grad]
-    if not pairs:
-        return [torch.zeros_like(x) for x in inputs]
-    ys, dys = zip(*pairs)
-    return list(torch.autograd.grad(ys, inputs, dys, materialize_grads=True))
-
-
-def _to_device(array: Array, device: Any) -> Any:
-    if array.dtype == np.uint16:
-        return torch.from_numpy(array.view(np.int16).copy()).view(torch.bfloat16).to(device)
-    return torch.from_numpy(array.copy()).to(device)
-
-
-def _to_host(tensor: Any) -> Array:
-    if tensor.dtype == torch.bfloat16:
-        # The copy gives memory to a lazily negated or all-zero tensor.
-        bits: Array = tensor.detach().cpu().clone().view(torch.int16).numpy()
-        return bits.view(np.uint16)
-    array: Array = tensor.numpy(force=True)
-    return array

@@ -10,10 +10,12 @@ import torch
 
 from opfarm_runner import ascend
 from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Status
-from opfarm_runner.runtime import Runtime
-from opfarm_runner.runtimes.torch import npu
-from opfarm_runner.runtimes.torch.eager import operators_of, run_eager
-from opfarm_runner.runtimes.torch.script import script_parts
+from opfarm_runner.runtime import ModeRunner, Runtime, execute_in_mode, status_of
+from opfarm_runner.runtimes.torch import npu, standalone
+from opfarm_runner.runtimes.torch.eager import IMPORTS, execute_eager, operators_of
+from opfarm_runner.scripts import script_parts
+
+_MODES = {"eager": ModeRunner(execute_eager, [standalone.run_eager])}
 
 # Statements, so that the runner and a stand-alone script set a device up from the same text.
 _SET_UP = {
@@ -82,7 +84,8 @@ class Torch(Runtime):
             versions.update(cuda=str(torch.version.cuda), cudnn=str(torch.backends.cudnn.version()))
         else:
             versions["plugin"] = import_module("torch_npu").__version__
-        return Description(["eager"], versions, flags, script_parts=script_parts(self._set_up))
+        script = script_parts(_MODES, "\n".join(self._set_up), IMPORTS)
+        return Description(list(_MODES), versions, flags, script_parts=script)
 
     def execute(self, call: Call) -> Outcome:
         if self._npu is None:
@@ -93,11 +96,10 @@ class Torch(Runtime):
         message = str(error)
         # That is how a CUDA kernel refuses a bad index. It also ends the context.
         self.spent |= "device-side assert" in message
-        matching = (status for status, pattern in _ERRORS if re.search(pattern, message))
-        return Outcome(next(matching, Status.RAISED))
+        return Outcome(status_of(message, _ERRORS))
 
     def _run(self, call: Call) -> Outcome:
-        outcome = run_eager(call, self._device)
+        outcome = execute_in_mode(_MODES, call, self._device)
         outcome.kernels = self._operators_of(call)
         return outcome
 

@@ -17,9 +17,9 @@ from tests.support.scripts import run_broken_then_mended
 
 
 @pytest.fixture(scope="module")
-def bed():
-    with planted_backend() as bed:
-        yield bed
+def planted():
+    with planted_backend() as planted:
+        yield planted
 
 
 def test_every_bug_is_looked_for_in_a_cell_of_the_catalog():
@@ -34,28 +34,28 @@ def test_every_bug_is_looked_for_in_a_cell_of_the_catalog():
     [("strides_are_ignored", False), ("approximation_replaces_the_exact_form", True)],
 )
 def test_a_planted_bug_is_caught_in_a_cell_that_passes_without_it(
-    bed, name, is_caught_conventionally
+    planted, name, is_caught_conventionally
 ):
-    result = try_bug(BUGS[name], bed)
+    result = try_bug(BUGS[name], planted)
     assert result.catch.startswith("fail")
     assert result.control_failures == 0
     assert result.is_caught_conventionally == is_caught_conventionally
 
 
-def test_a_bug_that_is_never_reached_is_missed(bed):
+def test_a_bug_that_is_never_reached_is_missed(planted):
     elsewhere = replace(BUGS["strides_are_ignored"], cell=BUGS["sign_of_zero_is_lost"].cell)
-    assert try_bug(elsewhere, bed).catch == ""
+    assert try_bug(elsewhere, planted).catch == ""
 
 
-def test_the_script_of_a_bfloat16_gradient_fails_only_with_the_bug(bed):
+def test_the_script_of_a_bfloat16_gradient_fails_only_with_the_bug(planted):
     bug = BUGS["upstream_gradient_is_taken_as_uniform"]
-    bed.plant(bug)
-    [report] = run_cells([replace(bug.cell, dtype=DType.BFLOAT16)], bed.bench)
+    planted.plant(bug)
+    [report] = run_cells([replace(bug.cell, dtype=DType.BFLOAT16)], planted.backend)
     plant = (
         "from benchmarks.planted.runtime import BUGS, Planting\n"
         f"with Planting(BUGS[{bug.name!r}]): print(status())"
     )
-    env = {"PYTHONPATH": bed.bench.launcher.spec.env["PYTHONPATH"]}
+    env = {"PYTHONPATH": planted.backend.launcher.spec.env["PYTHONPATH"]}
     broken, mended = run_broken_then_mended(
         report.failures[0].script, plant, "print(status())", env
     )

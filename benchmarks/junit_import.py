@@ -12,7 +12,7 @@ from pathlib import Path
 from opfarm_api.core import tokens
 from opfarm_api.core.farm import Farm
 from opfarm_api.core.settings import Settings
-from opfarm_api.jobs.suites import imports
+from opfarm_api.jobs import imports
 from opfarm_models.messages.suites import ImportSpec
 from opfarm_models.messages.tokens import Role
 

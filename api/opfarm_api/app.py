@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI
 
@@ -31,6 +32,7 @@ from opfarm_api.http.routes import (
     workers,
 )
 from opfarm_api.scheduler import build_tasks
+from opfarm_api.scheduler.dispatch import Dispatcher
 from opfarm_api.scheduler.sweeper import Sweeper
 from opfarm_models.messages.workers import WORKER_API
 
@@ -49,13 +51,22 @@ _ROUTERS = (
 )
 
 
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Only the server knows which forges there are, so the message can't list them."""
+        document = super().openapi()
+        forge = document["components"]["schemas"]["ForgeSettings"]
+        forge["properties"]["kind"] = {"$ref": "#/components/schemas/ForgeKind"}
+        return document
+
+
 def create_app(farm: Farm) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with background.running(_chores(farm)):
+        with background.running(_periodic_tasks(farm)):
             yield
 
-    app = FastAPI(
+    app = _App(
         title="opfarm",
         version=version("opfarm"),
         lifespan=lifespan,
@@ -83,14 +94,14 @@ def _larger_bodies(farm: Farm) -> dict[str, int]:
     }
 
 
-def _chores(farm: Farm) -> list[PeriodicTask]:
+def _periodic_tasks(farm: Farm) -> list[PeriodicTask]:
     beat = farm.settings.heartbeat_seconds
     return [
-        PeriodicTask("dispatcher", beat, farm.dispatcher.wake_workers, due=farm.dispatcher.due),
+        PeriodicTask("dispatcher", beat, Dispatcher(farm).wake_workers, due=farm.work_queued),
         PeriodicTask("sweeper", min(beat, 1), Sweeper(farm, time.monotonic()).sweep),
-        PeriodicTask("builds", beat, partial(build_tasks.end_hopeless_jobs, farm)),
+        PeriodicTask("builds", beat, partial(build_tasks.end_unbuildable_jobs, farm)),
         PeriodicTask("retention", 3600, partial(retention.prune, farm)),
-        PeriodicTask("triggers", 1, partial(processor.attend, farm)),
-        PeriodicTask("nightly", 10, partial(nightly.ring, farm)),
+        PeriodicTask("triggers", 1, partial(processor.process_due, farm)),
+        PeriodicTask("nightly", 10, partial(nightly.run_due, farm)),
         PeriodicTask("callbacks", 1, partial(callbacks.send_due, farm)),
     ]

@@ -16,16 +16,16 @@ class PeriodicTask:
     name: str
     seconds: float
     run: Callable[[], object]
-    # Set it to run the chore now.
+    # Set it to run the task now.
     due: threading.Event = field(default_factory=threading.Event)
 
 
 @contextmanager
-def running(chores: Iterable[PeriodicTask]) -> Iterator[None]:
+def running(tasks: Iterable[PeriodicTask]) -> Iterator[None]:
     stop = threading.Event()
     threads = {
-        threading.Thread(target=_repeat, args=(chore, stop), name=chore.name, daemon=True): chore
-        for chore in chores
+        threading.Thread(target=_repeat, args=(task, stop), name=task.name, daemon=True): task
+        for task in tasks
     }
     for thread in threads:
         thread.start()
@@ -33,18 +33,18 @@ def running(chores: Iterable[PeriodicTask]) -> Iterator[None]:
         yield
     finally:
         stop.set()
-        for thread, chore in threads.items():
-            chore.due.set()
+        for thread, task in threads.items():
+            task.due.set()
             thread.join(timeout=2)
 
 
-def _repeat(chore: PeriodicTask, stop: threading.Event) -> None:
+def _repeat(task: PeriodicTask, stop: threading.Event) -> None:
     while not stop.is_set():
         try:
-            chore.run()
+            task.run()
         except OUTAGES:
-            log.warning("%s: the database is unreachable; will try again", chore.name)
+            log.warning("%s: the database is unreachable; will try again", task.name)
         except Exception:
-            log.exception("%s failed; will try again", chore.name)
-        chore.due.wait(chore.seconds)
-        chore.due.clear()
+            log.exception("%s failed; will try again", task.name)
+        task.due.wait(task.seconds)
+        task.due.clear()

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Table, func, insert, literal, select, text, update
 from sqlalchemy.orm import Session
 
-from opfarm_api.jobs import completion
+from opfarm_api.jobs import progress
 from opfarm_models.database import Database
 from opfarm_models.messages.jobs import DEFAULT_PROJECT, JobSpec
 from opfarm_models.messages.reports import CellReport, Failure, Preview
@@ -54,7 +54,7 @@ def _record_job(session: Session, spec: JobSpec, ops: Sequence[str]) -> None:
     for op in ops:
         cells = cells_of(load_catalog().ops[op], "paddle", _MODES)
         result_writer.record(session, job, _ORIGIN, list(map(_report, cells)), now())
-    completion.advance(session, job)
+    progress.advance(session, job)
 
 
 def _report(cell: CellSpec) -> CellReport:

@@ -1,4 +1,4 @@
-"""Laying squares out as a table of ops by dtypes, for one device or two side by side."""
+"""Laying tiles out as a table of ops by dtypes, for one device or two side by side."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -12,8 +12,8 @@ from opfarm_ops.vocabulary import Verdict, in_dtype_order
 @dataclass(frozen=True)
 class Side:
     name: str
-    squares: MatrixTiles
-    # The page of a square, but for its `op` and `dtype`. It ends in `?` or `&`.
+    tiles: MatrixTiles
+    # The page of a tile, but for its `op` and `dtype`. It ends in `?` or `&`.
     address: str
 
 
@@ -36,23 +36,23 @@ class Grid:
 
 
 def lay_out(sides: Sequence[Side], keep: Callable[[str], bool] = lambda op: True) -> Grid:
-    keys = {key: None for side in sides for key in side.squares}
-    wanted = {op for side in sides for (op, _), square in side.squares.items() if square.is_wanted}
+    keys = {key: None for side in sides for key in side.tiles}
+    wanted = {op for side in sides for (op, _), tile in side.tiles.items() if tile.is_wanted}
     ops = sorted(filter(keep, wanted))
     dtypes = in_dtype_order(dtype for _, dtype in keys)
     columns = [(dtype, side) for dtype in dtypes for side in sides]
     totals = [Counter[Verdict]() for _ in columns]
     for total, (dtype, side) in zip(totals, columns, strict=True):
         for op in ops:
-            total.update(side.squares.get((op, dtype), _NEVER_RUN).counts)
+            total.update(side.tiles.get((op, dtype), _NEVER_RUN).counts)
     rows = {op: [_box(op, dtype, side) for dtype, side in columns] for op in ops}
     return Grid(sides, dtypes, rows, totals)
 
 
 def differs(sides: Sequence[Side], op: str, dtypes: Sequence[str]) -> bool:
     def verdicts(side: Side) -> tuple[Verdict | None, ...]:
-        squares = (side.squares.get((op, dtype)) for dtype in dtypes)
-        return tuple(square.verdict if square else None for square in squares)
+        tiles = (side.tiles.get((op, dtype)) for dtype in dtypes)
+        return tuple(tile.verdict if tile else None for tile in tiles)
 
     return len(set(map(verdicts, sides))) > 1
 
@@ -61,14 +61,14 @@ _NEVER_RUN = MatrixTile()
 
 
 def _box(op: str, dtype: str, side: Side) -> Box | None:
-    if not (square := side.squares.get((op, dtype))):
+    if not (tile := side.tiles.get((op, dtype))):
         return None
-    verdict = square.verdict
-    partly = " partly" if verdict is Verdict.PASS and len(square.counts) > 1 else ""
-    counts = ", ".join(f"{square.counts[v]} {v}" for v in Verdict if v in square.counts)
+    verdict = tile.verdict
+    partly = " partly" if verdict is Verdict.PASS and len(tile.counts) > 1 else ""
+    counts = ", ".join(f"{tile.counts[v]} {v}" for v in Verdict if v in tile.counts)
     return Box(
         verdict=verdict,
-        classes=f"{verdict}{partly}{'' if square.is_wanted else ' muted'}",
+        classes=f"{verdict}{partly}{'' if tile.is_wanted else ' muted'}",
         title=f"{op} {dtype}{side.name and f' on {side.name}'}: {counts}",
         href=f"{side.address}op={quote(op, safe='')}&dtype={dtype}",
     )

@@ -7,13 +7,13 @@ from typing import Annotated
 from urllib.parse import urlsplit
 
 from fastapi import Depends, Form, Request
-from sqlalchemy import delete, select
-from sqlalchemy.orm import Session
 
 from opfarm_api.core import tokens
 from opfarm_api.core.errors import ForbiddenError, UnauthorizedError
 from opfarm_api.http.access import FarmDep
+from opfarm_models.database import Session
 from opfarm_models.messages.tokens import Role
+from opfarm_models.queries import tokens as stored
 from opfarm_models.tables.base import now
 from opfarm_models.tables.tokens import SignIn, Token
 
@@ -39,22 +39,21 @@ def sign_in(session: Session, secret: str) -> str:
     """The value of a new cookie."""
     token = tokens.authenticate(session, secret)
     tokens.require_role(token, Role.SUBMITTER)
-    session.execute(delete(SignIn).where(SignIn.expires_at < now()))
+    stored.drop_expired_sign_ins(session)
     cookie = tokens.new_secret()
     session.add(SignIn(sha256=tokens.digest_of(cookie), token_id=token.id, expires_at=now() + LIFE))
     return cookie
 
 
 def sign_out(session: Session, visitor: Visitor) -> None:
-    session.execute(delete(SignIn).where(SignIn.sha256 == tokens.digest_of(visitor.cookie)))
+    stored.sign_out(session, tokens.digest_of(visitor.cookie))
 
 
 def _recognise(request: Request, farm: FarmDep) -> Visitor | None:
     if not (cookie := request.cookies.get(COOKIE)):
         return None
-    query = select(Token).join(SignIn).where(SignIn.sha256 == tokens.digest_of(cookie))
     with farm.reading() as session:
-        token = session.scalar(query.where(SignIn.expires_at > now(), Token.revoked_at.is_(None)))
+        token = stored.signed_in(session, tokens.digest_of(cookie))
     request.state.visitor = visitor = Visitor(token, cookie) if token else None
     return visitor
 

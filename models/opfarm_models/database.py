@@ -1,13 +1,16 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
+import hashlib
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from alembic import command
 from alembic.config import Config
+from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
@@ -17,7 +20,19 @@ from opfarm_models.tables.base import Base
 # What the database raises when it is down, full or too busy: worth trying again.
 OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 
+DuplicateRowError = exc.IntegrityError
+DATABASE_FILE = "opfarm.db"
+
 _MIGRATION_LOCK = 0x0F_FA_53
+# Longer than one call to another server may take.
+_STALLED_SECONDS = 90
+
+# Services take these from here, since only this package may import SQLAlchemy.
+__all__ = ["URL", "Session"]
+
+
+def sqlite_in(folder: Path) -> URL:
+    return URL.create("sqlite", database=str(folder / DATABASE_FILE))
 
 
 class Database:
@@ -27,7 +42,7 @@ class Database:
         self.engine = _sqlite_engine(parsed) if self.is_sqlite else _postgresql_engine(parsed)
         self._writer = self.engine.execution_options(writes=True)
         # SQLite makes a second writer poll. A lock hands over at once.
-        self._turn = threading.Lock() if self.is_sqlite else nullcontext()
+        self._writer_lock = threading.Lock() if self.is_sqlite else nullcontext()
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
@@ -37,8 +52,39 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Session]:
         """One transaction, committed when the block ends. Never nest two."""
-        with self._turn, Session(self._writer, expire_on_commit=False) as session, session.begin():
+        with (
+            self._writer_lock,
+            Session(self._writer, expire_on_commit=False) as session,
+            session.begin(),
+        ):
             yield session
+
+    @contextmanager
+    def try_lock(self, name: str) -> Iterator[Callable[[], object] | None]:
+        """A lock across replicas, or None if another has it. It ends with its process.
+
+        Call what it gives to renew it. That raises one of `OUTAGES` if the lock has been lost.
+        """
+        key = int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
+        if self.is_sqlite:
+            file_lock = FileLock(
+                Path(self.engine.url.database or "").with_name("locks") / f"{key:x}"
+            )
+            with ExitStack() as held:
+                with suppress(Timeout):
+                    held.enter_context(file_lock.acquire(blocking=False))
+                yield (lambda: None) if file_lock.is_locked else None
+            return
+        with self.engine.connect() as connection:
+            # PostgreSQL ends the transaction of a replica that has stalled, and its lock with it.
+            limit = ("idle_in_transaction_session_timeout", f"{_STALLED_SECONDS}s", True)
+            connection.execute(select(func.set_config(*limit)))
+            is_ours = connection.scalar(select(func.pg_try_advisory_xact_lock(key)))
+            yield partial(_renew, connection) if is_ours else None
+
+    def ping(self) -> None:
+        with self.reading() as session:
+            session.execute(select(1))
 
     def migrate(self) -> None:
         with self.writing() as session:
@@ -48,6 +94,13 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def _renew(connection: Connection) -> None:
+    try:
+        connection.execute(select(1))
+    except exc.InternalError as error:  # How psycopg tells that PostgreSQL has ended the session.
+        raise exc.TimeoutError("the lock was lost, since this replica stalled") from error
 
 
 def alembic_config(connection: Connection) -> Config:

@@ -2,7 +2,6 @@
 
 import ast
 import difflib
-import hashlib
 import importlib
 import importlib.metadata
 import importlib.util
@@ -10,14 +9,17 @@ import os
 import pkgutil
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 
 from opfarm_ops import families
 from opfarm_ops.declaration import Op
+from opfarm_ops.fingerprints import Sources, combined
 from opfarm_ops.quirks import with_quirks
 
 ENTRY_POINT_GROUP = "opfarm.ops"
@@ -34,11 +36,18 @@ class CatalogError(ValueError):
 
 @dataclass(frozen=True)
 class Catalog:
-    """`fingerprint` changes with any source that decides which cases run, or what is right."""
-
     ops: Mapping[str, Op]
     aliases: Mapping[str, str]
-    fingerprint: str
+    sources: Sources
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        """By family. One changes with any code that decides its cases, or what is right."""
+        return self.sources.fingerprints()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return combined(self.fingerprints.values())
 
     def resolve(self, typed: str) -> Op:
         """Find an op by name or alias, as people type it: ` Zeros-Like`, `paddle.add`."""
@@ -60,7 +69,8 @@ def build_catalog(files: Iterable[Path] = ()) -> Catalog:
     """Collect each module's `OPS` list, and its `SPELLINGS` of other modules' ops."""
     added = [*_installed_modules(), *map(_load_file, files)]
     ops: dict[str, Op] = {}
-    for module in (*_built_in_modules(), *added):
+    modules = [*_built_in_modules(), *added]
+    for module in modules:
         for op in _ops_of(module):
             if op.name in ops:
                 raise CatalogError(f"{module.__file__}: there is already an op named {op.name!r}")
@@ -68,7 +78,7 @@ def build_catalog(files: Iterable[Path] = ()) -> Catalog:
     for module in added:
         _check_syntax(module)
         _add_spellings(ops, module)
-    return Catalog(dict(sorted(ops.items())), _aliases(ops), _fingerprint(added))
+    return Catalog(dict(sorted(ops.items())), _aliases(ops), _sources(ops, modules))
 
 
 def _built_in_modules() -> Iterator[ModuleType]:
@@ -144,8 +154,11 @@ def _aliases(ops: Mapping[str, Op]) -> dict[str, str]:
     return aliases
 
 
-def _fingerprint(added: Iterable[ModuleType]) -> str:
-    own = Path(__file__).parent.rglob("*.py")
-    sources = [*own, *(Path(module.__file__) for module in added if module.__file__)]
-    digests = (hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")) for path in sources)
-    return hashlib.sha256(b"".join(sorted(each.digest() for each in digests))).hexdigest()[:16]
+def _sources(ops: Mapping[str, Op], modules: Iterable[ModuleType]) -> Sources:
+    """A module belongs to the family of each op that it declares or spells."""
+    files = defaultdict(set)
+    for module in modules:
+        declared = [op.name for op in getattr(module, "OPS", [])]
+        for name in chain(declared, *getattr(module, "SPELLINGS", {}).values()):
+            files[ops[name].family].add(Path(module.__file__ or ""))
+    return Sources(files)

@@ -3,9 +3,10 @@ from datetime import timedelta
 
 from sqlalchemy import update
 
+from opfarm_api.jobs import progress
 from opfarm_models.tables.base import now
 from opfarm_models.tables.devices import Device
-from opfarm_models.tables.jobs import Job, Shard
+from opfarm_models.tables.jobs import Shard
 from tests.support.scripted import ONE_CELL
 
 OPS = ["add", "subtract", "multiply", "divide", "rsqrt", "full"]
@@ -208,7 +209,7 @@ def test_a_job_ends_once_no_worker_has_the_catalog_that_it_was_planned_with(sqli
     device = sqlite_api.device()
     job = sqlite_api.submit("rsqrt", **ONE_CELL)
     with sqlite_api.farm.writing() as session:
-        session.execute(update(Job).values(catalog="before the upgrade"))
+        session.execute(update(Shard).values(fingerprint="before the upgrade"))
     device.post("/register", {**device.registration, "catalog": "before the upgrade"})
     sqlite_api.sweep()
     assert sqlite_api.job(job)["state"] == "queued"
@@ -216,3 +217,47 @@ def test_a_job_ends_once_no_worker_has_the_catalog_that_it_was_planned_with(sqli
     device.post("/register", device.registration)
     sqlite_api.sweep()
     assert sqlite_api.job(job)["conclusion"] == "error"
+
+
+def with_another_linalg(api, device_id="a:chip0"):
+    families = api.farm.catalog.fingerprints | {"linalg": "edited"}
+    return api.device(device_id, catalog="edited", families=families)
+
+
+def test_a_worker_with_one_other_family_runs_all_the_rest(sqlite_api):
+    device = with_another_linalg(sqlite_api)
+    assert device.run()["conclusion"] == "success"
+
+    job = device.run(ops=["rsqrt", "matmul"])
+    verdicts = {result["op"]: result["verdict"] for result in sqlite_api.results(job["id"])}
+    assert (job["conclusion"], verdicts) == ("error", {"rsqrt": "pass", "matmul": "error"})
+    assert "its op family differs from the server's" in job["reason"]
+    assert sqlite_api.call("POST", "/jobs", {"ops": ["matmul"]}).status_code == 422
+
+
+def test_a_family_goes_to_the_worker_that_has_it(sqlite_api):
+    outdated, current = with_another_linalg(sqlite_api), sqlite_api.device("b:chip0")
+    job = outdated.run(ops=["rsqrt", "matmul"])
+    assert (job["state"], job["counts"]) == ("running", {"pass": 1})
+    current.work()
+    assert sqlite_api.job(job["id"])["counts"] == {"pass": 2}
+
+
+def test_an_upgrade_of_one_family_ends_only_that_familys_shards(api):
+    device = api.device()
+    job = api.submit("rsqrt", "matmul", **ONE_CELL)
+    with api.farm.writing() as session:
+        linalg = api.farm.catalog.fingerprints["linalg"]
+        session.execute(update(Shard).filter_by(fingerprint=linalg).values(fingerprint="older"))
+    api.sweep()
+    device.work()
+    assert api.job(job)["counts"] == {"error": 1, "pass": 1}
+
+
+def test_a_job_that_raises_in_the_sweeper_holds_up_no_other(sqlite_api, monkeypatch):
+    broken, sound = (sqlite_api.submit("rsqrt", wait=True, **ONE_CELL) for _ in range(2))
+    device = sqlite_api.device()
+    plan = progress.plan
+    monkeypatch.setattr(progress, "plan", lambda f, s, job: plan(f, s, job.id != broken and job))
+    sqlite_api.sweep()
+    assert device.claim()["job"] == sound

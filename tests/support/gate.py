@@ -1,12 +1,14 @@
 """A scripted farm that is hooked to a mock forge."""
 
 from datetime import timedelta
+from itertools import product
 
 from sqlalchemy import select
 
 from opfarm_api.ci.triggers import processor
-from opfarm_models.tables.outbound import Callback, Turn
-from opfarm_models.tables.triggers import Alarm, Trigger
+from opfarm_models.tables.outbound import Callback
+from opfarm_models.tables.projects import Project
+from opfarm_models.tables.triggers import Trigger
 from tests.support.scripted import ONE_CELL
 
 PUBLIC_URL = "https://farm.example"
@@ -33,11 +35,13 @@ def rsqrt_edit(edit="faster"):
 
 def let_pass(api, seconds):
     """Time, as the calls that wait for theirs see it."""
-    waits = {Trigger: "not_before", Callback: "not_before", Turn: "until", Alarm: "due_at"}
+    retried = ("not_before", "paused_until")
+    waits = {Trigger: retried, Callback: retried, Project: ("next_nightly_at",)}
     with api.farm.writing() as session:
-        for table, column in waits.items():
-            for row in session.scalars(select(table)):
-                setattr(row, column, getattr(row, column) - timedelta(seconds=seconds))
+        for table, columns in waits.items():
+            for row, column in product(session.scalars(select(table)), columns):
+                if moment := getattr(row, column):
+                    setattr(row, column, moment - timedelta(seconds=seconds))
 
 
 class Gate:
@@ -53,13 +57,13 @@ class Gate:
     def deliver(self, webhook):
         response = webhook.send(self.api)
         assert response.status_code == 200, response.text
-        self.attend()
+        self.process()
         return response.json()
 
-    def attend(self, after=0):
+    def process(self, after=0):
         if after:
             let_pass(self.api, after)
-        processor.attend(self.api.farm)
+        processor.process_due(self.api.farm)
 
     def work(self, failing=None, unbuildable=()):
         """Build and run all that waits, and report. `failing` gives a commit's failing op."""
@@ -68,7 +72,7 @@ class Gate:
             op = (failing or {}).get(self.api.job(lease["job"])["commit"])
             self.device.report(lease, lambda cell, op=op: {"a": "fail"} if cell["op"] == op else {})
         self.api.sweep()
-        self.attend()
+        self.process()
 
     def jobs(self, **query):
         """Oldest first."""

@@ -5,8 +5,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from opfarm_api.core.settings import ARTIFACTS, DATABASE_FILE, Settings, sqlite_in
-from opfarm_models.database import Database
+from opfarm_api.core.settings import ARTIFACTS, Settings
+from opfarm_models.database import DATABASE_FILE, Database, sqlite_in
 from opfarm_models.db_copy import CopyError, copy_database
 
 

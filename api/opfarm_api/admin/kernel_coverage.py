@@ -2,22 +2,20 @@
 
 import re
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
+from opfarm_models.database import Session
 from opfarm_models.messages.inventory import KernelCoverage
-from opfarm_models.queries import devices
-from opfarm_models.tables.results import Latest, Result
+from opfarm_models.queries import devices, matrix
 from opfarm_ops.catalog import Catalog
 
 # Kernels that the op's own calls reach: its first gradient, and its form with more attributes.
 _COMPANION = re.compile(r"(?<!double)(?<!triple)(?<!grad)(_raw)?(_grad)?$")
 
 
-def kernel_coverage(session: Session, catalog: Catalog) -> list[KernelCoverage]:
+def by_device_model(session: Session, catalog: Catalog) -> list[KernelCoverage]:
     """A kernel is covered if an op declares it, or if a result's calls lowered to it."""
-    covered = {kernel for op in catalog.ops.values() for kernel in op.kernels}
-    covered.update(*session.scalars(select(Result.kernels).join(Latest)))
+    covered = {kernel for op in catalog.ops.values() for kernel in op.kernels} | matrix.kernels(
+        session
+    )
     registered = {
         (device.model, offer.environment, offer.runtime): kernels
         for device in devices.registered(session)

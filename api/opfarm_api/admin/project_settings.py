@@ -1,16 +1,15 @@
 """Saving a project's settings and secrets."""
 
-from sqlalchemy import delete, select
-from sqlalchemy.orm import Session
-
-from opfarm_api.ci import callbacks
+from opfarm_api.ci.forges.kinds import ForgeKind
 from opfarm_api.ci.triggers import nightly
+from opfarm_api.core import op_names
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
-from opfarm_api.jobs.planning import op_names, with_catalog_ops
-from opfarm_models.messages.forges import NewSecret, SecretName, SecretView
+from opfarm_api.jobs import callbacks
+from opfarm_models.database import Session
+from opfarm_models.messages.forges import NewSecret, SecretName
 from opfarm_models.messages.jobs import JobTemplate
-from opfarm_models.messages.projects import ProjectSettings, ProjectView
+from opfarm_models.messages.projects import ProjectSettings
 from opfarm_models.queries import projects
 from opfarm_models.tables.base import now
 from opfarm_models.tables.projects import Project, Secret
@@ -18,19 +17,22 @@ from opfarm_models.tables.projects import Project, Secret
 
 def save(farm: Farm, session: Session, project: str, settings: ProjectSettings) -> None:
     """A mistake is refused now, not found by the next pull request."""
-    settings.require = with_catalog_ops(farm.catalog, settings.require)
+    settings.require = op_names.in_patterns(farm.catalog, settings.require)
+    if settings.forge and settings.forge.kind not in list(ForgeKind):
+        raise InvalidRequestError(f"must be one of {', '.join(ForgeKind)}", "forge.kind")
     _check_template(farm, settings.job, "job")
     if settings.nightly and settings.nightly.job:
         _check_template(farm, settings.nightly.job, "nightly.job")
     for number, rule in enumerate(settings.forge.rules if settings.forge else []):
-        op_names(farm.catalog, rule.ops, f"forge.rules.{number}.ops")
-    if settings.nightly != projects.settings_of(session, project).nightly:
-        nightly.set_alarm(session, project, settings.nightly)
-    session.merge(Project(name=project, settings=settings))
+        op_names.expand(farm.catalog, rule.ops, f"forge.rules.{number}.ops")
+    is_rescheduled = settings.nightly != projects.settings_of(session, project).nightly
+    row = session.merge(Project(name=project, settings=settings))
+    if is_rescheduled:
+        nightly.schedule(row)
 
 
 def _check_template(farm: Farm, template: JobTemplate, field: str) -> None:
-    op_names(farm.catalog, template.ops, f"{field}.ops")
+    op_names.expand(farm.catalog, template.ops, f"{field}.ops")
     if template.callback:
         callbacks.require_allowed(farm, template.callback, f"{field}.callback")
     if template.build and template.build.commit:
@@ -39,17 +41,11 @@ def _check_template(farm: Farm, template: JobTemplate, field: str) -> None:
         )
 
 
-def view(session: Session, project: str) -> ProjectView:
-    query = select(Secret.name, Secret.set_at).filter_by(project=project).order_by(Secret.name)
-    secrets = [SecretView.model_validate(row) for row in session.execute(query)]
-    settings = projects.settings_of(session, project)
-    return ProjectView(name=project, settings=settings, secrets=secrets)
-
-
 def set_secret(session: Session, project: str, name: SecretName, secret: NewSecret) -> None:
     value = secret.value.get_secret_value()
     session.merge(Secret(project=project, name=name, value=value, set_at=now()))
 
 
 def remove_secret(session: Session, project: str, name: SecretName) -> None:
-    session.execute(delete(Secret).filter_by(project=project, name=name))
+    if secret := session.get(Secret, (project, name)):
+        session.delete(secret)

@@ -4,87 +4,55 @@ import hmac
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Callable
 
-import httpx
-from sqlalchemy import delete, select
-from sqlalchemy.orm import Session
-
-from opfarm_api.ci.outbound import http_client, locks, retries
+from opfarm_api.ci.outbound import http_client, retries
 from opfarm_api.ci.outbound.http_client import CallError
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
 from opfarm_api.jobs import status
-from opfarm_models.messages.forges import SecretName
-from opfarm_models.queries import jobs, projects
+from opfarm_api.jobs.callbacks import host_of, secret_for
+from opfarm_models.database import Session
+from opfarm_models.queries import callbacks, jobs
 from opfarm_models.tables.base import now
-from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.outbound import Callback
 
 log = logging.getLogger(__name__)
 
 
-def promise(farm: Farm, session: Session, job: Job) -> None:
-    """Refuse a new job whose callback could not be sent."""
-    if job.spec.callback:
-        _secret_for(farm, session, job.project, job.spec.callback)
-        session.add(Callback(job_id=job.id))
-
-
-def require_allowed(farm: Farm, url: str, field: str = "callback") -> None:
-    host = _host(url)
-    if host not in map(_without_usual_port, farm.settings.callback_hosts):
-        raise InvalidRequestError(f"{host} is not in the server's OPFARM_CALLBACK_HOSTS", field)
-
-
-def _host(url: str) -> str:
-    return _without_usual_port(httpx.URL(url).netloc.decode())
-
-
-def _without_usual_port(host: str) -> str:
-    return host.removesuffix(":443").removesuffix(":80")
-
-
-def _secret_for(farm: Farm, session: Session, project: str, url: str) -> str:
-    require_allowed(farm, url)
-    if secret := projects.secret(session, project, SecretName.CALLBACK):
-        return secret
-    advice = f"an admin can set one with `opfarm project secret {project} callback`"
-    raise InvalidRequestError(f"the project has no secret to sign it with; {advice}", "callback")
-
-
 def send_due(farm: Farm) -> None:
+    for host in _due_by_host(farm):
+        with farm.database.try_lock(f"callbacks to {host}") as renew:
+            if renew:
+                _send_all(farm, renew, host)
+
+
+def _due_by_host(farm: Farm) -> dict[str, list[int]]:
+    due, paused = defaultdict(list), set()
     with farm.reading() as session:
-        hosts = list(_due_by_host(session))
-    for host in hosts:
-        with locks.taking(farm, f"callbacks to {host}") as turn:
-            if turn:
-                _send_all(farm, turn, host)
+        for callback, spec in callbacks.of_ended_jobs(session):
+            host = host_of(spec.callback or "")
+            if callback.paused_until and callback.paused_until > now():
+                paused.add(host)
+            elif callback.not_before <= now():
+                due[host].append(callback.job_id)
+    return {host: job_ids for host, job_ids in due.items() if host not in paused}
 
 
-def _due_by_host(session: Session) -> dict[str, list[int]]:
-    query = select(Job).join(Callback).where(~jobs.IS_ACTIVE, Callback.not_before <= now())
-    due = defaultdict(list)
-    for job in session.scalars(query.order_by(Job.id)):
-        due[_host(job.spec.callback or "")].append(job.id)
-    return due
-
-
-def _send_all(farm: Farm, turn: locks.HeldTurn, host: str) -> None:
-    with farm.reading() as session:  # Again: another replica may just have had the turn.
-        due = _due_by_host(session).get(host, [])
-    for job_id in due:
+def _send_all(farm: Farm, renew_lock: Callable[[], object], host: str) -> None:
+    for job_id in _due_by_host(farm).get(host, []):  # Another replica may just have had the lock.
+        renew_lock()
         try:
             _send(farm, job_id)
         except CallError as error:
             log.warning("job=%d callback: %s", job_id, error)
-            with turn.writing() as session:
+            with farm.writing() as session:
                 _postpone(session, job_id, error)
-            if pause := error.pause_for_all:
-                turn.rest(pause)
+            if error.pause_for_all:
                 return
         else:
-            with turn.writing() as session:
-                session.execute(delete(Callback).filter_by(job_id=job_id))
+            with farm.writing() as session:
+                session.delete(session.get_one(Callback, job_id))
 
 
 def _send(farm: Farm, job_id: int) -> None:
@@ -92,7 +60,7 @@ def _send(farm: Farm, job_id: int) -> None:
         job = status.of(session, job_id)
         url = job.spec.callback or ""
         try:
-            secret = _secret_for(farm, session, job.project, url)
+            secret = secret_for(farm, session, job.project, url)
         except InvalidRequestError as error:
             raise CallError(error.message, is_refusal=True) from None
     body, timestamp = job.model_dump_json().encode(), str(int(time.time()))
@@ -112,4 +80,4 @@ def _postpone(session: Session, job_id: int, error: CallError) -> None:
     if not retries.postpone(callback, error):
         session.delete(callback)
         # Not the reply's text: whoever can read the job may have no business with that host.
-        job.notes = [*job.notes, "its callback could not be delivered; the server's log says why"]
+        job.add_note("its callback could not be delivered; the server's log says why")

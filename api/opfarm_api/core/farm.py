@@ -1,15 +1,13 @@
 """The parts that every service works with."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-
-from sqlalchemy.orm import Session
 
 from opfarm_api.core.artifacts import ArtifactStore
 from opfarm_api.core.errors import UnavailableError
 from opfarm_api.core.settings import ARTIFACTS, Settings
-from opfarm_api.scheduler.dispatch import Dispatcher
-from opfarm_models.database import Database
+from opfarm_models.database import Database, Session
 from opfarm_ops.catalog import load_catalog
 
 
@@ -21,7 +19,9 @@ class Farm:
         self.database = Database(settings.database)
         self.database.migrate()
         self.artifacts = ArtifactStore(settings.data_dir / ARTIFACTS, settings.max_artifact_bytes)
-        self.dispatcher = Dispatcher(self.database, settings.broker)
+        # Set to have idle workers woken now.
+        self.work_queued = threading.Event()
+        self.broker_is_up = True
         # An embedded farm is starting until its own devices have registered.
         self.starting = False
         # It lasts for one command, so no other device will ever join it.
@@ -38,7 +38,7 @@ class Farm:
         """A transaction that may leave shards waiting. Workers are woken once it has committed."""
         with self.writing() as session:
             yield session
-        self.dispatcher.due.set()
+        self.work_queued.set()
 
     def require_started(self) -> None:
         if self.starting:

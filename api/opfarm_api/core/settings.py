@@ -6,16 +6,11 @@ from typing import Annotated, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
-from sqlalchemy import URL
 
+from opfarm_models.database import URL, sqlite_in
 from opfarm_models.paths import BrokerUrl, default_data_dir, folder_url
 
-DATABASE_FILE = "opfarm.db"
 ARTIFACTS = "artifacts"
-
-
-def sqlite_in(folder: Path) -> URL:
-    return URL.create("sqlite", database=str(folder / DATABASE_FILE))
 
 
 class Settings(BaseSettings):
@@ -37,7 +32,7 @@ class Settings(BaseSettings):
     retention_days: int | None = Field(default=None, ge=1, le=36_500)
     build_seconds: float = Field(default=3600, gt=0)
     max_artifact_bytes: int = Field(default=8 * 2**30, gt=0)
-    max_import_bytes: int = Field(default=2**27, gt=0)
+    max_import_bytes: int = Field(default=2**29, gt=0)
     max_job_cells: int = Field(default=200_000, gt=0)
     max_jobs_per_minute: int = Field(default=300, gt=0)
 

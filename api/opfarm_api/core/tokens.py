@@ -3,12 +3,10 @@
 import hashlib
 import secrets
 
-from sqlalchemy import select, update
-from sqlalchemy.orm import Session
-
 from opfarm_api.core.errors import ForbiddenError, UnauthorizedError
-from opfarm_models.database import upsert
+from opfarm_models.database import Session
 from opfarm_models.messages.tokens import NewToken, Right, Role, TokenSpec, TokenView
+from opfarm_models.queries import tokens
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.tokens import Token
@@ -32,14 +30,8 @@ def issue(session: Session, spec: TokenSpec) -> NewToken:
 
 def preset(session: Session, name: str, role: Role, secret: str) -> bool:
     """Let `secret` replace the earlier preset of this name. False if an admin has revoked it."""
-    digest = digest_of(secret)
-    replaced = (Token.preset == name, Token.sha256 != digest, Token.revoked_at.is_(None))
-    # Its hash is freed too, so that an operator can go back to the earlier value.
-    retired = Token.sha256 + f" until {now().isoformat()}"
-    session.execute(update(Token).where(*replaced).values(revoked_at=now(), sha256=retired))
-    row = {"name": role.value, "role": role, "sha256": digest, "preset": name}
-    session.execute(upsert(session, Token).on_conflict_do_nothing(), [row])
-    return _find(session, secret) is not None
+    tokens.replace_preset(session, name, role, digest_of(secret))
+    return tokens.find(session, digest_of(secret)) is not None
 
 
 def revoke(session: Session, token_id: int) -> Token:
@@ -48,15 +40,10 @@ def revoke(session: Session, token_id: int) -> Token:
     return token
 
 
-def _find(session: Session, secret: str) -> Token | None:
-    query = select(Token).where(Token.sha256 == digest_of(secret), Token.revoked_at.is_(None))
-    return session.scalar(query)
-
-
 def authenticate(session: Session, secret: str | None) -> Token:
     if not secret:
         raise UnauthorizedError("this needs a token: send `Authorization: Bearer TOKEN`")
-    if token := _find(session, secret):
+    if token := tokens.find(session, digest_of(secret)):
         return token
     raise UnauthorizedError("the token is unknown or revoked")
 

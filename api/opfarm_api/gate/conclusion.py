@@ -3,18 +3,22 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy.orm import Session
-
 from opfarm_api.gate import baselines, changes
-from opfarm_api.jobs.suites import file_results
+from opfarm_models.database import Session
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import Change, Conclusion
 from opfarm_models.messages.patterns import CellPattern, glob_matches
-from opfarm_models.queries import jobs, projects, result_writer
-from opfarm_models.queries.results import view, whole_results
+from opfarm_models.queries import jobs, projects
+from opfarm_models.queries.baselines import results_for
+from opfarm_models.queries.results import (
+    case_verdicts,
+    rows_by_id,
+    rows_of_job,
+    view,
+)
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.projects import KnownFailure
-from opfarm_models.tables.results import Result
+from opfarm_models.tables.results import CellKey, Result
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 
 
@@ -26,14 +30,15 @@ class Review:
     unconfirmed: list[Result] = field(default_factory=list)
 
 
-def review(session: Session, job: Job) -> Review:
-    """Set each result's `change`, `known_failure_id` and `blocking`, and weigh them up."""
-    results = session.scalars(
-        whole_results().where(Result.job_id == job.id).order_by(Result.id)
-    ).all()
-    earlier = None
-    if job.spec.baseline:
-        earlier = dict(file_results.stand_ins(session, job)) | baselines.results_for(session, job)
+def review(
+    session: Session, job: Job, substitutes: Iterable[tuple[CellKey, Result]] = ()
+) -> Review:
+    """Set each result's `change`, `known_failure_id` and `blocking`, and weigh them up.
+
+    `substitutes` serve for cells that the baseline lacks.
+    """
+    results = rows_of_job(session, job.id)
+    earlier = dict(substitutes) | results_for(session, job) if job.spec.baseline else None
     known = projects.known_failures_in_force(session, job.project)
     required = [*job.spec.require, *projects.settings_of(session, job.project).require]
     unconfirmed = []
@@ -47,7 +52,7 @@ def review(session: Session, job: Job) -> Review:
         result.blocking = bool(proven) or _misses_requirement(result, required)
         if offending and not result.blocking:
             unconfirmed.append(result)
-    _point_out_mended(job, results, known)
+    _point_out_fixed(job, results, known)
     unjudged = [
         result
         for result in results
@@ -66,21 +71,23 @@ def review_import(session: Session, job: Job, batches: Iterable[list[Result]]) -
     for batch in batches:
         ids = [result.id for result in batch if result.verdict is not Verdict.PASS]
         with session.no_autoflush:
-            for result in session.scalars(whole_results().where(Result.id.in_(ids))).all():
+            for result in rows_by_id(session, ids):
                 offending = _unexcused(result, _failing_cases(session, job, result), known)
                 result.blocking = bool(offending) or _misses_requirement(result, required)
-    tally = jobs.tally(session, job.id)
-    if tally.blocking:
-        return Review(Conclusion.FAILURE, counted(tally.blocking, "failing test"))
-    if errors := tally.counts.get(Verdict.ERROR):
+    summary = jobs.summarize(session, job.id)
+    if summary.blocking:
+        return Review(Conclusion.FAILURE, counted(summary.blocking, "failing test"))
+    if errors := summary.counts.get(Verdict.ERROR):
         return Review(Conclusion.ERROR, f"{counted(errors, 'test')} could not be run")
-    return Review() if Verdict.PASS in tally.counts else Review(Conclusion.ERROR, "no test passed")
+    return (
+        Review() if Verdict.PASS in summary.counts else Review(Conclusion.ERROR, "no test passed")
+    )
 
 
 def _failing_cases(session: Session, job: Job, result: Result) -> set[str]:
     if result.counts.keys().isdisjoint(job.spec.fail_on):
         return set()
-    cases = result_writer.case_verdicts(session, result)
+    cases = case_verdicts(session, result)
     return {case for case, verdict in cases.items() if verdict in job.spec.fail_on}
 
 
@@ -93,7 +100,7 @@ def _new_cases(session: Session, job: Job, before: Result | None, result: Result
         return set()
     # A kernel that has gone is a regression, though one that was never there is no failure.
     counting = {*job.spec.fail_on, Verdict.UNSUPPORTED}
-    verdicts = result_writer.case_verdicts(session, result)
+    verdicts = case_verdicts(session, result)
     return {c for c, change in by_case.items() if change is Change.NEW and verdicts[c] in counting}
 
 
@@ -121,16 +128,15 @@ def _misses_requirement(result: Result, required: list[CellPattern]) -> bool:
     return any(pattern.matches(result.cell) for pattern in required)
 
 
-def _point_out_mended(job: Job, results: Sequence[Result], known: list[KnownFailure]) -> None:
+def _point_out_fixed(job: Job, results: Sequence[Result], known: list[KnownFailure]) -> None:
     for entry in known:
         verdicts = {result.verdict for result in results if entry.pattern.matches(result.cell)}
         verdicts.discard(Verdict.UNSUPPORTED)
-        mended = verdicts == {Verdict.PASS}
-        note = f"known failure {entry.id} ({entry.pattern}) passes now"
-        if mended and note not in job.notes:
-            job.notes = [*job.notes, note]
+        fixed = verdicts == {Verdict.PASS}
+        if fixed:
+            job.add_note(f"known failure {entry.id} ({entry.pattern}) passes now")
         if verdicts and job.history_branch is not None:
-            entry.passed_in = job.id if mended else None
+            entry.passed_in = job.id if fixed else None
 
 
 def _weigh(

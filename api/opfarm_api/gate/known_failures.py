@@ -2,13 +2,10 @@
 
 from datetime import timedelta
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
-
-from opfarm_api.core import tokens
+from opfarm_api.core import op_names, tokens
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
-from opfarm_api.jobs.planning import with_catalog_ops
+from opfarm_models.database import Session
 from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec
 from opfarm_models.messages.patterns import CellPattern
 from opfarm_models.messages.tokens import Right
@@ -22,14 +19,13 @@ DEFAULT_LIFE = timedelta(days=90)
 MAX_PER_PROJECT = 5000
 
 
-def require_keeper(token: Token) -> None:
+def require_editor(token: Token) -> None:
     """An entry changes what every gate lets through, as a branch's history does."""
     tokens.require_right(token, Right.BRANCHES)
 
 
 def add(farm: Farm, session: Session, token: Token, spec: KnownFailureSpec) -> KnownFailure:
-    count = session.scalars(select(func.count()).where(KnownFailure.project == spec.project)).one()
-    if count >= MAX_PER_PROJECT:
+    if projects.count_known_failures(session, spec.project) >= MAX_PER_PROJECT:
         raise InvalidRequestError(f"a project may have {MAX_PER_PROJECT} known failures", "project")
     entry = KnownFailure(**_columns(farm, token, spec))
     session.add(entry)
@@ -62,15 +58,15 @@ def replace(
 
 
 def remove(session: Session, token: Token, entry_id: int) -> None:
-    require_keeper(token)
+    require_editor(token)
     session.delete(existing(session, KnownFailure, entry_id))
 
 
 def _columns(farm: Farm, token: Token, spec: KnownFailureSpec) -> dict[str, object]:
-    require_keeper(token)
+    require_editor(token)
     today = now().date()
     if spec.expires and spec.expires < today:
         raise InvalidRequestError(f"{spec.expires} has passed; today is {today}", "expires")
-    [pattern] = with_catalog_ops(farm.catalog, [spec.pattern], for_suite=True)
+    [pattern] = op_names.in_patterns(farm.catalog, [spec.pattern], for_suite=True)
     expires = spec.expires or today + DEFAULT_LIFE
     return {**dict(spec), "pattern": pattern, "expires": expires, "author": token.name}

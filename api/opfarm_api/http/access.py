@@ -9,6 +9,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from opfarm_api.core import tokens
 from opfarm_api.core.farm import Farm
 from opfarm_models.messages.base import MAX_ID
+from opfarm_models.messages.jobs import ProjectName
 from opfarm_models.messages.tokens import Role
 from opfarm_models.tables.tokens import Token
 
@@ -20,6 +21,7 @@ async def _farm(request: Request) -> Farm:
 
 FarmDep = Annotated[Farm, Depends(_farm)]
 PathId = Annotated[int, Path(ge=1, le=MAX_ID)]
+PathProject = Annotated[ProjectName, Path()]
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 

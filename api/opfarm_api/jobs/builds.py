@@ -4,15 +4,13 @@ import hashlib
 import json
 
 from packaging.requirements import Requirement
-from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
-from opfarm_models.database import upsert
+from opfarm_models.database import Session
 from opfarm_models.messages.builds import BuildSpec, Checkout, Compilation
 from opfarm_models.messages.projects import ProjectSettings
-from opfarm_models.queries import projects
+from opfarm_models.queries import builds, projects
 from opfarm_models.tables.base import now
 from opfarm_models.tables.builds import Build
 
@@ -26,9 +24,7 @@ def build_for(farm: Farm, session: Session, project: str, spec: BuildSpec) -> Bu
         # "The newest" changes, so it is looked up again each day, and is the same all that day.
         content.append(now().date().isoformat())
     key = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-    row = {"key": key, "project": project, "spec": spec, "compilation": compilation}
-    session.execute(upsert(session, Build).on_conflict_do_nothing(), [row])
-    return session.scalars(select(Build).where(Build.key == key)).one()
+    return builds.find_or_add(session, key, project=project, spec=spec, compilation=compilation)
 
 
 def _check(farm: Farm, project: str, settings: ProjectSettings, spec: BuildSpec) -> None:

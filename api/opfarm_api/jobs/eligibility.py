@@ -14,7 +14,7 @@ def suits(device: Device, job: Job, shard: Shard) -> bool:
     """Whether it could run the shard, health and builds permitting."""
     return (
         device.model == shard.device_model
-        and device.catalog == job.catalog
+        and (shard.fingerprint is None or shard.fingerprint in device.fingerprints)
         and device.has(shard.runtime, shard.environment)
         and (not shard.only_devices or device.id in shard.only_devices)
         and device.chip not in shard.excluded_chips

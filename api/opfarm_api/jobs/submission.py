@@ -1,14 +1,8 @@
 """Accepting a job."""
 
-import logging
-from collections.abc import Callable
 from datetime import timedelta
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
-
-from opfarm_api.ci import callbacks
-from opfarm_api.core import tokens
+from opfarm_api.core import op_names, tokens
 from opfarm_api.core.errors import (
     ConflictError,
     ForbiddenError,
@@ -17,22 +11,20 @@ from opfarm_api.core.errors import (
 )
 from opfarm_api.core.farm import Farm
 from opfarm_api.gate import baselines
-from opfarm_api.jobs import completion, placements, planning
+from opfarm_api.jobs import callbacks, phases, placements, progress
 from opfarm_api.jobs.builds import build_for
 from opfarm_api.jobs.eligibility import suits
-from opfarm_api.jobs.suites import planning as suite_planning
-from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState
+from opfarm_api.jobs.kinds import kind_of
+from opfarm_models.database import Session
+from opfarm_models.messages.jobs import JobSpec, JobState
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.tokens import Right, Role
-from opfarm_models.messages.workers import CaseWork, Health
-from opfarm_models.queries import devices, jobs
+from opfarm_models.messages.workers import Health
+from opfarm_models.queries import devices, jobs, shards
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
-from opfarm_models.tables.jobs import Job, Shard
+from opfarm_models.tables.jobs import Job, Phase
 from opfarm_models.tables.tokens import Token
-from opfarm_ops import vocabulary
-
-log = logging.getLogger(__name__)
 
 
 def submit(
@@ -45,7 +37,7 @@ def submit(
 ) -> Job:
     """Queue a job for the holder of `token`."""
     farm.require_started()
-    required = planning.with_catalog_ops(farm.catalog, spec.require, for_suite=bool(spec.suite))
+    required = op_names.in_patterns(farm.catalog, spec.require, for_suite=bool(spec.suite))
     spec = spec.model_copy(update={"require": required})
     if spec.build or spec.suite:
         tokens.require_right(token, Right.BUILDS, "build" if spec.build else "suite")
@@ -68,7 +60,7 @@ def _refuse_waiting(session: Session, job: Job) -> None:
     if job.reason:
         raise InvalidRequestError(f"with no `opfarm up`, the job would be {job.reason}", "wait")
     online = [d for d in devices.registered(session) if d.health is not Health.OFFLINE]
-    for shard in jobs.open_shards(session, job.id):
+    for shard in shards.open_of(session, job.id):
         if not any(suits(device, job, shard) for device in online):
             needs = f"{shard.runtime} in the environment {shard.environment}"
             raise InvalidRequestError(
@@ -85,8 +77,8 @@ def new_job(spec: JobSpec, submitter: str) -> Job:
 
 def enqueue(farm: Farm, session: Session, job: Job) -> None:
     """Store and plan a new job. The caller has made sure that its submitter may."""
-    _check_subject(farm, session, job.spec)
-    baselines.fix(session, job)
+    kind_of(job).check(farm, session, job.spec)
+    baselines.pin(session, job)
     if job.spec.build:
         job.build_id = build_for(farm, session, job.project, job.spec.build).id
     if job.rerun_of:
@@ -95,11 +87,11 @@ def enqueue(farm: Farm, session: Session, job: Job) -> None:
         job.baseline_only, job.baseline_until = first.baseline_only, first.baseline_until
     session.add(job)
     session.flush()
-    callbacks.promise(farm, session, job)
-    if job.needs_approval:
+    callbacks.register(farm, session, job)
+    if job.phase is Phase.HELD:
         return
     try:
-        _plan(farm, session, job)
+        progress.plan(farm, session, job)
     except placements.NoDeviceError as error:
         if not job.spec.wait:
             advice = f"{error.message}. Set `wait` to queue the job until one registers"
@@ -107,32 +99,12 @@ def enqueue(farm: Farm, session: Session, job: Job) -> None:
         job.reason = f"waiting for a device: {error.message}"
 
 
-def _check_subject(farm: Farm, session: Session, spec: JobSpec) -> None:
-    if spec.suite:
-        suite_planning.listing_for(session, spec)
-    elif spec.files:
-        raise InvalidRequestError("only a suite has files; name one", "files")
-    elif not planning.op_names(farm.catalog, spec.ops):
-        raise InvalidRequestError("name at least 1 op, or a suite", "ops")
-
-
-def plan_when_possible(farm: Farm, session: Session, job: Job) -> None:
-    """For a job that was accepted with no shards."""
-    try:
-        _plan(farm, session, job)
-    except placements.NoDeviceError as error:
-        job.reason = f"waiting for a device: {error.message}"
-    except InvalidRequestError as error:
-        completion.end(session, job, JobState.DONE, Conclusion.ERROR, str(error))
-
-
 def approve(farm: Farm, job_id: int) -> Job:
     with farm.scheduling() as session:
         job = jobs.locked(session, job_id)
-        if job.state.ended or not job.needs_approval:
+        if job.phase is not Phase.HELD:
             raise ConflictError(f"job {job_id} is not waiting for approval")
-        job.needs_approval = False
-        plan_when_possible(farm, session, job)
+        progress.plan_when_possible(farm, session, job)
         return job
 
 
@@ -143,7 +115,7 @@ def cancel(farm: Farm, token: Token, job_id: int) -> Job:
             raise ForbiddenError(f"only an admin or {job.submitter} may cancel job {job_id}")
         if job.state is JobState.DONE:
             raise ConflictError(f"job {job_id} has already ended")
-        completion.cancel(session, job, f"cancelled by {token.name}")
+        phases.cancel(session, job, f"cancelled by {token.name}")
         return job
 
 
@@ -160,66 +132,10 @@ def rerun(farm: Farm, token: Token, job_id: int, idempotency_key: str | None = N
     return submit(farm, token, job.spec, idempotency_key=idempotency_key, rerun_of=job_id)
 
 
-def _plan(farm: Farm, session: Session, job: Job) -> None:
-    fingerprint = farm.catalog.fingerprint
-    listing = suite_planning.listing_for(session, job.spec) if job.spec.suite else None
-    spec = job.spec.model_copy(update={"runtimes": [listing.suite.runtime]} if listing else {})
-    chosen, notes = placements.choose(
-        spec, devices.registered(session), fingerprint, runs_code=job.runs_code
-    )
-    if job.rerun_of:
-        failed = {cell.device_model for cell in jobs.failed_cells(session, job.rerun_of)}
-        if absent := failed - {target.model for target in chosen}:
-            raise placements.NoDeviceError(
-                f"{min(absent)} had failures, and can't run now", "devices"
-            )
-    if listing:
-        shards = [planning.shard_on(target, listing, weight=1) for target in chosen]
-    else:
-        shards = _case_shards(farm, session, job, chosen)
-    for shard in shards:
-        shard.job_id = job.id
-    session.add_all(shards)
-    job.catalog, job.reason, job.notes = fingerprint, "", [*job.notes, *notes]
-    job.tally = jobs.tally(session, job.id)
-    log.info("job=%d has %d shards", job.id, len(shards))
-
-
-def _case_shards(
-    farm: Farm, session: Session, job: Job, chosen: list[placements.Placement]
-) -> list[Shard]:
-    keep = _cell_filter(session, job)
-    shards = [s for t in chosen for s in planning.shards_for(farm.catalog, job.spec, t, keep)]
-    cells = sum(len(s.work.cells) for s in shards if isinstance(s.work, CaseWork))
-    if not cells:
-        raise InvalidRequestError(
-            "these ops have no cell with these runtimes, dtypes, modes and checks; "
-            "`opfarm ops` shows what each has",
-            "ops",
-        )
-    if cells > (limit := farm.settings.max_job_cells):
-        raise InvalidRequestError(
-            f"the job has {cells} cells, and the limit is {limit}; split it", "ops"
-        )
-    return shards
-
-
-def _cell_filter(
-    session: Session, job: Job
-) -> Callable[[placements.Placement, vocabulary.CellSpec], bool]:
-    if job.rerun_of is None:
-        return lambda target, cell: True
-    failed = {
-        (c.device_model, c.runtime, c.environment, c.op, c.variant, c.dtype, c.mode, c.check)
-        for c in jobs.failed_cells(session, job.rerun_of)
-    }
-    return lambda t, cell: (t.model, t.runtime, t.environment, *vars(cell).values()) in failed
-
-
 def _submitted_before(session: Session, token: Token, key: str | None, spec: JobSpec) -> Job | None:
     if key is None:
         return None
-    earlier = session.scalar(select(Job).filter_by(token_id=token.id, idempotency_key=key))
+    earlier = jobs.find(session, token_id=token.id, idempotency_key=key)
     if earlier and earlier.spec != spec:
         raise ConflictError(f"job {earlier.id} has this key and another body", "Idempotency-Key")
     return earlier
@@ -227,6 +143,5 @@ def _submitted_before(session: Session, token: Token, key: str | None, spec: Job
 
 def limit_rate(farm: Farm, session: Session, token: Token) -> None:
     limit = farm.settings.max_jobs_per_minute
-    recent = (Job.token_id == token.id, Job.created_at > now() - timedelta(minutes=1))
-    if session.scalars(select(func.count()).where(*recent)).one() >= limit:
+    if jobs.count_submitted(session, token.id, since=now() - timedelta(minutes=1)) >= limit:
         raise RateLimitError(f"a token may submit {limit} jobs a minute")

@@ -2,186 +2,134 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import func, select, update
-from sqlalchemy.orm import Session
-
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
-from opfarm_api.jobs import completion
+from opfarm_api.jobs import phases
 from opfarm_api.jobs.eligibility import can_be_run, suits
+from opfarm_models.database import Session
 from opfarm_models.messages.builds import (
-    Artifact,
-    BuildAttemptView,
     BuildClaim,
     BuildReport,
     BuildState,
     BuildTask,
-    BuildView,
     InstalledBuild,
 )
-from opfarm_models.messages.jobs import Conclusion, JobState
-from opfarm_models.queries import devices, jobs
+from opfarm_models.messages.jobs import Conclusion
+from opfarm_models.queries import builds, devices, jobs, shards
 from opfarm_models.queries.lookup import existing
-from opfarm_models.tables.base import now
 from opfarm_models.tables.builds import Build, BuildAttempt
 from opfarm_models.tables.devices import Device
 from opfarm_models.tables.jobs import Job, Shard, ShardState
 
-_ORDERS_SHOWN = 20
-
 
 def claim(farm: Farm, request: BuildClaim) -> BuildTask | None:
     with farm.reading() as session:  # Hosts ask often, and mostly there is nothing.
-        if not _waiting_builds(session):
+        if not builds.of_planned_jobs(session):
             return None
     with farm.writing() as session:
-        _write_off_dead_orders(session, request.host)
+        builds.mark_lost(session, idle_host=request.host)
         for job, build, environment in _wanted(session, request):
-            if _losses(session, job, request.host) >= farm.settings.shard_tries:
+            if _has_no_tries_left(farm, session, job, request.host):
                 continue
             existing(session, Build, build.id, lock=True)
-            compiled = _compiled(session, build, request.platform)
-            if build.compilation and compiled is None and _compiling(session, build, request):
+            earlier = builds.attempts(session, build_id=build.id, platform=request.platform)
+            compiled = next((each.compiled for each in earlier if each.compiled), None)
+            is_compiling = any(each.state is BuildState.BUILDING for each in earlier)
+            if build.compilation and compiled is None and is_compiling:
                 continue
-            return _order(farm, session, request, job, build, environment, compiled)
+            attempt = BuildAttempt(
+                build_id=build.id,
+                host=request.host,
+                environment=environment,
+                platform=request.platform,
+            )
+            session.add(attempt)
+            session.flush()
+            return BuildTask(
+                **build.spec.model_dump(include={"requirements", "indexes", "on_base"}),
+                id=attempt.id,
+                key=build.key,
+                environment=environment,
+                runtimes=shards.runtimes_of(session, job.id, environment),
+                artifacts=[*build.spec.wheels, *(compiled or [])],
+                compilation=build.compilation if compiled is None else None,
+                time_limit=farm.settings.build_seconds,
+            )
     return None
 
 
-def _waiting_builds(session: Session) -> list[tuple[Job, Build]]:
-    query = select(Job, Build).join(Build).where(jobs.IS_ACTIVE, Job.catalog.is_not(None))
-    return [(j, b) for j, b in session.execute(query.order_by(Job.priority.desc(), Job.id))]
-
-
 def _wanted(session: Session, request: BuildClaim) -> Iterator[tuple[Job, Build, str]]:
-    here = [device for device in devices.registered(session) if device.host == request.host]
-    for job, build in _waiting_builds(session):
-        waiting = (s for s in jobs.open_shards(session, job.id) if s.state is ShardState.WAITING)
-        for environment in sorted({s.environment for s in waiting if can_be_run(here, job, s)}):
+    here = _devices_on(session, request.host)
+    for job, build in builds.of_planned_jobs(session):
+        runnable = (shard for shard in _waiting(session, job) if can_be_run(here, job, shard))
+        for environment in sorted({shard.environment for shard in runnable}):
             if InstalledBuild(key=build.key, environment=environment) not in request.installed:
                 yield job, build, environment
 
 
-def _write_off_dead_orders(session: Session, asking_host: str) -> None:
-    """A host that asks again, or has gone silent, is not building any more."""
-    online = select(Device.host).where(Device.online_until > now())
-    dead = (BuildAttempt.host == asking_host) | BuildAttempt.host.not_in(online)
-    lost = {"state": BuildState.LOST, "log": "the worker stopped while building"}
-    session.execute(
-        update(BuildAttempt).where(BuildAttempt.state == BuildState.BUILDING, dead).values(lost)
-    )
+def _devices_on(session: Session, host: str) -> list[Device]:
+    return [device for device in devices.registered(session) if device.host == host]
 
 
-def _losses(session: Session, job: Job, host: str) -> int:
-    query = (
-        select(func.count())
-        .select_from(BuildAttempt)
-        .where(BuildAttempt.started_at >= job.created_at)
-    )
-    lost = query.filter_by(build_id=job.build_id, host=host, state=BuildState.LOST)
-    return session.scalars(lost).one()
+def _waiting(session: Session, job: Job) -> list[Shard]:
+    return [shard for shard in shards.open_of(session, job.id) if shard.state is ShardState.WAITING]
 
 
-def _compiled(session: Session, build: Build, platform: str) -> list[Artifact] | None:
-    query = select(BuildAttempt.compiled).filter_by(build_id=build.id, platform=platform)
-    return session.scalar(
-        query.where(BuildAttempt.compiled.is_not(None)).order_by(BuildAttempt.id).limit(1)
-    )
+def _has_no_tries_left(farm: Farm, session: Session, job: Job, host: str) -> bool:
+    lost = builds.attempts(session, build_id=job.build_id, host=host, state=BuildState.LOST)
+    return sum(each.started_at >= job.created_at for each in lost) >= farm.settings.shard_tries
 
 
-def _compiling(session: Session, build: Build, request: BuildClaim) -> bool:
-    query = select(BuildAttempt.id).filter_by(build_id=build.id, platform=request.platform)
-    return session.scalar(query.filter_by(state=BuildState.BUILDING).limit(1)) is not None
-
-
-def _order(
-    farm: Farm,
-    session: Session,
-    request: BuildClaim,
-    job: Job,
-    build: Build,
-    environment: str,
-    compiled: list[Artifact] | None,
-) -> BuildTask:
-    order = BuildAttempt(
-        build_id=build.id, host=request.host, environment=environment, platform=request.platform
-    )
-    session.add(order)
-    session.flush()
-    runtimes = select(Shard.runtime).filter_by(job_id=job.id, environment=environment).distinct()
-    return BuildTask(
-        id=order.id,
-        key=build.key,
-        environment=environment,
-        runtimes=sorted(session.scalars(runtimes)),
-        requirements=build.spec.requirements,
-        indexes=build.spec.indexes,
-        on_base=build.spec.on_base,
-        artifacts=[*build.spec.wheels, *(compiled or [])],
-        compilation=build.compilation if compiled is None else None,
-        time_limit=farm.settings.build_seconds,
-    )
-
-
-def accept(farm: Farm, order_id: int, report: BuildReport) -> None:
+def accept(farm: Farm, attempt_id: int, report: BuildReport) -> None:
     for artifact in report.compiled:
         if not farm.artifacts.find(artifact.sha256):
             raise InvalidRequestError(f"{artifact.name} has not been uploaded", "compiled")
     with farm.scheduling() as session:
-        order = existing(session, BuildAttempt, order_id, lock=True)
-        if order.state in (BuildState.READY, BuildState.FAILED):
+        attempt = existing(session, BuildAttempt, attempt_id, lock=True)
+        if attempt.state in (BuildState.READY, BuildState.FAILED):
             return
-        order.log = report.log
+        attempt.log = report.log
         if report.ok:
-            order.state, order.compiled = BuildState.READY, report.compiled or None
+            attempt.state, attempt.compiled = BuildState.READY, report.compiled or None
         elif report.host_fault:
-            order.state = BuildState.LOST
+            attempt.state = BuildState.LOST
         else:
-            order.state = BuildState.FAILED
-            for job in _jobs_needing(session, order):
-                completion.fail_for_build(session, jobs.locked(session, job.id), report.log)
+            attempt.state = BuildState.FAILED
+            for job in _jobs_needing(session, attempt):
+                phases.fail_for_build(session, jobs.locked(session, job.id), report.log)
 
 
-def _jobs_needing(session: Session, order: BuildAttempt) -> list[Job]:
-    """Those with a shard for the order's host. On another platform the build may well work."""
-    here = [device for device in devices.registered(session) if device.host == order.host]
-    query = select(Job, Shard).join(Shard).where(Job.build_id == order.build_id)
-    query = query.where(Shard.state == ShardState.WAITING, Shard.environment == order.environment)
-    waiting = session.execute(query.order_by(Job.id))
-    return list({job: None for job, shard in waiting if any(suits(d, job, shard) for d in here)})
+def _jobs_needing(session: Session, attempt: BuildAttempt) -> Iterator[Job]:
+    """Those with a shard for the attempt's host. On another platform the build may well work."""
+    here = _devices_on(session, attempt.host)
+    for job in jobs.active(session, build_id=attempt.build_id):
+        waiting = (s for s in _waiting(session, job) if s.environment == attempt.environment)
+        if any(suits(device, job, shard) for shard in waiting for device in here):
+            yield job
 
 
-def end_hopeless_jobs(farm: Farm) -> None:
+def end_unbuildable_jobs(farm: Farm) -> None:
     """Those with a shard whose every host has tried to build, and been lost, too often."""
     with farm.reading() as session:
-        hopeless = [j.id for j, _ in _waiting_builds(session) if _is_hopeless(farm, session, j)]
-    for job_id in hopeless:
+        planned = builds.of_planned_jobs(session)
+        unbuildable = [job.id for job, _ in planned if _is_unbuildable(farm, session, job)]
+    for job_id in unbuildable:
         with farm.writing() as session:
             job = jobs.locked(session, job_id)
             reason = (
                 f"no host could finish the build; its logs are at /api/v1/builds/{job.build_id}"
             )
-            completion.end(session, job, JobState.DONE, Conclusion.ERROR, reason)
+            phases.conclude(session, job, Conclusion.ERROR, reason)
 
 
-def _is_hopeless(farm: Farm, session: Session, job: Job) -> bool:
+def _is_unbuildable(farm: Farm, session: Session, job: Job) -> bool:
     registered = devices.registered(session)
     hosts = {device.host for device in registered}
-    spent = {host for host in hosts if _losses(session, job, host) >= farm.settings.shard_tries}
+    spent = {host for host in hosts if _has_no_tries_left(farm, session, job, host)}
     if not spent:
         return False
     others = [device for device in registered if device.host not in spent]
     return any(
         can_be_run(registered, job, shard) and not can_be_run(others, job, shard)
-        for shard in jobs.open_shards(session, job.id)
-    )
-
-
-def view(session: Session, build_id: int) -> BuildView:
-    build = existing(session, Build, build_id)
-    query = select(BuildAttempt).filter_by(build_id=build_id).order_by(BuildAttempt.id.desc())
-    orders = [
-        BuildAttemptView.model_validate(o) for o in session.scalars(query.limit(_ORDERS_SHOWN))
-    ]
-    return BuildView(
-        id=build.id, project=build.project, label=build.label, spec=build.spec, orders=orders
+        for shard in shards.open_of(session, job.id)
     )

@@ -2,49 +2,51 @@
 
 from datetime import timedelta
 
-from sqlalchemy import update
-
 from opfarm_api.core.farm import Farm
 from opfarm_api.scheduler import requeue
 from opfarm_models.messages.inventory import CapabilityView
 from opfarm_models.messages.workers import Health, Heartbeat, HeartbeatReply, Registration
+from opfarm_models.queries import shards
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.devices import Device
-from opfarm_models.tables.jobs import Shard, ShardState
 
 
 def register(farm: Farm, registration: Registration) -> None:
-    """A drain or a blame outlives the worker's restart."""
+    """A drain or a quarantine outlives the worker's restart."""
     with farm.scheduling() as session:
         device = Device(
-            **registration.model_dump(exclude={"offers"}),
+            **registration.model_dump(exclude={"offers", "catalog", "families"}),
+            fingerprints=_fingerprints(farm, registration),
             offers=[CapabilityView.model_validate(offer) for offer in registration.offers],
             kernels=[offer.kernels for offer in registration.offers],
             reported_health=Health.HEALTHY if registration.offers else Health.TESTING,
             reported_reason="",
         )
-        _see(farm, device)
+        _mark_seen(farm, device)
         session.merge(device)
+
+
+def _fingerprints(farm: Farm, registration: Registration) -> list[str]:
+    """With the whole catalog's, which is all that the first release's workers and shards have."""
+    is_same = registration.catalog == farm.catalog.fingerprint
+    families = farm.catalog.fingerprints if is_same else registration.families
+    return [registration.catalog, *families.values()]
 
 
 def heartbeat(farm: Farm, beat: Heartbeat) -> HeartbeatReply:
     with farm.writing() as session:
         device = existing(session, Device, beat.device)
-        _see(farm, device)
+        _mark_seen(farm, device)
         device.reported_health, device.reported_reason = beat.health, beat.reason
         if beat.probe_passed:
             device.probe = None
-        renewed = session.scalar(
-            update(Shard)
-            .where(Shard.state == ShardState.LEASED, Shard.device_id == device.id)
-            .where(Shard.lease_token == beat.lease)
-            .values(lease_until=device.online_until)
-            .returning(Shard.id)
+        is_held = shards.renew_leases(
+            session, device.online_until, device_id=device.id, lease_token=beat.lease
         )
         return HeartbeatReply(
             interval=farm.settings.heartbeat_seconds,
-            lease_held=renewed is not None,
+            lease_held=is_held,
             probe=device.probe,
         )
 
@@ -62,12 +64,12 @@ def set_drained(farm: Farm, device_id: str, *, drained: bool) -> None:
 
 
 def forget(farm: Farm, device_id: str) -> None:
-    """Its history stays. If it is still alive it registers again, with no drain or blame."""
+    """Its history stays. If it is still alive it registers again, with no drain or quarantine."""
     requeue.release_device(farm, device_id, "its device was removed", counts=False)
     with farm.writing() as session:
         session.delete(existing(session, Device, device_id))
 
 
-def _see(farm: Farm, device: Device) -> None:
+def _mark_seen(farm: Farm, device: Device) -> None:
     device.last_seen = now()
     device.online_until = device.last_seen + timedelta(seconds=farm.settings.lease_seconds)

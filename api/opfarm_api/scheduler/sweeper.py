@@ -1,24 +1,19 @@
 """Moving along whatever no request will."""
 
+import logging
 import time
-
-from sqlalchemy import Text, cast, exists, select
-from sqlalchemy.orm import Session
+from collections.abc import Callable, Iterable, Sequence
 
 from opfarm_api.core.farm import Farm
-from opfarm_api.jobs import completion, submission
+from opfarm_api.jobs import progress
 from opfarm_api.jobs.eligibility import can_be_run
 from opfarm_api.scheduler import requeue
-from opfarm_models.messages.jobs import Conclusion, JobState
-from opfarm_models.queries import devices, jobs
-from opfarm_models.tables.base import now
-from opfarm_models.tables.devices import Device
-from opfarm_models.tables.jobs import OPEN_SHARD_STATES, Job, Shard, ShardState
+from opfarm_models.database import OUTAGES, Session
+from opfarm_models.messages.workers import Health
+from opfarm_models.queries import devices, jobs, shards
+from opfarm_models.tables.jobs import Job, Phase, Shard
 
-_IS_OPEN = (Shard.job_id == Job.id) & Shard.state.in_(OPEN_SHARD_STATES)
-_IS_CHOOSY = (Shard.state == ShardState.WAITING) & (
-    Shard.is_recheck | (cast(Shard.excluded_chips, Text) != "[]")
-)
+log = logging.getLogger(__name__)
 
 
 class Sweeper:
@@ -31,64 +26,67 @@ class Sweeper:
             # Workers could not renew while we were away, so give them one lease's time to.
             if time.monotonic() - self._watching_since > self._farm.settings.lease_seconds:
                 requeue.release_expired(self._farm)
-                self._free_stranded_shards()
-                self._end_outdated_jobs()
-            self._advance_idle_jobs()
-        except Exception:
+                self._settle(_stranded, _free)
+                self._settle(self._outdated, _abandon_outdated)
+            with self._farm.reading() as session:
+                idle = jobs.idle(session)
+            self._for_each(idle, self._advance)
+        except OUTAGES:
             self._watching_since = time.monotonic()
             raise
 
-    def _advance_idle_jobs(self) -> None:
-        """Those that wait for a device to register, or for their baseline to end."""
-        query = select(Job.id).where(jobs.IS_ACTIVE, ~Job.needs_approval, ~exists().where(_IS_OPEN))
+    def _for_each(self, job_ids: Iterable[int], act: Callable[[Session, Job], None]) -> None:
+        for job_id in job_ids:
+            try:
+                with self._farm.scheduling() as session:
+                    act(session, jobs.locked(session, job_id))
+            except OUTAGES:
+                raise
+            except Exception:  # One bad job must not hold up the others.
+                log.exception("job=%d could not be moved on", job_id)
+
+    def _advance(self, session: Session, job: Job) -> None:
+        if job.phase is not Phase.UNPLANNED:
+            progress.advance(session, job)
+        elif not self._farm.starting:
+            progress.plan_when_possible(self._farm, session, job)
+
+    def _settle(
+        self, find: Callable[[Session], Sequence[Shard]], act: Callable[[Session, Job, Shard], None]
+    ) -> None:
+        def in_job(session: Session, job: Job) -> None:
+            for shard in find(session):
+                if shard.job_id == job.id:
+                    act(session, job, shard)
+            progress.advance(session, job)
+
         with self._farm.reading() as session:
-            idle = session.scalars(query.order_by(Job.id)).all()
-        for job_id in idle:
-            with self._farm.scheduling() as session:
-                job = jobs.locked(session, job_id)
-                if job.catalog:
-                    completion.advance(session, job)
-                elif not job.state.ended and not self._farm.starting:
-                    submission.plan_when_possible(self._farm, session, job)
+            job_ids = sorted({shard.job_id for shard in find(session)})
+        self._for_each(job_ids, in_job)
 
-    def _end_outdated_jobs(self) -> None:
-        """Those planned before an upgrade, once no worker has the old catalog."""
-        with self._farm.reading() as session:
-            online = select(Device.catalog).where(Device.online_until > now())
-            query = select(Job.id).where(
-                jobs.IS_ACTIVE,
-                Job.catalog != self._farm.catalog.fingerprint,
-                Job.catalog.not_in(online),
-                exists().where(_IS_OPEN),
-            )
-            outdated = session.scalars(query).all()
-        for job_id in outdated:
-            with self._farm.writing() as session:
-                job, reason = (
-                    jobs.locked(session, job_id),
-                    "the op catalog changed; submit it again",
-                )
-                completion.end(session, job, JobState.DONE, Conclusion.ERROR, reason)
-
-    def _free_stranded_shards(self) -> None:
-        """Those that were sent to another chip, which has since left service."""
-        with self._farm.reading() as session:
-            stranded = {shard.job_id for shard in _stranded(session)}
-        for job_id in stranded:
-            with self._farm.scheduling() as session:
-                job = jobs.locked(session, job_id)
-                for shard in _stranded(session, job):
-                    if shard.is_recheck:
-                        requeue.give_up(session, job, shard, "no chip is left to repeat it on")
-                    else:
-                        shard.excluded_chips = []
+    def _outdated(self, session: Session) -> Sequence[Shard]:
+        """Those planned before an upgrade, once no worker has their op family as it was."""
+        online = (d for d in devices.registered(session) if d.health is not Health.OFFLINE)
+        current = set(self._farm.catalog.fingerprints.values())
+        return shards.waiting_without(session, current.union(*(d.fingerprints for d in online)))
 
 
-def _stranded(session: Session, only: Job | None = None) -> list[Shard]:
+def _abandon_outdated(session: Session, job: Job, shard: Shard) -> None:
+    progress.abandon(session, job, shard, "the op catalog changed; submit it again")
+
+
+def _stranded(session: Session) -> list[Shard]:
+    """Those that were sent to another chip, which has since left service."""
     registered = devices.registered(session)
-    query = select(Job, Shard).join(Shard).where(_IS_CHOOSY)
-    if only:
-        query = query.where(Job.id == only.id)
     return [
-        shard for job, shard in session.execute(query) if not can_be_run(registered, job, shard)
+        shard
+        for shard in shards.waiting_for_another_chip(session)
+        if not can_be_run(registered, session.get_one(Job, shard.job_id), shard)
     ]
+
+
+def _free(session: Session, job: Job, shard: Shard) -> None:
+    if shard.is_retest:
+        progress.abandon(session, job, shard, "no chip is left to repeat it on")
+    else:
+        shard.excluded_chips = []

@@ -16,7 +16,7 @@ from opfarm_cli.connection import connect
 from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.options import AsJson
 from opfarm_models.messages.filters import MAX_PAGE
-from opfarm_models.messages.forges import Retest, SecretName, TriggerView
+from opfarm_models.messages.forges import TriggerRequest, SecretName, TriggerView
 from opfarm_models.messages.projects import ProjectRef, ProjectSettings, ProjectView
 
 app = typer.Typer(no_args_is_help=True, help="Show or change a project's settings.")
@@ -98,7 +98,7 @@ def triggers(
 @app.command()
 def retest(name: str, pull_request: int | None = None, branch: str | None = None) -> None:
     """Test the head of a pull request or a branch again, and tell the forge."""
-    wanted = Retest(pull_request=pull_request, branch=branch)
+    wanted = TriggerRequest(pull_request=pull_request, branch=branch)
     with connect() as client:
         trigger = client.send(TriggerView, "POST", f"{path_of(name)}/triggers", wanted)
     print(f"Trigger {trigger.id} is queued; `opfarm project triggers {name}` shows its jobs.")

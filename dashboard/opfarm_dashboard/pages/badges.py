@@ -21,8 +21,8 @@ _LETTER_WIDTH, _PADDING = 6.6, 14
 def show_badge(farm: FarmDep, wanted: Annotated[MatrixFilter, Query()]) -> Response:
     wanted.source = wanted.source or Source.FARM
     with farm.reading() as session:
-        squares = matrix.squares(session, wanted).values()
-    text, colour = _standing(sum((square.counts for square in squares), Counter[Verdict]()))
+        tiles = matrix.tiles(session, wanted).values()
+    text, colour = _message(sum((tile.counts for tile in tiles), Counter[Verdict]()))
     label = wanted.device or "opfarm"
     svg = TEMPLATES.get_template("badge.svg").render(
         label=label, text=text, colour=colour, left=_width(label), right=_width(text)
@@ -30,7 +30,7 @@ def show_badge(farm: FarmDep, wanted: Annotated[MatrixFilter, Query()]) -> Respo
     return Response(svg, media_type="image/svg+xml", headers=HEADERS)
 
 
-def _standing(cells: Counter[Verdict]) -> tuple[str, str]:
+def _message(cells: Counter[Verdict]) -> tuple[str, str]:
     if not cells:
         return "never run", _GREY
     passing = f"{cells[Verdict.PASS]:,} pass"

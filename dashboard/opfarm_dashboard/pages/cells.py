@@ -18,15 +18,13 @@ router = APIRouter()
 _RESULTS_SHOWN = 60
 
 
-class SquareChoice(MatrixFilter):
+class TileChoice(MatrixFilter):
     job: Id | None = None
 
 
 @router.get("/cells")
-def show_square(
-    request: Request, farm: FarmDep, choice: Annotated[SquareChoice, Query()]
-) -> Response:
-    """The cells behind one square of the matrix, or of a job."""
+def show_tile(request: Request, farm: FarmDep, choice: Annotated[TileChoice, Query()]) -> Response:
+    """The cells behind one tile of the matrix, or of a job."""
     with farm.reading() as session:
         if choice.job:
             found = results.of_job(session, choice.job, ResultFilter.model_validate(choice)).items
@@ -53,7 +51,7 @@ def show_cell(
             "cell.html",
             cell=existing(session, Cell, cell_id),
             branch=wanted.branch,
-            story=history.story(session, cell_id, wanted.branch),
+            regression=history.regression_range(session, cell_id, wanted.branch),
             page=page,
             chart=charts.worst_errors(page.items[::-1]),
         )

@@ -3,8 +3,8 @@ from fastapi.responses import PlainTextResponse
 
 from opfarm_api.gate.known_failures import DEFAULT_LIFE
 from opfarm_api.http.access import FarmDep, PathId
-from opfarm_api.http.routes import results as routes
 from opfarm_dashboard.rendering import HEADERS, render
+from opfarm_models.queries import results
 from opfarm_models.tables.base import now
 
 router = APIRouter()
@@ -15,7 +15,8 @@ _MAX_SCRIPT_SHOWN = 200_000
 
 @router.get("/failures/{failure_id}")
 def show_failure(request: Request, farm: FarmDep, failure_id: PathId) -> Response:
-    failure = routes.get_failure(farm, failure_id)
+    with farm.reading() as session:
+        failure = results.failure(session, failure_id)
     return render(
         request,
         "failure.html",
@@ -29,4 +30,5 @@ def show_failure(request: Request, farm: FarmDep, failure_id: PathId) -> Respons
 @router.get("/failures/{failure_id}/script")
 def download_script(farm: FarmDep, failure_id: PathId) -> Response:
     name = {"Content-Disposition": f'attachment; filename="repro_{failure_id}.py"'}
-    return PlainTextResponse(routes.get_script(farm, failure_id), headers=HEADERS | name)
+    with farm.reading() as session:
+        return PlainTextResponse(results.script(session, failure_id), headers=HEADERS | name)

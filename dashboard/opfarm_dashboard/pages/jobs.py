@@ -6,8 +6,8 @@ from pydantic import Field
 from opfarm_api.core import tokens
 from opfarm_api.gate import baselines
 from opfarm_api.http.access import FarmDep, PathId
-from opfarm_api.http.routes import jobs as routes
 from opfarm_api.jobs import status, submission
+from opfarm_api.jobs.exports import formats
 from opfarm_dashboard import grid
 from opfarm_dashboard.rendering import redirect, render
 from opfarm_dashboard.sessions import Actor
@@ -15,16 +15,9 @@ from opfarm_models.causes import by_cause
 from opfarm_models.messages.base import Id
 from opfarm_models.messages.filters import MAX_PAGE, JobFilter, Paging
 from opfarm_models.queries import jobs, matrix, paging, projects, results
-from opfarm_models.queries.lookup import NotFoundError
 from opfarm_models.tables.builds import Build
 
 router = APIRouter()
-
-_DOWNLOADS = {
-    "xml": ("application/xml", routes.export_junit),
-    "csv": ("text/csv", routes.export_csv),
-    "md": ("text/markdown", routes.export_markdown),
-}
 
 
 class ShortPage(Paging):
@@ -56,7 +49,7 @@ def show_job(
     with farm.reading() as session:
         job = status.of(session, job_id)
         causes = by_cause(results.notable_of_job(session, job_id))
-        squares = matrix.squares_of_job(session, job_id)
+        tiles = matrix.tiles_of_job(session, job_id)
         return render(
             request,
             "job.html",
@@ -64,7 +57,7 @@ def show_job(
             build=session.get(Build, job.build) if job.build else None,
             cause_count=len(causes),
             causes=paging.by_position(causes, wanted),
-            grid=grid.lay_out([grid.Side("", squares, f"/cells?job={job_id}&")]),
+            grid=grid.lay_out([grid.Side("", tiles, f"/cells?job={job_id}&")]),
             setups=results.one_for_each_setup(session, job_id),
         )
 
@@ -72,17 +65,15 @@ def show_job(
 @router.get("/jobs/{job_id}/progress")
 def show_progress(request: Request, farm: FarmDep, job_id: PathId) -> Response:
     """The part of a job's page that keeps itself up to date."""
-    return render(request, "job_progress.html", job=routes.get_job(farm, job_id))
+    return render(request, "job_progress.html", job=status.read(farm, job_id))
 
 
 @router.get("/jobs/{job_id}/report.{suffix}")
 def download(farm: FarmDep, job_id: PathId, suffix: str) -> Response:
     """The API's exports, for a browser, which has a cookie and no bearer token."""
-    if suffix not in _DOWNLOADS:
-        raise NotFoundError(f"a job's report is one of {', '.join(_DOWNLOADS)}")
-    media_type, export = _DOWNLOADS[suffix]
+    report = formats.render(farm, job_id, suffix)
     headers = {"Content-Disposition": f'attachment; filename="opfarm-job-{job_id}.{suffix}"'}
-    return Response(export(farm, job_id), media_type=media_type, headers=headers)
+    return Response(report, media_type=formats.MEDIA_TYPES[suffix], headers=headers)
 
 
 @router.post("/jobs/{job_id}/cancel")

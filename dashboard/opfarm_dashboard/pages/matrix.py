@@ -1,12 +1,12 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from sqlalchemy.orm import Session
 
 from opfarm_api.core.farm import Farm
 from opfarm_api.http.access import FarmDep
 from opfarm_dashboard import grid
 from opfarm_dashboard.rendering import link, render
+from opfarm_models.database import Session
 from opfarm_models.messages.base import Line, Name
 from opfarm_models.messages.filters import MatrixFilter
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
@@ -49,7 +49,7 @@ def show_matrix(
 
 
 def _fill_in(choice: MatrixChoice, places: list[dict[str, str]]) -> None:
-    """Results of two runtimes, or a suite's word and the farm's, never share a square."""
+    """Results of two runtimes, or a suite's word and the farm's, never share a tile."""
 
     def fits(place: dict[str, str]) -> bool:
         names = (place["device_model"].casefold(), place["device_kind"])
@@ -71,14 +71,14 @@ def _grid(farm: Farm, session: Session, choice: MatrixChoice) -> grid.Grid:
     sides = [
         grid.Side(
             name=device,
-            squares=matrix.squares(session, choice.model_copy(update={"device": device})),
+            tiles=matrix.tiles(session, choice.model_copy(update={"device": device})),
             address=link("/cells", **choice.model_dump(include=_PLACE), device=device) + "&",
         )
         for device in (choice.device, choice.versus)
         if device
     ]
     words = choice.search.casefold().replace(",", " ").split()
-    dtypes = in_dtype_order(dtype for side in sides for _, dtype in side.squares)
+    dtypes = in_dtype_order(dtype for side in sides for _, dtype in side.tiles)
 
     def keep(op: str) -> bool:
         known = farm.catalog.ops.get(op)

@@ -6,18 +6,11 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
-from opfarm_models.messages.base import AnyCase, Id, Line, Message, Name, Request
+from opfarm_models.messages.base import Id, Line, Message, Name, Request, Word
 from opfarm_models.messages.urls import WebUrl
 
 MAX_RULES = 500
 MIN_SECRET_CHARS = 16
-
-
-class ForgeKind(StrEnum):
-    GITHUB = "github"
-    GITLAB = "gitlab"
-    GITEE = "gitee"
-    GITCODE = "gitcode"
 
 
 class PathRule(Request):
@@ -26,7 +19,7 @@ class PathRule(Request):
 
 
 class ForgeSettings(Request):
-    kind: Annotated[ForgeKind, AnyCase]
+    kind: Word
     path: Name = Field(description="The repository on the forge, as OWNER/NAME")
     api_url: WebUrl | None = Field(default=None, description="For a self-hosted forge")
     branches: list[Name] = Field(
@@ -90,7 +83,7 @@ class TriggerState(StrEnum):
     ABANDONED = "abandoned"
 
 
-class Retest(Request):
+class TriggerRequest(Request):
     """Test the head of a pull request or of a branch, even if it has been tested."""
 
     pull_request: Id | None = None

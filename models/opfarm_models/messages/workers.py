@@ -42,6 +42,7 @@ class Registration(Message):
     model: Name
     host: Name
     catalog: Name = Field(description="The fingerprint of the worker's op catalog")
+    families: dict[Name, Name] = Field(default={}, description="The fingerprint of each op family")
     allows_builds: bool = False
     offers: list[Capability]
 
@@ -106,7 +107,7 @@ class HeartbeatReply(Message):
     interval: float = Field(description="Seconds until the next heartbeat")
     lease_held: bool = Field(description="False: stop; the shard was cancelled or given away")
     probe: Probe | None = Field(
-        description="The chip was blamed for `work.repeat`, and gets no work until they pass"
+        description="The chip fails `work.repeat`, and gets no work until they pass"
     )
 
 

@@ -19,7 +19,8 @@ def _render_plain_types(kind: str, item: Any, _: object) -> str | Literal[False]
 context.configure(
     connection=context.config.attributes["connection"],
     target_metadata=Base.metadata,
-    render_as_batch=True,
+    # On SQLite a batch drops and rebuilds its table, which deletes every row that refers to it.
+    render_as_batch=False,
     render_item=_render_plain_types,
 )
 with context.begin_transaction():

@@ -46,7 +46,7 @@ def has_op(session: Session, op: str) -> bool:
     return session.scalar(select(Cell.id).where(Cell.op == op).limit(1)) is not None
 
 
-def story(session: Session, cell_id: int, branch: str | None) -> RegressionRange:
+def regression_range(session: Session, cell_id: int, branch: str | None) -> RegressionRange:
     cell = existing(session, Cell, cell_id)
     on_branch = results.whole_results().where(
         Result.cell_id == cell_id,

@@ -1,19 +1,29 @@
-"""Finding jobs and their shards, and adding up their results."""
+"""Finding jobs, and adding up their results."""
 
 from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.filters import JobFilter
-from opfarm_models.messages.jobs import Change, JobCounts, JobState
+from opfarm_models.messages.jobs import Change, Conclusion, JobCounts
 from opfarm_models.queries import paging
 from opfarm_models.queries.lookup import existing
-from opfarm_models.tables.jobs import OPEN_SHARD_STATES, Job, Shard
+from opfarm_models.tables.jobs import OPEN_SHARD_STATES, STATE_OF, Job, Phase, Shard
 from opfarm_models.tables.results import Cell, Result
 from opfarm_ops.vocabulary import Verdict
 
-IS_ACTIVE = Job.state.in_([JobState.QUEUED, JobState.RUNNING])
+ENDED = (Phase.DONE, Phase.CANCELLED)
+# Listed, and not `NOT IN`, so that the index serves it.
+IS_ACTIVE = Job.phase.in_([phase for phase in Phase if phase not in ENDED])
+# It has a verdict on its cells: it was not cut short, and its build did not fail.
+HAS_VERDICT = (
+    (Job.phase == Phase.DONE)
+    & (Job.conclusion != Conclusion.ERROR)
+    & exists().where(Result.job_id == Job.id)
+)
 
 
 def locked(session: Session, job_id: int) -> Job:
@@ -22,16 +32,39 @@ def locked(session: Session, job_id: int) -> Job:
 
 
 def page(session: Session, wanted: JobFilter) -> paging.Slice[Job]:
-    plain = wanted.model_dump(exclude={"limit", "cursor", "commit"}, exclude_none=True)
+    plain = wanted.model_dump(exclude={"limit", "cursor", "commit", "state"}, exclude_none=True)
     query = select(Job).filter_by(**plain)
+    if wanted.state:
+        query = query.where(Job.phase.in_(p for p in Phase if STATE_OF[p] is wanted.state))
     if wanted.commit:
         query = query.where(Job.commit.startswith(wanted.commit, autoescape=True))
     return paging.by_id(session, query, Job.id, wanted, newest_first=True)
 
 
-def open_shards(session: Session, job_id: int) -> list[Shard]:
-    query = select(Shard).where(Shard.job_id == job_id, Shard.state.in_(OPEN_SHARD_STATES))
-    return list(session.scalars(query.order_by(Shard.id)))
+def find(session: Session, **columns: object) -> Job | None:
+    """The newest job with these values."""
+    return session.scalar(select(Job).filter_by(**columns).order_by(Job.id.desc()).limit(1))
+
+
+def active(session: Session, **columns: object) -> Sequence[Job]:
+    return session.scalars(select(Job).where(IS_ACTIVE).filter_by(**columns).order_by(Job.id)).all()
+
+
+def idle(session: Session) -> Sequence[int]:
+    """Those that no report will move on: they wait for a device, or for their baseline."""
+    has_work = exists().where(Shard.job_id == Job.id, Shard.state.in_(OPEN_SHARD_STATES))
+    query = select(Job.id).where(IS_ACTIVE, Job.phase != Phase.HELD, ~has_work)
+    return session.scalars(query.order_by(Job.id)).all()
+
+
+def count_competing(session: Session, job: Job) -> int:
+    query = select(func.count()).where(IS_ACTIVE, Job.id != job.id, Job.priority >= job.priority)
+    return session.scalars(query).one()
+
+
+def count_submitted(session: Session, token_id: int, since: datetime) -> int:
+    query = select(func.count()).where(Job.token_id == token_id, Job.created_at > since)
+    return session.scalars(query).one()
 
 
 def failed_cells(session: Session, job_id: int) -> list[Cell]:
@@ -39,7 +72,7 @@ def failed_cells(session: Session, job_id: int) -> list[Cell]:
     return list(session.scalars(select(Cell).join(Result).where(Result.job_id == job_id, failed)))
 
 
-def tally(session: Session, job_id: int) -> JobCounts:
+def summarize(session: Session, job_id: int) -> JobCounts:
     groups = (Result.verdict, Result.change, Result.blocking)
     counts, changes = Counter[Verdict](), Counter[Change]()
     total = JobCounts()

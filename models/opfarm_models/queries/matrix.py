@@ -62,15 +62,15 @@ def latest_results(session: Session, wanted: MatrixFilter) -> list[ResultView]:
     return list(results.views_by_id(session, ids).values())
 
 
-def squares(session: Session, wanted: MatrixFilter) -> MatrixTiles:
-    return _squares(session, _latest(session, wanted, Cell.op), _has_outcome(wanted))
+def tiles(session: Session, wanted: MatrixFilter) -> MatrixTiles:
+    return _tiles(session, _latest(session, wanted, Cell.op), _has_outcome(wanted))
 
 
-def squares_of_job(session: Session, job_id: int) -> MatrixTiles:
-    return _squares(session, select(Cell.op).join(Result).where(Result.job_id == job_id), true())
+def tiles_of_job(session: Session, job_id: int) -> MatrixTiles:
+    return _tiles(session, select(Cell.op).join(Result).where(Result.job_id == job_id), true())
 
 
-def _squares(session: Session, ops: Select[Any], is_wanted: ColumnElement[bool]) -> MatrixTiles:
+def _tiles(session: Session, ops: Select[Any], is_wanted: ColumnElement[bool]) -> MatrixTiles:
     groups = (Cell.dtype, Result.verdict)
     query = ops.add_columns(*groups, func.count(), func.count().filter(is_wanted))
     found: MatrixTiles = defaultdict(MatrixTile)
@@ -119,3 +119,15 @@ def places(session: Session, project: str) -> list[dict[str, str]]:
 def branches(session: Session, project: str) -> list[str]:
     query = select(Latest.branch).join(Cell).where(Cell.project == project).distinct()
     return sorted(set(session.scalars(query)) - {NO_BRANCH})
+
+
+def kernels(session: Session) -> set[str]:
+    """Those that the calls of any cell's latest result lowered to."""
+    return set[str]().union(*session.scalars(select(Result.kernels).join(Latest)))
+
+
+def verdict_counts(session: Session) -> dict[tuple[str, ...], int]:
+    """Cells by project, branch, device model and latest verdict."""
+    labels = (Cell.project, Latest.branch, Cell.device_model, Result.verdict)
+    query = select(*labels, func.count()).select_from(Latest).join(Result).join(Result.cell)
+    return {tuple(key): count for *key, count in session.execute(query.group_by(*labels))}

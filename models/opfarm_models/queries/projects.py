@@ -1,12 +1,14 @@
 """Projects and their known failures."""
 
-from sqlalchemy import select
+from collections.abc import Sequence
+
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.filters import ProjectFilter
-from opfarm_models.messages.forges import SecretName
+from opfarm_models.messages.forges import SecretName, SecretView
 from opfarm_models.messages.known_failures import KnownFailureView
-from opfarm_models.messages.projects import ProjectSettings
+from opfarm_models.messages.projects import ProjectSettings, ProjectView
 from opfarm_models.queries import paging
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import NO_BRANCH, Job
@@ -20,6 +22,21 @@ def settings_of(session: Session, name: str) -> ProjectSettings:
 
 def secret(session: Session, project: str, name: SecretName) -> str | None:
     return session.scalar(select(Secret.value).filter_by(project=project, name=name))
+
+
+def view(session: Session, name: str) -> ProjectView:
+    query = select(Secret.name, Secret.set_at).filter_by(project=name).order_by(Secret.name)
+    secrets = [SecretView.model_validate(row) for row in session.execute(query)]
+    return ProjectView(name=name, settings=settings_of(session, name), secrets=secrets)
+
+
+def with_secret(session: Session, name: SecretName) -> Sequence[tuple[Project, str]]:
+    query = select(Project, Secret.value).join(Secret, Secret.project == Project.name)
+    return session.execute(query.where(Secret.name == name).order_by(Project.name)).all()
+
+
+def due_for_nightly(session: Session) -> Sequence[str]:
+    return session.scalars(select(Project.name).where(Project.next_nightly_at <= now())).all()
 
 
 def names(session: Session) -> list[str]:
@@ -44,3 +61,7 @@ def known_failures(session: Session, wanted: ProjectFilter) -> paging.Slice[Know
         query = query.where(KnownFailure.project == wanted.project)
     found = paging.by_id(session, query, KnownFailure.id, wanted)
     return found.map(KnownFailureView.model_validate)
+
+
+def count_known_failures(session: Session, project: str) -> int:
+    return session.scalars(select(func.count()).where(KnownFailure.project == project)).one()

@@ -88,11 +88,6 @@ def overwrite(session: Session, origin: Origin, pairs: Sequence[tuple[Result, Ce
         result.failures = [_failure_group(failure) for failure in report.failures]
 
 
-def case_verdicts(session: Session, result: Result) -> dict[str, Verdict]:
-    case_ids = json.loads(zlib.decompress(session.get_one(CaseList, result.case_list).zipped_json))
-    return dict(zip(case_ids, result.verdicts, strict=True))
-
-
 def _failure_group(failure: Failure) -> FailureGroup:
     summary = FailureSummary(
         **{name: getattr(failure, name) for name in FailureSummary.model_fields}

@@ -1,7 +1,9 @@
 """Reading results and their failures."""
 
+import json
+import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, func, or_, select
@@ -16,8 +18,8 @@ from opfarm_models.messages.results import (
     ResultView,
 )
 from opfarm_models.queries import paging
-from opfarm_models.queries.lookup import existing
-from opfarm_models.tables.results import Cell, CellKey, FailureGroup, Result, Setup
+from opfarm_models.queries.lookup import NotFoundError, existing
+from opfarm_models.tables.results import CaseList, Cell, CellKey, FailureGroup, Result, Setup
 from opfarm_ops.vocabulary import Verdict
 
 _PLAIN_FILTERS = ("project", *(name for name in CellKey._fields if name != "device_model"))
@@ -35,6 +37,17 @@ def whole_results() -> Select[Result]:
             selectinload(Result.failures),
         )
     )
+
+
+def rows_of_job(
+    session: Session, job_id: int, ops: Collection[str] | None = None
+) -> Sequence[Result]:
+    query = whole_results().where(Result.job_id == job_id).order_by(Result.id)
+    return session.scalars(query if ops is None else query.where(Cell.op.in_(ops))).all()
+
+
+def rows_by_id(session: Session, ids: Sequence[int]) -> Sequence[Result]:
+    return session.scalars(whole_results().where(Result.id.in_(ids))).all()
 
 
 def conditions(session: Session, wanted: CellFilter) -> list[ColumnElement[bool]]:
@@ -95,7 +108,7 @@ def one_for_each_setup(session: Session, job_id: int) -> list[ResultView]:
 
 
 def views_by_id(session: Session, ids: Sequence[int]) -> dict[int, ResultView]:
-    return {r.id: view(r) for r in session.scalars(whole_results().where(Result.id.in_(ids)))}
+    return {result.id: view(result) for result in rows_by_id(session, ids)}
 
 
 def one(session: Session, result_id: int) -> ResultView:
@@ -114,6 +127,17 @@ def failure(session: Session, failure_id: int) -> FailureView:
         script=group.script,
         result=one(session, group.result_id),
     )
+
+
+def script(session: Session, failure_id: int) -> str:
+    if text := failure(session, failure_id).script:
+        return text
+    raise NotFoundError(f"failure {failure_id} has no script")
+
+
+def case_verdicts(session: Session, result: Result) -> dict[str, Verdict]:
+    case_ids = json.loads(zlib.decompress(session.get_one(CaseList, result.case_list).zipped_json))
+    return dict(zip(case_ids, result.verdicts, strict=True))
 
 
 def mode_gaps(session: Session, job_id: int) -> list[ModeGap]:

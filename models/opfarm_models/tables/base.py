@@ -35,7 +35,10 @@ class UtcDateTime(TypeDecorator[datetime]):
 
 
 class PydanticJson(TypeDecorator[Any]):
-    """JSON that is read back as `shape`. Assign a new value to change it."""
+    """JSON that is read back as `shape`. Assign a new value to change it.
+
+    Fields that `shape` lacks are ignored: a newer replica may have written them.
+    """
 
     impl = JSON(none_as_null=True)
     cache_ok = True
@@ -49,7 +52,7 @@ class PydanticJson(TypeDecorator[Any]):
         return None if value is None else self._adapter.dump_python(value, mode="json")
 
     def process_result_value(self, value: Any, dialect: Dialect) -> Any:
-        return None if value is None else self._adapter.validate_python(value)
+        return None if value is None else self._adapter.validate_python(value, extra="ignore")
 
 
 def _values(kind: type[enum.StrEnum]) -> list[str]:

@@ -14,7 +14,8 @@ class Device(Base):
     kind: Mapped[str]
     model: Mapped[str]
     host: Mapped[str]
-    catalog: Mapped[str]
+    # Of the op families that its worker has.
+    fingerprints: Mapped[list[str]]
     allows_builds: Mapped[bool]
     offers: Mapped[list[CapabilityView]] = mapped_column(PydanticJson(list[CapabilityView]))
     # The kernels that each of `offers` has registered, in the same order.
@@ -22,7 +23,7 @@ class Device(Base):
     reported_health: Mapped[Health]
     reported_reason: Mapped[str] = mapped_column(default="")
     drained: Mapped[bool] = mapped_column(default=False)
-    # Set while the chip is blamed for a case that another chip of its model gets right.
+    # Set while the chip is quarantined for a case that another chip of its model gets right.
     probe: Mapped[Probe | None] = mapped_column(PydanticJson(Probe))
     last_seen: Mapped[datetime]
     online_until: Mapped[datetime]

@@ -12,6 +12,29 @@ from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, PydanticJson, Seria
 NO_BRANCH = ""
 
 
+class Phase(StrEnum):
+    """Where a job is in its life. Clients see the coarser `JobState`."""
+
+    HELD = "held"  # until an admin approves it
+    UNPLANNED = "unplanned"  # until a device that can run it registers
+    QUEUED = "queued"
+    RUNNING = "running"
+    CONFIRMING = "confirming"  # its shards have run, and some failures are being retested
+    DONE = "done"
+    CANCELLED = "cancelled"
+
+
+STATE_OF = {
+    Phase.HELD: JobState.QUEUED,
+    Phase.UNPLANNED: JobState.QUEUED,
+    Phase.QUEUED: JobState.QUEUED,
+    Phase.RUNNING: JobState.RUNNING,
+    Phase.CONFIRMING: JobState.RUNNING,
+    Phase.DONE: JobState.DONE,
+    Phase.CANCELLED: JobState.CANCELLED,
+}
+
+
 class Job(Base):
     __tablename__ = "jobs"
     __table_args__ = (
@@ -43,22 +66,24 @@ class Job(Base):
     # What an imported file said, and of which run.
     import_digest: Mapped[str | None] = mapped_column(unique=True)
 
-    state: Mapped[JobState] = mapped_column(default=JobState.QUEUED, index=True)
-    needs_approval: Mapped[bool] = mapped_column(default=False)
-    # The fingerprint of the catalog that it was planned with; null until it has shards.
+    phase: Mapped[Phase] = mapped_column(default=Phase.UNPLANNED, index=True)
+    # The fingerprint of the whole catalog that it was planned with.
     catalog: Mapped[str | None]
-    # Set once its unconfirmed new failures have been sent to run again.
-    confirming: Mapped[bool] = mapped_column(default=False)
     conclusion: Mapped[Conclusion | None]
+    # Why it is unplanned, or why it ended as it did.
     reason: Mapped[str] = mapped_column(default="")
     notes: Mapped[list[str]] = mapped_column(default=list)
-    tally: Mapped[JobCounts] = mapped_column(PydanticJson(JobCounts), default=JobCounts)
+    summary: Mapped[JobCounts] = mapped_column(PydanticJson(JobCounts), default=JobCounts)
     created_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     served_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
     # Set once retention has dropped its logs and shards.
     pruned: Mapped[bool] = mapped_column(default=False)
+
+    @property
+    def state(self) -> JobState:
+        return STATE_OF[self.phase]
 
     @property
     def runs_code(self) -> bool:
@@ -69,6 +94,10 @@ class Job(Base):
     def history_branch(self) -> str | None:
         """The branch whose history its results join. A pull request or its baseline joins none."""
         return None if self.pull_request or self.baseline_only else self.branch or NO_BRANCH
+
+    def add_note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes = [*self.notes, note]
 
 
 class ShardState(StrEnum):
@@ -98,14 +127,16 @@ class Shard(Base):
     # One of these must run it, where the job named devices by id.
     only_devices: Mapped[list[str]] = mapped_column(default=list)
     excluded_chips: Mapped[list[str]] = mapped_column(default=list)
+    # Of the op family that it tests. A worker must have the same; null if any worker will do.
+    fingerprint: Mapped[str | None]
     work: Mapped[Work] = mapped_column(PydanticJson(Work), deferred=True)
     # Its share of the job's progress, and its place in line: the heaviest start first.
     weight: Mapped[int]
     # A second look at failures that the job has already recorded.
-    is_recheck: Mapped[bool] = mapped_column(default=False)
+    is_retest: Mapped[bool] = mapped_column(default=False)
 
     state: Mapped[ShardState] = mapped_column(default=ShardState.WAITING)
-    losses: Mapped[int] = mapped_column(default=0)
+    failed_tries: Mapped[int] = mapped_column(default=0)
     device_id: Mapped[str | None]
     lease_token: Mapped[str | None]
     lease_until: Mapped[datetime | None]

@@ -10,18 +10,10 @@ class Retried:
     """Work that depends on another server."""
 
     not_before: Mapped[datetime] = mapped_column(default=now)
+    # Until then its server is left alone, by this work and by all other.
+    paused_until: Mapped[datetime | None]
     tries: Mapped[int] = mapped_column(default=0)
     problem: Mapped[str] = mapped_column(default="")
-
-
-class Turn(Base):
-    """Which replica may do something, and until when."""
-
-    __tablename__ = "turns"
-
-    name: Mapped[str] = mapped_column(primary_key=True)
-    holder: Mapped[str]
-    until: Mapped[datetime]
 
 
 class Callback(Retried, Base):

@@ -15,6 +15,7 @@ class Project(Base):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     settings: Mapped[ProjectSettings] = mapped_column(PydanticJson(ProjectSettings))
+    next_nightly_at: Mapped[datetime | None]
 
 
 class Secret(Base):

@@ -41,7 +41,7 @@ class Trigger(Retried, Base):
     # The latest of its subject to start. Only that one writes the pull request's comment.
     is_current: Mapped[bool] = mapped_column(default=False)
     # Whether the forge was last told that it waits for approval. Null until it is told anything.
-    told_held: Mapped[bool | None]
+    approval_notified: Mapped[bool | None]
 
     @property
     def pull_request(self) -> int | None:
@@ -53,12 +53,3 @@ class TriggerJob(Base):
 
     job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
     trigger_id: Mapped[int] = mapped_column(ForeignKey("triggers.id"), index=True)
-
-
-class Alarm(Base):
-    """When a project's nightly run is next due."""
-
-    __tablename__ = "alarms"
-
-    project: Mapped[str] = mapped_column(primary_key=True)
-    due_at: Mapped[datetime]

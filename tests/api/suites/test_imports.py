@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from opfarm_api.jobs.suites import imports
+from opfarm_api.jobs import imports
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Shard
 from tests.support.api import ADMIN_TOKEN, bearer
@@ -82,7 +82,7 @@ def test_a_file_that_is_refused_leaves_nothing(tmp_path):
 
 
 def test_a_fault_while_storing_leaves_nothing(sqlite_api, monkeypatch):
-    monkeypatch.setattr(imports.completion, "end", lambda *_: 1 / 0)
+    monkeypatch.setattr(imports.phases, "conclude", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         send(sqlite_api, PYTEST)
     assert sqlite_api.items("/jobs") == sqlite_api.items("/history") == []

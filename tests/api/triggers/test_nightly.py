@@ -20,14 +20,14 @@ def test_a_schedule_is_read_in_its_time_zone():
 def test_replicas_build_the_branchs_head_once_however_many_nights_they_missed(replicas, forge):
     gate, other = replicas
     gate.configure(nightly=NIGHTLY)
-    nightly.ring(other.farm)
+    nightly.run_due(other.farm)
     assert gate.triggers() == []
     let_pass(gate.api, 3 * YEAR)
     gate.configure(nightly=NIGHTLY)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(nightly.ring, [gate.api.farm, other.farm] * 2))
-    nightly.ring(other.farm)
-    gate.attend()
+        list(pool.map(nightly.run_due, [gate.api.farm, other.farm] * 2))
+    nightly.run_due(other.farm)
+    gate.process()
     gate.work()
     (job,) = gate.jobs()
     head = forge.branches["main"]
@@ -38,7 +38,7 @@ def test_replicas_build_the_branchs_head_once_however_many_nights_they_missed(re
 
     gate.configure()
     let_pass(gate.api, YEAR)
-    nightly.ring(other.farm)
+    nightly.run_due(other.farm)
     assert len(gate.triggers()) == 1
 
 
@@ -51,8 +51,8 @@ def test_with_no_forge_it_runs_the_branchs_latest_code_over_its_own_packages(sql
     api.submit("add", branch="main", commit="a" * 40, build={"commit": "a" * 40})
     api.submit("add", branch="main", pull_request=3, build={"commit": "b" * 40})
     let_pass(api, YEAR)
-    nightly.ring(api.farm)
-    processor.attend(api.farm)
+    nightly.run_due(api.farm)
+    processor.process_due(api.farm)
     spec = api.items("/jobs")[0]["spec"]
     assert (spec["ops"], spec["baseline"]) == (["tanh"], "main")
     assert (spec["build"]["commit"], spec["build"]["requirements"]) == ("a" * 40, ["paddlepaddle"])

@@ -100,7 +100,7 @@ def test_a_webhook_that_comes_late_leaves_the_newer_job_alone(gate, forge):
     gate.deliver(forge.update_pull(rsqrt_edit("second")))
     gate.deliver(late)
     for _ in range(3):
-        gate.attend(after=60)
+        gate.process(after=60)
     assert [job["state"] for job in gate.jobs()] == ["queued", "queued"]
     assert [trigger["state"] for trigger in gate.triggers()] == ["started", "skipped"]
 
@@ -113,7 +113,7 @@ def test_an_api_that_lags_behind_the_webhook_is_waited_for(gate, forge):
     gate.deliver(update)
     assert gate.jobs() == []
     forge.pulls[7].commit = new
-    gate.attend(after=5)
+    gate.process(after=5)
     assert gate.jobs()[-1]["commit"] == new
 
 
@@ -138,7 +138,7 @@ def test_a_fork_runs_nothing_until_it_is_approved_and_each_push_needs_it_again(g
     assert f"opfarm job approve {job['id']}" in forge.comments[0].body
 
     gate.api.post(f"/jobs/{job['id']}/approve")
-    gate.attend()
+    gate.process()
     assert "opfarm: running" in forge.comments[0].body
     gate.work()
     assert "opfarm: passed" in forge.comments[0].body
@@ -153,7 +153,7 @@ def test_a_fork_runs_nothing_until_it_is_approved_and_each_push_needs_it_again(g
 def test_cancelling_a_forks_job_is_no_approval(gate, forge):
     gate.deliver(forge.open_pull(rsqrt_edit(), from_fork=True))
     gate.api.post(f"/jobs/{gate.jobs()[-1]['id']}/cancel")
-    gate.attend()
+    gate.process()
     assert [(job["state"], job["shards"]) for job in gate.jobs()] == [("cancelled", 0)] * 2
     assert forge.status()["state"] == "error"
 
@@ -203,6 +203,6 @@ def test_an_admin_can_have_the_same_commit_tested_again(gate, forge):
     gate.deliver(forge.open_pull(rsqrt_edit()))
     gate.work(failing={forge.pulls[7].commit: "rsqrt"})
     gate.api.post("/projects/default/triggers", {"pull_request": 7})
-    gate.attend()
+    gate.process()
     gate.work()
     assert [s["state"] for s in forge.statuses] == ["pending", "failure", "pending", "success"]

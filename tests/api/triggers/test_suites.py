@@ -20,7 +20,7 @@ def work(gate, forge, changes):
             work_on_suite(gate.device, lease, GREEN | changes if is_head else GREEN)
             ran |= {lease["work"].get("file")} if is_head else set()
     gate.api.sweep()
-    gate.attend()
+    gate.process()
     return ran - {None}
 
 

@@ -121,6 +121,7 @@ class Slot:
                 model=self._device.model,
                 host=self._settings.host_name,
                 catalog=load_catalog().fingerprint,
+                families=load_catalog().fingerprints,
                 allows_builds=self._settings.allow_builds,
                 offers=self._health.capabilities,
             )

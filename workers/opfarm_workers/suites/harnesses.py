@@ -19,7 +19,7 @@ from opfarm_workers.suites.runs import FILE, Run
 from opfarm_workers.suites.workspace import JOURNAL_MODULE, ProcessExit, Workspace
 
 _JUNIT = "junit.xml"
-_MAX_JUNIT_BYTES = 2**27  # A longer report is cut short, and so counts as lost.
+_MAX_JUNIT_BYTES = 2**29  # A longer report is cut short, and so counts as lost.
 
 
 class Driver(ABC):

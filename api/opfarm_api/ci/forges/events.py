@@ -8,11 +8,12 @@ from urllib.parse import unquote_to_bytes
 from pydantic import ValidationError
 
 from opfarm_api.ci.forges.fields import at
+from opfarm_api.ci.forges.kinds import ForgeKind
 from opfarm_api.ci.forges.signatures import Headers
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_models.messages.base import Id, Message, Name
 from opfarm_models.messages.builds import Commit
-from opfarm_models.messages.forges import ForgeKind, TriggerKind
+from opfarm_models.messages.forges import TriggerKind
 from opfarm_models.messages.formatting import field_error
 
 MAX_WEBHOOK_BYTES = 25 * 2**20

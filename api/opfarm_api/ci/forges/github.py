@@ -21,8 +21,8 @@ from opfarm_models.messages.builds import Commit
 _STATES = {
     CommitState.HELD: "pending",
     CommitState.RUNNING: "pending",
-    CommitState.GREEN: "success",
-    CommitState.RED: "failure",
+    CommitState.PASSED: "success",
+    CommitState.FAILED: "failure",
     CommitState.NO_VERDICT: "error",
 }
 
@@ -80,7 +80,7 @@ class GitHub(Repository):
         self._rest.send(
             "POST",
             f"{self._repo}/statuses/{status.commit}",
-            state=_STATES[status.light],
+            state=_STATES[status.state],
             context=status.context,
             description=status.description,
             target_url=status.link,

@@ -23,8 +23,8 @@ _MAX_COMPARED_FILES = 1000
 _STATES = {
     CommitState.HELD: "pending",
     CommitState.RUNNING: "running",
-    CommitState.GREEN: "success",
-    CommitState.RED: "failed",
+    CommitState.PASSED: "success",
+    CommitState.FAILED: "failed",
     CommitState.NO_VERDICT: "canceled",  # It has no state for an error.
 }
 
@@ -92,7 +92,7 @@ class GitLab(Repository):
             self._rest.send(
                 "POST",
                 f"{self._project}/statuses/{status.commit}",
-                state=_STATES[status.light],
+                state=_STATES[status.state],
                 name=status.context,
                 description=status.description,
                 target_url=status.link,
@@ -101,7 +101,7 @@ class GitLab(Repository):
             )
         except CallError as error:
             is_repeat = "Cannot transition status" in str(error)
-            if not (is_repeat and status.light in (CommitState.HELD, CommitState.RUNNING)):
+            if not (is_repeat and status.state in (CommitState.HELD, CommitState.RUNNING)):
                 raise
 
     def _thread(self, status: CommitStatus) -> Thread | None:

@@ -36,8 +36,8 @@ class Diff:
 class CommitState(Enum):
     HELD = auto()
     RUNNING = auto()
-    GREEN = auto()
-    RED = auto()
+    PASSED = auto()
+    FAILED = auto()
     NO_VERDICT = auto()
 
 
@@ -47,7 +47,7 @@ class CommitStatus:
 
     commit: str
     context: str
-    light: CommitState
+    state: CommitState
     description: str
     link: str | None
     pull_request: int | None

@@ -17,7 +17,7 @@ MAX_PAGES = 30
 
 
 class Rest:
-    def __init__(self, url: str, token: str, before_call: Callable[[], None]) -> None:
+    def __init__(self, url: str, token: str, before_call: Callable[[], object]) -> None:
         self._url = url.rstrip("/")
         self._token = token
         self._before_call = before_call

@@ -7,7 +7,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping
 from urllib.parse import unquote
 
-from opfarm_models.messages.forges import ForgeKind
+from opfarm_api.ci.forges.kinds import ForgeKind
 
 Headers = Mapping[str, str]
 

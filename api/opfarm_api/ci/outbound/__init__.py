@@ -1,1 +1,1 @@
-"""Calling other servers: by one replica at a time, within limits, and again if it fails."""
+"""Calling other servers: within limits, and again if it fails."""

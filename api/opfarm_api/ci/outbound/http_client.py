@@ -40,7 +40,7 @@ class RemoteNotFoundError(CallError):
     pass
 
 
-class UnreachableError(CallError):
+class RemoteUnreachableError(CallError):
     @property
     def pause_for_all(self) -> timedelta:
         """Each call may take its full time to fail, while those to other servers wait."""
@@ -62,7 +62,7 @@ def send(client: httpx.Client, request: httpx.Request, secret: str) -> bytes:
             response.close()
     except httpx.HTTPError as error:
         cause = str(error).replace(secret, "***") or type(error).__name__
-        raise UnreachableError(f"{what}: {cause}") from None
+        raise RemoteUnreachableError(f"{what}: {cause}") from None
     if response.is_success:
         return body
     text = " ".join(body[:5000].decode(errors="replace").replace(secret, "***").split())
@@ -82,7 +82,7 @@ def _read(response: httpx.Response, what: str) -> bytes:
         if len(body) > _MAX_REPLY_BYTES:
             raise CallError(f"{what} answered over {_MAX_REPLY_BYTES:,} bytes", is_refusal=True)
         if time.monotonic() > deadline:
-            raise UnreachableError(f"{what} took over {_TOTAL_SECONDS} s")
+            raise RemoteUnreachableError(f"{what} took over {_TOTAL_SECONDS} s")
     return bytes(body)
 
 

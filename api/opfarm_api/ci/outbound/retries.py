@@ -18,6 +18,8 @@ def postpone(work: Retried, error: CallError) -> bool:
     work.problem = str(error)
     pause = timedelta(seconds=min(2**work.tries, _LONGEST_PAUSE_SECONDS))
     work.not_before = now() + max(pause, error.wait)
+    if error.pause_for_all:
+        work.paused_until = now() + error.pause_for_all
     return work.tries < (_TRIES_IF_REFUSED if error.is_refusal else _TRIES)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from opfarm_api.ci.triggers import kernel_sources
-from opfarm_api.jobs.planning import op_names
+from opfarm_api.core import op_names
 from opfarm_models.messages.forges import ForgeSettings
 from opfarm_models.messages.patterns import path_matches
 from opfarm_ops.catalog import Catalog
@@ -59,7 +59,7 @@ def choose(catalog: Catalog, forge: ForgeSettings | None, changes: Changes) -> S
 
 def _by_rule(catalog: Catalog, forge: ForgeSettings, path: str) -> set[str]:
     rules = (rule for rule in forge.rules if path_matches(path, rule.paths))
-    return {op for rule in rules for op in op_names(catalog, rule.ops, "forge.rules")}
+    return {op for rule in rules for op in op_names.expand(catalog, rule.ops, "forge.rules")}
 
 
 def _kernels_in(path: str, changes: Changes) -> set[str] | None:

@@ -3,27 +3,19 @@
 import hashlib
 import json
 
-from sqlalchemy import exists, select
-from sqlalchemy.orm import Session
-
+from opfarm_api.core import op_names
 from opfarm_api.core.farm import Farm
-from opfarm_api.jobs import completion, planning
+from opfarm_api.jobs import phases
 from opfarm_api.jobs.builds import build_for
+from opfarm_models.database import Session
 from opfarm_models.messages.builds import BuildSpec
-from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState
+from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.workers import Health
-from opfarm_models.queries import devices, jobs
+from opfarm_models.queries import devices, jobs, triggers
 from opfarm_models.tables.jobs import Job
-from opfarm_models.tables.results import Result
-from opfarm_models.tables.triggers import Trigger, TriggerJob
+from opfarm_models.tables.triggers import Trigger
 from opfarm_ops.vocabulary import Level
 
-# It has a verdict on its cells: it was not cut short, and its build did not fail.
-HAS_VERDICT = (
-    (Job.state == JobState.DONE)
-    & (Job.conclusion != Conclusion.ERROR)
-    & exists().where(Result.job_id == Job.id)
-)
 _FILTERS = {"runtimes", "environments", "devices", "dtypes", "modes", "checks", "classes"}
 _NO_BEARING = {"branch", "pull_request", "baseline", "priority", "wait", "fail_on", "callback"}
 
@@ -53,16 +45,14 @@ def spec_for(spec: JobSpec, base: str) -> JobSpec:
 def reusable(farm: Farm, session: Session, trigger: Trigger, wanted: JobSpec) -> Job | None:
     """Only a trigger's job will do, since only there is it known what the hosts had installed."""
     build = build_for(farm, session, wanted.project, wanted.build or BuildSpec())
-    under_way = jobs.IS_ACTIVE & Job.baseline_only
-    query = (
-        select(Job)
-        .join(TriggerJob)
-        .join(Trigger)
-        .where(Job.commit == wanted.commit, Job.build_id == build.id, HAS_VERDICT | under_way)
-        .where(Job.catalog == farm.catalog.fingerprint, Trigger.fleet == trigger.fleet)
-        .order_by(Job.id.desc())
+    candidates = triggers.baseline_candidates(
+        session,
+        trigger.fleet,
+        commit=wanted.commit,
+        build_id=build.id,
+        catalog=farm.catalog.fingerprint,
     )
-    return next((job for job in session.scalars(query) if _covers(farm, job.spec, wanted)), None)
+    return next((job for job in candidates if _covers(farm, job.spec, wanted)), None)
 
 
 def _covers(farm: Farm, ran: JobSpec, wanted: JobSpec) -> bool:
@@ -78,7 +68,7 @@ def _covers(farm: Farm, ran: JobSpec, wanted: JobSpec) -> bool:
         return runs_as_much and ran.model_dump(exclude=rest) == wanted.model_dump(exclude=rest)
     if ran.suite:
         return False
-    had_ops, needed_ops = (set(planning.op_names(farm.catalog, s.ops)) for s in (ran, wanted))
+    had_ops, needed_ops = (set(op_names.expand(farm.catalog, s.ops)) for s in (ran, wanted))
     return (
         needed_ops <= had_ops
         and list(Level).index(wanted.level) <= list(Level).index(ran.level)
@@ -87,11 +77,8 @@ def _covers(farm: Farm, ran: JobSpec, wanted: JobSpec) -> bool:
 
 
 def cancel_unneeded(session: Session, project: str) -> None:
-    query = select(Job).where(jobs.IS_ACTIVE, Job.project == project).order_by(Job.id)
-    active = session.scalars(query).all()
+    active = jobs.active(session, project=project)
     needed = {job.spec.baseline for job in active}
     for job in active:
         if job.baseline_only and not job.rerun_of and job.id not in needed:
-            completion.cancel(
-                session, jobs.locked(session, job.id), "no job is compared with it now"
-            )
+            phases.cancel(session, jobs.locked(session, job.id), "no job is compared with it now")

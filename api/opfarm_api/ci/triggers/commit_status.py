@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy.orm import Session
-
 from opfarm_api.ci.forges.repository import CommitState, CommitStatus, Repository
 from opfarm_api.ci.outbound import retries
 from opfarm_api.ci.outbound.http_client import CallError
 from opfarm_api.ci.triggers.context import TriggerContext
 from opfarm_api.jobs import status as job_status
 from opfarm_api.jobs.exports import markdown
+from opfarm_models.database import Session
 from opfarm_models.messages.forges import TriggerKind, TriggerState
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import Change, Conclusion, JobState
 from opfarm_models.queries import results, triggers
-from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.jobs import Job, Phase
 from opfarm_models.tables.triggers import Trigger
 
 _MAX_DESCRIPTION_CHARS = 140
@@ -23,48 +22,48 @@ _MAX_COMMENT_CHARS = 60_000
 _WORST_FIRST = (
     CommitState.HELD,
     CommitState.RUNNING,
-    CommitState.RED,
+    CommitState.FAILED,
     CommitState.NO_VERDICT,
-    CommitState.GREEN,
+    CommitState.PASSED,
 )
 _HEADLINES = {
     CommitState.HELD: "waiting for approval",
     CommitState.RUNNING: "running",
-    CommitState.GREEN: "passed",
-    CommitState.RED: "failed",
+    CommitState.PASSED: "passed",
+    CommitState.FAILED: "failed",
     CommitState.NO_VERDICT: "no verdict",
 }
 
 
 @dataclass(frozen=True)
 class StatusSummary:
-    light: CommitState
-    summary: str
+    state: CommitState
+    text: str
     job_id: int | None = None
 
     @property
     def is_final(self) -> bool:
-        return self.light not in (CommitState.HELD, CommitState.RUNNING)
+        return self.state not in (CommitState.HELD, CommitState.RUNNING)
 
 
-def report(round_: TriggerContext, trigger: Trigger) -> None:
+def report(context: TriggerContext, trigger: Trigger) -> None:
     """Raises `CallError` if the forge fails. Doing it again is harmless."""
-    public_url = round_.farm.settings.public_url
-    with round_.farm.reading() as session:
+    public_url = context.farm.settings.public_url
+    with context.farm.reading() as session:
         judged = triggers.judged_jobs(session, trigger)
-        standing = _standing(session, trigger, judged)
+        summary = _summary(session, trigger, judged)
         current = triggers.current(session, trigger)
-        comment = _comment(session, trigger, standing, judged, public_url)
+        comment = _comment(session, trigger, summary, judged, public_url)
     is_replaced = not trigger.is_current and current and current.commit == trigger.commit
-    if round_.repository and trigger.commit and not is_replaced:
-        status = _status(trigger, trigger.commit, standing, public_url)
+    if context.repository and trigger.commit and not is_replaced:
+        status = _status(trigger, trigger.commit, summary, public_url)
         has_comment = trigger.is_current or not trigger.pull_request
-        _tell(round_.repository, status, comment if has_comment else None)
-    with round_.turn.writing() as session:
+        _tell(context.repository, status, comment if has_comment else None)
+    with context.writing() as session:
         row = session.get_one(Trigger, trigger.id)
         retries.succeed(row)
-        row.told_held = standing.light is CommitState.HELD
-        if standing.is_final:
+        row.approval_notified = summary.state is CommitState.HELD
+        if summary.is_final:
             row.state = TriggerState.REPORTED
 
 
@@ -79,16 +78,16 @@ def _tell(repository: Repository, status: CommitStatus, comment: str | None) -> 
         repository.set_comment(status, comment)
 
 
-def _standing(session: Session, trigger: Trigger, judged: Sequence[Job]) -> StatusSummary:
+def _summary(session: Session, trigger: Trigger, judged: Sequence[Job]) -> StatusSummary:
     if trigger.stopped:
         return StatusSummary(CommitState.NO_VERDICT, trigger.note, judged[0].id if judged else None)
     if not judged:
-        return StatusSummary(CommitState.GREEN, f"nothing to run: {trigger.note}")
-    return min((_of_job(session, job) for job in judged), key=lambda s: _WORST_FIRST.index(s.light))
+        return StatusSummary(CommitState.PASSED, f"nothing to run: {trigger.note}")
+    return min((_of_job(session, job) for job in judged), key=lambda s: _WORST_FIRST.index(s.state))
 
 
 def _of_job(session: Session, job: Job) -> StatusSummary:
-    if job.needs_approval:
+    if job.phase is Phase.HELD:
         advice = f"an admin can run this fork's code with: opfarm job approve {job.id}"
         return StatusSummary(CommitState.HELD, advice, job.id)
     if not job.state.ended:
@@ -97,7 +96,7 @@ def _of_job(session: Session, job: Job) -> StatusSummary:
     if job.state is JobState.CANCELLED or job.conclusion is Conclusion.ERROR:
         return StatusSummary(CommitState.NO_VERDICT, reason, job.id)
     if job.conclusion is Conclusion.FAILURE:
-        return StatusSummary(CommitState.RED, reason, job.id)
+        return StatusSummary(CommitState.FAILED, reason, job.id)
     if unjudged := _unjudged_failures(session, job):
         lacking = f"job {job.spec.baseline} on the base commit has no result"
         return StatusSummary(
@@ -105,7 +104,7 @@ def _of_job(session: Session, job: Job) -> StatusSummary:
             f"{counted(unjudged, 'failing cell')}, for which {lacking}",
             job.id,
         )
-    return StatusSummary(CommitState.GREEN, reason, job.id)
+    return StatusSummary(CommitState.PASSED, reason, job.id)
 
 
 def _unjudged_failures(session: Session, job: Job) -> int:
@@ -117,17 +116,17 @@ def _unjudged_failures(session: Session, job: Job) -> int:
 
 
 def _status(
-    trigger: Trigger, commit: str, standing: StatusSummary, public_url: str | None
+    trigger: Trigger, commit: str, summary: StatusSummary, public_url: str | None
 ) -> CommitStatus:
     # A pull request's head may also be a branch's, and a repository may have several projects.
     suffix = "" if trigger.kind is TriggerKind.PULL_REQUEST else f"/{trigger.kind}"
-    has_page = public_url and standing.job_id
+    has_page = public_url and summary.job_id
     return CommitStatus(
         commit=commit,
         context=f"opfarm/{trigger.project}{suffix}",
-        light=standing.light,
-        description=_description(standing.summary),
-        link=f"{(public_url or '').rstrip('/')}/jobs/{standing.job_id}" if has_page else None,
+        state=summary.state,
+        description=_description(summary.text),
+        link=f"{(public_url or '').rstrip('/')}/jobs/{summary.job_id}" if has_page else None,
         pull_request=trigger.pull_request,
         from_fork=trigger.from_fork,
     )
@@ -143,17 +142,15 @@ def _description(summary: str) -> str:
 def _comment(
     session: Session,
     trigger: Trigger,
-    standing: StatusSummary,
+    summary: StatusSummary,
     judged: Sequence[Job],
     public_url: str | None,
 ) -> str:
     commit = markdown.code((trigger.commit or "")[:12])
-    text = (
-        f"**opfarm: {_HEADLINES[standing.light]}** at {commit}: {markdown.code(standing.summary)}\n"
-    )
-    for job in sorted(judged, key=lambda job: job.id != standing.job_id):
+    text = f"**opfarm: {_HEADLINES[summary.state]}** at {commit}: {markdown.code(summary.text)}\n"
+    for job in sorted(judged, key=lambda job: job.id != summary.job_id):
         view = job_status.view(session, job)
-        if standing.is_final:
+        if summary.is_final:
             section = markdown.render(view, results.all_of_job(session, job.id), public_url)
         else:  # Its figures would be out of date at once.
             section = f"{markdown.link(view, public_url)} {markdown.code('; '.join(job.notes))}\n"

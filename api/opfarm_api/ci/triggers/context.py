@@ -1,17 +1,24 @@
-"""What is at hand while one project's triggers are attended to."""
+"""What is at hand while one project's triggers are processed."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from opfarm_api.ci.forges.repository import Repository
-from opfarm_api.ci.outbound.locks import HeldTurn
 from opfarm_api.core.farm import Farm
+from opfarm_models.database import Session
 from opfarm_models.messages.projects import ProjectSettings
 
 
 @dataclass(frozen=True)
 class TriggerContext:
     farm: Farm
-    turn: HeldTurn
+    renew_lock: Callable[[], object]
     settings: ProjectSettings
     # None for a project that has only nightly runs.
     repository: Repository | None
+
+    def writing(self) -> AbstractContextManager[Session]:
+        """A transaction that happens only if this replica still has the project's lock."""
+        self.renew_lock()
+        return self.farm.scheduling()

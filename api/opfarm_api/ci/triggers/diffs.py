@@ -6,15 +6,9 @@ A webhook only says where to look. It may come late or twice, and Gitee does not
 from dataclasses import dataclass
 from functools import cache
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
 from opfarm_api.ci.forges.repository import Diff, Head, Repository
 from opfarm_api.ci.outbound.http_client import CallError, RemoteNotFoundError
-from opfarm_api.ci.triggers import baseline_jobs
 from opfarm_api.ci.triggers.affected_ops import Changes
-from opfarm_models.queries import triggers
-from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.triggers import Trigger
 
 # A forge's API may be some seconds behind its webhooks.
@@ -61,17 +55,6 @@ def of_push(repository: Repository, last_tested: str | None, head: Head) -> Chan
     if diff.merge_base != last_tested:
         return ChangeSet(None, Changes(None, "the branch was force-pushed"))
     return _of_diff(repository, diff, head)
-
-
-def last_tested(session: Session, trigger: Trigger, head: Head) -> str | None:
-    """Not the push's own `before`: a cancelled job or a lost webhook would leave a gap."""
-    query = select(Trigger.commit).where(
-        triggers.same_subject(trigger),
-        Trigger.commit != head.commit,
-        triggers.has_job(~Job.baseline_only),
-        ~triggers.has_job(~Job.baseline_only, ~baseline_jobs.HAS_VERDICT),
-    )
-    return session.scalar(query.order_by(Trigger.id.desc()).limit(1))
 
 
 def _of_diff(repository: Repository, diff: Diff, head: Head) -> ChangeSet:

@@ -1,8 +1,5 @@
 """Turning a trigger into jobs."""
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
 from opfarm_api.ci.forges.repository import Head, Repository
 from opfarm_api.ci.outbound import retries
 from opfarm_api.ci.triggers import baseline_jobs, diffs, job_specs
@@ -11,59 +8,61 @@ from opfarm_api.ci.triggers.context import TriggerContext
 from opfarm_api.ci.triggers.diffs import ChangeSet
 from opfarm_api.ci.triggers.job_specs import Proposal
 from opfarm_api.core.errors import InvalidRequestError
-from opfarm_api.jobs import completion, submission
+from opfarm_api.jobs import phases, progress, submission
+from opfarm_models.database import Session
 from opfarm_models.messages.builds import BuildSpec
 from opfarm_models.messages.forges import TriggerKind, TriggerState
 from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.patterns import Source
 from opfarm_models.queries import jobs, triggers
-from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.jobs import Job, Phase
 from opfarm_models.tables.triggers import Trigger, TriggerJob
 
 _NIGHTLY = ChangeSet(None, Changes(None, "it is the nightly run"))
 
 
-def start(round_: TriggerContext, trigger: Trigger) -> None:
+def start(context: TriggerContext, trigger: Trigger) -> None:
     """Raises `CallError`, having changed nothing, if the forge fails."""
-    if round_.repository:
-        _start_from_forge(round_, round_.repository, trigger)
+    if context.repository:
+        _start_from_forge(context, context.repository, trigger)
     elif trigger.kind is TriggerKind.NIGHTLY:
-        _begin(round_, trigger, None, _NIGHTLY)
+        _begin(context, trigger, None, _NIGHTLY)
     else:
-        _close(round_, trigger, "the project no longer has a forge")
+        _close(context, trigger, "the project no longer has a forge")
 
 
-def _start_from_forge(round_: TriggerContext, repository: Repository, trigger: Trigger) -> None:
+def _start_from_forge(context: TriggerContext, repository: Repository, trigger: Trigger) -> None:
     head = diffs.head_of(repository, trigger)
     if not head:
         gone = "the pull request was closed" if trigger.pull_request else "the branch was deleted"
-        _close(round_, trigger, gone)
+        _close(context, trigger, gone)
     elif trigger.kind is TriggerKind.NIGHTLY:
-        _begin(round_, trigger, head, _NIGHTLY)
-    elif not round_.settings.tests(head.branch):
-        _close(round_, trigger, f"{head.branch} is not among forge.branches")
-    elif not trigger.forced and (earlier := _already_testing(round_, trigger, head)):
-        with round_.turn.writing() as session:
+        _begin(context, trigger, head, _NIGHTLY)
+    elif not context.settings.tests(head.branch):
+        _close(context, trigger, f"{head.branch} is not among forge.branches")
+    elif not trigger.forced and (earlier := _already_testing(context, trigger, head)):
+        with context.writing() as session:
             _skip(session, trigger, f"trigger {earlier.id} has tested its head")
     elif trigger.pull_request:
-        survey = diffs.of_pull_request(repository, trigger.pull_request, head)
-        _begin(round_, trigger, head, survey)
+        change_set = diffs.of_pull_request(repository, trigger.pull_request, head)
+        _begin(context, trigger, head, change_set)
     else:
-        with round_.farm.reading() as session:
-            last_tested = diffs.last_tested(session, trigger, head)
-        _begin(round_, trigger, head, diffs.of_push(repository, last_tested, head))
+        # Not the push's own `before`: a cancelled job or a lost webhook would leave a gap.
+        with context.farm.reading() as session:
+            last_tested = triggers.last_tested_commit(session, trigger, other_than=head.commit)
+        _begin(context, trigger, head, diffs.of_push(repository, last_tested, head))
 
 
-def _already_testing(round_: TriggerContext, trigger: Trigger, head: Head) -> Trigger | None:
-    with round_.farm.reading() as session:
+def _already_testing(context: TriggerContext, trigger: Trigger, head: Head) -> Trigger | None:
+    with context.farm.reading() as session:
         current = triggers.current(session, trigger)
     if current and not current.stopped:
         return current if (current.commit, current.branch) == (head.commit, head.branch) else None
     return None
 
 
-def _close(round_: TriggerContext, trigger: Trigger, why: str) -> None:
-    with round_.turn.writing() as session:
+def _close(context: TriggerContext, trigger: Trigger, why: str) -> None:
+    with context.writing() as session:
         if current := triggers.current(session, trigger):
             _stop(session, current, why)
         _skip(session, trigger, why)
@@ -77,28 +76,31 @@ def _skip(session: Session, trigger: Trigger, why: str) -> None:
 def _stop(session: Session, trigger: Trigger, why: str) -> None:
     for job in triggers.judged_jobs(session, trigger):
         if not jobs.locked(session, job.id).state.ended:
-            completion.cancel(session, job, why)
+            phases.cancel(session, job, why)
             trigger.stopped, trigger.note = True, why
 
 
-def _begin(round_: TriggerContext, trigger: Trigger, head: Head | None, survey: ChangeSet) -> None:
+def _begin(
+    context: TriggerContext, trigger: Trigger, head: Head | None, change_set: ChangeSet
+) -> None:
     try:
-        widest = _widest_job(round_, trigger, head)
-        wanted = job_specs.propose(round_.farm.catalog, round_.settings, widest, survey.changes)
-        with round_.turn.writing() as session:
+        widest = _widest_job(context, trigger, head)
+        wanted = job_specs.propose(
+            context.farm.catalog, context.settings, widest, change_set.changes
+        )
+        with context.writing() as session:
             row = _make_current(session, trigger, head)
             row.note = "" if wanted else "the changed files affect nothing that is tested"
-            held = bool(head and head.from_fork and not round_.settings.trusts(head.author))
+            held = bool(head and head.from_fork and not context.settings.trusts(head.author))
             for proposal in wanted:
-                _submit(round_, session, row, proposal, survey.base, held=held)
+                _submit(context, session, row, proposal, change_set.base, held=held)
     except InvalidRequestError as error:
-        with round_.turn.writing() as session:
+        with context.writing() as session:
             row = _make_current(session, trigger, head)
             row.stopped, row.note = True, str(error)
-    round_.farm.dispatcher.due.set()
 
 
-def give_up(session: Session, trigger: Trigger) -> None:
+def abandon(session: Session, trigger: Trigger) -> None:
     """The forge would not say what to test. It may still take a status that says so."""
     current = triggers.current(session, trigger)
     is_covered = current and (current.id > trigger.id or current.commit == trigger.commit)
@@ -121,24 +123,22 @@ def _make_current(session: Session, trigger: Trigger, head: Head | None) -> Trig
     return row
 
 
-def _widest_job(round_: TriggerContext, trigger: Trigger, head: Head | None) -> JobSpec:
-    nightly = round_.settings.nightly if trigger.kind is TriggerKind.NIGHTLY else None
+def _widest_job(context: TriggerContext, trigger: Trigger, head: Head | None) -> JobSpec:
+    nightly = context.settings.nightly if trigger.kind is TriggerKind.NIGHTLY else None
     spec = JobSpec(
-        **dict((nightly and nightly.job) or round_.settings.job),
+        **dict((nightly and nightly.job) or context.settings.job),
         project=trigger.project,
         branch=head.branch if head else trigger.subject,
         pull_request=trigger.pull_request,
     )
-    return baseline_jobs.at_commit(spec, head.commit) if head else _with_latest_code(round_, spec)
+    return baseline_jobs.at_commit(spec, head.commit) if head else _with_latest_code(context, spec)
 
 
-def _with_latest_code(round_: TriggerContext, spec: JobSpec) -> JobSpec:
+def _with_latest_code(context: TriggerContext, spec: JobSpec) -> JobSpec:
     """With no forge to ask, a branch's code is what CI last sent for it."""
-    query = select(Job).filter_by(
-        project=spec.project, branch=spec.branch, pull_request=None, source=Source.FARM
-    )
-    with round_.farm.reading() as session:
-        latest = session.scalar(query.filter_by(rerun_of=None).order_by(Job.id.desc()).limit(1))
+    with context.farm.reading() as session:
+        on_branch = {"project": spec.project, "branch": spec.branch, "pull_request": None}
+        latest = jobs.find(session, **on_branch, source=Source.FARM, rerun_of=None)
     if not latest:
         return spec
     code = latest.spec.build or BuildSpec()
@@ -149,7 +149,7 @@ def _with_latest_code(round_: TriggerContext, spec: JobSpec) -> JobSpec:
 
 
 def _submit(
-    round_: TriggerContext,
+    context: TriggerContext,
     session: Session,
     trigger: Trigger,
     proposal: Proposal,
@@ -161,9 +161,10 @@ def _submit(
         job = submission.new_job(
             spec, "nightly" if trigger.kind is TriggerKind.NIGHTLY else "webhook"
         )
-        # The baseline waits too, or a stranger could keep the farm busy.
-        job.notes, job.needs_approval, job.baseline_only = [note], held, baseline_only
-        submission.enqueue(round_.farm, session, job)
+        job.notes, job.baseline_only = [note], baseline_only
+        if held:  # The baseline waits too, or a stranger could keep the farm busy.
+            job.phase = Phase.HELD
+        submission.enqueue(context.farm, session, job)
         session.add(TriggerJob(job_id=job.id, trigger_id=trigger.id))
         return job
 
@@ -171,19 +172,17 @@ def _submit(
     baseline: int | str | None = None if branch.isdecimal() else branch  # Digits would name a job.
     if base:
         spec = baseline_jobs.spec_for(proposal.spec, base)
-        found = baseline_jobs.reusable(round_.farm, session, trigger, spec)
+        found = baseline_jobs.reusable(context.farm, session, trigger, spec)
         why = f"the baseline for commit {proposal.spec.commit}; it joins no branch's history"
         baseline = (found or enqueue(spec, why, baseline_only=True)).id
     spec = proposal.spec.model_copy(update={"baseline": baseline})
     enqueue(spec, proposal.why, baseline_only=False)
 
 
-def spread_approval(round_: TriggerContext, trigger: Trigger) -> None:
+def spread_approval(context: TriggerContext, trigger: Trigger) -> None:
     """Approving one job of a push approves its others, and their baselines."""
-    with round_.turn.writing() as session:
+    with context.writing() as session:
         for held in triggers.jobs_of(session, trigger):
             job = jobs.locked(session, held.id)
-            if job.needs_approval:
-                job.needs_approval = False
-                submission.plan_when_possible(round_.farm, session, job)
-    round_.farm.dispatcher.due.set()
+            if job.phase is Phase.HELD:
+                progress.plan_when_possible(context.farm, session, job)

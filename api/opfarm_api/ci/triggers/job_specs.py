@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from opfarm_api.ci.triggers import affected_ops
 from opfarm_api.ci.triggers.affected_ops import Changes, Selection
-from opfarm_api.jobs.planning import op_names
+from opfarm_api.core import op_names
 from opfarm_models.messages.jobs import MAX_OPS, JobSpec
 from opfarm_models.messages.projects import ProjectSettings
 from opfarm_models.messages.suites import Suite
@@ -58,7 +58,7 @@ def _for_ops(
     chosen = affected_ops.choose(catalog, settings.forge, changes)
     if chosen.ops is None:
         return [Proposal(widest, f"runs every op: {chosen.why}")]
-    allowed = op_names(catalog, widest.ops, "job.ops")
+    allowed = op_names.expand(catalog, widest.ops, "job.ops")
     ops = [op for op in allowed if op in chosen.ops and _has_cells(catalog.ops[op], widest)]
     spec = widest.model_copy(update={"ops": ops})
     return [Proposal(spec, f"runs the ops of {chosen.why}")] if ops else []

@@ -5,24 +5,20 @@ from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from croniter import CroniterError, croniter
-from sqlalchemy import delete, select
-from sqlalchemy.orm import Session
 
-from opfarm_api.ci.triggers import webhooks
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
 from opfarm_models.messages.forges import TriggerKind
 from opfarm_models.messages.projects import Nightly
-from opfarm_models.queries import projects
+from opfarm_models.queries import projects, triggers
+from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
-from opfarm_models.tables.triggers import Alarm
+from opfarm_models.tables.projects import Project
 
 
-def set_alarm(session: Session, project: str, nightly: Nightly | None) -> None:
-    if nightly:
-        session.merge(Alarm(project=project, due_at=next_after(nightly, now())))
-    else:
-        session.execute(delete(Alarm).filter_by(project=project))
+def schedule(project: Project) -> None:
+    nightly = project.settings.nightly
+    project.next_nightly_at = next_after(nightly, now()) if nightly else None
 
 
 def next_after(nightly: Nightly, moment: datetime) -> datetime:
@@ -40,19 +36,14 @@ def next_after(nightly: Nightly, moment: datetime) -> datetime:
     raise InvalidRequestError(problem, "nightly.schedule")
 
 
-def ring(farm: Farm) -> None:
+def run_due(farm: Farm) -> None:
     with farm.reading() as session:
-        alarms = session.scalars(select(Alarm).where(Alarm.due_at <= now())).all()
-    for alarm in alarms:
+        due = projects.due_for_nightly(session)
+    for name in due:
         with farm.writing() as session:
-            settings = projects.settings_of(session, alarm.project)
-            webhooks.store(
-                session,
-                alarm.project,
-                kind=TriggerKind.NIGHTLY,
-                subject=settings.default_branch,
-                forced=True,
-                # The same on every replica that saw this alarm, so only one is stored.
-                delivery=f"nightly {alarm.due_at.isoformat()}",
-            )
-            set_alarm(session, alarm.project, settings.nightly)
+            project = existing(session, Project, name, lock=True)
+            if not project.next_nightly_at or project.next_nightly_at > now():
+                continue  # Another replica has just started it.
+            branch = project.settings.default_branch
+            triggers.add(session, name, kind=TriggerKind.NIGHTLY, subject=branch, forced=True)
+            schedule(project)

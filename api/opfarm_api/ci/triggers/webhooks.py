@@ -1,21 +1,23 @@
 """Storing a trigger. Nothing here calls the forge, so that the reply is quick."""
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
 from opfarm_api.ci.forges import events, signatures
+from opfarm_api.ci.forges.kinds import ForgeKind
 from opfarm_api.ci.forges.signatures import Headers
 from opfarm_api.core.errors import InvalidRequestError, UnauthorizedError
 from opfarm_api.core.farm import Farm
-from opfarm_models.database import upsert
-from opfarm_models.messages.forges import ForgeKind, Receipt, Retest, SecretName, TriggerKind
+from opfarm_models.database import Session
+from opfarm_models.messages.forges import (
+    Receipt,
+    SecretName,
+    TriggerKind,
+    TriggerRequest,
+)
 from opfarm_models.messages.projects import ProjectSettings
-from opfarm_models.queries import projects
-from opfarm_models.tables.projects import Project, Secret
+from opfarm_models.queries import projects, triggers
 from opfarm_models.tables.triggers import Trigger
 
 
-def webhook(farm: Farm, kind: ForgeKind, headers: Headers, body: bytes) -> Receipt:
+def receive(farm: Farm, kind: ForgeKind, headers: Headers, body: bytes) -> Receipt:
     """Several projects may share a repository, such as one for each of its back ends."""
     signers = _signers(farm, kind, headers, body)
     if not (event := events.read(kind, headers, body)):
@@ -35,21 +37,22 @@ def webhook(farm: Farm, kind: ForgeKind, headers: Headers, body: bytes) -> Recei
         return Receipt(note="this branch is not among forge.branches")
     facts = {name: getattr(event, name) for name in ("kind", "subject", "commit", "delivery")}
     with farm.writing() as session:
-        stored = [trigger for project in wanted if (trigger := store(session, project, **facts))]
+        stored = [
+            trigger for project in wanted if (trigger := triggers.add(session, project, **facts))
+        ]
     return Receipt(triggers=stored, note="" if stored else "this was delivered before")
 
 
 def _signers(
     farm: Farm, kind: ForgeKind, headers: Headers, body: bytes
 ) -> dict[str, ProjectSettings]:
-    query = select(Project, Secret.value).join(Secret, Secret.project == Project.name)
     with farm.reading() as session:
-        rows = session.execute(query.where(Secret.name == SecretName.WEBHOOK)).all()
+        rows = projects.with_secret(session, SecretName.WEBHOOK)
     signers = {
         project.name: project.settings
-        for project, secret in sorted(rows, key=lambda row: row[0].name)
+        for project, secret in rows
         if project.settings.forge
-        and project.settings.forge.kind is kind
+        and project.settings.forge.kind == kind
         and signatures.is_signed(kind, headers, body, secret)
     }
     if not signers:
@@ -57,13 +60,7 @@ def _signers(
     return signers
 
 
-def store(session: Session, project: str, **columns: object) -> int | None:
-    """The new trigger's id, or None if the project has had this `delivery`."""
-    insert = upsert(session, Trigger).values(project=project, **columns).on_conflict_do_nothing()
-    return session.scalar(insert.returning(Trigger.id))
-
-
-def retest(session: Session, project: str, wanted: Retest) -> Trigger:
+def request(session: Session, project: str, wanted: TriggerRequest) -> Trigger:
     settings = projects.settings_of(session, project)
     if not settings.forge:
         raise InvalidRequestError(f"the project {project} has no forge; see `opfarm project set`")

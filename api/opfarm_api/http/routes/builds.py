@@ -5,10 +5,10 @@ from fastapi.responses import FileResponse
 
 from opfarm_api.core import tokens
 from opfarm_api.http.access import READERS, AnyHolder, FarmDep, PathId
-from opfarm_api.scheduler import build_tasks
 from opfarm_models.messages.base import Sha256
 from opfarm_models.messages.builds import BuildView
 from opfarm_models.messages.tokens import Right, Role
+from opfarm_models.queries import builds
 from opfarm_models.queries.lookup import NotFoundError
 
 router = APIRouter(tags=["builds"])
@@ -27,7 +27,7 @@ _BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string"}}
 @router.get("/builds/{build_id}", dependencies=[READERS])
 def get_build(farm: FarmDep, build_id: PathId) -> BuildView:
     with farm.reading() as session:
-        return build_tasks.view(session, build_id)
+        return builds.view(session, build_id)
 
 
 @router.put(

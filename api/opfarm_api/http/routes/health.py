@@ -2,7 +2,6 @@ from typing import Literal
 
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
-from sqlalchemy import select
 
 from opfarm_api.http import metrics
 from opfarm_api.http.access import READERS, FarmDep
@@ -20,9 +19,8 @@ class ServerHealth(Message):
 def check_health(farm: FarmDep) -> ServerHealth:
     """503 while starting or without a database. Without a broker, jobs only start later."""
     farm.require_started()
-    with farm.reading() as session:
-        session.execute(select(1))
-    return ServerHealth(broker="up" if farm.dispatcher.broker_is_up else "down")
+    farm.database.ping()
+    return ServerHealth(broker="up" if farm.broker_is_up else "down")
 
 
 @router.get("/metrics", dependencies=[READERS], response_class=PlainTextResponse)

@@ -7,8 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from opfarm_api.core.errors import UnavailableError
 from opfarm_api.http.access import FarmDep, Submitter
-from opfarm_api.http.routes.jobs import get_job
-from opfarm_api.jobs.suites import imports
+from opfarm_api.jobs import imports, status
 from opfarm_models.messages.jobs import JobView
 from opfarm_models.messages.suites import ImportSpec
 
@@ -42,4 +41,4 @@ async def import_junit(
     except OSError as error:
         raise UnavailableError(f"the server can't store the file: {error.strerror}") from error
     response.status_code = 201 if imported.is_new else 200
-    return await to_thread.run_sync(get_job, farm, imported.job_id)
+    return await to_thread.run_sync(status.read, farm, imported.job_id)

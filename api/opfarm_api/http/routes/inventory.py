@@ -25,7 +25,7 @@ def list_ops(farm: FarmDep, pager: Pager, wanted: PageQuery) -> Page[OpView]:
 def list_kernel_coverage(farm: FarmDep, pager: Pager, wanted: PageQuery) -> Page[KernelCoverage]:
     """For each device model, the registered kernels that no op covers."""
     with farm.reading() as session:
-        return pager.of_list(kernel_coverage.kernel_coverage(session, farm.catalog), wanted)
+        return pager.of_list(kernel_coverage.by_device_model(session, farm.catalog), wanted)
 
 
 @router.get("/devices", dependencies=[READERS])

@@ -2,12 +2,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
 
+from opfarm_api.core import op_names
 from opfarm_api.gate import baselines
 from opfarm_api.http.access import ADMINS, READERS, FarmDep, PathId, Submitter
 from opfarm_api.http.paging import PageQuery, Pager
-from opfarm_api.http.routes.results import with_catalog_op
 from opfarm_api.jobs import status, submission
-from opfarm_api.jobs.exports import csv, junit, markdown
+from opfarm_api.jobs.exports import formats
 from opfarm_models.messages.base import Name
 from opfarm_models.messages.filters import JobFilter, ResultFilter
 from opfarm_models.messages.jobs import JobSpec, JobView
@@ -28,7 +28,9 @@ IdempotencyKey = Annotated[
 def submit_job(
     farm: FarmDep, token: Submitter, spec: JobSpec, idempotency_key: IdempotencyKey = None
 ) -> JobView:
-    return get_job(farm, submission.submit(farm, token, spec, idempotency_key=idempotency_key).id)
+    return status.read(
+        farm, submission.submit(farm, token, spec, idempotency_key=idempotency_key).id
+    )
 
 
 @router.get("", dependencies=[READERS])
@@ -40,14 +42,13 @@ def list_jobs(farm: FarmDep, pager: Pager, wanted: Annotated[JobFilter, Query()]
 
 @router.get("/{job_id}", dependencies=[READERS])
 def get_job(farm: FarmDep, job_id: PathId) -> JobView:
-    with farm.reading() as session:
-        return status.of(session, job_id)
+    return status.read(farm, job_id)
 
 
 @router.post("/{job_id}/cancel")
 def cancel_job(farm: FarmDep, token: Submitter, job_id: PathId) -> JobView:
     """The results so far are kept."""
-    return get_job(farm, submission.cancel(farm, token, job_id).id)
+    return status.read(farm, submission.cancel(farm, token, job_id).id)
 
 
 @router.post("/{job_id}/rerun", status_code=201)
@@ -55,13 +56,13 @@ def rerun_failures(
     farm: FarmDep, token: Submitter, job_id: PathId, idempotency_key: IdempotencyKey = None
 ) -> JobView:
     """A new job, of only the cells that went wrong."""
-    return get_job(farm, submission.rerun(farm, token, job_id, idempotency_key).id)
+    return status.read(farm, submission.rerun(farm, token, job_id, idempotency_key).id)
 
 
 @router.post("/{job_id}/approve", dependencies=[ADMINS])
 def approve_job(farm: FarmDep, job_id: PathId) -> JobView:
     """Let a fork's pull request run its code on the farm."""
-    return get_job(farm, submission.approve(farm, job_id).id)
+    return status.read(farm, submission.approve(farm, job_id).id)
 
 
 @router.get("/{job_id}/results", dependencies=[READERS])
@@ -70,7 +71,9 @@ def list_results(
 ) -> Page[ResultView]:
     with farm.reading() as session:
         existing(session, Job, job_id)
-        return pager(results.of_job(session, job_id, with_catalog_op(farm, session, wanted)))
+        return pager(
+            results.of_job(session, job_id, op_names.in_filter(farm.catalog, session, wanted))
+        )
 
 
 @router.get("/{job_id}/gaps", dependencies=[READERS])
@@ -90,33 +93,28 @@ def compare_jobs(
 
 
 class _Xml(Response):
-    media_type = "application/xml"
+    media_type = formats.MEDIA_TYPES["xml"]
 
 
 class _Csv(Response):
-    media_type = "text/csv"
+    media_type = formats.MEDIA_TYPES["csv"]
 
 
 class _Markdown(Response):
-    media_type = "text/markdown"
+    media_type = formats.MEDIA_TYPES["md"]
 
 
 @router.get("/{job_id}/report.xml", dependencies=[READERS], response_class=_Xml)
 def export_junit(farm: FarmDep, job_id: PathId) -> str:
-    with farm.reading() as session:
-        return junit.render(status.of(session, job_id), results.all_of_job(session, job_id))
+    return formats.render(farm, job_id, "xml")
 
 
 @router.get("/{job_id}/report.csv", dependencies=[READERS], response_class=_Csv)
 def export_csv(farm: FarmDep, job_id: PathId) -> str:
-    with farm.reading() as session:
-        existing(session, Job, job_id)
-        return csv.render(results.all_of_job(session, job_id))
+    return formats.render(farm, job_id, "csv")
 
 
 @router.get("/{job_id}/report.md", dependencies=[READERS], response_class=_Markdown)
 def export_markdown(farm: FarmDep, job_id: PathId) -> str:
     """Ready to paste into a pull request."""
-    with farm.reading() as session:
-        job = status.of(session, job_id)
-        return markdown.render(job, results.all_of_job(session, job_id), farm.settings.public_url)
+    return formats.render(farm, job_id, "md")

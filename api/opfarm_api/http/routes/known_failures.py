@@ -14,12 +14,12 @@ from opfarm_models.tables.tokens import Token
 router = APIRouter(prefix="/known-failures", tags=["known failures"])
 
 
-def _keeper(token: Submitter) -> Token:
-    known_failures.require_keeper(token)
+def _editor(token: Submitter) -> Token:
+    known_failures.require_editor(token)
     return token
 
 
-Keeper = Annotated[Token, Depends(_keeper)]
+Editor = Annotated[Token, Depends(_editor)]
 
 
 @router.get("", dependencies=[READERS])
@@ -31,14 +31,14 @@ def list_known_failures(
 
 
 @router.post("", status_code=201)
-def add_known_failure(farm: FarmDep, token: Keeper, spec: KnownFailureSpec) -> KnownFailureView:
+def add_known_failure(farm: FarmDep, token: Editor, spec: KnownFailureSpec) -> KnownFailureView:
     with farm.writing() as session:
         return KnownFailureView.model_validate(known_failures.add(farm, session, token, spec))
 
 
 @router.post("/import")
 def import_disable_list(
-    farm: FarmDep, token: Keeper, listed: DisableList
+    farm: FarmDep, token: Editor, listed: DisableList
 ) -> list[KnownFailureView]:
     """Gives the entries that were added. A test that has one in force gets no second."""
     with farm.writing() as session:
@@ -48,7 +48,7 @@ def import_disable_list(
 
 @router.put("/{entry_id}")
 def replace_known_failure(
-    farm: FarmDep, token: Keeper, entry_id: PathId, spec: KnownFailureSpec
+    farm: FarmDep, token: Editor, entry_id: PathId, spec: KnownFailureSpec
 ) -> KnownFailureView:
     with farm.writing() as session:
         entry = known_failures.replace(farm, session, token, entry_id, spec)
@@ -56,6 +56,6 @@ def replace_known_failure(
 
 
 @router.delete("/{entry_id}", status_code=204)
-def remove_known_failure(farm: FarmDep, token: Keeper, entry_id: PathId) -> None:
+def remove_known_failure(farm: FarmDep, token: Editor, entry_id: PathId) -> None:
     with farm.writing() as session:
         known_failures.remove(session, token, entry_id)

@@ -1,19 +1,14 @@
-from typing import Annotated
-
-from fastapi import APIRouter, Path
+from fastapi import APIRouter
 
 from opfarm_api.admin import project_settings
-from opfarm_api.http.access import ADMINS, READERS, FarmDep
+from opfarm_api.http.access import ADMINS, READERS, FarmDep, PathProject
 from opfarm_api.http.paging import PageQuery, Pager
 from opfarm_models.messages.forges import NewSecret, SecretName
-from opfarm_models.messages.jobs import ProjectName
 from opfarm_models.messages.pages import Page
 from opfarm_models.messages.projects import ProjectRef, ProjectSettings, ProjectView
 from opfarm_models.queries import projects
 
 router = APIRouter(prefix="/projects", tags=["projects"])
-
-PathProject = Annotated[ProjectName, Path()]
 
 
 @router.get("", dependencies=[READERS])
@@ -26,14 +21,14 @@ def list_projects(farm: FarmDep, pager: Pager, wanted: PageQuery) -> Page[Projec
 def get_project(farm: FarmDep, project: PathProject) -> ProjectView:
     """For admins, since a repository's URL may hold a password."""
     with farm.reading() as session:
-        return project_settings.view(session, project)
+        return projects.view(session, project)
 
 
 @router.put("/{project}", dependencies=[ADMINS])
 def set_project(farm: FarmDep, project: PathProject, settings: ProjectSettings) -> ProjectView:
     with farm.writing() as session:
         project_settings.save(farm, session, project, settings)
-        return project_settings.view(session, project)
+        return projects.view(session, project)
 
 
 @router.put("/{project}/secrets/{name}", dependencies=[ADMINS], status_code=204)

@@ -1,13 +1,11 @@
 from fastapi import APIRouter
-from sqlalchemy import select
 
 from opfarm_api.core import tokens
 from opfarm_api.http.access import ADMINS, FarmDep, PathId
 from opfarm_api.http.paging import PageQuery, Pager
 from opfarm_models.messages.pages import Page
 from opfarm_models.messages.tokens import NewToken, TokenSpec, TokenView
-from opfarm_models.queries import paging
-from opfarm_models.tables.tokens import Token
+from opfarm_models.queries.tokens import page as token_page
 
 router = APIRouter(prefix="/tokens", tags=["tokens"], dependencies=[ADMINS])
 
@@ -21,8 +19,7 @@ def create_token(farm: FarmDep, spec: TokenSpec) -> NewToken:
 @router.get("")
 def list_tokens(farm: FarmDep, pager: Pager, wanted: PageQuery) -> Page[TokenView]:
     with farm.reading() as session:
-        found = paging.by_id(session, select(Token), Token.id, wanted)
-        return pager(found.map(TokenView.model_validate))
+        return pager(token_page(session, wanted))
 
 
 @router.delete("/{token_id}")

@@ -2,11 +2,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request
 
+from opfarm_api.ci.forges.kinds import ForgeKind
 from opfarm_api.ci.triggers import webhooks
-from opfarm_api.http.access import ADMINS, FarmDep
+from opfarm_api.http.access import ADMINS, FarmDep, PathProject
 from opfarm_api.http.paging import PageQuery, Pager
-from opfarm_api.http.routes.projects import PathProject
-from opfarm_models.messages.forges import ForgeKind, Receipt, Retest, TriggerView
+from opfarm_models.messages.forges import Receipt, TriggerRequest, TriggerView
 from opfarm_models.messages.pages import Page
 from opfarm_models.queries import triggers
 
@@ -22,7 +22,7 @@ def receive_webhook(
     farm: FarmDep, forge: ForgeKind, request: Request, body: Annotated[bytes, Depends(_raw_body)]
 ) -> Receipt:
     """A push or a pull request, in the forge's own format and signed in its own way."""
-    return webhooks.webhook(farm, forge, request.headers, body)
+    return webhooks.receive(farm, forge, request.headers, body)
 
 
 @router.get("/projects/{project}/triggers", dependencies=[ADMINS])
@@ -35,6 +35,6 @@ def list_triggers(
 
 
 @router.post("/projects/{project}/triggers", dependencies=[ADMINS], status_code=201)
-def retest(farm: FarmDep, project: PathProject, wanted: Retest) -> TriggerView:
+def retest(farm: FarmDep, project: PathProject, wanted: TriggerRequest) -> TriggerView:
     with farm.writing() as session:
-        return triggers.view(session, webhooks.retest(session, project, wanted))
+        return triggers.view(session, webhooks.request(session, project, wanted))

@@ -47,7 +47,7 @@ def report_shard(farm: FarmDep, shard_id: PathId, report: ShardReport) -> None:
 
 @router.post("/shards/{shard_id}/return", status_code=204)
 def return_shard(farm: FarmDep, shard_id: PathId, message: ShardReturn) -> None:
-    reports.take_back(farm, shard_id, message)
+    reports.accept_return(farm, shard_id, message)
 
 
 @router.post("/builds/claim", response_model=BuildTask, responses=_OR_NOTHING)

@@ -6,11 +6,11 @@ import re
 from opfarm_api.jobs.suites.classification import Naming
 from opfarm_models.messages.reports import CellReport, Failure
 from opfarm_models.messages.suites import TestReport
+from opfarm_models.queries.suites import SEPARATOR
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 
 # A cell's key must fit in an entry of PostgreSQL's index.
 MAX_ID_CHARS = 500
-SEPARATOR = "::"
 # A test is the only case of its cell.
 CASE = "test"
 
@@ -28,10 +28,6 @@ def id_of(file: str, test: str = "") -> str:
         return whole
     mark = f"~{hashlib.sha256(whole.encode()).hexdigest()[:16]}"
     return clean[: MAX_ID_CHARS - len(mark)] + mark
-
-
-def file_of(test_id: str) -> str:
-    return test_id.partition(SEPARATOR)[0]
 
 
 def report_of(file: str, test: TestReport, naming: Naming) -> CellReport:

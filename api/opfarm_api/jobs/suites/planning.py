@@ -5,24 +5,20 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
-from opfarm_api.jobs import completion
+from opfarm_api.jobs import phases, placements
 from opfarm_api.jobs.placements import Placement
-from opfarm_api.jobs.planning import shard_on
 from opfarm_api.jobs.suites import cells
 from opfarm_api.jobs.suites.classification import Namer
+from opfarm_models.database import Session
 from opfarm_models.messages.builds import Checkout
-from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState
-from opfarm_models.messages.patterns import Source, glob_matches, is_glob, path_matches
+from opfarm_models.messages.jobs import Conclusion, JobSpec
+from opfarm_models.messages.patterns import glob_matches, is_glob, path_matches
 from opfarm_models.messages.suites import MAX_SUITE_FILES
 from opfarm_models.messages.workers import FileWork, ListingWork
-from opfarm_models.queries import jobs, projects
+from opfarm_models.queries import jobs, projects, suites
 from opfarm_models.tables.jobs import Job, Shard
-from opfarm_models.tables.results import Cell, Latest, Result
 
 
 def listing_for(session: Session, spec: JobSpec) -> ListingWork:
@@ -47,8 +43,14 @@ def listing_for(session: Session, spec: JobSpec) -> ListingWork:
     return ListingWork(checkout=checkout, suite=suite)
 
 
+def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
+    listing = listing_for(session, job.spec)
+    spec = job.spec.model_copy(update={"runtimes": [listing.suite.runtime]})
+    return [place.shard(job, listing, weight=1) for place in placements.choose(session, job, spec)]
+
+
 @dataclass
-class _Past:
+class _FileHistory:
     """What the project's main line knows of each file."""
 
     ops: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -66,33 +68,32 @@ def add_files(
     if not 0 < len(files) <= MAX_SUITE_FILES:
         count = f"over {MAX_SUITE_FILES:,} files" if files else "no file"
         reason = f"the suite has {count} at {work.checkout.commit[:12]}; check its `files`"
-        completion.end(session, job, JobState.DONE, Conclusion.ERROR, reason)
+        phases.conclude(session, job, Conclusion.ERROR, reason)
         return
-    past = _past(session, job, shard, files)
-    chosen = _chosen(farm, session, job, shard, list(dict.fromkeys(files)), past)
+    history = _file_history(session, job, shard, files)
+    chosen = _chosen(farm, session, job, shard, list(dict.fromkeys(files)), history)
     if not chosen and not job.rerun_of:
         # A change may well affect no test. A person who names none has made a mistake.
         outcome = Conclusion.ERROR if job.token_id else Conclusion.SUCCESS
-        completion.end(session, job, JobState.DONE, outcome, "no file of the suite is for these")
+        phases.conclude(session, job, outcome, "no file of the suite is for these")
         return
     # A file that has never run may be the longest.
-    longest = max((past.weight(file) or 1 for file in files), default=1)
+    longest = max((history.weight(file) or 1 for file in files), default=1)
     place = (shard.device_kind, shard.device_model, shard.runtime, shard.environment)
-    target = Placement(*place, modes=[], only_devices=shard.only_devices)
+    placement = Placement(*place, modes=[], only_devices=shard.only_devices)
     for file in chosen:
         one = FileWork(checkout=work.checkout, suite=work.suite, file=file)
-        session.add(added := shard_on(target, one, weight=past.weight(file) or longest + 1))
-        added.job_id = job.id
+        session.add(placement.shard(job, one, weight=history.weight(file) or longest + 1))
 
 
 def _chosen(
-    farm: Farm, session: Session, job: Job, shard: Shard, files: list[str], past: _Past
+    farm: Farm, session: Session, job: Job, shard: Shard, files: list[str], history: _FileHistory
 ) -> list[str]:
     if job.rerun_of:
         place = (shard.device_model, shard.environment)
         failed = jobs.failed_cells(session, job.rerun_of)
         again = {
-            cells.file_of(c.variant) for c in failed if (c.device_model, c.environment) == place
+            suites.file_of(c.variant) for c in failed if (c.device_model, c.environment) == place
         }
         return [file for file in files if cells.id_of(file) in again]
     if not (job.spec.ops or job.spec.files):
@@ -102,26 +103,18 @@ def _chosen(
 
     def has_op(file: str) -> bool:
         named = namer.name(file, "", {}).op
-        if named not in farm.catalog.ops and file not in past.ops:
+        if named not in farm.catalog.ops and file not in history.ops:
             return bool(asked)  # Until it has run, it may hold the tests of any op.
-        return any(glob_matches(glob, op) for glob in asked for op in {named, *past.ops[file]})
+        return any(glob_matches(glob, op) for glob in asked for op in {named, *history.ops[file]})
 
     return [file for file in files if path_matches(file, job.spec.files) or has_op(file)]
 
 
-def _past(session: Session, job: Job, shard: Shard, files: list[str]) -> _Past:
+def _file_history(session: Session, job: Job, shard: Shard, files: list[str]) -> _FileHistory:
     stems = {PurePosixPath(file).stem for file in files}
-    imported = (Cell.source == Source.IMPORT) & Cell.variant.in_(stems)
-    query = (
-        select(Cell.variant, Cell.op, Cell.device_kind, Result.seconds)
-        .join(Latest, Latest.cell_id == Cell.id)
-        .join(Result, Result.id == Latest.result_id)
-        .where(Cell.project == job.project, (Cell.source == Source.SUITE) | imported)
-        .where(Latest.branch.in_(projects.branches(session, job.project, None)))
-    )
-    past = _Past()
-    for test_id, op, kind, seconds in session.execute(query):
-        past.ops[cells.file_of(test_id)].add(op)
+    history = _FileHistory()
+    for test_id, op, kind, seconds in suites.latest_on_main(session, job.project, stems):
+        history.ops[suites.file_of(test_id)].add(op)
         if kind == shard.device_kind:
-            past.milliseconds[cells.file_of(test_id)] += math.ceil(1000 * seconds)
-    return past
+            history.milliseconds[suites.file_of(test_id)] += math.ceil(1000 * seconds)
+    return history

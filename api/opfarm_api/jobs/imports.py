@@ -9,26 +9,23 @@ from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
 
-from sqlalchemy import select, update
-from sqlalchemy.exc import IntegrityError
-from sqlalchemy.orm import Session
-
 from opfarm_api.core import tokens
 from opfarm_api.core.errors import InvalidRequestError, TooLargeError
 from opfarm_api.core.farm import Farm
 from opfarm_api.gate import conclusion
-from opfarm_api.jobs import completion, submission
+from opfarm_api.jobs import phases, submission
 from opfarm_api.jobs.suites import cells
 from opfarm_api.jobs.suites.classification import Namer
+from opfarm_models.database import DuplicateRowError, Session
 from opfarm_models.junit import JUnitReader
-from opfarm_models.messages.jobs import JobSpec, JobState
+from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.suites import EARLIEST_RUN, ImportSpec, TestReport
 from opfarm_models.messages.tokens import Right
-from opfarm_models.queries import devices, projects, result_writer
+from opfarm_models.queries import devices, jobs, projects, result_writer, shards
 from opfarm_models.tables.base import now
-from opfarm_models.tables.jobs import Job, Shard, ShardState
+from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.tokens import Token
 from opfarm_models.text_files import BadFileError
 
@@ -91,7 +88,7 @@ def take(farm: Farm, token: Token, spec: ImportSpec, path: Path) -> Imported:
                 if farm.database.is_sqlite:
                     _renew_leases(farm, session)
                 return Imported(job.id, is_new=True)
-        except IntegrityError:  # Another request has just imported it.
+        except DuplicateRowError:  # Another request has just imported it.
             with farm.reading() as session:
                 if earlier := _imported_as(session, digest):
                     return earlier
@@ -121,8 +118,8 @@ def _read(farm: Farm, spec: ImportSpec, path: Path, spool: _Spool) -> tuple[str,
 
 
 def _imported_as(session: Session, digest: str) -> Imported | None:
-    job_id = session.scalar(select(Job.id).where(Job.import_digest == digest))
-    return Imported(job_id, is_new=False) if job_id else None
+    job = jobs.find(session, import_digest=digest)
+    return Imported(job.id, is_new=False) if job else None
 
 
 def _new_job(session: Session, token: Token, spec: ImportSpec, digest: str) -> Job:
@@ -143,13 +140,12 @@ def _record(session: Session, job: Job, spec: ImportSpec, spool: _Spool, ran_at:
         result_writer.record(session, job, origin, batch, ran_at) for batch in spool.batches()
     )
     review = conclusion.review_import(session, job, batches)
-    completion.end(session, job, JobState.DONE, review.conclusion, review.reason)
+    phases.conclude(session, job, review.conclusion, review.reason)
 
 
 def _renew_leases(farm: Farm, session: Session) -> None:
     """SQLite has one writer, so no heartbeat got through while the results were stored."""
-    until = now() + timedelta(seconds=farm.settings.lease_seconds)
-    session.execute(update(Shard).filter_by(state=ShardState.LEASED).values(lease_until=until))
+    shards.renew_leases(session, now() + timedelta(seconds=farm.settings.lease_seconds))
 
 
 def _kind_and_model(session: Session, spec: ImportSpec) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 import pytest
 
-from opfarm_api.jobs.retests import Culprit, culprit
+from opfarm_api.jobs.cases.retests import Culprit, culprit
 from opfarm_ops.vocabulary import Verdict
 from tests.support.scripted import ONE_CELL
 

@@ -71,7 +71,7 @@ def test_a_lost_reply_makes_no_second_comment(gate, forge):
     forge.fail(notes, None, after_doing_it=True)
     gate.deliver(forge.open_pull(rsqrt_edit()))
     assert "disconnected" in gate.triggers()[0]["problem"]
-    gate.attend(after=60)
+    gate.process(after=60)
     assert (len(forge.comments), gate.triggers()[0]["problem"]) == (1, "")
 
 
@@ -79,11 +79,11 @@ def test_an_outage_is_waited_out_with_longer_and_longer_pauses(gate, forge):
     forge.fail("/pulls/7", Reply("down", 502), times=7)
     gate.deliver(forge.open_pull(rsqrt_edit()))
     for pause in (2, 4, 8, 16, 32):
-        gate.attend(after=pause)
+        gate.process(after=pause)
     for tries, pause in [(6, 64), (7, 128)]:
-        gate.attend(after=pause / 2)
+        gate.process(after=pause / 2)
         assert len(forge.calls) == tries
-        gate.attend(after=pause / 2)
+        gate.process(after=pause / 2)
     assert forge.status()["state"] == "pending"
 
 
@@ -98,9 +98,9 @@ def test_a_rate_limit_stops_every_call_of_the_project_until_it_lifts(gate, forge
     gate.deliver(forge.open_pull(rsqrt_edit()))
     calls = len(forge.calls)
     gate.deliver(forge.open_pull(rsqrt_edit(), number=8))
-    gate.attend(after=400)
+    gate.process(after=400)
     assert len(forge.calls) == calls
-    gate.attend(after=200)
+    gate.process(after=200)
     assert [status["state"] for status in forge.statuses] == ["pending"] * 2
 
 
@@ -108,7 +108,7 @@ def test_a_token_that_may_not_set_a_status_still_comments_and_is_given_up_on(gat
     forge.fail("/statuses/", Reply("Resource not accessible", 403), times=100)
     gate.deliver(forge.open_pull({"README.md": "new"}))
     for _ in range(7):
-        gate.attend(after=1000)
+        gate.process(after=1000)
     (trigger,) = gate.triggers()
     assert (trigger["state"], "403" in trigger["problem"]) == ("abandoned", True)
     assert sum("/statuses/" in call.path for call in forge.calls) == 6
@@ -120,7 +120,7 @@ def test_a_redirect_is_not_followed_and_the_commit_is_told_why_it_has_no_job(gat
         forge.fail("/compare/", Reply("moved", 301, {"Location": elsewhere.url}), times=100)
         gate.deliver(forge.open_pull(rsqrt_edit()))
         for _ in range(5):
-            gate.attend(after=1000)
+            gate.process(after=1000)
     assert (elsewhere.calls, forge.status()["state"]) == ([], "error")
     assert "answered 301" in forge.comments[0].body
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 import pytest
 
 from opfarm_api.ci.forges.events import MAX_WEBHOOK_BYTES
-from opfarm_api.ci.outbound import locks
 from opfarm_api.ci.triggers import processor
 from tests.support import webhooks
 from tests.support.gate import rsqrt_edit
@@ -50,19 +49,16 @@ def test_the_reply_waits_for_no_forge_and_replicas_do_the_rest_once(replicas, fo
         replies = list(pool.map(opened.send, [gate.api, other] * 2))
         assert sum(len(reply.json()["triggers"]) for reply in replies) == 1
         assert forge.calls == []
-        list(pool.map(processor.attend, [gate.api.farm, other.farm] * 2))
+        list(pool.map(processor.process_due, [gate.api.farm, other.farm] * 2))
     assert (len(gate.jobs()), len(forge.statuses), len(forge.comments)) == (2, 1, 1)
 
-    # The other takes the next turn, and stalls.
-    stalled = locks.HeldTurn(other.farm, "triggers of default")
-    assert stalled.take()
-    gate.deliver(forge.update_pull(rsqrt_edit("again")))
-    assert len(gate.jobs()) == 2
-    gate.attend(after=locks.LENGTH.total_seconds())
+    with other.farm.database.try_lock("triggers of default") as held:
+        assert held
+        gate.deliver(forge.update_pull(rsqrt_edit("again")))
+        assert len(gate.jobs()) == 2
+    gate.process()
     gate.work()
     assert forge.status()["state"] == "success"
-    with pytest.raises(locks.TurnLostError), stalled.writing():
-        pass
 
 
 def test_only_an_admin_sets_secrets_or_sees_and_makes_triggers(gate):
@@ -91,6 +87,7 @@ def test_a_mistake_in_the_settings_is_refused_when_they_are_saved(sqlite_api):
         ({"forge": forge | {"path": "lab/../user"}}, "OWNER/NAME"),
         ({"forge": forge | {"api_url": "forge.example/api"}}, "http://"),
         ({"forge": forge | {"api_url": "https://me:pw@forge.example"}}, "no user name"),
+        ({"forge": forge | {"kind": "gitea"}}, "forge.kind: must be one of github, gitlab"),
         ({"forge": forge | {"token": "x"}}, "forge.token: there is no such field"),
         ({"forge": forge | {"rules": [{"paths": ["a"], "ops": ["rsqt"]}]}}, "did you mean rsqrt"),
         ({"job": {"ops": ["rsqt"]}}, "job.ops: unknown op"),

@@ -1,0 +1,57 @@
+"""Turning what people type for an op into its name in the catalog."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from opfarm_api.core.errors import InvalidRequestError
+from opfarm_models.database import Session
+from opfarm_models.messages.filters import CellFilter
+from opfarm_models.messages.patterns import ANY, CellPattern, Source, glob_matches, is_glob
+from opfarm_models.queries import history
+from opfarm_ops.catalog import Catalog, UnknownOpError
+
+AnyFilter = TypeVar("AnyFilter", bound=CellFilter)
+
+
+def expand(catalog: Catalog, asked: Sequence[str], field: str = "ops") -> list[str]:
+    """The catalog's names for these names, aliases and globs."""
+    names: list[str] = []
+    for text in asked:
+        if not is_glob(text):
+            try:
+                names.append(catalog.resolve(text).name)
+            except UnknownOpError as error:
+                raise InvalidRequestError(str(error), field) from None
+        elif matched := [name for name in catalog.ops if glob_matches(text, name)]:
+            names += matched
+        else:
+            raise InvalidRequestError(f"no op matches {text!r}; `opfarm ops` lists them", field)
+    return list(dict.fromkeys(names))
+
+
+def in_patterns(
+    catalog: Catalog, required: list[CellPattern], *, for_suite: bool = False
+) -> list[CellPattern]:
+    """Follow aliases, and refuse a misspelt op, which would require nothing."""
+
+    def named(pattern: CellPattern) -> CellPattern:
+        if is_glob(pattern.op):
+            return pattern
+        try:
+            return pattern.model_copy(update={"op": catalog.resolve(pattern.op).name})
+        except UnknownOpError as error:
+            if for_suite or pattern.test != ANY or pattern.source not in (ANY, Source.FARM):
+                return pattern  # A project's own tests may be of ops that the catalog lacks.
+            raise InvalidRequestError(str(error), "require") from None
+
+    return [named(pattern) for pattern in required]
+
+
+def in_filter(catalog: Catalog, session: Session, wanted: AnyFilter) -> AnyFilter:
+    """Follow an alias. A name outside the catalog is fine if a suite or an import has used it."""
+    if not wanted.op or history.has_op(session, wanted.op):
+        return wanted
+    try:
+        return wanted.model_copy(update={"op": catalog.resolve(wanted.op).name})
+    except UnknownOpError as error:
+        raise InvalidRequestError(str(error), "op") from None

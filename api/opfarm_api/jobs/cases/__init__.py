@@ -1,0 +1,1 @@
+"""Jobs of the catalog's cases, which the farm makes and judges."""

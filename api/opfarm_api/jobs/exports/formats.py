@@ -1,0 +1,22 @@
+"""A job's report, by the suffix of its file name."""
+
+from opfarm_api.core.farm import Farm
+from opfarm_api.jobs import status
+from opfarm_api.jobs.exports import csv, junit, markdown
+from opfarm_models.queries import results
+from opfarm_models.queries.lookup import NotFoundError
+
+MEDIA_TYPES = {"xml": "application/xml", "csv": "text/csv", "md": "text/markdown"}
+
+
+def render(farm: Farm, job_id: int, suffix: str) -> str:
+    with farm.reading() as session:
+        job, found = status.of(session, job_id), results.all_of_job(session, job_id)
+        match suffix:
+            case "xml":
+                return junit.render(job, found)
+            case "csv":
+                return csv.render(found)
+            case "md":
+                return markdown.render(job, found, farm.settings.public_url)
+    raise NotFoundError(f"a job's report is one of {', '.join(MEDIA_TYPES)}")

@@ -1,0 +1,43 @@
+"""Ending shards and jobs. The caller holds the job's lock."""
+
+import logging
+
+from opfarm_models.database import Session
+from opfarm_models.messages.jobs import Conclusion
+from opfarm_models.queries import jobs, shards
+from opfarm_models.tables.base import now
+from opfarm_models.tables.jobs import Job, Phase, Shard, ShardState
+
+log = logging.getLogger(__name__)
+
+_BUILD_LOG_CHARS = 4000
+
+
+def close(shard: Shard, state: ShardState) -> None:
+    shard.state, shard.ended_at = state, now()
+
+
+def conclude(session: Session, job: Job, conclusion: Conclusion, reason: str) -> None:
+    _end(session, job, Phase.DONE, conclusion, reason)
+
+
+def cancel(session: Session, job: Job, reason: str) -> None:
+    _end(session, job, Phase.CANCELLED, None, reason)
+
+
+def fail_for_build(session: Session, job: Job, build_log: str) -> None:
+    conclude(
+        session, job, Conclusion.FAILURE, f"the build failed:\n{build_log[-_BUILD_LOG_CHARS:]}"
+    )
+
+
+def _end(
+    session: Session, job: Job, phase: Phase, conclusion: Conclusion | None, reason: str
+) -> None:
+    if job.state.ended:
+        return
+    for shard in shards.open_of(session, job.id):
+        close(shard, ShardState.DROPPED)
+    job.phase, job.conclusion, job.reason, job.ended_at = phase, conclusion, reason, now()
+    job.summary = jobs.summarize(session, job.id)
+    log.info("job=%d %s: %s", job.id, phase, conclusion or reason)

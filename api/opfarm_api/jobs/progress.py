@@ -1,0 +1,73 @@
+"""Planning a job, taking in its shards, and finishing it. The caller holds the job's lock."""
+
+import logging
+from dataclasses import replace
+
+from opfarm_api.core.errors import InvalidRequestError
+from opfarm_api.core.farm import Farm
+from opfarm_api.gate import baselines
+from opfarm_api.jobs import phases
+from opfarm_api.jobs.kinds import kind_of
+from opfarm_api.jobs.placements import DIFFERS, NoDeviceError
+from opfarm_models.database import Session
+from opfarm_models.messages.jobs import Conclusion
+from opfarm_models.messages.workers import ShardReport
+from opfarm_models.queries import devices, jobs
+from opfarm_models.queries.result_writer import Origin
+from opfarm_models.tables.devices import Device
+from opfarm_models.tables.jobs import Job, Phase, Shard, ShardState
+
+log = logging.getLogger(__name__)
+
+
+def plan(farm: Farm, session: Session, job: Job) -> None:
+    """Raises `NoDeviceError` if no device could run it yet."""
+    planned = kind_of(job).plan(farm, session, job)
+    session.add_all(planned)
+    job.phase, job.reason, job.catalog = Phase.QUEUED, "", farm.catalog.fingerprint
+    if not job.spec.wait:
+        _abandon_unknown_families(session, job, planned)
+    job.summary = jobs.summarize(session, job.id)
+    log.info("job=%d has %d shards", job.id, len(planned))
+
+
+def _abandon_unknown_families(session: Session, job: Job, planned: list[Shard]) -> None:
+    known = {(d.model, each) for d in devices.registered(session) for each in d.fingerprints}
+    for shard in planned:
+        if shard.fingerprint and (shard.device_model, shard.fingerprint) not in known:
+            abandon(session, job, shard, f"its op family {DIFFERS}")
+
+
+def plan_when_possible(farm: Farm, session: Session, job: Job) -> None:
+    """For a job that was accepted with no shards."""
+    try:
+        plan(farm, session, job)
+    except NoDeviceError as error:
+        job.phase, job.reason = Phase.UNPLANNED, f"waiting for a device: {error.message}"
+    except InvalidRequestError as error:
+        phases.conclude(session, job, Conclusion.ERROR, str(error))
+
+
+def record(farm: Farm, session: Session, job: Job, shard: Shard, report: ShardReport) -> None:
+    phases.close(shard, ShardState.DONE)
+    origin = replace(_origin(session, shard), versions=report.versions, flags=report.flags)
+    kind_of(job).record(farm, session, job, shard, origin, report)
+
+
+def abandon(session: Session, job: Job, shard: Shard, reason: str) -> None:
+    """End the shard as an `error`: the farm's fault, not a kernel's."""
+    phases.close(shard, ShardState.DROPPED)
+    kind_of(job).abandon(session, job, shard, _origin(session, shard), reason)
+
+
+def _origin(session: Session, shard: Shard) -> Origin:
+    return Origin.of(shard, session.get(Device, shard.device_id) if shard.device_id else None)
+
+
+def advance(session: Session, job: Job) -> None:
+    """Bring the job's summary up to date, and finish it if nothing is left to wait for."""
+    if job.state.ended:
+        return
+    job.summary = jobs.summarize(session, job.id)
+    if job.summary.shards_done == job.summary.shards and not baselines.unfinished(session, job):
+        kind_of(job).finish(session, job)

@@ -1,0 +1,45 @@
+"""Finding and dropping what is old and bulky."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import delete, exists, select, update
+from sqlalchemy.orm import Session
+
+from opfarm_models.queries import jobs
+from opfarm_models.tables.builds import Build, BuildAttempt
+from opfarm_models.tables.jobs import Job, Shard
+from opfarm_models.tables.results import FailureGroup, Result
+
+
+def jobs_to_prune(session: Session, cutoff: datetime) -> Sequence[int]:
+    query = select(Job.id).where(Job.ended_at < cutoff, ~Job.pruned)
+    return session.scalars(query.order_by(Job.id)).all()
+
+
+def prune_job(session: Session, job_id: int) -> None:
+    """A pull request's job goes whole. Any other keeps its verdicts, and loses its logs."""
+    session.execute(delete(Job).where(Job.id == job_id, Job.pull_request.is_not(None)))
+    results = select(Result.id).where(Result.job_id == job_id)
+    session.execute(
+        update(FailureGroup).where(FailureGroup.result_id.in_(results)).values(output="")
+    )
+    session.execute(delete(Shard).where(Shard.job_id == job_id))
+    session.execute(update(Job).where(Job.id == job_id).values(pruned=True))
+
+
+def prune_builds(session: Session, cutoff: datetime) -> set[str]:
+    """Returns the hashes of the files that the other builds need."""
+    in_use = exists().where(Job.build_id == Build.id, jobs.IS_ACTIVE | (Job.ended_at >= cutoff))
+    idle = select(Build.id).where(~in_use)
+    has_bulk = (BuildAttempt.log != "") | BuildAttempt.compiled.is_not(None)
+    session.execute(
+        update(BuildAttempt)
+        .where(BuildAttempt.build_id.in_(idle), has_bulk)
+        .values(log="", compiled=None)
+    )
+    wheels = (spec.wheels for spec in session.scalars(select(Build.spec).where(in_use)))
+    compiled = session.scalars(
+        select(BuildAttempt.compiled).where(BuildAttempt.compiled.is_not(None))
+    )
+    return {artifact.sha256 for files in (*wheels, *compiled) for artifact in files or []}

@@ -1,0 +1,84 @@
+"""Shards: those that wait, and the leases on the others."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from sqlalchemy import Text, cast, exists, func, select, update
+from sqlalchemy.orm import Session
+
+from opfarm_models.messages.workers import CaseWork
+from opfarm_models.queries import jobs
+from opfarm_models.tables.base import now
+from opfarm_models.tables.builds import Build
+from opfarm_models.tables.jobs import OPEN_SHARD_STATES, Job, Shard, ShardState
+
+_IS_WAITING = Shard.state == ShardState.WAITING
+_IS_LEASED = Shard.state == ShardState.LEASED
+
+
+def open_of(session: Session, job_id: int) -> list[Shard]:
+    query = select(Shard).where(Shard.job_id == job_id, Shard.state.in_(OPEN_SHARD_STATES))
+    return list(session.scalars(query.order_by(Shard.id)))
+
+
+def runtimes_of(session: Session, job_id: int, environment: str) -> list[str]:
+    query = select(Shard.runtime).filter_by(job_id=job_id, environment=environment).distinct()
+    return sorted(session.scalars(query))
+
+
+def fingerprints_by_op(session: Session, job_id: int) -> dict[str, str | None]:
+    rows = session.execute(select(Shard.work, Shard.fingerprint).filter_by(job_id=job_id))
+    return {work.cells[0].op: each for work, each in rows if isinstance(work, CaseWork)}
+
+
+def jobs_waiting_for(session: Session, device_model: str) -> Sequence[tuple[Job, str | None]]:
+    """Each with its build's key, by priority. Among equals, the one served longest ago is first."""
+    has_work = exists().where(
+        Shard.job_id == Job.id, _IS_WAITING, Shard.device_model == device_model
+    )
+    query = select(Job, Build.key).outerjoin(Build).where(jobs.IS_ACTIVE, has_work)
+    order = (Job.priority.desc(), Job.served_at.nulls_first(), Job.id)
+    return session.execute(query.order_by(*order)).all()
+
+
+def waiting(session: Session, job_id: int, device_model: str) -> Sequence[Shard]:
+    """The heaviest first."""
+    query = select(Shard).filter_by(job_id=job_id, device_model=device_model).where(_IS_WAITING)
+    return session.scalars(query.order_by(Shard.weight.desc(), Shard.id)).all()
+
+
+def waiting_for_another_chip(session: Session) -> Sequence[Shard]:
+    is_redirected = Shard.is_retest | (cast(Shard.excluded_chips, Text) != "[]")
+    return session.scalars(select(Shard).where(_IS_WAITING, is_redirected)).all()
+
+
+def waiting_without(session: Session, fingerprints: Collection[str]) -> Sequence[Shard]:
+    """Those that need an op family with none of these fingerprints."""
+    query = select(Shard).where(_IS_WAITING, Shard.fingerprint.not_in(fingerprints))
+    return session.scalars(query).all()
+
+
+def queue_depths(session: Session) -> dict[str, int]:
+    query = select(Shard.device_model, func.count()).where(_IS_WAITING)
+    return dict(session.execute(query.group_by(Shard.device_model)).all())
+
+
+def waiting_since(session: Session) -> dict[str, datetime]:
+    """When the oldest waiting shard of each device model was made."""
+    query = select(Shard.device_model, func.min(Shard.created_at)).where(_IS_WAITING)
+    return dict(session.execute(query.group_by(Shard.device_model)).all())
+
+
+def leased(session: Session, **columns: object) -> Sequence[Shard]:
+    return session.scalars(select(Shard).where(_IS_LEASED).filter_by(**columns)).all()
+
+
+def expired(session: Session, **columns: object) -> Sequence[Shard]:
+    query = select(Shard).where(_IS_LEASED, Shard.lease_until < now())
+    return session.scalars(query.filter_by(**columns)).all()
+
+
+def renew_leases(session: Session, until: datetime, **columns: object) -> bool:
+    """Whether any shard with these values is leased."""
+    query = update(Shard).where(_IS_LEASED).filter_by(**columns).values(lease_until=until)
+    return bool(session.scalars(query.returning(Shard.id)).all())

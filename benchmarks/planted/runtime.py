@@ -16,6 +16,8 @@ from opfarm_runner.runtimes.torch.runtime import Torch
 class PlantedTorch(Torch):
     def __init__(self, kind: str, index: int) -> None:
         super().__init__(kind, index)
+        # oneDNN picks kernels by processor, and its gelu for AVX-512 has bugs of its own.
+        torch.backends.mkldnn.enabled = False
         self._bug = BUGS.get(Path(os.environ["PLANTED_BUG_FILE"]).read_text())
 
     def execute(self, call: Call) -> Outcome:

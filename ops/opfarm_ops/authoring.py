@@ -34,7 +34,7 @@ from opfarm_ops.builders.tolerances import (
     cancellation_budget,
     near_a_whole_number,
     slope_cancellation_budget,
-    squares,
+    squares_in_backward,
 )
 from opfarm_ops.declaration import Claim, Convention, Gradient, Op, refused, require
 from opfarm_ops.domains import (

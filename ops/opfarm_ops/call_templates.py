@@ -81,7 +81,7 @@ def _names_in(template: str) -> frozenset[str]:
 
 @cache
 def _pieces(template: str, names: Collection[str], omitted: Collection[str]) -> tuple[str, ...]:
-    """Source text and argument names, by turns."""
+    """Source text and argument names, alternating."""
     tree = ast.parse(template)
     for node in ast.walk(tree):
         if isinstance(node, ast.Call):

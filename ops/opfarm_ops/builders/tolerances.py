@@ -34,7 +34,7 @@ def _beyond_squaring(values: Any, dtype: DType) -> Array:
     return np.asarray((square > form.max / 8) | ((square < form.tiny * 16) & (values != 0)))
 
 
-def squares(size: Formula) -> Convention:
+def squares_in_backward(size: Formula) -> Convention:
     """`size` gives what the backward formula squares."""
 
     def unspecified(dtype: DType, out: Array, **arguments: Any) -> Array:
@@ -46,7 +46,7 @@ def squares(size: Formula) -> Convention:
     )
 
 
-SQUARES_LARGE_X = squares(lambda x: np.maximum(np.abs(x), 1))
+SQUARES_LARGE_X = squares_in_backward(lambda x: np.maximum(np.abs(x), 1))
 
 
 def near_a_whole_number(quotient: Array, dtype: DType) -> Array:

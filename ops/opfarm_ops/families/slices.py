@@ -60,9 +60,9 @@ class Slices:
         yield _sample(smoke, self.everyday[3, 5, 37], 1, rows[0])
         yield from self._attribute_pairs()
         keeps = [{}, {"keepdim": True}] if self.keepdim else [{}]
-        turns = itertools.cycle([row | keep for row in rows for keep in keeps] + rows[:1])
+        cycled = itertools.cycle([row | keep for row in rows for keep in keeps] + rows[:1])
         for tier, x, axis in (*self._small(), *self._every_axis(), *self._widths()):
-            yield _sample(tier, x, axis, next(turns))
+            yield _sample(tier, x, axis, next(cycled))
         yield from self._long(itertools.cycle(rows))
         yield from self._ranges(dtype, rows)
         valid = _sample(core, self.everyday[3, 4], 0, rows[0]).arguments
@@ -126,13 +126,13 @@ class Slices:
 
     def _ranges(self, dtype: DType, rows: list[dict[str, Any]]) -> Samples:
         layouts: tuple[tuple[ops.Shape, Any], ...] = (((5, 3), 1), ((5, 35), 0), ((67,), OMITTED))
-        turns = itertools.cycle(rows)
+        cycled = itertools.cycle(rows)
         for at, filling in enumerate(self.ranges(dtype)):
             first = smoke if at == 0 else core if at < 6 else broad
             yield _sample(first, filling[3, 35], 1, rows[0])
             yield from (_sample(broad, filling[3, 35], 1, row) for row in rows[1:])
             for shape, axis in layouts:
-                yield _sample(broad, filling[shape], axis, next(turns))
+                yield _sample(broad, filling[shape], axis, next(cycled))
 
 
 def _sample(tier: ops.Tier, x: ops.Tensor, axis: Any, row: Mapping[str, Any]) -> ops.Sample:

@@ -27,10 +27,10 @@ def _rank_limit(ops: str, most: int, on: str = "") -> Quirk:
 
 
 def _may_refuse_empty_input(op: Op) -> bool:
-    """All but the elementwise ops, `reshape`, and the creation ops that copy no elements."""
-    if op.family == "creation":
-        return "diag" in op.name or op.name in ("tril", "triu")
-    return op.name == "assign" or not (op.elementwise or op.name == "reshape")
+    """Elementwise ops, creation ops and `reshape` always took it, except these that copy."""
+    copies = "assign diag diag_embed diagflat fill_diagonal fill_diagonal_tensor tril triu"
+    always_took_it = op.elementwise or op.family == "creation" or op.name == "reshape"
+    return op.name in copies.split() or not always_took_it
 
 
 def _is_complex(fill_value: Any) -> bool:

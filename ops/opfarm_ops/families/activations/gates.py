@@ -7,15 +7,8 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.families import layers
 from opfarm_ops.families.activations.pointwise import sigmoid
-from opfarm_ops.families.layers import (
-    CHANNELS_FIRST,
-    CHANNELS_LAST,
-    image,
-    is_last,
-    layer_ops,
-    torch_format,
-)
 
 
 def _slope_shape(
@@ -23,11 +16,11 @@ def _slope_shape(
 ) -> tuple[int, ...]:
     if weight.size == 1:
         return ()
-    return (weight.size,) + (1,) * (0 if is_last(data_format) else x.ndim - 2)
+    return (weight.size,) + (1,) * (0 if layers.is_last(data_format) else x.ndim - 2)
 
 
 def _prelu(x: Array, weight: Array, data_format: str = "NCHW") -> Array:
-    channels = x.shape[-1 if is_last(data_format) else 1] if weight.size > 1 else 1
+    channels = x.shape[-1 if layers.is_last(data_format) else 1] if weight.size > 1 else 1
     ops.require(weight.size == channels, "one slope, or one for each channel")
     return np.where(x > 0, x, x * weight.reshape(_slope_shape(x, weight, data_format)))
 
@@ -47,8 +40,11 @@ def _prelu_samples() -> Samples:
         yield core(x=normal[shape], weight=ops.nonzero[1])
     yield core(x=normal[2, 3], weight=ops.nonzero[()])
     for extents in ((), (4,), (4, 4), (2, 3, 4)):
-        for data_format in (CHANNELS_FIRST[len(extents)], CHANNELS_LAST[len(extents)]):
-            x = normal[image(2, 4, extents, data_format)]
+        for data_format in (
+            layers.CHANNELS_FIRST[len(extents)],
+            layers.CHANNELS_LAST[len(extents)],
+        ):
+            x = normal[layers.image(2, 4, extents, data_format)]
             yield core(x=x, weight=ops.sprinkled(ops.nonzero, 0)[4], data_format=data_format)
     yield core(x=normal[2, 3, 4, 5].strided, weight=ops.nonzero[3].strided)
     yield core(x=normal[0, 3, 2, 2], weight=ops.nonzero[3])
@@ -206,7 +202,7 @@ _SLOPE_SUMS = ops.Budget(
     terms=lambda x, weight: x.size / weight.size,
 )
 _GATED = "a sigmoid is rounded, or underflows, before it is multiplied; 1 - sigmoid cancels"
-OPS = layer_ops(
+OPS = layers.layer_ops(
     ops.Op(
         "prelu",
         _prelu,
@@ -222,7 +218,7 @@ OPS = layer_ops(
                 also_gradient={"x": lambda dy, **given: dy * _prelu_slopes(**given, at_zero=True)},
             )
         ],
-        torch=lambda data_format: torch_format("F.prelu({x}, weight)", data_format),
+        torch=lambda data_format: layers.torch_format("F.prelu({x}, weight)", data_format),
         onnx=lambda x, weight, data_format: (
             "op.PRelu(x, op.Reshape(weight, "
             f"np.array({_slope_shape(x, weight, data_format)}, 'int64')))"

@@ -9,17 +9,8 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import Array
+from opfarm_ops.families import layers
 from opfarm_ops.families.convolution.samples import Convolutions
-from opfarm_ops.families.layers import (
-    extents_of,
-    from_first,
-    gradients_of,
-    layer_ops,
-    onnx_format,
-    reference_of,
-    to_first,
-    torch_format,
-)
 from opfarm_ops.families.windows import Slide, Windows, is_symmetric, onnx_pads, per_axis
 
 
@@ -69,19 +60,19 @@ class _Convolution:
 
     def output(self) -> Array:
         run = self.filters.transpose if self.transposed else self.filters.apply
-        out = run(to_first(self.x, self.data_format))
+        out = run(layers.to_first(self.x, self.data_format))
         if self.bias is not None:
             out = out + self.bias.reshape(out.shape[1], *[1] * (out.ndim - 2))
-        return from_first(out, self.data_format)
+        return layers.from_first(out, self.data_format)
 
     def gradient(self, wrt: str, dy: Array) -> Array:
-        x, dy = to_first(self.x, self.data_format), to_first(dy, self.data_format)
+        x, dy = layers.to_first(self.x, self.data_format), layers.to_first(dy, self.data_format)
         if wrt == "bias":
             return np.asarray(dy.sum((0, *range(2, dy.ndim))))
         if wrt == "weight":
             return self.filters.weight_gradient(*((dy, x) if self.transposed else (x, dy)))
         run = self.filters.apply if self.transposed else self.filters.transpose
-        return from_first(run(dy), self.data_format)
+        return layers.from_first(run(dy), self.data_format)
 
 
 def _convolution(
@@ -94,7 +85,7 @@ def _convolution(
     groups: int = 1,
     data_format: str | None = None,
 ) -> _Convolution:
-    extents = extents_of(x.shape, data_format)
+    extents = layers.extents_of(x.shape, data_format)
     slide = Slide.of(extents, weight.shape[2:], stride, padding, dilation, data_format)
     return _Convolution(x, _Filters(weight, groups, slide.windows()), bias, data_format, False)
 
@@ -111,7 +102,7 @@ def _transposed(
     output_padding: Any = 0,
     output_size: list[int] | None = None,
 ) -> _Convolution:
-    extents = extents_of(x.shape, data_format)
+    extents = layers.extents_of(x.shape, data_format)
     slide = Slide.of(extents, weight.shape[2:], stride, padding, dilation, data_format)
     grown = np.add(_least_output(slide), per_axis(output_padding, len(extents))).tolist()
     ops.require(min(grown) > 0, "an output that the padding does not use up")
@@ -134,7 +125,7 @@ def _least_output(slide: Slide) -> list[int]:
 
 def _slide(x: ops.Tensor, weight: ops.Tensor, **given: Any) -> Slide:
     settings = (given[name] for name in ("stride", "padding", "dilation", "data_format"))
-    return Slide.of(extents_of(x.shape, given["data_format"]), weight.shape[2:], *settings)
+    return Slide.of(layers.extents_of(x.shape, given["data_format"]), weight.shape[2:], *settings)
 
 
 def _extra_output(slide: Slide, **given: Any) -> list[int]:
@@ -151,7 +142,7 @@ def _torch(**given: Any) -> str:
     elif not is_symmetric(slide.pads):
         x, padding = f"F.pad({x}, {[pad for pair in slide.pads[::-1] for pad in pair]})", "0"
     call = f"F.conv{len(slide.extents)}d({x}, weight, bias, stride, {padding}, dilation, groups)"
-    return torch_format(call, given["data_format"])
+    return layers.torch_format(call, given["data_format"])
 
 
 def _torch_transposed(**given: Any) -> str | None:
@@ -161,7 +152,7 @@ def _torch_transposed(**given: Any) -> str | None:
     pads = f"{[before for before, _ in slide.pads]}, {_extra_output(slide, **given)}"
     function = f"F.conv_transpose{len(slide.extents)}d"
     call = f"{function}({{x}}, weight, bias, stride, {pads}, groups, dilation)"
-    return torch_format(call, given["data_format"])
+    return layers.torch_format(call, given["data_format"])
 
 
 def _onnx(**given: Any) -> str:
@@ -177,7 +168,7 @@ def _onnx(**given: Any) -> str:
         node = "ConvTranspose"
         settings += f", output_padding={_extra_output(slide, **given)}"
     call = f"op.{node}({{x}}, weight, bias, {settings})"
-    return onnx_format(call, rank + 2, given["data_format"])
+    return layers.onnx_format(call, rank + 2, given["data_format"])
 
 
 def _undilated(dilation: Any, **arguments: Any) -> _Convolution:
@@ -189,8 +180,8 @@ _SAME_DROPS_DILATION = ops.Convention(
     "Paddle sets the dilation to 1 under SAME padding, on purpose and for every back end",
     on="paddle",
     when=lambda padding: padding == "SAME",
-    reference=reference_of(_undilated),
-    gradient=gradients_of(_undilated, _INPUTS),
+    reference=layers.reference_of(_undilated),
+    gradient=layers.gradients_of(_undilated, _INPUTS),
 )
 
 
@@ -201,10 +192,10 @@ def _op(rank: int, transposed: bool) -> ops.Op:
     depthwise = (f"depthwise_{kernel}",) if rank < 3 else ()
     return ops.Op(
         f"conv{rank}d{suffix}",
-        reference_of(model),
+        layers.reference_of(model),
         partial(Convolutions.samples, Convolutions(rank, transposed)),
         budget=ops.SUMS,
-        gradient=gradients_of(model, _INPUTS),
+        gradient=layers.gradients_of(model, _INPUTS),
         conventions=[] if transposed else [_SAME_DROPS_DILATION],
         torch=_torch_transposed if transposed else _torch,
         onnx=_onnx,
@@ -213,4 +204,6 @@ def _op(rank: int, transposed: bool) -> ops.Op:
     )
 
 
-OPS = layer_ops(*(_op(rank, transposed) for transposed in (False, True) for rank in (1, 2, 3)))
+OPS = layers.layer_ops(
+    *(_op(rank, transposed) for transposed in (False, True) for rank in (1, 2, 3))
+)

@@ -120,7 +120,7 @@ def _roundings(dtype: DType) -> Samples:
 
 
 _DIVISION_CONVENTIONS = (
-    replace(ops.squares(lambda y: y), when=lambda x: not isinstance(x, ops.Tensor)),
+    replace(ops.squares_in_backward(lambda y: y), when=lambda x: not isinstance(x, ops.Tensor)),
     ops.Convention(
         "the op itself divides integers as C does; only the Python API promotes them",
         on="paddle:legacy paddle-lite onnxruntime",

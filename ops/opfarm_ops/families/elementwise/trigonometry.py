@@ -87,7 +87,7 @@ OPS = ops.with_calls(
             lambda x, y: y / np.hypot(x, y) / np.hypot(x, y),
             lambda x, y: -x / np.hypot(x, y) / np.hypot(x, y),
         ),
-        conventions=[ops.squares(lambda x, y: np.hypot(x, y))],
+        conventions=[ops.squares_in_backward(lambda x, y: np.hypot(x, y))],
     ),
     ops.math_op(
         "sinc",
@@ -98,7 +98,7 @@ OPS = ops.with_calls(
         gradient_budget=ops.slope_cancellation_budget(
             lambda dy, x: 8 * dy * (1 + 1 / np.abs(x)), "cos(pi * x) - sinc(x) cancels near zero"
         ),
-        conventions=[ops.squares(lambda x: math.pi * x)],
+        conventions=[ops.squares_in_backward(lambda x: math.pi * x)],
     ),
     ops.math_op("deg2rad", np.deg2rad, derivative=lambda: math.pi / 180, budget=ops.COMPOSITE),
     ops.math_op("rad2deg", np.rad2deg, derivative=lambda: 180 / math.pi, budget=ops.COMPOSITE),

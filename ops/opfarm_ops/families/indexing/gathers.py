@@ -12,9 +12,9 @@ from opfarm_ops.families.indexing.indices import added, coordinates, index_lists
 
 def _selections() -> Samples:
     yield smoke(x=normal[5, 17], index=ops.index(17)[9], axis=1)
-    for turn, (axis, extent) in enumerate(((OMITTED, 3), (1, 4), (2, 5), (-1, 5), (-3, 3))):
+    for nth, (axis, extent) in enumerate(((OMITTED, 3), (1, 4), (2, 5), (-1, 5), (-3, 3))):
         for at, positions in enumerate(index_lists(extent)):
-            tier = core if at in (0, turn) else broad
+            tier = core if at in (0, nth) else broad
             yield tier(x=normal[3, 4, 5], index=positions, axis=axis)
     yield from (core(x=normal[n], index=ops.index(n)[4]) for n in (1, 6))
     for axis in (0, 1):

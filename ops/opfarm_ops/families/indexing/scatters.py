@@ -105,9 +105,9 @@ def _lines(shape: ops.Shape, positions: ops.Tensor, axis: int) -> dict[str, Any]
 def _index_additions() -> Samples:
     yield smoke(**_lines((5, 17), unique_index(17)[9], 1))
     shape = (3, 4, 5)
-    for turn, axis in enumerate((0, 1, 2, -1, -3)):
+    for nth, axis in enumerate((0, 1, 2, -1, -3)):
         for at, positions in enumerate(index_lists(shape[axis])):
-            yield (core if at in (0, turn) else broad)(**_lines(shape, positions, axis))
+            yield (core if at in (0, nth) else broad)(**_lines(shape, positions, axis))
     yield from (core(**_lines((n,), ops.index(n)[4], 0)) for n in (1, 6))
     yield from (core(**_lines(shape, ops.index(4)[5], 1), alpha=alpha) for alpha in (2, 0))
     yield core(**_lines((4, 4), negative_index(4)[5], 1))

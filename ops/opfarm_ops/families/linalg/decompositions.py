@@ -13,7 +13,7 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, Samples, broad, const, core, invalid, normal, smoke
-from opfarm_ops.families.linalg.family import SCALES, amplification, normwise, squares
+from opfarm_ops.families.linalg.family import SCALES, amplification, normwise, square_matrices
 from opfarm_ops.families.linalg.matrices import (
     LAPACK,
     ORDERS,
@@ -64,17 +64,17 @@ def _orthonormal(name: str, columns: Array, x: Array) -> ops.Claim:
 
 def _rectangles(attributes: Mapping[str, Sequence[Any]]) -> Samples:
     rows = list(ops.pairwise(attributes))
-    turns = itertools.cycle(rows)
+    cycled = itertools.cycle(rows)
     shape: ops.Shape
     yield smoke(x=normal[2, 5, 3])
     for shape in ((5, 3), (2, 3, 5), (4, 4)):
         yield from (core(x=normal[shape], **row) for row in rows)
     for shape in ((1, 1), (4, 1), (1, 4), (2, 1, 2, 3, 2), (0, 3, 2)):
-        yield core(x=normal[shape], **next(turns))
+        yield core(x=normal[shape], **next(cycled))
     for shape in (*zip(ORDERS, ORDERS[::-1], strict=True), (33, 33), (67, 2, 3), (0, 3), (3, 0)):
-        yield broad(x=normal[shape], **next(turns))
+        yield broad(x=normal[shape], **next(cycled))
     yield ops.thorough(x=normal[259, 257])
-    yield from (core(x=x, **next(turns)) for x in (*_DEGENERATE, normal[2, 4, 3].strided))
+    yield from (core(x=x, **next(cycled)) for x in (*_DEGENERATE, normal[2, 4, 3].strided))
     yield invalid(x=normal[3])
 
 
@@ -181,7 +181,7 @@ def _eigh_gradient(dy: list[Array], x: Array) -> Any:
 
 def _eighs() -> Samples:
     """`normal` is not Hermitian, which shows whether the right triangle is read."""
-    yield from squares(indefinite, {"uplo": [OMITTED, "U"]})
+    yield from square_matrices(indefinite, {"uplo": [OMITTED, "U"]})
     yield from (core(x=normal[2, 5, 5], uplo=uplo) for uplo in (OMITTED, "L", "U"))
     yield from (core(x=x) for x in _DEGENERATE)
 
@@ -202,7 +202,7 @@ OPS = ops.with_calls(
         "cholesky",
         _cholesky,
         lambda: [
-            *squares(definite, {"upper": [OMITTED, True]}),
+            *square_matrices(definite, {"upper": [OMITTED, True]}),
             *(core(x=definite(scale)[3, 3]) for scale in SCALES),
             invalid(x=ops.literal([[1, 2], [2, 1]])),
             invalid(x=ops.literal([[[1]], [[-1]]])),

@@ -12,18 +12,20 @@ from opfarm_ops.families.linalg.matrices import ORDERS, condition
 SCALES = (2.0**-30, 2.0**30)
 
 
-def squares(filling: ops.Values, attributes: Mapping[str, Sequence[Any]] | None = None) -> Samples:
+def square_matrices(
+    filling: ops.Values, attributes: Mapping[str, Sequence[Any]] | None = None
+) -> Samples:
     rows = list(ops.pairwise(attributes or {}))
     yield smoke(x=filling[2, 5, 5], **rows[0])
     yield from (core(x=filling[3, 4, 4], **row) for row in rows)
-    turns = itertools.cycle(rows)
+    cycled = itertools.cycle(rows)
     shape: ops.Shape
     for shape in ((3, 3), (1, 1), (2, 1, 1), (2, 1, 3, 2, 2), (0, 3, 3), (0, 0)):
-        yield core(x=filling[shape], **next(turns))
+        yield core(x=filling[shape], **next(cycled))
     for shape in (*((n, n) for n in ORDERS), (1, 3, 3), (67, 2, 2), (2, 0, 0), (2, 17, 17)):
-        yield broad(x=filling[shape], **next(turns))
-    yield ops.thorough(x=filling[257, 257], **next(turns))
-    yield from (core(x=filling[shape].strided, **next(turns)) for shape in ((4, 4), (2, 3, 3)))
+        yield broad(x=filling[shape], **next(cycled))
+    yield ops.thorough(x=filling[257, 257], **next(cycled))
+    yield from (core(x=filling[shape].strided, **next(cycled)) for shape in ((4, 4), (2, 3, 3)))
     yield from (invalid(x=normal[shape], **rows[0]) for shape in ((3, 4), (3,)))
 
 

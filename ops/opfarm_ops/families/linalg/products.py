@@ -140,8 +140,8 @@ def _matmuls() -> Samples:
 
     flips = list(itertools.product((False, True), repeat=2))
     for at, (x, y) in enumerate(_batches()):
-        for turn, flip in enumerate(flips):
-            tier = broad if turn in (0, 1 + at % 3) else ops.thorough
+        for nth, flip in enumerate(flips):
+            tier = broad if nth in (0, 1 + at % 3) else ops.thorough
             yield tier(**call((*x, 2, 5), (*y, 5, 4), *flip))
     vectors = (((5,), (5,)), ((5,), (2, 5, 4)), ((2, 3, 5), (5,)), ((5,), (5, 4)), ((3, 5), (5,)))
     narrow = (
@@ -157,8 +157,8 @@ def _matmuls() -> Samples:
         ((2, 5), (3, 5, 4)),
     )
     for at, (x, y) in enumerate((*vectors, *mixed, *narrow, ((33, 17), (17, 65)))):
-        for turn, flip in enumerate(flips):
-            yield (core if turn == at % 4 and at < 9 else broad)(**call(x, y, *flip))
+        for nth, flip in enumerate(flips):
+            yield (core if nth == at % 4 and at < 9 else broad)(**call(x, y, *flip))
     yield invalid(x=normal[2, 3, 4], y=normal[3, 4, 5])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.axes import products_of_others
-from opfarm_ops.families.linalg.family import SCALES, amplification, normwise, squares
+from opfarm_ops.families.linalg.family import SCALES, amplification, normwise, square_matrices
 from opfarm_ops.families.linalg.matrices import (
     LAPACK,
     ORDERS,
@@ -72,15 +72,15 @@ def _systems(filling: ops.Values, attributes: Mapping[str, Sequence[Any]]) -> Sa
         return {"x": filling[x], "y": normal[y], "left": left, **row}
 
     rows = list(ops.pairwise(attributes))
-    turns = itertools.cycle(rows)
+    cycled = itertools.cycle(rows)
     yield smoke(**system((2, 5, 5), (2, 5, 3)))
     yield from (core(**system((4, 4), (4, 4), **row)) for row in rows)
     batches = (((3,), ()), ((), (3,)), ((2, 1), (3,)), ((1,), (2, 3)), ((2, 3), (3,)), ((0,), (0,)))
     for x, y in batches:
-        yield core(**system((*x, 4, 4), (*y, 4, 2), **next(turns)))
-        yield broad(**system((*x, 4, 4), (*y, 4, 1), **next(turns)))
+        yield core(**system((*x, 4, 4), (*y, 4, 2), **next(cycled)))
+        yield broad(**system((*x, 4, 4), (*y, 4, 1), **next(cycled)))
     for n, k in (*zip(ORDERS, ORDERS[::-1], strict=True), (0, 2), (3, 0), (3, 1025)):
-        yield broad(**system((n, n), (n, k), **next(turns)))
+        yield broad(**system((n, n), (n, k), **next(cycled)))
     yield from (core(x=filling(scale)[3, 3], y=normal[3, 2]) for scale in SCALES)
     yield core(x=filling[2, 4, 4].strided, y=normal[2, 4, 3].strided)
     yield from (invalid(x=filling[3, 3], y=normal[4, 2]), invalid(x=normal[3, 4], y=normal[3, 2]))
@@ -192,7 +192,7 @@ OPS = ops.with_calls(
         "inverse",
         lambda x: np.linalg.inv(x),
         lambda: [
-            *squares(pivoting),
+            *square_matrices(pivoting),
             *_SCALED,
             core(x=_EXCHANGE),
             *(invalid(x=x) for x in _SINGULAR),
@@ -206,7 +206,11 @@ OPS = ops.with_calls(
     _solver(
         "det",
         lambda x: np.linalg.det(x),
-        lambda: [*squares(pivoting), *_SCALED, *(core(x=x) for x in (_EXCHANGE, *_SINGULAR))],
+        lambda: [
+            *square_matrices(pivoting),
+            *_SCALED,
+            *(core(x=x) for x in (_EXCHANGE, *_SINGULAR)),
+        ],
         budget=normwise(_det_error),
         gradient={"x": lambda dy, x: dy[..., None, None] * _cofactors(x)},
         onnx="op.Det(x)",
@@ -217,7 +221,7 @@ OPS = ops.with_calls(
         "slogdet",
         _slogdet,
         lambda: [
-            *squares(pivoting),
+            *square_matrices(pivoting),
             core(x=_EXCHANGE),
             *(core(x=x).forward_only for x in _SINGULAR),
             # The determinant itself is out of range, which is what the op is for.
@@ -234,7 +238,7 @@ OPS = ops.with_calls(
         "matrix_power",
         lambda x, n: np.linalg.matrix_power(x, n),
         lambda: [
-            *squares(pivoting, {"n": [3, -1, 0, 1, 2, 4, 5, 8, 11, -2, -7]}),
+            *square_matrices(pivoting, {"n": [3, -1, 0, 1, 2, 4, 5, 8, 11, -2, -7]}),
             *(core(x=x, n=n) for x in _SINGULAR[:1] for n in (0, 3)),
             invalid(x=_SINGULAR[0], n=-1),
         ],

@@ -9,18 +9,7 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
-from opfarm_ops.families.layers import (
-    CHANNELS_FIRST,
-    CHANNELS_LAST,
-    from_first,
-    image,
-    layer_ops,
-    model_op,
-    onnx_format,
-    sum_scale,
-    to_first,
-    torch_format,
-)
+from opfarm_ops.families import layers
 
 
 @dataclass(frozen=True)
@@ -49,7 +38,7 @@ class _Direction:
 
     def relative_error(self, dtype: DType) -> Array:
         """A root by a rounded 1 / p is off in proportion to its logarithm."""
-        summing = sum_scale(np.abs(self.output()) ** min(self.p, 8), self.axis, dtype)
+        summing = layers.sum_scale(np.abs(self.output()) ** min(self.p, 8), self.axis, dtype)
         root = np.abs(np.log(self.length)) * (self.p not in (1, 2))
         floored = (self.length == self.epsilon) * ops.single_precision(dtype)
         return np.asarray(3 + summing + root + floored)
@@ -172,7 +161,7 @@ class _Response:
     def band(self) -> Array:
         """The matrix that averages each channel's neighbours."""
         ops.require(self.x.ndim == len(self.data_format), "the rank that the format names")
-        channels = np.arange(to_first(self.x, self.data_format).shape[1])
+        channels = np.arange(layers.to_first(self.x, self.data_format).shape[1])
         offsets = channels - channels[:, None]
         near = (offsets >= -(self.size // 2)) & (offsets <= (self.size - 1) // 2)
         return np.asarray(near / self.size)
@@ -204,15 +193,18 @@ class _Response:
         return self.k + self.alpha * self._across(self.band, np.square(self.x))
 
     def _across(self, matrix: Array, images: Array) -> Array:
-        mixed = np.einsum("ij,nj...->ni...", matrix, to_first(images, self.data_format))
-        return from_first(mixed, self.data_format)
+        mixed = np.einsum("ij,nj...->ni...", matrix, layers.to_first(images, self.data_format))
+        return layers.from_first(mixed, self.data_format)
 
 
 def _response_samples() -> Samples:
     yield smoke(x=normal(0, 20)[2, 7, 3, 4], size=5)
     for extents in ((5,), (3, 4), (2, 3, 4)):
-        for data_format in (CHANNELS_FIRST[len(extents)], CHANNELS_LAST[len(extents)]):
-            x = normal[image(2, 6, extents, data_format)]
+        for data_format in (
+            layers.CHANNELS_FIRST[len(extents)],
+            layers.CHANNELS_LAST[len(extents)],
+        ):
+            x = normal[layers.image(2, 6, extents, data_format)]
             yield core(x=x, size=3, alpha=0.5, k=2.0, data_format=data_format)
             yield broad(x=x, size=4, alpha=2.0, beta=0.5, data_format=data_format)
     for shape, size in (
@@ -227,8 +219,8 @@ def _response_samples() -> Samples:
 
 
 _DIVIDED = "the divisor is a root of a sum"
-OPS = layer_ops(
-    model_op(
+OPS = layers.layer_ops(
+    layers.model_op(
         "normalize",
         _Direction,
         _normalize_samples,
@@ -251,7 +243,7 @@ OPS = layer_ops(
         kernels=("p_norm", "maximum", "divide"),
         aliases=("l2_normalize",),
     ),
-    model_op(
+    layers.model_op(
         "cosine_similarity",
         _cosine,
         _cosine_samples,
@@ -267,16 +259,18 @@ OPS = layer_ops(
         ],
         kernels=("multiply", "sum", "clip", "sqrt", "divide"),
     ),
-    model_op(
+    layers.model_op(
         "local_response_norm",
         _Response,
         _response_samples,
         ("x",),
         _DIVIDED,
-        torch=partial(torch_format, "F.local_response_norm({x}, size, alpha, beta, k)"),
+        torch=partial(layers.torch_format, "F.local_response_norm({x}, size, alpha, beta, k)"),
         # ONNX puts an even window's spare channel on the other side. The runtime takes only images.
         onnx=lambda x, size, data_format: (
-            onnx_format("op.LRN({x}, size=size, alpha=alpha, beta=beta, bias=k)", 4, data_format)
+            layers.onnx_format(
+                "op.LRN({x}, size=size, alpha=alpha, beta=beta, bias=k)", 4, data_format
+            )
             if size % 2 and x.ndim == 4
             else None
         ),

@@ -43,12 +43,8 @@ def _histograms(dtype: DType) -> Samples:
         span = row.pop("span")
         yield core(x=grid[67], **span, **row)
     bounded = {"bins": 8, "low": -2, "high": 2}
-    for shape in (
-        (),
-        *ops.EMPTY[:2],
-        *ops.HIGH_RANK,
-        *((n,) for n in (*ops.LENGTHS[2::3], ops.LONG)),
-    ):
+    vectors = [(n,) for n in (*ops.LENGTHS[2::3], ops.LONG)]
+    for shape in ((), *ops.EMPTY[:2], *ops.HIGH_RANK, *vectors):
         yield broad(x=grid[shape], **bounded)
     yield core(x=grid[6, 7].strided, weight=ops.positive[6, 7], **bounded)
     yield from (core(x=ops.const(number)[5], bins=3) for number in (0, 5))

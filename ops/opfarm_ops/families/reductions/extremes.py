@@ -6,16 +6,7 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import Array, DType, core, invalid, normal
-from opfarm_ops.families.axes import (
-    Axis,
-    aligned,
-    as_rows,
-    folded,
-    folding,
-    onnx_call,
-    reduced_shape,
-    torch_call,
-)
+from opfarm_ops.families import axes
 from opfarm_ops.families.slice_domains import to_compare
 from opfarm_ops.families.slices import EXTREME_LAST, Slices, along_axes
 
@@ -24,31 +15,33 @@ def _nan_is_unspecified(on: str) -> ops.Convention:
     return ops.Convention(
         "whether NaN wins or is skipped is unspecified",
         on=on,
-        unspecified=lambda x, axis, keepdim: folded(np.any, x != x, axis, keepdim),
+        unspecified=lambda x, axis, keepdim: axes.folded(np.any, x != x, axis, keepdim),
     )
 
 
-def _whole_to_each(dy: Array, x: Array, axis: Axis, out: Array) -> Any:
-    return aligned(dy, x, axis) * (x == aligned(out, x, axis))
+def _whole_to_each(dy: Array, x: Array, axis: axes.Axis, out: Array) -> Any:
+    return axes.aligned(dy, x, axis) * (x == axes.aligned(out, x, axis))
 
 
-def _shared_by_ties(dy: Array, x: Array, axis: Axis, out: Array) -> Any:
-    return _whole_to_each(dy, x, axis, out) / folded(np.sum, x == aligned(out, x, axis), axis)
+def _shared_by_ties(dy: Array, x: Array, axis: axes.Axis, out: Array) -> Any:
+    return _whole_to_each(dy, x, axis, out) / axes.folded(
+        np.sum, x == axes.aligned(out, x, axis), axis
+    )
 
 
 def _extreme(name: str, fold: ops.Formula, onnx: str, *conventions: ops.Convention) -> ops.Op:
     plain = name.removeprefix("a")
     return along_axes(
         name,
-        folding(fold),
+        axes.folding(fold),
         Slices(ranges=to_compare, long=EXTREME_LAST, identity=False, longest_gradient=1025),
         dtypes=ops.REALS if name == plain else ops.COMMON_REALS,
         budget=ops.SAME_VALUE,
         gradient={"x": _shared_by_ties},
         gradient_budget=ops.DERIVATIVE,
         conventions=[*conventions, _nan_is_unspecified("onnxruntime paddle<3")],
-        torch=torch_call(f"a{plain}"),
-        onnx=onnx_call(onnx),
+        torch=axes.torch_call(f"a{plain}"),
+        onnx=axes.onnx_call(onnx),
         aliases=(f"reduce_{name}",),
         kernels=(name, f"{name}_raw"),
     )
@@ -58,12 +51,12 @@ def _position(name: str, find: ops.Formula, onnx: str) -> ops.Op:
     """The first of several equal extremes, or the first NaN."""
 
     def reference(
-        x: Array, axis: Axis = None, keepdim: bool = False, to: DType = DType.INT64
+        x: Array, axis: axes.Axis = None, keepdim: bool = False, to: DType = DType.INT64
     ) -> Any:
-        found = find(as_rows(x, axis), axis=-1)
-        return np.reshape(found, reduced_shape(x, axis, keepdim)).astype(ops.NUMPY[to])
+        found = find(axes.as_rows(x, axis), axis=-1)
+        return np.reshape(found, axes.reduced_shape(x, axis, keepdim)).astype(ops.NUMPY[to])
 
-    def in_onnx(axis: Axis, keepdim: bool) -> str | None:
+    def in_onnx(axis: axes.Axis, keepdim: bool) -> str | None:
         return None if axis is None else f"op.{onnx}(x, axis=axis, keepdims={int(keepdim)})"
 
     return along_axes(
@@ -83,7 +76,7 @@ def _position(name: str, find: ops.Formula, onnx: str) -> ops.Op:
         dtypes=ops.REALS,
         budget=ops.SAME_VALUE,
         conventions=[_nan_is_unspecified("onnxruntime paddle")],
-        torch=torch_call(name),
+        torch=axes.torch_call(name),
         onnx=in_onnx,
         aliases=(name.replace("arg", "arg_"),),
     )

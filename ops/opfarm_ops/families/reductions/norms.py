@@ -130,11 +130,8 @@ def _distances(dtype: DType) -> Samples:
         yield from (broad(x=filling[35], y=ops.TIES[35], p=p) for filling in _sizes(dtype))
     for at, (x, y) in enumerate(ops.BROADCASTS):
         yield broad(x=normal[(x, y)[at % 2]], y=normal[(y, x)[at % 2]], p=_ORDERS[at % 4])
-    for shape in (
-        *((n,) for n in (*ops.LENGTHS[2::3], ops.LONG)),
-        *ops.EMPTY[:2],
-        *ops.HIGH_RANK[:2],
-    ):
+    vectors = [(n,) for n in (*ops.LENGTHS[2::3], ops.LONG)]
+    for shape in (*vectors, *ops.EMPTY[:2], *ops.HIGH_RANK[:2]):
         yield broad(x=normal[shape], y=normal[shape])
     yield core(x=normal[5, 7].strided, y=normal[5, 7])
     yield invalid(x=normal[2, 3], y=normal[4])

@@ -109,16 +109,8 @@ def _traces(dtype: DType) -> Samples:
     for row in ops.pairwise({"offset": [OMITTED, 1, -2, 4, -7], "plane": planes}):
         tier = core if row["offset"] in (1, -7) else broad
         yield tier(x=normal[3, 4, 5, 2], offset=row["offset"], **row["plane"])
-    for shape in (
-        (1, 1),
-        (1, 5),
-        (5, 1),
-        (33, 33),
-        (257, 259),
-        *ops.EMPTY[1:],
-        (2, 3, 0),
-        *ops.HIGH_RANK,
-    ):
+    matrices = ((1, 1), (1, 5), (5, 1), (33, 33), (257, 259))
+    for shape in (*matrices, *ops.EMPTY[1:], (2, 3, 0), *ops.HIGH_RANK):
         yield broad(x=normal[shape])
     yield from (broad(x=filling[35, 35, 2]) for filling in to_add(dtype))
     yield core(x=normal[4, 5, 3].strided, offset=1)

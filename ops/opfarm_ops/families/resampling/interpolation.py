@@ -9,17 +9,7 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
-from opfarm_ops.families.layers import (
-    extents_of,
-    from_first,
-    image,
-    is_last,
-    layer_ops,
-    onnx_format,
-    reference_of,
-    to_first,
-    torch_format,
-)
+from opfarm_ops.families import layers
 from opfarm_ops.families.windows import adaptive_windows, per_axis
 
 _RANKS = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
@@ -93,7 +83,9 @@ class _Resize:
         if self.mode != "nearest":
             return self._through(self.matrices, self.x)
         pixels: Any = np.ix_(*(axis.nearest() for axis in self.axes))
-        return from_first(to_first(self.x, self.data_format)[:, :, *pixels], self.data_format)
+        return layers.from_first(
+            layers.to_first(self.x, self.data_format)[:, :, *pixels], self.data_format
+        )
 
     def gradient(self, dy: Array) -> Array:
         return self._through([matrix.T for matrix in self.matrices], dy)
@@ -113,10 +105,10 @@ class _Resize:
         return math.prod(int((matrix != 0).sum(axis).max()) for matrix in self.matrices)
 
     def _through(self, matrices: Sequence[Array], images: Array) -> Array:
-        images = to_first(images, self.data_format)
+        images = layers.to_first(images, self.data_format)
         for matrix in matrices:
             images = np.tensordot(images, matrix, (2, 1))
-        return from_first(images, self.data_format)
+        return layers.from_first(images, self.data_format)
 
 
 def _widened(taps: Array) -> Array:
@@ -135,7 +127,7 @@ def _resize(
     recompute_scale_factor: bool = False,
     antialias: bool = False,
 ) -> _Resize:
-    extents = extents_of(x.shape, data_format)
+    extents = layers.extents_of(x.shape, data_format)
     ops.require(len(extents) == _RANKS.get(mode, len(extents)) > 0, "the rank that the mode needs")
     ops.require(mode != "nearest" or (len(extents) > 1 and not align_corners), "nearest's settings")
     ops.require((size is None) != (scale_factor is None), "a size or a scale")
@@ -190,7 +182,7 @@ def _call(
     data_format = _FORMATS[rank][last]
     settings = {k: v[-rank:] if isinstance(v, list) else v for k, v in attributes.items()}
     return {
-        "x": values[image(*planes, extents[-rank:], data_format)],
+        "x": values[layers.image(*planes, extents[-rank:], data_format)],
         "mode": OMITTED if mode == "nearest" else mode,
         "data_format": data_format,
         **settings,
@@ -257,7 +249,9 @@ def _torch(
     )
     corners = "align_corners" if mode in _RANKS else None
     settings = f"{corners}, {given['recompute_scale_factor'] or None}, antialias"
-    return torch_format(f"F.interpolate({{x}}, {size}, {scale}, mode, {settings})", data_format)
+    return layers.torch_format(
+        f"F.interpolate({{x}}, {size}, {scale}, mode, {settings})", data_format
+    )
 
 
 def _onnx(x: ops.Tensor, mode: str, size: Any, scale_factor: Any, **given: Any) -> str | None:
@@ -278,20 +272,20 @@ def _onnx(x: ops.Tensor, mode: str, size: Any, scale_factor: Any, **given: Any) 
     settings = f"mode={kind}, coordinate_transformation_mode={placing!r}"
     if given["antialias"]:
         settings += ", antialias=1, cubic_coeff_a=-0.5, exclude_outside=1"
-    return onnx_format(
+    return layers.onnx_format(
         f"op.Resize({{x}}, None, {target}, {settings})", x.ndim, given["data_format"]
     )
 
 
 def _planes(x: ops.Tensor, data_format: str | None) -> tuple[int, int]:
-    return x.shape[0], x.shape[-1 if is_last(data_format) else 1]
+    return x.shape[0], x.shape[-1 if layers.is_last(data_format) else 1]
 
 
 _KERNELS = tuple(f"{mode}_interp" for mode in ("nearest", *_RANKS))
-OPS = layer_ops(
+OPS = layers.layer_ops(
     ops.Op(
         "interpolate",
-        reference_of(_resize),
+        layers.reference_of(_resize),
         _samples,
         budget=lambda mode: ops.EXACT if mode == "nearest" else _FORWARD,
         gradient={"x": lambda dy, **given: _resize(**given).gradient(dy)},

@@ -4,31 +4,26 @@ from functools import partial
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, Samples, broad, core, invalid, normal, smoke, wide
-from opfarm_ops.families.layers import (
-    from_first,
-    image,
-    layer_ops,
-    onnx_format,
-    to_first,
-    torch_format,
-)
+from opfarm_ops.families import layers
 
 
 def _pixel_shuffle(x: Array, factor: int, data_format: str = "NCHW") -> Array:
-    n, c, h, w = (x := to_first(x, data_format)).shape
+    n, c, h, w = (x := layers.to_first(x, data_format)).shape
     blocks = x.reshape(n, c // factor**2, factor, factor, h, w).transpose(0, 1, 4, 2, 5, 3)
-    return from_first(blocks.reshape(n, c // factor**2, h * factor, w * factor), data_format)
+    return layers.from_first(blocks.reshape(n, c // factor**2, h * factor, w * factor), data_format)
 
 
 def _pixel_unshuffle(x: Array, factor: int, data_format: str = "NCHW") -> Array:
-    n, c, h, w = (x := to_first(x, data_format)).shape
+    n, c, h, w = (x := layers.to_first(x, data_format)).shape
     blocks = x.reshape(n, c, h // factor, factor, w // factor, factor).transpose(0, 1, 3, 5, 2, 4)
-    return from_first(blocks.reshape(n, c * factor**2, h // factor, w // factor), data_format)
+    return layers.from_first(
+        blocks.reshape(n, c * factor**2, h // factor, w // factor), data_format
+    )
 
 
 def _channel_shuffle(x: Array, factor: int, data_format: str = "NCHW") -> Array:
-    n, c, h, w = (x := to_first(x, data_format)).shape
-    return from_first(
+    n, c, h, w = (x := layers.to_first(x, data_format)).shape
+    return layers.from_first(
         x.reshape(n, factor, c // factor, h, w).swapaxes(1, 2).reshape(x.shape), data_format
     )
 
@@ -38,7 +33,7 @@ def _samples(channel_power: int, extent_power: int) -> Samples:
 
     def shape(factor: int, n: int, c: int, h: int, w: int, data_format: str = OMITTED) -> ops.Shape:
         side = factor**extent_power
-        return image(n, c * factor**channel_power, (h * side, w * side), data_format)
+        return layers.image(n, c * factor**channel_power, (h * side, w * side), data_format)
 
     yield smoke(x=normal[shape(2, 2, 3, 4, 5)], factor=2)
     for data_format in (OMITTED, "NHWC"):
@@ -61,17 +56,17 @@ def _shuffle(
         partial(_samples, *powers),
         budget=ops.EXACT,
         gradient={"x": ops.gathered("x")},
-        torch=lambda data_format: torch_format(f"F.{name}({{x}}, factor)", data_format),
+        torch=lambda data_format: layers.torch_format(f"F.{name}({{x}}, factor)", data_format),
         onnx=onnx,
     )
 
 
-OPS = layer_ops(
+OPS = layers.layer_ops(
     _shuffle(
         "pixel_shuffle",
         _pixel_shuffle,
         (2, 0),
-        partial(onnx_format, "op.DepthToSpace({x}, blocksize=factor, mode='CRD')", 4),
+        partial(layers.onnx_format, "op.DepthToSpace({x}, blocksize=factor, mode='CRD')", 4),
     ),
     _shuffle("pixel_unshuffle", _pixel_unshuffle, (0, 1)),
     _shuffle("channel_shuffle", _channel_shuffle, (1, 0)),

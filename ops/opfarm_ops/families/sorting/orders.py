@@ -12,14 +12,7 @@ from opfarm_ops.authoring import OMITTED, TIES, Array, DType, Samples, broad, co
 from opfarm_ops.families.axes import aligned, as_rows, from_rows, reduced_shape
 from opfarm_ops.families.slice_domains import to_compare
 from opfarm_ops.families.slices import EXTREME_LAST, Slices, along_axes
-from opfarm_ops.families.sorting.ranks import (
-    ANY_OF_THE_TIES,
-    index_claims,
-    order_of,
-    scattered,
-    taken,
-    totals_of_equals,
-)
+from opfarm_ops.families.sorting import ranks
 
 _ORDERED = Slices(
     ranges=to_compare, long=EXTREME_LAST[:1], several_axes=False, keepdim=False, identity=False
@@ -34,18 +27,18 @@ _SORTS = replace(
 
 def _sort(x: Array, axis: int = -1, descending: bool = False, stable: bool = False) -> Array:
     rows = as_rows(x, axis)
-    return from_rows(taken(rows, order_of(rows, descending)), x, axis)
+    return from_rows(ranks.taken(rows, ranks.order_of(rows, descending)), x, axis)
 
 
 def _argsort(x: Array, axis: int = -1, descending: bool = False, stable: bool = False) -> Array:
-    return from_rows(order_of(as_rows(x, axis), descending), x, axis)
+    return from_rows(ranks.order_of(as_rows(x, axis), descending), x, axis)
 
 
 def _verify_argsort(
     got: Array, x: Array, axis: int, stable: bool, out: Array
 ) -> Iterator[ops.Claim]:
     rows = as_rows(x, axis)
-    yield from index_claims(rows, as_rows(got, axis), taken(rows, as_rows(out, axis)))
+    yield from ranks.index_claims(rows, as_rows(got, axis), ranks.taken(rows, as_rows(out, axis)))
     if stable:
         yield ops.Claim("equal elements keep their order", got, out)
 
@@ -53,14 +46,14 @@ def _verify_argsort(
 def _first(x: Array, k: Any, axis: int, largest: bool) -> Array:
     rows, count = as_rows(x, axis), np.asarray(k).item()
     ops.require(0 < count <= rows.shape[-1], "k is in range")
-    return order_of(rows, largest)[..., :count]
+    return ranks.order_of(rows, largest)[..., :count]
 
 
 def _topk(
     x: Array, k: Any, axis: int = -1, largest: bool = True, ordered: bool = True
 ) -> list[Array]:
     places = _first(x, k, axis, largest)
-    outputs = taken(as_rows(x, axis), places), places
+    outputs = ranks.taken(as_rows(x, axis), places), places
     return [np.moveaxis(rows, -1, axis) if x.ndim else rows.reshape(()) for rows in outputs]
 
 
@@ -71,7 +64,7 @@ def _verify_topk(
     if not ordered:
         values, right = np.sort(values), np.sort(right)
     yield ops.Claim("values == the first k", values, right)
-    yield from index_claims(as_rows(x, axis), as_rows(got[1], axis), as_rows(got[0], axis))
+    yield from ranks.index_claims(as_rows(x, axis), as_rows(got[1], axis), as_rows(got[0], axis))
 
 
 def _more_topk(dtype: DType) -> Samples:
@@ -97,7 +90,7 @@ def _onnx_topk(k: Any, largest: bool, ordered: bool) -> str | None:
 
 def _picked(x: Array, places: Array, axis: int, keepdim: bool) -> list[Array]:
     shape = reduced_shape(x, axis, keepdim)
-    return [taken(as_rows(x, axis), places).reshape(shape), places.reshape(shape)]
+    return [ranks.taken(as_rows(x, axis), places).reshape(shape), places.reshape(shape)]
 
 
 def _kthvalue(x: Array, k: int, axis: int = -1, keepdim: bool = False) -> list[Array]:
@@ -107,33 +100,35 @@ def _kthvalue(x: Array, k: int, axis: int = -1, keepdim: bool = False) -> list[A
 def _verify_pick(got: list[Array], x: Array, axis: int, out: list[Array]) -> Iterator[ops.Claim]:
     yield ops.Claim("values == those of that rank", got[0], out[0])
     rows = as_rows(x, axis)
-    yield from index_claims(rows, got[1].reshape(*rows.shape[:-1], 1), got[0])
+    yield from ranks.index_claims(rows, got[1].reshape(*rows.shape[:-1], 1), got[0])
 
 
 def _counts(x: Array, axis: int) -> Array:
     rows = as_rows(x, axis)
-    return totals_of_equals(rows, np.ones(rows.shape))
+    return ranks.totals_of_equals(rows, np.ones(rows.shape))
 
 
 def _mode(x: Array, axis: int = -1, keepdim: bool = False) -> list[Array]:
     """The last place of the smallest of the commonest values."""
     rows = as_rows(x, axis)
-    order = order_of(rows[..., ::-1])
-    best = np.argmax(taken(_counts(x, axis)[..., ::-1], order), axis=-1, keepdims=True)
-    return _picked(x, rows.shape[-1] - 1 - taken(order, best), axis, keepdim)
+    order = ranks.order_of(rows[..., ::-1])
+    best = np.argmax(ranks.taken(_counts(x, axis)[..., ::-1], order), axis=-1, keepdims=True)
+    return _picked(x, rows.shape[-1] - 1 - ranks.taken(order, best), axis, keepdim)
 
 
 def _verify_mode(got: list[Array], x: Array, axis: int) -> Iterator[ops.Claim]:
     rows, counts = as_rows(x, axis), _counts(x, axis)
     places = got[1].reshape(*rows.shape[:-1], 1)
-    yield from index_claims(rows, places, got[0])
+    yield from ranks.index_claims(rows, places, got[0])
     # Whether NaN equals itself here is unspecified.
     most, has_nan = counts.max(-1, keepdims=True), (rows != rows).any(-1, keepdims=True)
-    yield ops.Claim("no value is more common", np.where(has_nan, most, taken(counts, places)), most)
+    yield ops.Claim(
+        "no value is more common", np.where(has_nan, most, ranks.taken(counts, places)), most
+    )
 
 
 def _at_the_index(dy: Array, x: Array, axis: int, out: list[Array]) -> Array:
-    return scattered(dy, out[1].reshape(*as_rows(x, axis).shape[:-1], 1), x, axis)
+    return ranks.scattered(dy, out[1].reshape(*as_rows(x, axis).shape[:-1], 1), x, axis)
 
 
 def _at_another_mode(dy: Array, x: Array, axis: int, grad: Array) -> Array:
@@ -164,11 +159,11 @@ OPS = ops.with_calls(
         _SORTS,
         dtypes=ops.REALS,
         gradient={
-            "x": lambda dy, x, axis, descending: scattered(
-                as_rows(dy, axis), order_of(as_rows(x, axis), descending), x, axis
+            "x": lambda dy, x, axis, descending: ranks.scattered(
+                as_rows(dy, axis), ranks.order_of(as_rows(x, axis), descending), x, axis
             )
         },
-        conventions=[replace(ANY_OF_THE_TIES, when=lambda stable: not stable)],
+        conventions=[replace(ranks.ANY_OF_THE_TIES, when=lambda stable: not stable)],
         torch="torch.sort(x, dim=axis, descending=descending, stable=stable)[0]",
         kernels=("argsort",),
     ),
@@ -186,11 +181,11 @@ OPS = ops.with_calls(
         replace(_ORDERED, attributes={"k": _RANKS, "largest": [OMITTED, False]}, extra=_more_topk),
         verify=_verify_topk,
         gradient={
-            "x": lambda dy, x, axis, out: scattered(
+            "x": lambda dy, x, axis, out: ranks.scattered(
                 as_rows(dy, axis), as_rows(out[1], axis), x, axis
             )
         },
-        conventions=[ANY_OF_THE_TIES],
+        conventions=[ranks.ANY_OF_THE_TIES],
         paddle="paddle.topk(x, k, axis=axis, largest=largest, sorted=ordered)",
         torch=lambda k: (
             None if isinstance(k, ops.Tensor) else "torch.topk(x, k, axis, largest, ordered)"
@@ -210,7 +205,7 @@ OPS = ops.with_calls(
         ),
         verify=_verify_pick,
         gradient={"x": _at_the_index},
-        conventions=[ANY_OF_THE_TIES],
+        conventions=[ranks.ANY_OF_THE_TIES],
     ),
     _ordering(
         "mode",

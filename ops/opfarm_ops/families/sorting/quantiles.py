@@ -12,13 +12,7 @@ from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, in
 from opfarm_ops.families.axes import Axis, as_rows, length_of, reduced_shape
 from opfarm_ops.families.slice_domains import to_compare
 from opfarm_ops.families.slices import Slices, along_axes
-from opfarm_ops.families.sorting.ranks import (
-    ANY_OF_THE_TIES,
-    index_claims,
-    order_of,
-    scattered,
-    taken,
-)
+from opfarm_ops.families.sorting import ranks
 
 _ROUNDINGS = {
     "linear": (np.floor, np.ceil),
@@ -43,7 +37,7 @@ class _Point:
 
     @property
     def ends(self) -> tuple[Array, Array]:
-        return taken(self.rows, self.low), taken(self.rows, self.high)
+        return ranks.taken(self.rows, self.low), ranks.taken(self.rows, self.high)
 
     @property
     def value(self) -> Any:
@@ -56,8 +50,8 @@ class _Point:
 
     def gradient(self, dy: Array, x: Array, axis: Axis) -> Any:
         dy = np.reshape(dy, self.share.shape) * (self.value == self.value)
-        below = scattered(dy * (1 - self.share), self.low, x, axis)
-        return below + scattered(dy * self.share, self.high, x, axis)
+        below = ranks.scattered(dy * (1 - self.share), self.low, x, axis)
+        return below + ranks.scattered(dy * self.share, self.high, x, axis)
 
 
 def _point(x: Array, axis: Axis, q: float, interpolation: str, skips_nan: bool) -> _Point:
@@ -70,8 +64,8 @@ def _point(x: Array, axis: Axis, q: float, interpolation: str, skips_nan: bool) 
         rank, interpolation = rank + 0.5, "lower"
     low, high = (rounding(rank).astype(np.intp) for rounding in _ROUNDINGS[interpolation])
     share = rank - low if interpolation == "linear" else (high - low) / 2
-    order = order_of(rows)
-    return _Point(rows, taken(order, low), taken(order, high), share)
+    order = ranks.order_of(rows)
+    return _Point(rows, ranks.taken(order, low), ranks.taken(order, high), share)
 
 
 def _middle(x: Array, axis: Axis, mode: str, skips_nan: bool) -> _Point:
@@ -91,7 +85,9 @@ def _verify_median(
         yield ops.Claim("values == the lower middle element", got[0], out[0])
         # A slice of nothing but NaN has no element to point at.
         blank = (point.rows != point.rows).all(-1, keepdims=True) & skips_nan
-        yield from index_claims(point.rows, np.where(blank, 0, got[1].reshape(blank.shape)), got[0])
+        yield from ranks.index_claims(
+            point.rows, np.where(blank, 0, got[1].reshape(blank.shape)), got[0]
+        )
 
 
 def _median(name: str, skips_nan: bool) -> ops.Op:
@@ -135,7 +131,7 @@ def _median(name: str, skips_nan: bool) -> ops.Op:
         verify=verify,
         gradient={"x": gradient},
         gradient_budget=ops.DERIVATIVE,
-        conventions=[ANY_OF_THE_TIES],
+        conventions=[ranks.ANY_OF_THE_TIES],
         torch=in_torch,
     )
 
@@ -221,7 +217,7 @@ def _quantile(name: str, skips_nan: bool) -> ops.Op:
             terms=lambda q: np.size(q),
         ),
         conventions=[
-            ANY_OF_THE_TIES,
+            ranks.ANY_OF_THE_TIES,
             ops.Convention(
                 "a rank half way between two was rounded up",
                 on="paddle<3.1",

@@ -28,7 +28,7 @@ _COMMANDS = {
     "up": ("up", "Run a whole farm on this machine."),
     "server": ("server", "Run the API and the dashboard of a farm."),
     "worker": ("worker", "Serve this host's devices to a farm."),
-    "doctor": ("doctor", "Tell what this host can run, and how to mend the rest."),
+    "doctor": ("doctor", "Tell what this host can run, and how to fix the rest."),
     "device": ("device", "List, drain, resume or forget devices."),
     "project": ("project", "Show or change a project's settings."),
     "backup": ("backup", "Back up a farm, or restore it."),

@@ -27,7 +27,7 @@ _EXIT_GRACE_SECONDS = 2
 
 
 def main(settings: dict[str, Any]) -> None:
-    _die_with(settings["lifeline"])
+    _die_with(settings["parent_pipe"])
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     control = socket.socket(fileno=settings["control"])
     control.set_inheritable(False)
@@ -71,10 +71,10 @@ class ForkServer:
         self.preload()
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that ended clones need no reaping
         with socket.socket(fileno=descriptor) as requests:
-            folder, (control, lifeline, output) = _fork_on_request(requests)
+            folder, (control, parent_pipe, output) = _fork_on_request(requests)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.setsid()
-        _die_with(lifeline)
+        _die_with(parent_pipe)
         _print_to(output)
         os.chdir(folder)
         self.control.close()
@@ -109,9 +109,9 @@ class ForkServer:
 
     def _become_runner(self, folder: str, descriptors: Sequence[int]) -> NoReturn:
         try:
-            requests, replies, output, lifeline = descriptors
+            requests, replies, output, parent_pipe = descriptors
             os.setpgid(0, 0)
-            _die_with(lifeline)
+            _die_with(parent_pipe)
             self.control.close()
             _print_to(output)
             for descriptor in descriptors:
@@ -151,7 +151,7 @@ def _has_exited(pid: int) -> bool:
     return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
 
-def _die_with(lifeline: int) -> None:
+def _die_with(parent_pipe: int) -> None:
     """Have Linux kill this process group when the worker's end of the pipe closes.
 
     That needs no help from a process stuck in a kernel. PR_SET_PDEATHSIG would fire when the
@@ -159,11 +159,11 @@ def _die_with(lifeline: int) -> None:
     """
     if not hasattr(fcntl, "F_SETSIG"):
         return
-    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+    fcntl.fcntl(parent_pipe, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(parent_pipe, fcntl.F_SETOWN, -os.getpgrp())
+    fcntl.fcntl(parent_pipe, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
     with contextlib.suppress(BlockingIOError):
-        os.read(lifeline, 1)
+        os.read(parent_pipe, 1)
         os._exit(1)  # it had closed already
 
 

@@ -2,6 +2,7 @@
 
 `scripts` prints this module and each runtime's `standalone`, so they import only one another, the
 standard library, numpy and the framework. Their comments are for a framework's maintainer.
+A block under a plain `if wrt:` or `if strided:` is printed only for a call that needs it.
 """
 
 from __future__ import annotations

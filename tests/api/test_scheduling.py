@@ -261,3 +261,22 @@ def test_a_job_that_raises_in_the_sweeper_holds_up_no_other(sqlite_api, monkeypa
     monkeypatch.setattr(progress, "plan", lambda f, s, job: plan(f, s, job.id != broken and job))
     sqlite_api.sweep()
     assert device.claim()["job"] == sound
+
+
+def test_a_named_device_that_lacks_a_family_does_not_hold_up_its_job(sqlite_api):
+    outdated = with_another_linalg(sqlite_api)
+    sqlite_api.device("b:chip0")
+    job = outdated.run(ops=["rsqrt", "matmul"], devices=[outdated.id])
+    assert (job["state"], job["counts"]) == ("done", {"error": 1, "pass": 1})
+
+
+def test_an_expired_lease_that_raises_holds_up_no_other_job(sqlite_api, monkeypatch):
+    sqlite_api.farm.settings.shard_tries = 1
+    sqlite_api.submit("rsqrt", **ONE_CELL)
+    sqlite_api.device().claim()
+    waiting = sqlite_api.submit("rsqrt", wait=True, devices=["Other"], **ONE_CELL)
+    other = sqlite_api.device("b:chip0", model="Other")
+    let_leases_lapse(sqlite_api)
+    monkeypatch.setattr(progress, "abandon", lambda *_: 1 / 0)
+    sqlite_api.sweep()
+    assert other.claim()["job"] == waiting

@@ -1,4 +1,4 @@
-"""Reasons why a worker can't go on. No retry mends them."""
+"""Reasons why a worker can't go on. No retry fixes them."""
 
 
 class SetupError(Exception):

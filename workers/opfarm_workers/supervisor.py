@@ -63,7 +63,7 @@ def _services(
     from opfarm_workers.builds.builder import Builder
     from opfarm_workers.slot.slot import Slot
 
-    load_catalog()
+    _ = load_catalog().fingerprint  # Once, for all the slots that are forked from here.
     builds = BuildCache(settings.folder, host.environments)
 
     def slot(device: LocalDevice) -> Slot:

@@ -47,11 +47,13 @@ def _send_all(farm: Farm, renew_lock: Callable[[], object], host: str) -> None:
         except CallError as error:
             log.warning("job=%d callback: %s", job_id, error)
             with farm.writing() as session:
+                renew_lock()
                 _postpone(session, job_id, error)
             if error.pause_for_all:
                 return
         else:
             with farm.writing() as session:
+                renew_lock()
                 session.delete(session.get_one(Callback, job_id))
 
 

@@ -18,6 +18,10 @@ DIFFERS = "differs from the server's; install the same opfarm and op files"
 class NoDeviceError(InvalidRequestError):
     """No registered device could run the job. One may yet register."""
 
+    @property
+    def reason(self) -> str:
+        return f"waiting for a device: {self.message}"
+
 
 @dataclass
 class Placement:

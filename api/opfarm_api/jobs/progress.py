@@ -7,6 +7,7 @@ from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
 from opfarm_api.gate import baselines
 from opfarm_api.jobs import phases
+from opfarm_api.jobs.eligibility import suits
 from opfarm_api.jobs.kinds import kind_of
 from opfarm_api.jobs.placements import DIFFERS, NoDeviceError
 from opfarm_models.database import Session
@@ -24,6 +25,7 @@ def plan(farm: Farm, session: Session, job: Job) -> None:
     """Raises `NoDeviceError` if no device could run it yet."""
     planned = kind_of(job).plan(farm, session, job)
     session.add_all(planned)
+    session.flush()
     job.phase, job.reason, job.catalog = Phase.QUEUED, "", farm.catalog.fingerprint
     if not job.spec.wait:
         _abandon_unknown_families(session, job, planned)
@@ -32,9 +34,9 @@ def plan(farm: Farm, session: Session, job: Job) -> None:
 
 
 def _abandon_unknown_families(session: Session, job: Job, planned: list[Shard]) -> None:
-    known = {(d.model, each) for d in devices.registered(session) for each in d.fingerprints}
+    registered = devices.registered(session)
     for shard in planned:
-        if shard.fingerprint and (shard.device_model, shard.fingerprint) not in known:
+        if not any(suits(device, job, shard) for device in registered):
             abandon(session, job, shard, f"its op family {DIFFERS}")
 
 
@@ -43,7 +45,7 @@ def plan_when_possible(farm: Farm, session: Session, job: Job) -> None:
     try:
         plan(farm, session, job)
     except NoDeviceError as error:
-        job.phase, job.reason = Phase.UNPLANNED, f"waiting for a device: {error.message}"
+        job.phase, job.reason = Phase.UNPLANNED, error.reason
     except InvalidRequestError as error:
         phases.conclude(session, job, Conclusion.ERROR, str(error))
 

@@ -96,7 +96,7 @@ def enqueue(farm: Farm, session: Session, job: Job) -> None:
         if not job.spec.wait:
             advice = f"{error.message}. Set `wait` to queue the job until one registers"
             raise InvalidRequestError(advice, error.field) from None
-        job.reason = f"waiting for a device: {error.message}"
+        job.reason = error.reason
 
 
 def approve(farm: Farm, job_id: int) -> Job:

@@ -40,6 +40,7 @@ def accept_return(farm: Farm, shard_id: int, message: ShardReturn) -> None:
             requeue.avoid(session, job, shard, session.get_one(Device, shard.device_id))
         reason = message.reason or message.cause
         requeue.requeue(farm, session, job, shard, reason, counts=at_fault)
+        progress.advance(session, job)
 
 
 def _held(session: Session, shard_id: int, token: str) -> tuple[Job, Shard]:

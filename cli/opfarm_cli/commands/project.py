@@ -16,7 +16,7 @@ from opfarm_cli.connection import connect
 from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.options import AsJson
 from opfarm_models.messages.filters import MAX_PAGE
-from opfarm_models.messages.forges import TriggerRequest, SecretName, TriggerView
+from opfarm_models.messages.forges import SecretName, TriggerRequest, TriggerView
 from opfarm_models.messages.projects import ProjectRef, ProjectSettings, ProjectView
 
 app = typer.Typer(no_args_is_help=True, help="Show or change a project's settings.")

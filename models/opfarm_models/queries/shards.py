@@ -73,9 +73,8 @@ def leased(session: Session, **columns: object) -> Sequence[Shard]:
     return session.scalars(select(Shard).where(_IS_LEASED).filter_by(**columns)).all()
 
 
-def expired(session: Session, **columns: object) -> Sequence[Shard]:
-    query = select(Shard).where(_IS_LEASED, Shard.lease_until < now())
-    return session.scalars(query.filter_by(**columns)).all()
+def expired(session: Session) -> Sequence[Shard]:
+    return session.scalars(select(Shard).where(_IS_LEASED, Shard.lease_until < now())).all()
 
 
 def renew_leases(session: Session, until: datetime, **columns: object) -> bool:

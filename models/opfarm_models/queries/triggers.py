@@ -29,7 +29,7 @@ _IS_OVER = ~_has_job(~Job.baseline_only, jobs.IS_ACTIVE)
 _NOTIFIED = Trigger.approval_notified
 
 
-class Step(Enum):
+class TriggerStep(Enum):
     """What a trigger may need next, in the order that it is done."""
 
     START = auto()
@@ -38,9 +38,9 @@ class Step(Enum):
 
 
 _NEEDS = {
-    Step.START: Trigger.state == TriggerState.RECEIVED,
-    Step.SPREAD_APPROVAL: _IS_STARTED & _IS_HELD & _IS_APPROVED,
-    Step.REPORT: _IS_STARTED & (_NOTIFIED.is_(None) | (_NOTIFIED & ~_IS_HELD) | _IS_OVER),
+    TriggerStep.START: Trigger.state == TriggerState.RECEIVED,
+    TriggerStep.SPREAD_APPROVAL: _IS_STARTED & _IS_HELD & _IS_APPROVED,
+    TriggerStep.REPORT: _IS_STARTED & (_NOTIFIED.is_(None) | (_NOTIFIED & ~_IS_HELD) | _IS_OVER),
 }
 
 
@@ -56,7 +56,7 @@ def projects_with_work(session: Session) -> Sequence[str]:
     return session.scalars(query.distinct()).all()
 
 
-def due(session: Session, project: str, step: Step, limit: int) -> Sequence[Trigger]:
+def due(session: Session, project: str, step: TriggerStep, limit: int) -> Sequence[Trigger]:
     query = select(Trigger).where(Trigger.project == project, _NEEDS[step], _is_due())
     return session.scalars(query.order_by(Trigger.id).limit(limit)).all()
 

@@ -1,4 +1,4 @@
-"""Known ways in which a host is set up wrongly, and how to mend each."""
+"""Known ways in which a host is set up wrongly, and how to fix each."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 _SET_ENV = "run `source /usr/local/Ascend/ascend-toolkit/set_env.sh` before opfarm"
 _DRIVER_GROUP = "add the user to the driver's group (`usermod -aG HwHiAiUser USER`) and log in anew"
-_GENERAL = "run the same import in that interpreter, and mend or reinstall the package that fails"
+_GENERAL = "run the same import in that interpreter, and fix or reinstall the package that fails"
 
 # What each runtime needs in order to reach an Ascend chip.
 _ASCEND_PACKAGES = {

@@ -55,7 +55,7 @@ def _heading(group: CaseGroup, summary: str, backend: Backend) -> str:
     ]
     # A runner's words are in the summary. In a comment of one line they can't become code.
     comments = ("".join(c if c.isprintable() else " " for c in line) for line in lines)
-    opening = '"""Exits non-zero while this bug is there, and 0 once it is mended."""\n\n'
+    opening = '"""Exits non-zero while this bug is there, and 0 once it is fixed."""\n\n'
     return opening + "".join(f"# {comment}\n" for comment in comments) + "\n"
 
 
@@ -163,7 +163,7 @@ def _answer(right: Array, expected: Expected, positions: Array) -> Array:
 
 
 def _tolerance(expected: Expected, positions: Array) -> Array:
-    """A mended kernel may flush a subnormal result to zero."""
+    """A fixed kernel may flush a subnormal result to zero."""
     size = np.abs(expected.right.ravel()[positions])
     tolerance = np.broadcast_to(np.asarray(expected.tolerance), expected.right.shape)
     flushed = np.where(size < FORMATS[expected.dtype].tiny, size, 0)

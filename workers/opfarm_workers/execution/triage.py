@@ -190,7 +190,7 @@ class _Triage:
         by_cell: dict[CellRecord, list[CaseGroup]] = {record: [] for record in self._records}
         for group in groups:
             record = self._record_of[group.representative.run]
-            group.members = [each for each in group.members if _stands(each, record)]
+            group.members = [each for each in group.members if _still_belongs(each, record)]
             for member in group.members:
                 record.seen[member.run] = replace(member, verdict=group.verdict)
             if group.members:
@@ -198,7 +198,7 @@ class _Triage:
         return by_cell
 
 
-def _stands(member: CaseResult, record: CellRecord) -> bool:
+def _still_belongs(member: CaseResult, record: CellRecord) -> bool:
     """A case that was first seen to fail may since have been found to corrupt memory."""
     return record.seen[member.run].cause == member.cause
 

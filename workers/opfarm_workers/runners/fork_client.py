@@ -53,7 +53,7 @@ class Launch:
     variables: dict[str, str]
     identity: dict[str, Any]
     control: int
-    lifeline: int
+    parent_pipe: int
     output: int
 
 
@@ -115,9 +115,11 @@ class ForkServerClient:
         resources.enter_context(self._control)
         with theirs, contextlib.ExitStack() as inherited:
             output, their_output = pipe(resources, inherited)
-            their_lifeline, _ = pipe(inherited, resources)
+            their_parent_pipe, _ = pipe(inherited, resources)
             self._spawn(
-                Launch(folder, variables, identity, theirs.fileno(), their_lifeline, their_output)
+                Launch(
+                    folder, variables, identity, theirs.fileno(), their_parent_pipe, their_output
+                )
             )
         self._output = OutputPipe(output)
         resources.callback(self._kill)
@@ -126,7 +128,7 @@ class ForkServerClient:
         spec = self._spec
         settings = {
             "control": launch.control,
-            "lifeline": launch.lifeline,
+            "parent_pipe": launch.parent_pipe,
             "runtime": spec.runtime,
             "kind": spec.kind,
             "index": spec.visible_index,
@@ -136,7 +138,7 @@ class ForkServerClient:
             stdin=subprocess.DEVNULL,
             stdout=launch.output,
             stderr=launch.output,
-            pass_fds=(launch.control, launch.lifeline),
+            pass_fds=(launch.control, launch.parent_pipe),
             cwd=launch.folder,
             env=launch.variables,
             start_new_session=True,

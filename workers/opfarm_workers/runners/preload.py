@@ -34,7 +34,7 @@ class Preloader:
 
 
 class _Clone(ForkServerClient):
-    """Not this process's child: its socket tells whether it lives, and its lifeline ends it."""
+    """Not this process's child: its socket tells whether it lives, and a closed pipe ends it."""
 
     def __init__(self, spec: RunnerSpec, requests: socket.socket) -> None:
         self._requests = requests
@@ -49,7 +49,7 @@ class _Clone(ForkServerClient):
         return not hang_up.poll(0)
 
     def _spawn(self, launch: Launch) -> None:
-        descriptors = [launch.control, launch.lifeline, launch.output]
+        descriptors = [launch.control, launch.parent_pipe, launch.output]
         socket.send_fds(self._requests, [os.fsencode(launch.folder)], descriptors)
 
     def _kill(self) -> None:

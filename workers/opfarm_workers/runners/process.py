@@ -58,12 +58,12 @@ class RunnerProcess:
             their_requests, self._requests = pipe(theirs, ours)
             self._replies, their_replies = pipe(ours, theirs)
             output, their_output = pipe(ours, theirs)
-            their_lifeline, _ = pipe(theirs, ours)
+            their_parent_pipe, _ = pipe(theirs, ours)
             for descriptor in (self._requests, self._replies):
                 os.set_blocking(descriptor, False)
                 with contextlib.suppress(AttributeError, OSError):  # only speed depends on it
                     fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-            descriptors = (their_requests, their_replies, their_output, their_lifeline)
+            descriptors = (their_requests, their_replies, their_output, their_parent_pipe)
             self.pid: int = self._server.ask("fork", descriptors=descriptors)
             self.output = OutputPipe(output)
             self._resources = ours.pop_all()

@@ -38,15 +38,15 @@ Cause = Literal["shutdown", "host_fault", "device_fault", "build_fault"]
 
 
 @dataclass(frozen=True)
-class _WorkKind:
+class _Performer:
     run: Callable[[Any, Backend, threading.Event], WorkResult]
     runs_project_code: bool = True
 
 
 _KINDS = {
-    "cases": _WorkKind(lambda *args: WorkResult(cells=run_work(*args)), runs_project_code=False),
-    "listing": _WorkKind(lambda *args: WorkResult(files=list_files(*args))),
-    "file": _WorkKind(lambda *args: WorkResult(tests=run_file(*args))),
+    "cases": _Performer(lambda *args: WorkResult(cells=run_work(*args)), runs_project_code=False),
+    "listing": _Performer(lambda *args: WorkResult(files=list_files(*args))),
+    "file": _Performer(lambda *args: WorkResult(tests=run_file(*args))),
 }
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
-from tenacity import Retrying, sleep_using_event
+from tenacity import Retrying, retry_if_result, sleep_using_event
 
 from opfarm_models.messages.workers import Health, Heartbeat, Probe, Registration
 from opfarm_workers.client import BACK_OFF, FarmClient, FarmError, RefusedError
@@ -79,7 +79,7 @@ class HeartbeatSender:
 
     def keep_beating(self) -> None:
         until_answered = Retrying(
-            retry=lambda _: not self._reached,
+            retry=retry_if_result(lambda _: not self._reached),
             wait=lambda state: min(BACK_OFF(state), self.interval),
             sleep=sleep_using_event(self._changed),
             before=lambda _: self._changed.clear(),

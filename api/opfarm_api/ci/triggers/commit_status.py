@@ -58,7 +58,7 @@ def report(context: TriggerContext, trigger: Trigger) -> None:
     if context.repository and trigger.commit and not is_replaced:
         status = _status(trigger, trigger.commit, summary, public_url)
         has_comment = trigger.is_current or not trigger.pull_request
-        _tell(context.repository, status, comment if has_comment else None)
+        _send(context.repository, status, comment if has_comment else None)
     with context.writing() as session:
         row = session.get_one(Trigger, trigger.id)
         retries.succeed(row)
@@ -67,7 +67,7 @@ def report(context: TriggerContext, trigger: Trigger) -> None:
             row.state = TriggerState.REPORTED
 
 
-def _tell(repository: Repository, status: CommitStatus, comment: str | None) -> None:
+def _send(repository: Repository, status: CommitStatus, comment: str | None) -> None:
     try:
         repository.set_status(status)
     except CallError as error:

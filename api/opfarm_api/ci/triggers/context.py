@@ -1,7 +1,7 @@
 """What is at hand while one project's triggers are processed."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from opfarm_api.ci.forges.repository import Repository
@@ -18,7 +18,9 @@ class TriggerContext:
     # None for a project that has only nightly runs.
     repository: Repository | None
 
-    def writing(self) -> AbstractContextManager[Session]:
-        """A transaction that happens only if this replica still has the project's lock."""
-        self.renew_lock()
-        return self.farm.scheduling()
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        """A transaction that commits only if this replica still has the project's lock."""
+        with self.farm.scheduling() as session:
+            yield session
+            self.renew_lock()

@@ -16,17 +16,17 @@ from opfarm_api.core.farm import Farm
 from opfarm_models.database import OUTAGES
 from opfarm_models.messages.forges import SecretName, TriggerState
 from opfarm_models.queries import projects, triggers
-from opfarm_models.queries.triggers import Step
+from opfarm_models.queries.triggers import TriggerStep
 from opfarm_models.tables.triggers import Trigger
 
 log = logging.getLogger(__name__)
 
 # Then the other projects are served.
 _TRIGGERS_A_STEP = 20
-_ACTIONS: dict[Step, Callable[[TriggerContext, Trigger], None]] = {
-    Step.START: job_creation.start,
-    Step.SPREAD_APPROVAL: job_creation.spread_approval,
-    Step.REPORT: commit_status.report,
+_ACTIONS: dict[TriggerStep, Callable[[TriggerContext, Trigger], None]] = {
+    TriggerStep.START: job_creation.start,
+    TriggerStep.SPREAD_APPROVAL: job_creation.spread_approval,
+    TriggerStep.REPORT: commit_status.report,
 }
 
 
@@ -48,13 +48,13 @@ def _process_project(farm: Farm, renew_lock: Callable[[], object], project: str)
     forge = connect(settings.forge, token, renew_lock) if settings.forge else nullcontext()
     with forge as repository:
         context = TriggerContext(farm, renew_lock, settings, repository)
-        for step in Step:
+        for step in TriggerStep:
             _process_step(context, project, step)
     with context.writing() as session:
         baseline_jobs.cancel_unneeded(session, project)
 
 
-def _process_step(context: TriggerContext, project: str, step: Step) -> None:
+def _process_step(context: TriggerContext, project: str, step: TriggerStep) -> None:
     with context.farm.reading() as session:
         due = triggers.due(session, project, step, _TRIGGERS_A_STEP)
     for trigger in due:

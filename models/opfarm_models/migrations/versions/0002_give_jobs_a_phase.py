@@ -50,7 +50,7 @@ def _fingerprint_families() -> None:
     op.add_column("shards", sa.Column("fingerprint", sa.Text()))
     op.execute(
         "UPDATE shards SET fingerprint = (SELECT catalog FROM jobs WHERE jobs.id = shards.job_id)"
-        " WHERE state IN ('waiting', 'leased')"
+        " WHERE job_id IN (SELECT id FROM jobs WHERE ended_at IS NULL)"
     )
     op.add_column(
         "devices", sa.Column("fingerprints", sa.JSON(), nullable=False, server_default="[]")

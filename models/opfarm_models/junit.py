@@ -94,8 +94,6 @@ class JUnitReader:
         text = decode(self._file.read())
         if not (first := re.search(r"\S", text)):
             self._refuse("the file is empty")
-        if "\0" in text[:2]:
-            self._refuse("it starts with a NUL, as UTF-16 without a BOM does; save it as UTF-8")
         self._blank_lines = text.count("\n", 0, first.start())
         fed = 0
         for chunk in _chunks(text, first.start()):

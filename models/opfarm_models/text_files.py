@@ -16,6 +16,6 @@ def decode(data: bytes) -> str:
     found = from_bytes(
         data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     ).best()
-    if found is None:
+    if found is None or "\0" in str(found)[:2]:
         raise BadFileError("it is not text in UTF-8, GBK or UTF-16 with a BOM; save it as UTF-8")
     return str(found)

@@ -69,7 +69,7 @@ def _describe(runtime: Runtime) -> Description:
     if runtime.kind == ascend.KIND:
         versions.update(ascend.installed_versions())
     script = list(description.script_parts)
-    if script and hasattr(ctypes.CDLL(None), "mallopt"):
+    if script and script and hasattr(ctypes.CDLL(None), "mallopt"):
         script.append(ScriptPart(_DIRTY_NEW_MEMORY))
     return replace(description, versions={**versions, **description.versions}, script_parts=script)
 

@@ -231,7 +231,7 @@ def test_a_worker_with_one_other_family_runs_all_the_rest(sqlite_api):
     job = device.run(ops=["rsqrt", "matmul"])
     verdicts = {result["op"]: result["verdict"] for result in sqlite_api.results(job["id"])}
     assert (job["conclusion"], verdicts) == ("error", {"rsqrt": "pass", "matmul": "error"})
-    assert "its op family differs from the server's" in job["reason"]
+    assert "the op family linalg differs from the server's" in job["reason"]
     assert sqlite_api.call("POST", "/jobs", {"ops": ["matmul"]}).status_code == 422
 
 
@@ -272,8 +272,9 @@ def test_a_named_device_that_lacks_a_family_does_not_hold_up_its_job(sqlite_api)
 
 def test_an_expired_lease_that_raises_holds_up_no_other_job(sqlite_api, monkeypatch):
     sqlite_api.farm.settings.shard_tries = 1
+    device = sqlite_api.device()
     sqlite_api.submit("rsqrt", **ONE_CELL)
-    sqlite_api.device().claim()
+    device.claim()
     waiting = sqlite_api.submit("rsqrt", wait=True, devices=["Other"], **ONE_CELL)
     other = sqlite_api.device("b:chip0", model="Other")
     let_leases_lapse(sqlite_api)

@@ -114,7 +114,10 @@ def test_only_the_end_of_a_long_output_is_kept():
         ("<!DOCTYPE a SYSTEM 'other.dtd'><testsuite/>", "entities"),
         ("<testsuite>\n&b;</testsuite>", "line 2: .*undefined entity"),
         (b"<testsuite>\n\n\xff\xff</testsuite>", "it is not text in UTF-8"),
-        *[("<testsuite/>".encode(f"utf-16-{order}"), "without a BOM") for order in ("le", "be")],
+        *[
+            ("<testsuite/>".encode(f"utf-16-{order}"), "UTF-16 with a BOM")
+            for order in ("le", "be")
+        ],
         (f"<testsuite>\n<testcase name='{'a' * 2**20}", "line 2: a tag .* is over"),
     ],
     ids=lambda value: repr(value[:20]),

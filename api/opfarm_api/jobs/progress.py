@@ -28,16 +28,17 @@ def plan(farm: Farm, session: Session, job: Job) -> None:
     session.flush()
     job.phase, job.reason, job.catalog = Phase.QUEUED, "", farm.catalog.fingerprint
     if not job.spec.wait:
-        _abandon_unknown_families(session, job, planned)
+        _abandon_unknown_families(farm, session, job, planned)
     job.summary = jobs.summarize(session, job.id)
     log.info("job=%d has %d shards", job.id, len(planned))
 
 
-def _abandon_unknown_families(session: Session, job: Job, planned: list[Shard]) -> None:
+def _abandon_unknown_families(farm: Farm, session: Session, job: Job, planned: list[Shard]) -> None:
     registered = devices.registered(session)
+    families = {each: family for family, each in farm.catalog.fingerprints.items()}
     for shard in planned:
-        if not any(suits(device, job, shard) for device in registered):
-            abandon(session, job, shard, f"its op family {DIFFERS}")
+        if shard.fingerprint and not any(suits(device, job, shard) for device in registered):
+            abandon(session, job, shard, f"the op family {families[shard.fingerprint]} {DIFFERS}")
 
 
 def plan_when_possible(farm: Farm, session: Session, job: Job) -> None:

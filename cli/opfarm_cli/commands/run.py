@@ -15,6 +15,7 @@ from opfarm_cli.options import AsJson, CsvFile, JunitFile, MarkdownFile, spec_fr
 from opfarm_cli.sockets import interrupt_on_sigterm
 from opfarm_models.messages.builds import BuildSpec
 from opfarm_models.messages.jobs import JobSpec, JobView
+from opfarm_ops.modes import MODES
 
 app = typer.Typer()
 
@@ -39,7 +40,7 @@ def run(
     device: Annotated[Many, _option(_WHAT, "A kind (npu), a model or a device's id.")] = None,
     environment: Annotated[Many, _option(_WHAT, "A name from a worker's --python.")] = None,
     dtype: Annotated[Many, _option(_WHAT, "Such as float16, fp16 or half.")] = None,
-    mode: Annotated[Many, _option(_WHAT, "eager, static, prim, legacy, graph.")] = None,
+    mode: Annotated[Many, _option(_WHAT, f"{', '.join(MODES)}.")] = None,
     check: Annotated[Many, _option(_WHAT, "forward, gradient.")] = None,
     classes: Annotated[Many, _option(_WHAT, "ordinary, edge, special.", "--class")] = None,
     level: Annotated[str | None, _option(_WHAT, "smoke, standard (default), thorough.")] = None,

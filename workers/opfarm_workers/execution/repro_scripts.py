@@ -32,6 +32,8 @@ def expect(holds, complaint):
 
 def script_for(group: CaseGroup, summary: str, evidence: Evidence, backend: Backend) -> str:
     calls = [*(call_of(run.prepare()) for run in group.prerequisites), evidence.call]
+    if not backend.describe().script_parts:  # A plug-in runtime need not have them.
+        return ""
     sections = []
     for _, alike in groupby(calls, key=lambda call: call.mode):
         of_one_mode = list(alike)
@@ -41,15 +43,16 @@ def script_for(group: CaseGroup, summary: str, evidence: Evidence, backend: Back
     body = "\n".join(sections)
     helpers = {"bfloat16(": BFLOAT16_SOURCE, "unpack(": UNPACK_SOURCE, "expect(": _EXPECT_SOURCE}
     sections[1:1] = [source for use, source in helpers.items() if use in body]
-    heading = _heading(group, summary, backend)
+    heading = _heading(group, summary, evidence.call, backend)
     return heading + "\n\n\n".join(section.strip("\n") for section in sections if section) + "\n"
 
 
-def _heading(group: CaseGroup, summary: str, backend: Backend) -> str:
+def _heading(group: CaseGroup, summary: str, call: Call, backend: Backend) -> str:
     run = group.representative.run
     target, device = run.target, f"{backend.kind} ({backend.model})"
     lines = [
         run.case.id,
+        f"{call.expression}, with the inputs at the end of this file",
         f"on {device}, {target.runtime} {target.version}, {target.mode} mode:",
         summary,
     ]

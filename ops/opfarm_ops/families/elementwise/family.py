@@ -1,5 +1,5 @@
-"""Where the first release offered `unary`. New code takes it from `opfarm_ops.authoring`."""
+"""Where the first release had these. New code takes them from `opfarm_ops.authoring`."""
 
-from opfarm_ops.authoring import unary
+from opfarm_ops.authoring import binary, elementwise, unary
 
-__all__ = ["unary"]
+__all__ = ["binary", "elementwise", "unary"]

@@ -34,12 +34,18 @@ _SLOW = [
         "runner/test_paddle_lite.py",
         "runner/test_plugin_device.py",
         "runner/test_runner.py",
+        "runner/test_scripts.py",
         "runner/test_torch.py",
         "workers/execution/test_real_runtimes.py",
         "workers/execution/test_repro_scripts.py",
-        # They take ten seconds or more.
+        "workers/execution/test_run_cases.py",
+        # They take several seconds each.
+        "api/triggers/test_commit_status.py",
         "api/triggers/test_pull_requests.py",
+        "api/triggers/test_suites.py",
+        "compatibility/test_stored_data.py",
         "ops/test_catalog.py",
+        "ops/test_fingerprints.py",
     )
 ]
 

@@ -99,7 +99,7 @@ def _periodic_tasks(farm: Farm) -> list[PeriodicTask]:
     return [
         PeriodicTask("dispatcher", beat, Dispatcher(farm).wake_workers, due=farm.work_queued),
         PeriodicTask("sweeper", min(beat, 1), Sweeper(farm, time.monotonic()).sweep),
-        PeriodicTask("builds", beat, partial(build_tasks.end_unbuildable_jobs, farm)),
+        PeriodicTask("builds", beat, partial(build_tasks.give_up_lost_builds, farm)),
         PeriodicTask("retention", 3600, partial(retention.prune, farm)),
         PeriodicTask("triggers", 1, partial(processor.process_due, farm)),
         PeriodicTask("nightly", 10, partial(nightly.run_due, farm)),

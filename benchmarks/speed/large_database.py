@@ -7,11 +7,13 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Table, func, insert, literal, select, text, update
 from sqlalchemy.orm import Session
 
-from opfarm_api.jobs import progress
+from opfarm_api.gate.review import Review
+from opfarm_api.jobs import phases
 from opfarm_models.database import Database
 from opfarm_models.messages.jobs import DEFAULT_PROJECT, JobSpec
 from opfarm_models.messages.reports import CellReport, Failure, Preview
 from opfarm_models.queries import result_writer
+from opfarm_models.queries.results import rows_of_job
 from opfarm_models.tables.base import Base, now
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import FailureGroup, Latest, Result
@@ -54,7 +56,9 @@ def _record_job(session: Session, spec: JobSpec, ops: Sequence[str]) -> None:
     for op in ops:
         cells = cells_of(load_catalog().ops[op], "paddle", _MODES)
         result_writer.record(session, job, _ORIGIN, list(map(_report, cells)), now())
-    progress.advance(session, job)
+    review = Review(session, job)
+    review.finish([review.assess(each) for each in rows_of_job(session, job.id)], [])
+    phases.conclude_by_review(session, job, review)
 
 
 def _report(cell: CellSpec) -> CellReport:

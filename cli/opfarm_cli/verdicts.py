@@ -58,6 +58,7 @@ def show_failures(results: Iterable[ResultView]) -> None:
         result, failure = cause.result, cause.failure
         remarks = [
             cause.change,
+            result.fixes,
             result.known_failure and f"known failure {result.known_failure}",
             failure and f"{failure.case_class} input",
         ]

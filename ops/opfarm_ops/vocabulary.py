@@ -70,8 +70,19 @@ class Verdict(StrEnum):
         present = set(verdicts)
         return next((verdict for verdict in cls if verdict in present), cls.ERROR)
 
+    @classmethod
+    def of_case(cls, attempts: Iterable["Verdict"]) -> "Verdict":
+        """The verdict of a case with these attempts. An error says nothing of the kernel."""
+        known = [verdict for verdict in attempts if verdict is not cls.ERROR]
+        faults = [verdict for verdict in known if verdict in KERNEL_FAULTS]
+        if cls.FLAKY in known or (faults and cls.PASS in known):
+            return cls.FLAKY
+        return next(iter(faults or known), cls.ERROR)
+
 
 KERNEL_FAULTS = frozenset({Verdict.CRASH, Verdict.TIMEOUT, Verdict.FAIL})
+# The kernel went wrong, every time or only sometimes.
+WRONG = KERNEL_FAULTS | {Verdict.FLAKY}
 
 
 class Check(StrEnum):

@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from opfarm_api.scheduler.build_tasks import end_unbuildable_jobs
+from opfarm_api.scheduler.build_tasks import give_up_lost_builds
 from tests.support.api import ADMIN_TOKEN, bearer
 from tests.support.scripted import ONE_CELL, scripted_farm
 
@@ -57,10 +57,10 @@ def test_a_build_that_hosts_keep_losing_is_an_error(api):
     device = api.device()
     job = api.submit("rsqrt", build=PINNED, **ONE_CELL)
     while order := claim_build(device):
-        end_unbuildable_jobs(api.farm)
+        give_up_lost_builds(api.farm)
         assert api.job(job)["state"] == "queued"
         finish(device, order, ok=False, host_fault=True, log="disk full")
-    end_unbuildable_jobs(api.farm)
+    give_up_lost_builds(api.farm)
     assert api.job(job)["conclusion"] == "error"
 
 

@@ -4,8 +4,8 @@ import pytest
 from sqlalchemy import update
 
 from opfarm_api.gate import changes
+from opfarm_models.messages.reports import Symptom
 from opfarm_models.tables.projects import KnownFailure
-from opfarm_ops.vocabulary import Verdict
 from tests.support.scripted import ONE_CELL
 
 UNSUPPORTED = dict.fromkeys("abc", "unsupported")
@@ -34,7 +34,8 @@ def only_result(api, job):
         ("unsupported", "unsupported", None),
         ("fallback", "pass", "fixed"),
         ("fail", "pass", "fixed"),
-        ("fail", "crash", "still"),
+        ("fail", "crash", "new"),
+        ("crash", "fail", "still"),
         ("flaky", "fail", "still"),
         ("error", "fail", "unknown"),
         (None, "fail", "unknown"),
@@ -42,7 +43,7 @@ def only_result(api, job):
     ],
 )
 def test_a_case_is_new_only_if_the_baseline_ran_it_and_did_better(before, after, change):
-    assert changes.of_case(before and Verdict(before), Verdict(after)) == change
+    assert changes.between(before and Symptom(verdict=before), Symptom(verdict=after)) == change
 
 
 def test_conclusions_without_a_baseline(sqlite_api):
@@ -83,11 +84,11 @@ def test_a_kernel_that_has_gone_is_a_new_failure(api, device):
     assert device.run(UNSUPPORTED, baseline=base["id"])["conclusion"] == "failure"
 
 
-def test_a_failure_that_the_baseline_never_ran_is_unknown(api, device):
+def test_a_failure_that_the_baseline_never_ran_and_has_no_build_for_is_unknown(api, device):
     base = device.run(report={"cases": ["a"]})
     job = device.run({"b": "fail"}, baseline=str(base["id"]))
-    assert (job["conclusion"], job["changes"]) == ("success", {"unknown": 1})
-    assert "the baseline lacks" in job["reason"]
+    assert (job["conclusion"], job["changes"]) == ("error", {"unknown": 1})
+    assert f"opfarm known add PATTERN --job {job['id']}" in job["reason"]
 
 
 def test_a_branch_baseline_is_fixed_at_submission(api, device):
@@ -110,7 +111,7 @@ def test_a_misspelt_baseline_is_refused(sqlite_api):
     sqlite_api.device().run(branch="main")
     response = sqlite_api.call("POST", "/jobs", {"ops": ["rsqrt"], "baseline": "mian"})
     assert response.status_code == 422
-    assert "it has main" in response.text
+    assert "did you mean main?" in response.text
 
 
 def test_a_job_waits_for_its_baseline_to_end(api, device):
@@ -120,6 +121,7 @@ def test_a_job_waits_for_its_baseline_to_end(api, device):
     assert "waiting for its baseline" in api.job(job)["reason"]
     device.work()
     api.sweep()
+    device.work({"a": "fail"})
     assert api.job(job)["conclusion"] == "failure"
 
 

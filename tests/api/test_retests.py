@@ -1,6 +1,6 @@
 import pytest
 
-from opfarm_api.jobs.cases.retests import Culprit, culprit
+from opfarm_api.jobs.cases.attempts import is_chips_fault
 from opfarm_ops.vocabulary import Verdict
 from tests.support.scripted import ONE_CELL
 
@@ -10,17 +10,17 @@ PASS, FAIL, CRASH, ERROR = Verdict.PASS, Verdict.FAIL, Verdict.CRASH, Verdict.ER
 @pytest.mark.parametrize(
     ("first", "second", "found"),
     [
-        ([FAIL] * 3, [FAIL] * 3, Culprit.KERNEL),
-        ([FAIL, CRASH, FAIL], [PASS] * 3, Culprit.CHIP),
-        ([FAIL] * 3, [PASS, FAIL, PASS], Culprit.CHANCE),
-        ([FAIL, PASS, FAIL], [PASS] * 3, Culprit.CHANCE),
-        ([FAIL], [PASS] * 3, Culprit.CHANCE),
-        ([FAIL] * 3, [PASS, ERROR, PASS], None),
-        ([FAIL] * 3, [], None),
+        ([FAIL] * 3, [FAIL] * 3, False),
+        ([FAIL, CRASH, FAIL], [PASS] * 3, True),
+        ([FAIL] * 3, [PASS, FAIL, PASS], False),
+        ([FAIL, PASS, FAIL], [PASS] * 3, False),
+        ([FAIL], [PASS] * 3, False),
+        ([FAIL] * 3, [PASS, ERROR, PASS], False),
+        ([FAIL] * 3, [], False),
     ],
 )
 def test_a_chip_is_blamed_only_for_three_of_three_on_both_sides(first, second, found):
-    assert culprit(first, second) is found
+    assert is_chips_fault(first, second) is found
 
 
 @pytest.fixture
@@ -51,6 +51,8 @@ def test_a_bad_chip_is_quarantined_until_that_case_passes_on_it(api, chips):
     bad, good = chips
     job, lease = fail_on_first(api, chips)
     good.report(lease, repeats={"a": ["pass"] * 3})
+    assert bad.claim() is None
+    good.work()
 
     (result,) = api.results(job)
     assert (result["verdict"], result["device"]["id"], result["failures"]) == ("pass", good.id, [])

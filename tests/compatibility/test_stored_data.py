@@ -14,6 +14,9 @@ from tests.support.forge import FORGE_TOKEN
 from tests.support.scripted import ONE_CELL, cell_report
 from tests.support.services import eventually
 
+# Computed, and not stored. The release called a wrong answer that became a crash `still`.
+CORRECTED = tuple(f"/api/v1/jobs/5/compare/4 items [{item}] cases " for item in (0, 1))
+
 
 @pytest.fixture(params=RELEASES, ids=lambda release: release.name)
 def stored(request, tmp_path, database_url):
@@ -27,6 +30,7 @@ def test_every_field_of_every_reply_is_unchanged(stored):
         for path, old in stored.replies.items()
         for change in replies.changes(old, replies.read(stored.api, path), path)
     ]
+    found = [change for change in found if not change.startswith(CORRECTED)]
     assert not found, "\n".join(found)
 
 

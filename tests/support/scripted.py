@@ -14,6 +14,7 @@ from opfarm_api.core.settings import Settings
 from opfarm_api.scheduler.sweeper import Sweeper
 from opfarm_dashboard.app import add_dashboard
 from opfarm_models.messages.tokens import Role
+from opfarm_models.tables.jobs import Purpose, Shard
 from opfarm_ops.catalog import load_catalog
 from tests.support.api import ADMIN_TOKEN, WORKER_TOKEN, Api
 
@@ -28,6 +29,7 @@ class ScriptedFarm(Api):
     def __init__(self, farm, app):
         self.farm = app.state.farm = farm
         self.app = app
+        self.behaviour = {}
         super().__init__(TestClient(self.app))
 
     def device(self, device_id="host1:chip0", **fields):
@@ -85,11 +87,17 @@ def cell_report(cell, verdicts=None, *, cases=CASES, confirmed=True, **fields):
     return {**cell, "case_ids": cases, **outcome, **fields}
 
 
+def _runs(verdict, times):
+    return ["fail", "pass"] * (times // 2) if verdict == "flaky" else [verdict] * times
+
+
 class ScriptedDevice:
     def __init__(self, api, device_id, *, runtime="paddle", environment="default", **fields):
         self.id = device_id
         self.installed = []
         self.versions = {runtime: "1.0"}
+        # What each build did when it last ran a cell, which it does again in a control.
+        self._behaviour = api.behaviour
         self._api = api
         offer = {"runtime": runtime, "environment": environment, "modes": ["eager", "static"]}
         self.registration = {
@@ -116,13 +124,25 @@ class ScriptedDevice:
 
     def report(self, lease, verdicts=None, **fields):
         """`verdicts` may be a function of the cell. Returns the response."""
-        cells = [
-            cell_report(cell, verdicts(cell) if callable(verdicts) else verdicts, **fields)
-            for cell in lease["work"]["cells"]
-        ]
+        cells = [self._run_cell(lease, cell, verdicts, fields) for cell in lease["work"]["cells"]]
         body = {"token": lease["token"], "cells": cells, "versions": self.versions}
         path = f"/worker/shards/{lease['shard']}/report"
         return self._api.call("POST", path, body, token=WORKER_TOKEN)
+
+    def _run_cell(self, lease, cell, verdicts, fields):
+        work, key = lease["work"], (lease["build"], *cell.values())
+        found = (verdicts(cell) if callable(verdicts) else verdicts) or {}
+        if not work["repeat"]:
+            self._behaviour[key] = found
+            return cell_report(cell, found, **fields)
+        if self._is_control(lease):
+            found = self._behaviour.get(key, {})
+        repeats = {case: _runs(found.get(case, "pass"), work["times"]) for case in work["repeat"]}
+        return cell_report(cell, found, **{"repeats": repeats, **fields})
+
+    def _is_control(self, lease):
+        with self._api.farm.reading() as session:
+            return session.get_one(Shard, lease["shard"]).purpose is Purpose.CONTROL
 
     def hand_back(self, lease, cause, reason=""):
         body = {"token": lease["token"], "cause": cause, "reason": reason}

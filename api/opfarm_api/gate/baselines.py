@@ -1,35 +1,60 @@
-"""Finding the results that a job is compared with."""
+"""What a job is compared with: for each case, the newest commit of the baseline that ran it."""
 
-from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import datetime
+from difflib import get_close_matches
+from functools import cached_property
 
 from opfarm_api.core.errors import InvalidRequestError
-from opfarm_api.gate import changes
 from opfarm_models.database import Session
-from opfarm_models.messages.filters import Paging
-from opfarm_models.messages.jobs import Change, Conclusion
-from opfarm_models.messages.results import Difference
-from opfarm_models.queries import baselines, matrix, paging, results
-from opfarm_models.queries.lookup import existing
-from opfarm_models.tables.jobs import Job
-from opfarm_models.tables.results import Result
+from opfarm_models.messages.formatting import near_names
+from opfarm_models.messages.jobs import Conclusion
+from opfarm_models.messages.reports import Symptom
+from opfarm_models.queries import baselines, cases, jobs, matrix, projects
+from opfarm_models.queries.baselines import BranchResults, JobResults, Selection
+from opfarm_models.tables.jobs import NO_BRANCH, Job
+from opfarm_models.tables.results import CellKey, Place, Result
 from opfarm_ops.vocabulary import Verdict
 
 
 def pin(session: Session, job: Job) -> None:
     """Check a new job's baseline, and pin it to what has run so far."""
     baseline = job.spec.baseline
-    if isinstance(baseline, int) and not session.get(Job, baseline):
-        raise InvalidRequestError(f"there is no job {baseline}", "baseline")
-    if not isinstance(baseline, str):
-        return
     job.baseline_until = baselines.newest_result_id(session)
-    branches = matrix.branches(session, job.project)
-    if baseline in branches:
+    if isinstance(baseline, int):
+        _check_job(session, job, baseline)
+    elif baseline and baseline not in (branches := matrix.branches(session, job.project)):
+        absent = f"the project {job.project} has no results on the branch {baseline}"
+        if baseline != job.history_branch:  # Or it is the first job of that branch.
+            _check_project(session, job.project)
+            if branches:
+                raise InvalidRequestError(f"{absent}; {near_names(baseline, branches)}", "baseline")
+        job.add_note(f"{absent} yet, so no failure can be told to be new")
+
+
+def _check_job(session: Session, job: Job, baseline: int) -> None:
+    if not (other := session.get(Job, baseline)):
+        raise InvalidRequestError(f"there is no job {baseline}", "baseline")
+    if other.project != job.project:
+        problem = f"job {baseline} is of the project {other.project}, not {job.project}"
+        raise InvalidRequestError(problem, "baseline")
+
+
+def _check_project(session: Session, project: str) -> None:
+    names = projects.names(session)
+    if project not in names and get_close_matches(project, names):
+        advice = near_names(project, names)
+        raise InvalidRequestError(f"there is no project {project}; {advice}", "project")
+
+
+def place_in_branch(session: Session, job: Job, at: datetime) -> None:
+    """A commit keeps the place that it got when it was first tested."""
+    if job.rerun_of:
+        job.commit_at = session.get_one(Job, job.rerun_of).commit_at
         return
-    absent = f"the project {job.project} has no results on the branch {baseline}"
-    if branches and baseline != job.branch:  # A misspelt baseline would pass every gate.
-        raise InvalidRequestError(f"{absent}; it has {', '.join(branches[:20])}", "baseline")
-    job.add_note(f"{absent} yet, so no failure can be told to be new")
+    earlier = jobs.of_same_commit(session, job, job.branch) if job.commit else []
+    job.commit_at = earlier[0].commit_at if earlier else min(job.spec.committed_at or at, at)
 
 
 def unfinished(session: Session, job: Job) -> bool:
@@ -37,45 +62,73 @@ def unfinished(session: Session, job: Job) -> bool:
     return other is not None and not other.state.ended
 
 
-def broke_down(session: Session, job: Job, before: Result | None) -> bool:
-    """Whether the baseline lacks a cell's cases through a mishap, and not by what it asked for."""
-    if before:
-        return Verdict.ERROR in before.counts or before.verdict is Verdict.ERROR
-    other = session.get(Job, job.spec.baseline) if isinstance(job.spec.baseline, int) else None
-    if other is None:
-        return False
-    return other.conclusion in (None, Conclusion.ERROR) or not other.summary.counts
+class Baseline:
+    """With `ops`, only their cells are read."""
 
+    def __init__(self, session: Session, job: Job, ops: Collection[str] | None = None) -> None:
+        self.session = session
+        self.job = job
+        self._ops = ops
+        self._newest_jobs: dict[Place, Job | None] = {}
+        self._versions: dict[Place, Sequence[dict[str, str]]] = {}
 
-def case_changes(session: Session, before: Result | None, after: Result) -> dict[str, Change]:
-    quiet = after.counts.keys() <= {Verdict.PASS, Verdict.UNSUPPORTED}
-    if quiet and (not before or _ran_alike(before, after)):
-        return {}
-    earlier = results.case_verdicts(session, before) if before else {}
-    return changes.of_cases(earlier, results.case_verdicts(session, after))
+    @cached_property
+    def cells(self) -> dict[CellKey, Result]:
+        """The newest result of each. A job with no baseline gets those of its own branch."""
+        return baselines.newest_of_cells(self.session, self._selection, self.job, self._ops)
 
+    def cases_of(self, newest: Result, like: Result) -> dict[str, tuple[Symptom, Result]]:
+        """What is known of each case of a cell, and from which result."""
+        is_all = newest.case_list == like.case_list and not newest.has_errors
+        history = (
+            [newest] if is_all else baselines.of_cell(self.session, self._selection, newest.cell_id)
+        )
+        return {
+            case: (symptom, result)
+            for result in reversed(history)
+            for case, symptom in cases.symptoms(self.session, result).items()
+            if symptom.verdict is not Verdict.ERROR
+        }
 
-def _ran_alike(one: Result, other: Result) -> bool:
-    return (one.case_list, one.outcomes) == (other.case_list, other.outcomes)
+    def newest_job(self, place: Place) -> Job | None:
+        """Of the newest commit that ran there. Controls run on its build."""
+        if place not in self._newest_jobs:
+            found = baselines.newest_job(self.session, self._selection, self.job, place)
+            self._newest_jobs[place] = found
+        return self._newest_jobs[place]
 
+    def is_newest_code(self, result: Result) -> bool:
+        """Whether a result ran the same build and packages as that commit did."""
+        place = result.cell.key.place
+        if not (newest := self.newest_job(place)) or newest.build_id != result.job.build_id:
+            return False
+        if place not in self._versions:
+            self._versions[place] = baselines.versions_at(self.session, newest.id, place)
+        return result.setup.versions in self._versions[place]
 
-def compare(
-    session: Session, job_id: int, baseline_id: int, wanted: Paging
-) -> paging.Slice[Difference]:
-    """Any two jobs, after the fact: the cells with a change, `new` first."""
-    earlier, later = (
-        baselines.of_job(session, existing(session, Job, one).id) for one in (baseline_id, job_id)
-    )
-    found = []
-    for key, after in later.items():
-        cases = Counter(case_changes(session, earlier.get(key), after).values())
-        if change := changes.overall(cases):
-            found.append((change, cases, after.id, earlier[key].id if key in earlier else 0))
-    found.sort(key=lambda item: list(Change).index(item[0]))
-    page = paging.by_position(found, wanted)
-    views = results.views_by_id(session, [id_ for item in page.items for id_ in item[2:]])
-    items = [
-        Difference(change=change, cases=cases, result=views[new], baseline=views.get(old))
-        for change, cases, new, old in page.items
-    ]
-    return paging.Slice(items, page.cursor)
+    @cached_property
+    def _selection(self) -> Selection:
+        job, baseline = self.job, self.job.spec.baseline
+        if isinstance(baseline, int):
+            return JobResults(baseline)
+        branch = baseline or job.history_branch or NO_BRANCH
+        # A retry of an old commit is compared with those before it.
+        until_commit = job.commit_at if branch == job.history_branch else None
+        whole = BranchResults(branch, job.baseline_until, (), until_commit)
+        if not baseline:
+            return whole
+        others = replace(whole, without_jobs=self._jobs_under_test(branch))
+        # A pull request of the branch's only commit has nothing else to differ from.
+        is_alone = job.pull_request and not baselines.newest_job(self.session, others, job)
+        return whole if is_alone else others
+
+    def _jobs_under_test(self, branch: str) -> list[int]:
+        """The branch's jobs of this job's own code, whose failures would pass for old ones."""
+        job = self.job
+        if not job.commit and branch != job.history_branch:
+            return []
+        alike = jobs.of_same_commit(self.session, job, branch)
+        if job.commit or job.build_id:
+            return [other.id for other in alike]
+        # Nothing names the code, so all that can be left out is a run that the gate has stopped.
+        return [o.id for o in alike if o.spec.baseline and o.conclusion is not Conclusion.SUCCESS]

@@ -1,36 +1,129 @@
-"""Comparing two runs of a cell, case by case."""
+"""Deciding from its attempts whether a case has changed, or what must be run to find out."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
 
+from opfarm_api.gate import races
+from opfarm_api.gate.severity import is_worse
 from opfarm_models.messages.jobs import Change
-from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
+from opfarm_models.messages.reports import PASSED, Symptom
+from opfarm_ops.vocabulary import KERNEL_FAULTS, WRONG, Verdict
 
-# Not running at all is better than a wrong answer. No wrong answer is better than another.
-_BADNESS = {
-    Verdict.PASS: 0,
-    Verdict.UNSUPPORTED: 1,
-    Verdict.FALLBACK: 1,
-    Verdict.FLAKY: 2,
-    **dict.fromkeys(KERNEL_FAULTS, 2),
-}
+Rounds = Sequence[Sequence[Symptom]]
 
 
-def of_case(before: Verdict | None, after: Verdict) -> Change | None:
-    """`before` is None if the baseline did not run the case."""
-    if after is Verdict.ERROR:
+class BaselineCode(Enum):
+    """How the code of the baseline's newest commit stands to the job's."""
+
+    OTHER_BUILD = auto()  # A control can run on it.
+    SAME_BUILD = auto()
+    SAME_VERSIONS = auto()  # Neither names a build, and the hosts seem unchanged.
+    GONE = auto()
+
+
+@dataclass(frozen=True)
+class Request:
+    """The runs that a case needs, on the job's build and on the baseline's."""
+
+    retests: int = 0
+    controls: int = 0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    first: Symptom
+    before: Symptom | None
+    code: BaselineCode
+    # `before` is of other code than the baseline's newest.
+    is_stale: bool = False
+    # It fails only after other cases, or only when it is called many times.
+    depends_on_order: bool = False
+    on_other_chips: Sequence[Symptom] = ()
+    retests: Rounds = ()
+    controls: Rounds = ()
+
+
+def between(before: Symptom | None, after: Symptom) -> Change | None:
+    """What one run on each side shows. `before` is None if the baseline did not run the case."""
+    is_quiet = after.verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
+    if after.verdict is Verdict.ERROR:
         return None
-    if before is None or before is Verdict.ERROR:
-        return None if after in (Verdict.PASS, Verdict.UNSUPPORTED) else Change.UNKNOWN
-    if _BADNESS[after] > _BADNESS[before]:
+    if before is None or before.verdict is Verdict.ERROR:
+        return None if is_quiet else Change.UNKNOWN
+    if is_worse(after, before):
         return Change.NEW
-    if after is Verdict.PASS:
-        return None if before in (Verdict.PASS, Verdict.UNSUPPORTED) else Change.FIXED
-    return None if after is Verdict.UNSUPPORTED else Change.STILL
+    if after.verdict is Verdict.PASS:
+        return None if before.verdict in (Verdict.PASS, Verdict.UNSUPPORTED) else Change.FIXED
+    return None if is_quiet else Change.STILL
 
 
-def of_cases(before: Mapping[str, Verdict], after: Mapping[str, Verdict]) -> dict[str, Change]:
-    changes = ((case, of_case(before.get(case), verdict)) for case, verdict in after.items())
-    return {case: change for case, change in changes if change}
+def decide(case: Evidence) -> Change | Request | None:
+    """For a case that did not pass. None for a fault that is too rare to tell old from new."""
+    before = case.before
+    controls = _judged(case.controls)
+    if before is None or case.is_stale:
+        if case.code is BaselineCode.OTHER_BUILD and not case.controls:
+            return Request(controls=1)
+        if case.code is BaselineCode.SAME_BUILD:
+            before = case.first
+        before = controls[0] if controls else before
+    change = between(before, case.first)
+    if before is None or case.first.verdict not in WRONG or not _has_run(before):
+        return change
+    if case.code is BaselineCode.OTHER_BUILD and (controls or not case.controls):
+        has_become_steady = before.verdict is Verdict.FLAKY and case.first.verdict in KERNEL_FAULTS
+        return (
+            _on_both_builds(case, before) if change is Change.NEW or has_become_steady else change
+        )
+    return _on_one_build(case, before) if change is Change.NEW else change
+
+
+def _on_both_builds(case: Evidence, before: Symptom) -> Change | Request | None:
+    # The first attempt is not counted: it was picked out, among many, because it went wrong.
+    ours = _judged([case.on_other_chips, *case.retests])
+    theirs = _judged(case.controls) + ([] if case.is_stale or case.before is None else [before])
+    if case.retests and not ours:
+        return Change.UNKNOWN
+    is_unlike_theirs = races.count_worse([case.first], theirs) > 0
+    if case.retests:
+        if races.is_proven_worse(ours, theirs):
+            return Change.NEW
+        if not (is_unlike_theirs or races.is_more_frequent(ours, theirs)):
+            return Change.STILL
+    if len(case.retests) < len(races.ROUNDS):
+        times = races.ROUNDS[len(case.retests)]
+        return Request(retests=times, controls=times)
+    if races.count_worse(ours, theirs) == len(ours):  # It is too slow to be run often.
+        return Change.NEW
+    return None if is_unlike_theirs else Change.STILL
+
+
+def _on_one_build(case: Evidence, before: Symptom) -> Change | Request | None:
+    """With no control, only a fault that shows every time can be told to be new."""
+    is_same_code = case.code in (BaselineCode.SAME_BUILD, BaselineCode.SAME_VERSIONS)
+    if is_same_code and (case.depends_on_order or case.first.verdict is Verdict.FLAKY):
+        return Change.STILL
+    if not case.retests:
+        return Request(retests=races.ROUNDS[0])
+    ours = _judged([case.on_other_chips, *case.retests])
+    worse = races.count_worse(ours, [before])
+    if ours and worse == len(ours):
+        return Change.NEW
+    if ours and is_same_code:
+        return Change.STILL
+    if worse or not ours:
+        return Change.UNKNOWN
+    rounds_left = races.ROUNDS[len(case.retests) :]
+    return Request(retests=rounds_left[0]) if rounds_left else None
+
+
+def _has_run(symptom: Symptom) -> bool:
+    return symptom == PASSED or symptom.verdict in WRONG
+
+
+def _judged(rounds: Rounds) -> list[Symptom]:
+    return [each for runs in rounds for each in runs if each.verdict is not Verdict.ERROR]
 
 
 def overall(changes: Iterable[Change | None]) -> Change | None:

@@ -1,22 +1,32 @@
 """Keeping a project's list of known failures."""
 
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from itertools import chain
 
 from opfarm_api.core import op_names, tokens
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
+from opfarm_api.gate.excuses import EVERY_CASE, cause_of
+from opfarm_api.gate.pattern_names import refuse_misspelt
 from opfarm_models.database import Session
 from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec
-from opfarm_models.messages.patterns import CellPattern
+from opfarm_models.messages.patterns import CellPattern, glob_matches
+from opfarm_models.messages.reports import Symptom
 from opfarm_models.messages.tokens import Right
-from opfarm_models.queries import projects
+from opfarm_models.queries import cases, projects, results
+from opfarm_models.queries.latest import LASTING
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
+from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.projects import KnownFailure
+from opfarm_models.tables.results import Result
 from opfarm_models.tables.tokens import Token
+from opfarm_ops.vocabulary import WRONG, Verdict
 
 DEFAULT_LIFE = timedelta(days=90)
 MAX_PER_PROJECT = 5000
+_JOBS_SEARCHED = 10
 
 
 def require_editor(token: Token) -> None:
@@ -25,10 +35,8 @@ def require_editor(token: Token) -> None:
 
 
 def add(farm: Farm, session: Session, token: Token, spec: KnownFailureSpec) -> KnownFailure:
-    if projects.count_known_failures(session, spec.project) >= MAX_PER_PROJECT:
-        raise InvalidRequestError(f"a project may have {MAX_PER_PROJECT} known failures", "project")
-    entry = KnownFailure(**_columns(farm, token, spec))
-    session.add(entry)
+    entry = _new_entry(session, spec.project, _columns(farm, session, token, spec))
+    limit_to(session, entry, _made_for(session, entry, spec.job))
     session.flush()
     return entry
 
@@ -37,36 +45,105 @@ def add_list(farm: Farm, session: Session, token: Token, listed: DisableList) ->
     """The entries for the tests that had none in force."""
     covered = {str(e.pattern) for e in projects.known_failures_in_force(session, listed.project)}
     shared = listed.model_dump(include={"project", "link", "expires"})
+    failing = projects.failing_on_main(session, listed.project)
     added = []
     for test in listed.tests:
         pattern = CellPattern(test=test.name, device=listed.device)
         if str(pattern) not in covered:
             covered.add(str(pattern))
             spec = KnownFailureSpec(**shared, pattern=pattern, reason=test.reason or listed.reason)
-            added.append(add(farm, session, token, spec))
+            added.append(_new_entry(session, spec.project, _columns(farm, session, token, spec)))
+            limit_to(session, added[-1], failing)
+    session.flush()
     return added
+
+
+def _new_entry(session: Session, project: str, columns: dict[str, object]) -> KnownFailure:
+    if projects.count_known_failures(session, project) >= MAX_PER_PROJECT:
+        raise InvalidRequestError(f"a project may have {MAX_PER_PROJECT} known failures", "project")
+    session.add(entry := KnownFailure(**columns))
+    return entry
 
 
 def replace(
     farm: Farm, session: Session, token: Token, entry_id: int, spec: KnownFailureSpec
 ) -> KnownFailure:
-    columns = _columns(farm, token, spec)
+    """A new reason or date leaves it with the failures that it was made for."""
+    columns = _columns(farm, session, token, spec)
     entry = existing(session, KnownFailure, entry_id)
+    is_same = all(getattr(entry, name) == columns[name] for name in ("project", "pattern", "cause"))
     for name, value in columns.items():
         setattr(entry, name, value)
+    if spec.job or not is_same:
+        limit_to(session, entry, _made_for(session, entry, spec.job))
     return entry
 
 
-def remove(session: Session, token: Token, entry_id: int) -> None:
+def narrow(session: Session, token: Token, entry_id: int) -> KnownFailure:
+    """Limit an entry to the failures that the main line has now."""
     require_editor(token)
-    session.delete(existing(session, KnownFailure, entry_id))
+    entry = existing(session, KnownFailure, entry_id)
+    limit_to(session, entry, projects.failing_on_main(session, entry.project))
+    return entry
 
 
-def _columns(farm: Farm, token: Token, spec: KnownFailureSpec) -> dict[str, object]:
+def limit_to(session: Session, entry: KnownFailure, candidates: Iterable[Result]) -> None:
+    """With no failure among them, it takes those of the main line's next job that has any."""
+    entry.cases = _failures(session, entry, candidates)
+    entry.causes = sorted(
+        {cause_of(each) for cell in entry.cases.values() for each in cell.values()}
+    )
+
+
+def _failures(
+    session: Session, entry: KnownFailure, candidates: Iterable[Result]
+) -> dict[int, dict[str, Symptom]]:
+    found: dict[int, dict[str, Symptom]] = {}
+    for result in (each for each in candidates if entry.pattern.matches(each.cell)):
+        counted = LASTING | {Verdict.UNSUPPORTED} if result.blocking else LASTING
+        failing = {
+            case: symptom if symptom.verdict in WRONG else Symptom(verdict=symptom.verdict)
+            for case, symptom in cases.symptoms(session, result).items()
+            if symptom.verdict in counted and glob_matches(entry.cause, symptom.cause)
+        }
+        if len(failing) == result.cases and WRONG.isdisjoint(result.counts) and failing:
+            failing = {EVERY_CASE: next(iter(failing.values()))}
+        if failing:
+            found[result.cell_id] = failing | found.get(result.cell_id, {})
+    return found
+
+
+def _made_for(session: Session, entry: KnownFailure, job_id: int | None) -> Sequence[Result]:
+    """The job's failures, or the main line's, or else those of the latest job that has any."""
+    if job_id:
+        job = existing(session, Job, job_id)
+        found = results.not_passed(session, job_id) if job.project == entry.project else []
+        if not _failures(session, entry, found):
+            problem = f"job {job_id} has no failure of this project, pattern and cause"
+            raise InvalidRequestError(problem, "job")
+        return found
+    recent = projects.recent_failing_jobs(session, entry.project, _JOBS_SEARCHED)
+    sources = chain(
+        [projects.failing_on_main(session, entry.project)],
+        (results.not_passed(session, job.id) for job in recent),
+    )
+    return next((found for found in sources if _failures(session, entry, found)), [])
+
+
+def _columns(
+    farm: Farm, session: Session, token: Token, spec: KnownFailureSpec
+) -> dict[str, object]:
     require_editor(token)
     today = now().date()
     if spec.expires and spec.expires < today:
         raise InvalidRequestError(f"{spec.expires} has passed; today is {today}", "expires")
     [pattern] = op_names.in_patterns(farm.catalog, [spec.pattern], for_suite=True)
+    refuse_misspelt(farm.catalog, session, spec.project, pattern)
+    given = {name: value for name, value in spec if name != "job"}
     expires = spec.expires or today + DEFAULT_LIFE
-    return {**dict(spec), "pattern": pattern, "expires": expires, "author": token.name}
+    return {**given, "pattern": pattern, "expires": expires, "author": token.name}
+
+
+def remove(session: Session, token: Token, entry_id: int) -> None:
+    require_editor(token)
+    session.delete(existing(session, KnownFailure, entry_id))

@@ -18,7 +18,7 @@ def suits(device: Device, job: Job, shard: Shard) -> bool:
         and device.has(shard.runtime, shard.environment)
         and (not shard.only_devices or device.id in shard.only_devices)
         and device.chip not in shard.excluded_chips
-        and (device.allows_builds or not job.runs_code)
+        and (device.allows_builds or not (job.runs_code or shard.build_id))
     )
 
 

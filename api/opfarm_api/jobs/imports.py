@@ -12,7 +12,8 @@ from pathlib import Path
 from opfarm_api.core import tokens
 from opfarm_api.core.errors import InvalidRequestError, TooLargeError
 from opfarm_api.core.farm import Farm
-from opfarm_api.gate import conclusion
+from opfarm_api.gate import baselines
+from opfarm_api.gate.review import Review
 from opfarm_api.jobs import phases, submission
 from opfarm_api.jobs.suites import cells
 from opfarm_api.jobs.suites.classification import Namer
@@ -23,11 +24,12 @@ from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.suites import EARLIEST_RUN, ImportSpec, TestReport
 from opfarm_models.messages.tokens import Right
-from opfarm_models.queries import devices, jobs, projects, result_writer, shards
+from opfarm_models.queries import devices, jobs, projects, result_writer, results, shards
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.tokens import Token
 from opfarm_models.text_files import BadFileError
+from opfarm_ops.vocabulary import Verdict
 
 _BATCH = 1000
 _CLOCK_SKEW = timedelta(minutes=10)
@@ -136,11 +138,15 @@ def _new_job(session: Session, token: Token, spec: ImportSpec, digest: str) -> J
 def _record(session: Session, job: Job, spec: ImportSpec, spool: _Spool, ran_at: datetime) -> None:
     kind, model = _kind_and_model(session, spec)
     origin = result_writer.Origin(spec.runtime, spec.environment, kind, model, "", "", "")
-    batches = (
-        result_writer.record(session, job, origin, batch, ran_at) for batch in spool.batches()
-    )
-    review = conclusion.review_import(session, job, batches)
-    phases.conclude(session, job, review.conclusion, review.reason)
+    baselines.place_in_branch(session, job, ran_at)
+    review = Review(session, job)
+    for batch in spool.batches():  # No result is kept beyond its batch.
+        stored = result_writer.record(session, job, origin, batch, ran_at)
+        others = [result.id for result in stored if result.verdict is not Verdict.PASS]
+        review.findings.has_evidence |= len(others) < len(stored)
+        with session.no_autoflush:
+            review.record([review.assess(result) for result in results.rows_by_id(session, others)])
+    phases.conclude_by_review(session, job, review)
 
 
 def _renew_leases(farm: Farm, session: Session) -> None:

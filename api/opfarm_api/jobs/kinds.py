@@ -36,7 +36,7 @@ class WorkKind(Protocol):
     ) -> None:
         """Store that the farm could not run the shard."""
 
-    def finish(self, session: Session, job: Job) -> None:
+    def finish(self, farm: Farm, session: Session, job: Job) -> None:
         """Once no shard is left, conclude the job or add more."""
 
 

@@ -2,6 +2,8 @@
 
 import logging
 
+from opfarm_api.gate import conclusion as gate_conclusion
+from opfarm_api.gate.review import Review
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import Conclusion
 from opfarm_models.queries import jobs, shards
@@ -9,8 +11,6 @@ from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Phase, Shard, ShardState
 
 log = logging.getLogger(__name__)
-
-_BUILD_LOG_CHARS = 4000
 
 
 def close(shard: Shard, state: ShardState) -> None:
@@ -21,14 +21,14 @@ def conclude(session: Session, job: Job, conclusion: Conclusion, reason: str) ->
     _end(session, job, Phase.DONE, conclusion, reason)
 
 
+def conclude_by_review(session: Session, job: Job, review: Review) -> None:
+    conclude(session, job, *gate_conclusion.conclude(review.findings))
+    if job.spec.baseline:
+        job.summary = job.summary.model_copy(update={"comparison": review.totals})
+
+
 def cancel(session: Session, job: Job, reason: str) -> None:
     _end(session, job, Phase.CANCELLED, None, reason)
-
-
-def fail_for_build(session: Session, job: Job, build_log: str) -> None:
-    conclude(
-        session, job, Conclusion.FAILURE, f"the build failed:\n{build_log[-_BUILD_LOG_CHARS:]}"
-    )
 
 
 def _end(

@@ -11,6 +11,7 @@ from opfarm_models.messages.workers import Health, Work
 from opfarm_models.queries import devices, jobs
 from opfarm_models.tables.devices import Device
 from opfarm_models.tables.jobs import Job, Shard
+from opfarm_models.tables.results import Place
 
 DIFFERS = "differs from the server's; install the same opfarm and op files"
 
@@ -32,9 +33,14 @@ class Placement:
     modes: list[str]
     only_devices: list[str] = field(default_factory=list)
 
+    @property
+    def place(self) -> Place:
+        return Place(self.model, self.runtime, self.environment)
+
     def shard(self, job: Job, work: Work, weight: int, fingerprint: str | None = None) -> Shard:
         return Shard(
             job_id=job.id,
+            build_id=job.build_id,
             runtime=self.runtime,
             environment=self.environment,
             device_kind=self.kind,
@@ -74,8 +80,10 @@ def choose(
             if not _named(chosen, what, [name]):
                 chosen = chosen + _having(candidates, what, name)
     models = {each.device.model for each in chosen}
-    if job.rerun_of:
-        failed = {cell.device_model for cell in jobs.failed_cells(session, job.rerun_of)}
+    if job.rerun_of and (first := session.get(Job, job.rerun_of)):
+        failed = {
+            cell.device_model for cell, wanted in jobs.cells_to_rerun(session, first) if wanted
+        }
         if absent := failed - models:
             raise NoDeviceError(f"{min(absent)} had failures, and can't run now", "devices")
     asked_for = (d for d in registered if not spec.devices or any(map(d.answers_to, spec.devices)))

@@ -13,12 +13,14 @@ from opfarm_api.jobs.placements import DIFFERS, NoDeviceError
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import Conclusion
 from opfarm_models.messages.workers import ShardReport
-from opfarm_models.queries import devices, jobs
+from opfarm_models.queries import devices, jobs, shards
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.devices import Device
 from opfarm_models.tables.jobs import Job, Phase, Shard, ShardState
 
 log = logging.getLogger(__name__)
+
+_BUILD_LOG_CHARS = 4000
 
 
 def plan(farm: Farm, session: Session, job: Job) -> None:
@@ -63,14 +65,37 @@ def abandon(session: Session, job: Job, shard: Shard, reason: str) -> None:
     kind_of(job).abandon(session, job, shard, _origin(session, shard), reason)
 
 
+def give_up_build(
+    farm: Farm,
+    session: Session,
+    job: Job,
+    build_id: int | None,
+    conclusion: Conclusion,
+    reason: str,
+) -> None:
+    """A baseline's build that no longer works costs the job only its controls."""
+    if build_id == job.build_id:
+        phases.conclude(session, job, conclusion, reason)
+        return
+    for shard in shards.open_of(session, job.id):
+        if shard.build_id == build_id:
+            abandon(session, job, shard, f"its build is broken; see /api/v1/builds/{build_id}")
+    advance(farm, session, job)
+
+
+def build_failed(farm: Farm, session: Session, job: Job, build_id: int | None, output: str) -> None:
+    reason = f"the build failed:\n{output[-_BUILD_LOG_CHARS:]}"
+    give_up_build(farm, session, job, build_id, Conclusion.FAILURE, reason)
+
+
 def _origin(session: Session, shard: Shard) -> Origin:
     return Origin.of(shard, session.get(Device, shard.device_id) if shard.device_id else None)
 
 
-def advance(session: Session, job: Job) -> None:
+def advance(farm: Farm, session: Session, job: Job) -> None:
     """Bring the job's summary up to date, and finish it if nothing is left to wait for."""
     if job.state.ended:
         return
     job.summary = jobs.summarize(session, job.id)
     if job.summary.shards_done == job.summary.shards and not baselines.unfinished(session, job):
-        kind_of(job).finish(session, job)
+        kind_of(job).finish(farm, session, job)

@@ -49,7 +49,9 @@ def _why_waiting(session: Session, job: Job) -> str:
     waiting = shards.open_of(session, job.id)
     if not waiting:
         return f"waiting for its baseline, job {job.spec.baseline}, to end"
-    if building := builds.attempts(session, build_id=job.build_id, state=BuildState.BUILDING):
+    if building := builds.attempts(
+        session, build_id=waiting[0].build_id, state=BuildState.BUILDING
+    ):
         return f"building on {', '.join(attempt.host for attempt in building)}"
     return _why_no_device(session, job, waiting[0])
 

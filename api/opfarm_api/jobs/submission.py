@@ -16,7 +16,7 @@ from opfarm_api.jobs.builds import build_for
 from opfarm_api.jobs.eligibility import suits
 from opfarm_api.jobs.kinds import kind_of
 from opfarm_models.database import Session
-from opfarm_models.messages.jobs import JobSpec, JobState
+from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.tokens import Right, Role
 from opfarm_models.messages.workers import Health
@@ -69,8 +69,9 @@ def _refuse_waiting(session: Session, job: Job) -> None:
 
 
 def new_job(spec: JobSpec, submitter: str) -> Job:
-    copied = {"project", "branch", "commit", "pull_request", "priority"}
+    copied = {"project", "branch", "pull_request", "priority"}
     job = Job(**spec.model_dump(include=copied), spec=spec, submitter=submitter, notes=[])
+    job.commit = spec.tested_commit
     job.source = Source.SUITE if spec.suite else Source.FARM
     return job
 
@@ -79,6 +80,7 @@ def enqueue(farm: Farm, session: Session, job: Job) -> None:
     """Store and plan a new job. The caller has made sure that its submitter may."""
     kind_of(job).check(farm, session, job.spec)
     baselines.pin(session, job)
+    baselines.place_in_branch(session, job, now())
     if job.spec.build:
         job.build_id = build_for(farm, session, job.project, job.spec.build).id
     if job.rerun_of:
@@ -120,14 +122,15 @@ def cancel(farm: Farm, token: Token, job_id: int) -> Job:
 
 
 def rerun(farm: Farm, token: Token, job_id: int, idempotency_key: str | None = None) -> Job:
-    """A new job of the cells that neither passed nor were unsupported, or that were blocking."""
+    """A new job of the cells that went wrong, and of those that this one did not get to."""
     with farm.reading() as session:
         job = existing(session, Job, job_id)
         if not job.state.ended:
             raise ConflictError(f"job {job_id} is still {job.state}")
         if job.source is Source.IMPORT:
             raise ConflictError(f"job {job_id} was imported, so the farm can't run it")
-        if not jobs.failed_cells(session, job_id):
+        is_whole = job.is_complete and job.conclusion is not Conclusion.ERROR
+        if is_whole and not any(wanted for _, wanted in jobs.cells_to_rerun(session, job)):
             raise ConflictError(f"job {job_id} has no failing cell to rerun")
     return submit(farm, token, job.spec, idempotency_key=idempotency_key, rerun_of=job_id)
 

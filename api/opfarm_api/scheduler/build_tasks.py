@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
-from opfarm_api.jobs import phases
+from opfarm_api.jobs import progress
 from opfarm_api.jobs.eligibility import can_be_run, suits
 from opfarm_models.database import Session
 from opfarm_models.messages.builds import (
@@ -24,12 +24,12 @@ from opfarm_models.tables.jobs import Job, Shard, ShardState
 
 def claim(farm: Farm, request: BuildClaim) -> BuildTask | None:
     with farm.reading() as session:  # Hosts ask often, and mostly there is nothing.
-        if not builds.of_planned_jobs(session):
+        if not builds.awaited(session):
             return None
     with farm.writing() as session:
         builds.mark_lost(session, idle_host=request.host)
         for job, build, environment in _wanted(session, request):
-            if _has_no_tries_left(farm, session, job, request.host):
+            if _has_no_tries_left(farm, session, job, build, request.host):
                 continue
             existing(session, Build, build.id, lock=True)
             earlier = builds.attempts(session, build_id=build.id, platform=request.platform)
@@ -60,8 +60,10 @@ def claim(farm: Farm, request: BuildClaim) -> BuildTask | None:
 
 def _wanted(session: Session, request: BuildClaim) -> Iterator[tuple[Job, Build, str]]:
     here = _devices_on(session, request.host)
-    for job, build in builds.of_planned_jobs(session):
-        runnable = (shard for shard in _waiting(session, job) if can_be_run(here, job, shard))
+    for job, build in builds.awaited(session):
+        runnable = (
+            shard for shard in _waiting(session, job, build.id) if can_be_run(here, job, shard)
+        )
         for environment in sorted({shard.environment for shard in runnable}):
             if InstalledBuild(key=build.key, environment=environment) not in request.installed:
                 yield job, build, environment
@@ -71,12 +73,13 @@ def _devices_on(session: Session, host: str) -> list[Device]:
     return [device for device in devices.registered(session) if device.host == host]
 
 
-def _waiting(session: Session, job: Job) -> list[Shard]:
-    return [shard for shard in shards.open_of(session, job.id) if shard.state is ShardState.WAITING]
+def _waiting(session: Session, job: Job, build_id: int) -> list[Shard]:
+    own = (shard for shard in shards.open_of(session, job.id) if shard.build_id == build_id)
+    return [shard for shard in own if shard.state is ShardState.WAITING]
 
 
-def _has_no_tries_left(farm: Farm, session: Session, job: Job, host: str) -> bool:
-    lost = builds.attempts(session, build_id=job.build_id, host=host, state=BuildState.LOST)
+def _has_no_tries_left(farm: Farm, session: Session, job: Job, build: Build, host: str) -> bool:
+    lost = builds.attempts(session, build_id=build.id, host=host, state=BuildState.LOST)
     return sum(each.started_at >= job.created_at for each in lost) >= farm.settings.shard_tries
 
 
@@ -96,40 +99,41 @@ def accept(farm: Farm, attempt_id: int, report: BuildReport) -> None:
         else:
             attempt.state = BuildState.FAILED
             for job in _jobs_needing(session, attempt):
-                phases.fail_for_build(session, jobs.locked(session, job.id), report.log)
+                locked = jobs.locked(session, job.id)
+                progress.build_failed(farm, session, locked, attempt.build_id, report.log)
 
 
 def _jobs_needing(session: Session, attempt: BuildAttempt) -> Iterator[Job]:
     """Those with a shard for the attempt's host. On another platform the build may well work."""
     here = _devices_on(session, attempt.host)
-    for job in jobs.active(session, build_id=attempt.build_id):
-        waiting = (s for s in _waiting(session, job) if s.environment == attempt.environment)
+    for job in jobs.active(session):
+        waiting = (
+            s
+            for s in _waiting(session, job, attempt.build_id)
+            if s.environment == attempt.environment
+        )
         if any(suits(device, job, shard) for shard in waiting for device in here):
             yield job
 
 
-def end_unbuildable_jobs(farm: Farm) -> None:
-    """Those with a shard whose every host has tried to build, and been lost, too often."""
+def give_up_lost_builds(farm: Farm) -> None:
+    """Those that a shard needs, and that each of its hosts has been lost on too often."""
     with farm.reading() as session:
-        planned = builds.of_planned_jobs(session)
-        unbuildable = [job.id for job, _ in planned if _is_unbuildable(farm, session, job)]
-    for job_id in unbuildable:
-        with farm.writing() as session:
+        awaited = builds.awaited(session)
+        lost = [(job.id, build.id) for job, build in awaited if _is_lost(farm, session, job, build)]
+    for job_id, build_id in lost:
+        with farm.scheduling() as session:
+            reason = f"no host could finish the build; its logs are at /api/v1/builds/{build_id}"
             job = jobs.locked(session, job_id)
-            reason = (
-                f"no host could finish the build; its logs are at /api/v1/builds/{job.build_id}"
-            )
-            phases.conclude(session, job, Conclusion.ERROR, reason)
+            progress.give_up_build(farm, session, job, build_id, Conclusion.ERROR, reason)
 
 
-def _is_unbuildable(farm: Farm, session: Session, job: Job) -> bool:
+def _is_lost(farm: Farm, session: Session, job: Job, build: Build) -> bool:
     registered = devices.registered(session)
     hosts = {device.host for device in registered}
-    spent = {host for host in hosts if _has_no_tries_left(farm, session, job, host)}
-    if not spent:
-        return False
+    spent = {host for host in hosts if _has_no_tries_left(farm, session, job, build, host)}
     others = [device for device in registered if device.host not in spent]
-    return any(
+    return bool(spent) and any(
         can_be_run(registered, job, shard) and not can_be_run(others, job, shard)
-        for shard in shards.open_of(session, job.id)
+        for shard in _waiting(session, job, build.id)
     )

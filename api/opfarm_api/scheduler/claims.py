@@ -13,6 +13,7 @@ from opfarm_models.messages.workers import ClaimRequest, Health, Lease
 from opfarm_models.queries import jobs, shards
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
+from opfarm_models.tables.builds import Build
 from opfarm_models.tables.devices import Device
 from opfarm_models.tables.jobs import Job, Phase, Shard, ShardState
 
@@ -26,23 +27,28 @@ def claim(farm: Farm, request: ClaimRequest) -> Lease | None:
         device = existing(session, Device, request.device)
         if device.health is not Health.HEALTHY:
             return None
-        for job, build in shards.jobs_waiting_for(session, device.model):
-            if shard := _take(session, device, job, build, request.installed):
-                return _lease(farm, device, job, build, shard)
+        for job in shards.jobs_waiting_for(session, device.model):
+            if shard := _take(session, device, job, request.installed):
+                return _lease(farm, device, job, _key(session, shard), shard)
     return None
 
 
 def _take(
-    session: Session, device: Device, job: Job, build: str | None, installed: list[InstalledBuild]
+    session: Session, device: Device, job: Job, installed: list[InstalledBuild]
 ) -> Shard | None:
-    has_build = {each.environment for each in installed if each.key == build}
+    ready = {(each.key, each.environment) for each in installed}
     for shard in shards.waiting(session, job.id, device.model):
-        if suits(device, job, shard) and (not build or shard.environment in has_build):
+        build = _key(session, shard)
+        if suits(device, job, shard) and (not build or (build, shard.environment) in ready):
             jobs.locked(session, job.id)
             session.refresh(shard)
             if shard.state is ShardState.WAITING:
                 return shard
     return None
+
+
+def _key(session: Session, shard: Shard) -> str | None:
+    return session.get_one(Build, shard.build_id).key if shard.build_id else None
 
 
 def _lease(farm: Farm, device: Device, job: Job, build: str | None, shard: Shard) -> Lease:

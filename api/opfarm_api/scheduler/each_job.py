@@ -33,7 +33,7 @@ def for_each_shard(
         for shard in find(session):  # Again, now that the job is locked.
             if shard.job_id == job.id:
                 act(session, job, shard)
-        progress.advance(session, job)
+        progress.advance(farm, session, job)
 
     with farm.reading() as session:
         job_ids = sorted({shard.job_id for shard in find(session)})

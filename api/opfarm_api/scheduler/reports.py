@@ -5,7 +5,7 @@ import secrets
 
 from opfarm_api.core.errors import ConflictError
 from opfarm_api.core.farm import Farm
-from opfarm_api.jobs import phases, progress
+from opfarm_api.jobs import progress
 from opfarm_api.scheduler import requeue
 from opfarm_models.database import Session
 from opfarm_models.messages.workers import ShardReport, ShardReturn
@@ -24,7 +24,7 @@ def accept(farm: Farm, shard_id: int, report: ShardReport) -> None:
             return
         progress.record(farm, session, job, shard, report)
         log.info("job=%d shard=%d reported by %s", job.id, shard.id, shard.device_id)
-        progress.advance(session, job)
+        progress.advance(farm, session, job)
 
 
 def accept_return(farm: Farm, shard_id: int, message: ShardReturn) -> None:
@@ -33,14 +33,14 @@ def accept_return(farm: Farm, shard_id: int, message: ShardReturn) -> None:
         if shard.state is ShardState.DONE:
             return
         if message.cause == "build_fault":
-            phases.fail_for_build(session, job, message.reason)
+            progress.build_failed(farm, session, job, shard.build_id, message.reason)
             return
         at_fault = message.cause != "shutdown"
         if at_fault:
             requeue.avoid(session, job, shard, session.get_one(Device, shard.device_id))
         reason = message.reason or message.cause
         requeue.requeue(farm, session, job, shard, reason, counts=at_fault)
-        progress.advance(session, job)
+        progress.advance(farm, session, job)
 
 
 def _held(session: Session, shard_id: int, token: str) -> tuple[Job, Shard]:

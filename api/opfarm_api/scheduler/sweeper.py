@@ -11,7 +11,7 @@ from opfarm_api.scheduler.each_job import for_each_job, for_each_shard
 from opfarm_models.database import OUTAGES, Session
 from opfarm_models.messages.workers import Health
 from opfarm_models.queries import devices, jobs, shards
-from opfarm_models.tables.jobs import Job, Phase, Shard
+from opfarm_models.tables.jobs import Job, Phase, Purpose, Shard
 
 
 class Sweeper:
@@ -35,7 +35,7 @@ class Sweeper:
 
     def _advance(self, session: Session, job: Job) -> None:
         if job.phase is not Phase.UNPLANNED:
-            progress.advance(session, job)
+            progress.advance(self._farm, session, job)
         elif not self._farm.starting:
             progress.plan_when_possible(self._farm, session, job)
 
@@ -51,7 +51,7 @@ def _abandon_outdated(session: Session, job: Job, shard: Shard) -> None:
 
 
 def _stranded(session: Session) -> list[Shard]:
-    """Those that were sent to another chip, which has since left service."""
+    """Those that were sent to certain chips, which have since left service."""
     registered = devices.registered(session)
     return [
         shard
@@ -61,7 +61,7 @@ def _stranded(session: Session) -> list[Shard]:
 
 
 def _release_stranded(session: Session, job: Job, shard: Shard) -> None:
-    if shard.is_retest:
+    if shard.purpose in (Purpose.CHIP_CHECK, Purpose.REPLACEMENT):
         progress.abandon(session, job, shard, "no chip is left to repeat it on")
     else:
         shard.excluded_chips = []

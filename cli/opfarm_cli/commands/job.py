@@ -63,7 +63,7 @@ def cancel(job_id: JobId) -> None:
 
 @app.command()
 def rerun(job_id: JobId, as_json: AsJson = False, junit: JunitFile = None) -> None:
-    """Run only the cells that went wrong, as a new job."""
+    """Run the cells that went wrong or were never reached, as a new job."""
     interrupt_on_sigterm()
     with connect(worker_flags=[]) as client:
         job = client.send(JobView, "POST", f"/jobs/{job_id}/rerun", None, str(uuid.uuid4()))

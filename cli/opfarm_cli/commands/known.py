@@ -26,16 +26,41 @@ def add(
     pattern: Annotated[str, typer.Argument(help="As rsqrt:fp16, or op=conv*,device=npu.")],
     reason: Reason,
     cause: Annotated[str, typer.Option(help="Only failures whose cause matches this glob.")] = "*",
+    job: Annotated[int | None, typer.Option(help="The job whose failures it is for.")] = None,
     link: Link = None,
     expires: Expires = None,
     project: str = DEFAULT_PROJECT,
 ) -> None:
-    """Let the failures of these cells through."""
-    fields = {"pattern": pattern, "cause": cause, "reason": reason, "link": link}
+    """Let through the failures that these cells have now."""
+    fields = {"pattern": pattern, "cause": cause, "reason": reason, "link": link, "job": job}
     spec = KnownFailureSpec.model_validate({**fields, "expires": expires, "project": project})
     with connect() as client:
         entry = client.send(KnownFailureView, "POST", "/known-failures", spec)
     terminal.say(f"Known failure {entry.id} covers {entry.pattern} until {entry.expires}.")
+    terminal.say(_scope(entry))
+
+
+@app.command()
+def narrow(
+    entries: Annotated[
+        list[int] | None, typer.Argument(metavar="ID...", show_default=False)
+    ] = None,
+    project: str = DEFAULT_PROJECT,
+) -> None:
+    """Limit entries to the main line's failures of today. Default: all that have no limit."""
+    with connect() as client:
+        listed = client.items(KnownFailureView, "/known-failures", project=project)
+        for entry_id in entries or [entry.id for entry in listed if entry.causes is None]:
+            entry = client.send(
+                KnownFailureView, "POST", f"/known-failures/{entry_id}/narrow", None
+            )
+            terminal.say(f"Known failure {entry.id} ({entry.pattern}): {_scope(entry)}")
+
+
+def _scope(entry: KnownFailureView) -> str:
+    if not entry.causes:
+        return "Nothing there has failed yet, so it is for the first failures on a branch."
+    return f"It is for: {'; '.join(entry.causes)}."
 
 
 @app.command("import")

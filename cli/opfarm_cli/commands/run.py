@@ -48,6 +48,7 @@ def run(
     project: Annotated[str | None, _option(_GATE, "Default: default.")] = None,
     branch: Annotated[str | None, _option(_GATE, "The history that the results join.")] = None,
     commit: Annotated[str | None, _option(_GATE, "Recorded with the results.")] = None,
+    committed_at: Annotated[str | None, _option(_GATE, "Its time, to order the branch by.")] = None,
     pull_request: Annotated[int | None, _option(_GATE, "Keeps them out of the branch's.")] = None,
     baseline: Annotated[str | None, _option(_GATE, "A branch or a job: fail only on new.")] = None,
     fail_on: Annotated[Many, _option(_GATE, "Default: crash, timeout, fail, fallback.")] = None,
@@ -78,6 +79,10 @@ def run(
     names = ["*"] if every_op else _split([op for op in ops or [] if not op.endswith(".whl")])
     if not (names or suite):
         raise CommandError("name the ops to test, as in `opfarm run rsqrt`, or --all", Exit.USAGE)
+    if build_commit is not None and not build_commit.strip():
+        raise CommandError(
+            "--build-commit is empty, so the host's own code would be tested", Exit.USAGE
+        )
     fields = {
         "ops": names,
         "files": file,
@@ -94,7 +99,7 @@ def run(
     spec = spec_from(JobSpec, context.params | fields)
     build = BuildSpec(
         requirements=requirement or [],
-        commit=build_commit or None,
+        commit=build_commit,
         indexes=index or [],
         on_base=not isolated,
     )

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from opfarm_api.core import tokens
-from opfarm_api.gate import baselines
+from opfarm_api.gate import comparison
 from opfarm_api.http.access import FarmDep, PathId
 from opfarm_api.jobs import status, submission
 from opfarm_api.jobs.exports import formats
@@ -97,6 +97,6 @@ def compare(request: Request, farm: FarmDep, pair: Annotated[Pair, Query()]) -> 
     with farm.reading() as session:
         page = None
         if pair.job and pair.baseline:
-            page = baselines.compare(session, pair.job, pair.baseline, pair)
+            page = comparison.compare(session, pair.job, pair.baseline, pair)
         recent = jobs.page(session, JobFilter(limit=30)).items
         return render(request, "compare.html", pair=pair, page=page, recent=recent)

@@ -52,6 +52,7 @@ def mark_as_known(
             expires=expires,
             project=cell.project,
             pattern=pattern,
+            job=cell.job,
             cause=_as_glob(failure.cause),
         )
         entry = known_failures.add(farm, session, actor.token, spec)

@@ -1,6 +1,7 @@
 """Phrases for people: counts, and what was wrong with a field."""
 
-from collections.abc import Mapping
+import difflib
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from opfarm_models.messages.base import ONE_LINE
@@ -17,6 +18,14 @@ _PATTERNS = {
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def near_names(typed: str, names: Iterable[str]) -> str:
+    """Advice on a name that is none of `names`."""
+    known = sorted(names)
+    if near := difflib.get_close_matches(typed[:200], known):
+        return f"did you mean {', '.join(near)}?"
+    return f"use one of {', '.join(known[:20])}{', ...' * (len(known) > 20)}"
 
 
 def field_error(error: Mapping[str, Any]) -> FieldError:

@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, StringConstraints, field_validator
+from pydantic import AwareDatetime, BeforeValidator, Field, StringConstraints, field_validator
 
 from opfarm_models.messages.base import AnyCase, Id, Line, Message, Name, Request, Word
 from opfarm_models.messages.builds import BuildSpec, Commit
@@ -117,8 +117,40 @@ class JobSpec(JobTemplate):
     project: ProjectName = DEFAULT_PROJECT
     branch: Name | None = None
     commit: Commit | None = None
+    committed_at: AwareDatetime | None = Field(
+        default=None, description="Orders a branch's commits. Default: when it is first submitted"
+    )
     pull_request: Id | None = None
     baseline: Baseline | None = Field(default=None, description="A job's id, or a branch")
+
+    def includes_cases_of(self, other: "JobSpec") -> bool:
+        """Whether its level and classes hold the other's, in a cell that both run."""
+        levels = list(Level)
+        has_classes = set(other.classes or CaseClass) <= set(self.classes or CaseClass)
+        return has_classes and levels.index(other.level) <= levels.index(self.level)
+
+    @property
+    def tested_commit(self) -> str | None:
+        return self.commit or (self.build.commit if self.build else None)
+
+
+class CaseTotals(Message):
+    """A job's cases beside its baseline. Each case is in one of these."""
+
+    new: int = 0
+    fixed: int = 0
+    unchanged: int = 0
+    unknown: int = Field(default=0, description="They go wrong, and may or may not be new")
+    not_run: int = Field(default=0, description="With those that only the baseline could run")
+
+    def __str__(self) -> str:
+        counts = dict(self)
+        named = (
+            f"{n:,} {name.replace('_', ' ')}"
+            for name, n in counts.items()
+            if n or name != "unknown"
+        )
+        return f"Of {counted(sum(counts.values()), 'case')}: {', '.join(named)}."
 
 
 class JobCounts(Message):
@@ -128,7 +160,9 @@ class JobCounts(Message):
     blocking: int = Field(default=0, description="Cells that make the conclusion `failure`")
     shards: int = 0
     shards_done: int = 0
+    shards_dropped: int = Field(default=0, description="Those of `shards_done` that did not run")
     progress: float = Field(default=0, description="The share of the work that is done")
+    comparison: CaseTotals | None = Field(default=None, description="Once it is done")
 
     @property
     def totals(self) -> str:
@@ -136,7 +170,8 @@ class JobCounts(Message):
         size = f"{counted(self.cases, 'case')} in {counted(sum(self.counts.values()), 'cell')}"
         verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
         changes = ", ".join(f"{count:,} {change}" for change, count in self.changes.items())
-        return f"{size}{verdicts and f': {verdicts}'}.{changes and f' Changes: {changes}.'}"
+        cells = f"{size}{verdicts and f': {verdicts}'}.{changes and f' Changes: {changes}.'}"
+        return f"{cells} {self.comparison}" if self.comparison else cells
 
 
 class JobView(JobCounts):

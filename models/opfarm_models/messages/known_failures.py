@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from opfarm_models.messages.base import Line, Message, Request
+from opfarm_models.messages.base import Id, Line, Message, Request
 from opfarm_models.messages.jobs import DEFAULT_PROJECT, ProjectName
 from opfarm_models.messages.patterns import ANY, CellPattern, Glob
 
@@ -24,6 +24,9 @@ class KnownFailureSpec(Request):
     reason: Line = Field(min_length=1)
     link: Link | None = None
     expires: date | None = Field(default=None, description="Its last day (UTC); default: in 90")
+    job: Id | None = Field(
+        default=None, description="The job whose failures it is for. Default: the main line's"
+    )
 
 
 class DisabledTest(Request):
@@ -45,6 +48,10 @@ class KnownFailureView(Message):
     project: str
     pattern: CellPattern
     cause: str
+    causes: list[str] | None = Field(
+        default=None,
+        description="Those that it was made for. Null: it covers all that `cause` does",
+    )
     reason: str
     link: str | None
     expires: date

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Protocol
 from pydantic import Field, field_validator, model_validator
 
 from opfarm_models.messages.base import Line, Request
+from opfarm_models.messages.formatting import near_names
 from opfarm_models.messages.reports import UNKNOWN
 from opfarm_ops.vocabulary import DType
 
@@ -91,7 +92,11 @@ class CellPattern(Request):
         if "=" not in value:
             return dict(zip(("op", "dtype"), value.split(":", 1), strict=False))
         pairs = (part.partition("=") for part in re.split(r",(?=\s*\w+\s*=)", value))
-        return {field.strip(): glob for field, _, glob in pairs}
+        globs = {field.strip(): glob for field, _, glob in pairs}
+        if unknown := [field for field in globs if field not in cls.model_fields]:
+            advice = near_names(unknown[0], cls.model_fields)
+            raise ValueError(f"a pattern has no field {unknown[0][:50]!r}; {advice}")
+        return globs
 
     @field_validator("dtype")
     @classmethod

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from opfarm_models.messages.base import Line, Log, Message, Name, Text
 from opfarm_ops.vocabulary import CaseClass, Check, Verdict
@@ -34,6 +34,25 @@ class Attempt(Message):
     device: Text
     how: Text = Field(description="`in the shard`, `alone`, `after its predecessors`, ...")
     verdict: Verdict
+    times: int = Field(default=1, description="How many runs this stands for")
+
+
+class Symptom(Message):
+    """How one run of a case ended, in enough detail to tell whether another was worse."""
+
+    model_config = ConfigDict(frozen=True)
+
+    verdict: Verdict
+    cause: Text = ""
+    error: float | None = Field(default=None, description="The worst, as a share of its budget")
+    wrong: int | None = Field(default=None, description="The number of wrong elements")
+
+
+PASSED = Symptom(verdict=Verdict.PASS)
+# The cause of an `error` for a case that was left out, since too many others hung or crashed.
+NOT_RUN = "not run"
+# The reason of a cell that the baseline has, and that a job no longer finds.
+REMOVED = "removed: the baseline has it, and this job does not"
 
 
 class FailureSummary(Message):
@@ -79,6 +98,9 @@ class CellReport(Message):
     allowances: list[Text] = []
     failures: list[Failure] = []
     repeats: dict[Text, list[Verdict]] = Field(default={}, description="For `CaseWork.repeat`")
+    symptoms: dict[Text, list[Symptom]] = Field(
+        default={}, description="For each case, one for each run that went wrong or was not made"
+    )
     seconds: float = 0
 
     @model_validator(mode="after")

@@ -6,6 +6,7 @@ from datetime import datetime
 from pydantic import Field
 
 from opfarm_models.messages.base import Message
+from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.reports import Failure, FailureSummary
@@ -86,6 +87,7 @@ class ResultView(MatrixEntry):
     commit: str | None
     pull_request: int | None
     change: Change | None
+    case_changes: dict[Change, int] = Field(default={}, description="Its cases by change")
     blocking: bool = Field(description="Whether it makes its job's conclusion `failure`")
     known_failure: int | None = Field(description="The known failure that covers it")
     seconds: float
@@ -94,6 +96,12 @@ class ResultView(MatrixEntry):
     @property
     def detail(self) -> str:
         return self.failures[0].summary if self.failures else self.reason
+
+    @property
+    def fixes(self) -> str:
+        """`fixed: 30 of 40 failing cases`, or nothing if none is."""
+        fixed, still = (self.case_changes.get(each, 0) for each in (Change.FIXED, Change.STILL))
+        return f"fixed: {fixed:,} of {counted(fixed + still, 'failing case')}" if fixed else ""
 
     @property
     def is_notable(self) -> bool:

@@ -54,7 +54,11 @@ class CaseWork(Message):
     seed: int
     classes: list[CaseClass]
     repeat: list[str] = Field(
-        default=[], description="Cases to run three more times, each alone in a fresh runner"
+        default=[], description="Run only these cases, `times` times each, and shrink none"
+    )
+    times: int = Field(default=3, description="A worker may stop early where runs are costly")
+    after: dict[str, list[str]] = Field(
+        default={}, description="The cases to run before each of those, in the same runner"
     )
 
 

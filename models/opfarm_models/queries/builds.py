@@ -7,12 +7,11 @@ from sqlalchemy.orm import Session, defer
 
 from opfarm_models.database import upsert
 from opfarm_models.messages.builds import BuildAttemptView, BuildState, BuildView
-from opfarm_models.queries import jobs
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.builds import Build, BuildAttempt
 from opfarm_models.tables.devices import Device
-from opfarm_models.tables.jobs import Job, Phase
+from opfarm_models.tables.jobs import Job, Shard, ShardState
 
 _ATTEMPTS_SHOWN = 20
 
@@ -22,10 +21,19 @@ def find_or_add(session: Session, key: str, **columns: object) -> Build:
     return session.scalars(select(Build).filter_by(key=key)).one()
 
 
-def of_planned_jobs(session: Session) -> Sequence[tuple[Job, Build]]:
-    """The most urgent first."""
-    is_planned = jobs.IS_ACTIVE & Job.phase.not_in([Phase.HELD, Phase.UNPLANNED])
-    query = select(Job, Build).join(Build).where(is_planned)
+def awaited(session: Session) -> Sequence[tuple[Job, Build]]:
+    """Each build that a job has a waiting shard for, the most urgent first."""
+    pairs = (
+        select(Shard.job_id, Shard.build_id)
+        .filter_by(state=ShardState.WAITING)
+        .distinct()
+        .subquery()
+    )
+    query = (
+        select(Job, Build)
+        .join(pairs, pairs.c.job_id == Job.id)
+        .join(Build, pairs.c.build_id == Build.id)
+    )
     return session.execute(query.order_by(Job.priority.desc(), Job.id)).all()
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from operator import eq
 
 from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
@@ -11,7 +12,7 @@ from opfarm_models.messages.filters import JobFilter
 from opfarm_models.messages.jobs import Change, Conclusion, JobCounts
 from opfarm_models.queries import paging
 from opfarm_models.queries.lookup import existing
-from opfarm_models.tables.jobs import OPEN_SHARD_STATES, STATE_OF, Job, Phase, Shard
+from opfarm_models.tables.jobs import OPEN_SHARD_STATES, STATE_OF, Job, Phase, Shard, ShardState
 from opfarm_models.tables.results import Cell, Result
 from opfarm_ops.vocabulary import Verdict
 
@@ -46,6 +47,17 @@ def find(session: Session, **columns: object) -> Job | None:
     return session.scalar(select(Job).filter_by(**columns).order_by(Job.id.desc()).limit(1))
 
 
+def of_same_commit(session: Session, job: Job, branch: str | None) -> Sequence[Job]:
+    """The branch's other jobs of the same commit. If it names none, those of the same build."""
+    query = select(Job).filter_by(project=job.project, branch=branch, pull_request=None)
+    query = query.where(~Job.baseline_only, Job.id.is_distinct_from(job.id)).order_by(Job.id)
+    if not job.commit:
+        return session.scalars(query.filter_by(commit=None, build_id=job.build_id)).all()
+    # Either may be the first digits of the other.
+    alike = session.scalars(query.where(Job.commit.startswith(job.commit[:7])))
+    return [other for other in alike if all(map(eq, other.commit or "", job.commit))]
+
+
 def active(session: Session, **columns: object) -> Sequence[Job]:
     return session.scalars(select(Job).where(IS_ACTIVE).filter_by(**columns).order_by(Job.id)).all()
 
@@ -67,9 +79,13 @@ def count_submitted(session: Session, token_id: int, since: datetime) -> int:
     return session.scalars(query).one()
 
 
-def failed_cells(session: Session, job_id: int) -> list[Cell]:
-    failed = Result.verdict.not_in([Verdict.PASS, Verdict.UNSUPPORTED]) | Result.blocking
-    return list(session.scalars(select(Cell).join(Result).where(Result.job_id == job_id, failed)))
+def cells_to_rerun(session: Session, job: Job) -> Sequence[tuple[Cell, bool]]:
+    """Each cell that it ran, and whether that needs running again."""
+    is_quiet = Result.verdict.in_([Verdict.PASS, Verdict.UNSUPPORTED]) & ~Result.blocking
+    # In a job that was cut short, nothing has yet told whether a missing kernel is new.
+    is_settled = is_quiet if job.is_complete else is_quiet & (Result.outcomes == "")
+    query = select(Cell, ~is_settled).join(Result).where(Result.job_id == job.id)
+    return session.execute(query).all()
 
 
 def summarize(session: Session, job_id: int) -> JobCounts:
@@ -98,6 +114,7 @@ def summarize(session: Session, job_id: int) -> JobCounts:
         done = state not in OPEN_SHARD_STATES
         total.shards += shards
         total.shards_done += shards if done else 0
+        total.shards_dropped += shards if state is ShardState.DROPPED else 0
         weights[done] += int(weight)
     total.progress = weights[True] / (weights.total() or 1)
     return total

@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, Text, cast, exists, func, select, true, tuple_
+from sqlalchemy import ColumnElement, Select, Text, Tuple, cast, exists, func, select, true, tuple_
 from sqlalchemy.orm import Session, aliased
 
 from opfarm_models.messages.filters import MatrixFilter
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.messages.results import DeviceRef, MatrixEntry, ResultView
 from opfarm_models.queries import paging, projects, results
+from opfarm_models.queries.latest import LASTING
 from opfarm_models.tables.jobs import NO_BRANCH
 from opfarm_models.tables.results import Cell, CellKey, Latest, Result, Setup
 from opfarm_ops.vocabulary import Verdict
@@ -21,7 +22,7 @@ _ENTRY = (
     Setup.device_id,
     Result.id,
     Result.job_id.label("job"),
-    Result.verdict,
+    Latest.verdict,
     Result.failing_classes,
     Result.ran_at,
 )
@@ -63,21 +64,25 @@ def latest_results(session: Session, wanted: MatrixFilter) -> list[ResultView]:
 
 
 def tiles(session: Session, wanted: MatrixFilter) -> MatrixTiles:
-    return _tiles(session, _latest(session, wanted, Cell.op), _has_outcome(wanted))
+    return _tiles(
+        session, _latest(session, wanted, Cell.op, Cell.dtype, Latest.verdict), _has_outcome(wanted)
+    )
 
 
 def tiles_of_job(session: Session, job_id: int) -> MatrixTiles:
-    return _tiles(session, select(Cell.op).join(Result).where(Result.job_id == job_id), true())
+    cells = select(Cell.op, Cell.dtype, Result.verdict).join(Result)
+    return _tiles(session, cells.where(Result.job_id == job_id), true())
 
 
-def _tiles(session: Session, ops: Select[Any], is_wanted: ColumnElement[bool]) -> MatrixTiles:
-    groups = (Cell.dtype, Result.verdict)
-    query = ops.add_columns(*groups, func.count(), func.count().filter(is_wanted))
+def _tiles(
+    session: Session, cells: Select[*tuple[Any, ...]], is_wanted: ColumnElement[bool]
+) -> MatrixTiles:
+    query = cells.add_columns(func.count(), func.count().filter(is_wanted))
     found: MatrixTiles = defaultdict(MatrixTile)
-    for op, dtype, verdict, cells, wanted_cells in session.execute(
-        query.group_by(Cell.op, *groups)
+    for op, dtype, verdict, count, wanted_cells in session.execute(
+        query.group_by(*cells.selected_columns)
     ):
-        found[op, dtype].counts[verdict] = cells
+        found[op, dtype].counts[verdict] = count
         found[op, dtype].is_wanted |= wanted_cells > 0
     return dict(found)
 
@@ -89,7 +94,7 @@ def _latest(session: Session, wanted: MatrixFilter, *columns: Any) -> Select[Any
     superseded = exists().where(
         rival.branch.in_(branches),
         rival.cell_id == Latest.cell_id,
-        tuple_(rival.ran_at, rival.result_id) > tuple_(Latest.ran_at, Latest.result_id),
+        _precedence(rival) > _precedence(Latest),
     )
     return (
         select(*columns)
@@ -101,10 +106,16 @@ def _latest(session: Session, wanted: MatrixFilter, *columns: Any) -> Select[Any
     )
 
 
+def _precedence(row: type[Latest]) -> Tuple:
+    """The newer of a branch's row and one with no branch, but the latter hides no failure."""
+    is_failing = (row.branch != NO_BRANCH) & row.verdict.in_(sorted(LASTING))
+    return tuple_(is_failing, row.ran_at, row.result_id)
+
+
 def _has_outcome(wanted: MatrixFilter) -> ColumnElement[bool]:
     condition: ColumnElement[bool] = true()
     if wanted.verdict:
-        condition &= Result.verdict == wanted.verdict
+        condition &= Latest.verdict == wanted.verdict
     if wanted.case_class:
         condition &= cast(Result.failing_classes, Text).contains(wanted.case_class.value)
     return condition
@@ -128,6 +139,6 @@ def kernels(session: Session) -> set[str]:
 
 def verdict_counts(session: Session) -> dict[tuple[str, ...], int]:
     """Cells by project, branch, device model and latest verdict."""
-    labels = (Cell.project, Latest.branch, Cell.device_model, Result.verdict)
-    query = select(*labels, func.count()).select_from(Latest).join(Result).join(Result.cell)
+    labels = (Cell.project, Latest.branch, Cell.device_model, Latest.verdict)
+    query = select(*labels, func.count()).select_from(Latest).join(Cell)
     return {tuple(key): count for *key, count in session.execute(query.group_by(*labels))}

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.filters import ProjectFilter
 from opfarm_models.messages.forges import SecretName, SecretView
 from opfarm_models.messages.known_failures import KnownFailureView
 from opfarm_models.messages.projects import ProjectSettings, ProjectView
-from opfarm_models.queries import paging
+from opfarm_models.queries import paging, results
+from opfarm_models.queries.latest import LASTING
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import NO_BRANCH, Job
 from opfarm_models.tables.projects import KnownFailure, Project, Secret
+from opfarm_models.tables.results import Cell, Latest, Result
 
 
 def settings_of(session: Session, name: str) -> ProjectSettings:
@@ -65,3 +67,27 @@ def known_failures(session: Session, wanted: ProjectFilter) -> paging.Slice[Know
 
 def count_known_failures(session: Session, project: str) -> int:
     return session.scalars(select(func.count()).where(KnownFailure.project == project)).one()
+
+
+def cell_values(session: Session, project: str, field: str) -> set[str]:
+    query = select(getattr(Cell, field)).where(Cell.project == project).distinct()
+    return set(session.scalars(query))
+
+
+def failing_on_main(session: Session, project: str) -> Sequence[Result]:
+    """The results that give the main line's cells their failures."""
+    query = select(Latest).join(Cell).where(Cell.project == project, Latest.verdict.in_(LASTING))
+    rows = session.scalars(query.where(Latest.branch.in_(branches(session, project, None))))
+    return results.rows_by_id(
+        session, [each for row in rows for each in row.sources or [row.result_id]]
+    )
+
+
+def recent_failing_jobs(session: Session, project: str, limit: int) -> Sequence[Job]:
+    is_failing = Result.verdict.in_(LASTING) | Result.blocking
+    query = (
+        select(Job)
+        .filter_by(project=project)
+        .where(exists().where(Result.job_id == Job.id, is_failing))
+    )
+    return session.scalars(query.order_by(Job.id.desc()).limit(limit)).all()

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
@@ -12,15 +13,16 @@ from sqlalchemy.orm import Session
 
 from opfarm_models.database import upsert
 from opfarm_models.messages.patterns import Source
-from opfarm_models.messages.reports import CellReport, Failure, FailureSummary
+from opfarm_models.messages.reports import CellReport, Failure, FailureSummary, Symptom
+from opfarm_models.queries import latest
 from opfarm_models.tables.devices import Device
 from opfarm_models.tables.jobs import Job, Shard
 from opfarm_models.tables.results import (
+    Attempts,
     CaseList,
     Cell,
     CellKey,
     FailureGroup,
-    Latest,
     Result,
     Setup,
 )
@@ -46,6 +48,12 @@ class Origin:
         where = (device.id, device.chip, device.host) if device else ("", "", "")
         return cls(shard.runtime, shard.environment, shard.device_kind, shard.device_model, *where)
 
+    @classmethod
+    def of_result(cls, result: Result) -> "Origin":
+        cell, setup = result.cell, result.setup
+        place = (cell.runtime, cell.environment, cell.device_kind, cell.device_model)
+        return cls(*place, setup.device_id, setup.chip, setup.host, setup.versions, setup.flags)
+
     def key(self, source: Source, report: CellReport) -> CellKey:
         what = (report.op, report.variant, report.dtype, self.runtime, report.mode, report.check)
         return CellKey(source, *what, self.device_model, self.environment)
@@ -59,15 +67,14 @@ def record(
         return []
     keys = [origin.key(job.source, report) for report in reports]
     cell_ids = _cell_ids(session, job.project, origin.device_kind, keys)
+    on_branch = {"branch": job.history_branch, "commit_at": job.commit_at}
     results = [
-        Result(job_id=job.id, cell_id=cell_ids[key], branch=job.history_branch, ran_at=ran_at)
-        for key in keys
+        Result(job_id=job.id, cell_id=cell_ids[key], ran_at=ran_at, **on_branch) for key in keys
     ]
     overwrite(session, origin, list(zip(results, reports, strict=True)))
     session.add_all(results)
     session.flush()
-    if job.history_branch is not None:
-        _advance_latest(session, results)
+    latest.update(session, results)
     return results
 
 
@@ -78,7 +85,8 @@ def overwrite(session: Session, origin: Origin, pairs: Sequence[tuple[Result, Ce
     for (result, report), case_list in zip(pairs, lists, strict=True):
         result.setup_id = setup_id
         result.case_list = case_list
-        result.set_verdicts([report.not_passed.get(c, Verdict.PASS) for c in report.case_ids])
+        result.set_first_verdicts([report.not_passed.get(c, Verdict.PASS) for c in report.case_ids])
+        result.symptoms = {case: each[0] for case, each in report.symptoms.items() if each} or None
         result.failing_classes = report.failing_classes
         result.reason = report.reason
         result.worst_error = report.worst_error
@@ -86,6 +94,18 @@ def overwrite(session: Session, origin: Origin, pairs: Sequence[tuple[Result, Ce
         result.allowances = report.allowances
         result.seconds = report.seconds
         result.failures = [_failure_group(failure) for failure in report.failures]
+
+
+def add_attempts(
+    session: Session, result: Result, shard: Shard, origin: Origin, runs: dict[str, list[Symptom]]
+) -> Attempts:
+    counted = {case: list(Counter(symptoms).items()) for case, symptoms in runs.items()}
+    attempts = Attempts(
+        result_id=result.id, purpose=shard.purpose, build_id=shard.build_id, runs=counted
+    )
+    attempts.setup_id = _setup_id(session, origin)
+    session.add(attempts)
+    return attempts
 
 
 def _failure_group(failure: Failure) -> FailureGroup:
@@ -144,18 +164,3 @@ def _keep_case_lists(session: Session, lists: Iterable[list[str]]) -> list[str]:
     if rows:
         session.execute(upsert(session, CaseList).on_conflict_do_nothing(), rows)
     return digests
-
-
-def _advance_latest(session: Session, results: list[Result]) -> None:
-    insert = upsert(session, Latest)
-    session.execute(
-        insert.on_conflict_do_update(
-            index_elements=[Latest.branch, Latest.cell_id],
-            set_={"result_id": insert.excluded.result_id, "ran_at": insert.excluded.ran_at},
-            where=insert.excluded.ran_at >= Latest.ran_at,  # An import may be of an old run.
-        ),
-        [
-            {"branch": r.branch, "cell_id": r.cell_id, "result_id": r.id, "ran_at": r.ran_at}
-            for r in sorted(results, key=lambda result: result.cell_id)
-        ],
-    )

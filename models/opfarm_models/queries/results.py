@@ -1,7 +1,5 @@
 """Reading results and their failures."""
 
-import json
-import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
@@ -19,7 +17,7 @@ from opfarm_models.messages.results import (
 )
 from opfarm_models.queries import paging
 from opfarm_models.queries.lookup import NotFoundError, existing
-from opfarm_models.tables.results import CaseList, Cell, CellKey, FailureGroup, Result, Setup
+from opfarm_models.tables.results import Cell, CellKey, FailureGroup, Result, Setup
 from opfarm_ops.vocabulary import Verdict
 
 _PLAIN_FILTERS = ("project", *(name for name in CellKey._fields if name != "device_model"))
@@ -44,6 +42,13 @@ def rows_of_job(
 ) -> Sequence[Result]:
     query = whole_results().where(Result.job_id == job_id).order_by(Result.id)
     return session.scalars(query if ops is None else query.where(Cell.op.in_(ops))).all()
+
+
+def not_passed(session: Session, job_id: int) -> Sequence[Result]:
+    """Those with any case that did not pass."""
+    has_one = (Result.outcomes != "") | (Result.verdict != Verdict.PASS)
+    query = whole_results().where(Result.job_id == job_id, has_one).order_by(Result.id)
+    return session.scalars(query).all()
 
 
 def rows_by_id(session: Session, ids: Sequence[int]) -> Sequence[Result]:
@@ -135,11 +140,6 @@ def script(session: Session, failure_id: int) -> str:
     raise NotFoundError(f"failure {failure_id} has no script")
 
 
-def case_verdicts(session: Session, result: Result) -> dict[str, Verdict]:
-    case_ids = json.loads(zlib.decompress(session.get_one(CaseList, result.case_list).zipped_json))
-    return dict(zip(case_ids, result.verdicts, strict=True))
-
-
 def mode_gaps(session: Session, job_id: int) -> list[ModeGap]:
     ran = Result.verdict != Verdict.UNSUPPORTED
     query = select(Cell, ran).join(Result).where(Result.job_id == job_id).order_by(Result.id)
@@ -179,6 +179,7 @@ def view(result: Result) -> ResultView:
         commit=job.commit,
         pull_request=job.pull_request,
         change=result.change,
+        case_changes=result.case_changes or {},
         blocking=result.blocking,
         known_failure=result.known_failure_id,
         seconds=result.seconds,

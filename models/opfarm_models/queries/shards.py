@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 from opfarm_models.messages.workers import CaseWork
 from opfarm_models.queries import jobs
 from opfarm_models.tables.base import now
-from opfarm_models.tables.builds import Build
 from opfarm_models.tables.jobs import OPEN_SHARD_STATES, Job, Shard, ShardState
+from opfarm_models.tables.results import Place
 
 _IS_WAITING = Shard.state == ShardState.WAITING
 _IS_LEASED = Shard.state == ShardState.LEASED
@@ -26,19 +26,24 @@ def runtimes_of(session: Session, job_id: int, environment: str) -> list[str]:
     return sorted(session.scalars(query))
 
 
+def places_of(session: Session, job_id: int) -> set[Place]:
+    query = select(Shard.device_model, Shard.runtime, Shard.environment).filter_by(job_id=job_id)
+    return {Place(*row) for row in session.execute(query.distinct())}
+
+
 def fingerprints_by_op(session: Session, job_id: int) -> dict[str, str | None]:
     rows = session.execute(select(Shard.work, Shard.fingerprint).filter_by(job_id=job_id))
     return {work.cells[0].op: each for work, each in rows if isinstance(work, CaseWork)}
 
 
-def jobs_waiting_for(session: Session, device_model: str) -> Sequence[tuple[Job, str | None]]:
-    """Each with its build's key, by priority. Among equals, the one served longest ago is first."""
+def jobs_waiting_for(session: Session, device_model: str) -> Sequence[Job]:
+    """By priority. Among equals, the one served longest ago is first."""
     has_work = exists().where(
         Shard.job_id == Job.id, _IS_WAITING, Shard.device_model == device_model
     )
-    query = select(Job, Build.key).outerjoin(Build).where(jobs.IS_ACTIVE, has_work)
+    query = select(Job).where(jobs.IS_ACTIVE, has_work)
     order = (Job.priority.desc(), Job.served_at.nulls_first(), Job.id)
-    return session.execute(query.order_by(*order)).all()
+    return session.scalars(query.order_by(*order)).all()
 
 
 def waiting(session: Session, job_id: int, device_model: str) -> Sequence[Shard]:
@@ -48,7 +53,7 @@ def waiting(session: Session, job_id: int, device_model: str) -> Sequence[Shard]
 
 
 def waiting_for_another_chip(session: Session) -> Sequence[Shard]:
-    is_redirected = Shard.is_retest | (cast(Shard.excluded_chips, Text) != "[]")
+    is_redirected = cast(Shard.excluded_chips, Text) != "[]"
     return session.scalars(select(Shard).where(_IS_WAITING, is_redirected)).all()
 
 

@@ -36,8 +36,7 @@ def latest_differs(session: Session, project: str, cell: CellKey, verdict: Verdi
         select(Cell.id)
         .filter_by(project=project, **cell._asdict())
         .join(Latest, Latest.cell_id == Cell.id)
-        .join(Result, Result.id == Latest.result_id)
-        .where(Result.verdict != verdict)
+        .where(Latest.verdict != verdict)
     )
     return session.scalar(query.limit(1)) is not None
 
@@ -55,11 +54,6 @@ def latest_on_main(
         .where(Latest.branch.in_(projects.branches(session, project, None)))
     )
     return session.execute(query).all()
-
-
-def not_passed(session: Session, job_id: int) -> Sequence[Result]:
-    query = whole_results().where(Result.job_id == job_id, Result.verdict != Verdict.PASS)
-    return session.scalars(query.order_by(Result.id)).all()
 
 
 def tests_of_file(session: Session, job_id: int | None, file: Cell) -> Sequence[Result]:

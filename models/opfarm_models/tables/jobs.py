@@ -57,6 +57,8 @@ class Job(Base):
     build_id: Mapped[int | None] = mapped_column(ForeignKey("builds.id"))
     # The newest result at submission. A branch baseline sees nothing after it.
     baseline_until: Mapped[int] = mapped_column(default=0)
+    # Its commit's place in the branch. A late retry has the place of the first try.
+    commit_at: Mapped[datetime] = mapped_column(default=now)
     # It tests an older commit, only for other jobs to be compared with.
     baseline_only: Mapped[bool] = mapped_column(default=False)
     rerun_of: Mapped[int | None]
@@ -86,6 +88,11 @@ class Job(Base):
         return STATE_OF[self.phase]
 
     @property
+    def is_complete(self) -> bool:
+        """Whether it ran all that it planned."""
+        return self.phase is Phase.DONE and bool(self.catalog) and not self.summary.shards_dropped
+
+    @property
     def runs_code(self) -> bool:
         """Whether it runs the project's code, which only a worker that allows builds does."""
         return self.build_id is not None or self.source is Source.SUITE
@@ -110,6 +117,16 @@ class ShardState(StrEnum):
 OPEN_SHARD_STATES = (ShardState.WAITING, ShardState.LEASED)
 
 
+class Purpose(StrEnum):
+    """Why cases are run. All but the first add attempts to results that the job has."""
+
+    FIRST_RUN = "first_run"
+    CHIP_CHECK = "chip_check"  # on another chip, to tell a bad kernel from a bad chip
+    REPLACEMENT = "replacement"  # a whole cell again, since its first chip was bad
+    RETEST = "retest"  # on the same chip, to see how often it fails
+    CONTROL = "control"  # on the baseline's build
+
+
 class Shard(Base):
     __tablename__ = "shards"
     __table_args__ = (
@@ -132,8 +149,9 @@ class Shard(Base):
     work: Mapped[Work] = mapped_column(PydanticJson(Work), deferred=True)
     # Its share of the job's progress, and its place in line: the heaviest start first.
     weight: Mapped[int]
-    # A second look at failures that the job has already recorded.
-    is_retest: Mapped[bool] = mapped_column(default=False)
+    purpose: Mapped[Purpose] = mapped_column(default=Purpose.FIRST_RUN)
+    # Its job's, except for a control.
+    build_id: Mapped[int | None]
 
     state: Mapped[ShardState] = mapped_column(default=ShardState.WAITING)
     failed_tries: Mapped[int] = mapped_column(default=0)

@@ -5,6 +5,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from opfarm_models.messages.forges import SecretName
 from opfarm_models.messages.patterns import CellPattern
 from opfarm_models.messages.projects import ProjectSettings
+from opfarm_models.messages.reports import Symptom
 from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, PydanticJson, Serial, now
 
 
@@ -37,6 +38,11 @@ class KnownFailure(Base):
     project: Mapped[str] = mapped_column(index=True)
     pattern: Mapped[CellPattern] = mapped_column(PydanticJson(CellPattern))
     cause: Mapped[str]
+    # What it was made for. Both are null in an entry that covers all that `cause` matches.
+    causes: Mapped[list[str] | None] = mapped_column(PydanticJson(list[str]))
+    cases: Mapped[dict[int, dict[str, Symptom]] | None] = mapped_column(
+        PydanticJson(dict[int, dict[str, Symptom]]), deferred=True
+    )
     reason: Mapped[str]
     link: Mapped[str | None]
     expires: Mapped[date]

@@ -8,9 +8,9 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.patterns import Source
-from opfarm_models.messages.reports import ErrorMap, FailureSummary
+from opfarm_models.messages.reports import ErrorMap, FailureSummary, Symptom
 from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, PydanticJson, Serial
-from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.jobs import Job, Purpose
 from opfarm_ops.vocabulary import CaseClass, Check, Verdict
 
 _LETTERS = {
@@ -38,6 +38,18 @@ class CellKey(NamedTuple):
     mode: str
     check: Check
     device_model: str
+    environment: str
+
+    @property
+    def place(self) -> "Place":
+        return Place(self.device_model, self.runtime, self.environment)
+
+
+class Place(NamedTuple):
+    """Where a cell runs."""
+
+    device_model: str
+    runtime: str
     environment: str
 
 
@@ -95,6 +107,7 @@ class Result(Base):
         # With the verdict, the search for a cell's last pass skips its failures unread.
         Index(None, "cell_id", "ran_at", "id", "verdict"),
         Index(None, "ran_at", "id"),
+        Index("ix_results_on_branch", "cell_id", "branch", "commit_at", "ran_at", "id"),
         Index("ix_results_flaky", "ran_at", sqlite_where=_IS_FLAKY, postgresql_where=_IS_FLAKY),
         NEVER_REUSE_IDS,
     )
@@ -103,15 +116,21 @@ class Result(Base):
     job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
     cell_id: Mapped[int] = mapped_column(ForeignKey("cells.id"))
     setup_id: Mapped[int] = mapped_column(ForeignKey("setups.id"))
-    # Its job's `history_branch`.
+    # Its job's `history_branch` and `commit_at`.
     branch: Mapped[str | None]
+    commit_at: Mapped[datetime]
     ran_at: Mapped[datetime]
 
     verdict: Mapped[Verdict]
     cases: Mapped[int]
     case_list: Mapped[str] = mapped_column(ForeignKey("case_lists.sha256"))
-    # A letter for each case of the list, with the trailing passes left off.
+    # The first attempts: a letter for each case of the list, with the trailing passes left off.
     outcomes: Mapped[str]
+    symptoms: Mapped[dict[str, Symptom] | None] = mapped_column(
+        PydanticJson(dict[str, Symptom]), deferred=True
+    )
+    # The cases' verdicts, spelt in the same way, where later attempts have changed them.
+    revised_outcomes: Mapped[str | None]
     failing_classes: Mapped[list[CaseClass]] = mapped_column(PydanticJson(list[CaseClass]))
     reason: Mapped[str]
     worst_error: Mapped[float | None]
@@ -121,6 +140,7 @@ class Result(Base):
 
     # Settled when the job ends.
     change: Mapped[Change | None]
+    case_changes: Mapped[dict[Change, int] | None] = mapped_column(PydanticJson(dict[Change, int]))
     blocking: Mapped[bool] = mapped_column(default=False)
     known_failure_id: Mapped[int | None]
 
@@ -131,19 +151,61 @@ class Result(Base):
         lazy="raise", cascade="all, delete-orphan", passive_deletes=True, order_by="FailureGroup.id"
     )
 
-    def set_verdicts(self, verdicts: Sequence[Verdict]) -> None:
-        self.verdict = Verdict.of_cell(verdicts)
-        self.cases = len(verdicts)
-        self.outcomes = "".join(_LETTERS[verdict] for verdict in verdicts).rstrip(".")
+    def set_first_verdicts(self, verdicts: Sequence[Verdict]) -> None:
+        self.verdict, self.cases = Verdict.of_cell(verdicts), len(verdicts)
+        self.outcomes, self.revised_outcomes = _spell(verdicts), None
+
+    def revise(self, verdicts: Sequence[Verdict]) -> None:
+        self.verdict, self.revised_outcomes = Verdict.of_cell(verdicts), _spell(verdicts)
 
     @property
-    def verdicts(self) -> list[Verdict]:
+    def letters(self) -> str:
+        spelt = self.outcomes if self.revised_outcomes is None else self.revised_outcomes
+        return spelt.ljust(self.cases, ".")
+
+    @property
+    def first_verdicts(self) -> list[Verdict]:
         return [_VERDICTS[letter] for letter in self.outcomes.ljust(self.cases, ".")]
 
     @property
+    def verdicts(self) -> list[Verdict]:
+        return [_VERDICTS[letter] for letter in self.letters]
+
+    @property
     def counts(self) -> dict[Verdict, int]:
-        letters = Counter(self.outcomes.ljust(self.cases, "."))
-        return {_VERDICTS[letter]: count for letter, count in letters.items()}
+        return {_VERDICTS[letter]: count for letter, count in Counter(self.letters).items()}
+
+    @property
+    def has_errors(self) -> bool:
+        return not self.cases or _LETTERS[Verdict.ERROR] in self.letters
+
+    @property
+    def order(self) -> tuple[datetime, datetime, int]:
+        """Its place in its branch's history."""
+        return self.commit_at, self.ran_at, self.id
+
+
+def _spell(verdicts: Sequence[Verdict]) -> str:
+    return "".join(_LETTERS[verdict] for verdict in verdicts).rstrip(".")
+
+
+class Attempts(Base):
+    """One shard's further runs of some of a result's cases. A row is never changed."""
+
+    __tablename__ = "attempts"
+
+    id: Mapped[Serial]
+    result_id: Mapped[int] = mapped_column(ForeignKey("results.id", ondelete="CASCADE"), index=True)
+    purpose: Mapped[Purpose]
+    setup_id: Mapped[int] = mapped_column(ForeignKey("setups.id"))
+    build_id: Mapped[int | None]
+    # For each case, each way in which it ended and how often.
+    runs: Mapped[dict[str, list[tuple[Symptom, int]]]] = mapped_column(
+        PydanticJson(dict[str, list[tuple[Symptom, int]]])
+    )
+
+    def of(self, case_id: str) -> list[Symptom]:
+        return [symptom for symptom, times in self.runs.get(case_id, []) for _ in range(times)]
 
 
 class FailureGroup(Base):
@@ -162,11 +224,15 @@ class FailureGroup(Base):
 
 
 class Latest(Base):
-    """Each cell's newest result on each branch, so that the matrix never reads the history."""
+    """How each cell stands on each branch, so that the matrix never reads the history."""
 
     __tablename__ = "latest_results"
 
     branch: Mapped[str] = mapped_column(primary_key=True)
     cell_id: Mapped[int] = mapped_column(ForeignKey("cells.id"), primary_key=True)
+    verdict: Mapped[Verdict]
+    # The newest result that gives it this verdict.
     result_id: Mapped[int] = mapped_column(ForeignKey("results.id", ondelete="CASCADE"), index=True)
+    # All the results that it rests on, newest first. Null if that one is all.
+    sources: Mapped[list[int] | None] = mapped_column(PydanticJson(list[int]))
     ran_at: Mapped[datetime]

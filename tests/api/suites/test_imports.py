@@ -82,7 +82,7 @@ def test_a_file_that_is_refused_leaves_nothing(tmp_path):
 
 
 def test_a_fault_while_storing_leaves_nothing(sqlite_api, monkeypatch):
-    monkeypatch.setattr(imports.phases, "conclude", lambda *_: 1 / 0)
+    monkeypatch.setattr(imports.phases, "conclude_by_review", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         send(sqlite_api, PYTEST)
     assert sqlite_api.items("/jobs") == sqlite_api.items("/history") == []

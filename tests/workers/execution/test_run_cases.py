@@ -116,9 +116,9 @@ def test_failures_come_ordinary_first(toy):
 def test_repeated_cases_run_three_times_in_the_cell_that_they_belong_to(toy):
     toy.plant("rsqrt wrong_tail")
     shrunk, right = "rsqrt:float32(x=const(2.0)[19])", "rsqrt:float32(x=positive[2])"
-    rsqrt, add = toy.run_all("rsqrt", "add", repeat=[shrunk, right, "nonsense"], budget=0)
+    [rsqrt] = toy.run_all("rsqrt", "add", repeat=[shrunk, right, "nonsense"], budget=0)
     assert rsqrt.repeats == {shrunk: [Verdict.FAIL] * 3, right: [Verdict.PASS] * 3}
-    assert add.repeats == {}
+    assert rsqrt.case_ids == [shrunk, right]
 
 
 def test_a_runner_killed_from_outside_changes_no_verdict(toy):

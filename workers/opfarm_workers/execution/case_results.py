@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from opfarm_models.messages.reports import Symptom
 from opfarm_ops.allowances import Allowance
 from opfarm_ops.cases import Case
 from opfarm_ops.judge import Judgement, judge
@@ -31,6 +32,7 @@ class CaseResult:
     summary: str = ""
     worst_error: float | None = None
     allowances: Sequence[str] = ()
+    wrong_elements: int | None = None
     # The runner's log is shared by all its results; this one came after the first `position`.
     log: Sequence[CaseRun] = field(default=(), repr=False)
     position: int = 0
@@ -38,6 +40,15 @@ class CaseResult:
     @property
     def is_fault(self) -> bool:
         return self.verdict in KERNEL_FAULTS
+
+    @property
+    def symptom(self) -> Symptom:
+        return Symptom(
+            verdict=self.verdict,
+            cause=self.cause,
+            error=self.worst_error,
+            wrong=self.wrong_elements,
+        )
 
     @property
     def predecessors(self) -> list[CaseRun]:
@@ -57,8 +68,9 @@ def result_of(
     judgement = judge(prepared, outcome.outputs, allowances)
     if not judgement.ok:
         cause = _cause_of(judgement, run.case)
+        wrong = int(judgement.mismatch.wrong.sum()) if judgement.mismatch else None
         return CaseResult(
-            run, outcome, Verdict.FAIL, cause, judgement.summary, judgement.worst_error
+            run, outcome, Verdict.FAIL, cause, judgement.summary, judgement.worst_error, (), wrong
         )
     if outcome.changed:
         summary = f"the call changed its input {', '.join(outcome.changed)}"

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from opfarm_models.messages.reports import CellReport, Failure
+from opfarm_models.messages.reports import NOT_RUN, CellReport, Failure, Symptom
 from opfarm_ops.modes import mode_named
-from opfarm_ops.vocabulary import KERNEL_FAULTS, CaseClass, CellSpec, Verdict
+from opfarm_ops.vocabulary import WRONG, CaseClass, CellSpec, Verdict
 from opfarm_runner.protocol import Status
 from opfarm_workers.execution.case_results import CaseResult
 from opfarm_workers.execution.case_runs import CaseRun
+
+GIVEN_UP = f"{NOT_RUN}: too many cases of this cell had already hung or crashed"
 
 _MOST_REASONS = 5
 _SMALL_BYTES = 16_000
@@ -53,19 +55,13 @@ class CellRecord:
     def faults(self) -> list[CaseResult]:
         return [result for result in self.seen.values() if result.is_fault]
 
-    def report(
-        self, failures: list[Failure], repeats: dict[str, list[Verdict]]
-    ) -> CellReport | None:
+    def report(self, failures: list[Failure]) -> CellReport | None:
         """None if the cell turns out not to exist."""
         results = self._existing()
         if not results:
             return None
         not_passed = [each for each in results if each.verdict is not Verdict.PASS]
-        failing = {
-            each.run.case.case_class
-            for each in not_passed
-            if each.verdict in KERNEL_FAULTS or each.verdict is Verdict.FLAKY
-        }
+        failing = {each.run.case.case_class for each in not_passed if each.verdict in WRONG}
         errors = [each.worst_error for each in results if each.worst_error is not None]
         return CellReport(
             **vars(self.cell),
@@ -77,7 +73,9 @@ class CellRecord:
             kernels=sorted({kernel for each in results for kernel in each.outcome.kernels}),
             allowances=sorted({name for each in results for name in each.allowances}),
             failures=failures,
-            repeats=repeats,
+            symptoms={
+                each.run.case.id: [found] for each in not_passed if (found := _symptom(each))
+            },
             seconds=self.seconds,
         )
 
@@ -95,6 +93,12 @@ class CellRecord:
                 for each in results
             ]
         return [each for each in results if each.outcome.status is not Status.NOT_DECOMPOSED]
+
+
+def _symptom(result: CaseResult) -> Symptom | None:
+    if result.summary == GIVEN_UP:
+        return Symptom(verdict=Verdict.ERROR, cause=NOT_RUN)
+    return result.symptom if result.verdict in WRONG else None
 
 
 def _reasons(not_passed: Iterable[CaseResult]) -> list[str]:

@@ -11,13 +11,12 @@ from opfarm_runner.protocol import Status
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_results import not_judged
 from opfarm_workers.execution.case_runs import CaseRun
-from opfarm_workers.execution.cell_results import CellRecord
+from opfarm_workers.execution.cell_results import GIVEN_UP, CellRecord
 from opfarm_workers.execution.sessions import RunnerSession
 
 _NOT_RUN_ON_DEVICE = frozenset(
     {Status.NO_KERNEL, Status.REFUSED_BY_API, Status.NOT_DECOMPOSED, Status.FALLBACK}
 )
-_GIVEN_UP = "not run: too many cases of this cell had already hung or crashed"
 
 
 def run_first_pass(records: Sequence[CellRecord], backend: Backend, stop: threading.Event) -> None:
@@ -47,7 +46,7 @@ class _FirstPass:
         self._run_and_record(self._record_of)
         for run, record in self._record_of.items():
             if run not in record.seen:
-                record.add(not_judged(run, _GIVEN_UP))
+                record.add(not_judged(run, GIVEN_UP))
 
     def _spare_alike_calls(self, doubtful: Iterable[CellRecord]) -> None:
         """In a cell that seems to have no kernel, try only the smallest call of each form.

@@ -11,8 +11,7 @@ from opfarm_api.jobs import status as job_status
 from opfarm_api.jobs.exports import markdown
 from opfarm_models.database import Session
 from opfarm_models.messages.forges import TriggerKind, TriggerState
-from opfarm_models.messages.formatting import counted
-from opfarm_models.messages.jobs import Change, Conclusion, JobState
+from opfarm_models.messages.jobs import Conclusion
 from opfarm_models.queries import results, triggers
 from opfarm_models.tables.jobs import Job, Phase
 from opfarm_models.tables.triggers import Trigger
@@ -26,6 +25,10 @@ _WORST_FIRST = (
     CommitState.NO_VERDICT,
     CommitState.PASSED,
 )
+_STATES: dict[Conclusion | None, CommitState] = {
+    Conclusion.SUCCESS: CommitState.PASSED,
+    Conclusion.FAILURE: CommitState.FAILED,
+}
 _HEADLINES = {
     CommitState.HELD: "waiting for approval",
     CommitState.RUNNING: "running",
@@ -51,7 +54,7 @@ def report(context: TriggerContext, trigger: Trigger) -> None:
     public_url = context.farm.settings.public_url
     with context.farm.reading() as session:
         judged = triggers.judged_jobs(session, trigger)
-        summary = _summary(session, trigger, judged)
+        summary = _summary(trigger, judged)
         current = triggers.current(session, trigger)
         comment = _comment(session, trigger, summary, judged, public_url)
     is_replaced = not trigger.is_current and current and current.commit == trigger.commit
@@ -78,41 +81,22 @@ def _send(repository: Repository, status: CommitStatus, comment: str | None) -> 
         repository.set_comment(status, comment)
 
 
-def _summary(session: Session, trigger: Trigger, judged: Sequence[Job]) -> StatusSummary:
+def _summary(trigger: Trigger, judged: Sequence[Job]) -> StatusSummary:
     if trigger.stopped:
         return StatusSummary(CommitState.NO_VERDICT, trigger.note, judged[0].id if judged else None)
     if not judged:
         return StatusSummary(CommitState.PASSED, f"nothing to run: {trigger.note}")
-    return min((_of_job(session, job) for job in judged), key=lambda s: _WORST_FIRST.index(s.state))
+    return min(map(_of_job, judged), key=lambda s: _WORST_FIRST.index(s.state))
 
 
-def _of_job(session: Session, job: Job) -> StatusSummary:
+def _of_job(job: Job) -> StatusSummary:
     if job.phase is Phase.HELD:
         advice = f"an admin can run this fork's code with: opfarm job approve {job.id}"
         return StatusSummary(CommitState.HELD, advice, job.id)
     if not job.state.ended:
         return StatusSummary(CommitState.RUNNING, f"job {job.id} is under way", job.id)
     reason = job.reason.partition("\n")[0].removesuffix(":")
-    if job.state is JobState.CANCELLED or job.conclusion is Conclusion.ERROR:
-        return StatusSummary(CommitState.NO_VERDICT, reason, job.id)
-    if job.conclusion is Conclusion.FAILURE:
-        return StatusSummary(CommitState.FAILED, reason, job.id)
-    if unjudged := _unjudged_failures(session, job):
-        lacking = f"job {job.spec.baseline} on the base commit has no result"
-        return StatusSummary(
-            CommitState.NO_VERDICT,
-            f"{counted(unjudged, 'failing cell')}, for which {lacking}",
-            job.id,
-        )
-    return StatusSummary(CommitState.PASSED, reason, job.id)
-
-
-def _unjudged_failures(session: Session, job: Job) -> int:
-    """A baseline that broke or was cancelled must not let a failure through."""
-    if not isinstance(job.spec.baseline, int):
-        return 0
-    unknown = results.all_of_job(session, job.id, change=Change.UNKNOWN)
-    return sum(r.verdict in job.spec.fail_on and not r.known_failure for r in unknown)
+    return StatusSummary(_STATES.get(job.conclusion, CommitState.NO_VERDICT), reason, job.id)
 
 
 def _status(

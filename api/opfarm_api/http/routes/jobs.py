@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Response
 
 from opfarm_api.core import op_names
-from opfarm_api.gate import baselines
+from opfarm_api.gate import comparison
 from opfarm_api.http.access import ADMINS, READERS, FarmDep, PathId, Submitter
 from opfarm_api.http.paging import PageQuery, Pager
 from opfarm_api.jobs import status, submission
@@ -89,7 +89,7 @@ def compare_jobs(
     farm: FarmDep, pager: Pager, job_id: PathId, baseline_id: PathId, wanted: PageQuery
 ) -> Page[Difference]:
     with farm.reading() as session:
-        return pager(baselines.compare(session, job_id, baseline_id, wanted))
+        return pager(comparison.compare(session, job_id, baseline_id, wanted))
 
 
 class _Xml(Response):

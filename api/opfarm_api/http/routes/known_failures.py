@@ -55,6 +55,13 @@ def replace_known_failure(
         return KnownFailureView.model_validate(entry)
 
 
+@router.post("/{entry_id}/narrow")
+def narrow_known_failure(farm: FarmDep, token: Editor, entry_id: PathId) -> KnownFailureView:
+    """Limit it to the failures that the project's main line has now."""
+    with farm.writing() as session:
+        return KnownFailureView.model_validate(known_failures.narrow(session, token, entry_id))
+
+
 @router.delete("/{entry_id}", status_code=204)
 def remove_known_failure(farm: FarmDep, token: Editor, entry_id: PathId) -> None:
     with farm.writing() as session:

@@ -17,7 +17,7 @@ from opfarm_models.messages.results import (
     RegressionRange,
     ResultView,
 )
-from opfarm_models.queries import history, matrix, results
+from opfarm_models.queries import cases, history, matrix, results
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.results import Result
 
@@ -67,7 +67,7 @@ def get_result(farm: FarmDep, result_id: PathId) -> ResultView:
 @router.get("/results/{result_id}/cases")
 def list_cases(farm: FarmDep, pager: Pager, result_id: PathId, wanted: PageQuery) -> Page[CaseView]:
     with farm.reading() as session:
-        verdicts = results.case_verdicts(session, existing(session, Result, result_id))
+        verdicts = cases.verdicts(session, existing(session, Result, result_id))
     return pager.of_list([CaseView(id=case, verdict=v) for case, v in verdicts.items()], wanted)
 
 

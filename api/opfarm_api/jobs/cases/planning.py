@@ -1,18 +1,17 @@
 """Cutting a job's cells into shards."""
 
 from collections.abc import Iterator
-from dataclasses import astuple
 
 from opfarm_api.core import op_names
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
-from opfarm_api.jobs import placements
-from opfarm_api.jobs.placements import Placement
+from opfarm_api.jobs import placements, reruns
+from opfarm_api.jobs.placements import NoDeviceError, Placement
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.workers import CaseWork
-from opfarm_models.queries import jobs
 from opfarm_models.tables.jobs import Job, Shard
+from opfarm_models.tables.results import Cell
 from opfarm_ops.declaration import Op
 from opfarm_ops.planning import cells_of, estimate_cases
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Check, DType
@@ -26,13 +25,17 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
     spec, shards, count = job.spec, list[Shard](), 0
     ops = [farm.catalog.ops[name] for name in op_names.expand(farm.catalog, spec.ops)]
     fingerprints = {op: farm.catalog.fingerprints[op.family] for op in ops}
-    failed = _failed_cells(session, job)
-    for place in placements.choose(session, job, spec, set(fingerprints.values())):
+    scope = reruns.Scope(session, job, spec_of)
+    for placement in placements.choose(session, job, spec, set(fingerprints.values())):
         for op in ops:
-            cells = [cell for cell in _cells(op, place, spec) if _is_among(failed, place, cell)]
+            cells = [
+                cell for cell in _cells(op, placement, spec) if scope.wants(placement.place, cell)
+            ]
             count += len(cells)
             for work, cases in _batches(cells, spec):
-                shards.append(place.shard(job, work, cases, fingerprints[op]))
+                shards.append(placement.shard(job, work, cases, fingerprints[op]))
+    if not count and job.rerun_of:
+        raise NoDeviceError(f"job {job.rerun_of} lacks nothing that can run now", "devices")
     if not count:
         raise InvalidRequestError(
             "these ops have no cell with these runtimes, dtypes, modes and checks; "
@@ -45,24 +48,14 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
     return shards
 
 
-def _cells(op: Op, place: Placement, spec: JobSpec) -> Iterator[CellSpec]:
-    for cell in cells_of(op, place.runtime, place.modes):
+def _cells(op: Op, placement: Placement, spec: JobSpec) -> Iterator[CellSpec]:
+    for cell in cells_of(op, placement.runtime, placement.modes):
         if cell.dtype in (spec.dtypes or DType) and cell.check in (spec.checks or Check):
             yield cell
 
 
-def _failed_cells(session: Session, job: Job) -> set[tuple[str, ...]] | None:
-    """Those that a rerun is limited to."""
-    if job.rerun_of is None:
-        return None
-    return {
-        (c.device_model, c.runtime, c.environment, c.op, c.variant, c.dtype, c.mode, c.check)
-        for c in jobs.failed_cells(session, job.rerun_of)
-    }
-
-
-def _is_among(only: set[tuple[str, ...]] | None, place: Placement, cell: CellSpec) -> bool:
-    return only is None or (place.model, place.runtime, place.environment, *astuple(cell)) in only
+def spec_of(cell: Cell) -> CellSpec:
+    return CellSpec(cell.op, cell.variant, DType(cell.dtype), cell.mode, cell.check)
 
 
 def _batches(cells: list[CellSpec], spec: JobSpec) -> Iterator[tuple[CaseWork, int]]:

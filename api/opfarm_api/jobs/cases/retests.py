@@ -1,151 +1,167 @@
-"""Repeating a failure, to tell a wrong kernel from a bad chip or from chance."""
+"""Asking for more runs of the cases that would block a job, and only of those."""
 
-import logging
-from collections.abc import Sequence
-from enum import Enum, auto
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
-from opfarm_api.jobs.cases.planning import work_on
+from opfarm_api.gate.baselines import Baseline
+from opfarm_api.gate.cells import Assessment
+from opfarm_api.gate.changes import Request
+from opfarm_api.gate.review import Review
+from opfarm_api.jobs.cases.planning import spec_of, work_on
 from opfarm_api.jobs.eligibility import can_be_run
+from opfarm_api.jobs.placements import Placement
 from opfarm_models.database import Session
-from opfarm_models.messages.reports import Attempt, CellReport, FailureSummary
-from opfarm_models.messages.workers import CaseWork, Probe
-from opfarm_models.queries import devices, result_writer, shards
-from opfarm_models.queries.results import case_verdicts, rows_of_job
-from opfarm_models.tables.jobs import Job, Shard
-from opfarm_models.tables.results import Cell, FailureGroup, Result
-from opfarm_ops.vocabulary import KERNEL_FAULTS, CellSpec, DType, Verdict
+from opfarm_models.messages.jobs import Change
+from opfarm_models.messages.workers import CaseWork
+from opfarm_models.queries import devices, shards
+from opfarm_models.tables.devices import Device
+from opfarm_models.tables.jobs import Job, Purpose, Shard
+from opfarm_models.tables.results import Cell, Result
+from opfarm_ops.vocabulary import KERNEL_FAULTS, WRONG
 
-log = logging.getLogger(__name__)
-
-_REPEATS = 3
-
-
-class Culprit(Enum):
-    KERNEL = auto()
-    CHIP = auto()
-    CHANCE = auto()
+# How often a case is run on another chip.
+CHIP_CHECK_RUNS = 3
+_MEMBERS_CHECKED = 2
+# One proven case is enough to block, so an op's cases are retested a few at first.
+_CASES_AT_FIRST = 3
 
 
-def culprit(first: Sequence[Verdict], second: Sequence[Verdict]) -> Culprit | None:
-    """From a case's verdicts on one chip and then on another. None if the second proves nothing."""
-    if not second or not set(second) <= {*KERNEL_FAULTS, Verdict.PASS}:
-        return None
-    if Verdict.PASS not in second:
-        return Culprit.KERNEL
-    always_failed = len(first) >= _REPEATS and set(first) <= KERNEL_FAULTS
-    always_passed = second.count(Verdict.PASS) == len(second) >= _REPEATS
-    return Culprit.CHIP if always_failed and always_passed else Culprit.CHANCE
+@dataclass(frozen=True)
+class _Run:
+    result: Result
+    case: str
+    purpose: Purpose
+    times: int
 
 
-def ask_another_chip(
-    session: Session, job: Job, first: Shard, chip: str, results: list[Result]
-) -> None:
-    if suspects := [result for result in results if _repeatable(result)]:
-        shard = _retest(session, job, first.fingerprint, suspects)
-        shard.excluded_chips = [chip]
-        if can_be_run(devices.registered(session), job, shard):
-            session.add(shard)
+def shards_for(
+    session: Session,
+    job: Job,
+    review: Review,
+    baseline: Baseline,
+    assessments: Sequence[Assessment],
+) -> list[Shard]:
+    """Empty once the gate needs no more. Requests that are not worth running are settled."""
+    registered = devices.registered(session)
+    by_op = defaultdict(list)
+    for each in assessments:
+        by_op[each.result.cell.op, each.result.cell.key.place].append(each)
+    fingerprints = (
+        shards.fingerprints_by_op(session, job.id) if any(map(_is_open, assessments)) else {}
+    )
+
+    def build(runs: Iterable[_Run]) -> list[Shard]:
+        return list(_shards(job, baseline, registered, fingerprints, runs))
+
+    found = []
+    for cells in by_op.values():
+        wanted = list(_requested(cells, review))
+        checks = build(_chip_checks(cells, wanted, review))
+        found += [each for each in checks if can_be_run(registered, job, each)] or build(wanted)
+    return found
 
 
-def ask_again(session: Session, job: Job, results: list[Result]) -> None:
-    """For new failures that the worker had no time to confirm."""
-    fingerprints = shards.fingerprints_by_op(session, job.id)
-    session.add_all([_retest(session, job, fingerprints[r.cell.op], [r]) for r in results])
+def _is_open(each: Assessment) -> bool:
+    return bool(each.requests or each.blocking or each.unknown)
 
 
-def _repeatable(result: Result) -> list[FailureGroup]:
-    return [
-        group
-        for group in result.failures
-        if group.summary.verdict in KERNEL_FAULTS and not group.summary.depends_on
-    ]
+def _requested(cells: Sequence[Assessment], review: Review) -> Iterator[_Run]:
+    repeated = []
+    for each in cells:
+        for case, request in each.requests.items():
+            if request.retests > 1:
+                repeated.append((each, case))
+            else:
+                yield from _runs(each.result, case, request)
+    if any(each.blocking and not WRONG.isdisjoint(each.result.counts) for each in cells):
+        for each, case in repeated:
+            _settle_unproven(each, case)
+        return
+    rows = (row for each in cells for row in review.attempts.get(each.result.id, []))
+    if not any(row.purpose is Purpose.RETEST for row in rows):
+        repeated.sort(key=lambda pair: not _is_confirmed(pair[0].result, pair[1]))
+        del repeated[_CASES_AT_FIRST:]
+    for each, case in repeated:
+        yield from _runs(each.result, case, each.requests[case])
 
 
-def _retest(session: Session, job: Job, fingerprint: str | None, results: list[Result]) -> Shard:
-    cells = [session.get_one(Cell, result.cell_id) for result in results]
-    cases = {group.summary.case_id for result in results for group in _repeatable(result)}
-    return Shard(
-        job_id=job.id,
-        runtime=cells[0].runtime,
-        environment=cells[0].environment,
-        device_kind=cells[0].device_kind,
-        device_model=cells[0].device_model,
-        work=_work(job, cells, sorted(cases)),
-        weight=sum(result.cases for result in results),
-        fingerprint=fingerprint,
-        is_retest=True,
-        only_devices=[],
-        excluded_chips=[],
+def _settle_unproven(each: Assessment, case: str) -> None:
+    """Its op already blocks the job, so more runs would change only this label."""
+    is_new = _is_confirmed(each.result, case)
+    each.changes[case] = Change.NEW if is_new else Change.UNKNOWN
+    (each.blocking if is_new else each.unknown).add(case)
+
+
+def _is_confirmed(result: Result, case: str) -> bool:
+    return any(
+        group.summary.confirmed and case in group.summary.case_ids for group in result.failures
     )
 
 
-def _work(job: Job, cells: list[Cell], repeat: list[str]) -> CaseWork:
-    specs = [CellSpec(c.op, c.variant, DType(c.dtype), c.mode, c.check) for c in cells]
-    return work_on(specs, job.spec).model_copy(update={"repeat": repeat})
+def _runs(result: Result, case: str, request: Request) -> Iterator[_Run]:
+    for purpose, times in ((Purpose.RETEST, request.retests), (Purpose.CONTROL, request.controls)):
+        if times:
+            yield _Run(result, case, purpose, times)
 
 
-def settle(
-    session: Session, job: Job, origin: result_writer.Origin, reports: list[CellReport]
-) -> None:
-    """Amend the job's results with what the retest found."""
-    by_key = {origin.key(job.source, report): report for report in reports}
-    ops = {report.op for report in reports}
-    for result in rows_of_job(session, job.id, ops):
-        if report := by_key.get(result.cell.key):
-            _settle_result(session, job, origin, result, report)
+def _chip_checks(
+    cells: Sequence[Assessment], wanted: Sequence[_Run], review: Review
+) -> Iterator[_Run]:
+    """Before a cell is retested or blocks, its failures are tried on another chip."""
+    for each in cells:
+        result = each.result
+        if any(row.purpose is Purpose.CHIP_CHECK for row in review.attempts.get(result.id, [])):
+            continue
+        retested = {
+            run.case for run in wanted if run.result is result and run.purpose is Purpose.RETEST
+        }
+        suspects, is_required = each.blocking | each.unknown | retested, review.is_required(result)
+        for failure in (group.summary for group in result.failures):
+            members = [case for case in failure.case_ids if is_required or case in suspects]
+            if members and failure.verdict in KERNEL_FAULTS and not failure.depends_on:
+                for case in dict.fromkeys([failure.case_id, *members[:_MEMBERS_CHECKED]]):
+                    yield _Run(result, case, Purpose.CHIP_CHECK, CHIP_CHECK_RUNS)
 
 
-def _settle_result(
-    session: Session, job: Job, origin: result_writer.Origin, result: Result, report: CellReport
-) -> None:
-    # A job's build may be wrong on one chip only, and must not take that chip from everyone.
-    may_quarantine = result.setup.chip != origin.chip and job.build_id is None
-    for group in _repeatable(result):
-        failure = group.summary
-        repeats = report.repeats.get(failure.case_id, [])
-        found = culprit([attempt.verdict for attempt in failure.attempts], repeats)
-        if _fails_after_other_cases(failure, report):
-            found = Culprit.KERNEL
-        evidence = [Attempt(device=origin.device_id, how="repeated", verdict=v) for v in repeats]
-        group.summary = failure.model_copy(update={"attempts": [*failure.attempts, *evidence]})
-        if found is Culprit.KERNEL:
-            group.summary = group.summary.model_copy(update={"confirmed": True})
-        elif found is Culprit.CHIP and may_quarantine:
-            _quarantine_chip(session, job, origin, result, report, failure.case_id)
-            return
-        elif found:
-            _mark_flaky(session, result, group)
-
-
-def _fails_after_other_cases(failure: FailureSummary, report: CellReport) -> bool:
-    return any(again.depends_on and failure.case_id in again.case_ids for again in report.failures)
-
-
-def _mark_flaky(session: Session, result: Result, group: FailureGroup) -> None:
-    group.summary = group.summary.model_copy(update={"verdict": Verdict.FLAKY, "confirmed": False})
-    cases = case_verdicts(session, result)
-    flaky = set(group.summary.case_ids)
-    result.set_verdicts([Verdict.FLAKY if case in flaky else v for case, v in cases.items()])
-
-
-def _quarantine_chip(
-    session: Session,
+def _shards(
     job: Job,
-    origin: result_writer.Origin,
-    result: Result,
-    report: CellReport,
-    case_id: str,
-) -> None:
-    bad = result.setup
-    work = _work(job, [result.cell], [case_id])
-    for device in devices.registered(session):
-        if device.chip == bad.chip and not device.probe:
-            device.probe = Probe(runtime=origin.runtime, environment=origin.environment, work=work)
-    note = f"{bad.device_id} was quarantined: it fails cases that {origin.device_id} passes"
-    log.warning("job=%d %s", job.id, note)
-    job.add_note(note)
-    if bad.device_id in job.spec.devices:  # Another chip's pass is not what was asked for.
-        result.set_verdicts([Verdict.ERROR if v in KERNEL_FAULTS else v for v in result.verdicts])
-        result.reason, result.failures, result.failing_classes = note, [], []
-    else:
-        result_writer.overwrite(session, origin, [(result, report)])
+    baseline: Baseline,
+    registered: Sequence[Device],
+    fingerprints: dict[str, str | None],
+    runs: Iterable[_Run],
+) -> Iterator[Shard]:
+    # A case's id names no mode, so each mode has a shard of its own.
+    batches = defaultdict(list)
+    for run in runs:
+        batches[run.purpose, run.times, run.result.cell.mode, run.result.setup.chip].append(run)
+    for (purpose, times, _, chip), batch in batches.items():
+        cell = batch[0].result.cell
+        work = work_on(list(dict.fromkeys(spec_of(run.result.cell) for run in batch)), job.spec)
+        work.repeat, work.times = [run.case for run in batch], times
+        work.after = {
+            run.case: group.summary.depends_on
+            for run in batch
+            for group in run.result.failures
+            if group.summary.depends_on and run.case in group.summary.case_ids
+        }
+        shard = shard_at(job, cell, work, purpose, fingerprints.get(cell.op))
+        newest = baseline.newest_job(cell.key.place) if purpose is Purpose.CONTROL else None
+        shard.build_id = newest.build_id if newest else job.build_id
+        # Both builds are compared on the chip that failed, for as long as it is in service.
+        others = {device.chip for device in registered if device.model == cell.device_model} - {
+            chip
+        }
+        shard.excluded_chips = [chip] if purpose is Purpose.CHIP_CHECK else sorted(others)
+        if purpose is not Purpose.CHIP_CHECK and not can_be_run(registered, job, shard):
+            shard.excluded_chips = []
+        yield shard
+
+
+def shard_at(
+    job: Job, cell: Cell, work: CaseWork, purpose: Purpose, fingerprint: str | None
+) -> Shard:
+    placement = Placement(cell.device_kind, cell.device_model, cell.runtime, cell.environment, [])
+    shard = placement.shard(job, work, max(len(work.repeat), 1), fingerprint)
+    shard.purpose, shard.excluded_chips = purpose, []
+    return shard

@@ -3,18 +3,18 @@
 from opfarm_api.core import op_names
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
-from opfarm_api.gate import conclusion
-from opfarm_api.jobs import phases
-from opfarm_api.jobs.cases import planning, retests
+from opfarm_api.gate.review import Review
+from opfarm_api.jobs import coverage, phases, reruns
+from opfarm_api.jobs.cases import attempts, planning, retests
+from opfarm_api.jobs.cases.baseline import CaseBaseline
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.workers import CaseWork, WorkResult
-from opfarm_models.queries import jobs, result_writer
+from opfarm_models.queries import jobs, result_writer, results
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.base import now
-from opfarm_models.tables.jobs import Job, Phase, Shard
-from opfarm_ops.vocabulary import CellSpec
+from opfarm_models.tables.jobs import Job, Phase, Purpose, Shard
 
 plan = planning.plan
 
@@ -30,38 +30,50 @@ def record(
     farm: Farm, session: Session, job: Job, shard: Shard, origin: Origin, found: WorkResult
 ) -> None:
     _refuse_other_cells(shard, found.cells)
-    if shard.is_retest:
-        retests.settle(session, job, origin, found.cells)
+    if shard.purpose is Purpose.FIRST_RUN:
+        result_writer.record(session, job, origin, found.cells, now())
     else:
-        results = result_writer.record(session, job, origin, found.cells, now())
-        retests.ask_another_chip(session, job, shard, origin.chip, results)
+        attempts.record(session, job, shard, _work(shard), origin, found.cells)
 
 
 def abandon(session: Session, job: Job, shard: Shard, origin: Origin, reason: str) -> None:
-    if not shard.is_retest:
+    if shard.purpose is Purpose.FIRST_RUN:
         reports = [
             CellReport.model_construct(**vars(cell), case_ids=[], reason=reason)
-            for cell in _cells(shard)
+            for cell in _work(shard).cells
         ]
         result_writer.record(session, job, origin, reports, now())
-
-
-def finish(session: Session, job: Job) -> None:
-    review = conclusion.review(session, job)
-    if not review.unconfirmed or job.phase is Phase.CONFIRMING:
-        phases.conclude(session, job, review.conclusion, review.reason)
         return
-    job.phase = Phase.CONFIRMING
-    retests.ask_again(session, job, review.unconfirmed)
-    job.summary = jobs.summarize(session, job.id)
+    attempts.record(session, job, shard, _work(shard), origin, None)
+    if shard.purpose is Purpose.CONTROL:
+        job.add_note(f"a control on the baseline's build could not be run: {reason}")
 
 
-def _cells(shard: Shard) -> list[CellSpec]:
-    return shard.work.cells if isinstance(shard.work, CaseWork) else []
+def finish(farm: Farm, session: Session, job: Job) -> None:
+    baseline, scope = CaseBaseline(farm, session, job), reruns.Scope(session, job, planning.spec_of)
+    review = Review(session, job, baseline.of_cell if job.spec.baseline else None)
+    assessed = {each.id: review.assess(each) for each in results.not_passed(session, job.id)}
+    if further := retests.shards_for(session, job, review, baseline, list(assessed.values())):
+        session.add_all(further)
+        job.phase, job.summary = Phase.CONFIRMING, jobs.summarize(session, job.id)
+        return
+    coverage.review(
+        session, job, review, baseline.missing(results.rows_of_job(session, job.id), scope)
+    )
+    everything = results.rows_of_job(session, job.id)
+    review.finish(
+        [assessed.get(each.id) or review.assess(each) for each in everything], scope.earlier_cells
+    )
+    phases.conclude_by_review(session, job, review)
+
+
+def _work(shard: Shard) -> CaseWork:
+    assert isinstance(shard.work, CaseWork)
+    return shard.work
 
 
 def _refuse_other_cells(shard: Shard, reports: list[CellReport]) -> None:
-    expected = {(c.op, c.variant, c.dtype.value, c.mode, c.check) for c in _cells(shard)}
+    expected = {(c.op, c.variant, c.dtype.value, c.mode, c.check) for c in _work(shard).cells}
     for report in reports:
         cell = (report.op, report.variant, report.dtype, report.mode, report.check)
         if cell not in expected:

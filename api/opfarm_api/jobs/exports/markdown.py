@@ -63,7 +63,9 @@ def _cell_rows(results: list[ResultView]) -> Iterator[str]:
         result = cause.result
         more = f" and {len(cause.others)} more" if cause.others else ""
         verdict = f"**{cause.verdict}**" if result.blocking else cause.verdict
-        remarks = filter(None, [verdict, cause.change, "known" if result.known_failure else None])
+        remarks = filter(
+            None, [verdict, cause.change, "known" if result.known_failure else None, result.fixes]
+        )
         yield _row(code(result.label) + more, ", ".join(remarks), code(cause.summary))
 
 

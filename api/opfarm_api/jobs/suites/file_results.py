@@ -1,19 +1,19 @@
 """Recording a file's tests. The file has a cell of its own only where no test is to blame."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.jobs.suites import cells
 from opfarm_api.jobs.suites.classification import Namer, Naming
 from opfarm_models.database import Session
-from opfarm_models.messages.reports import CellReport, Failure
+from opfarm_models.messages.reports import REMOVED, CellReport, Failure
 from opfarm_models.messages.suites import TestReport
 from opfarm_models.messages.workers import FileWork
-from opfarm_models.queries import projects, result_writer, suites
+from opfarm_models.queries import projects, result_writer, results, suites
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job
-from opfarm_models.tables.results import Cell, CellKey, Result
+from opfarm_models.tables.results import Cell, Result
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 
@@ -52,33 +52,13 @@ def _last_properties(session: Session, job: Job, file: str, test: TestReport) ->
 
 def fail_missing_tests(session: Session, job: Job) -> None:
     """Give a file that ran no test's verdict to each test that it had, so none stays green."""
-    for broken in suites.not_passed(session, job.id):
+    for broken in results.not_passed(session, job.id):
         is_file = suites.SEPARATOR not in broken.cell.variant
         lost = is_file and broken.verdict in (*KERNEL_FAULTS, Verdict.UNSUPPORTED)
         if lost and not suites.tests_of_file(session, job.id, broken.cell):
             earlier = suites.earlier_tests_of_file(session, job, broken.cell)
-            reports = [_like(broken, old.cell) for old in earlier]
-            result_writer.record(session, job, _origin(broken), reports, broken.ran_at)
-
-
-def substitute_baselines(session: Session, job: Job) -> Iterator[tuple[CellKey, Result]]:
-    """What to compare a failure with, where the baseline lacks its cell.
-
-    A sound file has no result, so one of its passing tests serves. A test that died before it gave
-    its properties is in another cell than when it passed, so its id must do.
-    """
-    earlier: dict[tuple[str, ...], Sequence[Result]] = {}
-    for result in suites.not_passed(session, job.id):
-        cell, file = result.cell, suites.file_of(result.cell.variant)
-        place = (file, cell.device_model, cell.environment)
-        if place not in earlier:
-            earlier[place] = suites.earlier_tests_of_file(session, job, cell)
-        for old in earlier[place]:
-            if old.cell.variant == cell.variant or (
-                file == cell.variant and old.verdict is Verdict.PASS
-            ):
-                yield cell.key, old
-                break
+            reports = [_like(broken, old.cell) for old in earlier if old.reason != REMOVED]
+            result_writer.record(session, job, Origin.of_result(broken), reports, broken.ran_at)
 
 
 def _like(broken: Result, test: Cell) -> CellReport:
@@ -93,9 +73,3 @@ def _like(broken: Result, test: Cell) -> CellReport:
             for group in broken.failures
         ],
     )
-
-
-def _origin(result: Result) -> Origin:
-    cell, setup = result.cell, result.setup
-    place = (cell.runtime, cell.environment, cell.device_kind, cell.device_model)
-    return Origin(*place, setup.device_id, setup.chip, setup.host, setup.versions, setup.flags)

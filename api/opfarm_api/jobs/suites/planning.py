@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
-from opfarm_api.jobs import phases, placements
+from opfarm_api.jobs import phases, placements, reruns
 from opfarm_api.jobs.placements import Placement
 from opfarm_api.jobs.suites import cells
 from opfarm_api.jobs.suites.classification import Namer
@@ -17,8 +17,9 @@ from opfarm_models.messages.jobs import Conclusion, JobSpec
 from opfarm_models.messages.patterns import glob_matches, is_glob, path_matches
 from opfarm_models.messages.suites import MAX_SUITE_FILES
 from opfarm_models.messages.workers import FileWork, ListingWork
-from opfarm_models.queries import jobs, projects, suites
+from opfarm_models.queries import projects, suites
 from opfarm_models.tables.jobs import Job, Shard
+from opfarm_models.tables.results import Place
 
 
 def listing_for(session: Session, spec: JobSpec) -> ListingWork:
@@ -49,6 +50,10 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
     return [place.shard(job, listing, weight=1) for place in placements.choose(session, job, spec)]
 
 
+def rerun_scope(session: Session, job: Job) -> reruns.Scope:
+    return reruns.Scope(session, job, lambda cell: suites.file_of(cell.variant))
+
+
 @dataclass
 class _FileHistory:
     """What the project's main line knows of each file."""
@@ -72,11 +77,6 @@ def add_files(
         return
     history = _file_history(session, job, shard, files)
     chosen = _chosen(farm, session, job, shard, list(dict.fromkeys(files)), history)
-    if not chosen and not job.rerun_of:
-        # A change may well affect no test. A person who names none has made a mistake.
-        outcome = Conclusion.ERROR if job.token_id else Conclusion.SUCCESS
-        phases.conclude(session, job, outcome, "no file of the suite is for these")
-        return
     # A file that has never run may be the longest.
     longest = max((history.weight(file) or 1 for file in files), default=1)
     place = (shard.device_kind, shard.device_model, shard.runtime, shard.environment)
@@ -89,13 +89,9 @@ def add_files(
 def _chosen(
     farm: Farm, session: Session, job: Job, shard: Shard, files: list[str], history: _FileHistory
 ) -> list[str]:
-    if job.rerun_of:
-        place = (shard.device_model, shard.environment)
-        failed = jobs.failed_cells(session, job.rerun_of)
-        again = {
-            suites.file_of(c.variant) for c in failed if (c.device_model, c.environment) == place
-        }
-        return [file for file in files if cells.id_of(file) in again]
+    scope = rerun_scope(session, job)
+    place = Place(shard.device_model, shard.runtime, shard.environment)
+    files = [file for file in files if scope.wants(place, cells.id_of(file))]
     if not (job.spec.ops or job.spec.files):
         return files
     namer = Namer(farm.catalog, projects.settings_of(session, job.project).naming)

@@ -1,13 +1,15 @@
 """The `WorkKind` of a suite. Its first shard lists the files, and then each file has one."""
 
 from opfarm_api.core.farm import Farm
-from opfarm_api.gate import conclusion
-from opfarm_api.jobs import phases
+from opfarm_api.gate.review import Review
+from opfarm_api.jobs import coverage, phases
 from opfarm_api.jobs.suites import file_results, planning
+from opfarm_api.jobs.suites.baseline import SuiteBaseline
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import Conclusion, JobSpec
 from opfarm_models.messages.suites import TestReport
 from opfarm_models.messages.workers import FileWork, ListingWork, WorkResult
+from opfarm_models.queries import results
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.jobs import Job, Shard
 from opfarm_ops.vocabulary import Verdict
@@ -37,7 +39,15 @@ def abandon(session: Session, job: Job, shard: Shard, origin: Origin, reason: st
         phases.conclude(session, job, Conclusion.ERROR, problem)
 
 
-def finish(session: Session, job: Job) -> None:
+def finish(farm: Farm, session: Session, job: Job) -> None:
     file_results.fail_missing_tests(session, job)
-    review = conclusion.review(session, job, file_results.substitute_baselines(session, job))
-    phases.conclude(session, job, review.conclusion, review.reason)
+    baseline, scope = SuiteBaseline(session, job), planning.rerun_scope(session, job)
+    review = Review(session, job, baseline.of_cell if job.spec.baseline else None)
+    missing = baseline.missing(farm.catalog, results.rows_of_job(session, job.id), scope)
+    coverage.review(session, job, review, missing)
+    if (found := results.rows_of_job(session, job.id)) or review.findings.gaps:
+        review.finish([review.assess(result) for result in found], scope.earlier_cells)
+        phases.conclude_by_review(session, job, review)
+    else:  # A change may well affect no test. A person who names none has made a mistake.
+        outcome = Conclusion.ERROR if job.token_id else Conclusion.SUCCESS
+        phases.conclude(session, job, outcome, "no file of the suite is for these")

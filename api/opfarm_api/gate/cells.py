@@ -1,0 +1,162 @@
+"""Assessing one cell of a job, case by case."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from opfarm_api.gate import changes
+from opfarm_api.gate.changes import BaselineCode, Evidence, Request
+from opfarm_api.gate.excuses import Excuse, excuse
+from opfarm_models.messages.jobs import Change
+from opfarm_models.messages.reports import NOT_RUN, Symptom
+from opfarm_models.tables.jobs import Purpose
+from opfarm_models.tables.projects import KnownFailure
+from opfarm_models.tables.results import Attempts, Result
+from opfarm_ops.vocabulary import KERNEL_FAULTS, WRONG, Verdict
+
+
+@dataclass(frozen=True)
+class CellBaseline:
+    """What the baseline knows of a cell."""
+
+    cases: Mapping[str, Symptom]
+    code: BaselineCode
+    # The cases whose evidence is of other code than the baseline's newest.
+    stale: Collection[str] = ()
+    # The op or the test did not exist in the baseline.
+    is_new: bool = False
+
+    @property
+    def has_pass(self) -> bool:
+        return any(each.verdict is Verdict.PASS for each in self.cases.values())
+
+
+@dataclass
+class Assessment:
+    result: Result
+    changes: dict[str, Change] = field(default_factory=dict)
+    blocking: set[str] = field(default_factory=set)
+    # The cases that go wrong with no excuse, and that may or may not be new.
+    unknown: set[str] = field(default_factory=set)
+    too_rare: set[str] = field(default_factory=set)
+    requests: dict[str, Request] = field(default_factory=dict)
+    has_error: bool = False
+    known_failure_id: int | None = None
+
+
+@dataclass(frozen=True)
+class CellInput:
+    """All that the gate knows of a cell. `baseline` is None in a job that has none."""
+
+    result: Result
+    symptoms: Mapping[str, Symptom]
+    first_symptoms: Mapping[str, Symptom]
+    attempts: Sequence[Attempts]
+    baseline: CellBaseline | None
+    known: Sequence[KnownFailure]
+    fail_on: Collection[Verdict]
+    # Whether single cases can be run again. A suite's worker has already repeated its failures.
+    can_repeat: bool
+
+
+def assess(cell: CellInput) -> Assessment:
+    found = Assessment(cell.result, has_error=not cell.symptoms)
+    for case, symptom in cell.symptoms.items():
+        before = cell.baseline.cases.get(case) if cell.baseline else None
+        if symptom.verdict is Verdict.ERROR:
+            _assess_error(cell, found, case, before)
+        elif symptom.verdict is not Verdict.PASS:
+            _assess_case(cell, found, case)
+        elif change := changes.between(before, symptom):
+            found.changes[case] = change
+    return found
+
+
+def _assess_error(cell: CellInput, found: Assessment, case: str, before: Symptom | None) -> None:
+    """A cell that hangs too often is cut short. That is no loss, unless the case used to pass."""
+    was_cut = cell.symptoms[case].cause == NOT_RUN
+    if was_cut and not (before and before.verdict is Verdict.PASS):
+        return
+    if was_cut and not _rounds(cell, case, Purpose.RETEST):
+        found.requests[case] = Request(retests=1)
+    else:
+        found.has_error = True
+
+
+def _assess_case(cell: CellInput, found: Assessment, case: str) -> None:
+    symptom = cell.symptoms[case]
+    excuses = {entry.id: excuse(entry, cell.result.cell_id, case, symptom) for entry in cell.known}
+    best = max(excuses.values(), default=Excuse.NONE)
+    counts = _counts(cell, symptom)
+    change = _change(cell, case, is_idle=best is Excuse.FULL or not counts)
+    if isinstance(change, Request):
+        found.requests[case] = change
+        return
+    if change:
+        found.changes[case] = change
+    is_excused = best is Excuse.FULL or (best is Excuse.UNLESS_NEW and change is not Change.NEW)
+    if is_excused and (change or symptom.verdict is not Verdict.UNSUPPORTED):
+        found.known_failure_id = found.known_failure_id or max(excuses, key=excuses.__getitem__)
+    if is_excused or not counts:
+        return
+    if change is Change.NEW or cell.baseline is None:
+        found.blocking.add(case)
+    elif change is Change.UNKNOWN:
+        found.unknown.add(case)
+    elif change is None and symptom.verdict in WRONG:
+        found.too_rare.add(case)
+
+
+def _counts(cell: CellInput, symptom: Symptom) -> bool:
+    """Whether the verdict can fail the job."""
+    if symptom.verdict in cell.fail_on or cell.baseline is None:
+        return symptom.verdict in cell.fail_on
+    if symptom.verdict is Verdict.FLAKY:
+        return cell.can_repeat and not KERNEL_FAULTS.isdisjoint(cell.fail_on)
+    # A kernel that has gone is a regression, though one that was never there is no failure.
+    return symptom.verdict is Verdict.UNSUPPORTED and cell.baseline.has_pass
+
+
+def _change(cell: CellInput, case: str, *, is_idle: bool) -> Change | Request | None:
+    """An `is_idle` case can't block, so nothing is run for it."""
+    baseline, symptom = cell.baseline, cell.symptoms[case]
+    if baseline is None:
+        return None
+    before = baseline.cases.get(case)
+    if baseline.is_new and symptom.verdict is not Verdict.UNSUPPORTED:
+        return Change.NEW
+    if is_idle or not cell.can_repeat:
+        change = changes.between(before, symptom)
+        is_doubtful = not is_idle and change is Change.NEW and _is_unconfirmed(cell.result)
+        return Change.UNKNOWN if is_doubtful else change
+    decided = changes.decide(_evidence(cell, baseline, case))
+    has_lost_kernel = before is None and Verdict.PASS not in cell.result.counts
+    if symptom.verdict is Verdict.UNSUPPORTED and has_lost_kernel and decided is None:
+        return None if _rounds(cell, case, Purpose.CONTROL) else Change.NEW
+    return decided
+
+
+def _is_unconfirmed(result: Result) -> bool:
+    summaries = (group.summary for group in result.failures)
+    return any(each.verdict in KERNEL_FAULTS and not each.confirmed for each in summaries)
+
+
+def _evidence(cell: CellInput, baseline: CellBaseline, case: str) -> Evidence:
+    retests = _rounds(cell, case, Purpose.RETEST)
+    first = cell.first_symptoms[case]
+    if first.verdict is Verdict.ERROR:  # It was cut, and its first retest stands in.
+        first, retests = retests[0][0], retests[1:]
+    summaries = (group.summary for group in cell.result.failures)
+    return Evidence(
+        first=first,
+        before=baseline.cases.get(case),
+        code=baseline.code,
+        is_stale=case in baseline.stale,
+        depends_on_order=any(each.depends_on and case in each.case_ids for each in summaries),
+        on_other_chips=[each for runs in _rounds(cell, case, Purpose.CHIP_CHECK) for each in runs],
+        retests=retests,
+        controls=_rounds(cell, case, Purpose.CONTROL),
+    )
+
+
+def _rounds(cell: CellInput, case: str, purpose: Purpose) -> list[list[Symptom]]:
+    return [row.of(case) for row in cell.attempts if row.purpose is purpose and case in row.runs]

@@ -1,0 +1,131 @@
+"""Reviewing a job's results: reading their evidence, and writing down what the gate makes of it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from opfarm_api.gate import changes, known_failures
+from opfarm_api.gate.cells import Assessment, CellBaseline, CellInput, assess
+from opfarm_api.gate.conclusion import Findings
+from opfarm_models.database import Session
+from opfarm_models.messages.jobs import CaseTotals, Change
+from opfarm_models.messages.patterns import Source
+from opfarm_models.messages.reports import REMOVED
+from opfarm_models.queries import cases, projects, results
+from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.results import Cell, Result
+from opfarm_ops.vocabulary import WRONG, Verdict
+
+
+class Review:
+    """`baseline_of` gives what the baseline knows of a result's cell, in a job that has one."""
+
+    def __init__(
+        self,
+        session: Session,
+        job: Job,
+        baseline_of: Callable[[Result], CellBaseline] | None = None,
+    ) -> None:
+        self.findings = Findings(job.id, has_baseline=baseline_of is not None)
+        self.totals = CaseTotals()
+        self.attempts = cases.attempts(session, job.id)
+        self._session = session
+        self._job = job
+        self._baseline_of = baseline_of
+        self._known = projects.known_failures_in_force(session, job.project)
+        self._required = [*job.spec.require, *projects.settings_of(session, job.project).require]
+
+    def assess(self, result: Result) -> Assessment:
+        symptoms = cases.symptoms(self._session, result)
+        is_revised = result.revised_outcomes is not None
+        cell = CellInput(
+            result=result,
+            symptoms=symptoms,
+            first_symptoms=cases.symptoms(self._session, result, first=True)
+            if is_revised
+            else symptoms,
+            attempts=self.attempts.get(result.id, []),
+            baseline=self._baseline_of(result) if self._baseline_of else None,
+            known=[entry for entry in self._known if entry.pattern.matches(result.cell)],
+            fail_on=self._job.spec.fail_on,
+            can_repeat=self._job.source is Source.FARM,
+        )
+        return assess(cell)
+
+    def is_required(self, result: Result) -> bool:
+        """Whether it misses a requirement, which no baseline or known failure lifts."""
+        is_missed = result.verdict not in (Verdict.PASS, Verdict.ERROR)
+        return is_missed and any(pattern.matches(result.cell) for pattern in self._required)
+
+    def record(self, assessments: Iterable[Assessment]) -> None:
+        for each in assessments:
+            result = each.result
+            result.change = changes.overall(each.changes.values())
+            result.case_changes = dict(Counter(each.changes.values())) or None
+            result.known_failure_id = each.known_failure_id
+            result.blocking = bool(each.blocking) or self.is_required(result)
+            for group in result.failures:
+                group.change = changes.overall(map(each.changes.get, group.summary.case_ids))
+            self._add_findings(each)
+            self._add_totals(each)
+
+    def _add_findings(self, each: Assessment) -> None:
+        found, result = self.findings, each.result
+        is_old = Change.STILL in each.changes.values() and not WRONG.isdisjoint(result.counts)
+        found.has_evidence |= Verdict.PASS in result.counts or is_old or bool(each.known_failure_id)
+        if not (result.blocking or each.has_error or each.unknown or each.too_rare):
+            return
+        label = results.view(result).label
+        if result.blocking and result.reason == REMOVED:
+            found.removed.append(label)
+        elif result.blocking:
+            found.blocking.append(label)
+            found.all_blocking_are_new &= result.change is Change.NEW
+        elif each.has_error:
+            found.errors.append(label)
+            found.first_error = found.first_error or result.reason
+        elif each.unknown:
+            found.unknown.append(label)
+        else:
+            self._job.add_note(f"{label} failed too seldom to tell whether that is new")
+
+    def _add_totals(self, each: Assessment) -> None:
+        result, totals = each.result, self.totals
+        if result.reason == REMOVED:
+            totals.not_run += result.cases
+            return
+        counts, not_run = Counter(each.changes.values()), result.counts.get(Verdict.ERROR, 0)
+        changed = counts[Change.NEW] + counts[Change.FIXED] + counts[Change.UNKNOWN]
+        totals.new += counts[Change.NEW]
+        totals.fixed += counts[Change.FIXED]
+        totals.unknown += counts[Change.UNKNOWN]
+        totals.not_run += not_run
+        totals.unchanged += result.cases - changed - not_run
+
+    def finish(self, assessments: Sequence[Assessment], earlier_cells: Iterable[Cell]) -> None:
+        """For all of a job's results. A rerun's `earlier_cells` meet its requirements too."""
+        self.record(assessments)
+        ran = [*earlier_cells, *(each.result.cell for each in assessments)]
+        self.findings.unmet_requirements = [
+            str(pattern) for pattern in self._job.spec.require if not any(map(pattern.matches, ran))
+        ]
+        self._update_known_failures(assessments)
+
+    def _update_known_failures(self, assessments: Sequence[Assessment]) -> None:
+        """Point out the entries that pass now, and those that are wider than they need be."""
+        job = self._job
+        for entry in self._known:
+            own = [each.result for each in assessments if entry.pattern.matches(each.result.cell)]
+            verdicts = {result.verdict for result in own} - {Verdict.UNSUPPORTED}
+            if is_fixed := verdicts == {Verdict.PASS}:
+                job.add_note(f"known failure {entry.id} ({entry.pattern}) passes now")
+            if entry.causes is None and any(
+                result.known_failure_id == entry.id and result.change is Change.NEW
+                for result in own
+            ):
+                advice = f"`opfarm known narrow {entry.id}` limits it to the failures of today"
+                job.add_note(f"known failure {entry.id} lets new failures through; {advice}")
+            if verdicts and job.history_branch is not None:
+                entry.passed_in = job.id if is_fixed else None
+                if entry.causes == []:
+                    excused = [result for result in own if not result.blocking]
+                    known_failures.limit_to(self._session, entry, excused)

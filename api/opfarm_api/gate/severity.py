@@ -1,0 +1,35 @@
+"""Whether one run of a case went worse than another."""
+
+from opfarm_models.messages.reports import Symptom
+from opfarm_ops.vocabulary import WRONG, Verdict
+
+# An error, or the number of wrong elements, must grow by this much to be worse.
+MUCH_WORSE = 10
+
+_ENDS_PROCESS = ("kills its process", "corrupts memory", "hangs")
+_SLIGHT = ("imprecise values", "wrong sign of zero")
+_NO_ANSWER = (
+    *("NaN where", "infinity where", "raises", "changes an input"),
+    *("wrong shape", "wrong dtype", "wrong number of outputs", "unusable outputs"),
+)
+
+
+def rank(symptom: Symptom) -> int:
+    """Not running at all is better than a wrong answer."""
+    if symptom.verdict not in WRONG:
+        return 0 if symptom.verdict is Verdict.PASS else 1
+    if symptom.verdict in (Verdict.CRASH, Verdict.TIMEOUT) or symptom.cause in _ENDS_PROCESS:
+        return 5
+    if symptom.cause.startswith(_SLIGHT):
+        return 2
+    return 4 if symptom.cause.startswith(_NO_ANSWER) else 3
+
+
+def is_worse(after: Symptom, before: Symptom) -> bool:
+    if rank(after) != rank(before):
+        return rank(after) > rank(before)
+    return _has_grown(after.error, before.error) or _has_grown(after.wrong, before.wrong)
+
+
+def _has_grown(after: float | None, before: float | None) -> bool:
+    return bool(after and before and after >= MUCH_WORSE * before)

@@ -1,0 +1,109 @@
+"""What a baseline knows of a job's cases, and which of its cells the job has lost."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from opfarm_api.core import op_names
+from opfarm_api.core.errors import InvalidRequestError
+from opfarm_api.core.farm import Farm
+from opfarm_api.gate.baselines import Baseline
+from opfarm_api.gate.cells import CellBaseline
+from opfarm_api.gate.changes import BaselineCode
+from opfarm_api.jobs import coverage, reruns
+from opfarm_api.jobs.cases.planning import spec_of
+from opfarm_models.database import Session
+from opfarm_models.messages.patterns import glob_matches, is_glob
+from opfarm_models.queries import cases, devices
+from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.results import Place, Result
+from opfarm_ops.cases import cases_of
+from opfarm_ops.planning import cells_of
+from opfarm_ops.targets import Target
+from opfarm_ops.vocabulary import CaseClass
+
+
+class CaseBaseline(Baseline):
+    def __init__(self, farm: Farm, session: Session, job: Job) -> None:
+        names: list[str] = []
+        for text in job.spec.ops:
+            with suppress(
+                InvalidRequestError
+            ):  # It has left the catalog since the job was planned.
+                names += op_names.expand(farm.catalog, [text])
+        super().__init__(session, job, names)
+        self._farm = farm
+
+    def of_cell(self, result: Result) -> CellBaseline:
+        key = result.cell.key
+        known = self.cases_of(self.cells[key], result) if key in self.cells else {}
+        is_current = {old: self.is_newest_code(old) for old in {old for _, old in known.values()}}
+        return CellBaseline(
+            cases={case: symptom for case, (symptom, _) in known.items()},
+            code=self._code(result),
+            stale={case for case, (_, old) in known.items() if not is_current[old]},
+            is_new=key.op not in self._known_ops and self._would_have_run(result),
+        )
+
+    @cached_property
+    def _known_ops(self) -> set[str]:
+        return {key.op for key in self.cells}
+
+    def _would_have_run(self, result: Result) -> bool:
+        """Whether the baseline's newest job asked for this cell, had its op been in the catalog."""
+        cell, newest = result.cell, self.newest_job(result.cell.key.place)
+        if not newest or not newest.is_complete or newest.rerun_of:
+            return False
+        spec = newest.spec
+        filters = ((cell.dtype, spec.dtypes), (cell.mode, spec.modes), (cell.check, spec.checks))
+        has_op = any(is_glob(text) and glob_matches(text, cell.op) for text in spec.ops)
+        return (
+            has_op
+            and not spec.classes
+            and all(not names or name in names for name, names in filters)
+        )
+
+    def _code(self, result: Result) -> BaselineCode:
+        place = result.cell.key.place
+        if not (newest := self.newest_job(place)):
+            return BaselineCode.GONE
+        if newest.build_id != self.job.build_id:
+            return (
+                BaselineCode.OTHER_BUILD if self._can_install(newest, place) else BaselineCode.GONE
+            )
+        if not self.is_newest_code(result):
+            return BaselineCode.GONE
+        return BaselineCode.SAME_BUILD if newest.build_id else BaselineCode.SAME_VERSIONS
+
+    def _can_install(self, other: Job, place: Place) -> bool:
+        if not other.spec.build:
+            return True
+        has_wheels = all(
+            self._farm.artifacts.find(wheel.sha256) for wheel in other.spec.build.wheels
+        )
+        return has_wheels and place.device_model in self._models_that_build
+
+    @cached_property
+    def _models_that_build(self) -> set[str]:
+        return {device.model for device in devices.registered(self.session) if device.allows_builds}
+
+    def missing(self, ran: Sequence[Result], scope: reruns.Scope) -> list[Result]:
+        return [
+            old
+            for old in coverage.missing_cells(self.session, self.job, self, ran)
+            if scope.wants(old.cell.key.place, spec_of(old.cell)) and self._was_due(old)
+        ]
+
+    def _was_due(self, old: Result) -> bool:
+        """Whether the job would have had cases there. A lower level has none in some cells."""
+        cell, spec, op = spec_of(old.cell), self.job.spec, self._farm.catalog.ops[old.cell.op]
+        runtime = old.cell.runtime
+        if cell not in cells_of(op, runtime, [cell.mode]):
+            return False
+        if spec.includes_cases_of(old.job.spec):
+            return True
+        target = Target(runtime, cell.mode, old.setup.versions.get(runtime, ""))
+        due = cases_of(
+            op, cell, target, spec.level, old.job.spec.seed, spec.classes or list(CaseClass)
+        )
+        return not {case.id for case in due}.isdisjoint(cases.ids(self.session, old))

@@ -1,0 +1,125 @@
+"""Noticing that a job ran less than its baseline, or than it was required to."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import starmap
+
+from opfarm_api.gate.baselines import Baseline
+from opfarm_api.gate.review import Review
+from opfarm_models.database import Session
+from opfarm_models.messages.formatting import counted
+from opfarm_models.messages.patterns import ANY, CellPattern, glob_matches
+from opfarm_models.messages.reports import REMOVED, CellReport
+from opfarm_models.messages.workers import Health
+from opfarm_models.queries import cases, devices, projects, result_writer, shards
+from opfarm_models.queries.result_writer import Origin
+from opfarm_models.tables.base import now
+from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.results import Place, Result
+from opfarm_ops.vocabulary import Verdict
+
+_BATCH = 1000
+
+
+def missing_cells(
+    session: Session, job: Job, baseline: Baseline, ran: Sequence[Result]
+) -> list[Result]:
+    """The baseline's results that the job's filters take in, and that it has no result for."""
+    spec, own = job.spec, {result.cell.key for result in ran}
+    asked_for = {
+        device.model
+        for device in devices.registered(session)
+        if not spec.devices or any(map(device.answers_to, spec.devices))
+    }
+    filters: dict[str, Sequence[str]] = {
+        "runtime": spec.runtimes,
+        "environment": spec.environments,
+        "dtype": spec.dtypes,
+        "mode": spec.modes,
+        "check": spec.checks,
+    }
+    folded = {
+        field: {name.casefold() for name in names} for field, names in filters.items() if names
+    }
+    return [
+        old
+        for key, old in baseline.cells.items()
+        if key not in own
+        and key.device_model in asked_for
+        and all(getattr(key, field).casefold() in names for field, names in folded.items())
+        and not old.counts.keys() <= {Verdict.UNSUPPORTED, Verdict.ERROR}
+    ]
+
+
+def review(session: Session, job: Job, found: Review, missing: Sequence[Result]) -> None:
+    """Record the `missing` cells, and tell the review of those that could not run at all."""
+    places = shards.places_of(session, job.id)
+    if job.spec.baseline or job.history_branch is not None:
+        _record_removed(session, job, (old for old in missing if old.cell.key.place in places))
+    elsewhere = [old for old in missing if old.cell.key.place not in places and job.spec.baseline]
+    lost = _not_accepted(session, job, elsewhere)
+    found.totals.not_run += sum(old.cases for old in lost)
+    by_place = Counter(old.cell.key.place for old in lost)
+    found.findings.gaps = [
+        *starmap(_gap, by_place.items()),
+        *_required_models_left_out(session, job, places),
+    ]
+
+
+def _record_removed(session: Session, job: Job, missing: Iterable[Result]) -> None:
+    """A cell that has gone from a place where the job ran is `unsupported`, so it stays in view."""
+    by_place = defaultdict(list)
+    for old in missing:
+        by_place[old.cell.key.place, old.cell.device_kind].append(_removed(session, old))
+    for (place, kind), reports in by_place.items():
+        origin = Origin(place.runtime, place.environment, kind, place.device_model, "", "", "")
+        for start in range(0, len(reports), _BATCH):
+            result_writer.record(session, job, origin, reports[start : start + _BATCH], now())
+
+
+def _removed(session: Session, old: Result) -> CellReport:
+    case_ids = cases.ids(session, old)
+    return CellReport(
+        **{name: getattr(old.cell, name) for name in ("op", "variant", "dtype", "mode", "check")},
+        case_ids=case_ids,
+        not_passed=dict.fromkeys(case_ids, Verdict.UNSUPPORTED),
+        reason=REMOVED,
+    )
+
+
+def _not_accepted(session: Session, job: Job, lost: Iterable[Result]) -> list[Result]:
+    accepted = [
+        entry.pattern
+        for entry in projects.known_failures_in_force(session, job.project)
+        if entry.cause != ANY and glob_matches(entry.cause, REMOVED)
+    ]
+    return [old for old in lost if not any(pattern.matches(old.cell) for pattern in accepted)]
+
+
+def _gap(place: Place, cells: int) -> str:
+    model, runtime, environment = place
+    pattern = shlex.quote(str(CellPattern(device=model, runtime=runtime, environment=environment)))
+    return (
+        f"{counted(cells, 'cell')} of the baseline could not run, on {model} with {runtime} in the "
+        f"environment {environment}. If that is gone for good, accept it with "
+        f"`opfarm known add {pattern} --cause 'removed*' --reason ...`"
+    )
+
+
+def _required_models_left_out(session: Session, job: Job, places: set[Place]) -> list[str]:
+    required = [*job.spec.require, *projects.settings_of(session, job.project).require]
+    globs = [pattern.device for pattern in required if pattern.device != ANY]
+    left_out = {
+        device.model
+        for device in devices.registered(session)
+        if device.health is Health.OFFLINE
+        and all(device.model != place.device_model for place in places)
+        and (not job.spec.devices or any(map(device.answers_to, job.spec.devices)))
+        and any(glob_matches(glob, name) for glob in globs for name in (device.kind, device.model))
+    }
+    return (
+        []
+        if job.rerun_of
+        else [f"{model} is required, and is offline" for model in sorted(left_out)]
+    )

@@ -1,0 +1,55 @@
+"""What a result says of each of its cases."""
+
+import json
+import zlib
+from collections import defaultdict
+from collections.abc import Collection
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from opfarm_models.messages.reports import PASSED, Symptom
+from opfarm_models.tables.jobs import Purpose
+from opfarm_models.tables.results import Attempts, CaseList, Result
+from opfarm_ops.vocabulary import Verdict
+
+
+def ids(session: Session, result: Result) -> list[str]:
+    zipped = session.get_one(CaseList, result.case_list).zipped_json
+    return list(json.loads(zlib.decompress(zipped)))
+
+
+def verdicts(session: Session, result: Result) -> dict[str, Verdict]:
+    return dict(zip(ids(session, result), result.verdicts, strict=True))
+
+
+def symptoms(session: Session, result: Result, *, first: bool = False) -> dict[str, Symptom]:
+    """Each case's verdict, or its `first` attempt's, with how that went wrong.
+
+    `result` needs its failures loaded.
+    """
+    causes = {case: g.summary.cause for g in result.failures for case in g.summary.case_ids}
+
+    def symptom(case: str, verdict: Verdict) -> Symptom:
+        if measured := (result.symptoms or {}).get(case):
+            return measured.model_copy(update={"verdict": verdict})
+        return Symptom(verdict=verdict, cause=causes.get(case, result.reason))
+
+    found = result.first_verdicts if first else result.verdicts
+    return {
+        case: PASSED if verdict is Verdict.PASS else symptom(case, verdict)
+        for case, verdict in zip(ids(session, result), found, strict=True)
+    }
+
+
+def attempts(
+    session: Session, job_id: int, result_ids: Collection[int] = ()
+) -> dict[int, list[Attempts]]:
+    """The further attempts of a job's results, or of some of them, oldest first."""
+    query = select(Attempts).join(Result).where(Result.job_id == job_id).order_by(Attempts.id)
+    found: dict[int, list[Attempts]] = defaultdict(list)
+    for row in session.scalars(query.where(Result.id.in_(result_ids)) if result_ids else query):
+        if row.purpose is Purpose.REPLACEMENT:  # Those before it are of a bad chip's result.
+            found[row.result_id] = []
+        found[row.result_id].append(row)
+    return found

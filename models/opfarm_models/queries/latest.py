@@ -1,0 +1,114 @@
+"""How each cell stands on its branch. What is known of a case stands until it runs again."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select, tuple_
+from sqlalchemy.orm import Session
+
+from opfarm_models.database import upsert
+from opfarm_models.messages.jobs import JobSpec
+from opfarm_models.queries import cases
+from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.results import Latest, Result
+from opfarm_ops.vocabulary import WRONG, Verdict
+
+# A later run of other cases does not clear these.
+LASTING = WRONG | {Verdict.FALLBACK}
+_MOST_SOURCES = 20
+
+
+def update(session: Session, results: Sequence[Result]) -> None:
+    """Take in results of one job, which are new or have been revised."""
+    if not results or (branch := results[0].branch) is None:
+        return
+    # In one order, so that no two transactions deadlock.
+    by_cell = {result.cell_id: result for result in sorted(results, key=lambda r: r.cell_id)}
+    first = [
+        {
+            "branch": branch,
+            "cell_id": cell,
+            "result_id": r.id,
+            "verdict": r.verdict,
+            "ran_at": r.ran_at,
+        }
+        for cell, r in by_cell.items()
+    ]
+    session.execute(upsert(session, Latest).on_conflict_do_nothing(), first)
+    query = select(Latest).where(Latest.branch == branch, Latest.cell_id.in_(by_cell))
+    rows = session.scalars(
+        query.order_by(Latest.cell_id).with_for_update().execution_options(populate_existing=True)
+    ).all()
+    ids = {each for row in rows for each in row.sources or [row.result_id]}
+    earlier = {r.id: r for r in session.scalars(select(Result).where(Result.id.in_(ids)))}
+    for row in rows:
+        sources = [earlier[each] for each in row.sources or [row.result_id]]
+        _take_in(session, row, by_cell[row.cell_id], sources)
+
+
+def _take_in(session: Session, row: Latest, result: Result, sources: list[Result]) -> None:
+    others = [source for source in sources if source is not result]
+    if any(other.order > result.order for other in others):
+        others += _newer_than(session, result)
+    elif not result.has_errors and all(_is_replaced(other, result) for other in others):
+        row.verdict, row.result_id, row.sources = result.verdict, result.id, None
+        row.ran_at = result.ran_at
+        return
+    ordered = sorted({result, *others}, key=lambda each: each.order, reverse=True)
+    standing = _standing(session, _not_covered(session, ordered))
+    row.verdict = Verdict.of_cell(verdict for verdicts in standing.values() for verdict in verdicts)
+    shown = next((each for each in standing if row.verdict in standing[each]), ordered[0])
+    row.result_id, row.sources = shown.id, [each.id for each in standing] or None
+    row.ran_at = next(iter(standing), shown).ran_at
+
+
+def _is_replaced(older: Result, newer: Result) -> bool:
+    return older.case_list == newer.case_list or LASTING.isdisjoint(older.counts)
+
+
+def _newer_than(session: Session, result: Result) -> Sequence[Result]:
+    """For a late result, whose failures any of these may have cleared."""
+    query = select(Result).filter_by(cell_id=result.cell_id, branch=result.branch)
+    is_newer = tuple_(Result.commit_at, Result.ran_at, Result.id) > result.order
+    return session.scalars(query.where(is_newer)).all()
+
+
+def _not_covered(session: Session, newest_first: list[Result]) -> list[Result]:
+    """A job that asked for all of an older one's cases ran all that still exist."""
+    kept: list[Result] = []
+    whole: list[JobSpec] = []
+    for result in newest_first:
+        spec = session.get_one(Job, result.job_id).spec
+        if not any(newer.seed == spec.seed and newer.includes_cases_of(spec) for newer in whole):
+            kept.append(result)
+            whole += [] if result.has_errors else [spec]
+    return kept
+
+
+def _standing(session: Session, newest_first: list[Result]) -> dict[Result, set[Verdict]]:
+    """The results that the cell's verdict rests on, each with the verdicts that it still gives."""
+    verdicts = {result: cases.verdicts(session, result) for result in newest_first}
+    speaker: dict[str, Result] = {}
+    for result in reversed(newest_first):
+        for case, verdict in verdicts[result].items():
+            if verdict is not Verdict.ERROR or case not in speaker:
+                speaker[case] = result
+    doubtful = {
+        case
+        for by_case in verdicts.values()
+        for case, verdict in by_case.items()
+        if verdict in LASTING or verdict is Verdict.ERROR
+    }
+    standing: dict[Result, set[Verdict]] = {}
+    for result in newest_first:
+        own = {case: each for case, each in verdicts[result].items() if speaker[case] is result}
+        if own and (not standing or not doubtful.isdisjoint(own)):
+            standing[result] = set(own.values())
+    return _bounded(standing)
+
+
+def _bounded(standing: dict[Result, set[Verdict]]) -> dict[Result, set[Verdict]]:
+    """An older result that only cleared failures is needed while a yet older one has some."""
+    kept = list(standing.items())[:_MOST_SOURCES]
+    while len(kept) > 1 and LASTING.isdisjoint(kept[-1][1]) and not kept[-2][0].has_errors:
+        kept.pop()
+    return dict(kept)

@@ -1,0 +1,110 @@
+"""Runs the cases that a shard names, many times each, so that the server can count their faults."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from opfarm_models.messages.reports import CellReport, Symptom
+from opfarm_models.messages.workers import CaseWork
+from opfarm_ops.cases import case_from_id
+from opfarm_ops.catalog import load_catalog
+from opfarm_ops.targets import Target
+from opfarm_ops.vocabulary import KERNEL_FAULTS, CellSpec, Check, Verdict
+from opfarm_workers.execution.backend import Backend
+from opfarm_workers.execution.case_results import ENDS_PROCESS, CaseResult
+from opfarm_workers.execution.case_runs import CaseRun
+from opfarm_workers.execution.replay import STRESS_REPEATS
+from opfarm_workers.execution.sessions import RunnerSession
+
+# Runs in one process share its heap, so where runners are cheap a case gets several.
+_RUNNERS = 8
+# Each of these costs a new runner, or a kill timer.
+_MOST = {Verdict.CRASH: 3, Verdict.TIMEOUT: 1}
+_LEAST_RUNS = 3
+
+
+def repeat_cases(work: CaseWork, backend: Backend, stop: threading.Event) -> list[CellReport]:
+    """A case that this build does not have is left out, and so is a cell with none."""
+    reports = []
+    with RunnerSession(backend, stop, backend.limits.confirming_timeout) as session:
+        for cell in dict.fromkeys(work.cells):
+            if cell.mode in backend.describe().modes:
+                runs = _runs_in(cell, work.repeat, backend.target(cell.mode))
+                found = {run.case.id: _repeat(run, work, backend, session) for run in runs}
+                reports += [_report(cell, found)] if found else []
+    return reports
+
+
+def _runs_in(cell: CellSpec, case_ids: list[str], target: Target) -> Iterator[CaseRun]:
+    for run in _rebuilt(list(dict.fromkeys(case_ids)), target):
+        case = run.case
+        check = Check.GRADIENT if case.wrt else Check.FORWARD
+        if cell == CellSpec(case.op.name, case.variant or "", case.dtype, cell.mode, check):
+            yield run
+
+
+def _rebuilt(case_ids: list[str], target: Target) -> list[CaseRun]:
+    cases = []
+    for case_id in case_ids:
+        with suppress(ValueError):
+            cases.append(case_from_id(case_id, load_catalog()))
+    return [CaseRun(case, target) for case in cases if case.exists_on(target)]
+
+
+def _repeat(
+    run: CaseRun, work: CaseWork, backend: Backend, session: RunnerSession
+) -> list[Symptom]:
+    predecessors = work.after.get(run.case.id, [])
+    # A case that needs itself corrupts memory, which shows only after many calls.
+    before = _rebuilt(predecessors, run.target) * (
+        STRESS_REPEATS if predecessors == [run.case.id] else 1
+    )
+    runners = _RUNNERS if backend.restarts_cheaply else 1
+    in_one_runner = 1 if before else math.ceil(work.times / runners)
+    deadline = time.monotonic() + backend.limits.triage_budget / 3
+    found: list[Symptom] = []
+    while len(found) < work.times:
+        if before or backend.restarts_cheaply:
+            session.close()
+        wanted = min(in_one_runner, work.times - len(found))
+        for result in _in_one_runner(session, before, [run] * wanted):
+            found.append(result.symptom)
+            if _is_enough(found, deadline):
+                session.close()  # It may have calls left.
+                return found
+    return found
+
+
+def _in_one_runner(
+    session: RunnerSession, before: list[CaseRun], runs: list[CaseRun]
+) -> Iterator[CaseResult]:
+    """A runner that dies among the predecessors has failed this attempt."""
+    for at, result in enumerate(session.run([*before, *runs])):
+        if at >= len(before) or result.verdict in ENDS_PROCESS:
+            yield result
+        if result.verdict in ENDS_PROCESS:
+            return
+
+
+def _is_enough(found: list[Symptom], deadline: float) -> bool:
+    last = found[-1].verdict
+    if last in _MOST and sum(each.verdict is last for each in found) >= _MOST[last]:
+        return True
+    return len(found) >= _LEAST_RUNS and time.monotonic() > deadline
+
+
+def _report(cell: CellSpec, found: dict[str, list[Symptom]]) -> CellReport:
+    repeats = {case: [each.verdict for each in symptoms] for case, symptoms in found.items()}
+    verdicts = {case: Verdict.of_case(each) for case, each in repeats.items()}
+    return CellReport(
+        **vars(cell),
+        case_ids=list(found),
+        not_passed={case: each for case, each in verdicts.items() if each is not Verdict.PASS},
+        repeats=repeats,
+        symptoms={
+            case: [each for each in symptoms if each.verdict in KERNEL_FAULTS]
+            for case, symptoms in found.items()
+        },
+    )

@@ -40,11 +40,13 @@ jobs:
           # shellcheck disable=SC2086
           opfarm run $WHAT --wheel dist/*.whl \
             --branch "$branch" --baseline "$branch" --commit "$GITHUB_SHA" \
+            --committed-at "$COMMITTED_AT" \
             ${PULL_REQUEST:+--pull-request "$PULL_REQUEST"} \
             --junit opfarm.xml --markdown "$GITHUB_STEP_SUMMARY"
         env:
           OPFARM_URL: ${{ vars.OPFARM_URL }}
           OPFARM_TOKEN: ${{ secrets.OPFARM_TOKEN }}
+          COMMITTED_AT: ${{ github.event.head_commit.timestamp }}
           PULL_REQUEST: ${{ github.event.pull_request.number }}
       - uses: actions/upload-artifact@v4
         if: always()

@@ -17,6 +17,7 @@ kernels:
     - >-
       opfarm run $WHAT --wheel dist/*.whl
       --branch "$branch" --baseline "$branch" --commit "$CI_COMMIT_SHA"
+      --committed-at "$CI_COMMIT_TIMESTAMP"
       ${CI_MERGE_REQUEST_IID:+--pull-request "$CI_MERGE_REQUEST_IID"}
       --junit opfarm.xml
   artifacts:

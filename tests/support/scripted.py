@@ -87,7 +87,7 @@ def cell_report(cell, verdicts=None, *, cases=CASES, confirmed=True, **fields):
     return {**cell, "case_ids": cases, **outcome, **fields}
 
 
-def _runs(verdict, times):
+def runs_of(verdict, times):
     return ["fail", "pass"] * (times // 2) if verdict == "flaky" else [verdict] * times
 
 
@@ -137,7 +137,7 @@ class ScriptedDevice:
             return cell_report(cell, found, **fields)
         if self._is_control(lease):
             found = self._behaviour.get(key, {})
-        repeats = {case: _runs(found.get(case, "pass"), work["times"]) for case in work["repeat"]}
+        repeats = {case: runs_of(found.get(case, "pass"), work["times"]) for case in work["repeat"]}
         return cell_report(cell, found, **{"repeats": repeats, **fields})
 
     def _is_control(self, lease):

@@ -7,7 +7,7 @@ from opfarm_api.gate import changes
 from opfarm_api.gate.changes import BaselineCode, Evidence, Request
 from opfarm_api.gate.excuses import Excuse, excuse
 from opfarm_models.messages.jobs import Change
-from opfarm_models.messages.reports import NOT_RUN, Symptom
+from opfarm_models.messages.reports import NOT_RUN, REMOVED, Symptom
 from opfarm_models.tables.jobs import Purpose
 from opfarm_models.tables.projects import KnownFailure
 from opfarm_models.tables.results import Attempts, Result
@@ -24,6 +24,8 @@ class CellBaseline:
     stale: Collection[str] = ()
     # The op or the test did not exist in the baseline.
     is_new: bool = False
+    # The cases that its newest result left out, after too many hangs or crashes.
+    cut: Collection[str] = ()
 
     @property
     def has_pass(self) -> bool:
@@ -74,7 +76,8 @@ def assess(cell: CellInput) -> Assessment:
 def _assess_error(cell: CellInput, found: Assessment, case: str, before: Symptom | None) -> None:
     """A cell that hangs too often is cut short. That is no loss, unless the case used to pass."""
     was_cut = cell.symptoms[case].cause == NOT_RUN
-    if was_cut and not (before and before.verdict is Verdict.PASS):
+    has_passed = before and before.verdict is Verdict.PASS
+    if was_cut and not (has_passed and cell.baseline and case not in cell.baseline.cut):
         return
     if was_cut and not _rounds(cell, case, Purpose.RETEST):
         found.requests[case] = Request(retests=1)
@@ -87,7 +90,7 @@ def _assess_case(cell: CellInput, found: Assessment, case: str) -> None:
     excuses = {entry.id: excuse(entry, cell.result.cell_id, case, symptom) for entry in cell.known}
     best = max(excuses.values(), default=Excuse.NONE)
     counts = _counts(cell, symptom)
-    change = _change(cell, case, is_idle=best is Excuse.FULL or not counts)
+    change = _change(cell, case, can_block=counts and best is not Excuse.FULL)
     if isinstance(change, Request):
         found.requests[case] = change
         return
@@ -108,28 +111,31 @@ def _assess_case(cell: CellInput, found: Assessment, case: str) -> None:
 
 def _counts(cell: CellInput, symptom: Symptom) -> bool:
     """Whether the verdict can fail the job."""
-    if symptom.verdict in cell.fail_on or cell.baseline is None:
-        return symptom.verdict in cell.fail_on
+    if symptom.verdict in cell.fail_on:
+        return True
+    if cell.baseline is None:
+        return False
     if symptom.verdict is Verdict.FLAKY:
         return cell.can_repeat and not KERNEL_FAULTS.isdisjoint(cell.fail_on)
     # A kernel that has gone is a regression, though one that was never there is no failure.
     return symptom.verdict is Verdict.UNSUPPORTED and cell.baseline.has_pass
 
 
-def _change(cell: CellInput, case: str, *, is_idle: bool) -> Change | Request | None:
-    """An `is_idle` case can't block, so nothing is run for it."""
+def _change(cell: CellInput, case: str, *, can_block: bool) -> Change | Request | None:
+    """Nothing is run for a case that can't block."""
     baseline, symptom = cell.baseline, cell.symptoms[case]
     if baseline is None:
         return None
     before = baseline.cases.get(case)
     if baseline.is_new and symptom.verdict is not Verdict.UNSUPPORTED:
         return Change.NEW
-    if is_idle or not cell.can_repeat:
+    if not (can_block and cell.can_repeat) or cell.result.reason == REMOVED:
         change = changes.between(before, symptom)
-        is_doubtful = not is_idle and change is Change.NEW and _is_unconfirmed(cell.result)
+        is_doubtful = can_block and change is Change.NEW and _is_unconfirmed(cell.result)
         return Change.UNKNOWN if is_doubtful else change
     decided = changes.decide(_evidence(cell, baseline, case))
     has_lost_kernel = before is None and Verdict.PASS not in cell.result.counts
+    has_lost_kernel &= baseline.code is not BaselineCode.SAME_BUILD
     if symptom.verdict is Verdict.UNSUPPORTED and has_lost_kernel and decided is None:
         return None if _rounds(cell, case, Purpose.CONTROL) else Change.NEW
     return decided
@@ -145,6 +151,8 @@ def _evidence(cell: CellInput, baseline: CellBaseline, case: str) -> Evidence:
     first = cell.first_symptoms[case]
     if first.verdict is Verdict.ERROR:  # It was cut, and its first retest stands in.
         first, retests = retests[0][0], retests[1:]
+    if first.verdict is Verdict.PASS:  # It went wrong in the job that this one reruns.
+        first = cell.symptoms[case]
     summaries = (group.summary for group in cell.result.failures)
     return Evidence(
         first=first,

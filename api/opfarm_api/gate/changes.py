@@ -7,7 +7,7 @@ from enum import Enum, auto
 from opfarm_api.gate import races
 from opfarm_api.gate.severity import is_worse
 from opfarm_models.messages.jobs import Change
-from opfarm_models.messages.reports import PASSED, Symptom
+from opfarm_models.messages.reports import Symptom
 from opfarm_ops.vocabulary import KERNEL_FAULTS, WRONG, Verdict
 
 Rounds = Sequence[Sequence[Symptom]]
@@ -69,6 +69,8 @@ def decide(case: Evidence) -> Change | Request | None:
             before = case.first
         before = controls[0] if controls else before
     change = between(before, case.first)
+    if case.is_stale and case.controls and not controls and change is Change.STILL:
+        return Change.UNKNOWN  # A later commit may have fixed it.
     if before is None or case.first.verdict not in WRONG or not _has_run(before):
         return change
     if case.code is BaselineCode.OTHER_BUILD and (controls or not case.controls):
@@ -96,6 +98,8 @@ def _on_both_builds(case: Evidence, before: Symptom) -> Change | Request | None:
         return Request(retests=times, controls=times)
     if races.count_worse(ours, theirs) == len(ours):  # It is too slow to be run often.
         return Change.NEW
+    if races.count_worse(ours, theirs) and len(theirs) < races.ROUNDS[0]:
+        return Change.UNKNOWN
     return None if is_unlike_theirs else Change.STILL
 
 
@@ -108,18 +112,20 @@ def _on_one_build(case: Evidence, before: Symptom) -> Change | Request | None:
         return Request(retests=races.ROUNDS[0])
     ours = _judged([case.on_other_chips, *case.retests])
     worse = races.count_worse(ours, [before])
+    rounds_left = races.ROUNDS[len(case.retests) :]
     if ours and worse == len(ours):
-        return Change.NEW
+        # A round ends at its first hang or third crash, which is too few to call it steady.
+        is_too_few = is_same_code and rounds_left and len(ours) < races.ROUNDS[0]
+        return Request(retests=races.ROUNDS[0]) if is_too_few else Change.NEW
     if ours and is_same_code:
         return Change.STILL
     if worse or not ours:
         return Change.UNKNOWN
-    rounds_left = races.ROUNDS[len(case.retests) :]
     return Request(retests=rounds_left[0]) if rounds_left else None
 
 
 def _has_run(symptom: Symptom) -> bool:
-    return symptom == PASSED or symptom.verdict in WRONG
+    return symptom.verdict is Verdict.PASS or symptom.verdict in WRONG
 
 
 def _judged(rounds: Rounds) -> list[Symptom]:

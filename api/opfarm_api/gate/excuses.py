@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from opfarm_api.gate.severity import rank
+from opfarm_api.gate.severity import is_worse
 from opfarm_models.messages.patterns import ANY, glob_matches
 from opfarm_models.messages.reports import Symptom
 from opfarm_models.tables.projects import KnownFailure
@@ -31,7 +31,7 @@ def excuse(entry: KnownFailure, cell_id: int, case: str, symptom: Symptom) -> Ex
         return Excuse.FULL
     in_cell = (entry.cases or {}).get(cell_id, {})
     known = in_cell.get(case) or in_cell.get(EVERY_CASE)
-    if known and rank(symptom) <= rank(known):
+    if known and not is_worse(symptom, known):
         return Excuse.FULL
     has_cause = not entry.causes or cause_of(symptom) in entry.causes
     return Excuse.UNLESS_NEW if has_cause else Excuse.NONE

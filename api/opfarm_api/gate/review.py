@@ -32,9 +32,12 @@ class Review:
         self._job = job
         self._baseline_of = baseline_of
         self._known = projects.known_failures_in_force(session, job.project)
-        self._required = [*job.spec.require, *projects.settings_of(session, job.project).require]
+        self.required = [*job.spec.require, *projects.settings_of(session, job.project).require]
 
     def assess(self, result: Result) -> Assessment:
+        baseline = self._baseline_of(result) if self._baseline_of else None
+        if result.counts.keys() == {Verdict.PASS} and not (baseline and baseline.cases):
+            return Assessment(result)
         symptoms = cases.symptoms(self._session, result)
         is_revised = result.revised_outcomes is not None
         cell = CellInput(
@@ -44,7 +47,7 @@ class Review:
             if is_revised
             else symptoms,
             attempts=self.attempts.get(result.id, []),
-            baseline=self._baseline_of(result) if self._baseline_of else None,
+            baseline=baseline,
             known=[entry for entry in self._known if entry.pattern.matches(result.cell)],
             fail_on=self._job.spec.fail_on,
             can_repeat=self._job.source is Source.FARM,
@@ -54,11 +57,12 @@ class Review:
     def is_required(self, result: Result) -> bool:
         """Whether it misses a requirement, which no baseline or known failure lifts."""
         is_missed = result.verdict not in (Verdict.PASS, Verdict.ERROR)
-        return is_missed and any(pattern.matches(result.cell) for pattern in self._required)
+        return is_missed and any(pattern.matches(result.cell) for pattern in self.required)
 
     def record(self, assessments: Iterable[Assessment]) -> None:
         for each in assessments:
             result = each.result
+            each.unknown |= each.requests.keys()  # Nothing more will be run.
             result.change = changes.overall(each.changes.values())
             result.case_changes = dict(Counter(each.changes.values())) or None
             result.known_failure_id = each.known_failure_id
@@ -113,6 +117,7 @@ class Review:
     def _update_known_failures(self, assessments: Sequence[Assessment]) -> None:
         """Point out the entries that pass now, and those that are wider than they need be."""
         job = self._job
+        main_line = projects.branches(self._session, job.project, None)
         for entry in self._known:
             own = [each.result for each in assessments if entry.pattern.matches(each.result.cell)]
             verdicts = {result.verdict for result in own} - {Verdict.UNSUPPORTED}
@@ -126,6 +131,6 @@ class Review:
                 job.add_note(f"known failure {entry.id} lets new failures through; {advice}")
             if verdicts and job.history_branch is not None:
                 entry.passed_in = job.id if is_fixed else None
-                if entry.causes == []:
+                if entry.causes == [] and job.history_branch in main_line:
                     excused = [result for result in own if not result.blocking]
                     known_failures.limit_to(self._session, entry, excused)

@@ -7,6 +7,7 @@ from itertools import starmap
 
 from opfarm_api.gate.baselines import Baseline
 from opfarm_api.gate.review import Review
+from opfarm_api.jobs.reruns import Scope
 from opfarm_models.database import Session
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.patterns import ANY, CellPattern, glob_matches
@@ -28,9 +29,7 @@ def missing_cells(
     """The baseline's results that the job's filters take in, and that it has no result for."""
     spec, own = job.spec, {result.cell.key for result in ran}
     asked_for = {
-        device.model
-        for device in devices.registered(session)
-        if not spec.devices or any(map(device.answers_to, spec.devices))
+        device.model for device in devices.registered(session) if device.is_among(spec.devices)
     }
     filters: dict[str, Sequence[str]] = {
         "runtime": spec.runtimes,
@@ -52,18 +51,23 @@ def missing_cells(
     ]
 
 
-def review(session: Session, job: Job, found: Review, missing: Sequence[Result]) -> None:
+def account_for(
+    session: Session, job: Job, review: Review, missing: Sequence[Result], scope: Scope
+) -> None:
     """Record the `missing` cells, and tell the review of those that could not run at all."""
     places = shards.places_of(session, job.id)
     if job.spec.baseline or job.history_branch is not None:
         _record_removed(session, job, (old for old in missing if old.cell.key.place in places))
     elsewhere = [old for old in missing if old.cell.key.place not in places and job.spec.baseline]
     lost = _not_accepted(session, job, elsewhere)
-    found.totals.not_run += sum(old.cases for old in lost)
+    review.totals.not_run += sum(old.cases for old in lost)
     by_place = Counter(old.cell.key.place for old in lost)
-    found.findings.gaps = [
+    ran_on = {place.device_model for place in places} | {
+        c.device_model for c in scope.earlier_cells
+    }
+    review.findings.gaps = [
         *starmap(_gap, by_place.items()),
-        *_required_models_left_out(session, job, places),
+        *_required_models_left_out(session, job, review.required, ran_on),
     ]
 
 
@@ -107,19 +111,15 @@ def _gap(place: Place, cells: int) -> str:
     )
 
 
-def _required_models_left_out(session: Session, job: Job, places: set[Place]) -> list[str]:
-    required = [*job.spec.require, *projects.settings_of(session, job.project).require]
+def _required_models_left_out(
+    session: Session, job: Job, required: Sequence[CellPattern], ran_on: set[str]
+) -> list[str]:
     globs = [pattern.device for pattern in required if pattern.device != ANY]
     left_out = {
         device.model
         for device in devices.registered(session)
         if device.health is Health.OFFLINE
-        and all(device.model != place.device_model for place in places)
-        and (not job.spec.devices or any(map(device.answers_to, job.spec.devices)))
+        and device.is_among(job.spec.devices)
         and any(glob_matches(glob, name) for glob in globs for name in (device.kind, device.model))
     }
-    return (
-        []
-        if job.rerun_of
-        else [f"{model} is required, and is offline" for model in sorted(left_out)]
-    )
+    return [f"{model} is required, and is offline" for model in sorted(left_out - ran_on)]

@@ -86,7 +86,7 @@ def choose(
         }
         if absent := failed - models:
             raise NoDeviceError(f"{min(absent)} had failures, and can't run now", "devices")
-    asked_for = (d for d in registered if not spec.devices or any(map(d.answers_to, spec.devices)))
+    asked_for = (d for d in registered if d.is_among(spec.devices))
     for model, device in {d.model: d for d in asked_for if d.model not in models}.items():
         if why := obstacles[device.id] or _absence(device):
             job.add_note(f"{model} was left out: {why}")

@@ -98,9 +98,9 @@ def accept(farm: Farm, attempt_id: int, report: BuildReport) -> None:
             attempt.state = BuildState.LOST
         else:
             attempt.state = BuildState.FAILED
-            for job in _jobs_needing(session, attempt):
-                locked = jobs.locked(session, job.id)
-                progress.build_failed(farm, session, locked, attempt.build_id, report.log)
+            # All are locked first, since ending one takes other locks.
+            for job in [jobs.locked(session, each.id) for each in _jobs_needing(session, attempt)]:
+                progress.build_failed(farm, session, job, attempt.build_id, report.log)
 
 
 def _jobs_needing(session: Session, attempt: BuildAttempt) -> Iterator[Job]:

@@ -51,17 +51,17 @@ def _abandon_outdated(session: Session, job: Job, shard: Shard) -> None:
 
 
 def _stranded(session: Session) -> list[Shard]:
-    """Those that were sent to certain chips, which have since left service."""
+    """Those that were meant for certain devices, which have since left service."""
     registered = devices.registered(session)
     return [
         shard
-        for shard in shards.waiting_for_another_chip(session)
+        for shard in shards.waiting_for_few_devices(session)
         if not can_be_run(registered, session.get_one(Job, shard.job_id), shard)
     ]
 
 
 def _release_stranded(session: Session, job: Job, shard: Shard) -> None:
-    if shard.purpose in (Purpose.CHIP_CHECK, Purpose.REPLACEMENT):
-        progress.abandon(session, job, shard, "no chip is left to repeat it on")
-    else:
+    if shard.excluded_chips and shard.purpose not in (Purpose.CHIP_CHECK, Purpose.REPLACEMENT):
         shard.excluded_chips = []
+    else:
+        progress.abandon(session, job, shard, "no chip is left to run it on")

@@ -59,7 +59,7 @@ def narrow(
 
 def _scope(entry: KnownFailureView) -> str:
     if not entry.causes:
-        return "Nothing there has failed yet, so it is for the first failures on a branch."
+        return "Nothing there has failed yet, so it is for the main line's first failures."
     return f"It is for: {'; '.join(entry.causes)}."
 
 

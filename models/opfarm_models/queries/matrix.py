@@ -142,3 +142,8 @@ def verdict_counts(session: Session) -> dict[tuple[str, ...], int]:
     labels = (Cell.project, Latest.branch, Cell.device_model, Latest.verdict)
     query = select(*labels, func.count()).select_from(Latest).join(Cell)
     return {tuple(key): count for *key, count in session.execute(query.group_by(*labels))}
+
+
+def failing_cells(session: Session, branch: str) -> set[int]:
+    query = select(Latest.cell_id).where(Latest.branch == branch, Latest.verdict.in_(LASTING))
+    return set(session.scalars(query))

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from opfarm_models.messages.workers import CaseWork
 from opfarm_models.queries import jobs
 from opfarm_models.tables.base import now
-from opfarm_models.tables.jobs import OPEN_SHARD_STATES, Job, Shard, ShardState
+from opfarm_models.tables.jobs import OPEN_SHARD_STATES, Job, Purpose, Shard, ShardState
 from opfarm_models.tables.results import Place
 
 _IS_WAITING = Shard.state == ShardState.WAITING
@@ -52,9 +52,10 @@ def waiting(session: Session, job_id: int, device_model: str) -> Sequence[Shard]
     return session.scalars(query.order_by(Shard.weight.desc(), Shard.id)).all()
 
 
-def waiting_for_another_chip(session: Session) -> Sequence[Shard]:
-    is_redirected = cast(Shard.excluded_chips, Text) != "[]"
-    return session.scalars(select(Shard).where(_IS_WAITING, is_redirected)).all()
+def waiting_for_few_devices(session: Session) -> Sequence[Shard]:
+    is_limited = cast(Shard.excluded_chips, Text) != "[]"
+    is_limited |= Shard.purpose == Purpose.CONTROL
+    return session.scalars(select(Shard).where(_IS_WAITING, is_limited)).all()
 
 
 def waiting_without(session: Session, fingerprints: Collection[str]) -> Sequence[Shard]:

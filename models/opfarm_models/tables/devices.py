@@ -51,5 +51,9 @@ class Device(Base):
     def answers_to(self, name: str) -> bool:
         return name.casefold() in (self.id.casefold(), self.kind.casefold(), self.model.casefold())
 
+    def is_among(self, names: list[str]) -> bool:
+        """A job that names no device asks for all."""
+        return not names or any(map(self.answers_to, names))
+
     def has(self, runtime: str, environment: str) -> bool:
         return any((o.runtime, o.environment) == (runtime, environment) for o in self.offers)

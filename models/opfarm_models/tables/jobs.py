@@ -41,6 +41,7 @@ class Job(Base):
         UniqueConstraint("token_id", "idempotency_key"),
         Index(None, "token_id", "created_at"),
         Index(None, "project", "id"),
+        Index(None, "project", "branch", "commit"),
         NEVER_REUSE_IDS,
     )
 

@@ -3,6 +3,8 @@
 import pytest
 from sqlalchemy import select, update
 
+from opfarm_api.gate.changes import BaselineCode, Evidence, decide
+from opfarm_models.messages.reports import Symptom
 from opfarm_models.tables.projects import KnownFailure
 from opfarm_models.tables.results import Attempts, Result
 from tests.support.scripted import ONE_CELL, runs_of, work_on_suite
@@ -257,7 +259,10 @@ def test_a_model_of_the_baseline_that_is_offline_is_no_success_until_it_is_accep
     api.post("/known-failures", {"pattern": "device=Other", "cause": "removed*", "reason": "sold"})
     assert stays.run(**PULL)["conclusion"] == "success"
     api.put("/projects/default", {"require": ["device=Other"]})
-    assert stays.run()["reason"] == "Other is required, and is offline"
+    job = stays.run({"a": "flaky"})
+    again = api.post(f"/jobs/{job['id']}/rerun")["id"]
+    stays.work()
+    assert job["reason"] == api.job(again)["reason"] == "Other is required, and is offline"
 
 
 def test_a_mode_that_vanishes_blocks_until_it_is_accepted_and_leaves_the_matrix(api):
@@ -310,6 +315,61 @@ def test_a_partial_fix_is_told_and_the_totals_add_up(sqlite_api):
     report = sqlite_api.get(f"/jobs/{job['id']}/report.md")
     assert "Of 50 cases: 0 new, 30 fixed, 20 unchanged, 0 not run." in report
     assert "fixed: 30 of 40 failing cases" in report
+
+
+def test_a_lost_cell_blocks_even_if_its_evidence_is_of_an_older_build(lab):
+    lab.run("1", branch="main", modes=[])
+    lab.run("2", None, "add", branch="main")
+    lab.device.registration["offers"][0]["modes"] = ["eager"]
+    lab.device.post("/register", lab.device.registration)
+    assert lab.run("3", modes=[], **PULL)["reason"].startswith("1 lost cell")
+
+
+def test_a_rerun_in_which_a_proven_race_happens_to_pass_still_fails(lab):
+    lab.run("1", branch="main")
+    job = lab.run("2", {"a": "flaky"}, **PULL)
+    lab.wrong["2" * 7] = {}
+    again = lab.finish(lab.api.post(f"/jobs/{job['id']}/rerun")["id"])
+    assert (again["conclusion"], again["counts"]) == ("failure", {"flaky": 1})
+
+
+def test_an_old_failure_is_no_excuse_once_its_control_is_abandoned(lab):
+    lab.run("1", {"b": "fail"}, branch="main")
+    lab.run("2", branch="main", level="smoke", report={"cases": ["a"]})
+    job = lab.submit("3", **PULL)
+    lab.device.report(lab.next_lease(), {"b": "fail"})
+    lab.device.post("/register", {**lab.device.registration, "allows_builds": False})
+    lab.api.sweep()
+    assert (lab.api.job(job)["conclusion"], lab.api.job(job)["changes"]) == (
+        "error",
+        {"unknown": 1},
+    )
+
+
+def test_a_known_case_that_gets_much_worse_blocks(sqlite_api):
+    def run(error, **spec):
+        symptom = {"verdict": "fail", "cause": "wrong values", "error": error}
+        return device.run({"a": "fail"}, report={"symptoms": {"a": [symptom] * 40}}, **spec)
+
+    device = sqlite_api.device()
+    run(2000, branch="main")
+    sqlite_api.post("/known-failures", {"pattern": "rsqrt", "reason": "why"})
+    assert [run(error, **PULL)["conclusion"] for error in (3000, 2e9)] == ["success", "failure"]
+
+
+def test_one_more_hang_on_the_same_code_is_not_yet_steady(sqlite_api):
+    device = sqlite_api.device()
+    job = sqlite_api.submit("rsqrt", baseline=device.run()["id"], **ONE_CELL)
+    for runs in (["timeout"], ["timeout"], ["pass", "timeout"]):
+        device.report(device.claim(), {"a": "timeout"}, repeats={"a": runs})
+    assert sqlite_api.job(job)["conclusion"] == "success"
+
+
+def test_a_slow_case_that_nearly_always_fails_is_no_success():
+    fail, passed = Symptom(verdict="fail"), Symptom(verdict="pass")
+    retests, controls = [[fail] * 3, [fail] * 3, [fail, passed, fail]], [[passed] * 3] * 3
+    case = Evidence(fail, passed, BaselineCode.OTHER_BUILD, retests=retests, controls=controls)
+    assert decide(case) == "unknown"
 
 
 ADD, EXP = "ut/test_add_op.py", "ut/test_exp_op.py"

@@ -12,7 +12,7 @@ from opfarm_models.messages.workers import CaseWork, Probe
 from opfarm_models.queries import cases, devices, latest, result_writer, results
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.jobs import Job, Purpose, Shard
-from opfarm_models.tables.results import Result
+from opfarm_models.tables.results import Attempts, Result
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 
 log = logging.getLogger(__name__)
@@ -63,6 +63,29 @@ def record(
         _list_attempts(result, shard.purpose, origin, runs)
     session.flush()
     latest.update(session, own)
+
+
+def inherit_races(session: Session, job: Job) -> None:
+    """A race that was proven on a build is not cleared by a rerun in which it happens to pass."""
+    earlier = session.get(Job, job.rerun_of) if job.rerun_of else None
+    if not (earlier and job.build_id and earlier.build_id == job.build_id):
+        return
+    rows = cases.attempts(session, earlier.id)
+    own = {result.cell_id: result for result in results.rows_of_job(session, job.id)}
+    for old in results.not_passed(session, earlier.id):
+        if old.blocking and (result := own.get(old.cell_id)):
+            verdicts = cases.verdicts(session, old)
+            for row in rows.get(old.id, []):
+                runs = {c: each for c, each in row.runs.items() if verdicts.get(c) is Verdict.FLAKY}
+                if runs and row.purpose in (Purpose.RETEST, Purpose.CONTROL):
+                    same = {
+                        "purpose": row.purpose,
+                        "setup_id": row.setup_id,
+                        "build_id": row.build_id,
+                    }
+                    session.add(Attempts(**same, result_id=result.id, runs=runs))
+            _revise(session, result)
+    latest.update(session, list(own.values()))
 
 
 def _runs(report: CellReport | None, case: str) -> list[Symptom]:

@@ -12,15 +12,17 @@ from opfarm_api.gate.cells import CellBaseline
 from opfarm_api.gate.changes import BaselineCode
 from opfarm_api.jobs import coverage, reruns
 from opfarm_api.jobs.cases.planning import spec_of
+from opfarm_api.jobs.eligibility import IN_SERVICE
 from opfarm_models.database import Session
 from opfarm_models.messages.patterns import glob_matches, is_glob
-from opfarm_models.queries import cases, devices
+from opfarm_models.messages.reports import NOT_RUN
+from opfarm_models.queries import cases, devices, matrix
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Place, Result
 from opfarm_ops.cases import cases_of
 from opfarm_ops.planning import cells_of
 from opfarm_ops.targets import Target
-from opfarm_ops.vocabulary import CaseClass
+from opfarm_ops.vocabulary import CaseClass, Verdict
 
 
 class CaseBaseline(Baseline):
@@ -36,14 +38,30 @@ class CaseBaseline(Baseline):
 
     def of_cell(self, result: Result) -> CellBaseline:
         key = result.cell.key
-        known = self.cases_of(self.cells[key], result) if key in self.cells else {}
+        newest = self.cells.get(key)
+        if self._has_nothing_to_compare(result, newest):
+            return CellBaseline({}, BaselineCode.GONE)
+        known = self.cases_of(newest, result) if newest else {}
+        last = cases.symptoms(self.session, newest) if newest and newest.has_errors else {}
         is_current = {old: self.is_newest_code(old) for old in {old for _, old in known.values()}}
         return CellBaseline(
             cases={case: symptom for case, (symptom, _) in known.items()},
             code=self._code(result),
             stale={case for case, (_, old) in known.items() if not is_current[old]},
             is_new=key.op not in self._known_ops and self._would_have_run(result),
+            cut={case for case, symptom in last.items() if symptom.cause == NOT_RUN},
         )
+
+    def _has_nothing_to_compare(self, result: Result, newest: Result | None) -> bool:
+        """Most cells pass on both sides, or have no kernel on either. Their history is not read."""
+        verdicts = {*result.counts, *(newest.counts if newest else ())}
+        is_quiet = verdicts in ({Verdict.PASS}, {Verdict.UNSUPPORTED})
+        return is_quiet and result.cell_id not in self._failing_cells
+
+    @cached_property
+    def _failing_cells(self) -> set[int]:
+        branch = self.job.spec.baseline
+        return matrix.failing_cells(self.session, branch) if isinstance(branch, str) else set()
 
     @cached_property
     def _known_ops(self) -> set[str]:
@@ -85,7 +103,11 @@ class CaseBaseline(Baseline):
 
     @cached_property
     def _models_that_build(self) -> set[str]:
-        return {device.model for device in devices.registered(self.session) if device.allows_builds}
+        return {
+            d.model
+            for d in devices.registered(self.session)
+            if d.allows_builds and d.health in IN_SERVICE
+        }
 
     def missing(self, ran: Sequence[Result], scope: reruns.Scope) -> list[Result]:
         return [

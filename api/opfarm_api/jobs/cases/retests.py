@@ -56,6 +56,7 @@ def shards_for(
 
     found = []
     for cells in by_op.values():
+        _settle_unproven(cells)
         wanted = list(_requested(cells, review))
         checks = build(_chip_checks(cells, wanted, review))
         found += [each for each in checks if can_be_run(registered, job, each)] or build(wanted)
@@ -74,10 +75,6 @@ def _requested(cells: Sequence[Assessment], review: Review) -> Iterator[_Run]:
                 repeated.append((each, case))
             else:
                 yield from _runs(each.result, case, request)
-    if any(each.blocking and not WRONG.isdisjoint(each.result.counts) for each in cells):
-        for each, case in repeated:
-            _settle_unproven(each, case)
-        return
     rows = (row for each in cells for row in review.attempts.get(each.result.id, []))
     if not any(row.purpose is Purpose.RETEST for row in rows):
         repeated.sort(key=lambda pair: not _is_confirmed(pair[0].result, pair[1]))
@@ -86,11 +83,16 @@ def _requested(cells: Sequence[Assessment], review: Review) -> Iterator[_Run]:
         yield from _runs(each.result, case, each.requests[case])
 
 
-def _settle_unproven(each: Assessment, case: str) -> None:
-    """Its op already blocks the job, so more runs would change only this label."""
-    is_new = _is_confirmed(each.result, case)
-    each.changes[case] = Change.NEW if is_new else Change.UNKNOWN
-    (each.blocking if is_new else each.unknown).add(case)
+def _settle_unproven(cells: Sequence[Assessment]) -> None:
+    """Once an op blocks the job, retesting its other cases would change only their labels."""
+    if not any(each.blocking and not WRONG.isdisjoint(each.result.counts) for each in cells):
+        return
+    for each in cells:
+        for case in [case for case, request in each.requests.items() if request.retests > 1]:
+            del each.requests[case]
+            is_new = _is_confirmed(each.result, case)
+            each.changes[case] = Change.NEW if is_new else Change.UNKNOWN
+            (each.blocking if is_new else each.unknown).add(case)
 
 
 def _is_confirmed(result: Result, case: str) -> bool:

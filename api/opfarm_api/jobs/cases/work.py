@@ -50,6 +50,8 @@ def abandon(session: Session, job: Job, shard: Shard, origin: Origin, reason: st
 
 
 def finish(farm: Farm, session: Session, job: Job) -> None:
+    if job.phase is not Phase.CONFIRMING:
+        attempts.inherit_races(session, job)
     baseline, scope = CaseBaseline(farm, session, job), reruns.Scope(session, job, planning.spec_of)
     review = Review(session, job, baseline.of_cell if job.spec.baseline else None)
     assessed = {each.id: review.assess(each) for each in results.not_passed(session, job.id)}
@@ -57,9 +59,8 @@ def finish(farm: Farm, session: Session, job: Job) -> None:
         session.add_all(further)
         job.phase, job.summary = Phase.CONFIRMING, jobs.summarize(session, job.id)
         return
-    coverage.review(
-        session, job, review, baseline.missing(results.rows_of_job(session, job.id), scope)
-    )
+    missing = baseline.missing(results.rows_of_job(session, job.id), scope)
+    coverage.account_for(session, job, review, missing, scope)
     everything = results.rows_of_job(session, job.id)
     review.finish(
         [assessed.get(each.id) or review.assess(each) for each in everything], scope.earlier_cells

@@ -44,7 +44,7 @@ def finish(farm: Farm, session: Session, job: Job) -> None:
     baseline, scope = SuiteBaseline(session, job), planning.rerun_scope(session, job)
     review = Review(session, job, baseline.of_cell if job.spec.baseline else None)
     missing = baseline.missing(farm.catalog, results.rows_of_job(session, job.id), scope)
-    coverage.review(session, job, review, missing)
+    coverage.account_for(session, job, review, missing, scope)
     if (found := results.rows_of_job(session, job.id)) or review.findings.gaps:
         review.finish([review.assess(result) for result in found], scope.earlier_cells)
         phases.conclude_by_review(session, job, review)

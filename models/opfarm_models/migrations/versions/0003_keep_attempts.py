@@ -35,6 +35,7 @@ def upgrade() -> None:
     op.add_column("known_failures", sa.Column("causes", sa.JSON()))
     op.add_column("known_failures", sa.Column("cases", sa.JSON()))
     _give_shards_a_purpose()
+    _count_dropped_shards()
     _order_by_commit()
 
     op.add_column("latest_results", sa.Column("sources", sa.JSON()))
@@ -57,8 +58,19 @@ def _give_shards_a_purpose() -> None:
     )
 
 
+def _count_dropped_shards() -> None:
+    jobs = sa.table("jobs", sa.column("id"), sa.column("summary", sa.JSON()))
+    shards = sa.table("shards", sa.column("job_id"), sa.column("state"))
+    dropped = sa.select(shards.c.job_id, sa.func.count()).where(shards.c.state == "dropped")
+    for job_id, count in op.get_bind().execute(dropped.group_by(shards.c.job_id)).all():
+        summary = op.get_bind().scalar(sa.select(jobs.c.summary).where(jobs.c.id == job_id))
+        counted = {**(summary or {}), "shards_dropped": count}
+        op.get_bind().execute(jobs.update().where(jobs.c.id == job_id).values(summary=counted))
+
+
 def _order_by_commit() -> None:
     """A commit's place is the time of its first job, and an import's time is that of its run."""
+    op.create_index("ix_jobs_project_branch_commit", "jobs", ["project", "branch", "commit"])
     for table in ("jobs", "results"):
         op.add_column(table, sa.Column("commit_at", MOMENT, nullable=False, server_default=EPOCH))
     op.execute(

@@ -160,6 +160,10 @@ def _evidence(cell: CellInput, baseline: CellBaseline, case: str) -> Evidence:
         code=baseline.code,
         is_stale=case in baseline.stale,
         depends_on_order=any(each.depends_on and case in each.case_ids for each in summaries),
+        crashes=cell.result.counts.get(Verdict.CRASH, 0),
+        crashes_before=sum(
+            each.verdict is Verdict.CRASH for other, each in baseline.cases.items() if other != case
+        ),
         on_other_chips=[each for runs in _rounds(cell, case, Purpose.CHIP_CHECK) for each in runs],
         retests=retests,
         controls=_rounds(cell, case, Purpose.CONTROL),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from opfarm_api.gate import races
-from opfarm_api.gate.severity import is_worse
+from opfarm_api.gate.severity import MUCH_WORSE, is_worse
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.reports import Symptom
 from opfarm_ops.vocabulary import KERNEL_FAULTS, WRONG, Verdict
@@ -39,9 +39,21 @@ class Evidence:
     is_stale: bool = False
     # It fails only after other cases, or only when it is called many times.
     depends_on_order: bool = False
+    # How many of its cell's cases crash in the job, and how many others did in the baseline.
+    crashes: int = 0
+    crashes_before: int = 0
     on_other_chips: Sequence[Symptom] = ()
     retests: Rounds = ()
     controls: Rounds = ()
+
+    @property
+    def may_be_old_corruption(self) -> bool:
+        """Which cases die of a kernel's stray write depends on the heap.
+
+        Fresh runners all start with one heap, so such a crash can repeat on one side only.
+        """
+        is_crash = self.first.verdict is Verdict.CRASH
+        return is_crash and self.crashes < MUCH_WORSE * self.crashes_before
 
 
 def between(before: Symptom | None, after: Symptom) -> Change | None:
@@ -88,14 +100,19 @@ def _on_both_builds(case: Evidence, before: Symptom) -> Change | Request | None:
     if case.retests and not ours:
         return Change.UNKNOWN
     is_unlike_theirs = races.count_worse([case.first], theirs) > 0
+    if case.may_be_old_corruption:
+        # Later rounds make more calls in each runner, which brings the damage out.
+        if not is_unlike_theirs:
+            return Change.STILL
+        if len(case.retests) < len(races.ROUNDS):
+            return _next_round(case)
     if case.retests:
         if races.is_proven_worse(ours, theirs):
             return Change.NEW
         if not (is_unlike_theirs or races.is_more_frequent(ours, theirs)):
             return Change.STILL
     if len(case.retests) < len(races.ROUNDS):
-        times = races.ROUNDS[len(case.retests)]
-        return Request(retests=times, controls=times)
+        return _next_round(case)
     if races.count_worse(ours, theirs) == len(ours):  # It is too slow to be run often.
         return Change.NEW
     if races.count_worse(ours, theirs) and len(theirs) < races.ROUNDS[0]:
@@ -103,10 +120,16 @@ def _on_both_builds(case: Evidence, before: Symptom) -> Change | Request | None:
     return None if is_unlike_theirs else Change.STILL
 
 
+def _next_round(case: Evidence) -> Request:
+    times = races.ROUNDS[len(case.retests)]
+    return Request(retests=times, controls=times)
+
+
 def _on_one_build(case: Evidence, before: Symptom) -> Change | Request | None:
     """With no control, only a fault that shows every time can be told to be new."""
     is_same_code = case.code in (BaselineCode.SAME_BUILD, BaselineCode.SAME_VERSIONS)
-    if is_same_code and (case.depends_on_order or case.first.verdict is Verdict.FLAKY):
+    is_unsteady = case.depends_on_order or case.first.verdict is Verdict.FLAKY
+    if is_same_code and (is_unsteady or case.may_be_old_corruption):
         return Change.STILL
     if not case.retests:
         return Request(retests=races.ROUNDS[0])

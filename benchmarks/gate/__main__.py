@@ -1,6 +1,7 @@
 """`python -m benchmarks.gate`: unchanged and broken pull requests, on Paddle's CPU kernels."""
 
 import argparse
+import random
 import sys
 import tempfile
 import time
@@ -32,6 +33,7 @@ def main() -> int:
         parser.error("that leaves no pull request to try")
     if options.keep and options.keep.exists():
         parser.error(f"{options.keep} exists, and its jobs would be part of the baseline")
+    random.Random(0).shuffle(chosen)  # So that a run that is cut short has tried most kinds.
     began, trials = time.monotonic(), []
     with tempfile.TemporaryDirectory() as folder:
         for trial in try_all((options.keep or Path(folder)).resolve(), chosen[:: options.every]):

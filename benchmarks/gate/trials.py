@@ -14,6 +14,8 @@ from tests.support.wheels import write_wheel
 _CELLS = {"runtimes": ["paddle"], "dtypes": ["float32"], "modes": ["eager"]}
 # So that one's build is installed while the other runs.
 _OPEN_AT_ONCE = 2
+# A corrupt heap can hang a runner, and the one slot would wait out the usual 20 s each time.
+_LIMITS = {"OPFARM_KERNEL_TIMEOUT": "3"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Trial:
 
 
 def try_all(folder: Path, pull_requests: Iterable[PullRequest]) -> Iterator[Trial]:
-    with Farm(folder) as farm:
+    with Farm(folder, env=_LIMITS) as farm:
         farm.up("--workers", 1, "--runtime", "paddle")
         for build in (MAIN_BUILD, None):
             fields = {"branch": _branch(build), "commit": "a" * 40, "build": _upload(farm, build)}
@@ -62,6 +64,7 @@ def _submit(farm: Farm, pull_request: PullRequest, number: int) -> int:
         build=_upload(farm, pull_request.build),
         baseline=_branch(pull_request.build),
         pull_request=number,
+        priority=-number,
         commit=f"{number:040x}",
     )
     return job_id

@@ -48,12 +48,12 @@ class Evidence:
 
     @property
     def may_be_old_corruption(self) -> bool:
-        """Which cases die of a kernel's stray write depends on the heap.
+        """Which cases crash or hang after a kernel's stray write depends on the heap.
 
         Fresh runners all start with one heap, so such a crash can repeat on one side only.
         """
-        is_crash = self.first.verdict is Verdict.CRASH
-        return is_crash and self.crashes < MUCH_WORSE * self.crashes_before
+        ends_process = self.first.verdict in (Verdict.CRASH, Verdict.TIMEOUT)
+        return ends_process and self.crashes < MUCH_WORSE * self.crashes_before
 
 
 def between(before: Symptom | None, after: Symptom) -> Change | None:

@@ -1,43 +1,56 @@
 """The chance that a race blocks a job, simulated with the gate's own decision."""
 
-import random
-from dataclasses import replace
+from functools import cache
+from itertools import islice
 
-from opfarm_api.gate.changes import BaselineCode, Evidence, Request, decide
+import numpy as np
+
+from opfarm_api.gate.changes import BaselineCode, Evidence, Request, Rounds, decide
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.reports import PASSED, Symptom
 from opfarm_ops.vocabulary import Verdict
 
 _OLD_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 _NEW_RATES = (0.005, 0.01, 0.02, 0.1, 0.5)
-_OLD_TRIALS = 20_000
-_NEW_TRIALS = 2_000
+_TRIALS = 200_000
 _FAULT = Symptom(verdict=Verdict.FAIL, cause="wrong values")
+
+# The size of each round so far, and the faults in all of them.
+_Tally = tuple[tuple[int, ...], int]
 
 
 def print_error_rates() -> None:
-    rng = random.Random(0)
-    print(f"{'job':>8}{'baseline':>10}{'blocked':>9}{'of':>8}{'chance':>10}")
-    plan = [
-        *((rate, rate, _OLD_TRIALS) for rate in _OLD_RATES),
-        *((rate, 0, _NEW_TRIALS) for rate in _NEW_RATES),
-    ]
-    for ours, theirs, trials in plan:
-        blocked = sum(_blocks(rng, ours, theirs) for _ in range(trials))
-        print(f"{ours:>8.1%}{theirs:>10.1%}{blocked:>9}{trials:>8}{blocked / trials:>10.3%}")
+    rng = np.random.default_rng(0)
+    print(f"{'job':>8}{'baseline':>10}{f'of {_TRIALS:,}':>12}{'blocked':>10}")
+    plan = [*((rate, rate) for rate in _OLD_RATES), *((rate, 0) for rate in _NEW_RATES)]
+    for ours, theirs in plan:
+        blocked = sum(_blocks(rng, ours, theirs) for _ in range(_TRIALS))
+        print(f"{ours:>8.1%}{theirs:>10.1%}{blocked:>12,}{blocked / _TRIALS:>10.4%}", flush=True)
 
 
-def _blocks(rng: random.Random, ours: float, theirs: float) -> bool:
-    """For a case that has failed once in the job, and had passed in the baseline's one run."""
-    case = Evidence(first=_FAULT, before=PASSED, code=BaselineCode.OTHER_BUILD)
-    while isinstance(decision := decide(case), Request):
-        case = replace(
-            case,
-            retests=[*case.retests, *_round(rng, ours, decision.retests)],
-            controls=[*case.controls, *_round(rng, theirs, decision.controls)],
-        )
+def _blocks(rng: np.random.Generator, ours: float, theirs: float) -> bool:
+    retests: _Tally = ((), 0)
+    controls: _Tally = ((), 0)
+    while isinstance(decision := _decide(retests, controls), Request):
+        retests = _after_round(rng, retests, ours, decision.retests)
+        controls = _after_round(rng, controls, theirs, decision.controls)
     return decision in (Change.NEW, Change.UNKNOWN)
 
 
-def _round(rng: random.Random, rate: float, times: int) -> list[list[Symptom]]:
-    return [rng.choices([_FAULT, PASSED], [rate, 1 - rate], k=times)] if times else []
+def _after_round(rng: np.random.Generator, tally: _Tally, rate: float, times: int) -> _Tally:
+    sizes, faults = tally
+    return ((*sizes, times), faults + int(rng.binomial(times, rate))) if times else tally
+
+
+@cache  # The gate counts faults, and does not look at their order.
+def _decide(retests: _Tally, controls: _Tally) -> Change | Request | None:
+    """For a case that has failed once in the job, and had passed in the baseline's one run."""
+    rounds = _rounds(retests), _rounds(controls)
+    code = BaselineCode.OTHER_BUILD
+    return decide(Evidence(_FAULT, PASSED, code, retests=rounds[0], controls=rounds[1]))
+
+
+def _rounds(tally: _Tally) -> Rounds:
+    sizes, faults = tally
+    runs = iter([_FAULT] * faults + [PASSED] * (sum(sizes) - faults))
+    return [list(islice(runs, size)) for size in sizes]

@@ -10,7 +10,7 @@ from opfarm_api.core.errors import InvalidRequestError
 from opfarm_models.database import Session
 from opfarm_models.messages.formatting import near_names
 from opfarm_models.messages.jobs import Conclusion
-from opfarm_models.messages.reports import Symptom
+from opfarm_models.messages.reports import REMOVED, Symptom
 from opfarm_models.queries import baselines, cases, jobs, matrix, projects
 from opfarm_models.queries.baselines import BranchResults, JobResults, Selection
 from opfarm_models.tables.jobs import NO_BRANCH, Job
@@ -70,19 +70,21 @@ class Baseline:
         self.job = job
         self._ops = ops
         self._newest_jobs: dict[Place, Job | None] = {}
-        self._versions: dict[Place, Sequence[dict[str, str]]] = {}
+        self._versions: dict[tuple[int, Place], Sequence[dict[str, str]]] = {}
 
     @cached_property
     def cells(self) -> dict[CellKey, Result]:
         """The newest result of each. A job with no baseline gets those of its own branch."""
         return baselines.newest_of_cells(self.session, self._selection, self.job, self._ops)
 
+    def history_of(self, newest: Result) -> Sequence[Result]:
+        """The results of its cell, newest first."""
+        return baselines.of_cell(self.session, self._selection, newest.cell_id)
+
     def cases_of(self, newest: Result, like: Result) -> dict[str, tuple[Symptom, Result]]:
         """What is known of each case of a cell, and from which result."""
         is_all = newest.case_list == like.case_list and not newest.has_errors
-        history = (
-            [newest] if is_all else baselines.of_cell(self.session, self._selection, newest.cell_id)
-        )
+        history = [newest] if is_all else self.history_of(newest)
         return {
             case: (symptom, result)
             for result in reversed(history)
@@ -102,9 +104,16 @@ class Baseline:
         place = result.cell.key.place
         if not (newest := self.newest_job(place)) or newest.build_id != result.job.build_id:
             return False
-        if place not in self._versions:
-            self._versions[place] = baselines.versions_at(self.session, newest.id, place)
-        return result.setup.versions in self._versions[place]
+        if result.reason != REMOVED:
+            return result.setup.versions in self._versions_at(newest.id, place)
+        # No device ran it, so its packages are those of its job's other results.
+        own = self._versions_at(result.job_id, place)
+        return all(each in self._versions_at(newest.id, place) for each in own if each)
+
+    def _versions_at(self, job_id: int, place: Place) -> Sequence[dict[str, str]]:
+        if (job_id, place) not in self._versions:
+            self._versions[job_id, place] = baselines.versions_at(self.session, job_id, place)
+        return self._versions[job_id, place]
 
     @cached_property
     def _selection(self) -> Selection:

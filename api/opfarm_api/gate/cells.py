@@ -7,7 +7,7 @@ from opfarm_api.gate import changes
 from opfarm_api.gate.changes import BaselineCode, Evidence, Request
 from opfarm_api.gate.excuses import Excuse, excuse
 from opfarm_models.messages.jobs import Change
-from opfarm_models.messages.reports import NOT_RUN, REMOVED, Symptom
+from opfarm_models.messages.reports import NOT_RUN, Symptom
 from opfarm_models.tables.jobs import Purpose
 from opfarm_models.tables.projects import KnownFailure
 from opfarm_models.tables.results import Attempts, Result
@@ -129,7 +129,7 @@ def _change(cell: CellInput, case: str, *, can_block: bool) -> Change | Request 
     before = baseline.cases.get(case)
     if baseline.is_new and symptom.verdict is not Verdict.UNSUPPORTED:
         return Change.NEW
-    if not (can_block and cell.can_repeat) or cell.result.reason == REMOVED:
+    if not (can_block and cell.can_repeat):
         change = changes.between(before, symptom)
         is_doubtful = can_block and change is Change.NEW and _is_unconfirmed(cell.result)
         return Change.UNKNOWN if is_doubtful else change

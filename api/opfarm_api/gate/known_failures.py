@@ -99,18 +99,24 @@ def _failures(
     session: Session, entry: KnownFailure, candidates: Iterable[Result]
 ) -> dict[int, dict[str, Symptom]]:
     found: dict[int, dict[str, Symptom]] = {}
-    for result in (each for each in candidates if entry.pattern.matches(each.cell)):
+    matching = (each for each in candidates if entry.pattern.matches(each.cell))
+    for result in sorted(matching, key=lambda each: each.order):
         counted = LASTING | {Verdict.UNSUPPORTED} if result.blocking else LASTING
+        symptoms = cases.symptoms(session, result)
         failing = {
             case: symptom if symptom.verdict in WRONG else Symptom(verdict=symptom.verdict)
-            for case, symptom in cases.symptoms(session, result).items()
+            for case, symptom in symptoms.items()
             if symptom.verdict in counted and glob_matches(entry.cause, symptom.cause)
         }
         if len(failing) == result.cases and WRONG.isdisjoint(result.counts) and failing:
             failing = {EVERY_CASE: next(iter(failing.values()))}
-        if failing:
-            found[result.cell_id] = failing | found.get(result.cell_id, {})
-    return found
+        # What an older result says of a case stands only until that case runs again.
+        ran = {case for case, symptom in symptoms.items() if symptom.verdict is not Verdict.ERROR}
+        older = {
+            case: each for case, each in found.get(result.cell_id, {}).items() if case not in ran
+        }
+        found[result.cell_id] = older | failing
+    return {cell: failing for cell, failing in found.items() if failing}
 
 
 def _made_for(session: Session, entry: KnownFailure, job_id: int | None) -> Sequence[Result]:

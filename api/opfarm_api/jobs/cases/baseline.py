@@ -111,10 +111,17 @@ class CaseBaseline(Baseline):
 
     def missing(self, ran: Sequence[Result], scope: reruns.Scope) -> list[Result]:
         return [
-            old
+            due
             for old in coverage.missing_cells(self.session, self.job, self, ran)
-            if scope.wants(old.cell.key.place, spec_of(old.cell)) and self._was_due(old)
+            if scope.wants(old.cell.key.place, spec_of(old.cell)) and (due := self._newest_due(old))
         ]
+
+    def _newest_due(self, newest: Result) -> Result | None:
+        """A cell's newest result may be of a narrow job, which shares no case with this one."""
+        if self._was_due(newest):
+            return newest
+        older = (old for old in self.history_of(newest) if old is not newest and old.cases)
+        return next(filter(self._was_due, older), None)
 
     def _was_due(self, old: Result) -> bool:
         """Whether the job would have had cases there. A lower level has none in some cells."""

@@ -54,13 +54,14 @@ def finish(farm: Farm, session: Session, job: Job) -> None:
         attempts.inherit_races(session, job)
     baseline, scope = CaseBaseline(farm, session, job), reruns.Scope(session, job, planning.spec_of)
     review = Review(session, job, baseline.of_cell if job.spec.baseline else None)
+    # First, since a cell that has gone may need a control.
+    missing = baseline.missing(results.rows_of_job(session, job.id), scope)
+    coverage.account_for(session, job, review, missing, scope)
     assessed = {each.id: review.assess(each) for each in results.not_passed(session, job.id)}
     if further := retests.shards_for(session, job, review, baseline, list(assessed.values())):
         session.add_all(further)
         job.phase, job.summary = Phase.CONFIRMING, jobs.summarize(session, job.id)
         return
-    missing = baseline.missing(results.rows_of_job(session, job.id), scope)
-    coverage.account_for(session, job, review, missing, scope)
     everything = results.rows_of_job(session, job.id)
     review.finish(
         [assessed.get(each.id) or review.assess(each) for each in everything], scope.earlier_cells

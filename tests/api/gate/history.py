@@ -69,7 +69,9 @@ class Job:
 
     @property
     def ran_with_earlier_jobs(self):
-        return (self.rerun_of.ran_with_earlier_jobs if self.rerun_of else {}) | self.ran
+        """The worst that each case did. A race need not show again in a rerun."""
+        earlier = self.rerun_of.ran_with_earlier_jobs if self.rerun_of else {}
+        return earlier | {c: max(now, earlier.get(c, now)) for c, now in self.ran.items()}
 
 
 class History:

@@ -68,7 +68,7 @@ def check_only_suspects_are_repeated(job, known):
         # A cell that has gone is tried with the cases that the baseline had in it.
         if job.build.outcome(case) is Outcome.NO_CELL:
             continue
-        outcome = job.ran[case]
+        outcome = job.ran_with_earlier_jobs[case]
         assert outcome is not Outcome.PASS, (job.id, case.id)
         if outcome.is_fault:
             assert not any(entry.covers(case, outcome) for entry in known), (job.id, case.id)

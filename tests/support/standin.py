@@ -6,6 +6,7 @@ Every other kernel, subtract and divide's gradient among them, falls back to the
 
 import hashlib
 import os
+import shlex
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -23,7 +24,29 @@ BUILD_COMMAND = f"PYTHON={sys.executable} sh build.sh"
 RSQRT_RIGHT = "1 / std::sqrt(value)"
 RSQRT_WRONG = "1 / value"
 
-Fault = Literal["wrong", "skip_last", "crash", "hang", "slow", "eat_memory"]
+Fault = Literal[
+    "wrong",  # in the last element
+    "slightly_wrong",  # there, by a thousandth
+    "race",  # wrong in one call of three, at random
+    "skip_last",  # leaves the last element unwritten
+    "crash",
+    "hang",
+    "slow",  # takes 50 ms
+    "eat_memory",
+    "absent",  # The kernel is not registered. This is read only when the plug-in is loaded.
+]
+
+
+def fault_line(
+    kernel: str, fault: Fault, device: int | None = None, sizes: range = range(sys.maxsize)
+) -> str:
+    """A line of a file of faults. It strikes outputs whose number of elements is in `sizes`."""
+    return f"{kernel} {fault} {-1 if device is None else device} {sizes[0]} {sizes[-1]}\n"
+
+
+def build_command_without_compiling() -> str:
+    """For a repository with a file named `faults`, which is all that sets its commits apart."""
+    return f'cp {shlex.quote(str(plugin_folder()))}/*.so faults "$OPFARM_OUTPUT"'
 
 
 def plugin_folder() -> Path:
@@ -50,9 +73,8 @@ class StandIn:
         return {"CUSTOM_DEVICE_ROOT": str(plugin_folder()), "STANDIN_FAULTS": str(self._faults)}
 
     def plant(self, kernel: str, fault: Fault, device: int | None = None) -> None:
-        """`wrong` spoils the last element, `skip_last` leaves it unwritten, `slow` takes 50 ms."""
         with self._faults.open("a") as faults:
-            faults.write(f"{kernel} {fault} {-1 if device is None else device}\n")
+            faults.write(fault_line(kernel, fault, device))
 
     def mend(self) -> None:
         self._faults.unlink(missing_ok=True)

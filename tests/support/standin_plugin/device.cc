@@ -3,7 +3,9 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "faults.h"
 #include "paddle/phi/backends/device_ext.h"
+#include "paddle/phi/core/custom_kernel.h"
 
 namespace {
 
@@ -40,6 +42,11 @@ void InitPlugin(CustomRuntimeParams* params) {
   PADDLE_CUSTOM_RUNTIME_CHECK_VERSION(params);
   params->device_type = const_cast<char*>("standin");
   params->sub_device_type = const_cast<char*>("v1");
+
+  // Paddle takes the kernels from this map once this function has returned.
+  for (const standin::Fault& fault : standin::Faults()) {
+    if (fault.name == "absent") phi::CustomKernelMap::Instance().Kernels().erase(fault.kernel);
+  }
 
   C_DeviceInterface& device = *params->interface;
   device.get_device_count = [](size_t* count) { return *count = kDevices, C_SUCCESS; };

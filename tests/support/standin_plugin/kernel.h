@@ -6,10 +6,11 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
+#include <random>
 #include <string>
 #include <vector>
 
+#include "faults.h"
 #include "paddle/phi/backends/custom/custom_context.h"
 #include "paddle/phi/core/dense_tensor.h"
 #include "paddle/phi/core/kernel_registry.h"
@@ -20,15 +21,12 @@ using Context = phi::CustomContext;
 using Tensor = phi::DenseTensor;
 using Shape = std::vector<int64_t>;
 
-// The file that $STANDIN_FAULTS names has lines of `KERNEL FAULT DEVICE`; device -1 means both.
-// It is read at every call, so that a test can break and mend a chip under a running worker.
-inline std::string FaultOf(const Context& context, const std::string& kernel) {
-  const char* path = std::getenv("STANDIN_FAULTS");
-  std::ifstream lines(path ? path : "");
+inline std::string FaultOf(const Context& context, const std::string& kernel, int64_t elements) {
   const int here = context.GetPlace().GetDeviceId();
-  std::string name, fault;
-  for (int device; lines >> name >> fault >> device;) {
-    if (name == kernel && (device < 0 || device == here)) return fault;
+  for (const Fault& fault : Faults()) {
+    const bool is_here = fault.device < 0 || fault.device == here;
+    const bool fits = fault.shortest <= elements && elements <= fault.longest;
+    if (fault.kernel == kernel && is_here && fits) return fault.name;
   }
   return "";
 }
@@ -36,7 +34,7 @@ inline std::string FaultOf(const Context& context, const std::string& kernel) {
 // Sets `out[i] = element(i)`, unless a fault of this kernel's gets in the way.
 template <typename T, typename Element>
 void Fill(const Context& context, const char* kernel, Tensor* out, Element element) {
-  const std::string fault = FaultOf(context, kernel);
+  const std::string fault = FaultOf(context, kernel, out->numel());
   if (fault == "crash") std::raise(SIGSEGV);
   if (fault == "slow") usleep(50'000);
   while (fault == "hang") pause();
@@ -45,10 +43,12 @@ void Fill(const Context& context, const char* kernel, Tensor* out, Element eleme
   T* values = context.Alloc<T>(out);
   const int64_t count = out->numel() - (fault == "skip_last");
   for (int64_t i = 0; i < count; ++i) values[i] = static_cast<T>(element(i));
-  if (fault == "wrong" && count > 0) {
-    T& last = values[count - 1];
+  if (count <= 0) return;
+  T& last = values[count - 1];
+  if (fault == "wrong" || (fault == "race" && std::random_device()() % 3 == 0)) {
     last = static_cast<T>(last == static_cast<T>(1) ? 0 : 1);
   }
+  if (fault == "slightly_wrong") last = static_cast<T>(static_cast<double>(last) * 1.001);
 }
 
 inline Shape ShapeOf(const Tensor& tensor) { return phi::vectorize(tensor.dims()); }

@@ -28,6 +28,14 @@ class Mismatch:
     got: Array
     wrong: Array
 
+    @property
+    def largest_miss(self) -> float:
+        """Among the wrong elements that are finite. It measures a result that has no budget."""
+        got, right = self.got[self.wrong], self.expected.right[self.wrong]
+        with np.errstate(all="ignore"):
+            misses = np.abs(got.astype(np.clongdouble) - right.astype(np.clongdouble))
+        return float(min(misses[np.isfinite(misses)].max(initial=0), np.finfo(np.float64).max))
+
 
 @dataclass(frozen=True)
 class Judgement:

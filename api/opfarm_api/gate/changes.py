@@ -66,7 +66,9 @@ def between(before: Symptom | None, after: Symptom) -> Change | None:
     if is_worse(after, before):
         return Change.NEW
     if after.verdict is Verdict.PASS:
-        return None if before.verdict in (Verdict.PASS, Verdict.UNSUPPORTED) else Change.FIXED
+        # One pass does not show that a flaky case is mended.
+        proves_nothing = before.verdict in (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.FLAKY)
+        return None if proves_nothing else Change.FIXED
     return None if is_quiet else Change.STILL
 
 

@@ -1,5 +1,6 @@
 """A job's conclusion. Every route, command, page and forge shows this one decision."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +13,7 @@ class Findings:
     """What a review found. Cells are given by their labels."""
 
     job_id: int
+    project: str
     has_baseline: bool = False
     # Why the job is incomplete, such as a device model that is offline.
     gaps: Sequence[str] = ()
@@ -25,10 +27,12 @@ class Findings:
     unknown: list[str] = field(default_factory=list)
     # Some case passed, or went wrong in a way that was expected.
     has_evidence: bool = False
+    has_new_case: bool = False
 
 
 def conclude(found: Findings) -> tuple[Conclusion, str]:
-    accept = f"`opfarm known add PATTERN --job {found.job_id} --reason ...`"
+    job = f"--job {found.job_id} --project {shlex.quote(found.project)}"
+    accept = f"`opfarm known add PATTERN {job} --reason ...`"
     if found.blocking:
         noun = "new failure" if found.all_blocking_are_new else "failing cell"
         return Conclusion.FAILURE, _listing(found.blocking, noun)
@@ -48,6 +52,8 @@ def conclude(found: Findings) -> tuple[Conclusion, str]:
         return Conclusion.ERROR, f"{failing}. {problem}. If it is known, accept it with {accept}"
     if not found.has_evidence:
         return Conclusion.ERROR, "no case passed"
+    if found.has_new_case:
+        return Conclusion.SUCCESS, "what is new is known, or is not in fail_on"
     return Conclusion.SUCCESS, "no new failure" if found.has_baseline else ""
 
 

@@ -14,7 +14,7 @@ EVERY_CASE = "*"
 
 class Excuse(IntEnum):
     NONE = 0
-    UNLESS_NEW = 1  # It has a cause of the entry's, but the entry was not made for this case.
+    UNLESS_NEW = 1  # The entry was made for this case or for this cause, but not for both.
     FULL = 2
 
 
@@ -31,7 +31,8 @@ def excuse(entry: KnownFailure, cell_id: int, case: str, symptom: Symptom) -> Ex
         return Excuse.FULL
     in_cell = (entry.cases or {}).get(cell_id, {})
     known = in_cell.get(case) or in_cell.get(EVERY_CASE)
-    if known and not is_worse(symptom, known):
-        return Excuse.FULL
+    is_no_worse = known is not None and not is_worse(symptom, known)
     has_cause = not entry.causes or cause_of(symptom) in entry.causes
-    return Excuse.UNLESS_NEW if has_cause else Excuse.NONE
+    if is_no_worse and has_cause:
+        return Excuse.FULL
+    return Excuse.UNLESS_NEW if is_no_worse or has_cause else Excuse.NONE

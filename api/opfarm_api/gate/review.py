@@ -25,7 +25,7 @@ class Review:
         job: Job,
         baseline_of: Callable[[Result], CellBaseline] | None = None,
     ) -> None:
-        self.findings = Findings(job.id, has_baseline=baseline_of is not None)
+        self.findings = Findings(job.id, job.project, has_baseline=baseline_of is not None)
         self.totals = CaseTotals()
         self.attempts = cases.attempts(session, job.id)
         self._session = session
@@ -76,6 +76,7 @@ class Review:
         found, result = self.findings, each.result
         is_old = Change.STILL in each.changes.values() and not WRONG.isdisjoint(result.counts)
         found.has_evidence |= Verdict.PASS in result.counts or is_old or bool(each.known_failure_id)
+        found.has_new_case |= result.change is Change.NEW
         if not (result.blocking or each.has_error or each.unknown or each.too_rare):
             return
         label = results.view(result).label

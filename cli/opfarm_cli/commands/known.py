@@ -11,6 +11,7 @@ from opfarm_cli.options import AsJson
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec, KnownFailureView
+from opfarm_models.messages.patterns import ANY
 
 app = typer.Typer(no_args_is_help=True, help="Failures that still run, but don't fail a job.")
 
@@ -50,7 +51,9 @@ def narrow(
     """Limit entries to the main line's failures of today. Default: all that have no limit."""
     with connect() as client:
         listed = client.items(KnownFailureView, "/known-failures", project=project)
-        for entry_id in entries or [entry.id for entry in listed if entry.causes is None]:
+        if not (entries := entries or [entry.id for entry in listed if entry.causes is None]):
+            terminal.say(f"Every known failure of {project} has a limit already.")
+        for entry_id in entries:
             entry = client.send(
                 KnownFailureView, "POST", f"/known-failures/{entry_id}/narrow", None
             )
@@ -58,6 +61,10 @@ def narrow(
 
 
 def _scope(entry: KnownFailureView) -> str:
+    if not entry.causes and entry.cause != ANY:
+        return (
+            f"Nothing there has the cause {entry.cause!r} yet, so it is for any failure that has."
+        )
     if not entry.causes:
         return "Nothing there has failed yet, so it is for the main line's first failures."
     return f"It is for: {'; '.join(entry.causes)}."
@@ -87,7 +94,10 @@ def list_known(project: str | None = None, as_json: AsJson = False) -> None:
     """`passed in` names a job in which all the entry's cells passed."""
     with connect() as client:
         entries = client.items(KnownFailureView, "/known-failures", project=project)
-        fields = ("id", "project", "pattern", "expires", "expired", "passed_in", "reason", "link")
+        fields = (
+            *("id", "project", "pattern", "expires", "expired"),
+            *("passed_in", "reason", "link", "causes"),
+        )
         terminal.listing(entries, fields, as_json=as_json)
 
 

@@ -44,7 +44,9 @@ class Symptom(Message):
 
     verdict: Verdict
     cause: Text = ""
-    error: float | None = Field(default=None, description="The worst, as a share of its budget")
+    error: float | None = Field(
+        default=None, description="The worst: as a share of its budget, or absolute if it has none"
+    )
     wrong: int | None = Field(default=None, description="The number of wrong elements")
 
 

@@ -407,3 +407,16 @@ def test_a_suites_new_failing_test_and_its_lost_tests_block(
         result["variant"] for result in sqlite_api.results(job["id"], blocking=True)
     ] == blocking
     assert job["conclusion"] == ("failure" if blocking else "success")
+
+
+def test_a_known_crash_that_was_mended_does_not_excuse_a_new_wrong_answer(sqlite_api):
+    def run(verdict, cause, **spec):
+        symptoms = {"a": [{"verdict": verdict, "cause": cause}] * 40}
+        return device.run({"a": verdict}, report={"symptoms": symptoms}, **spec)
+
+    device = sqlite_api.device()
+    run("crash", "kills its process", branch="main")
+    sqlite_api.post("/known-failures", {"pattern": "rsqrt", "reason": "why"})
+    assert run("fail", "wrong values", **PULL)["conclusion"] == "success"
+    device.run(branch="main")
+    assert run("fail", "wrong values", **PULL)["conclusion"] == "failure"

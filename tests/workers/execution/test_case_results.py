@@ -27,3 +27,12 @@ def test_a_release_that_may_refuse_a_call_may_not_get_it_wrong(release, outcome,
     run = CaseRun(case, Target("paddle", "eager", release))
     prepared = run.prepare()
     assert result_of(run, prepared, outcome, ()).verdict is verdict
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_a_result_that_must_be_exact_says_how_far_off_it_is(dtype):
+    case = case_from_id(f"abs:{dtype}(x=const(3)[2])", load_catalog())
+    run = CaseRun(case, Target("paddle", "eager", "3.3.1"))
+    outcome = Outcome(Status.OK, outputs=(np.array([4, 1003], dtype),))
+    symptom = result_of(run, run.prepare(), outcome, ()).symptom
+    assert (symptom.error, symptom.wrong) == (1000, 2)

@@ -33,6 +33,7 @@ class CaseResult:
     worst_error: float | None = None
     allowances: Sequence[str] = ()
     wrong_elements: int | None = None
+    largest_miss: float | None = None
     # The runner's log is shared by all its results; this one came after the first `position`.
     log: Sequence[CaseRun] = field(default=(), repr=False)
     position: int = 0
@@ -46,7 +47,7 @@ class CaseResult:
         return Symptom(
             verdict=self.verdict,
             cause=self.cause,
-            error=self.worst_error,
+            error=self.worst_error or self.largest_miss or None,
             wrong=self.wrong_elements,
         )
 
@@ -68,10 +69,13 @@ def result_of(
     judgement = judge(prepared, outcome.outputs, allowances)
     if not judgement.ok:
         cause = _cause_of(judgement, run.case)
-        wrong = int(judgement.mismatch.wrong.sum()) if judgement.mismatch else None
-        return CaseResult(
-            run, outcome, Verdict.FAIL, cause, judgement.summary, judgement.worst_error, (), wrong
+        failure = CaseResult(
+            run, outcome, Verdict.FAIL, cause, judgement.summary, judgement.worst_error
         )
+        if mismatch := judgement.mismatch:
+            failure.wrong_elements = int(mismatch.wrong.sum())
+            failure.largest_miss = mismatch.largest_miss
+        return failure
     if outcome.changed:
         summary = f"the call changed its input {', '.join(outcome.changed)}"
         return CaseResult(run, outcome, Verdict.FAIL, CHANGED_INPUT, summary)

@@ -27,8 +27,11 @@ FAULTS = {
     "crashes when long": fault_line("rsqrt", "crash", sizes=LONG),
     "wrong in 40 cases": fault_line("rsqrt", "wrong", sizes=range(8, 10**6)),
     "wrong in 10 cases": fault_line("rsqrt", "wrong", sizes=range(259, 2052)),
-    "racy": fault_line("rsqrt", "race", sizes=SHORT),
-    "hangs": fault_line("multiply", "hang"),
+    "three faults": (
+        fault_line("rsqrt", "race", sizes=SHORT)
+        + fault_line("multiply", "hang")
+        + fault_line("divide", "wrong", sizes=LONG)
+    ),
     "no kernel": fault_line("rsqrt", "absent"),
 }
 
@@ -168,10 +171,10 @@ def test_another_seed_blocks_a_request_that_breaks_a_case(main):
 
 
 def test_another_seed_does_not_make_an_old_failure_new(main):
-    main.push("wrong when long")
-    request = main.pull_request("wrong when long", "--seed=1", readme="later")
+    main.push("three faults", ops=["divide"])
+    request = main.pull_request("three faults", "--seed=1", ops=["divide"], readme="later")
     request.assert_passes()
-    assert (request.rsqrt["verdict"], request.rsqrt["change"]) == ("fail", "still")
+    assert [(each["verdict"], each["change"]) for each in request.results] == [("fail", "still")]
 
 
 def test_a_new_kernel_that_crashes_blocks(main):
@@ -191,14 +194,14 @@ def test_a_wrong_answer_that_becomes_much_worse_blocks(main):
 
 def test_a_new_race_blocks(main):
     main.push("right").assert_passes()
-    request = main.pull_request("racy")
+    request = main.pull_request("three faults")
     assert request.rsqrt["verdict"] in ("fail", "flaky")
     request.assert_blocks(request.rsqrt["verdict"])
 
 
 def test_an_old_race_does_not_block(main):
-    main.push("racy")
-    request = main.pull_request("racy", readme="later")
+    main.push("three faults")
+    request = main.pull_request("three faults", readme="later")
     request.assert_passes()
     assert request.rsqrt["verdict"] in ("fail", "flaky")
     assert request.job["comparison"]["new"] == 0
@@ -224,13 +227,13 @@ def test_a_broken_first_commit_of_a_branch_never_passes(main):
 
 
 def test_a_known_cell_that_hangs_until_it_is_cut_short_does_not_block(main, farm):
-    ops = ("rsqrt", "multiply")
-    first = main.push("hangs", ops=ops)
+    ops = ("add", "multiply")
+    first = main.push("three faults", ops=ops)
     flags = [f"--project={PROJECT}", f"--job={first.job['id']}", "--reason=It hangs"]
     done = farm.cli("known", "add", "multiply", *flags)
     assert done.returncode == SUCCESS, done.stderr
 
-    request = main.pull_request("hangs", ops=ops, readme="later")
+    request = main.pull_request("three faults", ops=ops, readme="later")
     request.assert_passes()
     (hanging,) = (result for result in request.results if result["op"] == "multiply")
     assert hanging["known_failure"]

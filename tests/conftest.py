@@ -41,6 +41,7 @@ _SLOW = [
         "workers/execution/test_run_cases.py",
         # They take several seconds each.
         "api/gate/test_histories.py",
+        "api/gate/test_rules.py",
         "api/triggers/test_commit_status.py",
         "api/triggers/test_pull_requests.py",
         "api/triggers/test_suites.py",

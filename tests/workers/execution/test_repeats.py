@@ -75,7 +75,8 @@ def test_predecessors_run_first_and_are_not_counted(toy):
     assert report.repeats == {CASE_129: [FAIL] * 4}
 
 
-def test_where_runners_are_cheap_what_one_case_leaves_behind_does_not_fail_the_next(toy):
+@pytest.mark.usefixtures("restarts_cheaply")
+def test_what_one_case_leaves_behind_does_not_fail_the_next(toy):
     toy.plant("rsqrt stale_after_17")
     [report] = repeat(toy, CASE_17, CASE_129, times=4)
     assert report.not_passed == {}

@@ -66,8 +66,7 @@ def _repeat(
     deadline = time.monotonic() + backend.limits.triage_budget / 3
     found: list[Symptom] = []
     while len(found) < work.times:
-        if before or backend.restarts_cheaply:
-            session.close()
+        session.close()  # What an earlier case left behind could make a control fail.
         wanted = min(in_one_runner, work.times - len(found))
         for result in _in_one_runner(session, before, [run] * wanted):
             found.append(result.symptom)

@@ -115,6 +115,12 @@ def _on_both_builds(case: Evidence, before: Symptom) -> Change | Request | None:
             return Change.STILL
     if len(case.retests) < len(races.ROUNDS):
         return _next_round(case)
+    return _after_last_round(ours, theirs, is_unlike_theirs=is_unlike_theirs)
+
+
+def _after_last_round(
+    ours: Sequence[Symptom], theirs: Sequence[Symptom], *, is_unlike_theirs: bool
+) -> Change | None:
     if races.count_worse(ours, theirs) == len(ours):  # It is too slow to be run often.
         return Change.NEW
     if races.count_worse(ours, theirs) and len(theirs) < races.ROUNDS[0]:

@@ -51,9 +51,9 @@ def narrow(
     """Limit entries to the main line's failures of today. Default: all that have no limit."""
     with connect() as client:
         listed = client.items(KnownFailureView, "/known-failures", project=project)
-        if not (entries := entries or [entry.id for entry in listed if entry.causes is None]):
+        if not (chosen := entries or [entry.id for entry in listed if entry.causes is None]):
             terminal.say(f"Every known failure of {project} has a limit already.")
-        for entry_id in entries:
+        for entry_id in chosen:
             entry = client.send(
                 KnownFailureView, "POST", f"/known-failures/{entry_id}/narrow", None
             )

@@ -15,6 +15,7 @@ import pytest
 import opfarm_runner
 from opfarm_runner.protocol import Status
 from opfarm_workers.runners import Launcher, LaunchError, RunnerSpec, list_runtimes
+from opfarm_workers.runners.env_vars import environment_for
 from tests.runner.calls import TOYS, awkward_arrays, bits, outcome_of, outputs_of, toy
 from tests.support.pythons import oldest_python
 
@@ -145,3 +146,10 @@ def test_a_runner_of_another_user_cannot_read_the_workers_secrets():
         assert outputs_of(runner, "open('scratch', 'w').write('ok')") == (2,)
         denied = outcome_of(runner, f"open('/proc/{os.getpid()}/environ')")
     assert (denied.status, denied.message[:15]) == (Status.RAISED, "PermissionError")
+
+
+@pytest.mark.parametrize("inherited", [None, "1"])
+def test_no_flag_hides_the_errors_of_paddles_compiled_kernels(monkeypatch, inherited):
+    if inherited:
+        monkeypatch.setenv("FLAGS_npu_blocking_run", inherited)
+    assert environment_for(toy(kind="npu"), load_plugins=True)["FLAGS_npu_blocking_run"] == "0"

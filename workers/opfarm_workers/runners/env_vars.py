@@ -21,8 +21,13 @@ _URL_WITH_LOGIN = re.compile(r"://[^/\s]*@")
 # A CPU device is one worker slot, and a thread pool would not survive a fork.
 _DEFAULTS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
-_ASCEND_DEFAULTS = {"FLAGS_npu_jit_compile": "0", "FLAGS_npu_blocking_run": "1"}
-_ASCEND_FORCED = {"ASCEND_LAUNCH_BLOCKING": "1", "TORCH_NPU_FALLBACK_CPU_DISABLE": "1"}
+_ASCEND_DEFAULTS = {"FLAGS_npu_jit_compile": "0"}
+_ASCEND_FORCED = {
+    "ASCEND_LAUNCH_BLOCKING": "1",
+    "TORCH_NPU_FALLBACK_CPU_DISABLE": "1",
+    # At 1, Paddle's plug-in reports the status of a synchronize in place of the kernel's own.
+    "FLAGS_npu_blocking_run": "0",
+}
 # These would silence torch_npu's fallback warning, or strip the codes from its errors.
 _ASCEND_REMOVED = (
     "RANK",

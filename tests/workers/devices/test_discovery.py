@@ -32,8 +32,8 @@ def ascend_host(tmp_path, monkeypatch):
     return make
 
 
-def state_of(device, *, shared=False):
-    state = driver_health(device.chip, since=time.time(), shared=shared)
+def state_of(device, *, shared=False, own_runners=0):
+    state = driver_health(device.chip, since=time.time(), shared=shared, own_runners=own_runners)
     return state.health, state.reason
 
 
@@ -101,6 +101,54 @@ def test_a_chip_is_busy_or_quarantined_with_the_reason(ascend_host):
         (Health.BUSY, "in use by a process that is not listed: 20480 MB is taken"),
         (Health.QUARANTINED, "npu-smi reports Alarm 80E01801 HBM fault"),
     ]
+
+
+def show_in_use(smi, *used, total=65536):
+    """A host of 910B chips with no table of processes, as some drivers print it."""
+    chips = (
+        f"| {card} 910B1 | OK | 90.0 45 0 / 0 |\n| 0 | 0:0{card}:0 | 0 0 / 0 {mb} / {total} |\n"
+        for card, mb in enumerate(used, start=2)
+    )
+    smi.say("".join(chips))
+
+
+@pytest.mark.parametrize(
+    ("used", "total", "busy"),
+    [
+        ((4175, 4175, 4174), 65536, []),
+        ((4175,), 32768, []),
+        ((7000, 7300), 65536, []),
+        ((0, 4175), 65536, []),
+        ((4175, 9000, 4174), 65536, ["npu3.0"]),
+        ((12, 3000), 32768, ["npu3.0"]),
+        ((30000, 30000), 65536, ["npu2.0", "npu3.0"]),
+    ],
+)
+def test_a_chip_is_idle_whatever_its_driver_keeps(ascend_host, used, total, busy):
+    _, host = ascend_host("910b", lambda smi: show_in_use(smi, *used, total=total))
+    assert len(host.chips) == len(used)
+    assert [chip.name for chip in host.chips if state_of(chip)[0] is not Health.HEALTHY] == busy
+
+
+def test_a_lone_chip_is_compared_with_its_own_past(ascend_host):
+    smi, host = ascend_host("910b", lambda smi: show_in_use(smi, 4175))
+    healths = []
+    for used in (9000, 0, 4400):
+        show_in_use(smi, used)
+        healths.append(state_of(host.chips[0])[0])
+    assert healths == [Health.BUSY, Health.HEALTHY, Health.HEALTHY]
+
+
+def test_a_slots_own_runners_do_not_make_its_chip_busy(ascend_host):
+    _, host = ascend_host("910b")
+    two_listed, memory_only, sick = host.chips[2:]
+    assert state_of(two_listed, own_runners=2)[0] is Health.HEALTHY
+    assert state_of(two_listed, own_runners=1) == (
+        Health.BUSY,
+        "in use by process 7001, 7002, of which this worker has at most 1",
+    )
+    assert state_of(memory_only, own_runners=1)[0] is Health.HEALTHY
+    assert state_of(sick, own_runners=2)[0] is Health.QUARANTINED
 
 
 def test_sharing_admits_a_busy_chip_but_not_a_sick_one(ascend_host):

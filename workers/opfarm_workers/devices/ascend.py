@@ -9,7 +9,7 @@ from pathlib import Path
 
 from opfarm_workers import locks
 from opfarm_workers.devices import npu_smi
-from opfarm_workers.devices.npu_smi import Address, NpuSmiError, SmiReading
+from opfarm_workers.devices.npu_smi import Address, ChipStatus, NpuSmiError, SmiReading
 from opfarm_workers.runners import runner_environment
 
 _USUAL_FOLDERS = ("/usr/local/bin", "/usr/local/sbin")
@@ -28,6 +28,7 @@ class NpuSmi:
         self._program = program
         self._lock = folder / "npu-smi.lock"
         self._reading = folder / "npu-smi.txt"
+        self._least_mb: dict[tuple[str, int], int] = {}
 
     def status(self, since: float) -> SmiReading:
         """A reading that began no earlier than `since`, by `time.time()`."""
@@ -35,7 +36,15 @@ class NpuSmi:
         if text is None:
             with locks.hold(self._lock):
                 text = self._kept(since) or self._read()
-        return npu_smi.parse_status(text)
+        reading = npu_smi.parse_status(text)
+        for chip in reading.chips.values():
+            if chip.usable and chip.used_mb:  # A chip that is being reset may show nothing.
+                self._least_mb[chip.name, chip.total_mb] = self.least_used_mb(chip)
+        return reading
+
+    def least_used_mb(self, chip: ChipStatus) -> int:
+        """The least memory that this chip, or another like it, has been seen to use."""
+        return min(chip.used_mb, self._least_mb.get((chip.name, chip.total_mb), chip.used_mb))
 
     def logical_ids(self) -> dict[Address, int]:
         with locks.hold(self._lock):

@@ -6,9 +6,11 @@ from opfarm_models.messages.workers import Health
 from opfarm_workers.devices.discovery import AscendChip
 from opfarm_workers.devices.npu_smi import ChipStatus, NpuSmiError
 
-# An idle 910B or A3 chip shows up to 3,400 MB in use.
-_IDLE_MB = 4096
-_USABLE = ("ok", "warning")
+# What a driver keeps for itself differs between its versions, from 1 MB to over 4,000. So a chip is
+# compared with the least that its like have shown, among which idle ones differ by about 300 MB.
+_IDLE_SPREAD_MB = 2048
+# For a host whose chips have all been busy from the start. The drivers seen keep under a tenth.
+_MOST_FOR_THE_DRIVER = 1 / 4
 _TAKEN_BY_A_CONTAINER = "-8020"
 
 
@@ -25,29 +27,34 @@ HEALTHY = HealthState(Health.HEALTHY)
 _WARNED = HealthState(Health.HEALTHY, "npu-smi reports Warning")
 
 
-def driver_health(chip: AscendChip | None, *, since: float, shared: bool) -> HealthState:
-    """Call it while none of the farm's runners is on the chip: any process there is another's."""
+def driver_health(
+    chip: AscendChip | None, *, since: float, shared: bool, own_runners: int = 0
+) -> HealthState:
+    """`own_runners` is how many of the caller's may be on the chip. Any more are another's."""
     if chip is None:
         return HEALTHY
     try:
         status = chip.smi.status(since).chips.get(chip.address)
         if status is None:
             return HealthState(Health.QUARANTINED, "npu-smi no longer lists it", alarm=True)
-        if status.health.lower() not in _USABLE:
+        if not status.usable:
             reason = f"npu-smi reports {status.health} {chip.smi.alarm(chip.address)}".strip()
             return HealthState(Health.QUARANTINED, reason, alarm=True)
     except (NpuSmiError, OSError) as error:
         taken = _TAKEN_BY_A_CONTAINER in str(error)
         return HealthState(Health.BUSY if taken else Health.QUARANTINED, str(error))
-    if not shared and (user := _other_user(status)):
+    if not shared and (user := _other_user(status, chip.smi.least_used_mb(status), own_runners)):
         return HealthState(Health.BUSY, user)
     return HEALTHY if status.health.lower() == "ok" else _WARNED
 
 
-def _other_user(status: ChipStatus) -> str | None:
-    if status.processes:
-        return f"in use by process {', '.join(map(str, sorted(set(status.processes))))}"
+def _other_user(status: ChipStatus, idle_mb: int, own_runners: int) -> str | None:
+    # Counted, not matched: in a container, npu-smi gives the pids of the host.
+    if len(pids := sorted(set(status.processes))) > own_runners:
+        ours = f", of which this worker has at most {own_runners}" if own_runners else ""
+        return f"in use by process {', '.join(map(str, pids))}{ours}"
     # npu-smi does not list another container's processes, but their memory shows.
-    if status.used_mb > _IDLE_MB:
+    most_when_idle = min(idle_mb + _IDLE_SPREAD_MB, status.total_mb * _MOST_FOR_THE_DRIVER)
+    if not own_runners and status.used_mb > most_when_idle:
         return f"in use by a process that is not listed: {status.used_mb} MB is taken"
     return None

@@ -28,6 +28,10 @@ class ChipStatus:
     total_mb: int
     processes: tuple[int, ...]
 
+    @property
+    def usable(self) -> bool:
+        return self.health.lower() in ("ok", "warning")
+
 
 @dataclass(frozen=True)
 class SmiReading:

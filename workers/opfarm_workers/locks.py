@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 
-def hold(path: Path) -> BinaryIO:
+def hold(path: Path, *, shared: bool = False) -> BinaryIO:
     """Wait for the lock. Closing the file that is returned frees it."""
-    return _locked(path, fcntl.LOCK_EX)
+    return _locked(path, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
 
 
 def try_hold(path: Path, *, shared: bool = False) -> BinaryIO | None:

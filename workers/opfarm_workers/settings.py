@@ -90,6 +90,7 @@ class WorkerSettings(BaseSettings):
     retest_seconds: float = Field(default=30, gt=0)
     min_free_mb: int = Field(default=100, ge=0)
     runner_memory_mb: int | None = Field(default=None, gt=0)
+    compile_cache_gb: float = Field(default=8, ge=0, le=2**20)
     alive_file: Path | None = None
 
     allow_builds: bool = False

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from typing import BinaryIO
 
 from opfarm_models.messages.workers import Assignment, Capability
 from opfarm_workers.builds.cache import BuildCache
+from opfarm_workers.devices.compile_cache import CompileCache
 from opfarm_workers.devices.discovery import LocalDevice
 from opfarm_workers.environments import Framework
 from opfarm_workers.execution import Backend, HostFaultError, self_test
@@ -32,7 +32,7 @@ class SelfTests:
 @dataclass
 class _Warm:
     backend: Backend
-    in_use: BinaryIO
+    in_use: ExitStack
     last_use: float = 0
 
 
@@ -50,10 +50,14 @@ class BackendPool:
         self._device = device
         self._device_id = device.id_on(settings.host_name)
         self._builds = builds
-        self._base = {
-            one: self._backend(device.spec_for(one, settings, self.scratch), preloaders.get(one))
-            for one in device.frameworks
-        }
+        self._compiled = CompileCache(device, settings)
+        self._in_use = ExitStack()
+        self._base: dict[Framework, Backend] = {}
+        for one in device.frameworks:
+            cache = self._in_use.enter_context(self._compiled.use(one))
+            spec = device.spec_for(one, settings, self.scratch)
+            spec = replace(spec, env={**spec.env, **cache})
+            self._base[one] = self._backend(spec, preloaders.get(one))
         self._warm: dict[tuple[Framework, str], _Warm] = {}
 
     def self_test(self, frameworks: Iterable[Framework]) -> SelfTests:
@@ -88,6 +92,7 @@ class BackendPool:
             self._release(key)
         for backend in self._base.values():
             backend.launcher.close()
+        self._in_use.close()
 
     def _choose(self, assignment: Assignment) -> Backend:
         wanted = (assignment.runtime, assignment.environment)
@@ -127,9 +132,11 @@ class BackendPool:
         if not build or not (in_use := self._builds.use(build)):
             raise HostFaultError(f"build {key[:12]} is no longer installed on this host")
         base = self._base[framework].launcher.spec
-        return _Warm(
-            self._backend(replace(base, python=build.python, env=build.variables())), in_use
-        )
+        held = ExitStack()
+        held.enter_context(in_use)
+        cache = held.enter_context(self._compiled.use(framework, key))
+        env = {**base.env, **build.variables(), **cache}
+        return _Warm(self._backend(replace(base, python=build.python, env=env)), held)
 
     def _release(self, key: tuple[Framework, str]) -> None:
         warm = self._warm.pop(key)

@@ -37,7 +37,7 @@ _CODEC = Codec(bfloat16=np.uint16)
 def serve(runtime: Runtime, requests: int, replies: BinaryIO) -> None:
     _dirty_new_memory()
     reader = FrameReader()
-    _reply(replies, pack("ready"))
+    _reply(replies, pack({"uses_cann": runtime.kind == ascend.KIND or bool(runtime.cann)}))
     while received := os.read(requests, 2**20):
         for frame in reader.feed(received):
             if frame.header == "describe":
@@ -69,7 +69,7 @@ def _describe(runtime: Runtime) -> Description:
     if runtime.kind == ascend.KIND:
         versions.update(ascend.installed_versions())
     script = list(description.script_parts)
-    if script and script and hasattr(ctypes.CDLL(None), "mallopt"):
+    if script and hasattr(ctypes.CDLL(None), "mallopt"):
         script.append(ScriptPart(_DIRTY_NEW_MEMORY))
     return replace(description, versions={**versions, **description.versions}, script_parts=script)
 
@@ -77,6 +77,8 @@ def _describe(runtime: Runtime) -> Description:
 def _outcome_of(call: Call, runtime: Runtime) -> Outcome:
     if runtime.spent:
         return Outcome(Status.SPENT)
+    if runtime.cann:
+        runtime.cann.take_message()  # what an earlier call left is not this one's
     try:
         return runtime.execute(call)
     except Exception as error:

@@ -38,6 +38,7 @@ class ProtocolError(Exception):
 class Status(str, Enum):
     OK = "ok"
     RAISED = "raised"
+    ERROR_DROPPED = "error_dropped"  # the device refused, and the framework returned as if it ran
     NO_KERNEL = "no_kernel"
     REFUSED_BY_API = "refused_by_api"
     FALLBACK = "fallback"
@@ -95,7 +96,11 @@ class Outcome:
     kernels: Sequence[str] = ()
     host_kernels: Sequence[str] = ()  # with FALLBACK: those that the device lacks
     message: str = ""
-    output: str = ""  # what the call printed; filled in by the worker
+    # The worker fills in the rest.
+    output: str = ""  # what the call printed
+    code: str = ""  # of CANN's error, such as `161002 EZ1001`
+    reason: str = ""  # CANN's words for it, without process ids and times
+    spoils_process: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from types import CodeType
 from typing import Any, final
 
 import numpy as np
 
 from opfarm_runner import ascend
+from opfarm_runner.cann import Cann
 from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Status
 from opfarm_runner.standalone import Arrays, Function, as_list
 
@@ -46,7 +47,7 @@ class Runtime(ABC):
         """Make the call. An exception that escapes goes to `explain`."""
 
     def explain(self, error: Exception, call: Call) -> Outcome:
-        """Class an exception of the framework's. Lack of memory and Ascend codes come first."""
+        """Class an exception of the framework's. The worker reads CANN's codes afterwards."""
         return Outcome(Status.RAISED)
 
     @final
@@ -54,19 +55,33 @@ class Runtime(ABC):
         if isinstance(error, SystemError) and isinstance(error.__cause__, Exception):
             error = error.__cause__  # a binding that failed to pass its exception on
         text = str(error).strip()
-        on_ascend = self.kind == ascend.KIND
         if isinstance(error, (HarnessError, NameError)):
             traceback.print_exc()
             outcome = Outcome(Status.HARNESS_ERROR)
-        elif on_ascend and (status := ascend.classify(text)):
-            outcome = Outcome(status)
         elif isinstance(error, MemoryError):
             outcome = Outcome(Status.OUT_OF_MEMORY)
         else:
-            self.spent |= on_ascend and ascend.is_from_cann(text)  # its stream may have stopped
             outcome = self.explain(error, call)
         outcome.message = outcome.message or f"{type(error).__name__}: {text[:_MAX_MESSAGE_CHARS]}"
+        self.add_cann_errors(outcome)
         return outcome
+
+    @cached_property
+    def cann(self) -> Cann | None:
+        return None if self.kind in ("cpu", "cuda") else Cann.find()
+
+    @final
+    def add_cann_errors(self, failure: Outcome) -> None:
+        """Add what the framework left unsaid, and test the stream: a restart costs far more."""
+        if self.cann is None and self.kind == ascend.KIND:
+            self.cann = Cann.find()  # a framework may load it only for its first call
+        if self.cann is None:
+            return
+        if (left := self.cann.take_message()) not in failure.message:
+            failure.message += f"\n{left[:_MAX_MESSAGE_CHARS]}"
+        if code := self.cann.stream_error():
+            failure.message += f"\nthe stream has stopped, error code is {code}"
+            self.spent = True
 
 
 @dataclass(frozen=True)

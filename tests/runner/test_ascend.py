@@ -1,52 +1,13 @@
-"""CANN's errors and torch_npu's warnings. No Ascend software runs here: the texts are ours."""
+"""CANN's versions and torch_npu's warnings. No Ascend software runs here: the texts are ours."""
 
 import os
-
-import pytest
 
 from opfarm_runner import ascend
 from opfarm_runner.protocol import Call, Outcome, Status
 from opfarm_runner.runtimes.torch.npu import Watch
-from opfarm_workers.runners import Launcher
-from tests.runner.calls import X, outcome_of, toy
+from tests.runner.calls import X
 
 FALLBACK = "CAUTION: The operator 'aten::erf.out' ... will fall back to run on the CPU.\n"
-
-
-@pytest.mark.parametrize(
-    ("message", "status"),
-    [
-        ("NPU function error: UCE ERROR, error code is 507053", Status.DEVICE_FAULT),
-        ("error code is 507015. EZ2001: Fault RAS occurs in the system", Status.DEVICE_FAULT),
-        ("(External) ACL error, the error code is : 500001.", Status.DEVICE_FAULT),
-        ("Aicore kernel execute failed, ret=507015", Status.CRASHED),
-        ("CANN failure 507035: ; NPU=0", Status.CRASHED),
-        ("rtStreamSynchronize failed, runtime result = 507046", Status.TIMED_OUT),
-        ("NPU out of memory. Tried to allocate 2 GiB", Status.OUT_OF_MEMORY),
-        ("error code is 161002\nEZ1001: self not implemented for DT_BFLOAT16", Status.NO_KERNEL),
-        ("EZ9999: Inner Error!\nCannot find bin of op Rsqrt", Status.NO_KERNEL),
-        ("ERR01007 OPS feature not supported", Status.NO_KERNEL),
-        ("error code is 161002\nEZ1001: the shapes can't broadcast", Status.RAISED),
-        ("EZ9999: Inner Error! (PID:507053, Device:0) ERR00100", None),
-        ("error code is 5070531", None),
-    ],
-)
-def test_an_error_is_classed_by_its_gravest_code(message, status):
-    assert ascend.classify(message) is status
-
-
-def test_a_runner_survives_only_a_clean_refusal():
-    with Launcher(toy(kind="npu")) as launcher, launcher.fresh() as runner:
-
-        def fail(message):
-            return outcome_of(runner, f"throw(RuntimeError({message!r}))").status, runner.pid
-
-        first = runner.pid
-        assert fail("EZ0007") == (Status.NO_KERNEL, first)
-        assert fail("EZ9999: Inner Error!") == (Status.RAISED, first)
-        status, second = fail("error code is 507054")
-        assert (status, runner.alive) == (Status.DEVICE_FAULT, False)
-        assert second != first
 
 
 def test_versions_are_read_from_the_install_files(tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from opfarm_models.paths import BrokerUrl, default_data_dir
+from opfarm_workers.error_table import read_error_table
 from opfarm_workers.errors import SetupError
 
 
@@ -58,6 +59,11 @@ def _other_user(name: str | None) -> str | None:
     return name
 
 
+def _error_table(path: Path | None) -> Path | None:
+    read_error_table(path)
+    return path
+
+
 def _runtime_names(names: list[str]) -> list[str]:
     return [name.lower().replace("_", "-") for name in names]
 
@@ -92,6 +98,7 @@ class WorkerSettings(BaseSettings):
     runner_memory_mb: int | None = Field(default=None, gt=0)
     compile_cache_gb: float = Field(default=8, ge=0, le=2**20)
     alive_file: Path | None = None
+    error_table: Annotated[Path | None, AfterValidator(_error_table)] = None
 
     allow_builds: bool = False
     build_cache_gb: float = Field(default=20, ge=0)

@@ -20,6 +20,7 @@ from opfarm_workers.environments import (
     inspect_environment,
     read_interpreters,
 )
+from opfarm_workers.error_table import read_error_table
 from opfarm_workers.errors import SetupError
 from opfarm_workers.runners import LaunchError, RunnerSpec, list_devices
 from opfarm_workers.settings import WorkerSettings
@@ -63,6 +64,7 @@ class LocalDevice:
             scratch=scratch,
             memory_limit=settings.runner_memory_mb and settings.runner_memory_mb * 2**20,
             fork_safe=self.kind in settings.fork_safe,
+            error_table=read_error_table(settings.error_table),
         )
 
     def id_on(self, host_name: str) -> str:

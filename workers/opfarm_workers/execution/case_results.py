@@ -101,12 +101,17 @@ def _without_outputs(outcome: Outcome, prepared: PreparedCase) -> tuple[Verdict,
     match outcome.status:
         case Status.RAISED if prepared.case.must_raise:
             return Verdict.PASS, "", ""
-        case Status.RAISED if any(each.may_raise for each in prepared.conventions):
+        case Status.ERROR_DROPPED if prepared.case.must_raise:
+            cause = f"drops {_gist(outcome, line)}"[:_CAUSE_CHARS].rstrip()
+            return Verdict.FAIL, cause, f"an invalid call returns, though CANN refused it: {line}"
+        case Status.RAISED | Status.ERROR_DROPPED if any(c.may_raise for c in prepared.conventions):
             return Verdict.UNSUPPORTED, "", f"{Status.REFUSED_BY_API.value}: {line}"
         case Status.RAISED:
-            gist = _PARTICULARS.sub("_", line.partition(" (at /")[0])
-            cause = f"raises {gist}"[:_CAUSE_CHARS].rstrip()
+            cause = f"raises {_gist(outcome, line)}"[:_CAUSE_CHARS].rstrip()
             return Verdict.FAIL, cause, f"a valid call raises {line}"
+        case Status.ERROR_DROPPED:
+            cause = f"drops {_gist(outcome, line)}"[:_CAUSE_CHARS].rstrip()
+            return Verdict.FAIL, cause, f"a valid call returns, though CANN refused it: {line}"
         case Status.CRASHED:
             return Verdict.CRASH, "kills its process", f"the runner ended: {line}"
         case Status.TIMED_OUT:
@@ -118,3 +123,10 @@ def _without_outputs(outcome: Outcome, prepared: PreparedCase) -> tuple[Verdict,
             return Verdict.FALLBACK, "", f"fallback: {kernels} would run on the host"
         case _:
             return Verdict.ERROR, "", f"{outcome.status.value}: {line}"
+
+
+def _gist(outcome: Outcome, line: str) -> str:
+    """An error without what varies from case to case."""
+    if outcome.code:
+        return f"{outcome.code}: {_PARTICULARS.sub('_', outcome.reason)}".rstrip(": ")
+    return _PARTICULARS.sub("_", line.partition(" (at /")[0])

@@ -43,11 +43,12 @@ class RunnerProcess:
         self._server = server
         self._lock = lock
         self._spec = spec
+        self.error_table = spec.error_table
         self._memory_limit = spec.memory_limit or psutil.virtual_memory().total // 2
         self._reader = FrameReader()
         self._fork()
         self.alive = True
-        self.ask(b"")
+        self.greeting = self.ask(b"")
 
     def close(self) -> None:
         self._reap(is_exiting=False)

@@ -16,6 +16,7 @@ from opfarm_runner.protocol import (
     Status,
     pack,
 )
+from opfarm_workers.runners.cann_errors import read_cann_errors
 from opfarm_workers.runners.fork_client import LaunchError
 from opfarm_workers.runners.process import EndedError, RunnerProcess, StoppedError
 
@@ -100,13 +101,15 @@ def _outcomes(
             outcome = _CODEC.unpack_outcome(frame)
             outcome.output = process.output.of_next_call()
             waiting -= 1
-            if outcome.status in ENDS_RUNNER:
+            _read_errors(outcome, process)
+            if outcome.status in ENDS_RUNNER or outcome.spoils_process:
                 process.close()
             yield outcome
             if not process.alive:
                 return
     except (EndedError, ProtocolError) as end:
         last = process.last_outcome(end)
+        _read_errors(last, process)
         if waiting:
             yield last
     except StoppedError:
@@ -114,3 +117,9 @@ def _outcomes(
     finally:
         if waiting:
             process.close()
+
+
+def _read_errors(outcome: Outcome, process: RunnerProcess) -> None:
+    """Another vendor's six-digit codes would mean other things."""
+    if isinstance(process.greeting, dict) and process.greeting.get("uses_cann"):
+        read_cann_errors(outcome, process.error_table)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from opfarm_runner import ascend
+from opfarm_workers.error_table import ErrorTable, read_error_table
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class RunnerSpec:
     memory_limit: int | None = None  # bytes resident; else half of the host's memory
     start_timeout: float = 300
     fork_safe: bool = False  # the operator's word that this kind's driver survives a fork
+    error_table: ErrorTable = field(default_factory=read_error_table, repr=False)
 
     @property
     def forks_after_import(self) -> bool:

@@ -93,9 +93,8 @@ class PaddleLite(Runtime):
     def _after_death(self, status: int, printed: str) -> Outcome:
         fatal = _FATAL.search(printed)
         if status == -signal.SIGABRT and fatal:
-            of_device = ascend.classify(printed) if self._nnadapter else None
-            of_lite = Status.NO_KERNEL if _NO_KERNEL.search(fatal[1]) else Status.RAISED
-            return Outcome(of_device or of_lite, message=fatal[1])
+            refusal = Status.NO_KERNEL if _NO_KERNEL.search(fatal[1]) else Status.RAISED
+            return Outcome(refusal, message=fatal[1])
         if status < 0:  # die the same death, for the worker to judge
             os.kill(os.getpid(), -status)
         raise HarnessError(f"Paddle-Lite's process exited with status {status}, and no result")

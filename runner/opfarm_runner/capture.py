@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import tempfile
-from functools import cache
 from typing import IO
+
+_spools: dict[int, IO[bytes]] = {}
 
 
 class Capture:
@@ -16,22 +17,33 @@ class Capture:
         self.text = ""
 
     def __enter__(self) -> Capture:
+        if self._descriptor not in _spools:
+            _spools[self._descriptor] = new_spool()
         self._original = os.dup(self._descriptor)
-        os.dup2(_spool().fileno(), self._descriptor)
+        os.dup2(_spools[self._descriptor].fileno(), self._descriptor)
         return self
 
     def __exit__(self, *_: object) -> None:
         os.dup2(self._original, self._descriptor)
         os.close(self._original)
-        spool = _spool()
+        spool = _spools[self._descriptor]
         spool.seek(0)
         self.text = spool.read().decode(errors="replace")
         spool.seek(0)
         spool.truncate()
 
 
-@cache
-def _spool() -> IO[bytes]:
+def new_spool() -> IO[bytes]:
     if hasattr(os, "memfd_create"):  # works on a full disk
         return os.fdopen(os.memfd_create("capture"), "r+b", buffering=0)
     return tempfile.TemporaryFile(buffering=0)
+
+
+def spool_stderr_in(descriptor: int) -> None:
+    """The worker holds this file too, and reads it if the process dies during a capture."""
+    _spools[2] = os.fdopen(descriptor, "r+b", buffering=0)
+
+
+def left_in(spool: IO[bytes], limit: int) -> str:
+    start = max(0, os.fstat(spool.fileno()).st_size - limit)
+    return os.pread(spool.fileno(), limit, start).decode(errors="replace")

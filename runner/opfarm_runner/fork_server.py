@@ -33,7 +33,7 @@ def main(settings: dict[str, Any]) -> None:
     control.set_inheritable(False)
     server = ForkServer(control, settings["runtime"], settings["kind"], settings["index"])
     while True:
-        request, descriptors, _, _ = socket.recv_fds(server.control, 4096, 4)
+        request, descriptors, _, _ = socket.recv_fds(server.control, 4096, 5)
         if not request:
             return
         fields = json.loads(request)
@@ -109,7 +109,7 @@ class ForkServer:
 
     def _become_runner(self, folder: str, descriptors: Sequence[int]) -> NoReturn:
         try:
-            requests, replies, output, parent_pipe = descriptors
+            requests, replies, output, parent_pipe, spool = descriptors
             os.setpgid(0, 0)
             _die_with(parent_pipe)
             self.control.close()
@@ -121,8 +121,10 @@ class ForkServer:
             _volunteer_for_the_oom_killer()
             runtime = self._load()(*self._device)
 
+            from opfarm_runner.capture import spool_stderr_in
             from opfarm_runner.loop import serve
 
+            spool_stderr_in(spool)
             serve(runtime, requests, os.fdopen(replies, "wb"))
         except BaseException:
             traceback.print_exc()

@@ -2,6 +2,7 @@
 
 It has rsqrt, add, multiply, divide, full and full_like, and the gradients of the first three.
 Every other kernel, subtract and divide's gradient among them, falls back to the host.
+It also has the few functions of CANN that a runner calls, so that its errors are read as CANN's.
 """
 
 import hashlib
@@ -34,14 +35,29 @@ Fault = Literal[
     "slow",  # takes 50 ms
     "eat_memory",
     "absent",  # The kernel is not registered. This is read only when the plug-in is loaded.
+    # The ways of Paddle's NPU plug-in. The last three take a `code`.
+    "on_host",  # rsqrt only: right, but computed on the host
+    "warn",  # right, and leaves a warning for aclGetRecentErrMsg
+    "drop",  # writes nothing and returns, leaving an error there
+    "drop_dtype",  # the same, and the error is about the dtype
+    "drop_late",  # leaves an error, though the output is right
+    "raise_dtype",  # raises a bare 500002, leaving an error about the dtype
+    "raise",  # raises the bare code
+    "stop_stream",  # raises a bare 500002, and each later synchronize gives the code
+    "exit",  # prints the code, and exits with 255
 ]
 
 
 def fault_line(
-    kernel: str, fault: Fault, device: int | None = None, sizes: range = range(sys.maxsize)
+    kernel: str,
+    fault: Fault,
+    device: int | None = None,
+    sizes: range = range(sys.maxsize),
+    code: int | None = None,
 ) -> str:
     """A line of a file of faults. It strikes outputs whose number of elements is in `sizes`."""
-    return f"{kernel} {fault} {-1 if device is None else device} {sizes[0]} {sizes[-1]}\n"
+    name = fault if code is None else f"{fault}:{code}"
+    return f"{kernel} {name} {-1 if device is None else device} {sizes[0]} {sizes[-1]}\n"
 
 
 def build_command_without_compiling() -> str:
@@ -72,9 +88,11 @@ class StandIn:
         """For the environment of a worker or a runner."""
         return {"CUSTOM_DEVICE_ROOT": str(plugin_folder()), "STANDIN_FAULTS": str(self._faults)}
 
-    def plant(self, kernel: str, fault: Fault, device: int | None = None) -> None:
+    def plant(
+        self, kernel: str, fault: Fault, device: int | None = None, code: int | None = None
+    ) -> None:
         with self._faults.open("a") as faults:
-            faults.write(fault_line(kernel, fault, device))
+            faults.write(fault_line(kernel, fault, device, code=code))
 
     def mend(self) -> None:
         self._faults.unlink(missing_ok=True)

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "cann.h"
 #include "faults.h"
 #include "paddle/phi/backends/device_ext.h"
 #include "paddle/phi/core/custom_kernel.h"
@@ -18,13 +19,18 @@ C_Status Succeed(Arguments...) {
   return C_SUCCESS;
 }
 
+constexpr char kH2D[] = "MemCpyH2D", kD2H[] = "MemCpyD2H", kD2D[] = "MemCpyD2D";
+
+template <const char* name>
 C_Status Copy(C_Device, void* to, const void* from, size_t size) {
+  standin::LogCopy(name, size);
   std::memcpy(to, from, size);
   return C_SUCCESS;
 }
 
+template <const char* name>
 C_Status CopyOnStream(C_Device device, C_Stream, void* to, const void* from, size_t size) {
-  return Copy(device, to, from, size);
+  return Copy<name>(device, to, from, size);
 }
 
 C_Status Allocate(C_Device, void** memory, size_t size) {
@@ -69,9 +75,12 @@ void InitPlugin(CustomRuntimeParams* params) {
 
   device.device_memory_allocate = device.host_memory_allocate = Allocate;
   device.device_memory_deallocate = device.host_memory_deallocate = Free;
-  device.memory_copy_h2d = device.memory_copy_d2h = device.memory_copy_d2d = Copy;
-  device.async_memory_copy_h2d = device.async_memory_copy_d2h = CopyOnStream;
-  device.async_memory_copy_d2d = CopyOnStream;
+  device.memory_copy_h2d = Copy<kH2D>;
+  device.memory_copy_d2h = Copy<kD2H>;
+  device.memory_copy_d2d = Copy<kD2D>;
+  device.async_memory_copy_h2d = CopyOnStream<kH2D>;
+  device.async_memory_copy_d2h = CopyOnStream<kD2H>;
+  device.async_memory_copy_d2d = CopyOnStream<kD2D>;
   device.device_memory_set = [](C_Device, void* memory, unsigned char value, size_t size) {
     return std::memset(memory, value, size), C_SUCCESS;
   };

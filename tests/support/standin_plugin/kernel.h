@@ -10,10 +10,12 @@
 #include <string>
 #include <vector>
 
+#include "cann.h"
 #include "faults.h"
 #include "paddle/phi/backends/custom/custom_context.h"
 #include "paddle/phi/core/dense_tensor.h"
 #include "paddle/phi/core/kernel_registry.h"
+#include "paddle/phi/core/tensor_utils.h"
 
 namespace standin {
 
@@ -41,6 +43,7 @@ void Fill(const Context& context, const char* kernel, Tensor* out, Element eleme
   while (fault == "eat_memory") std::memset(std::malloc(1 << 20), 1, 1 << 20), usleep(500);
 
   T* values = context.Alloc<T>(out);
+  if (Refuses(fault)) return;
   const int64_t count = out->numel() - (fault == "skip_last");
   for (int64_t i = 0; i < count; ++i) values[i] = static_cast<T>(element(i));
   if (count <= 0) return;
@@ -49,6 +52,16 @@ void Fill(const Context& context, const char* kernel, Tensor* out, Element eleme
     last = static_cast<T>(last == static_cast<T>(1) ? 0 : 1);
   }
   if (fault == "slightly_wrong") last = static_cast<T>(static_cast<double>(last) * 1.001);
+}
+
+// The fault `on_host`: takes `x` to the host, sets `out[i] = function(x[i])` there, and sends it back.
+template <typename T, typename Function>
+void MapOnHost(const Context& context, const Tensor& x, Tensor* out, Function function) {
+  Tensor copy;
+  phi::Copy(context, x, phi::CPUPlace(), true, &copy);
+  T* values = copy.data<T>();
+  for (int64_t i = 0; i < copy.numel(); ++i) values[i] = static_cast<T>(function(values[i]));
+  phi::Copy(context, copy, context.GetPlace(), true, out);
 }
 
 inline Shape ShapeOf(const Tensor& tensor) { return phi::vectorize(tensor.dims()); }

@@ -6,10 +6,14 @@ namespace standin {
 
 template <typename T, typename Context>
 void RsqrtKernel(const Context& context, const Tensor& x, Tensor* out) {
-  Fill<T>(context, "rsqrt", out, [&](int64_t i) {
-    const long double value = static_cast<double>(x.data<T>()[i]);
+  const auto rsqrt = [](T element) {
+    const long double value = static_cast<double>(element);
     return static_cast<double>(1 / std::sqrt(value));
-  });
+  };
+  if (x.numel() && FaultOf(context, "rsqrt", x.numel()) == "on_host") {
+    return MapOnHost<T>(context, x, out, rsqrt);
+  }
+  Fill<T>(context, "rsqrt", out, [&](int64_t i) { return rsqrt(x.data<T>()[i]); });
 }
 
 template <typename T, typename Context>

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 
 import psutil
 
+from opfarm_runner.capture import left_in, new_spool
 from opfarm_runner.protocol import Frame, FrameReader, Outcome, ProtocolError, Status
 from opfarm_workers.runners.fork_client import ForkServerClient, LaunchError, pipe
-from opfarm_workers.runners.output import OutputPipe, describe_exit
+from opfarm_workers.runners.output import MAX_OUTPUT_BYTES, OutputPipe, describe_exit
 from opfarm_workers.runners.spec import RunnerSpec
 
 MAX_BATCH_OUTPUT_BYTES = 2**30
@@ -64,7 +65,9 @@ class RunnerProcess:
                 os.set_blocking(descriptor, False)
                 with contextlib.suppress(AttributeError, OSError):  # only speed depends on it
                     fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-            descriptors = (their_requests, their_replies, their_output, their_parent_pipe)
+            self._spool = ours.enter_context(new_spool())
+            pipes = (their_requests, their_replies, their_output, their_parent_pipe)
+            descriptors = (*pipes, self._spool.fileno())
             self.pid: int = self._server.ask("fork", descriptors=descriptors)
             self.output = OutputPipe(output)
             self._resources = ours.pop_all()
@@ -154,6 +157,8 @@ class RunnerProcess:
             end = EndedError(Status.CRASHED, f"the runner sent {end}")
         exit_status = self._reap(is_exiting=end.status is None)
         output = self.output.of_next_call()
+        if not self._spool.closed:
+            output = (output + left_in(self._spool, MAX_OUTPUT_BYTES))[-MAX_OUTPUT_BYTES:]
         self.close()
         if end.status is not None:
             return Outcome(end.status, message=end.message, output=output)

@@ -20,6 +20,7 @@ from opfarm_runner.runtimes.paddle import kernels, standalone
 from opfarm_runner.runtimes.paddle.eager import dirty_pool, execute_eager
 from opfarm_runner.runtimes.paddle.errors import ERRORS
 from opfarm_runner.runtimes.paddle.graph import IMPORTS
+from opfarm_runner.runtimes.paddle.host_copies import CopyLog, computes_on_host
 from opfarm_runner.runtimes.paddle.legacy import execute_legacy
 from opfarm_runner.runtimes.paddle.pir import execute_prim, execute_static
 from opfarm_runner.scripts import script_parts
@@ -42,6 +43,11 @@ paddle.set_flags({{"FLAGS_enable_api_kernel_fallback": {on_cpu}}})"""
 _MISSING_KERNEL = re.compile(
     r"kernel with key \((?P<backend>\w+), .*?, (?P<dtype>\w+)\) of kernel `(?P<name>\w+)` is not"
 )
+_ONLY_WARNINGS = re.compile(r"(?!.*\bE[A-Z\d]\d{4}\b).*\bW[A-Z\d]\d{4}\b", re.DOTALL)
+
+# The starts of the names of variables that change answers.
+_SETTINGS = ("FLAGS_", "CUSTOM_DEVICE_BLACK_LIST")
+_CANN_SETTINGS = ("INF_NAN_MODE_", "npu_deterministic", "ASCEND_CUSTOM_OPP_PATH")
 
 
 class Paddle(Runtime):
@@ -60,6 +66,7 @@ class Paddle(Runtime):
         paddle.set_flags({"FLAGS_low_precision_op_list": 1})  # eager mode then lists its kernels
         if _HAS_PIR:  # one op after another, and not on a new pool of threads for each call
             paddle.set_flags({"FLAGS_enable_pir_in_executor_trace_run": True})
+        self._copy_log = CopyLog.find(self._place) if self.cann else None
 
     @classmethod
     def devices(cls) -> list[FoundDevice]:
@@ -74,23 +81,23 @@ class Paddle(Runtime):
         versions = {"paddle": paddle.__version__, "paddle_commit": paddle.version.commit[:12]}
         if self.kind != "cpu":
             versions.update(_plugin_versions(self.kind))
-        flags = {
-            name: value
-            for name, value in sorted(os.environ.items())
-            if name.startswith(("FLAGS_", "CUSTOM_DEVICE_BLACK_LIST"))
-        }
         registered = kernels.registered_on("CPU" if self.kind == "cpu" else self.kind)
         script = script_parts(self._modes, self._set_up, IMPORTS)
-        return Description(list(self._modes), versions, flags, registered, script)
+        return Description(list(self._modes), versions, self._flags(), registered, script)
 
     def execute(self, call: Call) -> Outcome:
-        outcome = execute_in_mode(self._modes, call, self._place)
-        if self.kind != "cpu":
-            dirty_pool([*call.inputs.values(), *outcome.outputs], self._place)
-        return outcome
+        if self.kind == "cpu":
+            return execute_in_mode(self._modes, call, self._place)
+        outcome = self._execute_on_device(call)
+        refusal = self._dropped_error(outcome)
+        dirty_pool([*call.inputs.values(), *outcome.outputs], self._place)
+        return refusal or outcome
 
     def explain(self, error: Exception, call: Call) -> Outcome:
         message = str(error)
+        if call.strided and "as_strided" in message and not _has_views():
+            refusal = "FLAGS_use_stride_kernel is off, so Paddle makes no strided tensor"
+            return Outcome(Status.REFUSED_BY_API, message=refusal)
         if key := _MISSING_KERNEL.search(message):
             name = key["name"]
             would_fall_back = "FLAGS_enable_api_kernel_fallback" in message
@@ -100,6 +107,36 @@ class Paddle(Runtime):
         lacks_bfloat16 = self._lacks_bfloat16(message, call)
         return Outcome(Status.NO_KERNEL if lacks_bfloat16 else status_of(message, ERRORS))
 
+    def _dropped_error(self, outcome: Outcome) -> Outcome | None:
+        """Ascend's plug-in ignores a prebuilt kernel's return codes, but CANN keeps their text."""
+        left = self.cann.take_message() if self.cann else ""
+        if not left or _ONLY_WARNINGS.match(left):
+            return None
+        refusal = Outcome(Status.ERROR_DROPPED, kernels=outcome.kernels, message=left)
+        self.add_cann_errors(refusal)
+        return refusal
+
+    def _execute_on_device(self, call: Call) -> Outcome:
+        if (log := self._copy_log) is None:
+            return execute_in_mode(self._modes, call, self._place)
+        with log.recording() as copies:
+            outcome = execute_in_mode(self._modes, call, self._place)
+        if outcome.outputs and computes_on_host(copies, call, outcome.outputs, log.block_bytes):
+            whole = " or ".join(outcome.kernels) or "the call"
+            return ran_on_host(outcome.kernels, [f"part of {whole}"])
+        return outcome
+
+    def _flags(self) -> dict[str, str]:
+        starts = _SETTINGS + _CANN_SETTINGS if self.cann else _SETTINGS
+        flags = {
+            name: value for name, value in sorted(os.environ.items()) if name.startswith(starts)
+        }
+        if self.cann:
+            flags["overflow_mode"] = self.cann.overflow_mode()
+        if self.cann or self.kind == ascend.KIND:
+            flags["host_copy_check"] = "on" if self._copy_log else "off"
+        return flags
+
     def _lacks_bfloat16(self, message: str, call: Call) -> bool:
         """Static modes hand bfloat16 to oneDNN, which fails thus on a CPU without AVX-512."""
         return (
@@ -108,6 +145,10 @@ class Paddle(Runtime):
             and any(array.dtype == np.uint16 for array in call.inputs.values())
             and not core.supports_bfloat16()
         )
+
+
+def _has_views() -> bool:
+    return all(paddle.get_flags("FLAGS_use_stride_kernel").values())
 
 
 def _plugin_types() -> list[str]:

@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.workers import CaseWork
@@ -18,8 +18,9 @@ def local_backend(
 ) -> Iterator[Backend]:
     """A `quick` backend neither confirms nor shrinks its failures."""
     limits = Limits(Limits.of(kind).kernel_timeout, triage_budget=0) if quick else None
-    with Launcher(RunnerSpec(python, runtime, kind)) as launcher:
-        yield Backend(launcher, f"local/{kind}", kind, limits=limits)
+    launcher = Launcher(RunnerSpec(python, runtime, kind))
+    with closing(Backend(launcher, f"local/{kind}", kind, limits=limits)) as backend:
+        yield backend
 
 
 def run_cells(

@@ -38,6 +38,7 @@ _SLOW = [
         "runner/test_runner.py",
         "runner/test_scripts.py",
         "runner/test_torch.py",
+        "workers/execution/test_kept_runners.py",
         "workers/execution/test_real_runtimes.py",
         "workers/execution/test_repro_scripts.py",
         "workers/execution/test_run_cases.py",

@@ -100,6 +100,7 @@ class ScriptedDevice:
         self._behaviour = api.behaviour
         self._api = api
         offer = {"runtime": runtime, "environment": environment, "modes": ["eager", "static"]}
+        offer["starts_slowly"] = fields.pop("starts_slowly", False)
         self.registration = {
             "id": device_id,
             "kind": "scripted",

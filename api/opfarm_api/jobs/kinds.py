@@ -31,6 +31,9 @@ class WorkKind(Protocol):
     ) -> None:
         """Store what a worker found."""
 
+    def split(self, job: Job, shard: Shard) -> list[Shard]:
+        """Smaller shards that hold the same work, if there are any."""
+
     def abandon(
         self, session: Session, job: Job, shard: Shard, origin: Origin, reason: str
     ) -> None:

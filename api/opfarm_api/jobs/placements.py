@@ -32,6 +32,7 @@ class Placement:
     environment: str
     modes: list[str]
     only_devices: list[str] = field(default_factory=list)
+    starts_slowly: bool = False
 
     @property
     def place(self) -> Place:
@@ -154,6 +155,7 @@ def _merge(spec: JobSpec, candidates: list[_Candidate]) -> list[Placement]:
         placement = placements.setdefault(key, Placement(device.kind, *key, modes))
         # Any device of the model may get the shard, so keep the modes that they all have.
         placement.modes = [mode for mode in placement.modes if mode in modes]
+        placement.starts_slowly |= capability.starts_slowly
         if named and named.isdisjoint({device.kind.casefold(), device.model.casefold()}):
             placement.only_devices.append(device.id)
     return list(placements.values())

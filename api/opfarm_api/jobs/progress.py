@@ -65,6 +65,17 @@ def abandon(session: Session, job: Job, shard: Shard, reason: str) -> None:
     kind_of(job).abandon(session, job, shard, _origin(session, shard), reason)
 
 
+def split_or_abandon(session: Session, job: Job, shard: Shard, reason: str) -> None:
+    """One op that can't be run must not cost the others in its shard their verdicts."""
+    if parts := kind_of(job).split(job, shard):
+        shard.weight = 0
+        phases.close(shard, ShardState.DONE)
+        shard.lease_token = None
+        session.add_all(parts)
+    else:
+        abandon(session, job, shard, reason)
+
+
 def give_up_build(
     farm: Farm,
     session: Session,

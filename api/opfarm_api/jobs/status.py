@@ -1,5 +1,7 @@
 """A job as its submitter sees it: how far it is, or why it waits."""
 
+from collections.abc import Sequence
+
 from opfarm_api.core.farm import Farm
 from opfarm_api.jobs.eligibility import IN_SERVICE, suits
 from opfarm_models.database import Session
@@ -24,28 +26,34 @@ def read(farm: Farm, job_id: int) -> JobView:
 
 
 def view(session: Session, job: Job) -> JobView:
+    leased = [] if job.state.ended else shards.leased(session, job_id=job.id)
+    progress = job.summary.progress + _share_under_way(session, job, leased)
     return JobView(
         **{name: getattr(job, name) for name in _COPIED},
-        **dict(job.summary),
+        **dict(job.summary) | {"progress": progress},
         build=job.build_id,
         needs_approval=job.phase is Phase.HELD,
-        reason=job.reason or ("" if job.state.ended else _why_waiting(session, job)),
-        seconds_left=_seconds_left(job),
+        reason=job.reason or ("" if job.state.ended else _why_waiting(session, job, leased)),
+        seconds_left=_seconds_left(job, progress),
     )
 
 
-def _seconds_left(job: Job) -> float | None:
-    done = job.summary.progress
+def _share_under_way(session: Session, job: Job, leased: Sequence[Shard]) -> float:
+    done = sum(shard.weight * shard.progress for shard in leased)
+    return done and done / shards.total_weight(session, job.id)
+
+
+def _seconds_left(job: Job, done: float) -> float | None:
     if job.state.ended or not job.started_at or not done:
         return None
     return (now() - job.started_at).total_seconds() * (1 - done) / done
 
 
-def _why_waiting(session: Session, job: Job) -> str:
+def _why_waiting(session: Session, job: Job, leased: Sequence[Shard]) -> str:
     if job.phase is Phase.HELD:
         return "waiting for an admin's approval, since it would run a fork's code"
-    if shards.leased(session, job_id=job.id):
-        return ""
+    if leased:
+        return next((f"{each.device_id}: {each.delay}" for each in leased if each.delay), "")
     waiting = shards.open_of(session, job.id)
     if not waiting:
         return f"waiting for its baseline, job {job.spec.baseline}, to end"

@@ -55,7 +55,7 @@ def _lease(farm: Farm, device: Device, job: Job, build: str | None, shard: Shard
     token = secrets.token_urlsafe(18)
     shard.state = ShardState.LEASED
     shard.device_id = device.id
-    shard.lease_token = token
+    shard.lease_token, shard.progress, shard.delay = token, 0, ""
     shard.leased_at = job.served_at = now()
     shard.lease_until = now() + timedelta(seconds=farm.settings.lease_seconds)
     if job.phase is Phase.QUEUED:

@@ -41,9 +41,7 @@ def heartbeat(farm: Farm, beat: Heartbeat) -> HeartbeatReply:
         device.reported_health, device.reported_reason = beat.health, beat.reason
         if beat.probe_passed:
             device.probe = None
-        is_held = shards.renew_leases(
-            session, device.online_until, device_id=device.id, lease_token=beat.lease
-        )
+        is_held = shards.renew_lease(session, device.online_until, beat)
         return HeartbeatReply(
             interval=farm.settings.heartbeat_seconds,
             lease_held=is_held,

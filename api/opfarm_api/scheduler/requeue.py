@@ -32,7 +32,7 @@ def requeue(
     shard.failed_tries += counts
     if shard.failed_tries >= farm.settings.shard_tries:
         reason = f"given up after {shard.failed_tries} tries; in the last, {reason}"
-        progress.abandon(session, job, shard, reason)
+        progress.split_or_abandon(session, job, shard, reason)
         return
     shard.state = ShardState.WAITING
     shard.lease_token = shard.lease_until = shard.leased_at = shard.device_id = None

@@ -16,6 +16,7 @@ class CapabilityView(Message):
     modes: list[str]
     versions: dict[str, str]
     flags: dict[str, str]
+    starts_slowly: bool = False
 
 
 class DeviceView(DeviceRef):

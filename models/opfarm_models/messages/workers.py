@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from opfarm_models.messages.base import Log, Message, Name, Sha256, Text
+from opfarm_models.messages.base import Line, Log, Message, Name, Sha256, Text
 from opfarm_models.messages.builds import Checkout, InstalledBuild
 from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.suites import Suite, TestReport
@@ -34,6 +34,7 @@ class Capability(Message):
     versions: dict[Text, Text]
     flags: dict[Text, Text] = {}
     kernels: list[Text] = Field(default=[], description="Those registered for this device")
+    starts_slowly: bool = Field(default=False, description="A new runner costs more than a fork")
 
 
 class Registration(Message):
@@ -59,6 +60,9 @@ class CaseWork(Message):
     times: int = Field(default=3, description="A worker may stop early where runs are costly")
     after: dict[str, list[str]] = Field(
         default={}, description="The cases to run before each of those, in the same runner"
+    )
+    shares_runners: bool = Field(
+        default=False, description="A fault of those needs no fresh runner, where one is costly"
     )
 
 
@@ -104,6 +108,8 @@ class Heartbeat(Message):
     health: Health
     reason: Log = ""
     lease: Name | None = Field(default=None, description="The token of the shard being run")
+    progress: float = Field(default=0, ge=0, le=1, description="The share of it that is done")
+    delay: Line = Field(default="", description="Why it is slow")
     probe_passed: bool = False
 
 

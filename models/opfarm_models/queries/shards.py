@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import Text, cast, exists, func, select, update
 from sqlalchemy.orm import Session
 
-from opfarm_models.messages.workers import CaseWork
+from opfarm_models.messages.workers import CaseWork, Heartbeat
 from opfarm_models.queries import jobs
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import OPEN_SHARD_STATES, Job, Purpose, Shard, ShardState
@@ -33,7 +33,8 @@ def places_of(session: Session, job_id: int) -> set[Place]:
 
 def fingerprints_by_op(session: Session, job_id: int) -> dict[str, str | None]:
     rows = session.execute(select(Shard.work, Shard.fingerprint).filter_by(job_id=job_id))
-    return {work.cells[0].op: each for work, each in rows if isinstance(work, CaseWork)}
+    of_cases = ((work, each) for work, each in rows if isinstance(work, CaseWork))
+    return {cell.op: each for work, each in of_cases for cell in work.cells}
 
 
 def jobs_waiting_for(session: Session, device_model: str) -> Sequence[Job]:
@@ -83,7 +84,19 @@ def expired(session: Session) -> Sequence[Shard]:
     return session.scalars(select(Shard).where(_IS_LEASED, Shard.lease_until < now())).all()
 
 
-def renew_leases(session: Session, until: datetime, **columns: object) -> bool:
-    """Whether any shard with these values is leased."""
-    query = update(Shard).where(_IS_LEASED).filter_by(**columns).values(lease_until=until)
+def total_weight(session: Session, job_id: int) -> int:
+    return int(session.scalar(select(func.sum(Shard.weight)).filter_by(job_id=job_id)) or 0)
+
+
+def renew_leases(session: Session, until: datetime) -> None:
+    session.execute(update(Shard).where(_IS_LEASED).values(lease_until=until))
+
+
+def renew_lease(session: Session, until: datetime, beat: Heartbeat) -> bool:
+    """Whether the device still holds the lease that it names."""
+    query = (
+        update(Shard)
+        .where(_IS_LEASED, Shard.device_id == beat.device, Shard.lease_token == beat.lease)
+        .values(lease_until=until, progress=beat.progress, delay=beat.delay)
+    )
     return bool(session.scalars(query.returning(Shard.id)).all())

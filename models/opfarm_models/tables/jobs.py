@@ -159,6 +159,9 @@ class Shard(Base):
     device_id: Mapped[str | None]
     lease_token: Mapped[str | None]
     lease_until: Mapped[datetime | None]
+    # What its worker last said: the share of it that is done, and why it is slow.
+    progress: Mapped[float] = mapped_column(default=0)
+    delay: Mapped[str] = mapped_column(default="")
     created_at: Mapped[datetime] = mapped_column(default=now)
     leased_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None] = mapped_column(index=True)

@@ -23,17 +23,24 @@ class ToyDevice:
         self.env = {"TOY_BUGS": str(folder / "bugs"), "PYTHONPATH": os.pathsep.join(paths)}
         runtime = "tests.workers.execution.toy_runtime:Toy"
         self.launcher = Launcher(RunnerSpec(sys.executable, runtime, kind, env=self.env))
+        self._backend = Backend(self.launcher, "host/0", "toy", runtime="paddle")
+
+    @property
+    def starts(self):
+        """Since the last `plant`."""
+        starts = self.folder / "starts"
+        return starts.stat().st_size if starts.exists() else 0
 
     def plant(self, *bugs):
         """In place of those planted before."""
+        self._backend.release()
         for path in self.folder.iterdir():
             path.unlink()
         (self.folder / "bugs").write_text("\n".join(bugs))
 
     def backend(self, timeout=60, budget=120):
-        return Backend(
-            self.launcher, "host/0", "toy", runtime="paddle", limits=Limits(timeout, budget)
-        )
+        self._backend.limits = Limits(timeout, budget)
+        return self._backend
 
     def run_all(self, *ops, mode="eager", dtype="float32", stop=None, repeat=(), **limits):
         cells = [CellSpec(op, "", DType(dtype), mode, Check.FORWARD) for op in ops]
@@ -55,7 +62,7 @@ def toy_devices(tmp_path_factory):
     devices = {kind: ToyDevice(kind, tmp_path_factory.mktemp(kind)) for kind in ("cpu", "chip")}
     yield devices
     for device in devices.values():
-        device.launcher.close()
+        device.backend().close()
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 The file that TOY_BUGS names holds lines of `function bug`, and is read at every call.
 """
 
+import fcntl
 import os
 import signal
 import time
@@ -32,6 +33,13 @@ def _notes(name):
     with path.open("a") as notes:
         notes.write(".")
     return path.stat().st_size
+
+
+def open_device():
+    _notes("starts")
+    bugs = Path(os.environ["TOY_BUGS"])
+    if bugs.exists() and "device takes_one_process" in bugs.read_text():
+        fcntl.flock(os.open(bugs, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def wrong_tail(x, out):
@@ -113,6 +121,24 @@ def corrupts_heap_on_17(x, out):
 def stale_after_17(x, out):
     state["stale"] |= x.size == 17
     return -out if state["stale"] and x.size == 129 else out
+
+
+def spoils_the_process(x, out):
+    state["spoilt"] |= x.size == 17
+    return out
+
+
+def wrong_once_spoilt(x, out):
+    return garbage(x, out) if state["spoilt"] else out
+
+
+def corrupts_heap_for_the_next_op(x, out):
+    state["corrupt"] += x.size == 17
+    return always_crashes(x, out) if state["corrupt"] > 3 else out
+
+
+def dies_on_a_corrupt_heap(x, out):
+    return always_crashes(x, out) if state["corrupt"] else out
 
 
 def wrong_every_other_time(x, out):

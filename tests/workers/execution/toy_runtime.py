@@ -23,6 +23,10 @@ def run(call, inputs, strided=()):
 
 
 class Toy(Runtime):
+    def __init__(self, kind, index):
+        super().__init__(kind, index)
+        toy_framework.open_device()
+
     def describe(self):
         return Description(["eager", "prim"], {"paddle": "0.0"}, script_parts=[ScriptPart(PRELUDE)])
 

@@ -11,7 +11,7 @@ from opfarm_workers.builds.cache import BuildCache
 from opfarm_workers.devices.compile_cache import CompileCache
 from opfarm_workers.devices.discovery import LocalDevice
 from opfarm_workers.environments import Framework
-from opfarm_workers.execution import Backend, HostFaultError, self_test
+from opfarm_workers.execution import Backend, HostFaultError, Progress, self_test
 from opfarm_workers.runners import Launcher, LaunchError, Preloader, RunnerSpec
 from opfarm_workers.settings import WorkerSettings
 
@@ -47,6 +47,8 @@ class BackendPool:
         self.left_at = 0.0
         """When the last runner left the device, by `time.time()`."""
         self.scratch = settings.scratch / f"{settings.host_name}-{device.name}"
+        self.progress = Progress()
+        self._used_at = time.monotonic()
         self._device = device
         self._device_id = device.id_on(settings.host_name)
         self._builds = builds
@@ -60,12 +62,16 @@ class BackendPool:
             self._base[one] = self._backend(spec, preloaders.get(one))
         self._warm: dict[tuple[Framework, str], _Warm] = {}
 
+    @property
+    def idle_runners(self) -> int:
+        return sum(backend.idle_runners for backend in self._all())
+
     def self_test(self, frameworks: Iterable[Framework]) -> SelfTests:
         """Always in the host's own environments, never in a job's build."""
         frameworks = list(frameworks)
         with ThreadPoolExecutor() as pool:
             found = dict(zip(frameworks, pool.map(self._test_one, frameworks), strict=True))
-        self.left_at = time.time()
+        self._note_use()
         return SelfTests(
             {one: result for one, result in found.items() if isinstance(result, Capability)},
             refusals={one: cause for one, cause in found.items() if isinstance(cause, str)},
@@ -74,15 +80,26 @@ class BackendPool:
     @contextmanager
     def backend_for(self, assignment: Assignment) -> Iterator[Backend]:
         try:
-            yield self._choose(assignment)
+            backend = self._choose(assignment)
+            self.leave_device(but=backend)
+            yield backend
         finally:
-            self.left_at = time.time()
+            self._note_use()
 
     def versions(self, backend: Backend) -> dict[str, str]:
         return {**self._device.versions, **backend.launcher.describe().versions}
 
-    def release_idle_builds(self) -> None:
-        """Free their memory, and let the cache evict them."""
+    def leave_device(self, but: Backend | None = None) -> None:
+        """End the runners that are kept, since each holds some of the device's memory."""
+        for backend in self._all():
+            if backend is not but and backend.idle_runners:
+                backend.release()
+                self.left_at = time.time()
+
+    def release_idle(self) -> None:
+        """Free the device and the builds' memory, and let the cache evict those builds."""
+        if time.monotonic() - self._used_at > _WARM_SECONDS:
+            self.leave_device()
         for key, warm in list(self._warm.items()):
             if time.monotonic() - warm.last_use > _WARM_SECONDS:
                 self._release(key)
@@ -91,8 +108,14 @@ class BackendPool:
         for key in list(self._warm):
             self._release(key)
         for backend in self._base.values():
-            backend.launcher.close()
+            backend.close()
         self._in_use.close()
+
+    def _all(self) -> list[Backend]:
+        return [*self._base.values(), *(warm.backend for warm in self._warm.values())]
+
+    def _note_use(self) -> None:
+        self.left_at, self._used_at = time.time(), time.monotonic()
 
     def _choose(self, assignment: Assignment) -> Backend:
         wanted = (assignment.runtime, assignment.environment)
@@ -121,10 +144,11 @@ class BackendPool:
                     versions=self.versions(backend),
                     flags=dict(description.flags),
                     kernels=list(description.kernels),
+                    starts_slowly=not backend.restarts_cheaply,
                 )
         except LaunchError as error:
             cause = str(error)
-        backend.launcher.close()
+        backend.close()
         return cause
 
     def _warm_up(self, framework: Framework, key: str) -> _Warm:
@@ -140,8 +164,10 @@ class BackendPool:
 
     def _release(self, key: tuple[Framework, str]) -> None:
         warm = self._warm.pop(key)
-        warm.backend.launcher.close()
+        warm.backend.close()
+        self.left_at = time.time()
         warm.in_use.close()
 
     def _backend(self, spec: RunnerSpec, preloader: Preloader | None = None) -> Backend:
-        return Backend(Launcher(spec, preloader), self._device_id, self._device.model)
+        launcher = Launcher(spec, preloader)
+        return Backend(launcher, self._device_id, self._device.model, progress=self.progress)

@@ -3,6 +3,7 @@
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.errors import DeviceFaultError, DeviceMemoryError, HostFaultError
 from opfarm_workers.execution.limits import Limits
+from opfarm_workers.execution.progress import Progress
 from opfarm_workers.execution.run_cases import run_work
 from opfarm_workers.execution.self_tests import self_test
 from opfarm_workers.runners import StoppedError
@@ -13,6 +14,7 @@ __all__ = [
     "DeviceMemoryError",
     "HostFaultError",
     "Limits",
+    "Progress",
     "StoppedError",
     "run_work",
     "self_test",

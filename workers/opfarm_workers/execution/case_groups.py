@@ -10,6 +10,8 @@ from opfarm_workers.execution.case_runs import CaseRun
 
 IN_THE_SHARD = "in the shard"
 ALONE = "alone"
+IN_A_BATCH = "in a fresh runner, with other failures"
+ANOTHER_ALONE = "another case of the op, alone"
 AFTER_PREDECESSORS = "after its predecessors"
 REPEATEDLY = "many times over, alone"
 
@@ -35,6 +37,14 @@ class CaseGroup:
             representative.verdict,
             [(IN_THE_SHARD, representative.verdict)],
         )
+
+    @property
+    def op(self) -> str:
+        return self.representative.run.case.op.name
+
+    @property
+    def has_passed(self) -> bool:
+        return any(verdict is Verdict.PASS for _, verdict in self.attempts)
 
     @property
     def others(self) -> list[CaseResult]:

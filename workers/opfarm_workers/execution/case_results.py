@@ -10,7 +10,7 @@ from opfarm_ops.cases import Case
 from opfarm_ops.judge import Judgement, judge
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
-from opfarm_runner.protocol import Outcome, Status
+from opfarm_runner.protocol import ENDS_RUNNER, Outcome, Status
 from opfarm_workers.execution.case_runs import CaseRun
 
 CHANGED_INPUT = "changes an input"
@@ -41,6 +41,10 @@ class CaseResult:
     @property
     def is_fault(self) -> bool:
         return self.verdict in KERNEL_FAULTS
+
+    @property
+    def ended_runner(self) -> bool:
+        return self.outcome.status in ENDS_RUNNER or self.outcome.spoils_process
 
     @property
     def symptom(self) -> Symptom:

@@ -1,6 +1,5 @@
 """The running account of one cell, and its report."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -15,25 +14,20 @@ GIVEN_UP = f"{NOT_RUN}: too many cases of this cell had already hung or crashed"
 
 _MOST_REASONS = 5
 _SMALL_BYTES = 16_000
-# Each of these costs a kill timer or a slow start, and the cell's verdict is settled by the first.
-_MOST_TIMEOUTS = 8
-_MOST_SLOW_RESTARTS = 16
 _NEVER_DECOMPOSED = frozenset({Status.NOT_DECOMPOSED, Status.REFUSED_BY_API})
 
 
 class CellRecord:
     """Keeps large outputs only for the simplest case of each cause, to bound a shard's memory."""
 
-    def __init__(self, cell: CellSpec, runs: Sequence[CaseRun], *, restarts_cheaply: bool) -> None:
+    def __init__(self, cell: CellSpec, runs: Sequence[CaseRun]) -> None:
         self.cell = cell
         self.runs = runs
         self.seen: dict[CaseRun, CaseResult] = {}
         self.seconds = 0.0
+        self.timeouts = 0
         self.remarks: list[str] = []
         self._simplest: dict[str, CaseResult] = {}
-        self._counts = Counter[Verdict]()
-        self._restarts_cheaply = restarts_cheaply
-        self.has_given_up = False
 
     def add(self, result: CaseResult) -> None:
         """Record a case's verdict, in place of any earlier one."""
@@ -41,10 +35,7 @@ class CellRecord:
         if not result.is_fault:
             result.outcome.outputs = ()
             return
-        self._counts[result.verdict] += 1
-        self.has_given_up = self._counts[Verdict.TIMEOUT] >= _MOST_TIMEOUTS or (
-            self._counts[Verdict.CRASH] >= _MOST_SLOW_RESTARTS and not self._restarts_cheaply
-        )
+        self.timeouts += result.verdict is Verdict.TIMEOUT
         previous = self._simplest.setdefault(result.cause, result)
         if previous is not result:
             kept, spare = sorted((previous, result), key=lambda each: each.run.simplicity)

@@ -28,12 +28,14 @@ _LEAST_RUNS = 3
 def repeat_cases(work: CaseWork, backend: Backend, stop: threading.Event) -> list[CellReport]:
     """A case that this build does not have is left out, and so is a cell with none."""
     reports = []
+    backend.progress.begin(len(work.repeat))
     with RunnerSession(backend, stop, backend.limits.confirming_timeout) as session:
         for cell in dict.fromkeys(work.cells):
             if cell.mode in backend.describe().modes:
                 runs = _runs_in(cell, work.repeat, backend.target(cell.mode))
                 found = {run.case.id: _repeat(run, work, backend, session) for run in runs}
                 reports += [_report(cell, found)] if found else []
+                backend.progress.cases_done += len(found)
     return reports
 
 
@@ -56,6 +58,25 @@ def _rebuilt(case_ids: list[str], target: Target) -> list[CaseRun]:
 def _repeat(
     run: CaseRun, work: CaseWork, backend: Backend, session: RunnerSession
 ) -> list[Symptom]:
+    """A fault counts only with no other case before it: it could make a control fail."""
+    if backend.restarts_cheaply or run.case.id in work.after:
+        return _in_fresh_runners(run, work, backend, session)
+    found: list[Symptom] = []
+    deadline = _deadline(backend)
+    for result in session.run([run] * work.times):
+        if result.is_fault and not work.shares_runners and set(result.predecessors) - {run}:
+            return _in_fresh_runners(run, work, backend, session)
+        found.append(result.symptom)
+        clears_chip = work.shares_runners and result.ended_runner
+        if len(found) < work.times and (clears_chip or _is_enough(found, deadline)):
+            session.start_afresh()  # It may have calls left.
+            break
+    return found
+
+
+def _in_fresh_runners(
+    run: CaseRun, work: CaseWork, backend: Backend, session: RunnerSession
+) -> list[Symptom]:
     predecessors = work.after.get(run.case.id, [])
     # A case that needs itself corrupts memory, which shows only after many calls.
     before = _rebuilt(predecessors, run.target) * (
@@ -63,17 +84,21 @@ def _repeat(
     )
     runners = _RUNNERS if backend.restarts_cheaply else 1
     in_one_runner = 1 if before else math.ceil(work.times / runners)
-    deadline = time.monotonic() + backend.limits.triage_budget / 3
+    deadline = _deadline(backend)
     found: list[Symptom] = []
     while len(found) < work.times:
-        session.close()  # What an earlier case left behind could make a control fail.
+        session.start_afresh()
         wanted = min(in_one_runner, work.times - len(found))
         for result in _in_one_runner(session, before, [run] * wanted):
             found.append(result.symptom)
             if _is_enough(found, deadline):
-                session.close()  # It may have calls left.
+                session.start_afresh()  # It may have calls left.
                 return found
     return found
+
+
+def _deadline(backend: Backend) -> float:
+    return time.monotonic() + backend.limits.triage_budget / 3
 
 
 def _in_one_runner(

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 
 from opfarm_ops.vocabulary import Verdict
 from opfarm_workers.execution.backend import Backend
@@ -38,11 +39,25 @@ class Replayer:
             raise OutOfTimeError
 
     def replay(self, runs: Sequence[CaseRun]) -> list[CaseResult]:
-        """Run these in one fresh runner, and stop at one that ends it.
-
-        A fresh runner may have to compile again, so it gets the longer timer.
-        """
+        """Run these in one fresh runner, and stop at one that ends it."""
         self.check_time()
+        results = self._in_fresh_runner(runs, lambda result: result.verdict in ENDS_PROCESS)
+        self.backend.drop_runner()  # An experiment may well have spoilt it.
+        return results
+
+    def replay_batch(self, runs: Sequence[CaseRun], times: int) -> dict[CaseRun, list[CaseResult]]:
+        """The same for several runs of each, free of charge. The runner goes on to other work."""
+        found = defaultdict(list)
+        repeated = [run for run in runs for _ in range(times)]
+        for result in self._in_fresh_runner(repeated, lambda result: result.ended_runner):
+            found[result.run].append(result)
+        return dict(found)
+
+    def _in_fresh_runner(
+        self, runs: Sequence[CaseRun], is_last: Callable[[CaseResult], bool]
+    ) -> list[CaseResult]:
+        """It may have to compile again, so it gets the longer timer."""
+        self.backend.drop_runner()
         timeout = self.backend.limits.confirming_timeout
         results: list[CaseResult] = []
         with RunnerSession(self.backend, self.stop, timeout) as session:
@@ -50,7 +65,7 @@ class Replayer:
                 if result.run is not runs[-1]:
                     result.outcome.outputs = ()
                 results.append(result)
-                if result.verdict in ENDS_PROCESS:
+                if is_last(result):
                     break
         return results
 
@@ -60,6 +75,7 @@ class Replayer:
         A slow compile must never stand as a hang, and one hang must not spend the others' time.
         """
         started = time.monotonic()
+        self.backend.drop_runner()
         with RunnerSession(self.backend, self.stop, timeout) as session:
             result = session.run_one(run)
         self.deadline += time.monotonic() - started

@@ -20,7 +20,7 @@ from opfarm_workers.execution.triage import confirm
 
 
 def run_work(work: CaseWork, backend: Backend, stop: threading.Event) -> list[CellReport]:
-    """A report for each cell that exists. No runner is left alive.
+    """A report for each cell that exists.
 
     Raises `HostFaultError` or `DeviceFaultError` if the shard should run elsewhere, and
     `StoppedError` soon after `stop` is set.
@@ -31,7 +31,8 @@ def run_work(work: CaseWork, backend: Backend, stop: threading.Event) -> list[Ce
     run_first_pass(records, backend, stop)
     replayer = Replayer(backend, stop)
     groups = confirm(records, replayer)
-    shrink([group for some in groups.values() for group in some], replayer)
+    if backend.restarts_cheaply:  # Elsewhere, shrinking shares the runners that confirm.
+        shrink([group for some in groups.values() for group in some], replayer)
     reports = list(unlisted)
     for record in records:
         failures = [failure_of(each, backend) for each in sorted(groups[record], key=_urgency)]
@@ -55,7 +56,7 @@ def _plan(work: CaseWork, backend: Backend) -> tuple[list[CellRecord], list[Cell
             unlisted.append(_without_cases(cell, error))
             continue
         if runs := [CaseRun(case, target) for case in cases]:
-            records.append(CellRecord(cell, runs, restarts_cheaply=backend.restarts_cheaply))
+            records.append(CellRecord(cell, runs))
     return records, unlisted
 
 

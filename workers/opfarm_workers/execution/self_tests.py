@@ -23,6 +23,14 @@ def self_test(backend: Backend) -> str | None:
     A wrong or missing kernel is for a job to report. So this stops once two ops are right, and
     objects only if it runs out of ops with more wrong than right.
     """
+    if backend.has_used_runner:
+        if _objection(backend) is None:
+            return None
+        backend.drop_runner()  # An earlier case may have spoilt the runner, and not the device.
+    return _objection(backend)
+
+
+def _objection(backend: Backend) -> str | None:
     right, wrong = 0, list[CaseResult]()
     try:
         with RunnerSession(backend, threading.Event()) as session:

@@ -11,7 +11,7 @@ import numpy as np
 
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_runner.protocol import Call, Outcome, Status
-from opfarm_workers.execution.backend import Backend
+from opfarm_workers.execution.backend import Backend, LoggedRunner
 from opfarm_workers.execution.case_results import CaseResult, not_judged, result_of
 from opfarm_workers.execution.case_runs import CaseRun, call_of
 from opfarm_workers.execution.errors import (
@@ -43,7 +43,7 @@ class _Pending:
 
 
 class RunnerSession:
-    """One runner at a time. Raises the errors of `errors`."""
+    """One runner at a time, starting with the backend's kept one. Raises the errors of `errors`."""
 
     def __init__(
         self, backend: Backend, stop: threading.Event, timeout: float | None = None
@@ -51,8 +51,7 @@ class RunnerSession:
         self._backend = backend
         self._stop = stop
         self._timeout = timeout or backend.limits.kernel_timeout
-        self._runner: Runner | None = None
-        self._log: list[CaseRun] = []
+        self._current: LoggedRunner | None = None
 
     def run(
         self, runs: Iterable[CaseRun], is_wanted: Callable[[CaseRun], bool] = lambda _: True
@@ -72,15 +71,24 @@ class RunnerSession:
         return result
 
     def close(self) -> None:
-        if self._runner is not None:
-            self._runner.close()
-        self._runner = None
+        """Give the runner back to the backend, which may keep it."""
+        if self._current is not None:
+            self._backend.give_back(self._current)
+        self._current = None
+
+    def start_afresh(self) -> None:
+        """See that the next case has nothing before it."""
+        self.close()
+        self._backend.drop_runner()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type is None:
+            self.close()
+        else:
+            self.start_afresh()
 
     def _fill(self, batch: deque[_Pending], waiting: Iterator[CaseRun]) -> Iterator[CaseResult]:
         """Top the batch up, and yield the cases that can't be made."""
@@ -95,21 +103,19 @@ class RunnerSession:
 
     def _send(self, batch: deque[_Pending]) -> Iterator[CaseResult]:
         """Take from the batch the cases that get an answer."""
-        runner = self._live_runner()
-        for outcome in runner.stream(
-            [pending.call for pending in batch], self._timeout, self._stop
-        ):
+        current, calls = self._live_runner(), [pending.call for pending in batch]
+        for outcome in current.runner.stream(calls, self._timeout, self._stop):
             if not self._gets_another_try(batch[0], outcome):
-                yield self._judge(batch.popleft(), outcome)
+                yield self._judge(batch.popleft(), outcome, current.log)
         self._check_stop()
 
-    def _judge(self, pending: _Pending, outcome: Outcome) -> CaseResult:
+    def _judge(self, pending: _Pending, outcome: Outcome, log: list[CaseRun]) -> CaseResult:
         try:
             seen = result_of(pending.run, pending.prepared, outcome, self._backend.allowances)
         except Exception as error:
             seen = not_judged(pending.run, f"could not judge {pending.run.case.id}: {error!r}")
-        seen.log, seen.position = self._log, len(self._log)
-        self._log.append(pending.run)
+        seen.log, seen.position = log, len(log)
+        log.append(pending.run)
         return seen
 
     def _gets_another_try(self, pending: _Pending, outcome: Outcome) -> bool:
@@ -128,27 +134,37 @@ class RunnerSession:
             raise DeviceMemoryError(f"{pending.run.case.id}: {outcome.message}")
         return False
 
-    def _live_runner(self) -> Runner:
+    def _live_runner(self) -> LoggedRunner:
         self._check_stop()
-        if self._runner is not None and self._runner.alive:
-            return self._runner
-        is_replacement = self._runner is not None
+        if self._current is not None and self._current.runner.alive:
+            return self._current
+        backend, is_replacement = self._backend, self._current is not None
         self.close()
-        self._runner, self._log = self._backend.fresh_runner(), []
-        if is_replacement and self._backend.kind != "cpu":
-            self._check_device(self._runner)
-        return self._runner
+        self._current = backend.take_runner()
+        # A runner that has been waiting may have died meanwhile, of no case's doing.
+        if not backend.restarts_cheaply and self._failed_copy(self._current.runner):
+            self.start_afresh()
+            self._current = backend.take_runner()
+            self._check_device(self._current.runner)
+        elif backend.restarts_cheaply and is_replacement and backend.kind != "cpu":
+            self._check_device(self._current.runner)
+        return self._current
 
     def _check_device(self, runner: Runner) -> None:
-        """A chip that died would make a crash of every later case. This call needs no kernel."""
+        """A chip that died would make a crash of every later case."""
+        if trouble := self._failed_copy(runner):
+            raise DeviceFaultError(f"in a new runner, the device failed a copy: {trouble}")
+
+    def _failed_copy(self, runner: Runner) -> str | None:
+        """What goes wrong in a call that needs no kernel."""
         echo = Call("x", {"x": _ECHOED}, mode=self._backend.describe().modes[0])
         outcomes = runner.run([echo], self._backend.limits.confirming_timeout, self._stop)
         self._check_stop()
         [outcome] = outcomes
         is_garbled = outcome.status is Status.OK and not np.array_equal(outcome.outputs, [_ECHOED])
         if is_garbled or not runner.alive:
-            trouble = outcome.message or "data came back changed"
-            raise DeviceFaultError(f"after a runner ended, the device failed a copy: {trouble}")
+            return outcome.message or "data came back changed"
+        return None
 
     def _check_stop(self) -> None:
         if self._stop.is_set():

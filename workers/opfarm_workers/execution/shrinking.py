@@ -31,14 +31,33 @@ def shrink(groups: list[CaseGroup], replayer: Replayer) -> None:
                 group.representative = _shrunk(group, replayer, shared)
 
 
+def smaller_failures(groups: list[CaseGroup], replayer: Replayer) -> dict[CaseGroup, CaseResult]:
+    """For wrong answers, in the runner that is at hand. Another has yet to confirm each.
+
+    It leaves half of the time that is left, for confirming.
+    """
+    end = (time.monotonic() + replayer.deadline) / 2
+    found = {}
+    with RunnerSession(replayer.backend, replayer.stop) as session:
+        for group in sorted(groups, key=lambda group: group.representative.run.simplicity):
+            first = group.representative
+            least = _descend(first, session.run_one, min(end, _deadline(replayer)), replayer)
+            if least is not first:
+                found[group] = least
+    return found
+
+
+def _deadline(replayer: Replayer) -> float:
+    allowed = _SHARE_OF_BUDGET * replayer.backend.limits.triage_budget
+    return min(replayer.deadline, time.monotonic() + allowed)
+
+
 def _shrunk(group: CaseGroup, replayer: Replayer, shared: RunnerSession) -> CaseResult:
     def in_fresh_runner(run: CaseRun) -> CaseResult:
         last = replayer.replay([*group.prerequisites, *[run] * group.times])[-1]
         return last if last.run is run else CaseResult(run, last.outcome, Verdict.ERROR)
 
-    first = group.representative
-    allowed = _SHARE_OF_BUDGET * replayer.backend.limits.triage_budget
-    deadline = min(replayer.deadline, time.monotonic() + allowed)
+    first, deadline = group.representative, _deadline(replayer)
     if group.prerequisites or group.verdict is Verdict.CRASH:
         return _descend(first, in_fresh_runner, deadline, replayer)
     least = _descend(first, shared.run_one, deadline, replayer)
@@ -62,6 +81,8 @@ def _descend(
             if time.monotonic() >= deadline or not (run := _next(candidates)):
                 break
             result = try_case(run)
+            if result.ended_runner and not replayer.backend.restarts_cheaply:
+                break
             if result.fails_like(failure) and _keeps_error_large(result, failure):
                 least, candidates = result, _candidates(result, replayer)
     return least

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from opfarm_models.messages.formatting import counted
 from opfarm_ops.vocabulary import Verdict
+from opfarm_workers.execution.batch_confirmation import confirm_in_batches
 from opfarm_workers.execution.case_groups import (
     AFTER_PREDECESSORS,
     ALONE,
+    ANOTHER_ALONE,
     REPEATEDLY,
     CaseGroup,
     group_by_cause,
@@ -18,8 +21,11 @@ from opfarm_workers.execution.case_runs import CaseRun
 from opfarm_workers.execution.cell_results import CellRecord
 from opfarm_workers.execution.replay import STRESS_REPEATS, OutOfTimeError, Replayer
 from opfarm_workers.execution.sessions import RunnerSession
+from opfarm_workers.execution.shrinking import smaller_failures
 
 _CORRUPTS_MEMORY = "corrupts memory"
+# With the first run, these make the three that blaming a chip calls for.
+_MORE_RUNS = 2
 
 
 def confirm(records: Sequence[CellRecord], replayer: Replayer) -> dict[CellRecord, list[CaseGroup]]:
@@ -36,20 +42,50 @@ class _Triage:
         self._open = deque(sorted(found, key=lambda group: group.representative.run.simplicity))
         self._closed: list[CaseGroup] = []
         self._culprits: set[CaseRun] = set()
+        self._lone_crashes = [
+            member
+            for group in found
+            for member in group.members
+            if member.verdict is Verdict.CRASH and not member.position
+        ]
 
     def run(self) -> dict[CellRecord, list[CaseGroup]]:
-        if self._replayer.backend.limits.triage_budget:
-            self._examine_open()
-            with suppress(OutOfTimeError):
-                self._look_for_victims()
+        backend = self._replayer.backend
+        if backend.limits.triage_budget and backend.restarts_cheaply:
+            self._examine_one_by_one()
+        elif backend.limits.triage_budget and self._open:
+            failures = counted(len(self._open), "failure")
+            backend.progress.delay = (
+                f"confirming {failures} in new runners, which are slow to start"
+            )
+            self._examine_with_few_starts()
         return self._by_cell([*self._closed, *self._open])
+
+    def _examine_one_by_one(self) -> None:
+        self._examine_open()
+        with suppress(OutOfTimeError):
+            self._look_for_victims()
+
+    def _examine_with_few_starts(self) -> None:
+        """The wrong answers come after the crashes, so that their runner lives on."""
+        wrong = [group for group in self._open if not group.representative.ended_runner]
+        self._open = deque(group for group in self._open if group not in wrong)
+        smaller = smaller_failures(wrong, self._replayer)
+        self._examine_one_by_one()
+        confirm_in_batches(wrong, smaller, self._replayer)
+        for group in wrong:
+            (self._closed if group.confirmed else self._open).append(group)
+        self._examine_open()
 
     def _examine_open(self) -> None:
         while self._open:
             group = self._open.popleft()
             self._closed.append(group)
-            with suppress(OutOfTimeError):
+            try:
                 self._examine(group)
+            except OutOfTimeError:
+                if group.verdict is Verdict.FAIL and group.has_passed and not group.confirmed:
+                    group.verdict = Verdict.FLAKY
 
     def _examine(self, group: CaseGroup) -> None:
         first = group.representative
@@ -72,13 +108,14 @@ class _Triage:
             self._examine_order(group, alone[0])
 
     def _alone(self, group: CaseGroup) -> list[CaseResult]:
-        """Two more runs, which with the first make the three that blaming a chip calls for."""
         run, replayer = group.representative.run, self._replayer
         limits = replayer.backend.limits
+        if group.verdict is Verdict.CRASH and not replayer.backend.restarts_cheaply:
+            return self._crash_alone(group)
         if group.verdict is Verdict.TIMEOUT:
             alone = [replayer.retry_timeout(run, limits.confirming_timeout)]
         else:
-            alone = replayer.replay([run, run])
+            alone = replayer.replay([run] * _MORE_RUNS)
         if alone[0].verdict is Verdict.TIMEOUT:
             alone.append(replayer.retry_timeout(run, limits.kernel_timeout))
         elif alone[0].verdict is Verdict.CRASH and replayer.has_time:
@@ -86,12 +123,30 @@ class _Triage:
         group.note(ALONE, alone)
         return alone
 
+    def _crash_alone(self, group: CaseGroup) -> list[CaseResult]:
+        """Each crash costs a start, so those that the op had in fresh runners count as repeats."""
+        first, replayer = group.representative, self._replayer
+        others = [
+            each
+            for each in self._lone_crashes
+            if each.run.case.op is first.run.case.op and each.run is not first.run
+        ][:_MORE_RUNS]
+        alone: list[CaseResult] = []
+        if first.position or len(others) < _MORE_RUNS:
+            alone = replayer.replay([first.run] * _MORE_RUNS)
+        if alone and alone[0].verdict is Verdict.CRASH and not others and replayer.has_time:
+            alone += replayer.replay([first.run])
+        group.note(ALONE, alone)
+        if not alone or alone[0].verdict is Verdict.CRASH:
+            group.note(ANOTHER_ALONE, others[: _MORE_RUNS - len(alone)])
+        return alone or [first]
+
     def _examine_order(self, group: CaseGroup, passed: CaseResult) -> None:
         """The case passes alone."""
         if group.verdict is Verdict.TIMEOUT:
             self._examine_slow(group, passed)
         elif group.verdict is Verdict.CRASH and self._traces_to_corruption(group, passed):
-            self._reopen_others(group)
+            return
         elif not self._depends_on_predecessors(group):
             self._call_flaky(group)
 
@@ -116,20 +171,51 @@ class _Triage:
             (AFTER_PREDECESSORS, first.verdict if prerequisites else Verdict.PASS)
         )
         group.confirmed, group.prerequisites = bool(prerequisites), prerequisites or []
+        if group.confirmed:
+            with suppress(OutOfTimeError):
+                self._look_for_same_need(group.prerequisites)
         return group.confirmed
+
+    def _look_for_same_need(self, prerequisites: list[CaseRun]) -> None:
+        """One case can spoil a kept runner for many ops, whose failures have passed in a batch."""
+        groups = {
+            group.representative.run: group
+            for group in self._open
+            if group.has_passed and set(prerequisites) <= set(group.representative.predecessors)
+        }
+        for result in self._replayer.replay([*prerequisites, *groups]) if groups else ():
+            if (group := groups.get(result.run)) and result.fails_like(group.representative):
+                group.note(AFTER_PREDECESSORS, [result])
+                group.confirmed, group.prerequisites = True, prerequisites
+                self._open.remove(group)
+                self._closed.append(group)
 
     def _traces_to_corruption(self, group: CaseGroup, passed: CaseResult) -> bool:
         """Whether the crash came of damage that this case, or an earlier one, does by itself."""
         crash, replayer = group.representative, self._replayer
         if own := replayer.stress(crash.run):
             self._record_culprit(own)
+            self._reopen_others(group)
             return True
         if self._culprits.isdisjoint(crash.predecessors):
             if not (culprit := replayer.culprit_before(crash)):
                 return False
+            if culprit.run not in self._record_of:
+                self._name_earlier_culprit(group, culprit.run)
+                return True
             self._record_culprit(culprit)
         self._record(passed)
+        self._reopen_others(group)
         return True
+
+    def _name_earlier_culprit(self, group: CaseGroup, culprit: CaseRun) -> None:
+        """It ran in an earlier shard and is reported already, so this crash must speak for it."""
+        crash = group.representative
+        crash.summary = f"{culprit.case.id} had corrupted memory, and {crash.summary}"
+        self._open += group_by_cause(group.others)
+        group.members, group.confirmed = [crash], True
+        group.prerequisites = [culprit] * STRESS_REPEATS
+        group.attempts.append((AFTER_PREDECESSORS, Verdict.CRASH))
 
     def _record_culprit(self, crash: CaseResult) -> None:
         """This case returns, but leaves its process to die."""
@@ -189,7 +275,7 @@ class _Triage:
     def _by_cell(self, groups: list[CaseGroup]) -> dict[CellRecord, list[CaseGroup]]:
         by_cell: dict[CellRecord, list[CaseGroup]] = {record: [] for record in self._records}
         for group in groups:
-            record = self._record_of[group.representative.run]
+            record = self._record_of[group.members[0].run]
             group.members = [each for each in group.members if _still_belongs(each, record)]
             for member in group.members:
                 record.seen[member.run] = replace(member, verdict=group.verdict)

@@ -22,35 +22,78 @@ class Launcher:
         self._lock = threading.RLock()
         self._server: ForkServerClient | None = None
         self._description: Description | None = None
+        self._successor: RunnerProcess | None = None
+        self._starts_ahead = False
+        self._device_takes_two = True
+
+    @property
+    def has_successor(self) -> bool:
+        return self._successor is not None
 
     def fresh(self) -> Runner:
         """A runner in which no call has been made. Raises `LaunchError`."""
         return Runner(self._start_process)
 
-    def _start_process(self) -> RunnerProcess:
-        with self._lock:
-            if self._server is None or not self._server.alive:
-                self.close()
-                self._server = self._start_server()
-            return RunnerProcess(self._server, self._lock, self.spec)
+    def start_ahead(self) -> None:
+        """Until `drop_successor`, always have the next runner starting."""
+        self._starts_ahead = self._device_takes_two
+        if self._starts_ahead and self._successor is None:
+            self._successor = self._fork()
+
+    def drop_successor(self) -> None:
+        if self._successor is not None:
+            self._successor.close()
+        self._successor, self._starts_ahead = None, False
 
     def describe(self) -> Description:
         if self._description is None:
-            with self.fresh() as runner:
-                self._description = runner.describe()
+            process = self._start_process()
+            self._description = Runner(lambda: process).describe()
+            if self.spec.forks_after_import or self._successor:
+                process.close()
+            else:  # It has made no call, so it is still fresh.
+                self._successor = process
         return self._description
 
     def close(self) -> None:
-        with self._lock:
-            if self._server is not None:
-                self._server.close()
-            self._server = None
+        self.drop_successor()
+        self._close_server()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _start_process(self) -> RunnerProcess:
+        successor, self._successor = self._successor, None
+        process = successor or self._fork()
+        try:
+            if self._starts_ahead:
+                self._successor = self._fork()
+            process.wait_until_ready()
+        except LaunchError:
+            process.close()
+            if not (successor or self._successor):
+                raise
+            # Some devices refuse a second process, or lack the memory for one.
+            self._device_takes_two = False
+            self.drop_successor()
+            return self._start_process()
+        return process
+
+    def _fork(self) -> RunnerProcess:
+        with self._lock:
+            if self._server is None or not self._server.alive:
+                self._close_server()
+                self._server = self._start_server()
+            return RunnerProcess(self._server, self._lock, self.spec)
+
+    def _close_server(self) -> None:
+        with self._lock:
+            if self._server is not None:
+                self._server.close()
+            self._server = None
 
     def _start_server(self) -> ForkServerClient:
         if self._preloader and (clone := self._preloader.clone(self.spec)):

@@ -40,6 +40,8 @@ class StoppedError(Exception):
 
 
 class RunnerProcess:
+    """It starts by itself. Call `wait_until_ready` before any request."""
+
     def __init__(self, server: ForkServerClient, lock: threading.RLock, spec: RunnerSpec) -> None:
         self._server = server
         self._lock = lock
@@ -49,7 +51,11 @@ class RunnerProcess:
         self._reader = FrameReader()
         self._fork()
         self.alive = True
-        self.greeting = self.ask(b"")
+        self.greeting: object = None
+
+    def wait_until_ready(self) -> None:
+        """Raises `LaunchError`."""
+        self.greeting = self.greeting or self.ask(b"")
 
     def close(self) -> None:
         self._reap(is_exiting=False)

@@ -97,6 +97,8 @@ class Executor:
                 kind = _KINDS[assignment.work.kind]
                 if kind.runs_project_code and not self.allows_builds:
                     raise HostFaultError("this worker does not allow builds, and so runs no suite")
+                if kind.runs_project_code:  # Its processes may need the whole device.
+                    backend.release()
                 return backend, kind.run(assignment.work, backend, stop)
         except StoppedError:
             raise _UnfinishedError("shutdown", "told to stop") from None

@@ -11,6 +11,7 @@ from tenacity import Retrying, retry_if_result, sleep_using_event
 
 from opfarm_models.messages.workers import Health, Heartbeat, Probe, Registration
 from opfarm_workers.client import BACK_OFF, FarmClient, FarmError, RefusedError
+from opfarm_workers.execution import Progress
 
 _FIRST_INTERVAL = 2.0  # until the server names one
 
@@ -26,10 +27,13 @@ class _HeldLease:
 class HeartbeatSender:
     """Beats from a thread of its own, so that a long kernel can't cost the device its lease."""
 
-    def __init__(self, client: FarmClient, device_id: str, on_beat: Callable[[], object]) -> None:
+    def __init__(
+        self, client: FarmClient, device_id: str, progress: Progress, on_beat: Callable[[], object]
+    ) -> None:
         self.interval = _FIRST_INTERVAL
         self.probe: Probe | None = None
         self._client = client
+        self._progress = progress
         self._on_beat = on_beat
         # Heartbeats go one at a time, so that an old state can't overtake a newer one.
         self._send_lock = threading.Lock()
@@ -65,6 +69,7 @@ class HeartbeatSender:
     @contextmanager
     def renewing(self, token: str | None) -> Iterator[threading.Event]:
         """Keep a lease alive. The event is set when it is lost, or when the slot must stop."""
+        self._progress.begin()
         lease = self._lease = _HeldLease(token)
         if self._stopping:
             lease.lost.set()
@@ -120,9 +125,13 @@ class HeartbeatSender:
             self._client.register(registration)
             self._registered = True
         lease = self._lease
-        reply = self._client.heartbeat(
-            self._state.model_copy(update={"lease": lease.token, "probe_passed": probe_passed})
-        )
+        news = {
+            "lease": lease.token,
+            "progress": self._progress.share,
+            "delay": self._progress.delay,
+            "probe_passed": probe_passed,
+        }
+        reply = self._client.heartbeat(self._state.model_copy(update=news))
         self.interval, self.probe = reply.interval, reply.probe
         if lease.token and not reply.lease_held:
             lease.lost.set()

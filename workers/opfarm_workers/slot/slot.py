@@ -54,8 +54,10 @@ class Slot:
         self._builds = builds
         self._stopping = threading.Event()
         self._wake_signal = tasks.WakeSignal()
-        self._heartbeats = HeartbeatSender(client, self._id, on_beat=self._after_heartbeat)
         self._backends = BackendPool(device, settings, builds, preloaders)
+        self._heartbeats = HeartbeatSender(
+            client, self._id, self._backends.progress, on_beat=self._after_heartbeat
+        )
         self._health = DeviceHealth(
             device.frameworks, self._backends.self_test, BackOff(settings.retest_seconds)
         )
@@ -102,14 +104,15 @@ class Slot:
                 self._settings.alive_file.touch()
 
     def _step(self) -> None:
+        self._backends.release_idle()
         if not self._update_health():
+            self._backends.leave_device()
             self._wait_out(self._health.back_off)
         elif probe := self._heartbeats.probe:
             self._run_probe_if_due(probe)
         elif lease := self._claim():
             self._run_shard(lease)
         else:
-            self._backends.release_idle_builds()
             self._wake_signal.sleep()
 
     def _update_health(self) -> bool:
@@ -135,9 +138,13 @@ class Slot:
         return self._chip_health()
 
     def _chip_health(self) -> HealthState:
-        # A reading from while this slot's own runner was on the chip would call it busy.
-        since = max(self._backends.left_at, time.time() - _READING_MAX_AGE)
-        return driver_health(self._device.chip, since=since, shared=self._settings.share_chips)
+        # A reading from while more of this slot's own runners were on the chip would call it busy.
+        return driver_health(
+            self._device.chip,
+            since=max(self._backends.left_at, time.time() - _READING_MAX_AGE),
+            shared=self._settings.share_chips,
+            own_runners=self._backends.idle_runners,
+        )
 
     def _disk_trouble(self) -> str | None:
         return disk_trouble(self._backends.scratch, self._settings.min_free_mb)

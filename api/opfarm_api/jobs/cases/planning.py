@@ -1,6 +1,7 @@
 """Cutting a job's cells into shards."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from opfarm_api.core import op_names
 from opfarm_api.core.errors import InvalidRequestError
@@ -21,19 +22,21 @@ SHARD_CASES = 3000
 
 
 def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
-    """A shard holds one op, so that its results don't depend on what else the job runs."""
     spec, shards, count = job.spec, list[Shard](), 0
     ops = [farm.catalog.ops[name] for name in op_names.expand(farm.catalog, spec.ops)]
     fingerprints = {op: farm.catalog.fingerprints[op.family] for op in ops}
     scope = reruns.Scope(session, job, spec_of)
     for placement in placements.choose(session, job, spec, set(fingerprints.values())):
-        for op in ops:
+        for some in _sharing_shards(ops, placement):
             cells = [
-                cell for cell in _cells(op, placement, spec) if scope.wants(placement.place, cell)
+                cell
+                for op in some
+                for cell in _cells(op, placement, spec)
+                if scope.wants(placement.place, cell)
             ]
             count += len(cells)
             for work, cases in _batches(cells, spec):
-                shards.append(placement.shard(job, work, cases, fingerprints[op]))
+                shards.append(placement.shard(job, work, cases, fingerprints[some[0]]))
     if not count and job.rerun_of:
         raise NoDeviceError(f"job {job.rerun_of} lacks nothing that can run now", "devices")
     if not count:
@@ -46,6 +49,34 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
         problem = f"the job has {count} cells, and the limit is {limit}; split it"
         raise InvalidRequestError(problem, "ops")
     return shards
+
+
+def _sharing_shards(ops: list[Op], placement: Placement) -> Iterable[list[Op]]:
+    """An op has shards of its own, so that its results don't depend on what else the job runs.
+
+    Where runners start slowly a family shares them, since a shard with failures costs a start.
+    """
+    parts = defaultdict(list)
+    for op in ops:
+        parts[op.family if placement.starts_slowly else op.name].append(op)
+    return parts.values()
+
+
+def split(job: Job, shard: Shard) -> list[Shard]:
+    """A shard for each of its ops, or none if it has only one."""
+    assert isinstance(shard.work, CaseWork)
+    by_op = defaultdict(list)
+    for cell in shard.work.cells:
+        by_op[cell.op].append(cell)
+    if len(by_op) == 1:
+        return []
+    place = (shard.device_kind, shard.device_model, shard.runtime, shard.environment)
+    placement = Placement(*place, modes=[], only_devices=shard.only_devices)
+    return [
+        placement.shard(job, work, cases, shard.fingerprint)
+        for cells in by_op.values()
+        for work, cases in _batches(cells, job.spec)
+    ]
 
 
 def _cells(op: Op, placement: Placement, spec: JobSpec) -> Iterator[CellSpec]:

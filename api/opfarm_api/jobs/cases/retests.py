@@ -141,6 +141,7 @@ def _shards(
         cell = batch[0].result.cell
         work = work_on(list(dict.fromkeys(spec_of(run.result.cell) for run in batch)), job.spec)
         work.repeat, work.times = [run.case for run in batch], times
+        work.shares_runners = purpose is Purpose.CHIP_CHECK
         work.after = {
             run.case: group.summary.depends_on
             for run in batch

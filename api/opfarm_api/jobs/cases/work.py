@@ -16,7 +16,7 @@ from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Phase, Purpose, Shard
 
-plan = planning.plan
+plan, split = planning.plan, planning.split
 
 
 def check(farm: Farm, session: Session, spec: JobSpec) -> None:

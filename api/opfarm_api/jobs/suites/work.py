@@ -30,6 +30,10 @@ def record(
         planning.add_files(farm, session, job, shard, shard.work, found.files)
 
 
+def split(job: Job, shard: Shard) -> list[Shard]:
+    return []
+
+
 def abandon(session: Session, job: Job, shard: Shard, origin: Origin, reason: str) -> None:
     if isinstance(shard.work, FileWork):
         lost = TestReport(name="", verdict=Verdict.ERROR, message=reason)

@@ -117,7 +117,7 @@ class ForkServer:
             for descriptor in descriptors:
                 os.set_inheritable(descriptor, False)
             os.chdir(folder)
-            os.environ["TMPDIR"] = tempfile.tempdir = folder
+            os.environ["TMPDIR"] = tempfile.tempdir = _make_tmpdir()
             _volunteer_for_the_oom_killer()
             runtime = self._load()(*self._device)
 
@@ -142,6 +142,23 @@ def _fork_on_request(requests: socket.socket) -> tuple[bytes, list[int]]:
             return folder, descriptors
         for descriptor in descriptors:
             os.close(descriptor)
+
+
+def _make_tmpdir() -> str:
+    """A folder in the working one, under a short name.
+
+    CANN's compiler puts a socket in TMPDIR, and a socket's path may have only 107 bytes. A name in
+    /proc is short wherever the folder lies, and leaves nothing elsewhere to clean up.
+    """
+    folder = Path("tmp").absolute()
+    folder.mkdir(mode=0o700)
+    with contextlib.suppress(OSError):
+        # Not /proc/self: the processes that this one starts use the name too.
+        process = Path("/proc/self").resolve()
+        short = process / "fd" / str(os.open(folder.parent, os.O_RDONLY)) / folder.name
+        if short.samefile(folder):
+            return str(short)
+    return str(folder)
 
 
 def _print_to(descriptor: int) -> None:

@@ -17,6 +17,7 @@ from opfarm_runner.protocol import Status
 from opfarm_workers.runners import Launcher, LaunchError, RunnerSpec, list_runtimes
 from opfarm_workers.runners.env_vars import environment_for
 from tests.runner.calls import TOYS, awkward_arrays, bits, outcome_of, outputs_of, toy
+from tests.workers.builds.conftest import open_folder  # noqa: F401
 from tests.support.pythons import oldest_python
 
 
@@ -123,6 +124,27 @@ def test_a_scratch_folder_with_any_name_works_and_is_left_empty(tmp_path):
     assert list(scratch.iterdir()) == []
 
 
+USES_A_MANAGER = "len(__import__('multiprocessing').Manager().list([1, 2]))"
+
+
+def test_a_socket_fits_in_tmpdir_under_any_scratch_folder(tmp_path):
+    """CANN's compiler starts a manager, in the runner and in programs that the runner starts."""
+    scratch = tmp_path / ("long" * 50) / ("host" * 25)
+    with Launcher(toy(scratch=scratch)) as launcher, launcher.fresh() as runner:
+        assert outputs_of(runner, USES_A_MANAGER) == (2,)
+        in_a_child = f"subprocess.call({[sys.executable, '-c', USES_A_MANAGER]})"
+        assert outputs_of(runner, in_a_child) == (0,)
+
+
+def test_tmpdir_is_private_and_goes_with_a_runner_that_is_killed(tmp_path):
+    with Launcher(toy(scratch=tmp_path)) as launcher, launcher.fresh() as runner:
+        outputs_of(runner, "__import__('tempfile').mkstemp(prefix='left')[0]")
+        [left] = tmp_path.rglob("left*")
+        assert left.parent.stat().st_mode & 0o777 == 0o700
+        assert outcome_of(runner, "os.kill(os.getpid(), 9)").status is Status.KILLED
+        assert not left.parent.exists()
+
+
 def python_open_to(user, env):
     """A home folder often hides this interpreter from other users."""
     probe = f"import numpy, toy_runtimes; open({opfarm_runner.__file__!r})"
@@ -138,10 +160,12 @@ def python_open_to(user, env):
 
 
 @pytest.mark.skipif(os.getuid() != 0, reason="only root can start a process as another user")
-def test_a_runner_of_another_user_cannot_read_the_workers_secrets():
+def test_a_runner_of_another_user_cannot_read_the_workers_secrets(open_folder):  # noqa: F811
     env = {"PYTHONPATH": os.pathsep.join([TOYS["PYTHONPATH"], str(Path(np.__file__).parents[1])])}
-    spec = toy(python=python_open_to("nobody", env), env=env, user="nobody")
+    scratch = open_folder / ("long" * 50)
+    spec = toy(python=python_open_to("nobody", env), env=env, user="nobody", scratch=scratch)
     with Launcher(spec) as launcher, launcher.fresh() as runner:
+        assert outputs_of(runner, USES_A_MANAGER) == (2,)
         assert outputs_of(runner, "os.getuid()") == (pwd.getpwnam("nobody").pw_uid,)
         assert outputs_of(runner, "open('scratch', 'w').write('ok')") == (2,)
         denied = outcome_of(runner, f"open('/proc/{os.getpid()}/environ')")

@@ -17,6 +17,7 @@ from opfarm_workers.builds.builder import Builder
 from opfarm_workers.builds.cache import BuildCache
 from opfarm_workers.environments import Environment, inspect_environment
 from opfarm_workers.settings import WorkerSettings
+from tests.support.standin import plugin_folder
 from tests.support.wheels import write_wheel
 
 KEY = "a" * 64
@@ -138,6 +139,18 @@ def test_an_index_that_is_down_is_the_hosts_fault(host, monkeypatch):
         monkeypatch.setenv("PIP_RETRIES", "1")
         report = host.make(requirements=["kernels==9"])
     assert (report.ok, report.host_fault) == (False, True)
+
+
+def test_a_build_that_loses_the_hosts_npu_plugin_is_red(host, tmp_path, monkeypatch):
+    """The stand-in takes Ascend's type here, which discovery leaves to `npu-smi`."""
+    [library] = plugin_folder().glob("*.so")
+    (root := tmp_path / "plugins").mkdir()
+    (root / library.name).write_bytes(library.read_bytes().replace(b"standin\0", b"npu\0\0\0\0\0"))
+    monkeypatch.setenv("CUSTOM_DEVICE_ROOT", str(root))
+    subprocess.run(["g++", "-shared", "-xc++", os.devnull, "-o", tmp_path / "none.so"], check=True)
+    report = host.make(tmp_path / "none.so", runtimes=["paddle"])
+    assert (report.ok, report.host_fault) == (False, False)
+    assert "the build's plug-in gives no npu device" in report.log
 
 
 def test_a_build_that_cannot_be_imported_where_the_base_can_is_red(host, tmp_path):

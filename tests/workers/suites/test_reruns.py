@@ -156,12 +156,19 @@ def test_a_file_is_pinned_to_its_chip_and_sees_no_secret(host, monkeypatch, kind
     assert verdicts(host.run(one_test(body))) == {"a": "pass"}
 
 
-def test_files_run_as_the_configured_user(host, open_folder):
-    host.scratch = open_folder
+def test_a_file_never_uses_the_compile_cache_of_a_build(host):
+    host.spec |= {"env": {"ASCEND_CACHE_PATH": "/kept", "ACL_OP_COMPILER_CACHE_DIR": "/kept"}}
+    body = "assert '/kept' not in os.environ.values() and os.path.isdir(os.environ[{!r}])"
+    assert verdicts(host.run(one_test(body.format("ASCEND_CACHE_PATH")))) == {"a": "pass"}
+
+
+def test_files_run_as_the_configured_user_and_can_make_sockets(host, open_folder):
+    host.scratch = open_folder / ("long" * 40)
     host.spec |= {"user": "nobody", "python": "/usr/bin/python3"}
     if not Path(host.spec["python"]).exists():
         pytest.skip("there is no interpreter that every user may run")
-    assert verdicts(host.run(one_test("assert os.getuid(); Path('b').touch()"))) == {"a": "pass"}
+    body = "assert os.getuid(); Path('b').touch(); __import__('multiprocessing').Manager().list()"
+    assert verdicts(host.run(one_test(body))) == {"a": "pass"}
 
 
 def test_the_listing_follows_the_globs_at_the_commit(host):

@@ -20,6 +20,11 @@ from opfarm_workers.runners import runner_environment
 # Leads the command's process group, and kills the group when its input closes. That happens when
 # the command ends, and also when the worker is killed and can clean up nothing.
 _WATCHDOG = ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"]
+# Gives TMPDIR a short name, as a runner does: a socket's path there may have only 107 bytes.
+_SHORTEN_TMPDIR = (
+    'exec 7<"${TMPDIR%/*}"; short=/proc/$$/fd/7/${TMPDIR##*/};'
+    ' [ "$short" -ef "$TMPDIR" ] && TMPDIR=$short; exec "$@"'
+)
 _POLL_SECONDS = 0.05
 
 Argv = Sequence[str | Path]
@@ -53,6 +58,8 @@ class Commands:
         """The exit status, or minus the signal. A `trusted` command runs as the worker's user."""
         self.note(f"$ {shlex.join(map(str, argv))}")
         user = None if trusted else self.user
+        if env and "TMPDIR" in env:
+            argv = ["/bin/sh", "-c", _SHORTEN_TMPDIR, "sh", *argv]
         with _process_group() as group:
             process = subprocess.Popen(
                 argv,

@@ -17,6 +17,8 @@ from opfarm_workers.runners import Launcher, LaunchError, RunnerSpec, list_devic
 
 MAX_OUTPUT_FILES = 200
 
+_LOADED_PLUGINS = "opfarm_runner.runtimes.paddle.plugins:LoadedPlugins"
+
 
 @dataclass(frozen=True)
 class BuildSteps:
@@ -88,8 +90,8 @@ class BuildSteps:
 
     def _check_plugins(self, base: RunnerSpec, built: RunnerSpec) -> None:
         """Paddle skips an incomplete plug-in with only a warning."""
-        kinds = _device_kinds(built)
-        if not kinds and self.build.base.plugin_root and (lost := _device_kinds(base)):
+        kinds = _plugin_kinds(built)
+        if not kinds and self.build.base.plugin_root and (lost := _plugin_kinds(base)):
             raise BrokenBuildError(f"the build's plug-in gives no {min(lost)} device")
 
 
@@ -131,5 +133,5 @@ def _require_working(base: RunnerSpec) -> None:
         ) from None
 
 
-def _device_kinds(spec: RunnerSpec) -> set[str]:
-    return {found.kind for found in list_devices(spec.python, spec.runtime, spec.env, spec.user)}
+def _plugin_kinds(spec: RunnerSpec) -> set[str]:
+    return {found.kind for found in list_devices(spec.python, _LOADED_PLUGINS, spec.env, spec.user)}

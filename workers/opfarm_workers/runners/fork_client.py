@@ -25,7 +25,11 @@ from opfarm_workers.runners.spec import RunnerSpec
 _ENTRY = Path(opfarm_runner.__file__).with_name("__main__.py")
 _MAX_REPLY_BYTES = 2**20
 _EXIT_SECONDS = 5
-_EXCEPTION_LINE = re.compile(r"^[\w.]*(?:Error|Exception)\b.*", re.MULTILINE)
+# A Python exception, or the last words of the dynamic loader.
+_EXCEPTION_LINE = re.compile(
+    r"^[\w.]*(?:Error|Exception)\b.*|(?:symbol lookup error|error while loading shared lib).*",
+    re.MULTILINE,
+)
 _HOST_TROUBLE = re.compile(r"No space left|Disk quota|MemoryError|Cannot allocate memory")
 
 

@@ -26,6 +26,7 @@ from opfarm_workers.suites import checkouts
 JOURNAL_MODULE = "opfarm_journal"
 # Runners need these to tell where a kernel ran. They would fail tests that pass elsewhere.
 _FOR_RUNNERS_ONLY = ("TORCH_DEVICE_BACKEND_AUTOLOAD", "TORCH_NPU_FALLBACK_CPU_DISABLE")
+_CACHE_FOLDERS = ("ASCEND_CACHE_PATH", "ACL_OP_COMPILER_CACHE_DIR")
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,8 @@ class Workspace:
         for name, first in {"PATH": [tools, python], "PYTHONPATH": [tools]}.items():
             variables[name] = os.pathsep.join(filter(None, [*first, variables.get(name)]))
         folders = {journal.FOLDER_VARIABLE: str(self.reports), "TMPDIR": str(self._root / "tmp")}
+        # A suite is code that no build's key covers, so it gets no build's compile cache.
+        folders |= {name: folders["TMPDIR"] for name in _CACHE_FOLDERS if name in self._spec.env}
         return variables | self.file_variables | _pinning(self._spec, variables) | folders
 
 

@@ -109,7 +109,7 @@ services:
       dockerfile: workers/Dockerfile.ascend
       args:
         CANN_TAG: ${CANN_TAG:-8.5.0-910b-ubuntu22.04-py3.11}
-        FRAMEWORKS: ${OPFARM_ASCEND_FRAMEWORKS:-torch==2.9.0 torch-npu==2.9.0}
+        FRAMEWORKS: ${OPFARM_ASCEND_FRAMEWORKS:-torch-npu==2.9.0}
         EXTRA_INDEXES: ${OPFARM_ASCEND_INDEXES:-}
     command: [opfarm, worker, --workers, "0", --python, python3]
     environment:

@@ -17,8 +17,8 @@ from opfarm_runner.protocol import Status
 from opfarm_workers.runners import Launcher, LaunchError, RunnerSpec, list_runtimes
 from opfarm_workers.runners.env_vars import environment_for
 from tests.runner.calls import TOYS, awkward_arrays, bits, outcome_of, outputs_of, toy
-from tests.workers.builds.conftest import open_folder  # noqa: F401
 from tests.support.pythons import oldest_python
+from tests.workers.builds.conftest import open_folder  # noqa: F401
 
 
 def variables_of(spec):

@@ -17,6 +17,12 @@ DEFAULT = "default"
 PLUGIN_ROOT = "CUSTOM_DEVICE_ROOT"
 PLUGIN_PACKAGE = "paddle_custom_device"
 
+# CANN's compiler imports these, and nothing declares them.
+CANN_PACKAGES = (
+    *("absl-py", "attrs", "cffi", "decorator", "pathlib2", "protobuf", "psutil", "pyyaml"),
+    *("requests", "scipy", "sympy"),
+)
+
 _NAMED = re.compile(r"([\w.+-]{1,100})\s*=\s*(.*)")
 _PACKAGES = (
     "numpy",
@@ -28,6 +34,7 @@ _PACKAGES = (
     "pip",
     "torch",
     "torch-npu",
+    *CANN_PACKAGES,
 )
 # Runs in the environment's own Python, 3.9 or later, and imports no framework.
 _INSPECTION = """

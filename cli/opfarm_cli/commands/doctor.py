@@ -1,13 +1,16 @@
 """`opfarm doctor`."""
 
+import traceback
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from opfarm_cli.exits import Exit
 from opfarm_cli.options import Chips, DataDir, HostName, Pythons, RunAs, Runtimes, ShareChips
+from opfarm_workers.errors import SetupError
 from opfarm_workers.settings import WorkerSettings
 
 if TYPE_CHECKING:
@@ -29,14 +32,41 @@ def doctor(
     data_dir: DataDir = None,
     run_as: RunAs = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    report_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--report",
+            metavar="FILE",
+            readable=False,
+            help="Also write what a bug report needs to this file, with secrets masked.",
+        ),
+    ] = None,
 ) -> None:
     """Tell what this host can run and, for what it can't, the cause and the fix."""
     from opfarm_workers.doctor.checks import examine
 
-    report = examine(WorkerSettings.from_flags(**context.params))
+    settings = WorkerSettings.from_flags(**context.params)
+    report = _examine_and_write(settings, report_file) if report_file else examine(settings)
     typer.echo(report.model_dump_json(indent=2) if as_json else "\n".join(_lines(report)))
-    if not any(device.runtimes for device in report.devices):
+    if report_file:
+        typer.echo(f"Wrote {report_file}. Read it before you share it.", err=True)
+    if report.failed:
         raise typer.Exit(Exit.FAILURE)
+
+
+def _examine_and_write(settings: WorkerSettings, file: Path) -> "DoctorReport":
+    from opfarm_workers.doctor.bug_report import require_writable, write_report
+    from opfarm_workers.doctor.checks import examine
+
+    require_writable(file)
+    try:
+        report = examine(settings)
+    except Exception as error:  # That is when a report is needed most.
+        said = str(error) if isinstance(error, SetupError) else traceback.format_exc()
+        write_report(file, settings, said)
+        raise
+    write_report(file, settings, report)
+    return report
 
 
 def _lines(report: "DoctorReport") -> Iterator[str]:
@@ -68,7 +98,8 @@ def _problem_lines(report: "DoctorReport") -> Iterator[str]:
     yield _heading("\nProblems" if places else "\nNo problems found.")
     for (subject, cause, fix), devices in places.items():
         where = f" on {', '.join(devices)}" if devices not in ([], [subject]) else ""
-        yield f"  {subject}{where}: {cause}\n    fix: {fix}"
+        yield f"  {subject}{where}: {cause}".replace("\n", "\n    ")
+        yield f"    fix: {fix}"
 
 
 def _heading(text: str) -> str:

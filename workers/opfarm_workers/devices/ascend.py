@@ -47,8 +47,12 @@ class NpuSmi:
         return min(chip.used_mb, self._least_mb.get((chip.name, chip.total_mb), chip.used_mb))
 
     def logical_ids(self) -> dict[Address, int]:
+        return npu_smi.parse_map(self.printed("-m"))
+
+    def printed(self, *options: str) -> str:
+        """What `npu-smi info` prints with these options."""
         with locks.hold(self._lock):
-            return npu_smi.parse_map(self._run("-m"))
+            return self._run(*options)
 
     def model(self, address: Address, name: str) -> str:
         """The SoC name, which is what the frameworks call the chip."""
@@ -66,8 +70,7 @@ class NpuSmi:
 
     def _detail(self, topic: str, address: Address) -> dict[str, str]:
         card, chip = address
-        with locks.hold(self._lock):
-            return npu_smi.parse_fields(self._run("-t", topic, "-i", str(card), "-c", str(chip)))
+        return npu_smi.parse_fields(self.printed("-t", topic, "-i", str(card), "-c", str(chip)))
 
     def _kept(self, since: float) -> str | None:
         with suppress(OSError, ValueError):

@@ -7,19 +7,24 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from opfarm_models.messages.inventory import CapabilityView
 from opfarm_models.messages.workers import Health
 from opfarm_runner.ascend import installed_versions
 from opfarm_workers.builds.cache import BuildCache
+from opfarm_workers.devices.ascend import find_npu_smi
 from opfarm_workers.devices.backend_pool import BackendPool, SelfTests
-from opfarm_workers.devices.discovery import NPU, HostInventory, LocalDevice, discover
+from opfarm_workers.devices.compile_cache import CompileCache
+from opfarm_workers.devices.discovery import NO_CHIPS, NPU, HostInventory, LocalDevice, discover
 from opfarm_workers.devices.driver_health import HealthState, driver_health
-from opfarm_workers.doctor import fixes
+from opfarm_workers.doctor import fixes, loaders
 from opfarm_workers.doctor.fixes import Diagnosis
+from opfarm_workers.doctor.masking import masked
+from opfarm_workers.environments import Framework
 from opfarm_workers.scratch import disk_trouble
 from opfarm_workers.settings import WorkerSettings
 
@@ -36,6 +41,8 @@ class DeviceReport(BaseModel):
     runtimes: list[CapabilityView]
     problems: list[Diagnosis]
 
+    _mask = field_validator("reason")(masked)
+
 
 class EnvironmentReport(BaseModel):
     name: str
@@ -49,6 +56,15 @@ class DoctorReport(BaseModel):
     devices: list[DeviceReport]
     environments: list[EnvironmentReport]
     problems: list[Diagnosis]
+
+    @property
+    def all_problems(self) -> list[Diagnosis]:
+        return [*self.problems, *(one for device in self.devices for one in device.problems)]
+
+    @property
+    def failed(self) -> bool:
+        nothing_runs = not any(device.runtimes for device in self.devices)
+        return nothing_runs or any(problem.fatal for problem in self.all_problems)
 
 
 def examine(settings: WorkerSettings) -> DoctorReport:
@@ -94,16 +110,7 @@ def _examine_device(
             state = HealthState(Health.QUARANTINED, "no runtime passes its self-test")
     else:
         problems.append(fixes.explain(device.name, state.reason))
-    problems += [
-        fixes.explain_refusal(
-            str(framework),
-            cause,
-            framework.runtime,
-            framework.environment.packages,
-            on_ascend=device.kind == NPU,
-        )
-        for framework, cause in tests.refusals.items()
-    ]
+    problems += [_explain(device, one, cause, settings) for one, cause in tests.refusals.items()]
     return DeviceReport(
         id=device.id_on(settings.host_name),
         kind=device.kind,
@@ -116,6 +123,23 @@ def _examine_device(
     )
 
 
+def _explain(
+    device: LocalDevice, framework: Framework, cause: str, settings: WorkerSettings
+) -> Diagnosis:
+    packages, on_ascend = framework.environment.packages, device.kind == NPU
+    # onnxruntime-cann loads CANN's libraries for the CPU too.
+    uses_plugin = on_ascend or framework.runtime == "onnxruntime"
+    if not (uses_plugin and loaders.has_plugin(framework)):
+        return fixes.explain_refusal(
+            str(framework), cause, framework.runtime, packages, on_ascend=on_ascend
+        )
+    spec = device.spec_for(framework, settings, settings.scratch)
+    with CompileCache(device, settings).use(framework) as cache:
+        # A self-test keeps only one line of the error.
+        details = loaders.start_output(replace(spec, env={**spec.env, **cache}))
+    return fixes.explain_load(str(framework), cause, details, packages)
+
+
 def _self_test(device: LocalDevice, settings: WorkerSettings) -> SelfTests:
     with closing(BackendPool(device, settings, BuildCache(settings.folder, []), {})) as backends:
         return backends.self_test(device.frameworks)
@@ -123,6 +147,14 @@ def _self_test(device: LocalDevice, settings: WorkerSettings) -> SelfTests:
 
 def _host_problems(host: HostInventory, settings: WorkerSettings) -> Iterator[Diagnosis]:
     troubles = [*host.problems, disk_trouble(settings.folder, settings.min_free_mb)]
+    if settings.chips != [NO_CHIPS]:
+        for failure in loaders.load_failures(host.cpu.frameworks, settings.run_as):
+            yield failure
+            # Discovery has met the same error.
+            troubles = [one for one in troubles if one and failure.cause not in one]
+        installed = {name for one in host.environments for name in one.packages}
+        if installed & set(fixes.ASCEND_PACKAGES.values()) and not find_npu_smi():
+            yield fixes.no_npu_smi()
     yield from (fixes.explain("this host", trouble) for trouble in troubles if trouble)
     if any(chip.kind == NPU for chip in host.chips) and not os.environ.get("ASCEND_HOME_PATH"):
         yield fixes.cann_not_set_up()

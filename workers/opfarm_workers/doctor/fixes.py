@@ -3,14 +3,20 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
+
+from opfarm_workers.doctor.masking import masked
+from opfarm_workers.environments import CANN_PACKAGES
 
 _SET_ENV = "run `source /usr/local/Ascend/ascend-toolkit/set_env.sh` before opfarm"
 _DRIVER_GROUP = "add the user to the driver's group (`usermod -aG HwHiAiUser USER`) and log in anew"
 _GENERAL = "run the same import in that interpreter, and fix or reinstall the package that fails"
 
+_NUMPY_1 = "install 'numpy<2' in that environment"
+_PLOG = "`opfarm doctor --report FILE` shows CANN's log"
+
 # What each runtime needs in order to reach an Ascend chip.
-_ASCEND_PACKAGES = {
+ASCEND_PACKAGES = {
     "paddle": "paddle-custom-npu",
     "torch": "torch-npu",
     "onnxruntime": "onnxruntime-cann",
@@ -28,9 +34,26 @@ _CANN_FOR_TORCH_NPU = {
     }.items()
     for release in releases
 }
+_MODULES_OF_CANN_PACKAGES = (
+    "absl|attrs?|cffi|decorator|google|pathlib2|psutil|yaml|requests|scipy|sympy"
+)
+# 500001 is CANN's general failure. In a start or a self-test, it is the compiler's start.
+_COMPILER_DID_NOT_START = re.compile(
+    rf"\b500001\b|No module named '(?:{_MODULES_OF_CANN_PACKAGES})\b"
+)
 _FIX_BY_SYMPTOM = {
+    r"lib(ascend_hal|drvdsmi_host|dcmi)\.so": "install the driver (in a container, mount it), and "
+    "put /usr/local/Ascend/driver/lib64/driver on LD_LIBRARY_PATH",
+    r"lib(atb|asdops|mki)\w*\.so": "install NNAL and source /usr/local/Ascend/nnal/atb/set_env.sh, "
+    "or build the plug-in with -DWITH_ATB=OFF",
     r"lib(ascend|hccl|acl|nnopbase|ge_|graph)\w*\.so|No module named '(acl|te|tbe)'": _SET_ENV,
     r"static TLS block": "preload OpenMP: export LD_PRELOAD=$(gcc -print-file-name=libgomp.so.1)",
+    r"compiled using NumPy 1|_ARRAY_API|NumPy 2\.0 release|numpy\.dtype size changed": _NUMPY_1,
+    r"undefined symbol|version `.*' not found": "the plug-in was built for another release of the "
+    "framework, of CANN or of the system: install the release that pairs, or build it here",
+    r"cannot open shared object": "install that library, or put its folder on LD_LIBRARY_PATH",
+    r"Skipped lib|loaded no plug-in$|Fail to open library": "reinstall or rebuild the plug-in for "
+    "this Paddle and processor, and see that CUSTOM_DEVICE_ROOT, if set, names its folder",
     r"Two accelerators": "install the CPU build of torch, which is the one that torch-npu extends",
     r"-8020": "another container has the chip: stop it, or mount other chips into this one",
     r"dcmi module initialize failed": f"{_DRIVER_GROUP}; in a container, mount the driver's files",
@@ -48,11 +71,52 @@ class Diagnosis(BaseModel):
     subject: str
     cause: str
     fix: str
+    details: str = ""
+    """All that the failing process printed."""
+    fatal: bool = False
+    """A plug-in is installed and does not work, so `doctor` fails."""
+
+    _mask = field_validator("cause", "details")(masked)
 
 
 def explain(subject: str, cause: str) -> Diagnosis:
-    fixes = (fix for symptom, fix in _FIX_BY_SYMPTOM.items() if re.search(symptom, cause))
-    return Diagnosis(subject=subject, cause=cause, fix=next(fixes, _GENERAL))
+    return Diagnosis(subject=subject, cause=cause, fix=_known_fix(cause) or _GENERAL)
+
+
+def explain_load(subject: str, cause: str, details: str, packages: Mapping[str, str]) -> Diagnosis:
+    """For a plug-in that is installed, and does not load or start."""
+    # The loader's words come first: the rest also names much that is in order.
+    fixes = (_fix_for_load(text, packages) for text in (cause, details))
+    fix = next(filter(None, fixes), _GENERAL)
+    if fix == _GENERAL and subject.startswith("onnxruntime") and _has_numpy_2(packages):
+        fix = _NUMPY_1
+    return Diagnosis(subject=subject, cause=cause, fix=fix, details=details, fatal=True)
+
+
+def _fix_for_load(text: str, packages: Mapping[str, str]) -> str | None:
+    if not _COMPILER_DID_NOT_START.search(text):
+        return _known_fix(text)
+    wanted = ["'numpy<2'"] * _has_numpy_2(packages)
+    wanted += [name for name in CANN_PACKAGES if name not in packages]
+    if wanted:
+        return f"install what CANN's compiler needs there: pip install {' '.join(wanted)}"
+    return f"numpy<2 and CANN's Python packages are there, so look for another cause: {_PLOG}"
+
+
+def _known_fix(text: str) -> str | None:
+    return next((fix for symptom, fix in _FIX_BY_SYMPTOM.items() if re.search(symptom, text)), None)
+
+
+def _has_numpy_2(packages: Mapping[str, str]) -> bool:
+    return _series(packages.get("numpy", "1"), 1) != "1"
+
+
+def no_npu_smi() -> Diagnosis:
+    return Diagnosis(
+        subject="npu-smi",
+        cause="it is not found, so no Ascend chip is, though a plug-in for them is installed",
+        fix="install the driver, or put npu-smi on PATH; in a container, mount it",
+    )
 
 
 def no_runtime(subject: str, python: str) -> Diagnosis:
@@ -76,8 +140,8 @@ def explain_refusal(
     subject: str, cause: str, runtime: str, packages: Mapping[str, str], *, on_ascend: bool
 ) -> Diagnosis:
     diagnosis = explain(subject, cause)
-    needed = _ASCEND_PACKAGES.get(runtime)
-    if runtime == "paddle-lite" and _series(packages.get("numpy", "1"), 1) != "1":
+    needed = ASCEND_PACKAGES.get(runtime)
+    if runtime == "paddle-lite" and _has_numpy_2(packages):
         diagnosis.fix = "install 'numpy<2': Paddle-Lite returns garbage under numpy 2"
     elif on_ascend and runtime == "paddle-lite":
         diagnosis.fix = "build Paddle-Lite from source with NNAdapter's huawei_ascend_npu driver"

@@ -12,6 +12,7 @@ from opfarm_workers.execution import Backend, Limits
 from opfarm_workers.execution.errors import DeviceFaultError
 from opfarm_workers.runners import Launcher, LaunchError, RunnerSpec
 from tests.runner.calls import X, outcome_of
+from tests.support.scripts import run_broken_then_mended
 from tests.support.standin import KIND, StandIn
 
 RSQRT = {
@@ -99,6 +100,15 @@ def test_a_cell_gets_the_verdict_and_one_cause(launcher, standin, fault, code, v
     report = report_of(launcher)
     assert (report.verdict, {failure.cause for failure in report.failures}) == (verdict, causes)
     assert all(str(code or "Axis 7") in failure.summary for failure in report.failures)
+
+
+def test_the_script_of_a_dropped_error_fails_until_it_is_mended(launcher, standin):
+    standin.plant("rsqrt", "drop_late")
+    script = report_of(launcher).failures[0].script
+    mend = f"open({standin.env['STANDIN_FAULTS']!r}, 'w'); print(status())"
+    lines = run_broken_then_mended(script, "print(status())", mend, standin.env)
+    assert lines[0].startswith("STILL WRONG: CANN refused the call: EZ1001")
+    assert lines[-1] == "exit 0"
 
 
 def test_an_exit_with_a_code_of_the_hardware_is_the_devices_fault(launcher, standin):

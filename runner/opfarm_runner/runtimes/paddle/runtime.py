@@ -16,7 +16,7 @@ from paddle.base import core
 from opfarm_runner import ascend
 from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Status
 from opfarm_runner.runtime import ModeRunner, Runtime, execute_in_mode, ran_on_host, status_of
-from opfarm_runner.runtimes.paddle import kernels, standalone
+from opfarm_runner.runtimes.paddle import dropped_errors, kernels, standalone
 from opfarm_runner.runtimes.paddle.eager import dirty_pool, execute_eager
 from opfarm_runner.runtimes.paddle.errors import ERRORS
 from opfarm_runner.runtimes.paddle.graph import IMPORTS
@@ -43,7 +43,6 @@ paddle.set_flags({{"FLAGS_enable_api_kernel_fallback": {on_cpu}}})"""
 _MISSING_KERNEL = re.compile(
     r"kernel with key \((?P<backend>\w+), .*?, (?P<dtype>\w+)\) of kernel `(?P<name>\w+)` is not"
 )
-_ONLY_WARNINGS = re.compile(r"(?!.*\bE[A-Z\d]\d{4}\b).*\bW[A-Z\d]\d{4}\b", re.DOTALL)
 
 # The starts of the names of variables that change answers.
 _SETTINGS = ("FLAGS_", "CUSTOM_DEVICE_BLACK_LIST")
@@ -83,6 +82,8 @@ class Paddle(Runtime):
             versions.update(_plugin_versions(self.kind))
         registered = kernels.registered_on("CPU" if self.kind == "cpu" else self.kind)
         script = script_parts(self._modes, self._set_up, IMPORTS)
+        if self.cann:
+            script = [*script, dropped_errors.SCRIPT_PART]
         return Description(list(self._modes), versions, self._flags(), registered, script)
 
     def execute(self, call: Call) -> Outcome:
@@ -108,9 +109,8 @@ class Paddle(Runtime):
         return Outcome(Status.NO_KERNEL if lacks_bfloat16 else status_of(message, ERRORS))
 
     def _dropped_error(self, outcome: Outcome) -> Outcome | None:
-        """Ascend's plug-in ignores a prebuilt kernel's return codes, but CANN keeps their text."""
         left = self.cann.take_message() if self.cann else ""
-        if not left or _ONLY_WARNINGS.match(left):
+        if not dropped_errors.is_error(left):
             return None
         refusal = Outcome(Status.ERROR_DROPPED, kernels=outcome.kernels, message=left)
         self.add_cann_errors(refusal)

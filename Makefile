@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo install tools test test-fast lint bench chaos migration openapi release-snapshots constraints
+.PHONY: demo install tools cann test test-fast lint bench chaos migration openapi release-snapshots constraints
 
 demo: .venv/has-paddle
 	$(BIN)/opfarm demo
@@ -13,8 +13,12 @@ install: .venv/has-dev
 tools:
 	sh tests/install-tools.sh
 
+# The real torch-npu and onnxruntime-cann, each in a folder of its own, and a stand-in for CANN.
+cann: install
+	$(BIN)/python -m tests.support.cann
+
 # Tests start many processes. Where Python may not write bytecode, each would compile the source.
-test: install tools
+test: install tools cann
 	$(BIN)/python -m compileall -q api cli dashboard models ops runner workers
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
 
@@ -47,9 +51,11 @@ release-snapshots: install tools
 	$(BIN)/python -m tests.compatibility release
 
 # Pins what .venv has, less the packages that depend on which build of torch it is.
+# The two Ascend wheels are not in .venv, so their lines are kept.
 constraints: install
-	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' \
-		| grep -Ev '^(nvidia|cuda|triton)' > constraints.txt
+	ascend=$$(grep -E '^(onnxruntime-cann|torch-npu)==' constraints.txt) \
+		&& { $(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' \
+		| grep -Ev '^(nvidia|cuda|triton)'; echo "$$ascend"; } > constraints.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \

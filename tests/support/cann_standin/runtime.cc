@@ -90,7 +90,10 @@ int aclrtQueryEventStatus(void*, int* is_complete) {
   return 0;
 }
 
-int aclrtMalloc(void** address, size_t bytes) { return allocate(__func__, address, bytes); }
+int aclrtMalloc(void** address, size_t bytes) {
+  return current_device < 0 ? kNoContext : allocate(__func__, address, bytes);
+}
+
 int aclrtMallocAlign32(void** address, size_t bytes) { return aclrtMalloc(address, bytes); }
 int aclrtMallocHost(void** address, size_t bytes) { return allocate(__func__, address, bytes); }
 int aclrtMallocHostWithCfg(void** address, size_t bytes) { return aclrtMallocHost(address, bytes); }

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
+import numpy as np
 import onnx
 import onnxruntime as ort
 
 from opfarm_runner import ascend
-from opfarm_runner.protocol import Call, Description, Outcome, Status
+from opfarm_runner.protocol import Array, Call, Description, Outcome, Status
 from opfarm_runner.runtime import (
     COMMON_SCOPE,
     HarnessError,
@@ -31,6 +33,7 @@ _CANN_OPTIONS = {
     "op_select_impl_mode": "high_precision",
     "dump_om_model": "0",
 }
+_CANN_VARIABLES = ("INF_NAN_MODE_ENABLE", "INF_NAN_MODE_FORCE_DISABLE", "ASCEND_CUSTOM_OPP_PATH")
 _CANN_OPSET = 15  # its graph mode takes no node from a newer one
 
 _ON_HOST = "fallback to CPU EP has been explicitly disabled"
@@ -63,11 +66,15 @@ class OnnxRuntime(Runtime):
         self._provider_options = {} if on_cpu else {"device_id": str(index), **_CANN_OPTIONS}
         self._opset = standalone.OPSET if on_cpu else _CANN_OPSET
         self._modes = {"graph": ModeRunner(self._execute_graph, [standalone.run_graph])}
+        self._model: Any = None
+        self._session: Any = None
 
     def describe(self) -> Description:
         versions = {"onnxruntime": ort.__version__, "onnx": onnx.__version__}
         flags = {"provider": self._provider, "opset": str(self._opset), **self._provider_options}
         flags.pop("device_id", None)
+        if self.kind != "cpu":
+            flags.update({name: os.environ[name] for name in _CANN_VARIABLES if name in os.environ})
         definitions = ort.capi._pybind_state.get_all_opkernel_def()
         kernels = {kernel.op_name for kernel in definitions if kernel.provider == self._provider}
         provider = (self._provider, self._provider_options)
@@ -90,10 +97,12 @@ class OnnxRuntime(Runtime):
         except Exception as error:  # no kernel has run yet
             raise HarnessError(f"{call.expression} does not make a model: {error}") from error
         kernels = list(dict.fromkeys(node.op_type for node in model.graph.node))
+        if self.kind != "cpu" and not kernels:
+            return Outcome(Status.OK, [self._round_trip(feed[y.name]) for y in model.graph.output])
         if self.kind != "cpu" and set(kernels) <= {"Constant"}:  # no provider runs these
             return ran_on_host(kernels, kernels)
         try:
-            session = standalone.open_session(model, provider)
+            session = self._session_of(model)
         except Exception as error:
             if _ON_HOST in str(error):
                 return ran_on_host(kernels, kernels)
@@ -103,3 +112,22 @@ class OnnxRuntime(Runtime):
         copies = {name: array.copy() for name, array in feed.items()}
         outputs = standalone.execute(session, copies)
         return Outcome(Status.OK, outputs, changed_inputs(feed, copies), kernels)
+
+    def _session_of(self, model: Any) -> Any:
+        """CANN compiles for seconds in each new session, and cases in a row often share a model."""
+        provider = (self._provider, self._provider_options)
+        if self.kind == "cpu":
+            return standalone.open_session(model, provider)
+        if model != self._model:
+            self._model = self._session = None  # frees the chip's memory first
+            self._model, self._session = model, standalone.open_session(model, provider)
+        return self._session
+
+    def _round_trip(self, array: Array) -> Array:
+        """A session would hand an input back without touching the chip."""
+        # Only a session opens the chip. It compiles nothing until it is run.
+        function = as_function(Call("op.Identity(x)"), _SCOPE)
+        identity, _ = standalone.build(function, {"x": array}, (), self._opset)
+        self._session_of(identity)
+        on_chip = ort.OrtValue.ortvalue_from_numpy(array, "cann", self.index)
+        return np.array(on_chip.numpy())

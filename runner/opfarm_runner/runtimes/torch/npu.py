@@ -1,62 +1,97 @@
-"""torch_npu falls back to the host, or to float32, with no more than a line on stderr."""
+"""torch_npu computes on the host, or in float32, and says so once in a process at most."""
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
+import os
 import re
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
+import torch
 
-from opfarm_runner.capture import Capture
 from opfarm_runner.protocol import Call, Outcome, Status
-from opfarm_runner.runtime import ran_on_host
+from opfarm_runner.runtime import HarnessError, ran_on_host
+from opfarm_runner.runtimes.torch.trace import Trace
 
-_FALLBACK = re.compile(r"fall ?back to (?:run on the )?CPU|CPU fallback is disabled")
-_OPERATOR = re.compile(r"aten::(\w+)")
-_NO_DOUBLE = "not support double dtype now"
+# In torch_npu 2.9 either line starts CANN's compiler, which takes seconds and which few calls need.
+# So a runner leaves them out: matmul's HF32 is off by default, and `Npu.run` sees to the other.
+HF32_OFF = ("torch.npu.matmul.allow_hf32 = False", "torch.npu.conv.allow_hf32 = False")
+
+_VARIABLES = (
+    *("INF_NAN_MODE_ENABLE", "INF_NAN_MODE_FORCE_DISABLE"),
+    *("TORCH_NPU_USE_COMPATIBLE_IMPL", "TORCH_NPU_LEGACY_IMPL_LIST", "ASCEND_CUSTOM_OPP_PATH"),
+)
+_REFUSED_FALLBACK = re.compile(r"operator '(?:aten::)?(\w+).*CPU fallback is disabled")
+# Prebuilt kernels are named aclnn. Any other is compiled, and may turn into a convolution.
+_MAY_CONVOLVE = re.compile(r"(?i:conv)|^(?!aten::|aclnn|empty_tensor)")
+_WRONG_GRADIENT_DTYPE = re.compile(r"invalid gradient at index \d+ - expected dtype")
+_NARROWS = "the device computes float64 as float32"
+_MAX_CACHED_BYTES = 64 * 2**20
 
 
-class Watch:
-    """Each warning is printed once in a process, so what it said has to be remembered."""
+class Npu:
+    """The checks around each call on an Ascend chip."""
 
     def __init__(self) -> None:
-        self._on_host: set[str] = set()
-        self._narrows_float64 = False
+        if torch.npu.matmul.allow_hf32:
+            torch.npu.matmul.allow_hf32 = False
+        self._trace = Trace()
+        self._memset = ctypes.CDLL("libascendcl.so").aclrtMemset
+        self._memset.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int32, ctypes.c_size_t]
 
-    def run(
-        self, call: Call, execute: Callable[[], Outcome], operators: Callable[[], list[str]]
-    ) -> Outcome:
-        if self._on_host:
-            # Any other operator might call the one that is now silent: only a new process can tell.
-            known = sorted(self._on_host.intersection(operators()))
-            return ran_on_host(operators(), known) if known else Outcome(Status.SPENT)
-        printed = Capture(2)
-        try:
-            with printed:
-                outcome = execute()
-        except Exception as error:
-            if on_host := self._read(printed.text) or _fell_back(str(error)):
-                return ran_on_host(on_host, on_host)
-            raise
-        if on_host := self._read(printed.text):
-            return ran_on_host(outcome.kernels, on_host)
-        if self._narrows_float64 and _lost_float64(call, outcome):
-            return Outcome(Status.NO_KERNEL, message="the device computes float64 as float32")
+    def flags(self) -> dict[str, str]:
+        """What changes answers and is not set by us."""
+        return {
+            "inf_nan_mode": "ieee" if torch.npu.utils.is_support_inf_nan() else "saturation",
+            **{name: os.environ[name] for name in _VARIABLES if name in os.environ},
+        }
+
+    def run(self, call: Call, execute: Callable[[Any], Outcome]) -> Outcome:
+        """`execute` takes a context to put around the call itself."""
+        self._trace = Trace()
+        outcome = execute(self._watch())
+        if torch.npu.conv.allow_hf32 and any(map(_MAY_CONVOLVE.search, self._trace.names())):
+            torch.npu.conv.allow_hf32 = False
+            return self.run(call, execute)
+        if on_host := self._trace.host_operators():
+            return ran_on_host(on_host, on_host)
+        if self._trace.narrowed_float64() and _lost_float64(call, outcome):
+            return Outcome(Status.NO_KERNEL, message=_NARROWS)
         return outcome
 
-    def _read(self, printed: str) -> list[str]:
-        sys.stderr.write(printed)
-        self._narrows_float64 |= _NO_DOUBLE in printed
-        on_host = _fell_back(printed)
-        self._on_host.update(on_host)
-        return on_host
+    def explain(self, message: str) -> Outcome | None:
+        """An error of the host's kernel is not the device's. The message stays, for its codes."""
+        if on_host := _REFUSED_FALLBACK.findall(message) or self._trace.host_operators():
+            outcome = ran_on_host(on_host, on_host)
+            outcome.message += f": {message}"
+            return outcome
+        if self._trace.narrowed_float64() and _WRONG_GRADIENT_DTYPE.search(message):
+            return Outcome(Status.NO_KERNEL, message=_NARROWS)
+        return None
 
+    @contextlib.contextmanager
+    def _watch(self) -> Iterator[None]:
+        self._dirty_free_memory()
+        with self._trace:
+            yield
 
-def _fell_back(text: str) -> list[str]:
-    lines = [line for line in text.splitlines() if _FALLBACK.search(line)]
-    names = [(_OPERATOR.findall(line) or ["an unnamed operator"])[0] for line in lines]
-    return list(dict.fromkeys(names))
+    def _dirty_free_memory(self) -> None:
+        """Fill it with NaN, or an unwritten output could hold an earlier call's right answer."""
+        if torch.npu.memory_reserved() - torch.npu.memory_allocated() > _MAX_CACHED_BYTES:
+            torch.npu.empty_cache()
+        for segment in torch.npu.memory_snapshot():
+            address = segment["address"]
+            for block in segment["blocks"]:
+                if block["state"] == "inactive":
+                    self._fill(address, block["size"])
+                address += block["size"]
+
+    def _fill(self, address: int, size: int) -> None:
+        if code := self._memset(address, size, 0xFF, size):
+            raise HarnessError(f"aclrtMemset failed, error code is {code}")
 
 
 def _lost_float64(call: Call, outcome: Outcome) -> bool:

@@ -33,8 +33,7 @@ _SET_UP = {
         'device = torch.device("npu:{index}")',
         "torch.npu.set_device(device)",
         "torch.npu.set_compile_mode(jit_compile=False)",
-        "torch.npu.matmul.allow_hf32 = False",
-        "torch.npu.conv.allow_hf32 = False",
+        *npu.HF32_OFF,
         "torch.npu.config.allow_internal_format = False",
     ],
 }
@@ -64,9 +63,9 @@ class Torch(Runtime):
         threads = torch.get_num_threads()
         self._set_up = [line.format(index=index, threads=threads) for line in _SET_UP[kind]]
         names = {"torch": torch}
-        exec("\n".join(self._set_up), names)
+        exec("\n".join(line for line in self._set_up if line not in npu.HF32_OFF), names)
         self._device = names["device"]
-        self._npu = npu.Watch() if kind == ascend.KIND else None
+        self._npu = npu.Npu() if kind == ascend.KIND else None
         self._operators: dict[object, list[str]] = {}
 
     @classmethod
@@ -82,26 +81,27 @@ class Torch(Runtime):
             flags["cpu_capability"] = torch.backends.cpu.get_cpu_capability()
         elif self.kind == "cuda":
             versions.update(cuda=str(torch.version.cuda), cudnn=str(torch.backends.cudnn.version()))
-        else:
+        elif self._npu:
             versions["plugin"] = import_module("torch_npu").__version__
+            flags.update(self._npu.flags())
         script = script_parts(_MODES, "\n".join(self._set_up), IMPORTS)
         return Description(list(_MODES), versions, flags, script_parts=script)
 
     def execute(self, call: Call) -> Outcome:
-        if self._npu is None:
-            return self._run(call)
-        return self._npu.run(call, partial(self._run, call), partial(self._operators_of, call))
+        if self._npu is None or call.mode not in _MODES:
+            outcome = execute_in_mode(_MODES, call, self._device)
+        else:
+            outcome = self._npu.run(call, partial(execute_eager, call, self._device))
+        outcome.kernels = outcome.kernels or self._operators_of(call)
+        return outcome
 
     def explain(self, error: Exception, call: Call) -> Outcome:
         message = str(error)
+        if self._npu and (outcome := self._npu.explain(message)):
+            return outcome
         # That is how a CUDA kernel refuses a bad index. It also ends the context.
         self.spent |= "device-side assert" in message
         return Outcome(status_of(message, _ERRORS))
-
-    def _run(self, call: Call) -> Outcome:
-        outcome = execute_in_mode(_MODES, call, self._device)
-        outcome.kernels = self._operators_of(call)
-        return outcome
 
     def _operators_of(self, call: Call) -> list[str]:
         key = (call.expression, *call.wrt, *(array.dtype for array in call.inputs.values()))

@@ -75,14 +75,15 @@ def _describe(runtime: Runtime) -> Description:
 
 
 def _outcome_of(call: Call, runtime: Runtime) -> Outcome:
-    if runtime.spent:
-        return Outcome(Status.SPENT)
     if runtime.cann:
         runtime.cann.take_message()  # what an earlier call left is not this one's
     try:
-        return runtime.execute(call)
+        outcome = runtime.execute(call)
     except Exception as error:
-        return runtime.outcome_of_error(error, call)
+        outcome = runtime.outcome_of_error(error, call)
+    if runtime.spent:
+        outcome.spoils_process = True
+    return outcome
 
 
 def _packed(outcome: Outcome) -> bytes:
@@ -91,5 +92,6 @@ def _packed(outcome: Outcome) -> bytes:
         if len(frame) > MAX_ARRAY_BYTES:
             raise ProtocolError(f"{len(frame)} bytes, where the limit is {MAX_ARRAY_BYTES}")
     except ProtocolError as error:
-        return _CODEC.pack_outcome(Outcome(Status.RAISED, message=f"the call returned {error}"))
+        failure = Outcome(Status.RAISED, message=f"the call returned {error}")
+        return _CODEC.pack_outcome(replace(failure, spoils_process=outcome.spoils_process))
     return frame

@@ -50,7 +50,6 @@ class Status(str, Enum):
     OUT_OF_MEMORY = "out_of_memory"
     KILLED = "killed"
     DEVICE_FAULT = "device_fault"
-    SPENT = "spent"  # not made: this call needs a new process, which `Runner` starts by itself
 
 
 ENDS_RUNNER = frozenset(
@@ -60,7 +59,6 @@ ENDS_RUNNER = frozenset(
         Status.OUT_OF_MEMORY,
         Status.KILLED,
         Status.DEVICE_FAULT,
-        Status.SPENT,
     }
 )
 
@@ -96,11 +94,11 @@ class Outcome:
     kernels: Sequence[str] = ()
     host_kernels: Sequence[str] = ()  # with FALLBACK: those that the device lacks
     message: str = ""
+    spoils_process: bool = False  # the next call needs a new one
     # The worker fills in the rest.
     output: str = ""  # what the call printed
     code: str = ""  # of CANN's error, such as `161002 EZ1001`
     reason: str = ""  # CANN's words for it, without process ids and times
-    spoils_process: bool = False
 
 
 @dataclass(frozen=True)
@@ -244,6 +242,7 @@ class Codec:
                 _texts(fields["kernels"]),
                 _texts(fields["host_kernels"]),
                 _text(fields["message"]),
+                fields["spoils_process"] is True,
             )
         except (KeyError, OverflowError, TypeError, ValueError) as error:
             raise ProtocolError(f"a malformed outcome: {str(error)[:200]}") from None

@@ -32,7 +32,7 @@ class Runtime(ABC):
     def __init__(self, kind: str, index: int) -> None:
         self.kind = kind
         self.index = index
-        self.spent = False  # set it, and the next call is made in a new process
+        self.spent = False  # how a runtime written for 0.1.0 says `Outcome.spoils_process`
 
     @classmethod
     def devices(cls) -> list[FoundDevice]:
@@ -81,7 +81,7 @@ class Runtime(ABC):
             failure.message += f"\n{left[:_MAX_MESSAGE_CHARS]}"
         if code := self.cann.stream_error():
             failure.message += f"\nthe stream has stopped, error code is {code}"
-            self.spent = True
+            failure.spoils_process = True
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.local import run_cells
 from opfarm_ops.vocabulary import CellSpec, Check, DType, Level, Verdict
 from opfarm_runner.protocol import Status
-from opfarm_workers.execution import Backend, Limits
+from opfarm_workers.execution import Backend, Limits, first_pass
 from opfarm_workers.execution.errors import DeviceFaultError
 from opfarm_workers.runners import Launcher, LaunchError, RunnerSpec
 from tests.runner.calls import X, outcome_of
@@ -117,15 +117,20 @@ def test_an_exit_with_a_code_of_the_hardware_is_the_devices_fault(launcher, stan
         report_of(launcher)
 
 
-def test_a_stream_that_stopped_costs_a_restart_and_its_code_is_read(runner, standin):
-    first = runner.pid
-    standin.plant("rsqrt", "stop_stream", code=345678)
-    assert rsqrt(runner).status is Status.RAISED
-    standin.mend()
-    assert rsqrt(runner).status is Status.OK
-    assert runner.pid != first
-    standin.plant("rsqrt", "stop_stream", code=507015)
-    assert rsqrt(runner).status is Status.CRASHED
+@pytest.mark.parametrize(("code", "status"), [(345678, Status.RAISED), (507015, Status.CRASHED)])
+def test_a_stream_that_stopped_ends_the_runner_and_its_code_is_read(runner, standin, code, status):
+    standin.plant("rsqrt", "stop_stream", code=code)
+    outcome = rsqrt(runner)
+    assert (outcome.status, outcome.spoils_process, runner.alive) == (status, True, False)
+
+
+def test_restarts_for_a_stopped_stream_are_bounded(standin, monkeypatch):
+    monkeypatch.setattr(Backend, "restarts_cheaply", False)
+    monkeypatch.setattr(first_pass, "_MOST_SLOW_RESTARTS", 1)
+    with launcher_of(standin) as launcher:
+        assert report_of(launcher).counts == {Verdict.PASS: 2}
+        standin.plant("rsqrt", "stop_stream", code=345678)
+        assert report_of(launcher).counts == {Verdict.FAIL: 1, Verdict.ERROR: 1}  # one is not run
 
 
 def test_a_message_left_between_calls_is_not_the_next_calls(runner, standin):

@@ -84,7 +84,7 @@ def test_deep_nesting_is_refused():
 
 def header_with(array):
     texts = {"changed": [], "kernels": ["add"], "host_kernels": [], "message": ""}
-    return {"status": "ok", "outputs": [array], **texts}
+    return {"status": "ok", "outputs": [array], **texts, "spoils_process": False}
 
 
 @pytest.mark.parametrize(
@@ -98,18 +98,19 @@ def test_an_array_can_hold_only_numbers_that_were_sent(dtype, shape):
 
 def assert_well_typed(outcome):
     assert isinstance(outcome.status, Status)
+    assert isinstance(outcome.spoils_process, bool)
     assert all(array.dtype.kind != "O" and array.nbytes <= 32 for array in outcome.outputs)
     texts = [outcome.message, *outcome.changed, *outcome.kernels, *outcome.host_kernels]
     assert all(isinstance(text, str) for text in texts)
 
 
 @seeded
-@given(st.integers(0, 7), any_json)
+@given(st.integers(0, 8), any_json)
 def test_any_value_in_any_field_gives_an_outcome_or_a_protocol_error(position, value):
     array = {"dtype": "float32", "shape": [4]}
     header = header_with(array)
-    fields = header if position < 6 else array
-    fields[list(fields)[position % 6]] = value
+    fields = header if position < 7 else array
+    fields[list(fields)[position % 7]] = value
     with contextlib.suppress(ProtocolError):
         assert_well_typed(CODEC.unpack_outcome(Frame(header, bytes(32))))
 

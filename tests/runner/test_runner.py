@@ -158,14 +158,12 @@ def test_leaving_a_stream_early_ends_the_runner(runner):
         run(runner, "3")
 
 
-def test_a_spent_process_is_replaced_within_the_batch(runner):
-    before, _, after = run(runner, "os.getpid()", "setattr(self, 'spent', True)", "os.getpid()")
-    assert before.outputs[0] != after.outputs[0] == runner.pid
-
-
-def test_a_runtime_that_is_always_spent_is_not_restarted_for_ever():
-    with Launcher(toy("BornSpent")) as launcher, launcher.fresh() as runner:
-        assert statuses(run(runner, "1", "2")) == [Status.HARNESS_ERROR]
+def test_a_call_that_spoils_the_process_keeps_its_outcome_and_ends_the_runner():
+    with Launcher(toy("SpoiltByErrors")) as launcher, launcher.fresh() as runner:
+        first, last = run(runner, "1", "1 / 0", "2")
+        assert (first.status, first.spoils_process) == (Status.OK, False)
+        assert (last.status, last.spoils_process) == (Status.NO_KERNEL, True)
+        assert_ends(runner.pid)
 
 
 def test_closing_a_runner_removes_its_folder_and_its_children(runner):

@@ -27,7 +27,6 @@ def test_a_plug_in_lists_devices_explains_errors_and_asks_for_a_new_process():
     assert list_devices(sys.executable, SCRIPTED, TOYS) == [FoundDevice("abacus", 0, "oak")]
     spec = RunnerSpec(sys.executable, SCRIPTED, env=TOYS)
     with Launcher(spec) as launcher, launcher.fresh() as runner:
-        first = runner.pid
-        assert outcome_of(runner, "1 / 0").status is Status.NO_KERNEL
         assert outputs_of(runner, "1") == (1,)
-        assert runner.pid != first
+        assert outcome_of(runner, "1 / 0").status is Status.NO_KERNEL
+        assert not runner.alive

@@ -58,7 +58,6 @@ class Stuck(Numpy):
         time.sleep(600)
 
 
-class BornSpent(Numpy):
-    def __init__(self, kind, index):
-        super().__init__(kind, index)
-        self.spent = True
+class SpoiltByErrors(Numpy):
+    def explain(self, error, call):
+        return Outcome(Status.NO_KERNEL, spoils_process=True)

@@ -27,7 +27,7 @@ _UNEXPLAINED = (Status.RAISED, Status.ERROR_DROPPED)
 def read_cann_errors(outcome: Outcome, table: ErrorTable) -> None:
     """Correct the outcome's status, and have it name the error."""
     text = f"{outcome.message}\n{outcome.output}"
-    if text.isspace() or outcome.status in (Status.KILLED, Status.SPENT):
+    if text.isspace() or outcome.status is Status.KILLED:
         return
     codes = [number or name for number, name in _CODE.findall(text)]
     entry = table.gravest(codes, text)
@@ -35,7 +35,7 @@ def read_cann_errors(outcome: Outcome, table: ErrorTable) -> None:
         outcome.status, outcome.outputs = status, ()
     if outcome.status is Status.OK or not (entry or codes):
         return
-    outcome.spoils_process = entry is not None and entry.error_class is ErrorClass.RESTART
+    outcome.spoils_process |= entry is not None and entry.error_class is ErrorClass.RESTART
     _name_error(outcome, entry, codes, text)
 
 

@@ -32,7 +32,7 @@ class Launcher:
 
     def fresh(self) -> Runner:
         """A runner in which no call has been made. Raises `LaunchError`."""
-        return Runner(self._start_process)
+        return Runner(self._start_process())
 
     def start_ahead(self) -> None:
         """Until `drop_successor`, always have the next runner starting."""
@@ -48,7 +48,7 @@ class Launcher:
     def describe(self) -> Description:
         if self._description is None:
             process = self._start_process()
-            self._description = Runner(lambda: process).describe()
+            self._description = Runner(process).describe()
             if self.spec.forks_after_import or self._successor:
                 process.close()
             else:  # It has made no call, so it is still fresh.

@@ -1,7 +1,7 @@
 """Sending calls to a runner, and getting their outcomes."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import ml_dtypes
@@ -13,7 +13,6 @@ from opfarm_runner.protocol import (
     Description,
     Outcome,
     ProtocolError,
-    Status,
     pack,
 )
 from opfarm_workers.runners.cann_errors import read_cann_errors
@@ -26,9 +25,8 @@ _CODEC = Codec(bfloat16=ml_dtypes.bfloat16)
 class Runner:
     """Get one from `Launcher.fresh`. It belongs to one thread at a time."""
 
-    def __init__(self, start: Callable[[], RunnerProcess]) -> None:
-        self._start = start
-        self._process = start()
+    def __init__(self, process: RunnerProcess) -> None:
+        self._process = process
 
     @property
     def alive(self) -> bool:
@@ -54,19 +52,8 @@ class Runner:
         """`run`, yielding each outcome while the runner goes on. Leaving early ends the runner."""
         if not self.alive:
             raise RuntimeError("this runner has ended; take a fresh one")
-        renewed_for = None
-        done = 0
-        while done < len(calls) and self.alive:
-            for outcome in _outcomes(self._process, calls[done:], timeout, stop):
-                if outcome.status is not Status.SPENT:
-                    done += 1
-                    yield outcome
-                elif renewed_for == done:
-                    yield Outcome(Status.HARNESS_ERROR, message="a new runner refused the call")
-                elif failure := self._renew():
-                    yield failure
-                else:
-                    renewed_for = done
+        if calls:
+            yield from _outcomes(self._process, calls, timeout, stop)
 
     def describe(self) -> Description:
         try:
@@ -82,14 +69,6 @@ class Runner:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _renew(self) -> Outcome | None:
-        try:
-            self._process = self._start()
-        except LaunchError as error:
-            status = Status.KILLED if error.host_fault else Status.DEVICE_FAULT
-            return Outcome(status, message=str(error), output=error.output)
-        return None
 
 
 def _outcomes(

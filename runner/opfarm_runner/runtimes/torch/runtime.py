@@ -100,8 +100,8 @@ class Torch(Runtime):
         if self._npu and (outcome := self._npu.explain(message)):
             return outcome
         # That is how a CUDA kernel refuses a bad index. It also ends the context.
-        self.spent |= "device-side assert" in message
-        return Outcome(status_of(message, _ERRORS))
+        asserted = "device-side assert" in message
+        return Outcome(status_of(message, _ERRORS), spoils_process=asserted)
 
     def _operators_of(self, call: Call) -> list[str]:
         key = (call.expression, *call.wrt, *(array.dtype for array in call.inputs.values()))

@@ -6,7 +6,7 @@ import stat
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from opfarm_workers.doctor import fixes, loaders
 from opfarm_workers.doctor.fixes import Diagnosis
 from opfarm_workers.doctor.masking import masked
 from opfarm_workers.environments import Framework
+from opfarm_workers.runners import RunnerSpec
 from opfarm_workers.scratch import disk_trouble
 from opfarm_workers.settings import WorkerSettings
 
@@ -82,7 +83,7 @@ def examine(settings: WorkerSettings) -> DoctorReport:
             EnvironmentReport.model_validate(environment, from_attributes=True)
             for environment in host.environments
         ],
-        problems=list(_host_problems(host, settings)),
+        problems=[*_host_problems(host, settings), *_compiler_problems(devices, reports, settings)],
     )
 
 
@@ -133,11 +134,35 @@ def _explain(
         return fixes.explain_refusal(
             str(framework), cause, framework.runtime, packages, on_ascend=on_ascend
         )
+    with _spec_for(device, framework, settings) as spec:
+        details = loaders.start_output(spec)  # A self-test keeps only one line of the error.
+    return fixes.explain_load(str(framework), cause, details, packages)
+
+
+def _compiler_problems(
+    devices: list[LocalDevice], reports: list[DeviceReport], settings: WorkerSettings
+) -> Iterator[Diagnosis]:
+    """Once for each framework, on the first Ascend chip where it passed its self-test."""
+    chips: dict[Framework, LocalDevice] = {}
+    for device, report in zip(devices, reports, strict=True):
+        offered = {(found.environment, found.runtime) for found in report.runtimes}
+        for one in device.frameworks:
+            if device.kind == NPU and (one.environment.name, one.runtime) in offered:
+                chips.setdefault(one, device)
+    for framework, chip in chips.items():
+        with _spec_for(chip, framework, settings) as spec:
+            if failure := loaders.compiler_failure(spec):
+                subject = f"CANN's compiler under {framework}"
+                yield fixes.explain_load(subject, *failure, framework.environment.packages)
+
+
+@contextmanager
+def _spec_for(
+    device: LocalDevice, framework: Framework, settings: WorkerSettings
+) -> Iterator[RunnerSpec]:
     spec = device.spec_for(framework, settings, settings.scratch)
     with CompileCache(device, settings).use(framework) as cache:
-        # A self-test keeps only one line of the error.
-        details = loaders.start_output(replace(spec, env={**spec.env, **cache}))
-    return fixes.explain_load(str(framework), cause, details, packages)
+        yield replace(spec, env={**spec.env, **cache})
 
 
 def _self_test(device: LocalDevice, settings: WorkerSettings) -> SelfTests:

@@ -38,7 +38,7 @@ _MODULES_OF_CANN_PACKAGES = (
     "absl|attrs?|cffi|decorator|google|pathlib2|psutil|yaml|requests|scipy|sympy"
 )
 # 500001 is CANN's general failure. In a start or a self-test, it is the compiler's start.
-_COMPILER_DID_NOT_START = re.compile(
+COMPILER_DID_NOT_START = re.compile(
     rf"\b500001\b|No module named '(?:{_MODULES_OF_CANN_PACKAGES})\b"
 )
 _FIX_BY_SYMPTOM = {
@@ -94,7 +94,7 @@ def explain_load(subject: str, cause: str, details: str, packages: Mapping[str, 
 
 
 def _fix_for_load(text: str, packages: Mapping[str, str]) -> str | None:
-    if not _COMPILER_DID_NOT_START.search(text):
+    if not COMPILER_DID_NOT_START.search(text):
         return _known_fix(text)
     wanted = ["'numpy<2'"] * _has_numpy_2(packages)
     wanted += [name for name in CANN_PACKAGES if name not in packages]

@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from opfarm_runner.protocol import Call, Status
 from opfarm_workers.builds.commands import Commands, TimeLimitError
 from opfarm_workers.doctor import cann_logs, fixes
 from opfarm_workers.doctor.fixes import Diagnosis
@@ -37,6 +40,11 @@ import importlib.util
 if importlib.util.find_spec("te_fusion"):
     import te_fusion.fusion_manager, te.platform.cce_policy
 """
+# Calls that use no prebuilt kernel. ONNX Runtime compiles every model, so its self-test is one.
+_COMPILED_CALLS = {
+    "paddle": "paddle.transpose(x, [1, 0]).contiguous()",
+    "torch": "torch.npu.set_compile_mode(jit_compile=True) or x + x",
+}
 _LOADERS_WORDS = re.compile(
     r"^[\w.]*(?:Error|Exception): .*|(?:symbol lookup error|error while loading|Skipped lib).*"
     r"|A module that was compiled using NumPy.*\n.*",
@@ -68,14 +76,38 @@ def load_failures(frameworks: Sequence[Framework], user: str | None) -> Iterator
 
 def start_output(spec: RunnerSpec) -> str:
     """All that a runner prints and logs when it fails to start. Empty if it starts."""
-    with _working_folder(spec.user) as (_, folder):
-        variables = {**spec.env, cann_logs.FOLDER_VARIABLE: str(folder)}
+    with _logging_launcher(spec) as (launcher, logs):
         try:
-            with Launcher(replace(spec, env=variables)) as launcher:
-                launcher.describe()
+            launcher.describe()
         except LaunchError as error:
-            return f"{error.output}\n{cann_logs.tails(folder)}".strip()
+            return f"{error.output}\n{cann_logs.tails(logs)}".strip()
     return ""
+
+
+def compiler_failure(spec: RunnerSpec) -> tuple[str, str] | None:
+    """The cause and the details, if the compiler does not start. Other faults are for a job."""
+    if not (expression := _COMPILED_CALLS.get(spec.runtime)):
+        return None
+    call = Call(expression, {"x": np.eye(2, 3, dtype=np.float32)}, "eager")
+    with _logging_launcher(spec) as (launcher, logs):
+        try:
+            with launcher.fresh() as runner:
+                [outcome] = runner.run([call], _TIME_LIMIT)
+        except LaunchError as error:
+            return str(error), error.output
+        if outcome.status is Status.OK or not fixes.COMPILER_DID_NOT_START.search(outcome.message):
+            return None
+        details = "\n".join([outcome.message, outcome.output, cann_logs.tails(logs)])
+        return outcome.message.strip().partition("\n")[0], details.strip()
+
+
+@contextmanager
+def _logging_launcher(spec: RunnerSpec) -> Iterator[tuple[Launcher, Path]]:
+    """With the folder of CANN's log, which for another user would go with the runner's home."""
+    with _working_folder(spec.user) as (_, logs):
+        variables = {**spec.env, cann_logs.FOLDER_VARIABLE: str(logs)}
+        with Launcher(replace(spec, env=variables)) as launcher:
+            yield launcher, logs
 
 
 def _load(environment: Environment, code: str, user: str | None) -> tuple[str, str] | None:

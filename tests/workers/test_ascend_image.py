@@ -11,13 +11,17 @@ from opfarm_workers.environments import CANN_PACKAGES
 ROOT = Path(__file__).parents[2]
 DOCKERFILE = (ROOT / "workers/Dockerfile.ascend").read_text()
 SCRIPT = ROOT / "workers/install-ascend.sh"
+LINES = (ROOT / "workers/requirements-ascend.txt").read_text().splitlines()
+WANTED = {one.name: one for one in (Requirement(n) for n in LINES if n and n[0] != "#")}
 
 
 def test_the_image_gets_what_doctor_asks_for_and_never_numpy_2():
-    lines = (ROOT / "workers/requirements-ascend.txt").read_text().splitlines()
-    wanted = {one.name: one for one in (Requirement(n) for n in lines if n and n[0] != "#")}
-    assert wanted.keys() >= set(CANN_PACKAGES)
-    assert list(wanted["numpy"].specifier.filter(["1.26.4", "2.0.0"])) == ["1.26.4"]
+    assert WANTED.keys() >= set(CANN_PACKAGES)
+    assert list(WANTED["numpy"].specifier.filter(["1.26.4", "2.0.0"])) == ["1.26.4"]
+
+
+def test_the_image_replaces_the_setuptools_that_cannot_pack_paddles_plugin():
+    assert "65.5.0" not in WANTED["setuptools"].specifier  # what a new Python 3.11 has
 
 
 def test_the_files_that_the_image_copies_reach_docker():

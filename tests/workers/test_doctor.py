@@ -7,10 +7,16 @@ import sys
 import pytest
 
 from opfarm_workers.doctor.checks import closed_nodes
-from opfarm_workers.doctor.fixes import explain_load, explain_refusal, unpaired
-from opfarm_workers.doctor.loaders import load_failures
+from opfarm_workers.doctor.fixes import (
+    explain_compiled_call,
+    explain_load,
+    explain_refusal,
+    unpaired,
+)
+from opfarm_workers.doctor.loaders import compiler_failure, load_failures
 from opfarm_workers.doctor.masking import masked
 from opfarm_workers.environments import CANN_PACKAGES, Environment, Framework
+from tests.support.cann import Cann
 from tests.support.npu_smi import MockNpuSmi
 
 
@@ -89,6 +95,28 @@ def test_a_compiler_that_cannot_be_imported_is_found_before_any_op_needs_it(tmp_
         "ModuleNotFoundError: No module named 'pathlib2'",
     )
     assert failure.fix.endswith("pip install pathlib2")
+
+
+def test_doctor_starts_the_compiler_that_a_self_test_leaves_alone(tmp_path):
+    cann, smi = Cann(tmp_path), MockNpuSmi(tmp_path / "bin", "910b")
+    cann.plant("aclSetCompileopt", 500001, "the planted reason")
+    variables = cann.env("torch") | {"PATH": smi.path}
+    done = doctor(tmp_path, "--json", "--chips", "2", runtime="torch", **variables)
+    findings = json.loads(done.stdout)
+    [problem], [_, chip] = findings["problems"], findings["devices"]
+    assert (done.returncode, chip["health"], chip["problems"]) == (1, "healthy", [])
+    assert problem["subject"] == "CANN's compiler under torch in default"
+    assert "error code is 500001" in problem["cause"]
+    assert "the planted reason" in problem["details"]
+    assert problem["fix"].startswith("install what CANN's compiler needs")
+
+
+def test_one_compiled_kernel_that_fails_is_shown_and_does_not_fail_doctor(tmp_path):
+    cann = Cann(tmp_path)
+    assert compiler_failure(cann.spec("torch")) is None
+    cann.plant("aclopCompileAndExecute", 500002)
+    problem = explain_compiled_call("the compiler", *compiler_failure(cann.spec("torch")), {})
+    assert ("error code is 500002" in problem.cause, problem.fatal) == (True, False)
 
 
 @pytest.mark.parametrize(

@@ -153,7 +153,7 @@ def _compiler_problems(
         with _spec_for(chip, framework, settings) as spec:
             if failure := loaders.compiler_failure(spec):
                 subject = f"CANN's compiler under {framework}"
-                yield fixes.explain_load(subject, *failure, framework.environment.packages)
+                yield fixes.explain_compiled_call(subject, *failure, framework.environment.packages)
 
 
 @contextmanager

@@ -38,7 +38,7 @@ _MODULES_OF_CANN_PACKAGES = (
     "absl|attrs?|cffi|decorator|google|pathlib2|psutil|yaml|requests|scipy|sympy"
 )
 # 500001 is CANN's general failure. In a start or a self-test, it is the compiler's start.
-COMPILER_DID_NOT_START = re.compile(
+_COMPILER_DID_NOT_START = re.compile(
     rf"\b500001\b|No module named '(?:{_MODULES_OF_CANN_PACKAGES})\b"
 )
 _FIX_BY_SYMPTOM = {
@@ -93,8 +93,18 @@ def explain_load(subject: str, cause: str, details: str, packages: Mapping[str, 
     return Diagnosis(subject=subject, cause=cause, fix=fix, details=details, fatal=True)
 
 
+def explain_compiled_call(
+    subject: str, cause: str, details: str, packages: Mapping[str, str]
+) -> Diagnosis:
+    if _COMPILER_DID_NOT_START.search(details) or _known_fix(cause):
+        return explain_load(subject, cause, details, packages)
+    # It may be the fault of that one kernel, and prebuilt kernels work.
+    fix = f"a call that needs the compiler failed, so others may too: {_PLOG}"
+    return Diagnosis(subject=subject, cause=cause, fix=fix, details=details)
+
+
 def _fix_for_load(text: str, packages: Mapping[str, str]) -> str | None:
-    if not COMPILER_DID_NOT_START.search(text):
+    if not _COMPILER_DID_NOT_START.search(text):
         return _known_fix(text)
     wanted = ["'numpy<2'"] * _has_numpy_2(packages)
     wanted += [name for name in CANN_PACKAGES if name not in packages]

@@ -85,7 +85,7 @@ def start_output(spec: RunnerSpec) -> str:
 
 
 def compiler_failure(spec: RunnerSpec) -> tuple[str, str] | None:
-    """The cause and the details, if the compiler does not start. Other faults are for a job."""
+    """The cause and the details, if a call that needs the compiler does not return."""
     if not (expression := _COMPILED_CALLS.get(spec.runtime)):
         return None
     call = Call(expression, {"x": np.eye(2, 3, dtype=np.float32)}, "eager")
@@ -95,10 +95,10 @@ def compiler_failure(spec: RunnerSpec) -> tuple[str, str] | None:
                 [outcome] = runner.run([call], _TIME_LIMIT)
         except LaunchError as error:
             return str(error), error.output
-        if outcome.status is Status.OK or not fixes.COMPILER_DID_NOT_START.search(outcome.message):
+        if outcome.status is Status.OK:
             return None
         details = "\n".join([outcome.message, outcome.output, cann_logs.tails(logs)])
-        return outcome.message.strip().partition("\n")[0], details.strip()
+        return outcome.message.strip().partition("\n")[0] or outcome.status.value, details.strip()
 
 
 @contextmanager

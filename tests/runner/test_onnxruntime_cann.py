@@ -1,5 +1,7 @@
 """The real onnxruntime-cann, over the stand-in for CANN. Nothing here runs on Ascend."""
 
+from dataclasses import replace
+
 import pytest
 
 from opfarm_runner.protocol import Status
@@ -32,6 +34,14 @@ def test_results_name_the_stand_in_and_the_settings(runner):
     assert description.versions["cann"] == VERSION
     wanted = {"precision_mode": "must_keep_origin_dtype", "INF_NAN_MODE_ENABLE": "0"}
     assert wanted.items() <= description.flags.items()
+
+
+def test_a_cpu_runner_opens_no_chip(cann):
+    with Launcher(replace(cann.spec("onnxruntime"), kind="cpu")) as launcher:
+        launcher.describe()
+        with launcher.fresh() as runner:
+            assert bits(outputs_of(runner, ADD, "graph", x=X)) == bits([X + X])
+    assert cann.events("start") == []
 
 
 def test_calls_in_a_row_compile_their_model_once(runner, cann):

@@ -75,18 +75,23 @@ class OnnxRuntime(Runtime):
         flags.pop("device_id", None)
         if self.kind != "cpu":
             flags.update({name: os.environ[name] for name in _CANN_VARIABLES if name in os.environ})
-        definitions = ort.capi._pybind_state.get_all_opkernel_def()
-        kernels = {kernel.op_name for kernel in definitions if kernel.provider == self._provider}
         provider = (self._provider, self._provider_options)
         set_up = f"provider = {provider}\npreferred_opset = {self._opset}"
         script = script_parts(self._modes, set_up)
-        return Description(list(self._modes), versions, flags, sorted(kernels), script)
+        return Description(list(self._modes), versions, flags, self._kernels(), script)
 
     def execute(self, call: Call) -> Outcome:
         return execute_in_mode(self._modes, call, (self._provider, self._provider_options))
 
     def explain(self, error: Exception, call: Call) -> Outcome:
         return Outcome(status_of(str(error), _ERRORS))
+
+    def _kernels(self) -> list[str]:
+        # Listing them starts every provider. CANN's opens chip 0, which may be another's.
+        if self.kind == "cpu" and _PROVIDERS[ascend.KIND] in ort.get_available_providers():
+            return []
+        definitions = ort.capi._pybind_state.get_all_opkernel_def()
+        return sorted({one.op_name for one in definitions if one.provider == self._provider})
 
     def _execute_graph(self, call: Call, provider: tuple[str, Any]) -> Outcome:
         if call.wrt:

@@ -177,3 +177,8 @@ def test_no_flag_hides_the_errors_of_paddles_compiled_kernels(monkeypatch, inher
     if inherited:
         monkeypatch.setenv("FLAGS_npu_blocking_run", inherited)
     assert environment_for(toy(kind="npu"), load_plugins=True)["FLAGS_npu_blocking_run"] == "0"
+
+
+def test_no_setting_silences_the_log_that_shows_work_on_the_host(monkeypatch):
+    monkeypatch.setenv("GLOG_minloglevel", "3")
+    assert "GLOG_minloglevel" not in environment_for(toy(kind="npu"), load_plugins=True)

@@ -173,7 +173,7 @@ class RunnerSession:
 
 def _rule_out_full_disk(outcome: Outcome) -> None:
     """Looking at the disk later won't do: an ended runner's files are removed, which makes room."""
-    if outcome.status in (Status.RAISED, Status.CRASHED) and (
+    if outcome.status in (Status.RAISED, Status.ERROR_DROPPED, Status.CRASHED) and (
         said := _DISK_FULL.search(f"{outcome.message}\n{outcome.output}")
     ):
         raise HostFaultError(f"a kernel found a disk full: {said[0]}")

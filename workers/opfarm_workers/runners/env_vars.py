@@ -30,6 +30,7 @@ _ASCEND_FORCED = {
 }
 # These would silence torch_npu's warnings, or strip the codes from its errors.
 _ASCEND_REMOVED = (
+    "GLOG_minloglevel",
     "RANK",
     "TORCH_NPU_COMPACT_ERROR_OUTPUT",
     "TORCH_NPU_DISABLED_WARNING",

@@ -42,6 +42,12 @@ def test_a_self_test_and_shards_that_pass_share_one_runner(toy_chip):
     assert toy_chip.starts == 1
 
 
+def test_a_runtime_may_ask_for_a_new_process_after_every_call(toy_chip):
+    (toy_chip.folder / "one_call_each").touch()
+    [report] = run_smoke(toy_chip, ["rsqrt"])
+    assert report.verdict is Verdict.PASS
+
+
 def test_a_runner_is_replaced_before_its_log_grows_without_bound(toy_chip, monkeypatch):
     monkeypatch.setattr(backend_module, "_MOST_CALLS_IN_A_KEPT_RUNNER", 10)
     toy_chip.run_all("rsqrt", "add")

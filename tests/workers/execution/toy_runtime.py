@@ -33,6 +33,7 @@ class Toy(Runtime):
     def execute(self, call):
         if Path(os.environ["TOY_BUGS"]).with_name("dead").exists():
             os.abort()
+        self.spent = Path(os.environ["TOY_BUGS"]).with_name("one_call_each").exists()
         if not KNOWN_CALL.fullmatch(call.expression):
             return Outcome(Status.REFUSED_BY_API)
         tensors = {name: array.copy() for name, array in call.inputs.items()}

@@ -148,6 +148,9 @@ class RunnerSession:
             self._check_device(self._current.runner)
         elif backend.restarts_cheaply and is_replacement and backend.kind != "cpu":
             self._check_device(self._current.runner)
+        if not self._current.runner.alive:  # Its runtime asks for a new process after every call.
+            self.start_afresh()
+            self._current = backend.take_runner()
         return self._current
 
     def _check_device(self, runner: Runner) -> None:
@@ -161,10 +164,9 @@ class RunnerSession:
         outcomes = runner.run([echo], self._backend.limits.confirming_timeout, self._stop)
         self._check_stop()
         [outcome] = outcomes
-        is_garbled = outcome.status is Status.OK and not np.array_equal(outcome.outputs, [_ECHOED])
-        if is_garbled or not runner.alive:
-            return outcome.message or "data came back changed"
-        return None
+        if outcome.status is Status.OK:
+            return None if np.array_equal(outcome.outputs, [_ECHOED]) else "data came back changed"
+        return None if runner.alive else outcome.message or outcome.status.value
 
     def _check_stop(self) -> None:
         if self._stop.is_set():

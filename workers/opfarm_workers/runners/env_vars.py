@@ -28,7 +28,7 @@ _ASCEND_FORCED = {
     # At 1, Paddle's plug-in reports the status of a synchronize in place of the kernel's own.
     "FLAGS_npu_blocking_run": "0",
 }
-# These would silence torch_npu's warnings, or strip the codes from its errors.
+# These would silence a plug-in's warnings and log, or strip the codes from its errors.
 _ASCEND_REMOVED = (
     "GLOG_minloglevel",
     "RANK",

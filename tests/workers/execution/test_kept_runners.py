@@ -11,6 +11,7 @@ from opfarm_models.messages.workers import CaseWork
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Check, DType, Level, Verdict
 from opfarm_workers.execution import backend as backend_module
 from opfarm_workers.execution import first_pass, run_work, self_test
+from opfarm_workers.execution.case_groups import ALONE, ANOTHER_ALONE
 
 OPS = ("rsqrt", "add", "subtract", "multiply", "divide")
 CASE_17 = "rsqrt:float32(x=positive[17])"
@@ -124,6 +125,17 @@ def test_a_kernel_that_always_crashes_costs_a_start_for_each_case_and_few_more(t
         [failure] = report.failures
         assert (set(report.counts), failure.confirmed) == ({Verdict.CRASH}, True)
         assert [each.verdict for each in failure.attempts] == [Verdict.CRASH] * 3
+
+
+def test_a_crash_that_was_repeated_alone_is_evidence_for_the_ops_other_cells(toy_chip):
+    toy_chip.plant("rsqrt crashes_on_17")
+    cells = [
+        CellSpec("rsqrt", "", d, "eager", Check.FORWARD) for d in (DType.FLOAT32, DType.FLOAT64)
+    ]
+    work = CaseWork(cells=cells, level=Level.STANDARD, seed=0, classes=list(CaseClass))
+    reports = run_work(work, toy_chip.backend(), threading.Event())
+    ways = [[each.how for each in report.failures[0].attempts[1:]] for report in reports]
+    assert ways == [[ALONE, ALONE], [ALONE, ANOTHER_ALONE]]
 
 
 def test_an_ops_restarts_are_bounded_and_each_cell_keeps_its_verdict(toy_chip, monkeypatch):

@@ -11,7 +11,7 @@ from opfarm_workers.execution.case_runs import CaseRun
 IN_THE_SHARD = "in the shard"
 ALONE = "alone"
 IN_A_BATCH = "in a fresh runner, with other failures"
-ANOTHER_ALONE = "another case of the op, alone"
+ANOTHER_ALONE = "another case of the op, which crashes alone"
 AFTER_PREDECESSORS = "after its predecessors"
 REPEATEDLY = "many times over, alone"
 

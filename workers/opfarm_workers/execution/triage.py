@@ -139,6 +139,7 @@ class _Triage:
         group.note(ALONE, alone)
         if not alone or alone[0].verdict is Verdict.CRASH:
             group.note(ANOTHER_ALONE, others[: _MORE_RUNS - len(alone)])
+            self._lone_crashes += [first, *alone] if first.position else alone
         return alone or [first]
 
     def _examine_order(self, group: CaseGroup, passed: CaseResult) -> None:

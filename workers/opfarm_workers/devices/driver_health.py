@@ -9,8 +9,10 @@ from opfarm_workers.devices.npu_smi import ChipStatus, NpuSmiError
 # What a driver keeps for itself differs between its versions, from 1 MB to over 4,000. So a chip is
 # compared with the least that its like have shown, among which idle ones differ by about 300 MB.
 _IDLE_SPREAD_MB = 2048
-# For a host whose chips have all been busy from the start. The drivers seen keep under a tenth.
-_MOST_FOR_THE_DRIVER = 1 / 4
+# For a host whose chips have all been busy from the start. On a large chip the drivers seen keep
+# under a tenth, but an idle Ascend 310 shows 2,700 of its 8,192 MB.
+_DRIVERS_SHARE = 1 / 4
+_DRIVERS_MB_ON_A_SMALL_CHIP = 4096
 _TAKEN_BY_A_CONTAINER = "-8020"
 
 
@@ -54,7 +56,8 @@ def _other_user(status: ChipStatus, idle_mb: int, own_runners: int) -> str | Non
         ours = f", of which this worker has at most {own_runners}" if own_runners else ""
         return f"in use by process {', '.join(map(str, pids))}{ours}"
     # npu-smi does not list another container's processes, but their memory shows.
-    most_when_idle = min(idle_mb + _IDLE_SPREAD_MB, status.total_mb * _MOST_FOR_THE_DRIVER)
+    most_for_the_driver = max(status.total_mb * _DRIVERS_SHARE, _DRIVERS_MB_ON_A_SMALL_CHIP)
+    most_when_idle = min(idle_mb + _IDLE_SPREAD_MB, most_for_the_driver)
     if not own_runners and status.used_mb > most_when_idle:
         return f"in use by a process that is not listed: {status.used_mb} MB is taken"
     return None

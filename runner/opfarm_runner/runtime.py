@@ -62,7 +62,7 @@ class Runtime(ABC):
             outcome = Outcome(Status.OUT_OF_MEMORY)
         else:
             outcome = self.explain(error, call)
-        outcome.message = outcome.message or f"{type(error).__name__}: {text[:_MAX_MESSAGE_CHARS]}"
+        outcome.message = outcome.message or f"{type(error).__name__}: {_shortened(text)}"
         self.add_cann_errors(outcome)
         return outcome
 
@@ -78,10 +78,16 @@ class Runtime(ABC):
         if self.cann is None:
             return
         if (left := self.cann.take_message()) not in failure.message:
-            failure.message += f"\n{left[:_MAX_MESSAGE_CHARS]}"
+            failure.message += f"\n{_shortened(left)}"
         if code := self.cann.stream_error():
             failure.message += f"\nthe stream has stopped, error code is {code}"
             failure.spoils_process = True
+
+
+def _shortened(text: str) -> str:
+    """The end stays too: after a long traceback, that is where an error's code is."""
+    half = _MAX_MESSAGE_CHARS // 2
+    return text if len(text) <= _MAX_MESSAGE_CHARS else f"{text[:half]}\n...\n{text[-half:]}"
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,19 @@ def test_only_an_error_that_spoils_the_process_ends_it():
         assert not runner.alive
 
 
+@pytest.mark.parametrize("graver", ["ERR01002", "error code is 561107"])
+def test_a_graver_class_that_keeps_the_runner_does_not_cancel_a_restart(graver):
+    outcome = classed(Status.RAISED, f"The process exits for this inner error. {graver}")
+    assert (outcome.status is Status.RAISED, outcome.spoils_process) == (False, True)
+
+
+def test_a_code_at_the_end_of_a_long_error_is_read():
+    with Launcher(toy(kind="npu")) as launcher, launcher.fresh() as runner:
+        outcome = outcome_of(runner, "throw(RuntimeError('frame ' * 5000 + 'ERR01002'))")
+    assert outcome.status is Status.NO_KERNEL
+    assert len(outcome.message) < 10_000
+
+
 def test_the_codes_mean_nothing_on_another_vendors_device():
     with Launcher(toy(kind="mlu")) as launcher, launcher.fresh() as runner:
         outcome = outcome_of(runner, "throw(RuntimeError('error code is 507054'))")

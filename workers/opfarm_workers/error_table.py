@@ -42,14 +42,15 @@ class Entry:
 class ErrorTable:
     entries: Mapping[str, Entry]  # by their folded text
 
-    def gravest(self, codes: Collection[str], text: str) -> Entry | None:
+    def matches(self, codes: Collection[str], text: str) -> list[Entry]:
+        """Gravest first."""
         folded = _fold(text)
         found = [
             entry
             for key, entry in self.entries.items()
             if (entry.text in codes if entry.is_code else _has_words(folded, key))
         ]
-        return min(found, key=lambda entry: list(ErrorClass).index(entry.error_class), default=None)
+        return sorted(found, key=lambda entry: list(ErrorClass).index(entry.error_class))
 
 
 @cache

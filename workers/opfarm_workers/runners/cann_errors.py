@@ -30,12 +30,13 @@ def read_cann_errors(outcome: Outcome, table: ErrorTable) -> None:
     if text.isspace() or outcome.status is Status.KILLED:
         return
     codes = [number or name for number, name in _CODE.findall(text)]
-    entry = table.gravest(codes, text)
+    entries = table.matches(codes, text)
+    entry = entries[0] if entries else None
     if entry and (status := _STATUSES.get(entry.error_class)) and _overrules(status, outcome):
         outcome.status, outcome.outputs = status, ()
     if outcome.status is Status.OK or not (entry or codes):
         return
-    outcome.spoils_process |= entry is not None and entry.error_class is ErrorClass.RESTART
+    outcome.spoils_process |= any(each.error_class is ErrorClass.RESTART for each in entries)
     _name_error(outcome, entry, codes, text)
 
 

@@ -46,7 +46,7 @@ def test_each_op_of_a_shared_shard_is_checked_on_another_chip(sqlite_api):
     first.report(first.claim(), {"a": "fail"})
     checked = set()
     while lease := second.claim():
-        assert lease["work"]["shares_runners"]
+        assert (lease["work"]["shares_runners"], lease["work"]["expects_faults"]) == (True, True)
         checked |= ops_of(lease)
         second.report(lease, {"a": "fail"})
     assert (checked, sqlite_api.job(job)["conclusion"]) == ({"add", "rsqrt"}, "failure")

@@ -64,6 +64,9 @@ class CaseWork(Message):
     shares_runners: bool = Field(
         default=False, description="A fault of those needs no fresh runner, where one is costly"
     )
+    expects_faults: bool = Field(
+        default=False, description="Those have failed, so a pass counts only in a fresh runner"
+    )
 
 
 class ListingWork(Message):

@@ -194,3 +194,25 @@ def test_a_check_on_another_chip_needs_no_fresh_runner(toy_chip):
     [report] = run_smoke(toy_chip, ["rsqrt"], repeat=cases, shares_runners=True)
     assert report.repeats == {case: [Verdict.FAIL] * 3 for case in cases}
     assert toy_chip.starts == 1
+
+
+def test_a_case_is_not_shrunk_to_one_that_fails_only_in_a_spoilt_runner(toy_chip):
+    toy_chip.plant(
+        *("add wrong_tail", "add wrong_once_spoilt"),
+        *("rsqrt wrong_tail", "rsqrt spoils_the_process"),
+    )
+    add, _ = toy_chip.run_all("add", "rsqrt")
+    assert add.failures
+    for failure in add.failures:
+        assert failure.confirmed
+        assert toy_chip.run_script(failure.script).returncode != 0
+
+
+@pytest.mark.parametrize("shares_runners", [False, True], ids=["retest", "on another chip"])
+def test_a_failure_is_not_excused_by_a_pass_in_a_used_runner(toy_chip, shares_runners):
+    toy_chip.plant("add sets_up_the_process", "rsqrt wrong_unless_set_up")
+    toy_chip.run("add")
+    [report] = run_smoke(
+        toy_chip, ["rsqrt"], repeat=[CASE_17], shares_runners=shares_runners, expects_faults=True
+    )
+    assert report.repeats == {CASE_17: [Verdict.FAIL] * 3}

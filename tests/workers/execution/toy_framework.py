@@ -132,6 +132,15 @@ def wrong_once_spoilt(x, out):
     return garbage(x, out) if state["spoilt"] else out
 
 
+def sets_up_the_process(x, out):
+    state["set up"] = 1
+    return out
+
+
+def wrong_unless_set_up(x, out):
+    return out if state["set up"] else garbage(x, out)
+
+
 def corrupts_heap_for_the_next_op(x, out):
     state["corrupt"] += x.size == 17
     return always_crashes(x, out) if state["corrupt"] > 3 else out

@@ -58,13 +58,14 @@ def _rebuilt(case_ids: list[str], target: Target) -> list[CaseRun]:
 def _repeat(
     run: CaseRun, work: CaseWork, backend: Backend, session: RunnerSession
 ) -> list[Symptom]:
-    """A fault counts only with no other case before it: it could make a control fail."""
+    """After other cases, a fault could make a control fail, and a pass could excuse a failure."""
     if backend.restarts_cheaply or run.case.id in work.after:
         return _in_fresh_runners(run, work, backend, session)
     found: list[Symptom] = []
     deadline = _deadline(backend)
     for result in session.run([run] * work.times):
-        if result.is_fault and not work.shares_runners and set(result.predecessors) - {run}:
+        is_doubtful = not work.shares_runners if result.is_fault else work.expects_faults
+        if is_doubtful and set(result.predecessors) - {run}:
             return _in_fresh_runners(run, work, backend, session)
         found.append(result.symptom)
         clears_chip = work.shares_runners and result.ended_runner

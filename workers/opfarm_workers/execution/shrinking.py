@@ -1,7 +1,7 @@
 """Looks for a smaller case that fails for the same cause."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
 from opfarm_ops.judge import judge
@@ -11,12 +11,14 @@ from opfarm_runner.protocol import Array, Status
 from opfarm_workers.execution.case_groups import CaseGroup
 from opfarm_workers.execution.case_results import CaseResult
 from opfarm_workers.execution.case_runs import CaseRun
+from opfarm_workers.execution.cell_results import CellRecord
 from opfarm_workers.execution.replay import OutOfTimeError, Replayer
 from opfarm_workers.execution.sessions import RunnerSession
 
 _MOST_CANDIDATES = 150
 _SHARE_OF_BUDGET = 0.1
 _CLEAR_MISS = 8  # times the error budget
+_PASSES_CHECKED = 4
 
 
 def shrink(groups: list[CaseGroup], replayer: Replayer) -> None:
@@ -31,10 +33,12 @@ def shrink(groups: list[CaseGroup], replayer: Replayer) -> None:
                 group.representative = _shrunk(group, replayer, shared)
 
 
-def smaller_failures(groups: list[CaseGroup], replayer: Replayer) -> dict[CaseGroup, CaseResult]:
+def smaller_failures(
+    groups: Mapping[CaseGroup, CellRecord], replayer: Replayer
+) -> dict[CaseGroup, CaseResult]:
     """For wrong answers, in the runner that is at hand. Another has yet to confirm each.
 
-    It leaves half of the time that is left, for confirming.
+    It stops halfway to the deadline, which leaves time for confirming.
     """
     end = (time.monotonic() + replayer.deadline) / 2
     found = {}
@@ -42,9 +46,16 @@ def smaller_failures(groups: list[CaseGroup], replayer: Replayer) -> dict[CaseGr
         for group in sorted(groups, key=lambda group: group.representative.run.simplicity):
             first = group.representative
             least = _descend(first, session.run_one, min(end, _deadline(replayer)), replayer)
-            if least is not first:
+            if least is not first and not _is_spoilt(groups[group], session):
                 found[group] = least
     return found
+
+
+def _is_spoilt(record: CellRecord, session: RunnerSession) -> bool:
+    """Whether a case that passed fails now. Any smaller case would then seem to fail too."""
+    passed = [run for run, seen in record.seen.items() if seen.verdict is Verdict.PASS]
+    simplest = sorted(passed, key=lambda run: run.simplicity)[:_PASSES_CHECKED]
+    return any(session.run_one(run).is_fault for run in simplest)
 
 
 def _deadline(replayer: Replayer) -> float:

@@ -70,7 +70,8 @@ class _Triage:
         """The wrong answers come after the crashes, so that their runner lives on."""
         wrong = [group for group in self._open if not group.representative.ended_runner]
         self._open = deque(group for group in self._open if group not in wrong)
-        smaller = smaller_failures(wrong, self._replayer)
+        records = {group: self._record_of[group.representative.run] for group in wrong}
+        smaller = smaller_failures(records, self._replayer)
         self._examine_one_by_one()
         confirm_in_batches(wrong, smaller, self._replayer)
         for group in wrong:

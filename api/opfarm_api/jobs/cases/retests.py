@@ -142,6 +142,8 @@ def _shards(
         work = work_on(list(dict.fromkeys(spec_of(run.result.cell) for run in batch)), job.spec)
         work.repeat, work.times = [run.case for run in batch], times
         work.shares_runners = purpose is Purpose.CHIP_CHECK
+        # A case that is retested only once has not been run yet.
+        work.expects_faults = purpose is not Purpose.CONTROL and times > 1
         work.after = {
             run.case: group.summary.depends_on
             for run in batch

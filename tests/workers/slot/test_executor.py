@@ -4,6 +4,7 @@ import sys
 import threading
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -134,3 +135,21 @@ def test_a_build_that_cannot_start_is_at_fault_and_the_chip_is_not(chip, cache):
 def test_a_probe_passes_only_if_its_case_ran_and_passed_every_time(chip, repeats, passes):
     chip.will_give(Verdict.FAIL, repeats)
     assert chip.executor.probe_passes(LEASE, threading.Event()) is passes
+
+
+def test_a_builds_kept_runner_does_not_fail_the_hosts_self_test(tmp_path, monkeypatch):
+    (bugs := tmp_path / "bugs").write_text("device takes_one_process")
+    monkeypatch.setenv("TOY_BUGS", str(bugs))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[3]))
+    toy = Framework(BASE, "tests.workers.execution.toy_runtime:Toy")
+    settings = WorkerSettings(data_dir=tmp_path)
+    cache = BuildCache(settings.folder, [BASE])
+    with cache.installing(build := cache.locate(KEY, "default"), anew=False):
+        (build.venv / "bin").mkdir(parents=True)
+        (python := build.venv / "bin/python").write_text(f'#!/bin/sh\nexec {sys.executable} "$@"')
+        python.chmod(0o755)
+    lease = LEASE.model_copy(update={"runtime": toy.runtime, "build": KEY})
+    with closing(BackendPool(LocalDevice("chip", "0", "any", (toy,)), settings, cache, {})) as pool:
+        with pool.backend_for(lease) as backend:
+            backend.give_back(backend.take_runner())
+        assert pool.self_test([toy]).refusals == {}

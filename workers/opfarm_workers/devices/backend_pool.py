@@ -69,6 +69,8 @@ class BackendPool:
     def self_test(self, frameworks: Iterable[Framework]) -> SelfTests:
         """Always in the host's own environments, never in a job's build."""
         frameworks = list(frameworks)
+        for warm in self._warm.values():  # A build's kept runner could hold the whole device.
+            warm.backend.release()
         with ThreadPoolExecutor() as pool:
             found = dict(zip(frameworks, pool.map(self._test_one, frameworks), strict=True))
         self._note_use()

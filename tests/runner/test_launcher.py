@@ -182,3 +182,11 @@ def test_no_flag_hides_the_errors_of_paddles_compiled_kernels(monkeypatch, inher
 def test_no_setting_silences_the_log_that_shows_work_on_the_host(monkeypatch):
     monkeypatch.setenv("GLOG_minloglevel", "3")
     assert "GLOG_minloglevel" not in environment_for(toy(kind="npu"), load_plugins=True)
+
+
+def test_a_runner_whose_description_is_garbled_is_ended():
+    with Launcher(toy("Garbled")) as launcher:
+        runner = launcher.fresh()
+        with pytest.raises(LaunchError, match="the runner sent"):
+            runner.describe()
+        assert not runner.alive

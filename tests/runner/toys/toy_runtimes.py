@@ -61,3 +61,8 @@ class Stuck(Numpy):
 class SpoiltByErrors(Numpy):
     def explain(self, error, call):
         return Outcome(Status.NO_KERNEL, spoils_process=True)
+
+
+class Garbled(Numpy):
+    def describe(self):
+        return Description([7], {})

@@ -59,6 +59,7 @@ class Runner:
         try:
             return Description.parse(self._process.ask(pack("describe")))
         except ProtocolError as error:
+            self.close()
             raise LaunchError(f"the runner sent {error}") from None
 
     def close(self) -> None:

@@ -43,7 +43,7 @@ class Npu:
         self._memset.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int32, ctypes.c_size_t]
 
     def flags(self) -> dict[str, str]:
-        """What changes answers and is not set by us."""
+        """The settings that change answers and that the host decides."""
         return {
             "inf_nan_mode": "ieee" if torch.npu.utils.is_support_inf_nan() else "saturation",
             **{name: os.environ[name] for name in _VARIABLES if name in os.environ},

@@ -36,3 +36,15 @@ def test_a_result_that_must_be_exact_says_how_far_off_it_is(dtype):
     outcome = Outcome(Status.OK, outputs=(np.array([4, 1003], dtype),))
     symptom = result_of(run, run.prepare(), outcome, ()).symptom
     assert (symptom.error, symptom.wrong) == (1000, 2)
+
+
+@pytest.mark.parametrize("status", [Status.RAISED, Status.CRASHED, Status.NO_KERNEL])
+def test_a_long_error_is_cut_without_losing_canns_reason(status):
+    case = case_from_id("abs:float32(x=const(3)[2])", load_catalog())
+    run = CaseRun(case, Target("torch", "eager", "2.13.0"))
+    message = f"call aclnnAbs failed\n{'stock phrase ' * 40}\nEZ1001: dim is too large"
+    outcome = Outcome(status, message=message, code="161002 EZ1001", reason="dim is too large")
+    summary = result_of(run, run.prepare(), outcome, ()).summary
+    assert "call aclnnAbs failed" in summary
+    assert summary.endswith("161002 EZ1001: dim is too large")
+    assert len(summary) < len(message)

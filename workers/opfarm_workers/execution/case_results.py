@@ -101,7 +101,7 @@ def _cause_of(judgement: Judgement, case: Case) -> str:
 
 
 def _without_outputs(outcome: Outcome, prepared: PreparedCase) -> tuple[Verdict, str, str]:
-    line = " ".join(outcome.message.split())[:_SUMMARY_CHARS]
+    line = _line_of(outcome)
     match outcome.status:
         case Status.RAISED if prepared.case.must_raise:
             return Verdict.PASS, "", ""
@@ -127,6 +127,16 @@ def _without_outputs(outcome: Outcome, prepared: PreparedCase) -> tuple[Verdict,
             return Verdict.FALLBACK, "", f"fallback: {kernels} would run on the host"
         case _:
             return Verdict.ERROR, "", f"{outcome.status.value}: {line}"
+
+
+def _line_of(outcome: Outcome) -> str:
+    """torch_npu puts CANN's own reason last, after stock phrases that would fill the line."""
+    line = " ".join(outcome.message.split())
+    reason = " ".join(outcome.reason.split())[: _SUMMARY_CHARS // 2]
+    if len(line) <= _SUMMARY_CHARS or reason in line[:_SUMMARY_CHARS]:
+        return line[:_SUMMARY_CHARS]
+    end = f" ... {outcome.code}: {reason}"
+    return line[: _SUMMARY_CHARS - len(end)] + end
 
 
 def _gist(outcome: Outcome, line: str) -> str:

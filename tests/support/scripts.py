@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+from opfarm_workers.execution.repro_scripts import RIGHT, UNCHECKED
+
 _BROKEN_THEN_MENDED = """
 import sys
 script = sys.stdin.read()
@@ -29,7 +31,7 @@ def run_broken_then_mended(script, broken, mended, env=None):
     driver = _BROKEN_THEN_MENDED.format(broken=broken, mended=mended)
     done = _python(["-c", driver], script, env)
     assert done.returncode == 0, done.stderr
-    return [line for line in done.stdout.splitlines() if line != "right"]
+    return [line for line in done.stdout.splitlines() if line not in (RIGHT, UNCHECKED)]
 
 
 def _python(arguments, script, env):

@@ -2,6 +2,8 @@ import pytest
 
 from opfarm_workers.execution import failure_reports
 
+UNCHECKED = "it returns now; this script does not check its values\n"
+
 
 @pytest.mark.parametrize(
     ("bug", "complaint"),
@@ -48,11 +50,21 @@ def test_every_script_of_a_dtype_fails_until_mended(toy, dtype):
     assert all(toy.run_script(script).returncode == 0 for script in scripts)
 
 
+@pytest.mark.parametrize(
+    ("bug", "said"), [("wrong_tail", "right\n"), ("crashes_past_5000", UNCHECKED)]
+)
+def test_a_script_says_right_only_of_an_answer_that_it_checks(toy, bug, said):
+    toy.plant(f"rsqrt {bug}")
+    script = toy.run(budget=0).failures[0].script
+    toy.plant()
+    assert toy.run_script(script).stdout == said
+
+
 def test_a_runners_words_cannot_become_code_in_a_script(toy):
     toy.plant("rsqrt raises_with_quotes")
     script = toy.run().failures[0].script
     toy.plant()
-    assert toy.run_script(script).stdout == "right\n"
+    assert toy.run_script(script).stdout == UNCHECKED
 
 
 @pytest.mark.parametrize("limit", ["MAX_SCRIPT_CHARS", "MAX_SHARD_SCRIPT_CHARS"])

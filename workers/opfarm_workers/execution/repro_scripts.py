@@ -10,13 +10,16 @@ from opfarm_ops.dtypes import FORMATS, round_to, widen
 from opfarm_ops.expectations import Expected
 from opfarm_ops.judge import Mismatch
 from opfarm_ops.vocabulary import DType, Verdict
-from opfarm_runner.protocol import Array, Call
+from opfarm_runner.protocol import Array, Call, Status
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_groups import CaseGroup
 from opfarm_workers.execution.case_results import CHANGED_INPUT
 from opfarm_workers.execution.case_runs import call_of
 from opfarm_workers.execution.evidence import Evidence
 from opfarm_workers.execution.literals import BFLOAT16_SOURCE, UNPACK_SOURCE, literal
+
+RIGHT = "right"
+UNCHECKED = "it returns now; this script does not check its values"
 
 _MOST_CHECKED = 1024
 _FLAKY_RUNS = 100
@@ -39,7 +42,7 @@ def script_for(group: CaseGroup, summary: str, evidence: Evidence, backend: Back
         of_one_mode = list(alike)
         sections.append(backend.describe().script(of_one_mode))
         sections += [_earlier(call) for call in of_one_mode if call is not evidence.call]
-    sections += [_inputs(evidence.call), _test(group, evidence, backend), 'print("right")']
+    sections += [_inputs(evidence.call), _test(group, evidence, backend), _ending(group)]
     body = "\n".join(sections)
     helpers = {"bfloat16(": BFLOAT16_SOURCE, "unpack(": UNPACK_SOURCE, "expect(": _EXPECT_SOURCE}
     sections[1:1] = [source for use, source in helpers.items() if use in body]
@@ -93,6 +96,13 @@ def _test(group: CaseGroup, evidence: Evidence, backend: Backend) -> str:
     if group.representative.verdict is Verdict.CRASH:
         return f"import faulthandler\n\nfaulthandler.enable()\n{test}"
     return test
+
+
+def _ending(group: CaseGroup) -> str:
+    """A call that gave no answer left no wrong elements to check."""
+    if group.representative.outcome.status is Status.OK or group.representative.run.case.must_raise:
+        return f'print("{RIGHT}")'
+    return f'print("{UNCHECKED}")'
 
 
 def _repeated(test: str, times: int, why: str) -> str:

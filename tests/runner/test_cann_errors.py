@@ -132,7 +132,8 @@ def test_a_users_file_adds_entries_and_moves_built_in_ones(tmp_path, monkeypatch
     ("text", "cause"),
     [
         (None, "No such file"),
-        ("[crash]\ncodes = [EZ1001]", r"Invalid value \(at line 2"),
+        ("[crash]\ncodes = [EZ1001]", r"Invalid value \(at line 2.* straight quotes"),
+        ("[crash]\n[crash]", "Cannot declare .*line 2.* each heading once"),
         ("# crashes\n\n[crashes]\ncodes = []", r"line 3: 'crashes' is not one of .*\[crash\]"),
         ("codes = [507015]", "line 1: 'codes' is not one of the headings"),
         ("[crash]\ncode = [507015]", "line 2: 'code' is neither"),

@@ -73,20 +73,28 @@ def _read(path: Path) -> dict[str, Entry]:
         return _parse(decode(path.expanduser().read_bytes()))
     except OSError as error:
         raise BadFileError(f"{path}: {error.strerror}") from None
-    except (BadFileError, tomllib.TOMLDecodeError) as error:
+    except BadFileError as error:
         raise BadFileError(f"{path}: {error}") from None
 
 
 def _parse(source: str) -> dict[str, Entry]:
     source = "\n".join(source.splitlines())
     entries: dict[str, Entry] = {}
-    for name, section in tomllib.loads(source).items():
+    for name, section in _sections(source).items():
         for entry in _entries_of(name, section, source):
             first = entries.setdefault(_fold(entry.text), entry)
             if first.error_class is not entry.error_class:
                 problem = f"{entry.text} is in both [{first.error_class}] and [{name}]"
                 raise _refusal(source, name, entry.text, problem)
     return entries
+
+
+def _sections(source: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(source)
+    except tomllib.TOMLDecodeError as error:
+        form = 'Write each heading once, and text in straight quotes, as in codes = ["EZ1001"]'
+        raise BadFileError(f"{error}. {form}") from None
 
 
 def _entries_of(name: str, section: Any, source: str) -> Iterator[Entry]:

@@ -55,11 +55,20 @@ def main() -> None:
         problems = (field_error(problem) for problem in error.errors())
         _stop("; ".join(f"{p.field}: {p.message}".lstrip(": ") for p in problems), Exit.USAGE)
     except ModuleNotFoundError as error:
-        _stop(f"{error.name} is missing; install opfarm with its extras, as opfarm[all]")
+        _stop(_why_missing(error.name or str(error)))
     except OSError as error:
         _stop(str(error))
     except Exception:  # Python's own status, 1, would tell CI that a kernel had failed.
         _stop(f"unexpected error\n{traceback.format_exc()}")
+
+
+def _why_missing(module: str) -> str:
+    if module.startswith("numpy."):  # CANN needs numpy 1, so Ascend hosts have it.
+        return (
+            f"opfarm needs numpy 2, and its environment has {version('numpy')}; install opfarm in "
+            "an environment of its own, and name the framework's in OPFARM_PYTHON"
+        )
+    return f"{module} is missing; install opfarm with its extras, as opfarm[all]"
 
 
 def _dispatch(arguments: list[str]) -> None:

@@ -12,10 +12,12 @@ from opfarm_workers.doctor.fixes import (
     explain_load,
     explain_refusal,
     unpaired,
+    with_canns_code,
 )
 from opfarm_workers.doctor.loaders import compiler_failure, load_failures
 from opfarm_workers.doctor.masking import masked
 from opfarm_workers.environments import CANN_PACKAGES, Environment, Framework
+from opfarm_workers.error_table import read_error_table
 from tests.support.cann import Cann
 from tests.support.npu_smi import MockNpuSmi
 
@@ -109,6 +111,36 @@ def test_doctor_starts_the_compiler_that_a_self_test_leaves_alone(tmp_path):
     assert "error code is 500001" in problem["cause"]
     assert "the planted reason" in problem["details"]
     assert problem["fix"].startswith("install what CANN's compiler needs")
+
+
+def test_a_chip_that_does_not_open_is_not_blamed_on_a_package(tmp_path):
+    cann, smi = Cann(tmp_path), MockNpuSmi(tmp_path / "bin", "910b")
+    cann.plant("aclrtSetDevice", 507033)
+    variables = cann.env("torch") | {"PATH": smi.path}
+    done = doctor(tmp_path, "--json", "--chips", "2", runtime="torch", **variables)
+    [problem] = json.loads(done.stdout)["devices"][1]["problems"]
+    assert (done.returncode, "507033" in problem["cause"]) == (1, True)
+    assert problem["fix"].startswith("the error is the chip's")
+
+
+@pytest.mark.parametrize(
+    ("cause", "fix"),
+    [
+        ("aclrtMalloc, error code is 207001", "free the chip's memory"),
+        ("aclInit, error code is 507008", "look 507008 up"),
+        ("aclInit, error code is 500001", "install what CANN's compiler needs"),
+        ("ImportError: something else", "run the same import"),
+    ],
+)
+def test_the_fix_follows_the_class_of_canns_code(cause, fix):
+    problem = with_canns_code(explain_load("torch", cause, "", {}), read_error_table())
+    assert problem.fix.startswith(fix)
+
+
+def test_numpy_1_in_opfarms_own_environment_is_named_as_the_cause(tmp_path):
+    done = doctor(tmp_path, runtime="onnxruntime", **Cann(tmp_path).env("onnxruntime"))
+    assert done.returncode != 0
+    assert "opfarm needs numpy 2, and its environment has 1.26" in done.stderr
 
 
 def test_one_compiled_kernel_that_fails_is_shown_and_does_not_fail_doctor(tmp_path):

@@ -136,7 +136,8 @@ def _explain(
         )
     with _spec_for(device, framework, settings) as spec:
         details = loaders.start_output(spec)  # A self-test keeps only one line of the error.
-    return fixes.explain_load(str(framework), cause, details, packages)
+    diagnosis = fixes.explain_load(str(framework), cause, details, packages)
+    return fixes.with_canns_code(diagnosis, spec.error_table)
 
 
 def _compiler_problems(

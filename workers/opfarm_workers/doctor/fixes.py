@@ -7,6 +7,8 @@ from pydantic import BaseModel, field_validator
 
 from opfarm_workers.doctor.masking import masked
 from opfarm_workers.environments import CANN_PACKAGES
+from opfarm_workers.error_table import ErrorClass, ErrorTable
+from opfarm_workers.runners.cann_errors import codes_in
 
 _SET_ENV = "run `source /usr/local/Ascend/ascend-toolkit/set_env.sh` before opfarm"
 _DRIVER_GROUP = "add the user to the driver's group (`usermod -aG HwHiAiUser USER`) and log in anew"
@@ -65,6 +67,15 @@ _FIX_BY_SYMPTOM = {
     r"Permission denied": "let the runners' user read the interpreter and enter the data folder",
     r"environment .* is refused": "give --python the path of a working Python 3.9 or later",
 }
+_CHECK_THE_CHIP = (
+    f"the error is the chip's or its driver's: see `npu-smi info`, and try another chip; {_PLOG}"
+)
+_FIX_BY_CLASS = {
+    ErrorClass.DEVICE_FAULT: _CHECK_THE_CHIP,
+    ErrorClass.CRASH: _CHECK_THE_CHIP,
+    ErrorClass.TIMEOUT: _CHECK_THE_CHIP,
+    ErrorClass.OUT_OF_MEMORY: "free the chip's memory: `npu-smi info` shows how much is in use",
+}
 
 
 class Diagnosis(BaseModel):
@@ -91,6 +102,18 @@ def explain_load(subject: str, cause: str, details: str, packages: Mapping[str, 
     if fix == _GENERAL and subject.startswith("onnxruntime") and _has_numpy_2(packages):
         fix = _NUMPY_1
     return Diagnosis(subject=subject, cause=cause, fix=fix, details=details, fatal=True)
+
+
+def with_canns_code(diagnosis: Diagnosis, table: ErrorTable) -> Diagnosis:
+    """An error that CANN returned shows that the imports worked, so reinstalling is no fix."""
+    codes = codes_in(diagnosis.cause)
+    entry = next(iter(table.matches(codes, diagnosis.cause)), None)
+    if entry and entry.error_class in _FIX_BY_CLASS:
+        return diagnosis.model_copy(update={"fix": _FIX_BY_CLASS[entry.error_class]})
+    if codes and diagnosis.fix == _GENERAL:
+        fix = f"look {codes[0]} up in CANN's list of error codes; {_PLOG}"
+        return diagnosis.model_copy(update={"fix": fix})
+    return diagnosis
 
 
 def explain_compiled_call(

@@ -29,7 +29,7 @@ def read_cann_errors(outcome: Outcome, table: ErrorTable) -> None:
     text = f"{outcome.message}\n{outcome.output}"
     if text.isspace() or outcome.status is Status.KILLED:
         return
-    codes = [number or name for number, name in _CODE.findall(text)]
+    codes = codes_in(text)
     entries = table.matches(codes, text)
     entry = entries[0] if entries else None
     if entry and (status := _STATUSES.get(entry.error_class)) and _overrules(status, outcome):
@@ -38,6 +38,10 @@ def read_cann_errors(outcome: Outcome, table: ErrorTable) -> None:
         return
     outcome.spoils_process |= any(each.error_class is ErrorClass.RESTART for each in entries)
     _name_error(outcome, entry, codes, text)
+
+
+def codes_in(text: str) -> list[str]:
+    return [number or name for number, name in _CODE.findall(text)]
 
 
 def _overrules(status: Status, outcome: Outcome) -> bool:

@@ -150,3 +150,19 @@ def test_a_farm_for_one_command_refuses_what_only_an_absent_device_could_run(sql
     ]:
         assert cause in sqlite_api.call("POST", "/jobs", {"ops": ["rsqrt"], **fields}).text
     assert sqlite_api.submit("rsqrt", wait=True) == 1
+
+
+def test_a_named_op_that_has_no_cell_is_noted(sqlite_api):
+    sqlite_api.device()
+    job = sqlite_api.submit("rsqrt", "logical_not", "bitwise_*", checks=["gradient"])
+    [note] = sqlite_api.job(job)["notes"]
+    assert note.startswith("not run")
+    assert note.endswith(": logical_not")
+
+
+def test_a_lease_says_that_its_shard_was_handed_back(sqlite_api):
+    device = sqlite_api.device()
+    sqlite_api.submit("rsqrt", dtypes=["float32"])
+    first = device.claim()
+    device.hand_back(first, "device_fault")
+    assert (first["is_retry"], device.claim()["is_retry"]) == (False, True)

@@ -69,4 +69,5 @@ def _lease(farm: Farm, device: Device, job: Job, build: str | None, shard: Shard
         environment=shard.environment,
         build=build,
         work=shard.work,
+        is_retry=shard.failed_tries > 0,
     )

@@ -92,6 +92,7 @@ class Assignment(Message):
     environment: str
     build: Sha256 | None = None
     work: Work
+    is_retry: bool = Field(default=False, description="A device has handed it back before")
 
 
 class Probe(Assignment):

@@ -146,6 +146,12 @@ def test_lack_of_host_memory_is_an_error_of_one_case(toy):
     assert report.reason.startswith("out_of_memory")
 
 
+def test_a_case_that_exhausts_a_second_chip_too_costs_only_itself(toy_chip, monkeypatch):
+    toy_chip.plant("rsqrt exhausts_memory_on_17")
+    monkeypatch.setattr(toy_chip.backend(), "is_retry", True)
+    assert toy_chip.run().not_passed == {CASE_17: Verdict.ERROR}
+
+
 @pytest.mark.parametrize(
     ("bug", "error"),
     [

@@ -49,6 +49,7 @@ class Backend:
         self.limits = limits or Limits.of(self.kind)
         self.allowances = allowances_for(model)
         self.progress = progress or Progress()
+        self.is_retry = False  # of a shard that was handed back
         self._kept: LoggedRunner | None = None
 
     @property

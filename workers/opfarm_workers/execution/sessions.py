@@ -129,8 +129,8 @@ class RunnerSession:
             return True
         if outcome.status is Status.KILLED:
             raise HostFaultError(f"something on this host keeps ending runners: {outcome.message}")
-        # Another chip has memory of its own. Another CPU slot does not, so there it costs one case.
-        if self._backend.kind != "cpu":
+        # Another chip has memory of its own, and gets one try. Otherwise it costs one case.
+        if self._backend.kind != "cpu" and not self._backend.is_retry:
             raise DeviceMemoryError(f"{pending.run.case.id}: {outcome.message}")
         return False
 

@@ -94,6 +94,7 @@ class Executor:
         try:
             with self.backends.backend_for(assignment) as backend:
                 backend.launcher.describe()
+                backend.is_retry = assignment.is_retry
                 kind = _KINDS[assignment.work.kind]
                 if kind.runs_project_code and not self.allows_builds:
                     raise HostFaultError("this worker does not allow builds, and so runs no suite")

@@ -10,6 +10,7 @@ from opfarm_api.jobs import placements, reruns
 from opfarm_api.jobs.placements import NoDeviceError, Placement
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import JobSpec
+from opfarm_models.messages.patterns import is_glob
 from opfarm_models.messages.workers import CaseWork
 from opfarm_models.tables.jobs import Job, Shard
 from opfarm_models.tables.results import Cell
@@ -48,7 +49,19 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
     if count > (limit := farm.settings.max_job_cells):
         problem = f"the job has {count} cells, and the limit is {limit}; split it"
         raise InvalidRequestError(problem, "ops")
+    _note_ops_left_out(farm, job, shards)
     return shards
+
+
+def _note_ops_left_out(farm: Farm, job: Job, shards: list[Shard]) -> None:
+    """An op that was asked for by name must not vanish from a green job."""
+    works = (shard.work for shard in shards if isinstance(shard.work, CaseWork))
+    planned = {cell.op for work in works for cell in work.cells}
+    named = op_names.expand(farm.catalog, [op for op in job.spec.ops if not is_glob(op)])
+    if not job.rerun_of and (left_out := [op for op in named if op not in planned]):
+        job.add_note(
+            f"not run, as no cell fits the job's runtimes and filters: {', '.join(left_out)}"
+        )
 
 
 def _sharing_shards(ops: list[Op], placement: Placement) -> Iterable[list[Op]]:

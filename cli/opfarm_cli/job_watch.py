@@ -9,10 +9,11 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from opfarm_cli import verdicts
+from opfarm_cli import causes, verdicts
 from opfarm_cli.client import Client
 from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.terminal import plain
+from opfarm_models.causes import TOP, by_urgency
 from opfarm_models.messages.jobs import Conclusion, JobView
 from opfarm_models.messages.results import ModeGap, ResultView
 
@@ -72,9 +73,11 @@ def report(client: Client, job: JobView, outputs: Outputs) -> None:
         items = [result.model_dump(mode="json") for result in results]
         print(json.dumps({**job.model_dump(mode="json"), "results": items}, indent=2))
     else:
+        ranked = by_urgency(results)
         verdicts.show_matrix(results)
-        verdicts.show_failures(results)
         verdicts.show_gaps(client.items(ModeGap, f"/jobs/{job.id}/gaps"))
+        causes.show_details(ranked[:TOP])
+        causes.show_ranking(ranked, job.id)
         verdicts.show_conclusion(job)
     for suffix, path in {"xml": outputs.junit, "csv": outputs.csv, "md": outputs.markdown}.items():
         if path:

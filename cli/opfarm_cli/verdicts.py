@@ -1,4 +1,4 @@
-"""Showing results: a table of ops by dtypes, and then each failure."""
+"""Showing results: a table of ops by dtypes, the gaps between modes, and the conclusion."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,14 +6,8 @@ from collections.abc import Iterable
 from rich.text import Text
 
 from opfarm_cli.terminal import plain, say, table
-from opfarm_models.causes import by_cause
-from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import JobView
-from opfarm_models.messages.results import (
-    MatrixEntry,
-    ModeGap,
-    ResultView,
-)
+from opfarm_models.messages.results import MatrixEntry, ModeGap
 from opfarm_ops.vocabulary import Verdict, in_dtype_order
 
 _STYLES = {
@@ -23,11 +17,14 @@ _STYLES = {
     Verdict.FLAKY: "yellow",
     Verdict.ERROR: "magenta",
 }
-_OTHERS_NAMED = 4
+
+
+def style_of(verdict: Verdict) -> str:
+    return _STYLES.get(verdict, "bold red")
 
 
 def styled(verdict: Verdict) -> Text:
-    return plain(verdict, _STYLES.get(verdict, "bold red"))
+    return plain(verdict, style_of(verdict))
 
 
 def show_matrix(entries: Iterable[MatrixEntry]) -> None:
@@ -51,26 +48,6 @@ def _square(verdicts: list[Verdict]) -> Text:
         return Text()
     worst = Verdict.of_cell(verdicts)
     return plain("-", "dim") if worst is Verdict.UNSUPPORTED else styled(worst)
-
-
-def show_failures(results: Iterable[ResultView]) -> None:
-    for cause in by_cause(results):
-        result, failure = cause.result, cause.failure
-        remarks = [
-            cause.change,
-            result.fixes,
-            result.known_failure and f"known failure {result.known_failure}",
-            failure and f"{failure.case_class} input",
-        ]
-        remark = ", ".join(str(remark) for remark in remarks if remark)
-        title = f"{cause.verdict.upper()} {result.label}" + (f" [{remark}]" if remark else "")
-        say(title, _STYLES.get(cause.verdict, "bold red"))
-        for line in failure.lines() if failure else result.reason.splitlines():
-            say(f"  {line}")
-        if names := [other.result.within_op for other in cause.others]:
-            shown = ", ".join(names[:_OTHERS_NAMED] + ["..."] * (len(names) > _OTHERS_NAMED))
-            say(f"  also in {counted(len(names), 'cell')}: {shown}")
-        say()
 
 
 def show_gaps(gaps: Iterable[ModeGap]) -> None:

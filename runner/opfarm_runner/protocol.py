@@ -95,6 +95,7 @@ class Outcome:
     host_kernels: Sequence[str] = ()  # with FALLBACK: those that the device lacks
     message: str = ""
     spoils_process: bool = False  # the next call needs a new one
+    dtypes: Sequence[str] = ()  # of each of `kernels`, if the runtime knows them
     # The worker fills in the rest.
     output: str = ""  # what the call printed
     code: str = ""  # of CANN's error, such as `161002 EZ1001`
@@ -128,6 +129,7 @@ class Description:
     flags: Mapping[str, str] = field(default_factory=dict)
     kernels: Sequence[str] = ()
     script_parts: Sequence[ScriptPart] = ()
+    kernel_dtypes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # for `kernels`
 
     def script(self, calls: Sequence[Call]) -> str:
         """Source that defines the `run` of `Call.as_source`, from numpy and the framework alone."""
@@ -148,7 +150,9 @@ class Description:
                 {key: _text(value) for key, value in header[name].items()}
                 for name in ("versions", "flags")
             )
-            return cls(_texts(header["modes"]), versions, flags, _texts(header["kernels"]), parts)
+            dtypes = {name: _texts(some) for name, some in header["kernel_dtypes"].items()}
+            modes, kernels = _texts(header["modes"]), _texts(header["kernels"])
+            return cls(modes, versions, flags, kernels, parts, dtypes)
         except (AttributeError, KeyError, TypeError) as error:
             raise ProtocolError(f"a malformed description: {error}") from None
 
@@ -243,6 +247,7 @@ class Codec:
                 _texts(fields["host_kernels"]),
                 _text(fields["message"]),
                 fields["spoils_process"] is True,
+                _texts(fields["dtypes"]),
             )
         except (KeyError, OverflowError, TypeError, ValueError) as error:
             raise ProtocolError(f"a malformed outcome: {str(error)[:200]}") from None

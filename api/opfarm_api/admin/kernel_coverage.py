@@ -1,34 +1,24 @@
-"""What the catalog covers of the kernels that devices have."""
-
-import re
+"""How many of the kernels that devices have were really run."""
 
 from opfarm_models.database import Session
 from opfarm_models.messages.inventory import KernelCoverage
-from opfarm_models.queries import devices, matrix
-from opfarm_ops.catalog import Catalog
-
-# Kernels that the op's own calls reach: its first gradient, and its form with more attributes.
-_COMPANION = re.compile(r"(?<!double)(?<!triple)(?<!grad)(_raw)?(_grad)?$")
+from opfarm_models.queries import devices, kernels
+from opfarm_models.tables.results import Place
 
 
-def by_device_model(session: Session, catalog: Catalog) -> list[KernelCoverage]:
-    """A kernel is covered if an op declares it, or if a result's calls lowered to it."""
-    covered = {kernel for op in catalog.ops.values() for kernel in op.kernels} | matrix.kernels(
-        session
-    )
+def by_device_model(session: Session) -> list[KernelCoverage]:
+    """A kernel is covered if the latest result of some cell ran it on that model."""
     registered = {
-        (device.model, offer.environment, offer.runtime): kernels
+        Place(device.model, offer.runtime, offer.environment): names
         for device in devices.registered(session)
-        for offer, kernels in zip(device.offers, device.kernels, strict=True)
-        if kernels
+        for offer, names in zip(device.offers, device.kernels, strict=True)
+        if names
     }
     return [
         KernelCoverage(
-            device_model=model,
-            environment=environment,
-            runtime=runtime,
-            registered=len(kernels),
-            uncovered=sorted(k for k in kernels if covered.isdisjoint({k, _COMPANION.sub("", k)})),
+            **place._asdict(),
+            registered=len(names),
+            uncovered=sorted(set(names) - kernels.latest_names(session, place)),
         )
-        for (model, environment, runtime), kernels in registered.items()
+        for place, names in registered.items()
     ]

@@ -43,6 +43,7 @@ class Assessment:
     requests: dict[str, Request] = field(default_factory=dict)
     has_error: bool = False
     known_failure_id: int | None = None
+    has_inherited: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,12 @@ class CellInput:
     fail_on: Collection[Verdict]
     # Whether single cases can be run again. A suite's worker has already repeated its failures.
     can_repeat: bool
+    # The cases that the CPU fails alike, in a job that blocks only on the device's failures.
+    inherited: Collection[str] = ()
 
 
 def assess(cell: CellInput) -> Assessment:
-    found = Assessment(cell.result, has_error=not cell.symptoms)
+    found = Assessment(cell.result, has_error=not cell.symptoms, has_inherited=bool(cell.inherited))
     for case, symptom in cell.symptoms.items():
         before = cell.baseline.cases.get(case) if cell.baseline else None
         if symptom.verdict is Verdict.ERROR:
@@ -89,7 +92,7 @@ def _assess_case(cell: CellInput, found: Assessment, case: str) -> None:
     symptom = cell.symptoms[case]
     excuses = {entry.id: excuse(entry, cell.result.cell_id, case, symptom) for entry in cell.known}
     best = max(excuses.values(), default=Excuse.NONE)
-    counts = _counts(cell, symptom)
+    counts = _counts(cell, symptom) and case not in cell.inherited
     change = _change(cell, case, can_block=counts and best is not Excuse.FULL)
     if isinstance(change, Request):
         found.requests[case] = change

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from opfarm_api.gate import races
-from opfarm_api.gate.severity import MUCH_WORSE, is_worse
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.reports import Symptom
+from opfarm_models.symptoms import MUCH_WORSE, is_worse
 from opfarm_ops.vocabulary import KERNEL_FAULTS, WRONG, Verdict
 
 Rounds = Sequence[Sequence[Symptom]]

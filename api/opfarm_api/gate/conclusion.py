@@ -28,6 +28,8 @@ class Findings:
     # Some case passed, or went wrong in a way that was expected.
     has_evidence: bool = False
     has_new_case: bool = False
+    # The cells whose failures are let through because the CPU has them too.
+    inherited: int = 0
 
 
 def conclude(found: Findings) -> tuple[Conclusion, str]:
@@ -52,6 +54,9 @@ def conclude(found: Findings) -> tuple[Conclusion, str]:
         return Conclusion.ERROR, f"{failing}. {problem}. If it is known, accept it with {accept}"
     if not found.has_evidence:
         return Conclusion.ERROR, "no case passed"
+    if found.inherited:
+        cells = counted(found.inherited, "cell")
+        return Conclusion.SUCCESS, f"only the device's failures block; the framework fails {cells}"
     if found.has_new_case:
         return Conclusion.SUCCESS, "what is new is known, or is not in fail_on"
     return Conclusion.SUCCESS, "no new failure" if found.has_baseline else ""

@@ -2,9 +2,9 @@
 
 from enum import IntEnum
 
-from opfarm_api.gate.severity import is_worse
 from opfarm_models.messages.patterns import ANY, glob_matches
 from opfarm_models.messages.reports import Symptom
+from opfarm_models.symptoms import is_worse
 from opfarm_models.tables.projects import KnownFailure
 from opfarm_ops.vocabulary import WRONG
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from math import comb
 
-from opfarm_api.gate.severity import is_worse
 from opfarm_models.messages.reports import Symptom
+from opfarm_models.symptoms import is_worse
 from opfarm_ops.vocabulary import WRONG
 
 # The runs on each build in each round. The first is enough for a kernel that is always wrong.

@@ -7,7 +7,8 @@ from opfarm_api.gate import changes, known_failures
 from opfarm_api.gate.cells import Assessment, CellBaseline, CellInput, assess
 from opfarm_api.gate.conclusion import Findings
 from opfarm_models.database import Session
-from opfarm_models.messages.jobs import CaseTotals, Change
+from opfarm_models.messages.jobs import BlockOn, CaseTotals, Change
+from opfarm_models.messages.kernels import Blame
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.reports import REMOVED
 from opfarm_models.queries import cases, projects, results
@@ -32,7 +33,9 @@ class Review:
         self._job = job
         self._baseline_of = baseline_of
         self._known = projects.known_failures_in_force(session, job.project)
-        self.required = [*job.spec.require, *projects.settings_of(session, job.project).require]
+        settings = projects.settings_of(session, job.project)
+        self.required = [*job.spec.require, *settings.require]
+        self._block_on = job.spec.block_on or settings.block_on
 
     def assess(self, result: Result) -> Assessment:
         baseline = self._baseline_of(result) if self._baseline_of else None
@@ -51,6 +54,7 @@ class Review:
             known=[entry for entry in self._known if entry.pattern.matches(result.cell)],
             fail_on=self._job.spec.fail_on,
             can_repeat=self._job.source is Source.FARM,
+            inherited=_frameworks_cases(result) if self._block_on is BlockOn.DEVICE else (),
         )
         return assess(cell)
 
@@ -76,6 +80,7 @@ class Review:
         found, result = self.findings, each.result
         is_old = Change.STILL in each.changes.values() and not WRONG.isdisjoint(result.counts)
         found.has_evidence |= Verdict.PASS in result.counts or is_old or bool(each.known_failure_id)
+        found.inherited += each.has_inherited
         found.has_new_case |= result.change is Change.NEW
         if not (result.blocking or each.has_error or each.unknown or each.too_rare):
             return
@@ -135,3 +140,8 @@ class Review:
                 if entry.causes == [] and job.history_branch in main_line:
                     excused = [result for result in own if not result.blocking]
                     known_failures.limit_to(self._session, entry, excused)
+
+
+def _frameworks_cases(result: Result) -> set[str]:
+    summaries = (group.summary for group in result.failures)
+    return {case for each in summaries if each.blame is Blame.FRAMEWORK for case in each.case_ids}

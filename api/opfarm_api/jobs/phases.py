@@ -2,6 +2,7 @@
 
 import logging
 
+from opfarm_api.gate import attribution
 from opfarm_api.gate import conclusion as gate_conclusion
 from opfarm_api.gate.review import Review
 from opfarm_models.database import Session
@@ -38,6 +39,7 @@ def _end(
         return
     for shard in shards.open_of(session, job.id):
         close(shard, ShardState.DROPPED)
+    attribution.settle(session, job.id)
     job.phase, job.conclusion, job.reason, job.ended_at = phase, conclusion, reason, now()
     job.summary = jobs.summarize(session, job.id)
     log.info("job=%d %s: %s", job.id, phase, conclusion or reason)

@@ -55,7 +55,12 @@ def plan_when_possible(farm: Farm, session: Session, job: Job) -> None:
 
 def record(farm: Farm, session: Session, job: Job, shard: Shard, report: ShardReport) -> None:
     phases.close(shard, ShardState.DONE)
-    origin = replace(_origin(session, shard), versions=report.versions, flags=report.flags)
+    origin = replace(
+        _origin(session, shard),
+        versions=report.versions,
+        flags=report.flags,
+        kernels=report.kernels,
+    )
     kind_of(job).record(farm, session, job, shard, origin, report)
 
 

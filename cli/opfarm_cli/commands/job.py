@@ -6,12 +6,14 @@ from typing import Annotated
 
 import typer
 
-from opfarm_cli import job_watch, terminal
+from opfarm_cli import causes, job_watch, terminal
 from opfarm_cli.connection import connect
 from opfarm_cli.job_watch import Outputs
 from opfarm_cli.options import AsJson, CsvFile, JunitFile, MarkdownFile
 from opfarm_cli.sockets import interrupt_on_sigterm
+from opfarm_models.causes import by_cause
 from opfarm_models.messages.jobs import JobView
+from opfarm_models.messages.results import CauseView, KernelVerdict, ResultView
 
 app = typer.Typer(no_args_is_help=True, help="List, show, cancel, rerun or approve jobs.")
 
@@ -51,6 +53,37 @@ def show(
         job_watch.report(client, job, Outputs(as_json, junit, csv, markdown))
     if follow:
         raise typer.Exit(job_watch.exit_status(job))
+
+
+@app.command("causes")
+def show_causes(
+    job_id: JobId,
+    details: Annotated[bool, typer.Option("--details", help="Show a case of each.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Every cause of its failures, with what to fix first at the top."""
+    with connect() as client:
+        if as_json:
+            terminal.print_json(client.items(CauseView, f"/jobs/{job_id}/causes"))
+            return
+        ranked = by_cause(client.items(ResultView, f"/jobs/{job_id}/results"))
+    causes.show_details(ranked if details else [])
+    causes.show_ranking(ranked, job_id, whole=True)
+    if not ranked:
+        print(f"Job {job_id} has no failure.")
+
+
+@app.command("kernels")
+def show_kernels(job_id: JobId, as_json: AsJson = False) -> None:
+    """The verdict of each kernel and dtype, and those that no case reached."""
+    with connect() as client:
+        found = list(client.items(KernelVerdict, f"/jobs/{job_id}/kernels"))
+    if as_json:
+        terminal.print_json(found)
+    elif found:
+        causes.show_kernels(found)
+    else:
+        print(f"Job {job_id} has no result that names its kernels.")
 
 
 @app.command()

@@ -17,11 +17,11 @@ app = typer.Typer()
 @app.command()
 def ops(
     uncovered: Annotated[
-        bool, typer.Option("--uncovered", help="Name each kernel that no op covers.")
+        bool, typer.Option("--uncovered", help="Name each kernel that has not been run.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List the catalog, and the kernels registered on each device model that no op covers."""
+    """List the catalog, and the kernels registered on each device model that no case has run."""
     with connect(worker_flags=[] if uncovered else None) as client:
         catalog = list(client.items(OpView, "/ops"))
         coverage = list(client.items(KernelCoverage, "/kernels"))
@@ -35,4 +35,4 @@ def ops(
     for entry in coverage:
         where = f"{entry.runtime} on {entry.device_model} ({entry.environment})"
         names = f": {', '.join(entry.uncovered)}" if uncovered else "; --uncovered names them"
-        say(f"{where}: no op covers {len(entry.uncovered)} of {entry.registered} kernels{names}")
+        say(f"{where}: no case has run {len(entry.uncovered)} of {entry.registered} kernels{names}")

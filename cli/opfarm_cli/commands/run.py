@@ -52,6 +52,7 @@ def run(
     pull_request: Annotated[int | None, _option(_GATE, "Keeps them out of the branch's.")] = None,
     baseline: Annotated[str | None, _option(_GATE, "A branch or a job: fail only on new.")] = None,
     fail_on: Annotated[Many, _option(_GATE, "Default: crash, timeout, fail, fallback.")] = None,
+    block_on: Annotated[str | None, _option(_GATE, "Whose failures block: any, device.")] = None,
     require: Annotated[Many, _option(_GATE, "Cells that must pass, as rsqrt:fp16.")] = None,
     requirement: Annotated[Many, _option(_BUILD, "Install this, as paddlepaddle==3.0.0.")] = None,
     wheel: Annotated[Many, _option(_BUILD, "Upload and install these files.")] = None,

@@ -11,7 +11,7 @@ from opfarm_api.jobs.exports import formats
 from opfarm_dashboard import grid
 from opfarm_dashboard.rendering import redirect, render
 from opfarm_dashboard.sessions import Actor
-from opfarm_models.causes import by_cause
+from opfarm_models.causes import by_urgency
 from opfarm_models.messages.base import Id
 from opfarm_models.messages.filters import MAX_PAGE, JobFilter, Paging
 from opfarm_models.queries import jobs, matrix, paging, projects, results
@@ -48,7 +48,7 @@ def show_job(
 ) -> Response:
     with farm.reading() as session:
         job = status.of(session, job_id)
-        causes = by_cause(results.notable_of_job(session, job_id))
+        causes = by_urgency(results.notable_of_job(session, job_id))
         tiles = matrix.tiles_of_job(session, job_id)
         return render(
             request,

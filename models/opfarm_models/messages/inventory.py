@@ -47,4 +47,4 @@ class KernelCoverage(Message):
     environment: str
     runtime: str
     registered: int
-    uncovered: list[str] = Field(description="Its kernels that no op covers")
+    uncovered: list[str] = Field(description="Its kernels that no latest result ran")

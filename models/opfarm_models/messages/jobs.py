@@ -59,6 +59,13 @@ class Change(StrEnum):
     FIXED = "fixed"
 
 
+class BlockOn(StrEnum):
+    """With `device`, a failure that the framework's CPU kernels share does not block a job."""
+
+    ANY = "any"
+    DEVICE = "device"
+
+
 class JobTemplate(Request):
     """The fields of a job that don't depend on the commit."""
 
@@ -78,6 +85,9 @@ class JobTemplate(Request):
     wait: bool = Field(default=False, description="Queue even if no device could run it yet")
     fail_on: list[Annotated[Verdict, AnyCase]] = Field(
         default=[*sorted(KERNEL_FAULTS), Verdict.FALLBACK], max_length=MAX_LIST
+    )
+    block_on: Annotated[BlockOn, AnyCase] | None = Field(
+        default=None, description="Default: the project's"
     )
     build: BuildSpec | None = None
     callback: WebUrl | None = Field(default=None, description="Is sent the job when it ends")

@@ -1,14 +1,14 @@
 """A project's settings. Only an admin writes them, since they hold commands."""
 
 from fnmatch import fnmatchcase
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from opfarm_models.messages.base import Line, Message, Name, Request, Word
+from opfarm_models.messages.base import AnyCase, Line, Message, Name, Request, Word
 from opfarm_models.messages.builds import Index
 from opfarm_models.messages.forges import ForgeSettings, SecretView
-from opfarm_models.messages.jobs import JobTemplate
+from opfarm_models.messages.jobs import BlockOn, JobTemplate
 from opfarm_models.messages.patterns import CellPattern
 from opfarm_models.messages.suites import NamingRule, Suite
 
@@ -31,6 +31,7 @@ class ProjectSettings(Request):
     require: list[CellPattern] = Field(
         default=[], max_length=100, description="Cells that must pass in every job that runs them"
     )
+    block_on: Annotated[BlockOn, AnyCase] = BlockOn.ANY
     forge: ForgeSettings | None = None
     job: JobTemplate = Field(default=JobTemplate(), description="What a webhook runs, at most")
     nightly: Nightly | None = None

@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import ConfigDict, Field, model_validator
 
 from opfarm_models.messages.base import Line, Log, Message, Name, Text
+from opfarm_models.messages.kernels import Blame, Kernel, KernelCount, NativeFrame, Severity
 from opfarm_ops.vocabulary import CaseClass, Check, Verdict
 
 UNKNOWN = "unknown"
@@ -73,6 +74,18 @@ class FailureSummary(Message):
     inputs: list[Preview] = []
     expected: list[Preview] = []
     got: list[Preview] = []
+    kernels: list[Kernel] = Field(default=[], description="Those that all of its cases ran")
+    kernel: Text | None = Field(default=None, description="The one that explains it")
+    blame: Blame | None = Field(default=None, description="Null if the CPU could not tell")
+    severity: Severity = Field(
+        default_factory=lambda given: Severity.of(given["verdict"], given["case_class"])
+    )
+    stack: list[NativeFrame] = Field(default=[], description="Of a crash or hang, innermost first")
+
+    @property
+    def crash_site(self) -> str | None:
+        """The innermost function of the plug-in."""
+        return next((frame.function for frame in self.stack if frame.in_plugin), None)
 
 
 class Failure(FailureSummary):
@@ -97,6 +110,7 @@ class CellReport(Message):
     reason: Log = Field(default="", description="Starts with `no_kernel` or `refused_by_api`, ...")
     worst_error: float | None = Field(default=None, description="As a share of its budget")
     kernels: list[Text] = []
+    kernel_counts: list[KernelCount] = []
     allowances: list[Text] = []
     failures: list[Failure] = []
     repeats: dict[Text, list[Verdict]] = Field(default={}, description="For `CaseWork.repeat`")

@@ -8,9 +8,12 @@ from pydantic import Field
 from opfarm_models.messages.base import Message
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import Change
+from opfarm_models.messages.kernels import Blame, Severity
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.reports import Failure, FailureSummary
 from opfarm_ops.vocabulary import CaseClass, Check, Verdict
+
+UNTESTED = "untested"
 
 
 class DeviceRef(Message):
@@ -68,6 +71,8 @@ class FailureItem(FailureSummary):
                 yield f"{role}: {t.name} = {t.values} ({t.dtype}{t.shape})"
         if self.depends_on:
             yield f"only after: {', '.join(self.depends_on)}"
+        if self.kernel:
+            yield f"kernel: {self.kernel}"
         yield f"case: {self.case_id}"
         yield f"script: opfarm repro {self.id}"
 
@@ -113,6 +118,46 @@ class FailureView(Failure):
     id: int
     change: Change | None
     result: ResultView
+
+
+class CauseView(Message):
+    """Failures that one fix should mend, across ops, dtypes and modes."""
+
+    kernel: str | None
+    cause: str
+    blame: Blame | None
+    severity: Severity = Field(description="The worst among its failures")
+    cells: int
+    cases: int
+    failure: int = Field(description="The id of the failure that shows it best")
+    summary: str
+    crash_site: str | None = Field(description="The plug-in's innermost function in a crash")
+    causes: list[str] = Field(description="Those of all its failures")
+    ops: list[str]
+    dtypes: list[str]
+    runtime: str
+    environment: str
+    device: DeviceRef
+    change: Change | None
+    blocking: bool
+
+
+class KernelVerdict(Message):
+    kernel: str
+    dtype: str
+    device: DeviceRef
+    verdict: Verdict | None = Field(description="Null if the job can't tell; see `reason`")
+    cases: int = Field(description="Those that are evidence for it")
+    counts: dict[Verdict, int]
+    blame: Blame | None
+    reason: str = Field(description=f"`{UNTESTED}` if no case reached it")
+    registered: bool = Field(description="Whether the runtime lists it for this device")
+    runtime: str
+    environment: str
+
+    @property
+    def is_untested(self) -> bool:
+        return self.reason == UNTESTED
 
 
 class CaseView(Message):

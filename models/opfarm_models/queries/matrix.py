@@ -132,11 +132,6 @@ def branches(session: Session, project: str) -> list[str]:
     return sorted(set(session.scalars(query)) - {NO_BRANCH})
 
 
-def kernels(session: Session) -> set[str]:
-    """Those that the calls of any cell's latest result lowered to."""
-    return set[str]().union(*session.scalars(select(Result.kernels).join(Latest)))
-
-
 def verdict_counts(session: Session) -> dict[tuple[str, ...], int]:
     """Cells by project, branch, device model and latest verdict."""
     labels = (Cell.project, Latest.branch, Cell.device_model, Latest.verdict)

@@ -5,7 +5,7 @@ import json
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from sqlalchemy import select
@@ -42,6 +42,7 @@ class Origin:
     host: str
     versions: dict[str, str] = field(default_factory=dict)
     flags: dict[str, str] = field(default_factory=dict)
+    kernels: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, shard: Shard, device: Device | None) -> "Origin":
@@ -91,6 +92,7 @@ def overwrite(session: Session, origin: Origin, pairs: Sequence[tuple[Result, Ce
         result.reason = report.reason
         result.worst_error = report.worst_error
         result.kernels = report.kernels
+        result.kernel_counts = report.kernel_counts or None
         result.allowances = report.allowances
         result.seconds = report.seconds
         result.failures = [_failure_group(failure) for failure in report.failures]
@@ -143,7 +145,7 @@ def _cell_ids(
 
 
 def _setup_id(session: Session, origin: Origin) -> int:
-    row = {name: value for name, value in asdict(origin).items() if hasattr(Setup, name)}
+    row = {name: value for name, value in vars(origin).items() if hasattr(Setup, name)}
     digest = hashlib.sha256(json.dumps(row, sort_keys=True).encode()).hexdigest()
     query = select(Setup.id).where(Setup.sha256 == digest)
     if found := session.scalar(query):

@@ -7,6 +7,7 @@ from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from opfarm_models.messages.jobs import Change
+from opfarm_models.messages.kernels import KernelCount
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.reports import ErrorMap, FailureSummary, Symptom
 from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, PydanticJson, Serial
@@ -96,6 +97,10 @@ class Setup(Base):
     host: Mapped[str]
     versions: Mapped[dict[str, str]]
     flags: Mapped[dict[str, str]]
+    # Those registered for the device, with their dtypes.
+    kernels: Mapped[dict[str, list[str]] | None] = mapped_column(
+        PydanticJson(dict[str, list[str]]), deferred=True
+    )
 
 
 class Result(Base):
@@ -135,6 +140,9 @@ class Result(Base):
     reason: Mapped[str]
     worst_error: Mapped[float | None]
     kernels: Mapped[list[str]]
+    kernel_counts: Mapped[list[KernelCount] | None] = mapped_column(
+        PydanticJson(list[KernelCount]), deferred=True
+    )
     allowances: Mapped[list[str]]
     seconds: Mapped[float]
 

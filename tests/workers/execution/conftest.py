@@ -17,10 +17,12 @@ ROOT = Path(__file__).parents[3]
 class ToyDevice:
     """The toy framework on a device of one kind."""
 
-    def __init__(self, kind, folder):
+    def __init__(self, kind, folder, cpu=None):
         self.folder = folder
         paths = filter(None, (str(ROOT), os.environ.get("PYTHONPATH")))
         self.env = {"TOY_BUGS": str(folder / "bugs"), "PYTHONPATH": os.pathsep.join(paths)}
+        if cpu:
+            self.env["TOY_CPU_BUGS"] = cpu.env["TOY_BUGS"]
         runtime = "tests.workers.execution.toy_runtime:Toy"
         self.launcher = Launcher(RunnerSpec(sys.executable, runtime, kind, env=self.env))
         self._backend = Backend(self.launcher, "host/0", "toy", runtime="paddle")
@@ -59,7 +61,8 @@ class ToyDevice:
 
 @pytest.fixture(scope="session")
 def toy_devices(tmp_path_factory):
-    devices = {kind: ToyDevice(kind, tmp_path_factory.mktemp(kind)) for kind in ("cpu", "chip")}
+    cpu = ToyDevice("cpu", tmp_path_factory.mktemp("cpu"))
+    devices = {"cpu": cpu, "chip": ToyDevice("chip", tmp_path_factory.mktemp("chip"), cpu)}
     yield devices
     for device in devices.values():
         device.backend().close()
@@ -72,6 +75,6 @@ def toy(toy_devices):
 
 
 @pytest.fixture
-def toy_chip(toy_devices):
+def toy_chip(toy_devices, toy):
     toy_devices["chip"].plant()
     return toy_devices["chip"]

@@ -22,7 +22,7 @@ def test_a_right_kernel_passes_and_keeps_its_worst_error(toy):
     assert report.verdict is Verdict.PASS
     assert len(report.case_ids) > 50
     assert 0 < report.worst_error < 1
-    assert (report.kernels, report.failures, report.reason) == (["toy"], [], "")
+    assert (report.kernels, report.failures, report.reason) == (["rsqrt"], [], "")
 
 
 def test_a_crash_costs_one_case(toy):

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 state = Counter()
+kernels_run = []
 
 
 class NoKernelError(Exception):
@@ -54,6 +55,10 @@ def drops_nan(x, out):
 
 def wrong_near_5(x, out):
     return np.where((x > 5.01) & (x < 5.1), -out, out)
+
+
+def slightly_off(x, out):
+    return (out * 1.00001).astype(out.dtype)
 
 
 def garbage(x, out):
@@ -209,7 +214,9 @@ def _kernel(name, function):
         if state["fuse"] == 1:
             os.abort()
         lines = map(str.split, Path(os.environ["TOY_BUGS"]).read_text().splitlines())
-        bugs = [bug for victim, bug in lines if victim == name]
+        broadcasts = any(np.shape(y) != x.shape for y in arguments) and name != "reshape"
+        kernels_run[:] = ["expand", name] if broadcasts else [name]
+        bugs = [bug for victim, bug in lines if victim in kernels_run]
         if "accepts_anything" in bugs and arguments and arguments[0].shape == (4,):
             return x
         with np.errstate(all="ignore"):

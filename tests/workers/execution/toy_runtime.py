@@ -25,6 +25,8 @@ def run(call, inputs, strided=()):
 class Toy(Runtime):
     def __init__(self, kind, index):
         super().__init__(kind, index)
+        if kind == "cpu" and "TOY_CPU_BUGS" in os.environ:  # the control for a chip
+            os.environ["TOY_BUGS"] = os.environ["TOY_CPU_BUGS"]
         toy_framework.open_device()
 
     def describe(self):
@@ -41,7 +43,8 @@ class Toy(Runtime):
         if call.mode == "prim" and "multiply" not in call.expression:
             return Outcome(Status.NOT_DECOMPOSED)
         changed = changed_inputs(call.inputs, tensors)
-        return Outcome(Status.OK, list(map(np.asarray, outputs)), changed, kernels=["toy"])
+        kernels = list(toy_framework.kernels_run)
+        return Outcome(Status.OK, list(map(np.asarray, outputs)), changed, kernels)
 
     def explain(self, error, call):
         statuses = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from opfarm_ops.allowances import allowances_for
 from opfarm_ops.targets import Target
@@ -51,6 +51,7 @@ class Backend:
         self.progress = progress or Progress()
         self.is_retry = False  # of a shard that was handed back
         self._kept: LoggedRunner | None = None
+        self._on_cpu: Backend | None = None
 
     @property
     def restarts_cheaply(self) -> bool:
@@ -71,6 +72,13 @@ class Backend:
 
     def target(self, mode: str) -> Target:
         return Target(self.runtime, mode, self.describe().versions.get(self.runtime, ""))
+
+    def on_cpu(self) -> "Backend":
+        """The same framework and build, without the plug-in. It starts nothing until it is used."""
+        if self._on_cpu is None:
+            launcher = Launcher(replace(self.launcher.spec, kind="cpu", index=0))
+            self._on_cpu = Backend(launcher, self.device_id, "cpu", runtime=self.runtime)
+        return self._on_cpu
 
     def fresh_runner(self) -> Runner:
         with _as_host_fault():
@@ -105,6 +113,8 @@ class Backend:
         """Leave the device to others."""
         self.drop_runner()
         self.launcher.drop_successor()
+        if self._on_cpu:
+            self._on_cpu.close()
 
     def close(self) -> None:
         self.release()

@@ -60,7 +60,7 @@ def _settle(
         least = smaller.get(group)
         again = found.get(least.run, []) if least else []
         if group.confirmed and least and again and all(each.fails_like(least) for each in again):
-            group.representative = least
+            group.shrink_to(least)
 
 
 def _always_fails(results: Sequence[CaseResult]) -> bool:

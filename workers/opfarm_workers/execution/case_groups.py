@@ -1,9 +1,10 @@
 """A group of cases that fail alike, and what is known about it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
+from opfarm_models.messages.kernels import Blame, Kernel
 from opfarm_ops.vocabulary import Verdict
 from opfarm_workers.execution.case_results import CaseResult
 from opfarm_workers.execution.case_runs import CaseRun
@@ -27,6 +28,8 @@ class CaseGroup:
     confirmed: bool = False
     prerequisites: list[CaseRun] = field(default_factory=list)
     times: int = 1
+    blame: Blame | None = None
+    unshrunk: CaseResult | None = None
 
     @classmethod
     def of(cls, members: list[CaseResult]) -> "CaseGroup":
@@ -36,6 +39,7 @@ class CaseGroup:
             representative,
             representative.verdict,
             [(IN_THE_SHARD, representative.verdict)],
+            blame=representative.blame,
         )
 
     @property
@@ -50,12 +54,30 @@ class CaseGroup:
     def others(self) -> list[CaseResult]:
         return [each for each in self.members if each.run is not self.representative.run]
 
+    @property
+    def kernels(self) -> frozenset[Kernel]:
+        """Those that all its cases ran, so that each could explain it."""
+        return frozenset.intersection(*(each.kernels for each in self.members))
+
+    def shrink_to(self, smaller: CaseResult) -> None:
+        if smaller is not self.representative:
+            self.unshrunk, self.representative = self.representative, smaller
+
     def note(self, how: str, results: Iterable[CaseResult]) -> None:
         self.attempts += [(how, each.verdict) for each in results]
 
 
+def likeness(fault: CaseResult) -> Hashable:
+    """Faults that differ in this are never of one group."""
+    site = next((frame.function for frame in fault.stack if frame.in_plugin), None)
+    return fault.cause, fault.blame, site
+
+
 def group_by_cause(faults: Iterable[CaseResult]) -> list[CaseGroup]:
-    groups = defaultdict(list)
-    for fault in faults:
-        groups[fault.cause].append(fault)
-    return [CaseGroup.of(members) for members in groups.values()]
+    """Like faults are of one group if they all ran the kernels of the one that ran the fewest."""
+    found: dict[Hashable, dict[frozenset[Kernel], list[CaseResult]]] = defaultdict(dict)
+    for fault in sorted(faults, key=lambda each: len(each.kernels)):
+        groups, ran = found[likeness(fault)], fault.kernels
+        fewest = next((some for some in groups if some and some <= ran), ran)
+        groups.setdefault(fewest, []).append(fault)
+    return [CaseGroup.of(members) for groups in found.values() for members in groups.values()]

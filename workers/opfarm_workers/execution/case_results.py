@@ -1,9 +1,12 @@
 """What one run of one case showed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain, repeat
 
+from opfarm_models.messages.kernels import Blame, Kernel, NativeFrame, Severity
 from opfarm_models.messages.reports import Symptom
 from opfarm_ops.allowances import Allowance
 from opfarm_ops.cases import Case
@@ -34,6 +37,9 @@ class CaseResult:
     allowances: Sequence[str] = ()
     wrong_elements: int | None = None
     largest_miss: float | None = None
+    within_cann: bool = False
+    blame: Blame | None = None
+    stack: Sequence[NativeFrame] = ()
     # The runner's log is shared by all its results; this one came after the first `position`.
     log: Sequence[CaseRun] = field(default=(), repr=False)
     position: int = 0
@@ -45,6 +51,25 @@ class CaseResult:
     @property
     def ended_runner(self) -> bool:
         return self.outcome.status in ENDS_RUNNER or self.outcome.spoils_process
+
+    @property
+    def severity(self) -> Severity:
+        return Severity.of(self.verdict, self.run.case.case_class, self.within_cann)
+
+    @property
+    def kernels(self) -> frozenset[Kernel]:
+        """Those that ran on the device."""
+        on_host = self.outcome.host_kernels
+        return frozenset(each for each in self._named_kernels() if each.name not in on_host)
+
+    @property
+    def host_kernels(self) -> frozenset[Kernel]:
+        on_host = self.outcome.host_kernels
+        return frozenset(each for each in self._named_kernels() if each.name in on_host)
+
+    def _named_kernels(self) -> Iterator[Kernel]:
+        dtypes = chain(self.outcome.dtypes, repeat(self.run.case.dtype.value))
+        return map(_kernel, self.outcome.kernels, dtypes)
 
     @property
     def symptom(self) -> Symptom:
@@ -63,6 +88,11 @@ class CaseResult:
         """Corrupt memory kills by one signal or another, so all crashes are alike."""
         same_cause = self.cause == other.cause or self.verdict in ENDS_PROCESS
         return self.verdict is other.verdict and same_cause
+
+
+@lru_cache(maxsize=4096)
+def _kernel(name: str, dtype: str) -> Kernel:
+    return Kernel(name=name, dtype=dtype)
 
 
 def result_of(

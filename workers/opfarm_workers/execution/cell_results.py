@@ -1,12 +1,15 @@
 """The running account of one cell, and its report."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
+from opfarm_models.messages.kernels import KernelCount
 from opfarm_models.messages.reports import NOT_RUN, CellReport, Failure, Symptom
 from opfarm_ops.modes import mode_named
 from opfarm_ops.vocabulary import WRONG, CaseClass, CellSpec, Verdict
 from opfarm_runner.protocol import Status
+from opfarm_workers.execution.case_groups import likeness
 from opfarm_workers.execution.case_results import CaseResult
 from opfarm_workers.execution.case_runs import CaseRun
 
@@ -27,7 +30,7 @@ class CellRecord:
         self.seconds = 0.0
         self.timeouts = 0
         self.remarks: list[str] = []
-        self._simplest: dict[str, CaseResult] = {}
+        self._simplest: dict[Hashable, CaseResult] = {}
 
     def add(self, result: CaseResult) -> None:
         """Record a case's verdict, in place of any earlier one."""
@@ -36,10 +39,11 @@ class CellRecord:
             result.outcome.outputs = ()
             return
         self.timeouts += result.verdict is Verdict.TIMEOUT
-        previous = self._simplest.setdefault(result.cause, result)
+        kind = likeness(result), result.kernels
+        previous = self._simplest.setdefault(kind, result)
         if previous is not result:
             kept, spare = sorted((previous, result), key=lambda each: each.run.simplicity)
-            self._simplest[result.cause] = kept
+            self._simplest[kind] = kept
             if sum(output.nbytes for output in spare.outcome.outputs) > _SMALL_BYTES:
                 spare.outcome.outputs = ()
 
@@ -53,6 +57,7 @@ class CellRecord:
             return None
         not_passed = [each for each in results if each.verdict is not Verdict.PASS]
         failing = {each.run.case.case_class for each in not_passed if each.verdict in WRONG}
+        judged = [each for each in results if each.verdict in WRONG or _shows_kernels_right(each)]
         errors = [each.worst_error for each in results if each.worst_error is not None]
         return CellReport(
             **vars(self.cell),
@@ -61,7 +66,8 @@ class CellRecord:
             failing_classes=[case_class for case_class in CaseClass if case_class in failing],
             reason="\n".join([*_reasons(not_passed), *self.remarks][:_MOST_REASONS]),
             worst_error=max(errors, default=None),
-            kernels=sorted({kernel for each in results for kernel in each.outcome.kernels}),
+            kernels=sorted({kernel.name for each in judged for kernel in each.kernels}),
+            kernel_counts=_kernel_counts(results),
             allowances=sorted({name for each in results for name in each.allowances}),
             failures=failures,
             symptoms={
@@ -84,6 +90,20 @@ class CellRecord:
                 for each in results
             ]
         return [each for each in results if each.outcome.status is not Status.NOT_DECOMPOSED]
+
+
+def _shows_kernels_right(result: CaseResult) -> bool:
+    """An invalid call passes by raising, which says nothing of what its kernels compute."""
+    return result.verdict is Verdict.PASS and result.outcome.status is Status.OK
+
+
+def _kernel_counts(results: Sequence[CaseResult]) -> list[KernelCount]:
+    passed = Counter(k for each in results if _shows_kernels_right(each) for k in each.kernels)
+    on_host = Counter(k for each in results if each.outcome.host_kernels for k in each.host_kernels)
+    return [
+        KernelCount(kernel=kernel, passed=passed[kernel], on_host=on_host[kernel])
+        for kernel in sorted(passed + on_host, key=lambda each: (each.name, each.dtype))
+    ]
 
 
 def _symptom(result: CaseResult) -> Symptom | None:

@@ -40,6 +40,11 @@ def failure_of(group: CaseGroup, backend: Backend) -> Failure:
             for how, verdict in group.attempts
         ],
         depends_on=[run.case.id for run in prerequisites],
+        kernels=sorted(group.kernels, key=lambda each: (each.name, each.dtype)),
+        kernel=_likeliest_kernel(group),
+        blame=group.blame,
+        severity=min((each.severity for each in group.members), key=lambda each: each.rank),
+        stack=list(simplest.stack),
         output="\n".join(
             filter(None, (representative.outcome.message, representative.outcome.output))
         ),
@@ -55,6 +60,13 @@ def failure_of(group: CaseGroup, backend: Backend) -> Failure:
     _illustrate(failure, evidence)
     failure.script = script_for(group, failure.summary, evidence, backend)
     return failure
+
+
+def _likeliest_kernel(group: CaseGroup) -> str | None:
+    """The only one, or else the op's own. The server corrects this from the whole job."""
+    case, ran = group.representative.run.case, {each.name for each in group.kernels}
+    own = (f"{name}_grad" if case.wrt else name for name in case.op.kernels)
+    return min(ran) if len(ran) == 1 else next((name for name in own if name in ran), None)
 
 
 def limit_scripts(failures: Iterable[Failure]) -> None:

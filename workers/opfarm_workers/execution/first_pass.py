@@ -14,6 +14,7 @@ from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_results import CaseResult, not_judged
 from opfarm_workers.execution.case_runs import CaseRun
 from opfarm_workers.execution.cell_results import GIVEN_UP, CellRecord
+from opfarm_workers.execution.cpu_control import CpuControl
 from opfarm_workers.execution.sessions import RunnerSession
 
 _NOT_RUN_ON_DEVICE = frozenset(
@@ -26,7 +27,9 @@ _MOST_SLOW_RESTARTS = 16
 _MOST_SLOW_RESTARTS_IN_AN_OP = 32
 
 
-def run_first_pass(records: Sequence[CellRecord], backend: Backend, stop: threading.Event) -> None:
+def run_first_pass(
+    records: Sequence[CellRecord], backend: Backend, control: CpuControl, stop: threading.Event
+) -> None:
     """Give every case of these cells a verdict.
 
     Where runners are cheap each mode gets its own, so that one mode's state can't reach another.
@@ -38,16 +41,21 @@ def run_first_pass(records: Sequence[CellRecord], backend: Backend, stop: thread
     backend.progress.begin(sum(len(record.runs) for record in records))
     for some in parts.values():
         with RunnerSession(backend, stop) as session:
-            _FirstPass(some, session, backend).run()
+            _FirstPass(some, session, backend, control).run()
 
 
 class _FirstPass:
     def __init__(
-        self, records: Sequence[CellRecord], session: RunnerSession, backend: Backend
+        self,
+        records: Sequence[CellRecord],
+        session: RunnerSession,
+        backend: Backend,
+        control: CpuControl,
     ) -> None:
         self._records = records
         self._session = session
         self._backend = backend
+        self._control = control
         self._record_of = {run: record for record in records for run in record.runs}
         self._restarts = Counter[CellRecord]()
         self._done_before = backend.progress.cases_done
@@ -91,12 +99,13 @@ class _FirstPass:
         last = time.monotonic()
         for result in self._session.run(runs, self._is_wanted):
             record, now = self._record_of[result.run], time.monotonic()
-            record.add(result)
-            record.seconds += now - last
-            last = now
-            self._backend.progress.cases_done += 1
             if result.is_fault:
                 self._backend.expect_restarts()
+                result.blame = self._control.blame(result)
+            record.add(result)
+            record.seconds += now - last
+            last = time.monotonic()
+            self._backend.progress.cases_done += 1
             if result.ended_runner and not self._backend.restarts_cheaply:
                 self._count_restart(record)
                 if result.verdict is Verdict.CRASH:

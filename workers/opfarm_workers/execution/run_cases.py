@@ -11,6 +11,7 @@ from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_groups import CaseGroup
 from opfarm_workers.execution.case_runs import CaseRun
 from opfarm_workers.execution.cell_results import CellRecord
+from opfarm_workers.execution.cpu_control import CpuControl
 from opfarm_workers.execution.failure_reports import failure_of, limit_scripts
 from opfarm_workers.execution.first_pass import run_first_pass
 from opfarm_workers.execution.repeats import repeat_cases
@@ -28,11 +29,15 @@ def run_work(work: CaseWork, backend: Backend, stop: threading.Event) -> list[Ce
     if work.repeat:
         return repeat_cases(work, backend, stop)
     records, unlisted = _plan(work, backend)
-    run_first_pass(records, backend, stop)
-    replayer = Replayer(backend, stop)
-    groups = confirm(records, replayer)
-    if backend.restarts_cheaply:  # Elsewhere, shrinking shares the runners that confirm.
-        shrink([group for some in groups.values() for group in some], replayer)
+    with CpuControl(backend, stop) as control:
+        run_first_pass(records, backend, control, stop)
+        replayer = Replayer(backend, stop)
+        groups = confirm(records, replayer)
+        every_group = [group for some in groups.values() for group in some]
+        if backend.restarts_cheaply:  # Elsewhere, shrinking shares the runners that confirm.
+            shrink(every_group, replayer)
+        for group in every_group:
+            control.settle(group)
     reports = list(unlisted)
     for record in records:
         failures = [failure_of(each, backend) for each in sorted(groups[record], key=_urgency)]

@@ -30,7 +30,7 @@ def shrink(groups: list[CaseGroup], replayer: Replayer) -> None:
         for group in sorted(groups, key=lambda group: group.representative.run.simplicity):
             if group.confirmed and group.verdict is not Verdict.TIMEOUT:
                 replayer.check_time()
-                group.representative = _shrunk(group, replayer, shared)
+                group.shrink_to(_shrunk(group, replayer, shared))
 
 
 def smaller_failures(

@@ -15,6 +15,7 @@ from opfarm_workers.execution.case_groups import (
     REPEATEDLY,
     CaseGroup,
     group_by_cause,
+    likeness,
 )
 from opfarm_workers.execution.case_results import CaseResult
 from opfarm_workers.execution.case_runs import CaseRun
@@ -224,7 +225,10 @@ class _Triage:
         if crash.run in self._culprits:
             return
         summary = f"the call returns, but its process dies later ({crash.outcome.message})"
-        crash = replace(crash, cause=_CORRUPTS_MEMORY, summary=summary)
+        # Where the process dies says nothing of the kernel that did the damage.
+        returned = self._record_of[crash.run].seen[crash.run].outcome
+        outcome = replace(crash.outcome, kernels=returned.kernels, dtypes=returned.dtypes)
+        crash = replace(crash, outcome=outcome, cause=_CORRUPTS_MEMORY, summary=summary, stack=())
         group = CaseGroup.of([crash])
         group.attempts = [(REPEATEDLY, Verdict.CRASH)]
         group.confirmed, group.times = True, STRESS_REPEATS
@@ -293,7 +297,8 @@ def _still_belongs(member: CaseResult, record: CellRecord) -> bool:
 
 def _merge(group: CaseGroup, known: list[CaseGroup]) -> None:
     def kind(one: CaseGroup) -> tuple[object, ...]:
-        return one.verdict, one.members[0].cause, one.confirmed, bool(one.prerequisites)
+        how = (one.verdict, one.confirmed, bool(one.prerequisites))
+        return how, likeness(one.members[0]), one.kernels
 
     if same := next((other for other in known if kind(other) == kind(group)), None):
         same.members += group.members

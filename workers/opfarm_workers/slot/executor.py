@@ -71,11 +71,13 @@ class Executor:
             self._check_trustworthy(result, stop)
         except _UnfinishedError as error:
             return ShardReturn(token=lease.token, cause=error.cause, reason=str(error))
+        description = backend.launcher.describe()
         return ShardReport(
             **dict(result),
             token=lease.token,
             versions=self.backends.versions(backend),
-            flags=dict(backend.launcher.describe().flags),
+            flags=dict(description.flags),
+            kernels=description.kernel_dtypes,
         )
 
     def probe_passes(self, probe: Probe, stop: threading.Event) -> bool:

@@ -23,9 +23,9 @@ def list_ops(farm: FarmDep, pager: Pager, wanted: PageQuery) -> Page[OpView]:
 
 @router.get("/kernels", dependencies=[READERS])
 def list_kernel_coverage(farm: FarmDep, pager: Pager, wanted: PageQuery) -> Page[KernelCoverage]:
-    """For each device model, the registered kernels that no op covers."""
+    """For each device model, the registered kernels that no latest result ran."""
     with farm.reading() as session:
-        return pager.of_list(kernel_coverage.by_device_model(session, farm.catalog), wanted)
+        return pager.of_list(kernel_coverage.by_device_model(session), wanted)
 
 
 @router.get("/devices", dependencies=[READERS])

@@ -3,16 +3,17 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Response
 
 from opfarm_api.core import op_names
-from opfarm_api.gate import comparison
+from opfarm_api.gate import comparison, kernel_verdicts
 from opfarm_api.http.access import ADMINS, READERS, FarmDep, PathId, Submitter
 from opfarm_api.http.paging import PageQuery, Pager
 from opfarm_api.jobs import status, submission
 from opfarm_api.jobs.exports import formats
+from opfarm_models.causes import by_cause
 from opfarm_models.messages.base import Name
 from opfarm_models.messages.filters import JobFilter, ResultFilter
 from opfarm_models.messages.jobs import JobSpec, JobView
 from opfarm_models.messages.pages import Page
-from opfarm_models.messages.results import Difference, ModeGap, ResultView
+from opfarm_models.messages.results import CauseView, Difference, KernelVerdict, ModeGap, ResultView
 from opfarm_models.queries import jobs, results
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.jobs import Job
@@ -74,6 +75,25 @@ def list_results(
         return pager(
             results.of_job(session, job_id, op_names.in_filter(farm.catalog, session, wanted))
         )
+
+
+@router.get("/{job_id}/causes", dependencies=[READERS])
+def list_causes(farm: FarmDep, pager: Pager, job_id: PathId, wanted: PageQuery) -> Page[CauseView]:
+    """Each cause of the job's failures once. What to fix first comes first."""
+    with farm.reading() as session:
+        existing(session, Job, job_id)
+        causes = by_cause(results.notable_of_job(session, job_id))
+    return pager.of_list([cause.view() for cause in causes if cause.failures], wanted)
+
+
+@router.get("/{job_id}/kernels", dependencies=[READERS])
+def list_kernel_verdicts(
+    farm: FarmDep, pager: Pager, job_id: PathId, wanted: PageQuery
+) -> Page[KernelVerdict]:
+    """Each kernel and dtype that the job reached, or that its devices have."""
+    with farm.reading() as session:
+        existing(session, Job, job_id)
+        return pager.of_list(kernel_verdicts.of_job(session, job_id), wanted)
 
 
 @router.get("/{job_id}/gaps", dependencies=[READERS])

@@ -1,16 +1,17 @@
 """A job as Markdown, for a pull request."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from opfarm_models.causes import by_cause
+from opfarm_models.causes import TOP, Cause, by_urgency, rest_of
 from opfarm_models.messages.jobs import JobView
 from opfarm_models.messages.results import ResultView
 
 # With these, the text stays under the 65,535 characters of a forge's comment.
-_MAX_ROWS = 30
 _MAX_SETUPS = 10
 _MAX_CHARS = 300
+
+_CAUSE_HEADER = ("kernel", "whose", "how bad", "cell", "verdict", "detail")
 
 
 def code(text: str, limit: int = _MAX_CHARS) -> str:
@@ -35,12 +36,14 @@ def render(job: JobView, results: Iterable[ResultView], public_url: str | None) 
             setups[_setup_row(result)] = None
         if result.is_notable:
             notable.append(result)
+    causes = by_urgency(notable)
     sections = [
         f"### {link(job, public_url)}: {job.conclusion or job.state}",
         _reason(job.reason),
+        _table(_CAUSE_HEADER, map(_cause_row, causes[:TOP]), TOP),
+        rest_of(causes),
         _totals(job),
         "\n".join(f"- {code(note)}" for note in job.notes[:_MAX_SETUPS]),
-        _table(("cell", "verdict", "detail"), _cell_rows(notable), _MAX_ROWS),
         _table(("host", "device", "runtime", "versions and flags"), setups, _MAX_SETUPS),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
@@ -58,15 +61,19 @@ def _totals(job: JobView) -> str:
     return f"{job.totals}{at}{against}"
 
 
-def _cell_rows(results: list[ResultView]) -> Iterator[str]:
-    for cause in by_cause(results):
-        result = cause.result
-        more = f" and {len(cause.others)} more" if cause.others else ""
-        verdict = f"**{cause.verdict}**" if result.blocking else cause.verdict
-        remarks = filter(
-            None, [verdict, cause.change, "known" if result.known_failure else None, result.fixes]
-        )
-        yield _row(code(result.label) + more, ", ".join(remarks), code(cause.summary))
+def _cause_row(cause: Cause) -> str:
+    first, result = cause.first, cause.first.result
+    more = f" and {cause.cells - 1:,} more" if cause.cells > 1 else ""
+    verdict = f"**{first.verdict}**" if result.blocking else first.verdict
+    remarks = [verdict, first.change, "known" if result.known_failure else None, result.fixes]
+    return _row(
+        code(cause.subject),
+        cause.blame or "",
+        cause.severity or "",
+        code(result.label) + more,
+        ", ".join(filter(None, remarks)),
+        code(first.summary),
+    )
 
 
 def _setup_row(result: ResultView) -> str:

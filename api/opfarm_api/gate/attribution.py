@@ -1,0 +1,78 @@
+"""Which kernel explains each failure, among those that its cases ran."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from opfarm_models.database import Session
+from opfarm_models.messages.kernels import Blame, Kernel, Severity
+from opfarm_models.messages.reports import FailureSummary
+from opfarm_models.queries import kernels
+from opfarm_models.tables.results import FailureGroup, Place
+
+
+def settle(session: Session, job_id: int) -> None:
+    """A worker sees only one shard, so its guess is replaced once the job has ended."""
+    rivals: dict[tuple[Place, bool, bool], list[FailureGroup]] = defaultdict(list)
+    for place, group in kernels.failures(session, job_id):
+        failure = group.summary
+        is_critical = failure.severity is Severity.CRITICAL
+        rivals[place, failure.blame is Blame.FRAMEWORK, is_critical].append(group)
+    if all(len(each.summary.kernels) < 2 for groups in rivals.values() for each in groups):
+        return
+    passed: dict[Place, Counter[Kernel]] = defaultdict(Counter)
+    for place, count in kernels.counts(session, job_id):
+        passed[place][count.kernel] += count.passed
+    for (place, *_), groups in rivals.items():
+        culprits = explain([group.summary for group in groups], passed[place])
+        for group, kernel in zip(groups, culprits, strict=True):
+            if kernel != group.summary.kernel:
+                group.summary = group.summary.model_copy(update={"kernel": kernel})
+
+
+def explain(failures: Sequence[FailureSummary], passed: Mapping[Kernel, int]) -> list[str | None]:
+    """As few kernels as can be: one that fails by itself also explains the calls that use it."""
+    alone: dict[Kernel, int] = {}
+    for failure in failures:
+        if len(failure.kernels) == 1:
+            [kernel], rank = failure.kernels, failure.severity.rank
+            alone[kernel] = min(rank, alone.get(kernel, rank))
+    suspects = {at: _suspects(failure, alone) for at, failure in enumerate(failures)}
+    found = dict(_most_suspect_first(failures, suspects, passed))
+    return [found.get(at) for at in range(len(failures))]
+
+
+def _suspects(failure: FailureSummary, alone: Mapping[Kernel, int]) -> set[Kernel]:
+    """A kernel that is only imprecise, or wrong only for NaN, does not explain a worse failure."""
+    rank = failure.severity.rank
+    known = {kernel for kernel in failure.kernels if alone.get(kernel, rank + 1) <= rank}
+    return known or set(failure.kernels)
+
+
+def _most_suspect_first(
+    failures: Sequence[FailureSummary],
+    suspects: Mapping[int, set[Kernel]],
+    passed: Mapping[Kernel, int],
+) -> Iterator[tuple[int, str | None]]:
+    """Give the kernel with the best Ochiai score all the failures that it is in, and repeat."""
+    unexplained: dict[Kernel, set[int]] = defaultdict(set)
+    failed = Counter[Kernel]()
+    for at, some in suspects.items():
+        for kernel in some:
+            unexplained[kernel].add(at)
+            failed[kernel] += len(failures[at].case_ids)
+    while failed := +failed:
+        scores = {kernel: n * n / (n + passed.get(kernel, 0)) for kernel, n in failed.items()}
+        best = max(scores, key=lambda kernel: (scores[kernel], kernel.name, kernel.dtype))
+        explained = set(unexplained[best])
+        tied = {
+            kernel.name
+            for kernel in suspects[min(explained)]
+            if scores[kernel] == scores[best] and unexplained[kernel] == explained
+        }
+        for at in explained:
+            # Among kernels that always ran together, only the worker's guess is left: the op's own.
+            guess = failures[at].kernel
+            yield at, best.name if len(tied) == 1 else guess if guess in tied else None
+            for kernel in suspects[at]:
+                unexplained[kernel].remove(at)
+                failed[kernel] -= len(failures[at].case_ids)

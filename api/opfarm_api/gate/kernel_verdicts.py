@@ -1,0 +1,75 @@
+"""A verdict for each kernel and dtype of a job, beside those of its ops."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from opfarm_models.database import Session
+from opfarm_models.messages.kernels import Blame, Kernel
+from opfarm_models.messages.reports import FailureSummary
+from opfarm_models.messages.results import UNTESTED, DeviceRef, KernelVerdict
+from opfarm_models.queries import kernels
+from opfarm_models.tables.results import Place
+from opfarm_ops.vocabulary import Verdict
+
+
+@dataclass
+class _Evidence:
+    is_registered: bool = False
+    counts: Counter[Verdict] = field(default_factory=Counter)
+    blames: set[Blame | None] = field(default_factory=set)
+    # Failing cases that ran it: those that another kernel explains, and those that none does.
+    explained: int = 0
+    unexplained: int = 0
+
+    def add(self, name: str, failure: FailureSummary) -> None:
+        if failure.kernel == name:
+            self.counts[failure.verdict] += len(failure.case_ids)
+            self.blames.add(failure.blame)
+        elif failure.kernel:
+            self.explained += len(failure.case_ids)
+        else:
+            self.unexplained += len(failure.case_ids)
+
+    def verdict(self) -> tuple[Verdict | None, str]:
+        verdict = Verdict.of_cell(+self.counts) if +self.counts else None
+        if verdict in (None, Verdict.PASS) and self.unexplained:
+            return None, "it is one of several kernels that may explain a failure"
+        if verdict is None:
+            return None, "another kernel failed all its cases" if self.explained else UNTESTED
+        return verdict, ""
+
+
+def of_job(session: Session, job_id: int) -> list[KernelVerdict]:
+    found: dict[tuple[Place, Kernel], _Evidence] = defaultdict(_Evidence)
+    devices: dict[Place, DeviceRef] = {}
+    for place, device, setup in kernels.setups(session, job_id):
+        devices.setdefault(place, device)
+        for name, dtypes in (setup.kernels or {}).items():
+            for dtype in dtypes:
+                found[place, Kernel(name=name, dtype=dtype)].is_registered = True
+    for place, count in kernels.counts(session, job_id):
+        counts = {Verdict.PASS: count.passed, Verdict.FALLBACK: count.on_host}
+        found[place, count.kernel].counts.update(counts)
+    for place, group in kernels.failures(session, job_id):
+        for kernel in group.summary.kernels:
+            found[place, kernel].add(kernel.name, group.summary)
+    keys = sorted(found, key=lambda key: (key[0], key[1].name, key[1].dtype))
+    return [_view(place, kernel, devices[place], found[place, kernel]) for place, kernel in keys]
+
+
+def _view(place: Place, kernel: Kernel, device: DeviceRef, evidence: _Evidence) -> KernelVerdict:
+    verdict, reason = evidence.verdict()
+    blames = (Blame.DEVICE, None, Blame.FRAMEWORK)
+    return KernelVerdict(
+        kernel=kernel.name,
+        dtype=kernel.dtype,
+        device=device,
+        verdict=verdict,
+        cases=evidence.counts.total(),
+        counts=+evidence.counts,
+        blame=next((each for each in blames if each in evidence.blames), None),
+        reason=reason,
+        registered=evidence.is_registered,
+        runtime=place.runtime,
+        environment=place.environment,
+    )

@@ -1,0 +1,57 @@
+"""Kernels, which are the unit of blame."""
+
+from enum import StrEnum
+
+from pydantic import ConfigDict, Field
+
+from opfarm_models.messages.base import Message, Text
+from opfarm_ops.vocabulary import CaseClass, Verdict
+
+
+class Kernel(Message):
+    model_config = ConfigDict(frozen=True)
+
+    name: Text
+    dtype: Text
+
+
+class KernelCount(Message):
+    """What one cell's cases show of a kernel, apart from their failures."""
+
+    kernel: Kernel
+    passed: int = Field(default=0, description="The cases that ran it on the device and were right")
+    on_host: int = Field(default=0, description="The cases for which it would run on the host")
+
+
+class NativeFrame(Message):
+    library: Text
+    function: Text
+    in_plugin: bool = Field(default=False, description="Whether the library is the back end's own")
+
+
+class Blame(StrEnum):
+    """The `device` fails a case that is right on the CPU. The `framework` fails it there too."""
+
+    DEVICE = "device"
+    FRAMEWORK = "framework"
+
+
+class Severity(StrEnum):
+    """The worst comes first."""
+
+    CRITICAL = "critical"
+    MAJOR = "major"
+    MINOR = "minor"
+    PRECISION = "precision"
+
+    @classmethod
+    def of(cls, verdict: Verdict, case_class: CaseClass, within_cann: bool = False) -> "Severity":
+        if verdict in (Verdict.CRASH, Verdict.TIMEOUT):
+            return cls.CRITICAL
+        if within_cann:
+            return cls.PRECISION
+        return cls.MAJOR if case_class is CaseClass.ORDINARY else cls.MINOR
+
+    @property
+    def rank(self) -> int:
+        return list(Severity).index(self)

@@ -1,0 +1,42 @@
+"""What a job's results say of kernels."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, undefer
+
+from opfarm_models.messages.kernels import KernelCount
+from opfarm_models.messages.results import DeviceRef
+from opfarm_models.tables.results import Cell, FailureGroup, Latest, Place, Result, Setup
+
+_PLACE = (Cell.device_model, Cell.runtime, Cell.environment)
+
+
+def failures(session: Session, job_id: int) -> Iterator[tuple[Place, FailureGroup]]:
+    query = select(FailureGroup, *_PLACE).select_from(FailureGroup).join(Result).join(Cell)
+    for group, *place in session.execute(
+        query.where(Result.job_id == job_id).order_by(FailureGroup.id)
+    ):
+        yield Place(*place), group
+
+
+def counts(session: Session, job_id: int) -> Iterator[tuple[Place, KernelCount]]:
+    query = select(Result.kernel_counts, *_PLACE).join(Cell).where(Result.job_id == job_id)
+    for found, *place in session.execute(query):
+        yield from ((Place(*place), count) for count in found or ())
+
+
+def setups(session: Session, job_id: int) -> Iterator[tuple[Place, DeviceRef, Setup]]:
+    """Each place of a job, with each setup that ran there."""
+    columns = select(Result.setup_id, Cell.device_kind, *_PLACE).join(Cell)
+    query = columns.where(Result.job_id == job_id).distinct().order_by(Result.setup_id)
+    for setup_id, kind, *place in session.execute(query).all():
+        setup = session.get_one(Setup, setup_id, options=[undefer(Setup.kernels)])
+        yield Place(*place), DeviceRef(id=setup.device_id, kind=kind, model=place[0]), setup
+
+
+def latest_names(session: Session, place: Place) -> set[str]:
+    """The kernels that any cell's latest result ran there."""
+    there = (column == value for column, value in zip(_PLACE, place, strict=True))
+    query = select(Result.kernels).join(Latest).join(Cell, Cell.id == Result.cell_id).where(*there)
+    return set[str]().union(*session.scalars(query))

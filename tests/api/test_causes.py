@@ -1,0 +1,156 @@
+"""A job's failures by kernel, each kernel's verdict, and whose failures block."""
+
+import pytest
+
+from tests.support.scripted import ONE_CELL, cell_report
+
+OPS = ["add", "subtract", "multiply", "divide", "rsqrt", "tanh", "exp", "sin", "cos", "abs", "log"]
+
+
+def kernel(name):
+    return {"name": name, "dtype": "float32"}
+
+
+def failure(*kernels, case="a", **fields):
+    return {
+        "verdict": "fail",
+        "cause": "wrong values",
+        "summary": "it is wrong",
+        "case_id": case,
+        "case_ids": [case],
+        "confirmed": True,
+        "kernels": [kernel(name) for name in kernels],
+        "kernel": kernels[0] if kernels else None,  # the worker's guess
+        "blame": "device",
+        **fields,
+    }
+
+
+def cell(*failures, passed=(), on_host=()):
+    counts = [{"kernel": kernel(name), "passed": 2} for name in passed]
+    counts += [{"kernel": kernel(name), "on_host": 1} for name in on_host]
+    verdicts = {case: each["verdict"] for each in failures for case in each["case_ids"]}
+    if on_host:
+        verdicts["c"] = "fallback"
+    return {"not_passed": verdicts, "failures": list(failures), "kernel_counts": counts}
+
+
+def run(api, cells, registered=None, **spec):
+    device = api.device()
+    job = api.submit(*cells, **ONE_CELL, **spec)
+    while lease := device.claim():
+        reports = [cell_report(each, **cells[each["op"]]) for each in lease["work"]["cells"]]
+        body = {"token": lease["token"], "cells": reports, "versions": device.versions}
+        device.post(f"/shards/{lease['shard']}/report", {**body, "kernels": registered or {}})
+    return job
+
+
+def causes(api, job, *fields):
+    return [tuple(each[name] for name in fields) for each in api.items(f"/jobs/{job}/causes")]
+
+
+def verdicts(api, job):
+    found = api.items(f"/jobs/{job}/kernels")
+    return {(each["kernel"], each["dtype"]): each["verdict"] or each["reason"] for each in found}
+
+
+def test_one_bug_in_a_shared_kernel_is_one_entry_and_its_callers_pass(api):
+    cells = {op: cell(failure(op, "scale"), passed=[op]) for op in ("add", "subtract", "multiply")}
+    job = run(api, cells)
+    assert causes(api, job, "kernel", "cells", "cases", "blame") == [("scale", 3, 3, "device")]
+    assert {each["failures"][0]["kernel"] for each in api.results(job)} == {"scale"}
+    found = verdicts(api, job)
+    assert (found["add", "float32"], found["scale", "float32"]) == ("pass", "fail")
+
+
+def test_a_kernel_that_fails_alone_explains_an_op_that_always_uses_it(sqlite_api):
+    cells = {"exp": cell(failure("exp"), passed=["exp"]), "tanh": cell(failure("tanh", "exp"))}
+    job = run(sqlite_api, cells)
+    assert causes(sqlite_api, job, "kernel", "ops") == [("exp", ["exp", "tanh"])]
+    assert verdicts(sqlite_api, job)["tanh", "float32"] == "another kernel failed all its cases"
+
+
+def test_a_slight_fault_does_not_explain_a_worse_one(sqlite_api):
+    slight = cell(failure("exp", severity="precision"), passed=["exp"])
+    job = run(sqlite_api, {"exp": slight, "tanh": cell(failure("tanh", "exp"))})
+    assert causes(sqlite_api, job, "kernel", "severity") == [
+        ("tanh", "major"),
+        ("exp", "precision"),
+    ]
+
+
+def test_kernels_that_always_ran_together_are_neither_blamed_nor_passed(sqlite_api):
+    both = cell(failure("erf", "scale", kernel=None), passed=["erf", "scale"])
+    job = run(sqlite_api, {"tanh": both})
+    assert causes(sqlite_api, job, "kernel", "ops") == [(None, ["tanh"])]
+    assert {each["verdict"] for each in sqlite_api.items(f"/jobs/{job}/kernels")} == {None}
+
+
+def test_crashes_are_grouped_by_their_innermost_frame_in_the_plugin(sqlite_api):
+    def crash(op, function):
+        frames = [("libc.so.6", "memcpy", False), ("libnpu.so", function, True)]
+        stack = [dict(zip(("library", "function", "in_plugin"), f, strict=True)) for f in frames]
+        return cell(failure(op, verdict="crash", cause="kills its process", stack=stack))
+
+    cells = {"add": crash("add", "Copy"), "exp": crash("exp", "Copy"), "sin": crash("sin", "Sin")}
+    job = run(sqlite_api, cells)
+    assert causes(sqlite_api, job, "kernel", "crash_site", "severity", "cells") == [
+        (None, "Copy", "critical", 2),
+        ("sin", "Sin", "critical", 1),
+    ]
+
+
+def test_causes_are_ranked_by_whose_then_how_bad_then_reach(sqlite_api):
+    cells = {
+        "add": cell(failure("add", blame="framework", verdict="crash")),
+        "sin": cell(failure("sin", blame=None)),
+        "cos": cell(failure("cos", case_class="special")),
+        "abs": cell(failure("abs")),
+        "log": cell(failure("scale")),
+        "exp": cell(failure("scale", blame=None)),
+        "tanh": cell(failure("tanh", verdict="timeout")),
+    }
+    job = run(sqlite_api, cells)
+    order = [name for (name,) in causes(sqlite_api, job, "kernel")]
+    assert order == ["tanh", "scale", "abs", "cos", "sin", "add"]
+
+
+def test_a_kernel_passes_whatever_its_ops_other_kernels_do_and_the_rest_are_untested(api):
+    registered = {"add": ["float32", "float16"], "relu": ["float32"]}
+    job = run(api, {"add": cell(passed=["add"], on_host=["scale"])}, registered)
+    assert api.results(job)[0]["verdict"] == "fallback"
+    assert api.items(f"/jobs/{job}/causes") == []
+    assert verdicts(api, job) == {
+        ("add", "float32"): "pass",
+        ("add", "float16"): "untested",
+        ("relu", "float32"): "untested",
+        ("scale", "float32"): "fallback",
+    }
+
+
+@pytest.mark.parametrize(
+    ("blame", "project", "job", "conclusion"),
+    [
+        ("framework", "any", None, "failure"),
+        ("framework", "device", None, "success"),
+        ("framework", "device", "any", "failure"),
+        ("framework", "any", "Device", "success"),
+        ("device", "device", None, "failure"),
+        (None, "device", None, "failure"),
+    ],
+)
+def test_a_project_can_block_only_on_the_device(sqlite_api, blame, project, job, conclusion):
+    sqlite_api.put("/projects/default", {"block_on": project})
+    ended = run(sqlite_api, {"add": cell(failure("add", blame=blame))}, block_on=job)
+    assert sqlite_api.job(ended)["conclusion"] == conclusion
+    assert sqlite_api.results(ended)[0]["verdict"] == "fail"
+
+
+def test_a_comment_leads_with_what_blocks_and_counts_the_rest(sqlite_api):
+    cells = {op: cell(failure(op, blame="framework", verdict="crash")) for op in OPS}
+    cells["sqrt"] = cell(failure("sqrt", blame=None, case_class="special"))
+    job = run(sqlite_api, cells, block_on="device")
+    text = sqlite_api.get(f"/jobs/{job}/report.md")
+    rows = [line for line in text.splitlines() if " | critical | " in line or " | minor | " in line]
+    assert (len(rows), rows[0][:8]) == (10, "| `sqrt`")
+    assert "And 2 more causes: 2 framework." in text

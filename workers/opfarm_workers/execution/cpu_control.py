@@ -1,0 +1,75 @@
+"""Whose failure it is: runs a failing case on the same framework's CPU kernels."""
+
+import threading
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from opfarm_models.messages.kernels import Blame
+from opfarm_models.symptoms import is_worse
+from opfarm_ops.vocabulary import Verdict
+from opfarm_workers.execution.backend import Backend
+from opfarm_workers.execution.case_groups import CaseGroup
+from opfarm_workers.execution.case_results import ENDS_PROCESS, CaseResult
+from opfarm_workers.execution.case_runs import CaseRun
+from opfarm_workers.execution.errors import DeviceFaultError, HostFaultError
+from opfarm_workers.execution.sessions import RunnerSession
+
+
+class CpuControl:
+    """It changes no verdict. When it can't run, or its time is spent, the blame is None."""
+
+    def __init__(self, backend: Backend, stop: threading.Event) -> None:
+        self._is_on_cpu = backend.kind == "cpu"
+        self._session = None if self._is_on_cpu else RunnerSession(backend.on_cpu(), stop)
+        self._seconds_left = backend.limits.triage_budget
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._session:
+            self._session.start_afresh()
+
+    def blame(self, failure: CaseResult, after: Sequence[CaseRun] = ()) -> Blame | None:
+        if self._session is None:
+            return Blame.FRAMEWORK
+        if self._seconds_left <= 0:
+            return None
+        started = time.monotonic()
+        try:
+            return _compare(failure, _run(self._session, [*after, failure.run]))
+        except (DeviceFaultError, HostFaultError):
+            self._seconds_left = 0
+            return None
+        finally:
+            self._seconds_left -= time.monotonic() - started
+
+    def settle(self, group: CaseGroup) -> None:
+        """Its cases were controlled one by one, before triage knew what they need."""
+        if group.prerequisites or group.times > 1 or group.blame is None:
+            after = [*group.prerequisites, *[group.representative.run] * (group.times - 1)]
+            group.blame = self.blame(group.representative, after)
+        elif group.unshrunk and self.blame(group.representative) is not group.blame:
+            group.representative = group.unshrunk  # The smaller case shows another bug.
+
+
+def _run(session: RunnerSession, runs: Sequence[CaseRun]) -> CaseResult:
+    if len(runs) == 1:
+        result = session.run_one(runs[0])
+        if not (result.verdict is Verdict.CRASH and result.position):
+            return result
+    session.start_afresh()  # An earlier case may have corrupted the heap.
+    for result in session.run(runs):
+        if result.verdict in ENDS_PROCESS:
+            break
+    session.start_afresh()
+    return result
+
+
+def _compare(on_device: CaseResult, on_cpu: CaseResult) -> Blame | None:
+    """A device that fails in another way than the CPU, or far worse, may have a bug of its own."""
+    if on_cpu.verdict is Verdict.PASS:
+        return Blame.DEVICE
+    is_alike = on_cpu.fails_like(on_device) and not is_worse(on_device.symptom, on_cpu.symptom)
+    return Blame.FRAMEWORK if is_alike else None

@@ -13,8 +13,11 @@ from opfarm_models.messages.results import KernelVerdict
 from opfarm_ops.vocabulary import in_dtype_order
 
 _OTHERS_NAMED = 4
-_NAME_CHARS = 48
-_BLAMES = "device: right on the CPU. framework: wrong on the CPU too. ?: the CPU could not tell."
+_NAME_CHARS = 40
+_LEGEND = """\
+Whose: the device's is right on the CPU; the framework's is wrong there too; ? is not known.
+How bad: critical crashes or hangs; major is wrong on ordinary inputs, minor only on unusual ones.
+`opfarm repro FAILURE` prints a script that shows the bug."""
 
 
 def show_details(causes: Iterable[Cause]) -> None:
@@ -49,8 +52,7 @@ def show_ranking(causes: Sequence[Cause], job_id: int, *, whole: bool = False) -
     if not whole and (rest := rest_of(causes)):
         say(f"{rest} `opfarm job causes {job_id}` lists them all.")
     if any(cause.failures for cause in shown):
-        say(_BLAMES, "dim")
-        say("`opfarm repro FAILURE` prints a script that shows one.", "dim")
+        say(_LEGEND, "dim")
     say()
 
 

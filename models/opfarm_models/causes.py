@@ -87,7 +87,7 @@ class Cause:
     def subject(self) -> str:
         """Where to look: a kernel, else a native function, else an op."""
         site = self.first.failure.crash_site if self.first.failure else None
-        return self.kernel or site or self.ops[0] + ", ..." * (len(self.ops) > 1)
+        return self.kernel or site or f"(op {self.ops[0]}{', ...' * (len(self.ops) > 1)})"
 
     @property
     def name(self) -> str:

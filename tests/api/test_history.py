@@ -90,11 +90,12 @@ def test_a_dtype_that_one_mode_refuses_is_a_gap(sqlite_api):
     assert (gap["dtype"], gap["runs_in"], gap["refused_in"]) == ("bfloat16", ["static"], ["eager"])
 
 
-def test_kernels_that_no_op_covers_are_listed(sqlite_api):
-    kernels = ["rsqrt", "rsqrt_grad", "rsqrt_double_grad", "lowered_to", "warp_drive"]
-    sqlite_api.device(kernels=kernels).run(report={"kernels": ["lowered_to"]})
-    (coverage,) = sqlite_api.items("/kernels")
-    assert coverage["uncovered"] == ["rsqrt_double_grad", "warp_drive"]
+def test_a_kernel_is_covered_only_where_it_ran(sqlite_api):
+    kernels = ["rsqrt", "rsqrt_grad", "lowered_to"]
+    sqlite_api.device(kernels=kernels).run(report={"kernels": ["rsqrt", "lowered_to"]})
+    sqlite_api.device("host2:chip0", model="Other", kernels=kernels)
+    uncovered = {each["device_model"]: each["uncovered"] for each in sqlite_api.items("/kernels")}
+    assert uncovered == {"Scripted1": ["rsqrt_grad"], "Other": sorted(kernels)}
 
 
 def test_metrics_show_the_queue_the_devices_and_the_verdicts(api):

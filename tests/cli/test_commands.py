@@ -113,11 +113,23 @@ def test_project_settings_come_from_flags_or_a_file_as_windows_saves_it(cli, tmp
 
 
 def test_ops_lists_the_catalog_and_the_kernels_that_it_lacks(cli):
+    cli("run", "rsqrt", "--dtype=float32", "--mode=eager", "--level=smoke")
     listed = json.loads(cli("ops", "--json"))
     assert len(listed["ops"]) >= 150
     (uncovered,) = [entry["uncovered"] for entry in listed["kernels"]]
     assert "adam" in uncovered
     assert "rsqrt" not in uncovered
+
+
+def test_a_jobs_causes_and_kernels_are_listed(cli):
+    job = json.loads(cli("run", *FAILING, "--json", status=1))["id"]
+    [cause] = json.loads(cli("job", "causes", job, "--json"))
+    assert (cause["blame"], cause["ops"]) == ("framework", ["assign_value"])
+    assert f"opfarm repro {cause['failure']}" in cli("job", "causes", job, "--details")
+    assert "What to fix first" in cli("job", "show", job)
+    job = json.loads(cli("run", *PASSING, "--json"))["id"]
+    rows = [line.split() for line in cli("job", "kernels", job).splitlines()]
+    assert "pass" in next(row for row in rows if row[0] == "add")
 
 
 def test_an_interrupted_run_cancels_its_job(farm):

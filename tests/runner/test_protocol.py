@@ -83,7 +83,7 @@ def test_deep_nesting_is_refused():
 
 
 def header_with(array):
-    texts = {"changed": [], "kernels": ["add"], "host_kernels": [], "message": ""}
+    texts = {"changed": [], "kernels": ["add"], "host_kernels": [], "dtypes": [], "message": ""}
     return {"status": "ok", "outputs": [array], **texts, "spoils_process": False}
 
 

@@ -33,8 +33,7 @@ def demo(data_dir: FarmFolder = None) -> None:
         if status is Exit.ERROR:
             raise CommandError("the job ended in an error; `opfarm doctor` may tell why")
         if status is Exit.FAILURE:
-            say("\nThe failures above are findings, not a broken install: real bugs in Paddle.")
-            say("Each has a script that shows the bug with Paddle alone.")
+            say("These are real bugs in Paddle's CPU kernels and API, and not a broken install.")
         if sys.stdout.isatty():
             farm.serve_forever()
 

@@ -7,6 +7,8 @@ the framework first, so that a new runner costs a fork. Elsewhere each child doe
 from __future__ import annotations
 
 import contextlib
+import ctypes
+import faulthandler
 import fcntl
 import gc
 import json
@@ -24,6 +26,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 _EXIT_GRACE_SECONDS = 2
+_PR_SET_PTRACER = 0x59616D61
 
 
 def main(settings: dict[str, Any]) -> None:
@@ -33,7 +36,7 @@ def main(settings: dict[str, Any]) -> None:
     control.set_inheritable(False)
     server = ForkServer(control, settings["runtime"], settings["kind"], settings["index"])
     while True:
-        request, descriptors, _, _ = socket.recv_fds(server.control, 4096, 5)
+        request, descriptors, _, _ = socket.recv_fds(server.control, 4096, 6)
         if not request:
             return
         fields = json.loads(request)
@@ -80,11 +83,17 @@ class ForkServer:
         self.control.close()
         self.control = socket.socket(fileno=control)
 
-    def fork(self, *descriptors: int) -> int:
+    def allow_tracing(self, tracer: int) -> int:
+        """Under Yama, let `tracer` and its children read this process's stack. Gives its id."""
+        if hasattr(libc := ctypes.CDLL(None), "prctl"):
+            libc.prctl(_PR_SET_PTRACER, *map(ctypes.c_ulong, (tracer, 0, 0, 0)))
+        return os.getpid()
+
+    def fork(self, *descriptors: int, tracer: int) -> int:
         folder = tempfile.mkdtemp(prefix="runner-", dir=Path.cwd())
         pid = os.fork()
         if pid == 0:
-            self._become_runner(folder, descriptors)
+            self._become_runner(folder, descriptors, tracer)
         for descriptor in descriptors:
             os.close(descriptor)
         self._folders[pid] = folder
@@ -107,9 +116,9 @@ class ForkServer:
 
         return load_runtime(self._runtime)
 
-    def _become_runner(self, folder: str, descriptors: Sequence[int]) -> NoReturn:
+    def _become_runner(self, folder: str, descriptors: Sequence[int], tracer: int) -> NoReturn:
         try:
-            requests, replies, output, parent_pipe, spool = descriptors
+            requests, replies, output, parent_pipe, spool, crashes = descriptors
             os.setpgid(0, 0)
             _die_with(parent_pipe)
             self.control.close()
@@ -120,6 +129,8 @@ class ForkServer:
             os.environ["TMPDIR"] = tempfile.tempdir = _make_tmpdir()
             _volunteer_for_the_oom_killer()
             runtime = self._load()(*self._device)
+            self.allow_tracing(tracer)
+            _report_crashes_to(crashes)  # only now: a runtime may reset the signals' handlers
 
             from opfarm_runner.capture import spool_stderr_in
             from opfarm_runner.loop import serve
@@ -142,6 +153,12 @@ def _fork_on_request(requests: socket.socket) -> tuple[bytes, list[int]]:
             return folder, descriptors
         for descriptor in descriptors:
             os.close(descriptor)
+
+
+def _report_crashes_to(descriptor: int) -> None:
+    """The report blocks until the worker has read the native stack. A child's death is its own."""
+    faulthandler.enable(descriptor, all_threads=False)
+    os.register_at_fork(after_in_child=faulthandler.disable)
 
 
 def _make_tmpdir() -> str:

@@ -100,6 +100,24 @@ def test_crashes_are_grouped_by_their_innermost_frame_in_the_plugin(sqlite_api):
     ]
 
 
+def test_a_crash_shows_its_stack_in_text_and_on_its_page(sqlite_api):
+    frames = [("libcann.so", f"Deep{at}", False) for at in range(9)]
+    frames += [("libnpu.so", name, True) for name in ("std::copy", "npu::Add", "npu::Launch")]
+    stack = [dict(zip(("library", "function", "in_plugin"), f, strict=True)) for f in frames]
+    job = run(sqlite_api, {"add": cell(failure("add", verdict="crash", stack=stack))})
+    [(site, shown)] = causes(sqlite_api, job, "crash_site", "failure")
+    assert site == "npu::Add"
+    junit = sqlite_api.http.get(f"/jobs/{job}/report.xml").text
+    assert [line for line in junit.splitlines() if line.startswith("stack: ")] == [
+        "stack: Deep8 (libcann.so)",
+        "stack: std::copy (libnpu.so)",
+        "stack: npu::Add (libnpu.so)",
+        "stack: npu::Launch (libnpu.so)",
+    ]
+    page = sqlite_api.http.get(f"/failures/{shown}").text
+    assert page.index("<code>Deep0</code>") < page.index("<code>npu::Add</code>")
+
+
 def test_causes_are_ranked_by_whose_then_how_bad_then_reach(sqlite_api):
     cells = {
         "add": cell(failure("add", blame="framework", verdict="crash")),

@@ -48,6 +48,7 @@ def test_doctor_tells_what_each_device_runs_and_how_to_mend_the_rest(tmp_path):
     assert "install onnxruntime-cann" in chips[0]["problems"][0]["fix"]
     assert "--share-chips" in chips[1]["problems"][0]["fix"]
     assert any("set_env.sh" in problem["fix"] for problem in findings["problems"])
+    assert "native stack" not in done.stdout
 
 
 def test_doctor_fails_on_a_host_that_can_run_nothing(tmp_path):
@@ -56,6 +57,15 @@ def test_doctor_fails_on_a_host_that_can_run_nothing(tmp_path):
     assert done.returncode == 1
     assert "onnxruntime in default on cpu0: ImportError: libascendcl.so" in done.stdout
     assert "fix: run `source /usr/local/Ascend/ascend-toolkit/set_env.sh`" in done.stdout
+
+
+def test_doctor_says_why_crashes_would_have_no_stack_and_still_succeeds(tmp_path):
+    (tmp_path / "pystack.py").write_text("raise PermissionError('Operation not permitted')")
+    done = doctor(tmp_path, "--chips", "none", PYTHONPATH=str(tmp_path))
+    assert done.returncode == 0
+    said = " ".join(done.stdout.split())
+    assert "no native stack: PyStack failed: PermissionError: Operation not permitted" in said
+    assert "fix: allow ptrace" in said
 
 
 def write_plugin(folder, source):

@@ -1,11 +1,14 @@
 """Kernels, which are the unit of blame."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 from pydantic import ConfigDict, Field
 
 from opfarm_models.messages.base import Message, Text
 from opfarm_ops.vocabulary import CaseClass, Verdict
+
+_STANDARD_CODE = ("std::", "__gnu_cxx::", "Eigen::")
 
 
 class Kernel(Message):
@@ -27,6 +30,12 @@ class NativeFrame(Message):
     library: Text
     function: Text
     in_plugin: bool = Field(default=False, description="Whether the library is the back end's own")
+
+
+def site_of(stack: Iterable[NativeFrame]) -> NativeFrame | None:
+    """The plug-in's innermost function. It holds copies of `std::copy` and the like, too."""
+    own = (each for each in stack if not each.function.startswith(_STANDARD_CODE))
+    return next((frame for frame in own if frame.in_plugin), None)
 
 
 class Blame(StrEnum):

@@ -6,7 +6,14 @@ from typing import Self
 from pydantic import ConfigDict, Field, model_validator
 
 from opfarm_models.messages.base import Line, Log, Message, Name, Text
-from opfarm_models.messages.kernels import Blame, Kernel, KernelCount, NativeFrame, Severity
+from opfarm_models.messages.kernels import (
+    Blame,
+    Kernel,
+    KernelCount,
+    NativeFrame,
+    Severity,
+    site_of,
+)
 from opfarm_ops.vocabulary import CaseClass, Check, Verdict
 
 UNKNOWN = "unknown"
@@ -85,7 +92,8 @@ class FailureSummary(Message):
     @property
     def crash_site(self) -> str | None:
         """The innermost function of the plug-in."""
-        return next((frame.function for frame in self.stack if frame.in_plugin), None)
+        site = site_of(self.stack)
+        return site.function if site else None
 
 
 class Failure(FailureSummary):

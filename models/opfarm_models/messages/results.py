@@ -8,12 +8,13 @@ from pydantic import Field
 from opfarm_models.messages.base import Message
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import Change
-from opfarm_models.messages.kernels import Blame, Severity
+from opfarm_models.messages.kernels import Blame, NativeFrame, Severity, site_of
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.reports import Failure, FailureSummary
 from opfarm_ops.vocabulary import CaseClass, Check, Verdict
 
 UNTESTED = "untested"
+_FRAMES_SHOWN = 5
 
 
 class DeviceRef(Message):
@@ -73,8 +74,16 @@ class FailureItem(FailureSummary):
             yield f"only after: {', '.join(self.depends_on)}"
         if self.kernel:
             yield f"kernel: {self.kernel}"
+        for frame in self._telling_frames():
+            yield f"stack: {frame.function} ({frame.library})"
         yield f"case: {self.case_id}"
         yield f"script: opfarm repro {self.id}"
+
+    def _telling_frames(self) -> list[NativeFrame]:
+        """A few: around the plug-in's innermost function, or else the innermost of all."""
+        site = site_of(self.stack)
+        first = max(0, self.stack.index(site) - _FRAMES_SHOWN // 2) if site else 0
+        return self.stack[first : first + _FRAMES_SHOWN]
 
 
 class ResultView(MatrixEntry):

@@ -6,7 +6,7 @@ import stat
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from opfarm_workers.doctor import fixes, loaders
 from opfarm_workers.doctor.fixes import Diagnosis
 from opfarm_workers.doctor.masking import masked
 from opfarm_workers.environments import Framework
-from opfarm_workers.runners import RunnerSpec
+from opfarm_workers.runners import LaunchError, RunnerSpec, stack_trouble
 from opfarm_workers.scratch import disk_trouble
 from opfarm_workers.settings import WorkerSettings
 
@@ -193,6 +193,14 @@ def _host_problems(host: HostInventory, settings: WorkerSettings) -> Iterator[Di
         if not environment.runtimes:
             yield fixes.no_runtime(subject, environment.python)
         yield from fixes.unpaired(subject, environment.packages, cann)
+    yield from _stack_problems(host, settings)
+
+
+def _stack_problems(host: HostInventory, settings: WorkerSettings) -> Iterator[Diagnosis]:
+    for framework in host.cpu.frameworks[:1]:
+        with suppress(LaunchError):  # The self-test has met the same error.
+            if trouble := stack_trouble(host.cpu.spec_for(framework, settings, settings.scratch)):
+                yield fixes.no_stacks(trouble)
 
 
 def _runners_user(settings: WorkerSettings) -> pwd.struct_passwd | None:

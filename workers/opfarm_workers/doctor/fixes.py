@@ -144,6 +144,17 @@ def _has_numpy_2(packages: Mapping[str, str]) -> bool:
     return _series(packages.get("numpy", "1"), 1) != "1"
 
 
+def no_stacks(trouble: str) -> Diagnosis:
+    if "No module named" in trouble:
+        fix = "install opfarm[worker], which brings PyStack on Linux, where its runners can read it"
+    elif trouble.startswith("can't start"):
+        fix = "let the runners' user run opfarm's own interpreter and read its packages"
+    else:
+        fix = "allow ptrace: set kernel.yama.ptrace_scope to 0 or 1, and let seccomp pass the call"
+    cause = f"crashes and hangs will have no native stack: {trouble}"
+    return Diagnosis(subject="this host", cause=cause, fix=fix)
+
+
 def no_npu_smi() -> Diagnosis:
     return Diagnosis(
         subject="npu-smi",

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
-from opfarm_models.messages.kernels import Blame, Kernel
+from opfarm_models.messages.kernels import Blame, Kernel, site_of
 from opfarm_ops.vocabulary import Verdict
 from opfarm_workers.execution.case_results import CaseResult
 from opfarm_workers.execution.case_runs import CaseRun
+from opfarm_workers.runners import Stack
 
 IN_THE_SHARD = "in the shard"
 ALONE = "alone"
@@ -30,6 +31,9 @@ class CaseGroup:
     times: int = 1
     blame: Blame | None = None
     unshrunk: CaseResult | None = None
+    stack: Stack | None = None
+    # Where such a process dies says nothing of the kernel that did the damage.
+    follows_corruption: bool = False
 
     @classmethod
     def of(cls, members: list[CaseResult]) -> "CaseGroup":
@@ -69,8 +73,8 @@ class CaseGroup:
 
 def likeness(fault: CaseResult) -> Hashable:
     """Faults that differ in this are never of one group."""
-    site = next((frame.function for frame in fault.stack if frame.in_plugin), None)
-    return fault.cause, fault.blame, site
+    site = site_of(fault.stack.frames) if fault.stack and fault.verdict is Verdict.CRASH else None
+    return fault.cause, fault.blame, site and site.function
 
 
 def group_by_cause(faults: Iterable[CaseResult]) -> list[CaseGroup]:

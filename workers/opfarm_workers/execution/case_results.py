@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, repeat
 
-from opfarm_models.messages.kernels import Blame, Kernel, NativeFrame, Severity
+from opfarm_models.messages.kernels import Blame, Kernel, Severity
 from opfarm_models.messages.reports import Symptom
 from opfarm_ops.allowances import Allowance
 from opfarm_ops.cases import Case
@@ -15,6 +15,7 @@ from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 from opfarm_runner.protocol import ENDS_RUNNER, Outcome, Status
 from opfarm_workers.execution.case_runs import CaseRun
+from opfarm_workers.runners import Stack
 
 CHANGED_INPUT = "changes an input"
 ENDS_PROCESS = frozenset({Verdict.CRASH, Verdict.TIMEOUT})
@@ -39,7 +40,7 @@ class CaseResult:
     largest_miss: float | None = None
     within_cann: bool = False
     blame: Blame | None = None
-    stack: Sequence[NativeFrame] = ()
+    stack: Stack | None = None  # of a crash or a hang, if one was asked for
     # The runner's log is shared by all its results; this one came after the first `position`.
     log: Sequence[CaseRun] = field(default=(), repr=False)
     position: int = 0

@@ -44,10 +44,8 @@ def failure_of(group: CaseGroup, backend: Backend) -> Failure:
         kernel=_likeliest_kernel(group),
         blame=group.blame,
         severity=min((each.severity for each in group.members), key=lambda each: each.rank),
-        stack=list(simplest.stack),
-        output="\n".join(
-            filter(None, (representative.outcome.message, representative.outcome.output))
-        ),
+        stack=list(group.stack.frames) if group.stack else [],
+        output=_output_of(group),
     )
     if representative.outcome.status is Status.OK and not representative.outcome.outputs:
         failure.summary += "; no script, as its outputs were not kept"
@@ -60,6 +58,12 @@ def failure_of(group: CaseGroup, backend: Backend) -> Failure:
     _illustrate(failure, evidence)
     failure.script = script_for(group, failure.summary, evidence, backend)
     return failure
+
+
+def _output_of(group: CaseGroup) -> str:
+    outcome, stack = group.representative.outcome, group.stack
+    note = f"no native stack: {stack.trouble}" if stack and stack.trouble else ""
+    return "\n".join(filter(None, (outcome.message, outcome.output, note)))
 
 
 def _likeliest_kernel(group: CaseGroup) -> str | None:

@@ -39,8 +39,10 @@ def run_first_pass(
     for record in records:
         parts[record.cell.mode if backend.restarts_cheaply else record.cell.op].append(record)
     backend.progress.begin(sum(len(record.runs) for record in records))
+    # A stack costs several cheap restarts, but little beside a kill timer or a slow start.
+    stack_for = {Status.TIMED_OUT} | (set() if backend.restarts_cheaply else {Status.CRASHED})
     for some in parts.values():
-        with RunnerSession(backend, stop) as session:
+        with RunnerSession(backend, stop, stack_for=stack_for) as session:
             _FirstPass(some, session, backend, control).run()
 
 

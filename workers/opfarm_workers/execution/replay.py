@@ -3,9 +3,10 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from opfarm_ops.vocabulary import Verdict
+from opfarm_runner.protocol import Status
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_results import ENDS_PROCESS, CaseResult
 from opfarm_workers.execution.case_runs import CaseRun
@@ -53,14 +54,23 @@ class Replayer:
             found[result.run].append(result)
         return dict(found)
 
+    def replay_for_stack(self, runs: Sequence[CaseRun]) -> CaseResult:
+        """The last result of a `replay` that is free of charge. A crash has its `stack`."""
+        *_, last = self._in_fresh_runner(runs, lambda result: result.ended_runner, {Status.CRASHED})
+        self.backend.drop_runner()
+        return last
+
     def _in_fresh_runner(
-        self, runs: Sequence[CaseRun], is_last: Callable[[CaseResult], bool]
+        self,
+        runs: Sequence[CaseRun],
+        is_last: Callable[[CaseResult], bool],
+        stack_for: Collection[Status] = (Status.TIMED_OUT,),
     ) -> list[CaseResult]:
         """It may have to compile again, so it gets the longer timer."""
         self.backend.drop_runner()
         timeout = self.backend.limits.confirming_timeout
         results: list[CaseResult] = []
-        with RunnerSession(self.backend, self.stop, timeout) as session:
+        with RunnerSession(self.backend, self.stop, timeout, stack_for) as session:
             for result in session.run(runs):
                 if result.run is not runs[-1]:
                     result.outcome.outputs = ()

@@ -14,6 +14,7 @@ from opfarm_workers.execution.cell_results import CellRecord
 from opfarm_workers.execution.cpu_control import CpuControl
 from opfarm_workers.execution.failure_reports import failure_of, limit_scripts
 from opfarm_workers.execution.first_pass import run_first_pass
+from opfarm_workers.execution.group_stacks import add_stacks
 from opfarm_workers.execution.repeats import repeat_cases
 from opfarm_workers.execution.replay import Replayer
 from opfarm_workers.execution.shrinking import shrink
@@ -38,6 +39,7 @@ def run_work(work: CaseWork, backend: Backend, stop: threading.Event) -> list[Ce
             shrink(every_group, replayer)
         for group in every_group:
             control.settle(group)
+    add_stacks(every_group, replayer)
     reports = list(unlisted)
     for record in records:
         failures = [failure_of(each, backend) for each in sorted(groups[record], key=_urgency)]

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,13 +19,14 @@ from opfarm_workers.execution.errors import (
     DeviceMemoryError,
     HostFaultError,
 )
-from opfarm_workers.runners import Runner, StoppedError
+from opfarm_workers.runners import Runner, Stack, StoppedError
 
 _BATCH_CASES = 256
 _BATCH_BYTES = 8 * 2**20
 # A runner that is killed or starved says nothing of its kernel, so the case gets other tries.
 _TRIES = {Status.KILLED: 3, Status.OUT_OF_MEMORY: 2}
 _DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
+_NO_SIGNAL = Stack(trouble="the runner did not stop at a fatal signal or at its kill timer")
 _ECHOED = np.arange(64, dtype=np.float32)
 
 
@@ -46,10 +47,15 @@ class RunnerSession:
     """One runner at a time, starting with the backend's kept one. Raises the errors of `errors`."""
 
     def __init__(
-        self, backend: Backend, stop: threading.Event, timeout: float | None = None
+        self,
+        backend: Backend,
+        stop: threading.Event,
+        timeout: float | None = None,
+        stack_for: Collection[Status] = (),
     ) -> None:
         self._backend = backend
         self._stop = stop
+        self._stack_for = stack_for
         self._timeout = timeout or backend.limits.kernel_timeout
         self._current: LoggedRunner | None = None
 
@@ -104,9 +110,12 @@ class RunnerSession:
     def _send(self, batch: deque[_Pending]) -> Iterator[CaseResult]:
         """Take from the batch the cases that get an answer."""
         current, calls = self._live_runner(), [pending.call for pending in batch]
-        for outcome in current.runner.stream(calls, self._timeout, self._stop):
+        for outcome in current.runner.stream(calls, self._timeout, self._stop, self._stack_for):
             if not self._gets_another_try(batch[0], outcome):
-                yield self._judge(batch.popleft(), outcome, current.log)
+                result = self._judge(batch.popleft(), outcome, current.log)
+                if outcome.status in self._stack_for:
+                    result.stack = current.runner.stack or _NO_SIGNAL
+                yield result
         self._check_stop()
 
     def _judge(self, pending: _Pending, outcome: Outcome, log: list[CaseRun]) -> CaseResult:

@@ -218,6 +218,7 @@ class _Triage:
         self._open += group_by_cause(group.others)
         group.members, group.confirmed = [crash], True
         group.prerequisites = [culprit] * STRESS_REPEATS
+        group.follows_corruption = True
         group.attempts.append((AFTER_PREDECESSORS, Verdict.CRASH))
 
     def _record_culprit(self, crash: CaseResult) -> None:
@@ -228,10 +229,11 @@ class _Triage:
         # Where the process dies says nothing of the kernel that did the damage.
         returned = self._record_of[crash.run].seen[crash.run].outcome
         outcome = replace(crash.outcome, kernels=returned.kernels, dtypes=returned.dtypes)
-        crash = replace(crash, outcome=outcome, cause=_CORRUPTS_MEMORY, summary=summary, stack=())
+        crash = replace(crash, outcome=outcome, cause=_CORRUPTS_MEMORY, summary=summary, stack=None)
         group = CaseGroup.of([crash])
         group.attempts = [(REPEATEDLY, Verdict.CRASH)]
         group.confirmed, group.times = True, STRESS_REPEATS
+        group.follows_corruption = True
         self._record(crash)
         self._culprits.add(crash.run)
         self._closed.append(group)

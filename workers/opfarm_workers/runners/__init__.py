@@ -7,6 +7,7 @@ from opfarm_workers.runners.preload import Preloader
 from opfarm_workers.runners.process import StoppedError
 from opfarm_workers.runners.runner import Runner
 from opfarm_workers.runners.spec import RunnerSpec
+from opfarm_workers.runners.stacks import Stack, stack_trouble
 
 __all__ = [
     "LaunchError",
@@ -14,8 +15,10 @@ __all__ = [
     "Preloader",
     "Runner",
     "RunnerSpec",
+    "Stack",
     "StoppedError",
     "list_devices",
     "list_runtimes",
     "runner_environment",
+    "stack_trouble",
 ]

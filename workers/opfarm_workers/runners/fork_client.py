@@ -206,14 +206,22 @@ def _make_folder(scratch: Path | None) -> Path:
 
 def _hand_over(folder: Path, user: str, variables: dict[str, str]) -> dict[str, Any]:
     """Make the folder `user`'s home, and give the arguments that start a process as them."""
+    if identity := identity_of(user):
+        os.chown(folder, identity["user"], identity["group"])
+        variables.update(HOME=str(folder), USER=user, LOGNAME=user)
+    return identity
+
+
+def identity_of(user: str | None) -> dict[str, Any]:
+    """The arguments of `Popen` that start a process as `user`."""
+    if not user:
+        return {}
     try:
         account = pwd.getpwnam(user)
     except KeyError:
         raise LaunchError(f"this host has no user called {user!r}") from None
     if account.pw_uid == os.getuid():
         return {}
-    os.chown(folder, account.pw_uid, account.pw_gid)
-    variables.update(HOME=str(folder), USER=user, LOGNAME=user)
     # Their other groups too: that is how a user may open /dev/davinci*.
     groups = os.getgrouplist(user, account.pw_gid)
     return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": groups}

@@ -7,21 +7,24 @@ import select
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import psutil
 
 from opfarm_runner.capture import left_in, new_spool
 from opfarm_runner.protocol import Frame, FrameReader, Outcome, ProtocolError, Status
+from opfarm_workers.runners.crash_hold import CrashHold
 from opfarm_workers.runners.fork_client import ForkServerClient, LaunchError, pipe
 from opfarm_workers.runners.output import MAX_OUTPUT_BYTES, OutputPipe, describe_exit
 from opfarm_workers.runners.spec import RunnerSpec
+from opfarm_workers.runners.stacks import Stack, stack_of_crash, stack_of_hang
 
 MAX_BATCH_OUTPUT_BYTES = 2**30
 
 _PIPE_BYTES = 2**20
 _TICK_SECONDS = 0.05
 _REAP_SECONDS = 30
+_DYING_SECONDS = 1
 # Waking for each outcome of a fast batch would cost both sides more than the kernels do.
 _GATHER_SECONDS = 0.001
 _GATHER_BELOW_BYTES = 32_000
@@ -52,6 +55,8 @@ class RunnerProcess:
         self._fork()
         self.alive = True
         self.greeting: object = None
+        self.stack_wanted_for: Collection[Status] = ()
+        self.stack: Stack | None = None
 
     def wait_until_ready(self) -> None:
         """Raises `LaunchError`."""
@@ -73,8 +78,10 @@ class RunnerProcess:
                     fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
             self._spool = ours.enter_context(new_spool())
             pipes = (their_requests, their_replies, their_output, their_parent_pipe)
-            descriptors = (*pipes, self._spool.fileno())
-            self.pid: int = self._server.ask("fork", descriptors=descriptors)
+            self._hold = CrashHold(ours, theirs)
+            descriptors = (*pipes, self._spool.fileno(), self._hold.their_descriptor)
+            self.pid: int = self._server.ask("fork", descriptors=descriptors, tracer=os.getpid())
+            self._hold.stop_all_threads_of(self.pid)
             self.output = OutputPipe(output)
             self._resources = ours.pop_all()
 
@@ -127,6 +134,8 @@ class RunnerProcess:
         poller.register(self._requests, select.POLLOUT)
         poller.register(self._replies, select.POLLIN)
         poller.register(self.output.descriptor, select.POLLIN)
+        if self._hold.is_open:
+            poller.register(self._hold.descriptor, select.POLLIN)
         next_tick = time.monotonic() + _TICK_SECONDS
         while True:
             ready = dict(poller.poll(max(0, next_tick - time.monotonic()) * 1000))
@@ -138,9 +147,22 @@ class RunnerProcess:
                 if not (received := os.read(self._replies, _PIPE_BYTES)):
                     raise EndedError
                 yield received
+            elif self._hold.descriptor in ready:
+                poller.unregister(self._hold.descriptor)
+                self._let_crash(is_held=bool(ready[self._hold.descriptor] & select.POLLIN))
             if time.monotonic() >= next_tick:
                 next_tick = time.monotonic() + _TICK_SECONDS
                 yield None
+
+    def _let_crash(self, *, is_held: bool) -> None:
+        """What its other threads answer while it dies does not count. A handler may yet save it."""
+        if is_held and Status.CRASHED in self.stack_wanted_for:
+            self.stack = stack_of_crash(self.pid, self._spec)
+        self._hold.release(self.pid)
+        hang_up = select.poll()
+        hang_up.register(self._replies, select.POLLHUP)
+        if is_held and hang_up.poll(_DYING_SECONDS * 1000):
+            raise EndedError
 
     def _send(self, unsent: memoryview) -> memoryview:
         try:
@@ -161,6 +183,8 @@ class RunnerProcess:
     def last_outcome(self, end: EndedError | ProtocolError) -> Outcome:
         if isinstance(end, ProtocolError):
             end = EndedError(Status.CRASHED, f"the runner sent {end}")
+        if end.status is Status.TIMED_OUT and end.status in self.stack_wanted_for:
+            self.stack = stack_of_hang(self.pid, self._spec)
         exit_status = self._reap(is_exiting=end.status is None)
         output = self.output.of_next_call()
         if not self._spool.closed:

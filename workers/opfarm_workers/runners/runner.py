@@ -1,7 +1,7 @@
 """Sending calls to a runner, and getting their outcomes."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Self
 
 import ml_dtypes
@@ -13,11 +13,13 @@ from opfarm_runner.protocol import (
     Description,
     Outcome,
     ProtocolError,
+    Status,
     pack,
 )
 from opfarm_workers.runners.cann_errors import read_cann_errors
 from opfarm_workers.runners.fork_client import LaunchError
 from opfarm_workers.runners.process import EndedError, RunnerProcess, StoppedError
+from opfarm_workers.runners.stacks import Stack
 
 _CODEC = Codec(bfloat16=ml_dtypes.bfloat16)
 
@@ -36,6 +38,11 @@ class Runner:
     def pid(self) -> int:
         return self._process.pid
 
+    @property
+    def stack(self) -> Stack | None:
+        """Where it crashed or hung, if `stream` was asked for that."""
+        return self._process.stack
+
     def run(
         self, calls: Sequence[Call], timeout: float, stop: threading.Event | None = None
     ) -> list[Outcome]:
@@ -47,11 +54,16 @@ class Runner:
         return list(self.stream(calls, timeout, stop))
 
     def stream(
-        self, calls: Sequence[Call], timeout: float, stop: threading.Event | None = None
+        self,
+        calls: Sequence[Call],
+        timeout: float,
+        stop: threading.Event | None = None,
+        stack_for: Collection[Status] = (),
     ) -> Iterator[Outcome]:
         """`run`, yielding each outcome while the runner goes on. Leaving early ends the runner."""
         if not self.alive:
             raise RuntimeError("this runner has ended; take a fresh one")
+        self._process.stack_wanted_for = stack_for
         if calls:
             yield from _outcomes(self._process, calls, timeout, stop)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.scripted import scripted_farm
-from tests.support.services import Postgres, Redis
+from tests.support.services import Postgres, Redis, program
 
 # `make test-fast` leaves these out, and every test that needs PostgreSQL or Redis.
 _SLOW = [
@@ -148,3 +148,9 @@ def sqlite_api(tmp_path, sqlite_template):
     """A scripted farm, for behaviour that the database has no part in."""
     with scripted_farm(shutil.copytree(sqlite_template, tmp_path / "farm")) as farm:
         yield farm
+
+
+@pytest.fixture
+def with_eu_stack(monkeypatch):
+    """`make tools` may have put it where a worker does not look."""
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{program('eu-stack').parent}")

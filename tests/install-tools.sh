@@ -13,7 +13,8 @@ missing() {
     done
 }
 
-packages=$(missing redis-server:redis-server initdb:postgresql chromium:chromium g++:g++ git:git)
+packages=$(missing redis-server:redis-server initdb:postgresql chromium:chromium g++:g++ git:git \
+    eu-stack:elfutils)
 if [ -n "$packages" ] && [ "$(id -u)" = 0 ] && command -v apt-get > /dev/null; then
     apt-get update -qq
     # shellcheck disable=SC2086
@@ -21,7 +22,7 @@ if [ -n "$packages" ] && [ "$(id -u)" = 0 ] && command -v apt-get > /dev/null; t
     for folder in /usr/lib/postgresql/*/bin; do PATH=$PATH:$folder; done
 fi
 
-packages=$(missing redis-server:redis-server initdb:postgresql \
+packages=$(missing redis-server:redis-server initdb:postgresql eu-stack:elfutils \
     docker-compose:docker-compose actionlint:actionlint)
 if [ -n "$packages" ] && command -v micromamba > /dev/null; then
     if [ -d "$tools/conda-meta" ]; then action=install; else action=create; fi
@@ -29,6 +30,6 @@ if [ -n "$packages" ] && command -v micromamba > /dev/null; then
     micromamba "$action" --yes --quiet --prefix "$tools" --channel conda-forge $packages
 fi
 
-absent=$(missing redis-server:Redis initdb:PostgreSQL chromium:Chromium \
+absent=$(missing redis-server:Redis initdb:PostgreSQL chromium:Chromium eu-stack:elfutils \
     docker-compose:docker-compose actionlint:actionlint)
 [ -z "$absent" ] || echo "Not installed, so their tests can't run: $absent"

@@ -1,7 +1,5 @@
 """A runner that crashes or hangs shows where, and ends as it would have anyway."""
 
-import json
-import os
 import re
 import subprocess
 from pathlib import Path
@@ -9,9 +7,12 @@ from pathlib import Path
 import pytest
 
 from opfarm_runner.protocol import Call, Status
-from opfarm_workers.runners import Launcher, stacks
+from opfarm_workers.runners import Launcher, eu_stack, stacks
+from opfarm_workers.runners.eu_stack import Frame, Thread
 from opfarm_workers.runners.function_names import plain_name
 from tests.runner.calls import PATIENCE, outputs_of, toy
+
+pytestmark = pytest.mark.usefixtures("with_eu_stack")
 
 BOTH = {Status.CRASHED, Status.TIMED_OUT}
 
@@ -46,6 +47,8 @@ def own_functions(runner):
         ("store_float", "SIGSEGV", ["toy::Store", "store_float"]),
         ("store_double", "SIGSEGV", ["toy::Store", "store_double"]),
         ("free_twice", "SIGABRT", ["toy::Release", "free_twice"]),
+        ("give_up", "SIGABRT", ["toy::GiveUp", "give_up"]),
+        ("overflow_stack", "SIGSEGV", ["toy::Recurse"]),
         ("crash_in_thread", "SIGSEGV", ["toy::Store", "toy::Crash"]),
     ],
 )
@@ -82,7 +85,7 @@ def test_a_hang_shows_the_thread_that_works_while_the_caller_waits(runner):
 def test_a_hang_in_python_says_that_it_has_no_native_stack(runner):
     outputs_of(runner, native("idle_in_thread"))
     end(runner, "time.sleep(600)", timeout=0.2)
-    assert (runner.stack.frames, runner.stack.trouble[:24]) == ((), "the runner was in Python")
+    assert runner.stack == stacks.Stack(trouble="every frame was Python's or the system's")
 
 
 def test_the_crash_of_a_child_process_is_not_the_runners(runner):
@@ -96,47 +99,37 @@ def test_no_stack_is_read_unless_it_is_asked_for(runner):
 
 
 @pytest.mark.parametrize(
-    ("tool", "trouble"),
+    ("script", "trouble"),
     [
-        ("raise PermissionError('no ptrace')", "PyStack failed: PermissionError: no ptrace"),
-        ("import time; time.sleep(600)", "PyStack gave no answer in 2 s"),
-        ("print('[[1]]')", "PyStack's answer is malformed"),
+        (None, "eu-stack is not installed"),
+        ("echo 'eu-stack: not permitted' >&2; exit 2", "eu-stack: not permitted"),
+        ("exec /bin/sleep 600", "eu-stack gave no answer in 1 s"),
+        ("echo garbage", "eu-stack showed no frames: exited with status 0"),
+        ('echo "token: ${OPFARM_TOKEN-none}" >&2', "token: none"),
     ],
 )
-def test_a_tool_that_fails_costs_only_the_stack(runner, tmp_path, monkeypatch, tool, trouble):
-    (tmp_path / "tool.py").write_text(tool)
-    monkeypatch.setattr(stacks, "_TOOL", tmp_path / "tool.py")
-    monkeypatch.setattr(stacks, "_TOOL_SECONDS", 2)
+def test_a_tool_that_fails_costs_only_the_stack(runner, tmp_path, monkeypatch, script, trouble):
+    if script:
+        (tmp_path / "eu-stack").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "eu-stack").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("OPFARM_TOKEN", "secret")
+    monkeypatch.setattr(eu_stack, "_SECONDS", 1 if "no answer" in trouble else PATIENCE)
     outcome = end(runner, native("store_float"))
     assert (outcome.status, outcome.message) == (Status.CRASHED, "killed by SIGSEGV")
     assert runner.stack == stacks.Stack(trouble=trouble)
 
 
-def test_a_loops_stack_is_what_its_samples_share_and_keeps_a_deep_site(
-    runner, tmp_path, monkeypatch
-):
-    def frame(path, symbol):
-        return {"path": path, "symbol": symbol, "offset": 0, "in_interpreter": False}
-
-    shared = [frame("/cann/libops.so", f"Deep{at}") for at in range(40)]
-    shared += [frame("/site/torch_npu/lib/libtorch_npu.so", "Add")]
-    samples = [
-        [{"id": 1, "is_running": True, "frames": [frame("/cann/libops.so", callee), *shared]}]
+def test_a_loops_stack_is_what_its_samples_share_and_keeps_a_deep_site(monkeypatch):
+    shared = [Frame("/cann/libops.so", f"Deep{at}", 0) for at in range(40)]
+    shared += [Frame("/site/torch_npu/lib/libtorch_npu.so", "Add", 0)]
+    samples = (
+        [Thread(1, True, [Frame("/cann/libops.so", callee, 0), *shared])]
         for callee in ("Poll", "Poll", "Clock", "Poll")
-    ]
-    (tmp_path / "tool.py").write_text(f"print({json.dumps(samples)!r})")
-    monkeypatch.setattr(stacks, "_TOOL", tmp_path / "tool.py")
-    end(runner, "time.sleep(600)", timeout=0.2)
-    functions = [each.function for each in runner.stack.frames]
+    )
+    monkeypatch.setattr(stacks, "read_threads", lambda *_: next(samples))
+    functions = [each.function for each in stacks.stack_of_hang(1, toy()).frames]
     assert functions == [*(f"Deep{at}" for at in range(stacks.MOST_FRAMES - 1)), "Add"]
-
-
-def test_the_tool_does_not_get_the_workers_secrets(runner, tmp_path, monkeypatch):
-    (tmp_path / "tool.py").write_text("import os; exit(os.environ.get('OPFARM_TOKEN', 'none'))")
-    monkeypatch.setattr(stacks, "_TOOL", tmp_path / "tool.py")
-    monkeypatch.setitem(os.environ, "OPFARM_TOKEN", "secret")
-    end(runner, native("store_float"))
-    assert runner.stack.trouble == "PyStack failed: none"
 
 
 @pytest.mark.parametrize(

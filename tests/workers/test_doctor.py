@@ -33,6 +33,7 @@ def doctor(tmp_path, *flags, runtime="onnxruntime", **variables):
     )
 
 
+@pytest.mark.usefixtures("with_eu_stack")
 def test_doctor_tells_what_each_device_runs_and_how_to_mend_the_rest(tmp_path):
     smi = MockNpuSmi(tmp_path / "bin", "910b")
     done = doctor(tmp_path, "--json", "--chips", "2,4,6", PATH=smi.path)
@@ -60,12 +61,11 @@ def test_doctor_fails_on_a_host_that_can_run_nothing(tmp_path):
 
 
 def test_doctor_says_why_crashes_would_have_no_stack_and_still_succeeds(tmp_path):
-    (tmp_path / "pystack.py").write_text("raise PermissionError('Operation not permitted')")
-    done = doctor(tmp_path, "--chips", "none", PYTHONPATH=str(tmp_path))
+    done = doctor(tmp_path, "--chips", "none", PATH=str(tmp_path))
     assert done.returncode == 0
     said = " ".join(done.stdout.split())
-    assert "no native stack: PyStack failed: PermissionError: Operation not permitted" in said
-    assert "fix: allow ptrace" in said
+    assert "no native stack: eu-stack is not installed" in said
+    assert "fix: install the package elfutils" in said
 
 
 def write_plugin(folder, source):

@@ -10,6 +10,9 @@ template <typename T>
 void Store(T* where) {
   [&] { *where = 1; }();
 }
+int Recurse(int depth) { return Recurse(depth + 1) + 1; }
+// Its last instruction is the call, so the return address lies in the next function.
+void GiveUp() { std::abort(); }
 void Release(void* block) { std::free(block); }
 void* Idle(void*) { while (true) pause(); }
 void* Spin(void*) { while (true) continue; }
@@ -31,6 +34,8 @@ void free_twice() {
   void* block = std::malloc(16);
   toy::Release(block), toy::Release(block);
 }
+void give_up() { toy::GiveUp(); }
+void overflow_stack() { toy::Recurse(0); }
 void crash_in_thread() { pthread_join(toy::Start(toy::Crash), nullptr); }
 void spin_in_thread() { toy::Start(toy::Spin); }
 void idle_in_thread() { toy::Start(toy::Idle); }

@@ -11,6 +11,8 @@ from opfarm_workers.execution import Backend, Limits, run_work
 from opfarm_workers.runners import Launcher, RunnerSpec, process
 from tests.support.standin import KIND, StandIn
 
+pytestmark = pytest.mark.usefixtures("with_eu_stack")
+
 
 @pytest.fixture(scope="module")
 def standin(tmp_path_factory):
@@ -72,9 +74,7 @@ def test_where_runners_start_slowly_the_first_crash_is_read(toy_chip, stacks_rea
     toy_chip.plant("rsqrt crashes_on_17")
     [failure] = toy_chip.run().failures
     assert len(stacks_read) == len(failure.case_ids)
-    assert failure.output.endswith(
-        "no native stack: the runner was in Python, and in no library of the framework"
-    )
+    assert failure.output.endswith("no native stack: every frame was Python's or the system's")
 
 
 def test_corrupted_memory_has_no_stack(toy, stacks_read):

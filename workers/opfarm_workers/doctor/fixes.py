@@ -9,6 +9,7 @@ from opfarm_workers.doctor.masking import masked
 from opfarm_workers.environments import CANN_PACKAGES
 from opfarm_workers.error_table import ErrorClass, ErrorTable
 from opfarm_workers.runners.cann_errors import codes_in
+from opfarm_workers.runners.eu_stack import NOT_INSTALLED
 
 _SET_ENV = "run `source /usr/local/Ascend/ascend-toolkit/set_env.sh` before opfarm"
 _DRIVER_GROUP = "add the user to the driver's group (`usermod -aG HwHiAiUser USER`) and log in anew"
@@ -145,10 +146,8 @@ def _has_numpy_2(packages: Mapping[str, str]) -> bool:
 
 
 def no_stacks(trouble: str) -> Diagnosis:
-    if "No module named" in trouble:
-        fix = "install opfarm[worker], which brings PyStack on Linux, where its runners can read it"
-    elif trouble.startswith("can't start"):
-        fix = "let the runners' user run opfarm's own interpreter and read its packages"
+    if trouble == NOT_INSTALLED or trouble.startswith("can't start"):
+        fix = "install the package elfutils, so that the runners' user finds eu-stack on PATH"
     else:
         fix = "allow ptrace: set kernel.yama.ptrace_scope to 0 or 1, and let seccomp pass the call"
     cause = f"crashes and hangs will have no native stack: {trouble}"

@@ -9,7 +9,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 from tenacity import Retrying, retry_if_exception, retry_if_result, stop_after_delay, wait_fixed
 
-from opfarm_cli.exits import CommandError, Exit
+from opfarm_cli.exits import CommandError, Exit, RefusedError
 from opfarm_models.http_clients import TRANSIENT_STATUSES, client_for
 from opfarm_models.messages.builds import Artifact
 from opfarm_models.messages.pages import Page, Problem
@@ -102,11 +102,12 @@ class Client:
     def _checked(self, response: httpx.Response) -> httpx.Response:
         if response.is_success:
             return response
-        detail = self._read(Problem, response).detail
+        problem = self._read(Problem, response)
+        detail = problem.detail
         if response.status_code == httpx.codes.UNAUTHORIZED:
             detail += " (the CLI reads OPFARM_TOKEN)"
         is_ours = response.is_client_error and response.status_code not in TRANSIENT_STATUSES
-        raise CommandError(detail, Exit.USAGE if is_ours else Exit.ERROR)
+        raise RefusedError(detail, problem.errors) if is_ours else CommandError(detail)
 
     def _read(self, reply: type[Reply], response: httpx.Response) -> Reply:
         try:

@@ -1,6 +1,9 @@
 """Exit statuses, and ending a command with one."""
 
+from collections.abc import Sequence
 from enum import IntEnum
+
+from opfarm_models.messages.pages import FieldError
 
 
 class Exit(IntEnum):
@@ -16,6 +19,14 @@ class CommandError(Exception):
     def __init__(self, message: str, status: int = Exit.ERROR) -> None:
         super().__init__(message)
         self.status = status
+
+
+class RefusedError(CommandError):
+    """The farm found fault with a request."""
+
+    def __init__(self, message: str, problems: Sequence[FieldError]) -> None:
+        super().__init__(message, Exit.USAGE)
+        self.problems = problems
 
 
 class FolderInUseError(CommandError):

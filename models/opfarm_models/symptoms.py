@@ -25,7 +25,22 @@ def rank(symptom: Symptom) -> int:
     return 4 if symptom.cause.startswith(_NO_ANSWER) else 3
 
 
+def has_wrong_values(symptom: Symptom) -> bool:
+    """As opposed to no answer at all."""
+    return rank(symptom) in (2, 3)
+
+
+def worded_like(symptom: Symptom, other: Symptom) -> Symptom:
+    """With its former cause, if the other has only such a one. New words are no new failure."""
+    if symptom.former_cause and not other.former_cause:
+        return symptom.model_copy(update={"cause": symptom.former_cause})
+    return symptom
+
+
 def is_worse(after: Symptom, before: Symptom) -> bool:
+    if after.verdict is Verdict.PASS:
+        return False
+    after, before = worded_like(after, before), worded_like(before, after)
     if rank(after) != rank(before):
         return rank(after) > rank(before)
     return _has_grown(after.error, before.error) or _has_grown(after.wrong, before.wrong)

@@ -46,6 +46,11 @@ def expectations(prepared: PreparedCase) -> list[Expected]:
         return [each for name in prepared.case.wrt for each in _gradient(prepared, name)]
 
 
+def is_exact(prepared: PreparedCase) -> bool:
+    """Whether the op's outputs have no budget at all. Its gradients may still add up terms."""
+    return _chosen(prepared.op.budget, prepared.scope.with_context(out=prepared.answer)).is_exact
+
+
 def _forward(prepared: PreparedCase) -> Iterator[Expected]:
     op, count = prepared.op, len(prepared.outputs)
     scope = prepared.scope.with_context(out=prepared.answer)

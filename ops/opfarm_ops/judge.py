@@ -1,51 +1,45 @@
 """Decides whether a kernel's outputs are right."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
+from opfarm_ops.accuracy import CANN, STRICT, Accuracy
 from opfarm_ops.allowances import FLUSH_SUBNORMALS, Allowance
-from opfarm_ops.arguments import text_of
-from opfarm_ops.binding import Formula
 from opfarm_ops.declaration import Claim
-from opfarm_ops.dtypes import FORMATS, NUMPY, Array, dtype_of, round_to, ulp, widen
-from opfarm_ops.expectations import Expected, expectations
+from opfarm_ops.dtypes import FORMATS, NUMPY, Array, dtype_of, round_to, widen
+from opfarm_ops.expectations import Expected, expectations, is_exact
+from opfarm_ops.mismatches import Mismatch, bounded
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.vocabulary import DType
 
-# A miss of at most this many budgets is imprecision, and anything more is a wrong value.
-_IMPRECISE = 1000
+WRONG_SHAPE = "wrong shape"
+UNUSABLE_OUTPUTS = "unusable outputs"
 
-
-@dataclass(frozen=True)
-class Mismatch:
-    """The elements that are `wrong`. `output` is None when `got` was derived from the outputs."""
-
-    output: int | None
-    expected: Expected
-    got: Array
-    wrong: Array
-
-    @property
-    def largest_miss(self) -> float:
-        """Among the wrong elements that are finite. It measures a result that has no budget."""
-        got, right = self.got[self.wrong], self.expected.right[self.wrong]
-        with np.errstate(all="ignore"):
-            misses = np.abs(got.astype(np.clongdouble) - right.astype(np.clongdouble))
-        return float(min(misses[np.isfinite(misses)].max(initial=0), np.finfo(np.float64).max))
+# Nearly every op has a value for one of these.
+_SMALL_INPUTS = (0.5, 2)
+# A tolerance for each element, from the right values and their dtype.
+_Width = Callable[[Array, DType], Array]
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """`cause` is empty on a pass. It holds no numbers, so that like failures share it."""
+    """`cause` is empty on a pass. It holds no numbers, so that like failures share it.
+
+    `worst_error` is a share of the op's budget, whatever the accuracy.
+    """
 
     cause: str = ""
     summary: str = ""
     worst_error: float | None = None
     allowances: tuple[str, ...] = ()
     mismatch: Mismatch | None = None
+    # As release 0.1.0 worded it, if there is a `mismatch`.
+    former_cause: str = ""
+    # Every wrong element depends on an input that the accuracy does not judge.
+    is_out_of_scope: bool = False
 
     @property
     def ok(self) -> bool:
@@ -56,74 +50,175 @@ def judge(
     prepared: PreparedCase,
     outputs: Sequence[Array],
     allowances: Sequence[Allowance] = (FLUSH_SUBNORMALS,),
+    accuracy: Accuracy = STRICT,
 ) -> Judgement:
     """Judge what a call returned: its outputs, or in a gradient check its gradients."""
     if prepared.case.must_raise:
         return Judgement("accepts an invalid call", "the call is invalid, and did not raise")
     with np.errstate(all="ignore"):
-        verdict = _judged(prepared, outputs, allowances)
+        verdict = _judged(prepared, outputs, allowances, accuracy)
         if verdict.ok or (verdict.mismatch and verdict.mismatch.output is not None):
             return verdict
         # A shape or a claim cannot be excused element by element: one reading must explain it all.
         for allowance in allowances:
             for reading in _readings(allowance, prepared):
-                if (again := _judged(reading, outputs, [allowance], allowance)).ok:
-                    return replace(again, allowances=(allowance.name,))
+                if (again := _judged(reading, outputs, [allowance], accuracy, allowance)).ok:
+                    names = sorted({allowance.name, *again.allowances})
+                    return replace(again, allowances=tuple(names))
         return verdict
+
+
+def is_within_cann(
+    prepared: PreparedCase,
+    outputs: Sequence[Array],
+    allowances: Sequence[Allowance],
+    mismatch: Mismatch,
+) -> bool:
+    """Whether CANN's standard lets through the outputs that have this mismatch."""
+    expected = mismatch.expected
+    could_be = expected.tolerance is not None and expected.dtype in CANN.tolerances
+    return could_be and judge(prepared, outputs, allowances, replace(CANN, largest_input=np.inf)).ok
+
+
+@dataclass(frozen=True)
+class _Output:
+    """One output, or one claim about the outputs, whose place `at` is then None."""
+
+    prepared: PreparedCase
+    at: int | None
+    expected: Expected
+    got: Array
+    allowances: Sequence[Allowance] = ()
+
+    def compare(self, width: _Width | None = None) -> tuple[Array, Array, set[str]]:
+        """The wrong elements, each one's error as a share of its tolerance, and the allowances."""
+        wrong, shares = _compare(_widened(self.expected, width), self.got)
+        used = set()
+        for allowance, readings in self._readings if wrong.any() else ():
+            widened = [_widened(each, width) for each in readings]
+            if (excused := wrong & _excused(allowance, widened, self.got)).any():
+                used.add(allowance.name)
+                wrong, shares = wrong & ~excused, np.where(excused, 0, shares)
+        return np.asarray(wrong), shares, used
+
+    @cached_property
+    def _readings(self) -> list[tuple[Allowance, list[Expected]]]:
+        def read(allowance: Allowance) -> Iterator[Expected]:
+            yield self.expected
+            for each in _readings(allowance, self.prepared)[1:]:
+                yield expectations(each)[self.at or 0]
+
+        return [(allowance, list(read(allowance))) for allowance in self.allowances]
 
 
 def _judged(
     prepared: PreparedCase,
     outputs: Sequence[Array],
     allowances: Sequence[Allowance],
+    accuracy: Accuracy,
     claims_read_by: Allowance | None = None,
 ) -> Judgement:
     wanted = expectations(prepared)
     if misfit := _misfit(wanted, outputs):
         return misfit
     widened = [widen(each) for each in outputs]
-    if prepared.op.verify and not prepared.case.wrt:
-        return _by_claims(prepared, prepared.op.verify, widened, claims_read_by)
-    return _by_values(prepared, wanted, widened, allowances)
+    if not prepared.op.verify or prepared.case.wrt:
+        pairs = enumerate(zip(wanted, widened, strict=True))
+        return _by_values(
+            (_Output(prepared, at, *pair, allowances) for at, pair in pairs), accuracy
+        )
+    got = widened if isinstance(prepared.answer, list | tuple) else widened[0]
+    try:
+        claims = list(prepared.scope.with_context(got=got, out=prepared.answer)(prepared.op.verify))
+    except (IndexError, np.linalg.LinAlgError) as error:
+        return Judgement(UNUSABLE_OUTPUTS, f"the outputs cannot be checked: {error}")
+    claimed = (_claimed(claim, prepared.case.dtype, claims_read_by) for claim in claims)
+    return _by_values((_Output(prepared, None, *pair) for pair in claimed), accuracy)
 
 
-def _by_values(
-    prepared: PreparedCase,
-    wanted: list[Expected],
-    outputs: list[Array],
-    allowances: Sequence[Allowance],
-) -> Judgement:
-    worst, used = 0.0, set[str]()
-    for at, (expected, got) in enumerate(zip(wanted, outputs, strict=True)):
-        wrong, shares = _compare(expected, got)
+def _by_values(outputs: Iterable[_Output], accuracy: Accuracy) -> Judgement:
+    worst, used, out_of_scope = 0.0, set[str](), None
+    for output in outputs:
+        wrong, shares, names = output.compare()
         if wrong.any():
-            for allowance in allowances:
-                excused = wrong & _excused(allowance, prepared, at, expected, got)
-                if excused.any():
-                    used.add(allowance.name)
-                    wrong, shares = wrong & ~excused, np.where(excused, 0, shares)
-            if wrong.any():
-                return _failure(Mismatch(at, expected, got, np.asarray(wrong)), shares)
-        worst = max(worst, float(shares.max(initial=0)))
+            mismatch = Mismatch(output.at, output.expected, output.got, wrong, shares)
+            if not _applies(accuracy, output):
+                return _failure(mismatch)
+            beyond, names = _beyond(accuracy, output, mismatch, judged=np.ones_like(wrong))
+            if beyond:
+                judged = _in_scope(accuracy, output)
+                if failing := _beyond(accuracy, output, mismatch, judged)[0]:
+                    return _failure(failing)
+                out_of_scope = out_of_scope or beyond
+        used |= names
+        worst = max(worst, bounded(shares.max(initial=0)))
+    if out_of_scope:
+        return replace(_failure(out_of_scope), is_out_of_scope=True)
     return Judgement(worst_error=worst, allowances=tuple(sorted(used)))
 
 
-def _by_claims(
-    prepared: PreparedCase, verify: Formula, outputs: list[Array], allowance: Allowance | None
-) -> Judgement:
-    got = outputs if isinstance(prepared.answer, list | tuple) else outputs[0]
-    try:
-        claims = list(prepared.scope.with_context(got=got, out=prepared.answer)(verify))
-    except (IndexError, np.linalg.LinAlgError) as error:
-        return Judgement("unusable outputs", f"the outputs cannot be checked: {error}")
-    worst = 0.0
-    for claim in claims:
-        expected, derived = _claimed(claim, prepared.case.dtype, allowance)
-        wrong, shares = _compare(expected, derived)
-        if wrong.any():
-            return _failure(Mismatch(None, expected, derived, np.asarray(wrong)), shares)
-        worst = max(worst, float(shares.max(initial=0)))
-    return Judgement(worst_error=worst)
+def _failure(mismatch: Mismatch) -> Judgement:
+    cause, former, summary = mismatch.describe()
+    return Judgement(cause, summary, mismatch.worst_error, mismatch=mismatch, former_cause=former)
+
+
+def _applies(accuracy: Accuracy, output: _Output) -> bool:
+    expected = output.expected
+    has_tolerance = expected.dtype in accuracy.tolerances and expected.tolerance is not None
+    return has_tolerance and not is_exact(output.prepared)
+
+
+def _beyond(
+    accuracy: Accuracy, output: _Output, strict: Mismatch, judged: Array
+) -> tuple[Mismatch | None, set[str]]:
+    """What is wrong even by the accuracy, and the allowances that the rest needs."""
+    expected = output.expected
+    tolerance = accuracy.tolerances[expected.dtype]
+    wrong, _, names = output.compare(tolerance.close)
+    wrong, spare = np.asarray(wrong & judged), int(tolerance.outliers * judged.sum())
+    capped = _widened(expected, tolerance.most)
+    if wrong.sum() > spare:
+        close = _widened(expected, tolerance.close)
+        return replace(
+            strict, expected=close, wrong=wrong, spare=spare, cap=capped.tolerance
+        ), names
+    if wrong.any() and (wrong := np.asarray(wrong & output.compare(tolerance.most)[0])).any():
+        return replace(strict, expected=capped, wrong=wrong), names
+    return None, {accuracy.name, *names}
+
+
+def _widened(expected: Expected, width: _Width | None) -> Expected:
+    """No accuracy is narrower than the budget."""
+    if width is None or expected.tolerance is None:
+        return expected
+    wider = np.maximum(expected.tolerance, width(expected.right, expected.dtype))
+    return replace(expected, tolerance=np.asarray(wider))
+
+
+def _in_scope(accuracy: Accuracy, output: _Output) -> Array:
+    """The elements whose right value stays the same when inputs that are too large are changed."""
+    prepared, right = output.prepared, output.expected.right
+    judged = np.ones(right.shape, bool)
+    large = {
+        name: mask
+        for name, array in prepared.inputs.items()
+        if dtype_of(array) in FORMATS and (mask := accuracy.leaves_out(widen(array))).any()
+    }
+    if large and output.at is None:
+        return ~judged
+    for small in _SMALL_INPUTS if large else ():
+        inputs = dict(prepared.inputs)
+        for name, mask in large.items():
+            changed = np.where(mask, small, widen(inputs[name]))
+            inputs[name] = round_to(changed, dtype_of(inputs[name]))
+        try:
+            other = expectations(PreparedCase(prepared.case, prepared.target, inputs))[
+                output.at or 0
+            ]
+        except np.linalg.LinAlgError:  # The changed matrix is singular, so all depends on them.
+            return np.zeros_like(judged)
+        judged &= other.right.shape == right.shape and _same(right, other.right, signed_zeros=False)
+    return judged
 
 
 def _misfit(wanted: Sequence[Expected], outputs: Sequence[Array]) -> Judgement | None:
@@ -132,7 +227,7 @@ def _misfit(wanted: Sequence[Expected], outputs: Sequence[Array]) -> Judgement |
     for expected, got in zip(wanted, outputs, strict=True):
         if got.shape != expected.right.shape:
             summary = f"{expected.name} has shape {got.shape}, not {expected.right.shape}"
-            return Judgement("wrong shape", summary)
+            return Judgement(WRONG_SHAPE, summary)
         if got.dtype != NUMPY[expected.dtype]:
             return Judgement("wrong dtype", f"{expected.name} is {got.dtype}, not {expected.dtype}")
     return None
@@ -193,11 +288,8 @@ def _same_beyond_range(right: Array, tolerance: Array, got: Array, dtype: DType)
     return np.asarray(~np.isfinite(got) & _same(farthest, got, signed_zeros=False))
 
 
-def _excused(
-    allowance: Allowance, prepared: PreparedCase, at: int, expected: Expected, got: Array
-) -> Array:
+def _excused(allowance: Allowance, readings: Sequence[Expected], got: Array) -> Array:
     """Elements that are right if the inputs, the result, or both are read the hardware's way."""
-    readings = [expected, *(expectations(each)[at] for each in _readings(allowance, prepared)[1:])]
     excused = np.zeros(got.shape, bool)
     for each in readings:
         if each.right.shape == got.shape:
@@ -228,42 +320,3 @@ def _read(allowance: Allowance, values: Array, dtype: DType) -> Array:
     read = np.empty_like(values)
     read.real, read.imag = (_read(allowance, part, dtype) for part in (values.real, values.imag))
     return read
-
-
-def _failure(mismatch: Mismatch, shares: Array) -> Judgement:
-    expected, wrong = mismatch.expected, mismatch.wrong
-    right, got = expected.right[wrong], mismatch.got[wrong]
-    shares = np.broadcast_to(shares, wrong.shape)[wrong]
-    numeric = np.isfinite(right) & np.isfinite(got)
-    shown = int(np.argmax(np.where(numeric, shares + (right != got), -1)))
-    cause = _cause(right[shown], got[shown], shares[shown])
-    if mismatch.output is None:
-        cause = f"{expected.name} does not hold"
-    position = text_of(np.argwhere(wrong)[shown].tolist(), ", ") if wrong.ndim else ""
-    summary = (
-        f"{expected.name}{position} is {_number(got[shown], expected.dtype)}, "
-        f"not {_number(right[shown], expected.dtype)}"
-    )
-    if shares[shown]:
-        ulps = abs(got[shown] - right[shown]) / ulp(np.asarray(right[shown]), expected.dtype)
-        summary += f" ({ulps:.3g} ULP, {shares[shown]:.3g} times the budget)"
-    summary += f"; {len(got):,} of {wrong.size:,} wrong"
-    worst = float(np.minimum(shares.max(), np.finfo(np.float32).max))
-    return Judgement(cause, summary, worst or None, mismatch=mismatch)
-
-
-def _cause(right: Any, got: Any, share: float) -> str:
-    if np.isnan(got) != np.isnan(right):
-        return "NaN where a number is right" if np.isnan(got) else "a number where NaN is right"
-    if np.isinf(got) and not np.isinf(right):
-        return "infinity where a finite value is right"
-    if np.isinf(right) and not np.isinf(got):
-        return "a finite value where infinity is right"
-    if got == right:
-        return "wrong sign of zero"
-    return "imprecise values" if 0 < share <= _IMPRECISE else "wrong values"
-
-
-def _number(value: Any, dtype: DType) -> str:
-    digits = 17 if dtype in (DType.FLOAT64, DType.COMPLEX128) else 9
-    return f"{value:.{digits}g}" if value.dtype.kind in "fc" else str(value)

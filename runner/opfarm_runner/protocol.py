@@ -96,6 +96,7 @@ class Outcome:
     message: str = ""
     spoils_process: bool = False  # the next call needs a new one
     dtypes: Sequence[str] = ()  # of each of `kernels`, if the runtime knows them
+    exception: str = ""  # the start of `message`, before CANN's errors were added to it
     # The worker fills in the rest.
     output: str = ""  # what the call printed
     code: str = ""  # of CANN's error, such as `161002 EZ1001`
@@ -248,6 +249,7 @@ class Codec:
                 _text(fields["message"]),
                 fields["spoils_process"] is True,
                 _texts(fields["dtypes"]),
+                _text(fields["exception"]),
             )
         except (KeyError, OverflowError, TypeError, ValueError) as error:
             raise ProtocolError(f"a malformed outcome: {str(error)[:200]}") from None

@@ -63,6 +63,7 @@ class Runtime(ABC):
         else:
             outcome = self.explain(error, call)
         outcome.message = outcome.message or f"{type(error).__name__}: {_shortened(text)}"
+        outcome.exception = outcome.message[: _MAX_MESSAGE_CHARS // 2]
         self.add_cann_errors(outcome)
         return outcome
 

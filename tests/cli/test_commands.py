@@ -154,3 +154,16 @@ def test_with_no_farm_a_run_starts_one_keeps_its_history_and_leaves_no_process(t
         return [p for p in processes if str(tmp_path) in f"{p.info['cwd']}{p.info['environ']}"]
 
     eventually(lambda: not survivors(), seconds=30)
+
+
+def test_an_accuracy_comes_from_a_flag_a_file_or_the_project(cli, tmp_path):
+    def accuracy(*flags):
+        job = json.loads(cli("run", *PASSING, "--project=loose", "--json", *flags))
+        return job["spec"]["accuracy"]
+
+    (file := tmp_path / "a.toml").write_text('[[accuracy]]\nop = "elementwise_add"\nrtol = 1e-3')
+    cli("project", "set", "loose", "--accuracy=cann")
+    assert (accuracy(), accuracy("--accuracy", file)[0]["op"]) == ("cann", "add")
+    file.write_text('[[accuracy]]\nrtol = 1e-3\nop = "tahn"')
+    refusal = cli("run", *PASSING, "--accuracy", file, status=2)
+    assert "a.toml, line 3: accuracy.0.op: unknown op" in refusal

@@ -84,7 +84,7 @@ def test_deep_nesting_is_refused():
 
 def header_with(array):
     texts = {"changed": [], "kernels": ["add"], "host_kernels": [], "dtypes": [], "message": ""}
-    return {"status": "ok", "outputs": [array], **texts, "spoils_process": False}
+    return {"status": "ok", "outputs": [array], **texts, "spoils_process": False, "exception": ""}
 
 
 @pytest.mark.parametrize(

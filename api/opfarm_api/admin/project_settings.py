@@ -18,6 +18,7 @@ from opfarm_models.tables.projects import Project, Secret
 def save(farm: Farm, session: Session, project: str, settings: ProjectSettings) -> None:
     """A mistake is refused now, not found by the next pull request."""
     settings.require = op_names.in_patterns(farm.catalog, settings.require)
+    settings.accuracy = op_names.in_accuracy(farm.catalog, settings.accuracy)
     if settings.forge and settings.forge.kind not in list(ForgeKind):
         raise InvalidRequestError(f"must be one of {', '.join(ForgeKind)}", "forge.kind")
     _check_template(farm, settings.job, "job")
@@ -33,6 +34,10 @@ def save(farm: Farm, session: Session, project: str, settings: ProjectSettings) 
 
 def _check_template(farm: Farm, template: JobTemplate, field: str) -> None:
     op_names.expand(farm.catalog, template.ops, f"{field}.ops")
+    if template.accuracy:
+        template.accuracy = op_names.in_accuracy(
+            farm.catalog, template.accuracy, f"{field}.accuracy"
+        )
     if template.callback:
         callbacks.require_allowed(farm, template.callback, f"{field}.callback")
     if template.build and template.build.commit:

@@ -1,14 +1,17 @@
 """Turning what people type for an op into its name in the catalog."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import TypeVar
 
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_models.database import Session
+from opfarm_models.messages.accuracy import AccuracyPolicy
 from opfarm_models.messages.filters import CellFilter
 from opfarm_models.messages.patterns import ANY, CellPattern, Source, glob_matches, is_glob
 from opfarm_models.queries import history
 from opfarm_ops.catalog import Catalog, UnknownOpError
+from opfarm_ops.vocabulary import DType
 
 AnyFilter = TypeVar("AnyFilter", bound=CellFilter)
 
@@ -45,6 +48,24 @@ def in_patterns(
             raise InvalidRequestError(str(error), "require") from None
 
     return [named(pattern) for pattern in required]
+
+
+def in_accuracy(
+    catalog: Catalog, policy: AccuracyPolicy, field: str = "accuracy"
+) -> AccuracyPolicy:
+    """Follow aliases, and refuse a row that could never apply."""
+    if not isinstance(policy, list):
+        return policy
+    rows, taken = [], set[tuple[str, DType]]()
+    for number, row in enumerate(policy):
+        ops = expand(catalog, [row.op], f"{field}.{number}.op")
+        cells = set(product(ops, (dtype for dtype in DType if glob_matches(row.dtype, dtype))))
+        if cells <= taken:
+            problem = "earlier rows match all that this one does, and the first match decides"
+            raise InvalidRequestError(f"{problem}; move it up", f"{field}.{number}")
+        taken |= cells
+        rows.append(row if is_glob(row.op) else row.model_copy(update={"op": ops[0]}))
+    return rows
 
 
 def in_filter(catalog: Catalog, session: Session, wanted: AnyFilter) -> AnyFilter:

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from opfarm_api.gate import changes
+from opfarm_api.gate import accuracy, changes
 from opfarm_api.gate.changes import BaselineCode, Evidence, Request
 from opfarm_api.gate.excuses import Excuse, excuse
 from opfarm_models.messages.jobs import Change
-from opfarm_models.messages.reports import NOT_RUN, Symptom
+from opfarm_models.messages.reports import NOT_JUDGED, NOT_RUN, Symptom
 from opfarm_models.tables.jobs import Purpose
 from opfarm_models.tables.projects import KnownFailure
 from opfarm_models.tables.results import Attempts, Result
@@ -44,6 +44,9 @@ class Assessment:
     has_error: bool = False
     known_failure_id: int | None = None
     has_inherited: bool = False
+    # The cases that are wrong only for inputs that the job's accuracy leaves out.
+    not_judged: int = 0
+    growth: tuple[str, float | None, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -69,10 +72,13 @@ def assess(cell: CellInput) -> Assessment:
         before = cell.baseline.cases.get(case) if cell.baseline else None
         if symptom.verdict is Verdict.ERROR:
             _assess_error(cell, found, case, before)
+        elif symptom.cause == NOT_JUDGED and symptom.verdict is Verdict.UNSUPPORTED:
+            found.not_judged += 1
         elif symptom.verdict is not Verdict.PASS:
             _assess_case(cell, found, case)
         elif change := changes.between(before, symptom):
             found.changes[case] = change
+    found.growth = accuracy.growth(cell.symptoms, cell.baseline.cases) if cell.baseline else None
     return found
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from opfarm_api.gate import changes
+from opfarm_api.gate import accuracy, changes
 from opfarm_models.database import Session
 from opfarm_models.messages.filters import Paging
 from opfarm_models.messages.jobs import Change
@@ -46,8 +46,12 @@ def _case_changes(session: Session, before: Result | None, after: Result) -> Cou
     ):
         return Counter()
     earlier = cases.symptoms(session, before) if before else {}
-    found = (
-        changes.between(earlier.get(case), each)
-        for case, each in cases.symptoms(session, after).items()
-    )
+    later = cases.symptoms(session, after)
+    if before and accuracy.differs(after, before):
+        earlier = {
+            case: restated
+            for case in later.keys() & earlier.keys()
+            if (restated := accuracy.restated(earlier[case], later[case]))
+        }
+    found = (changes.between(earlier.get(case), each) for case, each in later.items())
     return Counter(filter(None, found))

@@ -4,9 +4,9 @@ from enum import IntEnum
 
 from opfarm_models.messages.patterns import ANY, glob_matches
 from opfarm_models.messages.reports import Symptom
-from opfarm_models.symptoms import is_worse
+from opfarm_models.symptoms import is_worse, worded_like
 from opfarm_models.tables.projects import KnownFailure
-from opfarm_ops.vocabulary import WRONG
+from opfarm_ops.vocabulary import WRONG, Verdict
 
 # In place of a case's id, for a cell that has no kernel, or that runs on the host.
 EVERY_CASE = "*"
@@ -23,16 +23,31 @@ def cause_of(symptom: Symptom) -> str:
     return symptom.cause if symptom.verdict in WRONG else symptom.verdict.value
 
 
+def has_cause_like(glob: str, symptom: Symptom) -> bool:
+    """A glob may have been written for the words of release 0.1.0."""
+    former = symptom.former_cause
+    return glob_matches(glob, symptom.cause) or bool(former and glob_matches(glob, former))
+
+
 def excuse(entry: KnownFailure, cell_id: int, case: str, symptom: Symptom) -> Excuse:
     """For an entry whose pattern matches the cell."""
-    if not glob_matches(entry.cause, symptom.cause):
+    if not has_cause_like(entry.cause, symptom):
         return Excuse.NONE
     if entry.causes is None or (not entry.causes and entry.cause != ANY):
         return Excuse.FULL
     in_cell = (entry.cases or {}).get(cell_id, {})
     known = in_cell.get(case) or in_cell.get(EVERY_CASE)
     is_no_worse = known is not None and not is_worse(symptom, known)
-    has_cause = not entry.causes or cause_of(symptom) in entry.causes
+    # An entry that was made from older results has their words.
+    worded = worded_like(symptom, known or _any_failure(entry) or symptom)
+    has_cause = not entry.causes or not {cause_of(symptom), cause_of(worded)}.isdisjoint(
+        entry.causes
+    )
     if is_no_worse and has_cause:
         return Excuse.FULL
     return Excuse.UNLESS_NEW if is_no_worse or has_cause else Excuse.NONE
+
+
+def _any_failure(entry: KnownFailure) -> Symptom | None:
+    symptoms = (each for cell in (entry.cases or {}).values() for each in cell.values())
+    return next((each for each in symptoms if each.verdict is Verdict.FAIL), None)

@@ -7,11 +7,11 @@ from itertools import chain
 from opfarm_api.core import op_names, tokens
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
-from opfarm_api.gate.excuses import EVERY_CASE, cause_of
+from opfarm_api.gate.excuses import EVERY_CASE, cause_of, has_cause_like
 from opfarm_api.gate.pattern_names import refuse_misspelt
 from opfarm_models.database import Session
 from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec
-from opfarm_models.messages.patterns import CellPattern, glob_matches
+from opfarm_models.messages.patterns import CellPattern
 from opfarm_models.messages.reports import Symptom
 from opfarm_models.messages.tokens import Right
 from opfarm_models.queries import cases, projects, results
@@ -106,7 +106,7 @@ def _failures(
         failing = {
             case: symptom if symptom.verdict in WRONG else Symptom(verdict=symptom.verdict)
             for case, symptom in symptoms.items()
-            if symptom.verdict in counted and glob_matches(entry.cause, symptom.cause)
+            if symptom.verdict in counted and has_cause_like(entry.cause, symptom)
         }
         if len(failing) == result.cases and WRONG.isdisjoint(result.counts) and failing:
             failing = {EVERY_CASE: next(iter(failing.values()))}

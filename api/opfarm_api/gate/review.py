@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
-from opfarm_api.gate import changes, known_failures
+from opfarm_api.gate import accuracy, changes, known_failures
 from opfarm_api.gate.cells import Assessment, CellBaseline, CellInput, assess
 from opfarm_api.gate.conclusion import Findings
 from opfarm_models.database import Session
-from opfarm_models.messages.jobs import BlockOn, CaseTotals, Change
+from opfarm_models.messages.formatting import counted
+from opfarm_models.messages.jobs import BlockOn, CaseTotals, Change, ErrorGrowth
 from opfarm_models.messages.kernels import Blame
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.reports import REMOVED
@@ -15,6 +16,8 @@ from opfarm_models.queries import cases, projects, results
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Cell, Result
 from opfarm_ops.vocabulary import WRONG, Verdict
+
+_MOST_GROWTH = 20
 
 
 class Review:
@@ -28,6 +31,7 @@ class Review:
     ) -> None:
         self.findings = Findings(job.id, job.project, has_baseline=baseline_of is not None)
         self.totals = CaseTotals()
+        self.error_growth: list[ErrorGrowth] = []
         self.attempts = cases.attempts(session, job.id)
         self._session = session
         self._job = job
@@ -119,6 +123,31 @@ class Review:
             str(pattern) for pattern in self._job.spec.require if not any(map(pattern.matches, ran))
         ]
         self._update_known_failures(assessments)
+        self._note_accuracy(assessments)
+
+    def _note_accuracy(self, assessments: Sequence[Assessment]) -> None:
+        """What the job's accuracy let through must not go unseen."""
+        job = self._job
+        if tolerated := sum(accuracy.was_needed(each.result) for each in assessments):
+            cells = counted(tolerated, "cell")
+            job.add_note(f"in {cells}, cases pass by the job's accuracy and miss the strict budget")
+        if unjudged := [each for each in assessments if each.not_judged]:
+            wrong = counted(sum(each.not_judged for each in unjudged), "case")
+            where = f"{counted(len(unjudged), 'cell')}, such as {_label(unjudged[0])}"
+            job.add_note(
+                f"wrong, on inputs that CANN's standard does not judge: {wrong} in {where}"
+            )
+        grown = [
+            ErrorGrowth(result=each.result.id, label=_label(each), case=case, before=old, after=new)
+            for each in assessments
+            if each.growth
+            for case, old, new in [each.growth]
+        ]
+        grown.sort(key=lambda each: each.after / (each.before or 1), reverse=True)
+        self.error_growth = grown[:_MOST_GROWTH]
+        if grown:
+            cells = counted(len(grown), "cell")
+            job.add_note(f"within the accuracy, the error grew in {cells}; most in {grown[0]}")
 
     def _update_known_failures(self, assessments: Sequence[Assessment]) -> None:
         """Point out the entries that pass now, and those that are wider than they need be."""
@@ -140,6 +169,10 @@ class Review:
                 if entry.causes == [] and job.history_branch in main_line:
                     excused = [result for result in own if not result.blocking]
                     known_failures.limit_to(self._session, entry, excused)
+
+
+def _label(assessment: Assessment) -> str:
+    return results.view(assessment.result).label
 
 
 def _frameworks_cases(result: Result) -> set[str]:

@@ -25,7 +25,8 @@ def conclude(session: Session, job: Job, conclusion: Conclusion, reason: str) ->
 def conclude_by_review(session: Session, job: Job, review: Review) -> None:
     conclude(session, job, *gate_conclusion.conclude(review.findings))
     if job.spec.baseline:
-        job.summary = job.summary.model_copy(update={"comparison": review.totals})
+        compared = {"comparison": review.totals, "error_growth": review.error_growth}
+        job.summary = job.summary.model_copy(update=compared)
 
 
 def cancel(session: Session, job: Job, reason: str) -> None:

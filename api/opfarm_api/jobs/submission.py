@@ -16,11 +16,12 @@ from opfarm_api.jobs.builds import build_for
 from opfarm_api.jobs.eligibility import suits
 from opfarm_api.jobs.kinds import kind_of
 from opfarm_models.database import Session
+from opfarm_models.messages.accuracy import Standard
 from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.tokens import Right, Role
 from opfarm_models.messages.workers import Health
-from opfarm_models.queries import devices, jobs, shards
+from opfarm_models.queries import devices, jobs, projects, shards
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Phase
@@ -39,6 +40,10 @@ def submit(
     farm.require_started()
     required = op_names.in_patterns(farm.catalog, spec.require, for_suite=bool(spec.suite))
     spec = spec.model_copy(update={"require": required})
+    if spec.accuracy and spec.suite:
+        raise InvalidRequestError("a suite's tests have tolerances of their own", "accuracy")
+    if spec.accuracy and not rerun_of:
+        spec.accuracy = op_names.in_accuracy(farm.catalog, spec.accuracy)
     if spec.build or spec.suite:
         tokens.require_right(token, Right.BUILDS, "build" if spec.build else "suite")
     if spec.branch and not spec.pull_request:
@@ -48,6 +53,9 @@ def submit(
         if earlier := _submitted_before(session, token, idempotency_key, spec):
             return earlier
         limit_rate(farm, session, token)
+        if not (spec.accuracy or spec.suite):  # A job that had none, and is rerun, was strict.
+            default = projects.settings_of(session, spec.project).accuracy
+            spec.accuracy = Standard.STRICT if rerun_of else default
         job = new_job(spec, token.name)
         job.token_id, job.idempotency_key, job.rerun_of = token.id, idempotency_key, rerun_of
         enqueue(farm, session, job)
@@ -139,6 +147,8 @@ def _submitted_before(session: Session, token: Token, key: str | None, spec: Job
     if key is None:
         return None
     earlier = jobs.find(session, token_id=token.id, idempotency_key=key)
+    if earlier and not spec.accuracy:  # It was given the project's.
+        spec = spec.model_copy(update={"accuracy": earlier.spec.accuracy})
     if earlier and earlier.spec != spec:
         raise ConflictError(f"job {earlier.id} has this key and another body", "Idempotency-Key")
     return earlier

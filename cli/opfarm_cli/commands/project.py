@@ -2,11 +2,10 @@
 
 import json
 import sys
-import tomllib
 from getpass import getpass
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import quote
 
 import typer
@@ -15,13 +14,12 @@ from opfarm_cli import terminal
 from opfarm_cli.connection import connect
 from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.options import AsJson
+from opfarm_cli.settings_files import MAX_BYTES, SettingsFile, accuracy_file, naming_lines
 from opfarm_models.messages.filters import MAX_PAGE
 from opfarm_models.messages.forges import SecretName, TriggerRequest, TriggerView
 from opfarm_models.messages.projects import ProjectRef, ProjectSettings, ProjectView
 
 app = typer.Typer(no_args_is_help=True, help="Show or change a project's settings.")
-
-_MAX_FILE_BYTES = 2**20
 
 
 @app.command("list")
@@ -49,17 +47,20 @@ def set_project(
     build_command: Annotated[str | None, typer.Option(help="Fills $OPFARM_OUTPUT.")] = None,
     index: Annotated[list[str] | None, typer.Option(help="An index that builds may use.")] = None,
     require: Annotated[list[str] | None, typer.Option(help="Cells that must pass.")] = None,
+    accuracy: Annotated[str | None, typer.Option(help="strict, cann or a table's file.")] = None,
 ) -> None:
     """Change the settings that are given, and keep the others."""
+    given, table = SettingsFile(file) if file else None, accuracy_file(accuracy)
     flags = {
         "repository": repository,
         "default_branch": default_branch,
         "build_command": build_command,
         "indexes": index,
         "require": require,
+        "accuracy": table.settings["accuracy"] if table else accuracy,
     }
-    changes = (_read(file) if file else {}) | {k: v for k, v in flags.items() if v is not None}
-    with connect() as client:
+    changes = (given.settings if given else {}) | {k: v for k, v in flags.items() if v is not None}
+    with connect() as client, naming_lines(table, given):
         current = client.get(ProjectView, path_of(name)).settings
         settings = ProjectSettings.model_validate(current.model_dump() | changes)
         client.send(ProjectView, "PUT", path_of(name), settings)
@@ -107,23 +108,9 @@ def retest(name: str, pull_request: int | None = None, branch: str | None = None
 def _typed_secret(which: SecretName) -> str:
     if sys.stdin.isatty():
         return getpass(f"{which}: ")
-    data = sys.stdin.buffer.read(_MAX_FILE_BYTES)
+    data = sys.stdin.buffer.read(MAX_BYTES)
     return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def path_of(project: str) -> str:
     return f"/projects/{quote(project, safe='')}"
-
-
-def _read(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > _MAX_FILE_BYTES:
-        raise CommandError(f"{path} is over {_MAX_FILE_BYTES:,} bytes", Exit.USAGE)
-    data = path.read_bytes()
-    try:
-        text = data.decode(json.detect_encoding(data))
-        settings: dict[str, Any] = (json if text.lstrip()[:1] == "{" else tomllib).loads(text)
-    except (ValueError, RecursionError) as error:
-        raise CommandError(f"{path} is not TOML or JSON: {error}", Exit.USAGE) from None
-    if not settings:
-        raise CommandError(f"{path} holds no settings", Exit.USAGE)
-    return settings

@@ -12,6 +12,7 @@ from opfarm_cli.connection import connect
 from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.job_watch import Outputs
 from opfarm_cli.options import AsJson, CsvFile, JunitFile, MarkdownFile, spec_from
+from opfarm_cli.settings_files import accuracy_file, naming_lines
 from opfarm_cli.sockets import interrupt_on_sigterm
 from opfarm_models.messages.builds import BuildSpec
 from opfarm_models.messages.jobs import JobSpec, JobView
@@ -53,6 +54,7 @@ def run(
     baseline: Annotated[str | None, _option(_GATE, "A branch or a job: fail only on new.")] = None,
     fail_on: Annotated[Many, _option(_GATE, "Default: crash, timeout, fail, fallback.")] = None,
     block_on: Annotated[str | None, _option(_GATE, "Whose failures block: any, device.")] = None,
+    accuracy: Annotated[str | None, _option(_GATE, "strict, cann or a table's file.")] = None,
     require: Annotated[Many, _option(_GATE, "Cells that must pass, as rsqrt:fp16.")] = None,
     requirement: Annotated[Many, _option(_BUILD, "Install this, as paddlepaddle==3.0.0.")] = None,
     wheel: Annotated[Many, _option(_BUILD, "Upload and install these files.")] = None,
@@ -97,7 +99,10 @@ def run(
         "commit": commit or build_commit,
         "fail_on": _split(fail_on),
     }
-    spec = spec_from(JobSpec, context.params | fields)
+    if table := accuracy_file(accuracy):
+        fields |= table.settings
+    with naming_lines(table):
+        spec = spec_from(JobSpec, context.params | fields)
     build = BuildSpec(
         requirements=requirement or [],
         commit=build_commit,
@@ -108,7 +113,7 @@ def run(
         raise CommandError("--detach writes no report; `opfarm job show --follow` can", Exit.USAGE)
     interrupt_on_sigterm()
     worker_flags = [f"--runtime={name}" for name in spec.runtimes]
-    with connect(worker_flags, may_start=not detach) as client:
+    with connect(worker_flags, may_start=not detach) as client, naming_lines(table):
         build.wheels = [client.upload(path) for path in wheels]
         if build != BuildSpec():
             spec.build = build

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AwareDatetime, BeforeValidator, Field, StringConstraints, field_validator
 
+from opfarm_models.messages.accuracy import AccuracyPolicy
 from opfarm_models.messages.base import AnyCase, Id, Line, Message, Name, Request, Word
 from opfarm_models.messages.builds import BuildSpec, Commit
 from opfarm_models.messages.formatting import counted
@@ -81,6 +82,9 @@ class JobTemplate(Request):
     classes: list[Annotated[CaseClass, AnyCase]] = Field(default=[], max_length=MAX_LIST)
     level: Annotated[Level, AnyCase] = Level.STANDARD
     seed: int = Field(default=0, ge=0, lt=2**32)
+    accuracy: AccuracyPolicy | None = Field(
+        default=None, description="Default: the project's. A job shows the one that it runs with"
+    )
     priority: int = Field(default=0, ge=-100, le=100, description="Higher runs first")
     wait: bool = Field(default=False, description="Queue even if no device could run it yet")
     fail_on: list[Annotated[Verdict, AnyCase]] = Field(
@@ -163,6 +167,20 @@ class CaseTotals(Message):
         return f"Of {counted(sum(counts.values()), 'case')}: {', '.join(named)}."
 
 
+class ErrorGrowth(Message):
+    """A cell's case that passes by the job's accuracy, and is further off than in the baseline."""
+
+    result: int
+    label: str
+    case: str
+    before: float | None = Field(description="As a share of its budget. Null: it was within it")
+    after: float
+
+    def __str__(self) -> str:
+        before = "within the budget" if self.before is None else f"{self.before:.3g}"
+        return f"{self.label}, from {before} to {self.after:.3g} times the budget"
+
+
 class JobCounts(Message):
     counts: dict[Verdict, int] = Field(default={}, description="Cells by verdict")
     changes: dict[Change, int] = Field(default={}, description="Cells by change, once it is done")
@@ -173,6 +191,7 @@ class JobCounts(Message):
     shards_dropped: int = Field(default=0, description="Those of `shards_done` that did not run")
     progress: float = Field(default=0, description="The share of the work that is done")
     comparison: CaseTotals | None = Field(default=None, description="Once it is done")
+    error_growth: list[ErrorGrowth] = Field(default=[], description="The 20 cells with the most")
 
     @property
     def totals(self) -> str:

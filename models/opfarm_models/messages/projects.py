@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from opfarm_models.messages.accuracy import AccuracyPolicy, Standard
 from opfarm_models.messages.base import AnyCase, Line, Message, Name, Request, Word
 from opfarm_models.messages.builds import Index
 from opfarm_models.messages.forges import ForgeSettings, SecretView
@@ -32,6 +33,7 @@ class ProjectSettings(Request):
         default=[], max_length=100, description="Cells that must pass in every job that runs them"
     )
     block_on: Annotated[BlockOn, AnyCase] = BlockOn.ANY
+    accuracy: AccuracyPolicy = Field(default=Standard.STRICT, description="For its jobs")
     forge: ForgeSettings | None = None
     job: JobTemplate = Field(default=JobTemplate(), description="What a webhook runs, at most")
     nightly: Nightly | None = None

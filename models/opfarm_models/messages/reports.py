@@ -56,11 +56,17 @@ class Symptom(Message):
         default=None, description="The worst: as a share of its budget, or absolute if it has none"
     )
     wrong: int | None = Field(default=None, description="The number of wrong elements")
+    former_cause: Text = Field(
+        default="", description="As release 0.1.0 worded it. Empty if `cause` is in those words"
+    )
+    digest: Text = Field(default="", description="Of outputs that miss a budget that is not zero")
 
 
 PASSED = Symptom(verdict=Verdict.PASS)
 # The cause of an `error` for a case that was left out, since too many others hung or crashed.
 NOT_RUN = "not run"
+# The cause of an `unsupported` case that is wrong only for inputs that its accuracy leaves out.
+NOT_JUDGED = "not_judged"
 # The reason of a cell that the baseline has, and that a job no longer finds.
 REMOVED = "removed: the baseline has it, and this job does not"
 
@@ -123,7 +129,8 @@ class CellReport(Message):
     failures: list[Failure] = []
     repeats: dict[Text, list[Verdict]] = Field(default={}, description="For `CaseWork.repeat`")
     symptoms: dict[Text, list[Symptom]] = Field(
-        default={}, description="For each case, one for each run that went wrong or was not made"
+        default={},
+        description="For each case, one for each run that was no plain pass",
     )
     seconds: float = 0
 

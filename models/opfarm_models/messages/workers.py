@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from opfarm_models.messages.accuracy import AccuracyPolicy, Standard
 from opfarm_models.messages.base import Line, Log, Message, Name, Sha256, Text
 from opfarm_models.messages.builds import Checkout, InstalledBuild
 from opfarm_models.messages.reports import CellReport
@@ -54,6 +55,7 @@ class CaseWork(Message):
     level: Level
     seed: int
     classes: list[CaseClass]
+    accuracy: AccuracyPolicy = Standard.STRICT
     repeat: list[str] = Field(
         default=[], description="Run only these cases, `times` times each, and shrink none"
     )

@@ -35,9 +35,11 @@ def symptoms(session: Session, result: Result, *, first: bool = False) -> dict[s
             return measured.model_copy(update={"verdict": verdict})
         return Symptom(verdict=verdict, cause=causes.get(case, result.reason))
 
+    # A pass is measured only if it needed the job's accuracy, which is then among the allowances.
+    tolerated = (result.symptoms or {}) if result.allowances else {}
     found = result.first_verdicts if first else result.verdicts
     return {
-        case: PASSED if verdict is Verdict.PASS else symptom(case, verdict)
+        case: symptom(case, verdict) if verdict is not Verdict.PASS or case in tolerated else PASSED
         for case, verdict in zip(ids(session, result), found, strict=True)
     }
 

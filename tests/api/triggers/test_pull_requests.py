@@ -206,3 +206,12 @@ def test_an_admin_can_have_the_same_commit_tested_again(gate, forge):
     gate.process()
     gate.work()
     assert [s["state"] for s in forge.statuses] == ["pending", "failure", "pending", "success"]
+
+
+@pytest.mark.parametrize("kind", ["github"])
+def test_a_new_accuracy_of_the_project_gets_a_new_baseline(gate, forge):
+    gate.deliver(forge.open_pull(rsqrt_edit("one")))
+    gate.work()
+    gate.configure(accuracy="cann")
+    gate.deliver(forge.update_pull(rsqrt_edit("two")))
+    assert [job["spec"]["accuracy"] for job in gate.jobs()] == ["strict"] * 2 + ["cann"] * 2

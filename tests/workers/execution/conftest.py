@@ -44,10 +44,17 @@ class ToyDevice:
         self._backend.limits = Limits(timeout, budget)
         return self._backend
 
-    def run_all(self, *ops, mode="eager", dtype="float32", stop=None, repeat=(), **limits):
+    def run_all(
+        self, *ops, mode="eager", dtype="float32", stop=None, repeat=(), accuracy="strict", **limits
+    ):
         cells = [CellSpec(op, "", DType(dtype), mode, Check.FORWARD) for op in ops]
         work = CaseWork(
-            cells=cells, level=Level.STANDARD, seed=0, classes=list(CaseClass), repeat=list(repeat)
+            cells=cells,
+            level=Level.STANDARD,
+            seed=0,
+            classes=list(CaseClass),
+            repeat=list(repeat),
+            accuracy=accuracy,
         )
         return run_work(work, self.backend(**limits), stop or threading.Event())
 

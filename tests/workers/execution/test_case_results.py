@@ -48,3 +48,37 @@ def test_a_long_error_is_cut_without_losing_canns_reason(status):
     assert "call aclnnAbs failed" in summary
     assert summary.endswith("161002 EZ1001: dim is too large")
     assert len(summary) < len(message)
+
+
+@pytest.mark.parametrize(
+    ("message", "cause", "released"),
+    [
+        (
+            "ValueError: an output has shape (9, 17), not (5, 9)",
+            "wrong shape",
+            "raises ValueError: an output has shape _, not _",
+        ),
+        (
+            "RuntimeError: the program left an output without memory",
+            "unusable outputs",
+            "raises RuntimeError: the program left an output without memory",
+        ),
+        ("ValueError: axis 3 (at /a.cc:7)", *["raises ValueError: axis _"] * 2),
+    ],
+)
+def test_an_error_about_an_output_is_not_called_the_kernels(message, cause, released):
+    case = case_from_id("exp:float32(x=const(3)[2]).grad(x)", load_catalog())
+    run = CaseRun(case, Target("paddle", "eager", "3.3.1"))
+    symptom = result_of(run, run.prepare(), Outcome(Status.RAISED, message=message), ()).symptom
+    assert (symptom.cause, symptom.former_cause) == (cause, released)
+
+
+def test_the_former_cause_of_a_cann_error_is_the_exceptions_own_text():
+    case = case_from_id("abs:float32(x=const(3)[2])", load_catalog())
+    run = CaseRun(case, Target("torch", "eager", "2.13.0"))
+    exception = "RuntimeError: call aclnnAbs failed, error code is 161002"
+    named = {"code": "161002 EZ1001", "reason": "dim 9 is too large", "exception": exception}
+    outcome = Outcome(Status.RAISED, message=f"{exception}\nEZ1001: dim 9 is too large", **named)
+    symptom = result_of(run, run.prepare(), outcome, ()).symptom
+    assert symptom.cause == "raises 161002 EZ1001: dim _ is too large"
+    assert symptom.former_cause == "raises RuntimeError: call aclnnAbs failed, error code is _"

@@ -61,6 +61,27 @@ def slightly_off(x, out):
     return (out * 1.00001).astype(out.dtype)
 
 
+def barely_off(x, out):
+    return (out * 1.0000015).astype(out.dtype)
+
+
+def off_where_long(x, out):
+    return (out + 0.005 * (x.size > 500)).astype(out.dtype)
+
+
+def first_is_off(x, out):
+    out.reshape(-1)[:1] += 0.005
+    return out
+
+
+def a_percent_off(x, out):
+    return (out * 1.01).astype(out.dtype)
+
+
+def garbage_when_huge(x, out):
+    return np.where(np.isfinite(x) & (x > 1e30), 12345, out).astype(out.dtype)
+
+
 def garbage(x, out):
     return np.full_like(out, 12345)
 
@@ -214,7 +235,7 @@ def _kernel(name, function):
         if state["fuse"] == 1:
             os.abort()
         lines = map(str.split, Path(os.environ["TOY_BUGS"]).read_text().splitlines())
-        broadcasts = any(np.shape(y) != x.shape for y in arguments) and name != "reshape"
+        broadcasts = name != "reshape" and any(np.shape(y) != x.shape for y in arguments)
         kernels_run[:] = ["expand", name] if broadcasts else [name]
         bugs = [bug for victim, bug in lines if victim in kernels_run]
         if "accepts_anything" in bugs and arguments and arguments[0].shape == (4,):

@@ -1,5 +1,6 @@
 """What one run of one case showed."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,10 +8,10 @@ from functools import lru_cache
 from itertools import chain, repeat
 
 from opfarm_models.messages.kernels import Blame, Kernel, Severity
-from opfarm_models.messages.reports import Symptom
+from opfarm_models.messages.reports import NOT_JUDGED, Symptom
 from opfarm_ops.allowances import Allowance
 from opfarm_ops.cases import Case
-from opfarm_ops.judge import Judgement, judge
+from opfarm_ops.judge import UNUSABLE_OUTPUTS, WRONG_SHAPE, Judgement, is_within_cann, judge
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 from opfarm_runner.protocol import ENDS_RUNNER, Outcome, Status
@@ -20,6 +21,13 @@ from opfarm_workers.runners import Stack
 CHANGED_INPUT = "changes an input"
 ENDS_PROCESS = frozenset({Verdict.CRASH, Verdict.TIMEOUT})
 
+# Errors that the runner itself raises, or makes torch raise, about what a call returned.
+_BAD_OUTPUTS = {
+    "ValueError: an output has shape ": WRONG_SHAPE,
+    "RuntimeError: Mismatch in shape: grad_output": WRONG_SHAPE,
+    "RuntimeError: the program left an output without memory": UNUSABLE_OUTPUTS,
+    "the call returned ": UNUSABLE_OUTPUTS,
+}
 _CAUSE_CHARS = 100
 _SUMMARY_CHARS = 400
 _PARTICULARS = re.compile(r"\[[^\]]*\]|\([-\d, ]+\)|0x[0-9a-f]+|(?<![\w.])-?\d[\d.e+-]*")
@@ -39,6 +47,8 @@ class CaseResult:
     wrong_elements: int | None = None
     largest_miss: float | None = None
     within_cann: bool = False
+    former_cause: str = ""
+    digest: str = ""
     blame: Blame | None = None
     stack: Stack | None = None  # of a crash or a hang, if one was asked for
     # The runner's log is shared by all its results; this one came after the first `position`.
@@ -79,6 +89,7 @@ class CaseResult:
             cause=self.cause,
             error=self.worst_error or self.largest_miss or None,
             wrong=self.wrong_elements,
+            former_cause=self.former_cause if self.cause else "",
         )
 
     @property
@@ -100,23 +111,49 @@ def result_of(
     run: CaseRun, prepared: PreparedCase, outcome: Outcome, allowances: Sequence[Allowance]
 ) -> CaseResult:
     if outcome.status is not Status.OK:
-        return CaseResult(run, outcome, *_without_outputs(outcome, prepared))
-    judgement = judge(prepared, outcome.outputs, allowances)
-    if not judgement.ok:
-        cause = _cause_of(judgement, run.case)
-        failure = CaseResult(
-            run, outcome, Verdict.FAIL, cause, judgement.summary, judgement.worst_error
-        )
-        if mismatch := judgement.mismatch:
-            failure.wrong_elements = int(mismatch.wrong.sum())
-            failure.largest_miss = mismatch.largest_miss
-        return failure
+        result = CaseResult(run, outcome, *_without_outputs(outcome, prepared))
+        if outcome.status is Status.RAISED and result.is_fault:
+            result.former_cause = _former_cause_of_error(outcome)
+        return result
+    judgement = judge(prepared, outcome.outputs, allowances, run.accuracy)
+    if not (judgement.ok or judgement.is_out_of_scope):
+        return _wrong_answer(run, prepared, outcome, judgement, allowances)
     if outcome.changed:
         summary = f"the call changed its input {', '.join(outcome.changed)}"
         return CaseResult(run, outcome, Verdict.FAIL, CHANGED_INPUT, summary)
-    return CaseResult(
-        run, outcome, Verdict.PASS, "", "", judgement.worst_error, judgement.allowances
-    )
+    if judgement.is_out_of_scope:
+        why = f"{run.accuracy.name} has no inputs as large as those of {run.case.id}"
+        summary = f"{NOT_JUDGED}: {why}: {judgement.summary}"
+        return CaseResult(run, outcome, Verdict.UNSUPPORTED, "", summary, digest=_digest(outcome))
+    digest = _digest(outcome) if run.accuracy.name in judgement.allowances else ""
+    measured = judgement.worst_error, judgement.allowances
+    return CaseResult(run, outcome, Verdict.PASS, "", "", *measured, digest=digest)
+
+
+def _wrong_answer(
+    run: CaseRun,
+    prepared: PreparedCase,
+    outcome: Outcome,
+    judgement: Judgement,
+    allowances: Sequence[Allowance],
+) -> CaseResult:
+    where = _which_gradient(judgement, run.case)
+    cause, summary = judgement.cause + where, judgement.summary
+    failure = CaseResult(run, outcome, Verdict.FAIL, cause, summary, judgement.worst_error)
+    if mismatch := judgement.mismatch:
+        failure.former_cause = judgement.former_cause + where
+        failure.wrong_elements = int(mismatch.wrong.sum())
+        failure.largest_miss = mismatch.largest_miss
+        failure.digest = "" if mismatch.expected.tolerance is None else _digest(outcome)
+        failure.within_cann = not outcome.changed and is_within_cann(
+            prepared, outcome.outputs, allowances, mismatch
+        )
+    return failure
+
+
+def _digest(outcome: Outcome) -> str:
+    """Equal outputs get equal verdicts, which lets jobs with different accuracies be compared."""
+    return hashlib.sha256(b"".join(each.tobytes() for each in outcome.outputs)).hexdigest()[:16]
 
 
 def not_judged(run: CaseRun, reason: str) -> CaseResult:
@@ -124,11 +161,11 @@ def not_judged(run: CaseRun, reason: str) -> CaseResult:
     return CaseResult(run, Outcome(Status.HARNESS_ERROR), Verdict.ERROR, summary=reason)
 
 
-def _cause_of(judgement: Judgement, case: Case) -> str:
+def _which_gradient(judgement: Judgement, case: Case) -> str:
     """Each input's gradient is its own piece of a kernel, and goes wrong for its own reasons."""
     if case.wrt and judgement.mismatch:
-        return f"{judgement.cause} in {judgement.mismatch.expected.name.rstrip('_0123456789')}"
-    return judgement.cause
+        return f" in {judgement.mismatch.expected.name.rstrip('_0123456789')}"
+    return ""
 
 
 def _without_outputs(outcome: Outcome, prepared: PreparedCase) -> tuple[Verdict, str, str]:
@@ -142,8 +179,7 @@ def _without_outputs(outcome: Outcome, prepared: PreparedCase) -> tuple[Verdict,
         case Status.RAISED | Status.ERROR_DROPPED if any(c.may_raise for c in prepared.conventions):
             return Verdict.UNSUPPORTED, "", f"{Status.REFUSED_BY_API.value}: {line}"
         case Status.RAISED:
-            cause = f"raises {_gist(outcome, line)}"[:_CAUSE_CHARS].rstrip()
-            return Verdict.FAIL, cause, f"a valid call raises {line}"
+            return Verdict.FAIL, *_raised(outcome, line)
         case Status.ERROR_DROPPED:
             cause = f"drops {_gist(outcome, line)}"[:_CAUSE_CHARS].rstrip()
             return Verdict.FAIL, cause, f"a valid call returns, though CANN refused it: {line}"
@@ -160,6 +196,13 @@ def _without_outputs(outcome: Outcome, prepared: PreparedCase) -> tuple[Verdict,
             return Verdict.ERROR, "", f"{outcome.status.value}: {line}"
 
 
+def _raised(outcome: Outcome, line: str) -> tuple[str, str]:
+    for error, cause in _BAD_OUTPUTS.items():
+        if line.startswith(error):
+            return cause, re.sub(r"^\w+Error: ", "", line)
+    return f"raises {_gist(outcome, line)}"[:_CAUSE_CHARS].rstrip(), f"a valid call raises {line}"
+
+
 def _line_of(outcome: Outcome) -> str:
     """torch_npu puts CANN's own reason last, after stock phrases that would fill the line."""
     line = " ".join(outcome.message.split())
@@ -174,4 +217,14 @@ def _gist(outcome: Outcome, line: str) -> str:
     """An error without what varies from case to case."""
     if outcome.code:
         return f"{outcome.code}: {_PARTICULARS.sub('_', outcome.reason)}".rstrip(": ")
+    return _without_particulars(line)
+
+
+def _former_cause_of_error(outcome: Outcome) -> str:
+    """Release 0.1.0 went by the exception's text alone."""
+    line = " ".join((outcome.exception or outcome.message).split())[:_SUMMARY_CHARS]
+    return f"raises {_without_particulars(line)}"[:_CAUSE_CHARS].rstrip()
+
+
+def _without_particulars(line: str) -> str:
     return _PARTICULARS.sub("_", line.partition(" (at /")[0])

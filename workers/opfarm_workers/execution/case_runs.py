@@ -1,7 +1,9 @@
-"""A case on one target, and the call that a runner makes for it."""
+"""A case on one target, how it is judged, and the call that a runner makes for it."""
 
 from dataclasses import dataclass
 
+from opfarm_models.messages.accuracy import AccuracyPolicy, Standard, rule_for
+from opfarm_ops.accuracy import CANN, STRICT, Accuracy, of_table
 from opfarm_ops.arguments import tensors_in
 from opfarm_ops.calls import expression_of
 from opfarm_ops.cases import Case
@@ -19,6 +21,7 @@ class CaseRun:
 
     case: Case
     target: Target
+    accuracy: Accuracy = STRICT
 
     @property
     def simplicity(self) -> tuple[int, int]:
@@ -27,6 +30,11 @@ class CaseRun:
 
     def prepare(self) -> PreparedCase:
         return PreparedCase(self.case, self.target)
+
+
+def accuracy_of(policy: AccuracyPolicy, op: str, dtype: str) -> Accuracy:
+    rule = rule_for(policy, op, dtype)
+    return of_table(*rule) if isinstance(rule, tuple) else CANN if rule is Standard.CANN else STRICT
 
 
 def call_of(prepared: PreparedCase) -> Call:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 from opfarm_models.messages.kernels import KernelCount
-from opfarm_models.messages.reports import NOT_RUN, CellReport, Failure, Symptom
+from opfarm_models.messages.reports import NOT_JUDGED, NOT_RUN, CellReport, Failure, Symptom
 from opfarm_ops.modes import mode_named
 from opfarm_ops.vocabulary import WRONG, CaseClass, CellSpec, Verdict
 from opfarm_runner.protocol import Status
@@ -70,9 +70,7 @@ class CellRecord:
             kernel_counts=_kernel_counts(results),
             allowances=sorted({name for each in results for name in each.allowances}),
             failures=failures,
-            symptoms={
-                each.run.case.id: [found] for each in not_passed if (found := _symptom(each))
-            },
+            symptoms={each.run.case.id: [found] for each in results if (found := _symptom(each))},
             seconds=self.seconds,
         )
 
@@ -109,11 +107,15 @@ def _kernel_counts(results: Sequence[CaseResult]) -> list[KernelCount]:
 def _symptom(result: CaseResult) -> Symptom | None:
     if result.summary == GIVEN_UP:
         return Symptom(verdict=Verdict.ERROR, cause=NOT_RUN)
-    return result.symptom if result.verdict in WRONG else None
+    if result.summary.startswith(NOT_JUDGED):
+        return Symptom(verdict=result.verdict, cause=NOT_JUDGED, digest=result.digest)
+    if result.verdict in WRONG or result.digest:
+        return result.symptom.model_copy(update={"digest": result.digest})
+    return None
 
 
 def _reasons(not_passed: Iterable[CaseResult]) -> list[str]:
     """Why cases were not judged. The reason for the cell's own verdict comes first."""
     unjudged = [each for each in not_passed if not each.cause]
-    unjudged.sort(key=lambda each: list(Verdict).index(each.verdict))
+    unjudged.sort(key=lambda each: (list(Verdict).index(each.verdict), not each.digest))
     return list(dict.fromkeys(each.summary for each in unjudged))

@@ -6,7 +6,8 @@ from typing import Self
 
 from opfarm_ops.allowances import Allowance
 from opfarm_ops.expectations import Expected, expectations
-from opfarm_ops.judge import Mismatch, judge
+from opfarm_ops.judge import judge
+from opfarm_ops.mismatches import Mismatch
 from opfarm_runner.protocol import Array, Call
 from opfarm_workers.execution.case_results import CaseResult
 from opfarm_workers.execution.case_runs import call_of
@@ -25,6 +26,5 @@ class Evidence:
         call, outputs = call_of(prepared), failure.outcome.outputs
         if prepared.case.must_raise:
             return cls(call, (), outputs, None)
-        return cls(
-            call, expectations(prepared), outputs, judge(prepared, outputs, allowances).mismatch
-        )
+        mismatch = judge(prepared, outputs, allowances, failure.run.accuracy).mismatch
+        return cls(call, expectations(prepared), outputs, mismatch)

@@ -14,7 +14,7 @@ from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import KERNEL_FAULTS, CellSpec, Check, Verdict
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_results import ENDS_PROCESS, CaseResult
-from opfarm_workers.execution.case_runs import CaseRun
+from opfarm_workers.execution.case_runs import CaseRun, accuracy_of
 from opfarm_workers.execution.replay import STRESS_REPEATS
 from opfarm_workers.execution.sessions import RunnerSession
 
@@ -32,19 +32,19 @@ def repeat_cases(work: CaseWork, backend: Backend, stop: threading.Event) -> lis
     with RunnerSession(backend, stop, backend.limits.confirming_timeout) as session:
         for cell in dict.fromkeys(work.cells):
             if cell.mode in backend.describe().modes:
-                runs = _runs_in(cell, work.repeat, backend.target(cell.mode))
+                runs = _runs_in(cell, work, backend.target(cell.mode))
                 found = {run.case.id: _repeat(run, work, backend, session) for run in runs}
                 reports += [_report(cell, found)] if found else []
                 backend.progress.cases_done += len(found)
     return reports
 
 
-def _runs_in(cell: CellSpec, case_ids: list[str], target: Target) -> Iterator[CaseRun]:
-    for run in _rebuilt(list(dict.fromkeys(case_ids)), target):
+def _runs_in(cell: CellSpec, work: CaseWork, target: Target) -> Iterator[CaseRun]:
+    for run in _rebuilt(list(dict.fromkeys(work.repeat)), target):
         case = run.case
         check = Check.GRADIENT if case.wrt else Check.FORWARD
         if cell == CellSpec(case.op.name, case.variant or "", case.dtype, cell.mode, check):
-            yield run
+            yield CaseRun(case, target, accuracy_of(work.accuracy, cell.op, cell.dtype))
 
 
 def _rebuilt(case_ids: list[str], target: Target) -> list[CaseRun]:

@@ -2,13 +2,15 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 
+from opfarm_ops.accuracy import STRICT
 from opfarm_ops.dtypes import FORMATS, round_to, widen
 from opfarm_ops.expectations import Expected
-from opfarm_ops.judge import Mismatch
+from opfarm_ops.mismatches import Mismatch
 from opfarm_ops.vocabulary import DType, Verdict
 from opfarm_runner.protocol import Array, Call, Status
 from opfarm_workers.execution.backend import Backend
@@ -59,6 +61,8 @@ def _heading(group: CaseGroup, summary: str, call: Call, backend: Backend) -> st
         f"on {device}, {target.runtime} {target.version}, {target.mode} mode:",
         summary,
     ]
+    if run.accuracy is not STRICT:
+        lines.append(f"judged with the allowance {run.accuracy.name}")
     # A runner's words are in the summary. In a comment of one line they can't become code.
     comments = ("".join(c if c.isprintable() else " " for c in line) for line in lines)
     opening = '"""Exits non-zero while this bug is there, and 0 once it is fixed."""\n\n'
@@ -162,7 +166,12 @@ def _value_checks(mismatch: Mismatch) -> Iterator[str]:
     yield from (f"{name} = {literal(answer)}" for name, answer in zip(names, answers, strict=True))
     if expected.tolerance is not None:
         yield f"tolerance = {literal(_tolerance(expected, positions))}"
-    yield f"close = {' | '.join(_comparison(expected, answers[0]).format(name) for name in names)}"
+    close = f"close = {' | '.join(_comparison(expected, answers[0]).format(n) for n in names)}"
+    yield close
+    if spare := mismatch.spare * len(positions) // len(wrong):
+        capped = _tolerance(replace(expected, tolerance=mismatch.cap), positions)
+        yield f"if (~close).sum() <= {spare}:  # the job's accuracy lets a few be further off"
+        yield f"    tolerance = {literal(capped)}\n    {close}"
     yield 'expect(close.all(), f"got {got[~close].tolist()[:8]}, not {right[~close].tolist()[:8]}")'
 
 

@@ -9,7 +9,7 @@ from opfarm_ops.catalog import load_catalog
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Verdict
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_groups import CaseGroup
-from opfarm_workers.execution.case_runs import CaseRun
+from opfarm_workers.execution.case_runs import CaseRun, accuracy_of
 from opfarm_workers.execution.cell_results import CellRecord
 from opfarm_workers.execution.cpu_control import CpuControl
 from opfarm_workers.execution.failure_reports import failure_of, limit_scripts
@@ -62,7 +62,8 @@ def _plan(work: CaseWork, backend: Backend) -> tuple[list[CellRecord], list[Cell
         except Exception as error:  # an op may come from a user's file
             unlisted.append(_without_cases(cell, error))
             continue
-        if runs := [CaseRun(case, target) for case in cases]:
+        accuracy = accuracy_of(work.accuracy, cell.op, cell.dtype)
+        if runs := [CaseRun(case, target, accuracy) for case in cases]:
             records.append(CellRecord(cell, runs))
     return records, unlisted
 

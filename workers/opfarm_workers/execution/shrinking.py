@@ -115,12 +115,12 @@ def _next(candidates: Iterator[CaseRun]) -> CaseRun | None:
 def _candidates(failure: CaseResult, replayer: Replayer) -> Iterator[CaseRun]:
     case, target = failure.run.case, failure.run.target
     for candidate in smaller(case, target, _wrong_elements(failure, replayer)):
-        yield CaseRun(candidate, target)
+        yield CaseRun(candidate, target, failure.run.accuracy)
 
 
 def _wrong_elements(failure: CaseResult, replayer: Replayer) -> Array | None:
     if failure.outcome.status is not Status.OK:
         return None
-    prepared = failure.run.prepare()
-    mismatch = judge(prepared, failure.outcome.outputs, replayer.backend.allowances).mismatch
+    run, allowances = failure.run, replayer.backend.allowances
+    mismatch = judge(run.prepare(), failure.outcome.outputs, allowances, run.accuracy).mismatch
     return mismatch.wrong if mismatch else None

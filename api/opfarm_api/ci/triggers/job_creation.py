@@ -131,6 +131,7 @@ def _widest_job(context: TriggerContext, trigger: Trigger, head: Head | None) ->
         branch=head.branch if head else trigger.subject,
         pull_request=trigger.pull_request,
     )
+    spec.accuracy = spec.accuracy or context.settings.accuracy
     return baseline_jobs.at_commit(spec, head.commit) if head else _with_latest_code(context, spec)
 
 

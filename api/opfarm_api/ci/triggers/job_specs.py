@@ -43,7 +43,7 @@ def _for_suite(
     if widest.runtimes and suite.runtime not in widest.runtimes:
         return []
     unfiltered = {field: list[str]() for field in ("ops", "dtypes", "modes", "checks", "classes")}
-    whole = widest.model_copy(update={**unfiltered, "suite": name})
+    whole = widest.model_copy(update={**unfiltered, "suite": name, "accuracy": None})
     files = list(filter(suite.holds, changed_tests))
     if chosen.ops is None or len(files) > MAX_OPS:
         return [Proposal(whole, f"runs every file: {chosen.why}")]

@@ -7,6 +7,7 @@ from functools import cached_property
 from opfarm_api.core import op_names
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
+from opfarm_api.gate import accuracy
 from opfarm_api.gate.baselines import Baseline
 from opfarm_api.gate.cells import CellBaseline
 from opfarm_api.gate.changes import BaselineCode
@@ -15,7 +16,7 @@ from opfarm_api.jobs.cases.planning import spec_of
 from opfarm_api.jobs.eligibility import IN_SERVICE
 from opfarm_models.database import Session
 from opfarm_models.messages.patterns import glob_matches, is_glob
-from opfarm_models.messages.reports import NOT_RUN
+from opfarm_models.messages.reports import NOT_RUN, Symptom
 from opfarm_models.queries import cases, devices, matrix
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Place, Result
@@ -23,6 +24,11 @@ from opfarm_ops.cases import cases_of
 from opfarm_ops.planning import cells_of
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass, Verdict
+
+_OTHER_ACCURACY = (
+    "the baseline was judged by another accuracy, and can't tell whether some wrong values are "
+    "new; where no control could run, run the baseline again with this job's accuracy"
+)
 
 
 class CaseBaseline(Baseline):
@@ -41,7 +47,7 @@ class CaseBaseline(Baseline):
         newest = self.cells.get(key)
         if self._has_nothing_to_compare(result, newest):
             return CellBaseline({}, BaselineCode.GONE)
-        known = self.cases_of(newest, result) if newest else {}
+        known = self._by_own_accuracy(self.cases_of(newest, result), result) if newest else {}
         last = cases.symptoms(self.session, newest) if newest and newest.has_errors else {}
         is_current = {old: self.is_newest_code(old) for old in {old for _, old in known.values()}}
         return CellBaseline(
@@ -52,10 +58,29 @@ class CaseBaseline(Baseline):
             cut={case for case, symptom in last.items() if symptom.cause == NOT_RUN},
         )
 
+    def _by_own_accuracy(
+        self, known: dict[str, tuple[Symptom, Result]], result: Result
+    ) -> dict[str, tuple[Symptom, Result]]:
+        """What another accuracy leaves in doubt is forgotten, so that a control takes its place."""
+        others = {
+            old for old in {old for _, old in known.values()} if accuracy.differs(result, old)
+        }
+        for case, after in (
+            cases.symptoms(self.session, result, first=True).items() if others else ()
+        ):
+            if case in known and known[case][1] in others:
+                before, old = known.pop(case)
+                if restated := accuracy.restated(before, after):
+                    known[case] = restated, old
+                else:
+                    self.job.add_note(_OTHER_ACCURACY)
+        return known
+
     def _has_nothing_to_compare(self, result: Result, newest: Result | None) -> bool:
         """Most cells pass on both sides, or have no kernel on either. Their history is not read."""
         verdicts = {*result.counts, *(newest.counts if newest else ())}
         is_quiet = verdicts in ({Verdict.PASS}, {Verdict.UNSUPPORTED})
+        is_quiet &= not accuracy.was_needed(result)  # Its error may have grown.
         return is_quiet and result.cell_id not in self._failing_cells
 
     @cached_property

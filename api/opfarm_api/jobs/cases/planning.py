@@ -9,6 +9,7 @@ from opfarm_api.core.farm import Farm
 from opfarm_api.jobs import placements, reruns
 from opfarm_api.jobs.placements import NoDeviceError, Placement
 from opfarm_models.database import Session
+from opfarm_models.messages.accuracy import for_ops
 from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.patterns import is_glob
 from opfarm_models.messages.workers import CaseWork
@@ -118,4 +119,7 @@ def _batches(cells: list[CellSpec], spec: JobSpec) -> Iterator[tuple[CaseWork, i
 
 def work_on(cells: list[CellSpec], spec: JobSpec) -> CaseWork:
     classes = spec.classes or list(CaseClass)
-    return CaseWork(cells=cells, level=spec.level, seed=spec.seed, classes=classes)
+    accuracy = for_ops(spec.accuracy, {cell.op for cell in cells})
+    return CaseWork(
+        cells=cells, level=spec.level, seed=spec.seed, classes=classes, accuracy=accuracy
+    )

@@ -163,7 +163,8 @@ def _key(finding: Finding) -> Hashable:
     place = (result.device.model, result.runtime, result.environment)
     if failure is None:
         return place, result.verdict, result.change, result.blocking, _reason(result) or result.op
-    if failure.crash_site:
+    # Whichever kernel hangs on a chip, the host waits for it in the same function.
+    if failure.crash_site and not (failure.kernel and failure.verdict is Verdict.TIMEOUT):
         return place, "native", failure.crash_site
     if failure.kernel:
         return place, "kernel", failure.kernel, failure.severity is Severity.CRITICAL

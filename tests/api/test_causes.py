@@ -87,16 +87,19 @@ def test_kernels_that_always_ran_together_are_neither_blamed_nor_passed(sqlite_a
 
 
 def test_crashes_are_grouped_by_their_innermost_frame_in_the_plugin(sqlite_api):
-    def crash(op, function):
+    def crash(op, function, verdict="crash"):
         frames = [("libc.so.6", "memcpy", False), ("libnpu.so", function, True)]
         stack = [dict(zip(("library", "function", "in_plugin"), f, strict=True)) for f in frames]
-        return cell(failure(op, verdict="crash", cause="kills its process", stack=stack))
+        return cell(failure(op, verdict=verdict, stack=stack))
 
     cells = {"add": crash("add", "Copy"), "exp": crash("exp", "Copy"), "sin": crash("sin", "Sin")}
+    cells |= {op: crash(op, "Wait", "timeout") for op in ("sqrt", "tanh")}
     job = run(sqlite_api, cells)
     assert causes(sqlite_api, job, "kernel", "crash_site", "severity", "cells") == [
         (None, "Copy", "critical", 2),
         ("sin", "Sin", "critical", 1),
+        ("sqrt", "Wait", "critical", 1),
+        ("tanh", "Wait", "critical", 1),
     ]
 
 

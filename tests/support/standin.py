@@ -65,16 +65,17 @@ def build_command_without_compiling() -> str:
     return f'cp {shlex.quote(str(plugin_folder()))}/*.so faults "$OPFARM_OUTPUT"'
 
 
-def plugin_folder() -> Path:
-    """A folder for CUSTOM_DEVICE_ROOT. It is compiled once, in about 10 s."""
-    sources = b"".join(path.read_bytes() for path in sorted(SOURCE.iterdir()))
+def plugin_folder(source: Path = SOURCE) -> Path:
+    """A folder for CUSTOM_DEVICE_ROOT. It is compiled once, in about 10 s for the stand-in."""
+    paths = sorted({*SOURCE.iterdir(), *source.iterdir()})
+    sources = b"".join(path.read_bytes() for path in paths)
     digest = hashlib.sha256(sources + metadata.version("paddlepaddle").encode()).hexdigest()
-    return cached(f"standin-{digest[:12]}", _compile)
+    return cached(f"standin-{digest[:12]}", lambda folder: _compile(source, folder))
 
 
-def _compile(folder: Path) -> None:
+def _compile(source: Path, folder: Path) -> None:
     variables = os.environ | {"PYTHON": sys.executable, "OPFARM_OUTPUT": str(folder)}
-    subprocess.run(["sh", SOURCE / "build.sh"], env=variables, check=True)
+    subprocess.run(["sh", SOURCE / "build.sh", source], env=variables, check=True)
 
 
 @dataclass(frozen=True)
@@ -82,11 +83,13 @@ class StandIn:
     """The plug-in, with faults that take effect at the next call, even in a running worker."""
 
     folder: Path  # any folder that the test owns
+    source: Path = SOURCE
 
     @property
     def env(self) -> dict[str, str]:
         """For the environment of a worker or a runner."""
-        return {"CUSTOM_DEVICE_ROOT": str(plugin_folder()), "STANDIN_FAULTS": str(self._faults)}
+        root = plugin_folder(self.source)
+        return {"CUSTOM_DEVICE_ROOT": str(root), "STANDIN_FAULTS": str(self._faults)}
 
     def plant(
         self, kernel: str, fault: Fault, device: int | None = None, code: int | None = None

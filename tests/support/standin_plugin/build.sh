@@ -1,7 +1,8 @@
 #!/bin/sh
 # Builds libstandin.so into $OPFARM_OUTPUT, against the Paddle wheel of $PYTHON.
+# The sources are in the folder that is given, or else beside this script.
 set -eu
-cd "$(dirname "$0")"
+cd "${1:-$(dirname "$0")}"
 python=${PYTHON:-python3}
 paddle=$("$python" -c 'from importlib.util import find_spec; print(find_spec("paddle").submodule_search_locations[0])')
 headers=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')

@@ -52,8 +52,9 @@ void Unbroadcast(const Context& context, const char* kernel, const Tensor& opera
 template <typename T, typename Context>
 void AddGradKernel(const Context& context, const Tensor& x, const Tensor& y, const Tensor& dout,
                    int axis, Tensor* dx, Tensor* dy) {
-  Unbroadcast<T>(context, "add_grad", x, dout, axis, dx, [](int64_t) { return 1; });
+  // `dx` comes last, since Paddle may give it the memory of `dout`.
   Unbroadcast<T>(context, "add_grad", y, dout, axis, dy, [](int64_t) { return 1; });
+  Unbroadcast<T>(context, "add_grad", x, dout, axis, dx, [](int64_t) { return 1; });
 }
 
 template <typename T, typename Context>

@@ -113,3 +113,9 @@ def test_the_reference_is_well_within_its_own_budget_of_mpmath_at_hard_points(ca
             [float(mpmath.re(EXACT_FUNCTIONS[call](mpmath.mpf(x)))) for x in HARD_POINTS]
         )
     assert np.all(np.abs(expected.right - exact) <= expected.tolerance / 2)
+
+
+def test_a_sigmoid_that_is_exact_where_its_result_is_subnormal_passes():
+    case = case_from_id("sigmoid:float64(x=const(-710.0)[1])", load_catalog())
+    exact = float(1 / (1 + mpmath.exp(710)))
+    assert judge(PreparedCase(case, EAGER), [np.array([exact])]).ok

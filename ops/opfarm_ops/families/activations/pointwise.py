@@ -22,7 +22,8 @@ def activation(
 
 
 def sigmoid(x: Array) -> Any:
-    return scipy.special.expit(x)
+    """scipy's is zero once exp(-x) overflows, though the result is then a subnormal."""
+    return np.where(x < -700, np.exp(np.minimum(x, 0)), scipy.special.expit(x))
 
 
 def _softplus(x: Array, beta: float = 1, threshold: float = 20) -> Any:

@@ -1,4 +1,4 @@
-"""The stand-in device with 40 kernels, built from wide_plugin/, and twelve bugs to plant in them."""
+"""The stand-in device with 40 kernels, built from wide_plugin/, and twelve bugs for them."""
 
 from dataclasses import dataclass
 from pathlib import Path

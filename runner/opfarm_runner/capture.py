@@ -10,7 +10,10 @@ _spools: dict[int, IO[bytes]] = {}
 
 
 class Capture:
-    """Diverts a file descriptor for the length of a `with` block, then holds its `text`."""
+    """Diverts a file descriptor for the length of a `with` block, then holds its `text`.
+
+    One may be entered within another.
+    """
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
@@ -19,18 +22,19 @@ class Capture:
     def __enter__(self) -> Capture:
         if self._descriptor not in _spools:
             _spools[self._descriptor] = new_spool()
+        self._spool = _spools[self._descriptor].fileno()
+        self._start = os.lseek(self._spool, 0, os.SEEK_CUR)
         self._original = os.dup(self._descriptor)
-        os.dup2(_spools[self._descriptor].fileno(), self._descriptor)
+        os.dup2(self._spool, self._descriptor)
         return self
 
     def __exit__(self, *_: object) -> None:
         os.dup2(self._original, self._descriptor)
         os.close(self._original)
-        spool = _spools[self._descriptor]
-        spool.seek(0)
-        self.text = spool.read().decode(errors="replace")
-        spool.seek(0)
-        spool.truncate()
+        self.text = ""
+        if length := os.lseek(self._spool, 0, os.SEEK_CUR) - self._start:
+            self.text = os.pread(self._spool, length, self._start).decode(errors="replace")
+            os.ftruncate(self._spool, os.lseek(self._spool, self._start, os.SEEK_SET))
 
 
 def new_spool() -> IO[bytes]:

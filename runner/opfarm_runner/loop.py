@@ -13,6 +13,7 @@ import numpy as np
 from opfarm_runner import ascend
 from opfarm_runner.protocol import (
     END_OF_CALL,
+    ENDS_RUNNER,
     MAX_ARRAY_BYTES,
     Call,
     Codec,
@@ -44,7 +45,7 @@ def serve(runtime: Runtime, requests: int, replies: BinaryIO) -> None:
                 _reply(replies, pack(asdict(_describe(runtime))))
                 continue
             for call in _CODEC.unpack_calls(frame):
-                _reply(replies, _packed(_outcome_of(call, runtime)))
+                _reply(replies, _packed(_both_outcomes(call, runtime)))
 
 
 def _dirty_new_memory() -> None:
@@ -72,6 +73,14 @@ def _describe(runtime: Runtime) -> Description:
     if script and hasattr(ctypes.CDLL(None), "mallopt"):
         script.append(ScriptPart(_DIRTY_NEW_MEMORY))
     return replace(description, versions={**versions, **description.versions}, script_parts=script)
+
+
+def _both_outcomes(call: Call, runtime: Runtime) -> Outcome:
+    outcome = _outcome_of(call, runtime)
+    if outcome.made_views and not (outcome.spoils_process or outcome.status in ENDS_RUNNER):
+        outcome.second = _outcome_of(call.without_views(), runtime)
+        outcome.spoils_process = outcome.second.spoils_process
+    return outcome
 
 
 def _outcome_of(call: Call, runtime: Runtime) -> Outcome:

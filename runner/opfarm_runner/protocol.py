@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import struct
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Kernel = tuple[str, str]  # its name and its dtype
 
 MAX_HEADER_BYTES = 32 * 2**20
 MAX_ARRAY_BYTES = 512 * 2**20
@@ -74,6 +75,11 @@ class Call:
     host: Sequence[str] = ()  # inputs that stay numpy arrays
     wrt: Sequence[str] = ()  # inputs to differentiate; the outputs are then their gradients
     upstream: Sequence[Array | None] = ()  # one gradient for each output of the expression
+    views: bool = True  # False: the framework must call a kernel where it would make a view
+
+    def without_views(self) -> Call:
+        """No strided tensor can exist then."""
+        return replace(self, views=False, strided=())
 
     def as_source(self) -> str:
         """This call as a line of a stand-alone script; see `Description.script`."""
@@ -83,7 +89,8 @@ class Call:
         arguments += [f"{option}={list(names)}" for option, names in options.items() if names]
         if self.wrt:
             arguments.append("upstream=upstream")
-        return f"run({', '.join(arguments)})"
+        source = f"run({', '.join(arguments)})"
+        return source if self.views else f"without_views(lambda: {source})"
 
 
 @dataclass
@@ -92,15 +99,26 @@ class Outcome:
     outputs: Sequence[Array] = ()
     changed: Sequence[str] = ()  # inputs whose bytes differ after the call
     kernels: Sequence[str] = ()
-    host_kernels: Sequence[str] = ()  # with FALLBACK: those that the device lacks
+    host_kernels: Sequence[str] = ()  # those of `kernels` that the device lacks
     message: str = ""
     spoils_process: bool = False  # the next call needs a new one
     dtypes: Sequence[str] = ()  # of each of `kernels`, if the runtime knows them
     exception: str = ""  # the start of `message`, before CANN's errors were added to it
+    made_views: bool = False  # in place of kernels, so the runner makes the call again without
+    second: Outcome | None = None  # what came of that
+    without_views: bool = False  # this is such a second outcome
     # The worker fills in the rest.
     output: str = ""  # what the call printed
     code: str = ""  # of CANN's error, such as `161002 EZ1001`
     reason: str = ""  # CANN's words for it, without process ids and times
+
+    def name_kernels(self, ran: Iterable[Kernel], on_host: Iterable[Kernel] = ()) -> Outcome:
+        """`host_kernels` has only names, so their runs on the device are left out."""
+        lacking = list(on_host)
+        self.host_kernels = hosts = tuple(dict.fromkeys(name for name, _ in lacking))
+        named = dict.fromkeys([*(each for each in ran if each[0] not in hosts), *lacking])
+        self.kernels, self.dtypes = zip(*named) if named else ((), ())
+        return self
 
 
 @dataclass(frozen=True)
@@ -114,7 +132,7 @@ class FoundDevice:
 class ScriptPart:
     """Lines that a stand-alone script needs if its calls have every one of `needs`.
 
-    A call has its mode, `forward` or `gradient`, and `strided` if an input is.
+    A call has its mode, `forward` or `gradient`, `strided` if an input is, and maybe `no_views`.
     """
 
     text: str
@@ -138,6 +156,8 @@ class Description:
         traits.add("gradient" if any(call.wrt for call in calls) else "forward")
         if any(call.strided for call in calls):
             traits.add("strided")
+        if not all(call.views for call in calls):
+            traits.add("no_views")
         return "".join(part.text for part in self.script_parts if traits.issuperset(part.needs))
 
     @classmethod
@@ -233,26 +253,24 @@ class Codec:
 
     def pack_outcome(self, outcome: Outcome) -> bytes:
         chunks: list[bytes] = []
-        outputs = [self._put(array, chunks) for array in outcome.outputs]
-        return pack({**vars(outcome), "outputs": outputs}, chunks)
+        return pack(self._fields(outcome, chunks), chunks)
 
     def unpack_outcome(self, frame: Frame) -> Outcome:
         """Read what a runner sent. The runner is not trusted, so every field is checked."""
-        take, fields = _ArrayReader(frame.data, self._dtypes).take, frame.header
+        reader = _ArrayReader(frame.data, self._dtypes)
         try:
-            return Outcome(
-                Status(fields["status"]),
-                tuple(map(take, fields["outputs"])),
-                _texts(fields["changed"]),
-                _texts(fields["kernels"]),
-                _texts(fields["host_kernels"]),
-                _text(fields["message"]),
-                fields["spoils_process"] is True,
-                _texts(fields["dtypes"]),
-                _text(fields["exception"]),
-            )
+            outcome = _outcome(frame.header, reader)
+            if (second := frame.header.get("second")) is not None:
+                outcome.second = _outcome(second, reader)
+                outcome.second.without_views = True
+            return outcome
         except (KeyError, OverflowError, TypeError, ValueError) as error:
             raise ProtocolError(f"a malformed outcome: {str(error)[:200]}") from None
+
+    def _fields(self, outcome: Outcome, chunks: list[bytes]) -> dict[str, Any]:
+        outputs = [self._put(array, chunks) for array in outcome.outputs]
+        second = outcome.second and self._fields(outcome.second, chunks)
+        return {**vars(outcome), "outputs": outputs, "second": second}
 
     def _put(self, array: Array, chunks: list[bytes]) -> dict[str, Any]:
         if array.dtype not in self._names:
@@ -276,6 +294,20 @@ class _ArrayReader:
         array: Array = np.ndarray(fields["shape"], dtype, self._data, self._offset)
         self._offset += array.nbytes + -array.nbytes % _ALIGNMENT
         return array
+
+
+def _outcome(fields: Any, reader: _ArrayReader) -> Outcome:
+    return Outcome(
+        Status(fields["status"]),
+        tuple(map(reader.take, fields["outputs"])),
+        _texts(fields["changed"]),
+        _texts(fields["kernels"]),
+        _texts(fields["host_kernels"]),
+        _text(fields["message"]),
+        fields["spoils_process"] is True,
+        _texts(fields["dtypes"]),
+        _text(fields["exception"]),
+    )
 
 
 def _text(value: Any) -> str:

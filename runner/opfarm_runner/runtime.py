@@ -15,7 +15,7 @@ import numpy as np
 
 from opfarm_runner import ascend
 from opfarm_runner.cann import Cann
-from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Status
+from opfarm_runner.protocol import Call, Description, FoundDevice, Kernel, Outcome, Status
 from opfarm_runner.standalone import Arrays, Function, as_list
 
 _MAX_MESSAGE_CHARS = 8000
@@ -147,3 +147,10 @@ def status_of(message: str, patterns: Sequence[tuple[Status, str]]) -> Status:
 def ran_on_host(kernels: Sequence[str], host_kernels: Sequence[str]) -> Outcome:
     message = f"{', '.join(host_kernels)} would run on the host"
     return Outcome(Status.FALLBACK, kernels=kernels, host_kernels=host_kernels, message=message)
+
+
+def fell_back(ran: Sequence[Kernel], on_host: Sequence[Kernel], what: str = "") -> Outcome:
+    """`ran_on_host` with dtypes. `what` stands in the message where no kernel's name would do."""
+    outcome = Outcome(Status.FALLBACK).name_kernels(ran, on_host)
+    outcome.message = f"{what or ', '.join(outcome.host_kernels)} would run on the host"
+    return outcome

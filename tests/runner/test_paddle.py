@@ -152,7 +152,7 @@ def test_a_strided_input_has_the_same_values_and_is_not_contiguous(runner, x):
 
 def test_host_data_stays_a_numpy_array(runner):
     outcome = outcome_of(runner, "paddle.assign(x)", "static", x=X, host=["x"])
-    assert (outcome.kernels, bits(outcome.outputs)) == (("assign_value",), bits([X]))
+    assert (outcome.kernels, bits(outcome.outputs)) == (("full", "assign_value"), bits([X]))
 
 
 def test_an_unwritten_output_reads_as_nan(runner):

@@ -115,6 +115,7 @@ def test_attributes_on_the_host_and_generic_kernels_are_no_fallback(
     runner, expression, kernel, mode
 ):
     outcome = outcome_of(runner, expression, mode, x=X, n=np.array(3))
+    outcome = outcome.second or outcome  # eager mode first makes a view
     assert (outcome.status, outcome.kernels) == (Status.OK, (kernel,))
 
 

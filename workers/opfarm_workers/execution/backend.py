@@ -50,6 +50,7 @@ class Backend:
         self.allowances = allowances_for(model)
         self.progress = progress or Progress()
         self.is_retry = False  # of a shard that was handed back
+        self.view_ops: set[str] = set()  # whose calls were seen to be made again, without views
         self._kept: LoggedRunner | None = None
         self._on_cpu: Backend | None = None
 

@@ -28,6 +28,7 @@ _BAD_OUTPUTS = {
     "RuntimeError: the program left an output without memory": UNUSABLE_OUTPUTS,
     "the call returned ": UNUSABLE_OUTPUTS,
 }
+_ON_HOST = "would run on the host"
 _CAUSE_CHARS = 100
 _SUMMARY_CHARS = 400
 _PARTICULARS = re.compile(r"\[[^\]]*\]|\([-\d, ]+\)|0x[0-9a-f]+|(?<![\w.])-?\d[\d.e+-]*")
@@ -79,7 +80,8 @@ class CaseResult:
         return frozenset(each for each in self._named_kernels() if each.name in on_host)
 
     def _named_kernels(self) -> Iterator[Kernel]:
-        dtypes = chain(self.outcome.dtypes, repeat(self.run.case.dtype.value))
+        own = self.run.case.dtype.value
+        dtypes = chain((dtype or own for dtype in self.outcome.dtypes), repeat(own))
         return map(_kernel, self.outcome.kernels, dtypes)
 
     @property
@@ -98,7 +100,8 @@ class CaseResult:
 
     def fails_like(self, other: "CaseResult") -> bool:
         """Corrupt memory kills by one signal or another, so all crashes are alike."""
-        same_cause = self.cause == other.cause or self.verdict in ENDS_PROCESS
+        same_run = self.outcome.without_views == other.outcome.without_views
+        same_cause = (self.cause == other.cause and same_run) or self.verdict in ENDS_PROCESS
         return self.verdict is other.verdict and same_cause
 
 
@@ -191,7 +194,8 @@ def _without_outputs(outcome: Outcome, prepared: PreparedCase) -> tuple[Verdict,
             return Verdict.UNSUPPORTED, "", f"{outcome.status.value}: {line}".rstrip(": ")
         case Status.FALLBACK:
             kernels = ", ".join(outcome.host_kernels) or "a kernel"
-            return Verdict.FALLBACK, "", f"fallback: {kernels} would run on the host"
+            said = line if line.endswith(_ON_HOST) else f"{kernels} {_ON_HOST}"
+            return Verdict.FALLBACK, "", f"fallback: {said}"
         case _:
             return Verdict.ERROR, "", f"{outcome.status.value}: {line}"
 

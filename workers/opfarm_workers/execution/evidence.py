@@ -24,6 +24,8 @@ class Evidence:
     def of(cls, failure: CaseResult, allowances: Sequence[Allowance]) -> Self:
         prepared = failure.run.prepare()
         call, outputs = call_of(prepared), failure.outcome.outputs
+        if failure.outcome.without_views:
+            call = call.without_views()
         if prepared.case.must_raise:
             return cls(call, (), outputs, None)
         mismatch = judge(prepared, outputs, allowances, failure.run.accuracy).mismatch

@@ -86,6 +86,7 @@ def limit_scripts(failures: Iterable[Failure]) -> None:
 def _illustrate(failure: Failure, evidence: Evidence) -> None:
     call, mismatch = evidence.call, evidence.mismatch
     failure.call = call.expression + (f", gradient for {', '.join(call.wrt)}" * bool(call.wrt))
+    failure.call += "" if call.views else ", with views off"
     focus = int(np.argmax(mismatch.wrong)) if mismatch else 0
     upstream = [array for array in call.upstream if array is not None]
     inputs = dict(call.inputs)

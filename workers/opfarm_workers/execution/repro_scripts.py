@@ -16,7 +16,7 @@ from opfarm_runner.protocol import Array, Call, Status
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_groups import CaseGroup
 from opfarm_workers.execution.case_results import CHANGED_INPUT
-from opfarm_workers.execution.case_runs import call_of
+from opfarm_workers.execution.case_runs import CaseRun, call_of
 from opfarm_workers.execution.evidence import Evidence
 from opfarm_workers.execution.literals import BFLOAT16_SOURCE, UNPACK_SOURCE, literal
 
@@ -36,13 +36,14 @@ def expect(holds, complaint):
 
 
 def script_for(group: CaseGroup, summary: str, evidence: Evidence, backend: Backend) -> str:
-    calls = [*(call_of(run.prepare()) for run in group.prerequisites), evidence.call]
+    calls = [*(c for run in group.prerequisites for c in _calls(run, backend)), evidence.call]
     if not backend.describe().script_parts:  # A plug-in runtime need not have them.
         return ""
     sections = []
     for _, alike in groupby(calls, key=lambda call: call.mode):
         of_one_mode = list(alike)
-        sections.append(backend.describe().script(of_one_mode))
+        last = _second_call(group, evidence, backend) if of_one_mode[-1] is evidence.call else []
+        sections.append(backend.describe().script([*of_one_mode, *last]))
         sections += [_earlier(call) for call in of_one_mode if call is not evidence.call]
     sections += [_inputs(evidence.call), _test(group, evidence, backend), _ending(group)]
     body = "\n".join(sections)
@@ -50,6 +51,20 @@ def script_for(group: CaseGroup, summary: str, evidence: Evidence, backend: Back
     sections[1:1] = [source for use, source in helpers.items() if use in body]
     heading = _heading(group, summary, evidence.call, backend)
     return heading + "\n\n\n".join(section.strip("\n") for section in sections if section) + "\n"
+
+
+def _calls(run: CaseRun, backend: Backend) -> list[Call]:
+    """What the runner does for a case."""
+    call = call_of(run.prepare())
+    is_made_twice = run.case.op.name in backend.view_ops and call.mode == "eager"
+    return [call, call.without_views()] if is_made_twice else [call]
+
+
+def _second_call(group: CaseGroup, evidence: Evidence, backend: Backend) -> list[Call]:
+    """Memory may be corrupted by either run, wherever the process then dies."""
+    if group.representative.verdict is not Verdict.CRASH or not evidence.call.views:
+        return []
+    return _calls(group.representative.run, backend)[1:]
 
 
 def _heading(group: CaseGroup, summary: str, call: Call, backend: Backend) -> str:
@@ -88,6 +103,8 @@ def _earlier(call: Call) -> str:
 
 def _test(group: CaseGroup, evidence: Evidence, backend: Backend) -> str:
     test = "\n".join(_checks(group, evidence))
+    for call in _second_call(group, evidence, backend):
+        test += f"\ntry:\n    {call.as_source()}\nexcept Exception as error:\n    print(error)"
     if group.verdict is Verdict.FLAKY:
         test = _repeated(test, _FLAKY_RUNS, "it goes wrong only now and then")
     elif group.times > 1:

@@ -19,6 +19,7 @@ from opfarm_workers.execution.errors import (
     DeviceMemoryError,
     HostFaultError,
 )
+from opfarm_workers.execution.second_runs import judge_both
 from opfarm_workers.runners import Runner, Stack, StoppedError
 
 _BATCH_CASES = 256
@@ -119,8 +120,13 @@ class RunnerSession:
         self._check_stop()
 
     def _judge(self, pending: _Pending, outcome: Outcome, log: list[CaseRun]) -> CaseResult:
+        def judge(one: Outcome) -> CaseResult:
+            return result_of(pending.run, pending.prepared, one, self._backend.allowances)
+
+        if outcome.second or outcome.without_views:
+            self._backend.view_ops.add(pending.run.case.op.name)
         try:
-            seen = result_of(pending.run, pending.prepared, outcome, self._backend.allowances)
+            seen = judge_both(outcome, judge)
         except Exception as error:
             seen = not_judged(pending.run, f"could not judge {pending.run.case.id}: {error!r}")
         seen.log, seen.position = log, len(log)
@@ -130,7 +136,8 @@ class RunnerSession:
     def _gets_another_try(self, pending: _Pending, outcome: Outcome) -> bool:
         if outcome.status is Status.DEVICE_FAULT:
             raise DeviceFaultError(outcome.message)
-        _rule_out_full_disk(outcome)
+        for each in filter(None, (outcome, outcome.second)):
+            _rule_out_full_disk(each)
         if outcome.status not in _TRIES:
             return False
         pending.tries += 1

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator
 
 import psutil
 
+from opfarm_runner import trail
 from opfarm_runner.capture import left_in, new_spool
 from opfarm_runner.protocol import Frame, FrameReader, Outcome, ProtocolError, Status
 from opfarm_workers.runners.crash_hold import CrashHold
@@ -22,6 +23,7 @@ from opfarm_workers.runners.stacks import Stack, stack_of_crash, stack_of_hang
 MAX_BATCH_OUTPUT_BYTES = 2**30
 
 _PIPE_BYTES = 2**20
+_TRAIL_BYTES = 2**18
 _TICK_SECONDS = 0.05
 _REAP_SECONDS = 30
 _DYING_SECONDS = 1
@@ -174,7 +176,8 @@ class RunnerProcess:
 
     def _check_limits(self, ticks_left: float, timeout: float) -> None:
         with contextlib.suppress(psutil.Error):
-            if psutil.Process(self.pid).memory_info().rss > self._memory_limit:
+            spooled = os.fstat(self._spool.fileno()).st_size
+            if psutil.Process(self.pid).memory_info().rss + spooled > self._memory_limit:
                 limit = f"{self._memory_limit / 2**20:.0f} MiB"
                 raise EndedError(Status.OUT_OF_MEMORY, f"the runner passed its limit of {limit}")
         if ticks_left <= 0:
@@ -186,16 +189,17 @@ class RunnerProcess:
         if end.status is Status.TIMED_OUT and end.status in self.stack_wanted_for:
             self.stack = stack_of_hang(self.pid, self._spec)
         exit_status = self._reap(is_exiting=end.status is None)
-        output = self.output.of_next_call()
-        if not self._spool.closed:
-            output = (output + left_in(self._spool, MAX_OUTPUT_BYTES))[-MAX_OUTPUT_BYTES:]
+        last = Outcome(Status.KILLED, message="the runner's parent ended")
+        spooled = "" if self._spool.closed else left_in(self._spool, _TRAIL_BYTES)
+        printed = trail.read_into(last, spooled, on_cpu=self._spec.kind == "cpu")
+        last.output = (self.output.of_next_call() + printed)[-MAX_OUTPUT_BYTES:]
         self.close()
         if end.status is not None:
-            return Outcome(end.status, message=end.message, output=output)
-        if exit_status is None:
-            return Outcome(Status.KILLED, message="the runner's parent ended", output=output)
-        status = _status_after_exit(exit_status, output)
-        return Outcome(status, message=describe_exit(exit_status), output=output)
+            last.status, last.message = end.status, end.message
+        elif exit_status is not None:
+            last.status = _status_after_exit(exit_status, last.output)
+            last.message = describe_exit(exit_status)
+        return last
 
     def _reap(self, *, is_exiting: bool) -> int | None:
         was_alive, self.alive = self.alive, False

@@ -94,6 +94,11 @@ def _outcomes(
             outcome.output = process.output.of_next_call()
             waiting -= 1
             _read_errors(outcome, process)
+            if second := outcome.second:
+                second.output = outcome.output
+                _read_errors(second, process)
+                outcome.spoils_process |= second.spoils_process
+                outcome = second if second.status in ENDS_RUNNER else outcome
             if outcome.status in ENDS_RUNNER or outcome.spoils_process:
                 process.close()
             yield outcome

@@ -2,46 +2,110 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
-from functools import cache
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import paddle
 from paddle.base import core
 
-from opfarm_runner.protocol import Array, Call, Outcome, Status
-from opfarm_runner.runtime import changed_inputs, evaluate, ran_on_host
-from opfarm_runner.runtimes.paddle.graph import SCOPE
-from opfarm_runner.runtimes.paddle.kernels import kernel_of_op
+from opfarm_runner.protocol import Array, Call, Kernel, Outcome, ScriptPart, Status
+from opfarm_runner.runtime import changed_inputs, evaluate, fell_back
+from opfarm_runner.runtimes.paddle.graph import SCOPE, Device
+from opfarm_runner.runtimes.paddle.kernel_log import KernelLog
 from opfarm_runner.runtimes.paddle.standalone import compute, to_device, to_host
 from opfarm_runner.standalone import upload
+from opfarm_runner.trail import CONTIGUOUS, Step, kernels_of
 
-_GRAD_NODE = re.compile(r"(\w+)GradNode")
-_WORD_START = re.compile(r"(?<=.)(?=[A-Z])")
+_VIEWS = "FLAGS_use_stride_kernel"
+NO_VIEWS_PART = ScriptPart(
+    f'''
+
+def without_views(call):
+    """Paddle would make a view, and never call the device's kernel."""
+    paddle.set_flags({{"{_VIEWS}": False}})
+    try:
+        return call()
+    finally:
+        paddle.set_flags({{"{_VIEWS}": True}})
+''',
+    ["eager", "no_views"],
+)
+# These views copy an input whose strides do not fit the new shape, and do not log that.
+_RESHAPES = ("reshape", "flatten", "reshape_grad", "flatten_grad")
+_KEEP_ORDER = (*_RESHAPES, "squeeze", "unsqueeze", "squeeze_grad", "unsqueeze_grad")
 
 
-def execute_eager(call: Call, place: Any) -> Outcome:
-    gradient_kernels: list[str] = []
+def execute_eager(call: Call, device: Device) -> Outcome:
+    place, log = device.place, device.log
+    results: list[Any] = []
 
     def forward(**tensors: Any) -> list[Any]:
-        core.clear_low_precision_op_list()
-        outputs = evaluate(call, SCOPE, tensors, core.eager.Tensor)
-        if call.wrt:
-            gradient_kernels.extend(_gradient_kernels(outputs))
-        return outputs
+        results.extend(evaluate(call, SCOPE, tensors, core.eager.Tensor))
+        return results
 
-    xs, sent, buffers = upload(
-        call.inputs, call.host, call.strided, lambda x: to_device(x, place), paddle.as_strided
-    )
-    outputs = compute(forward, xs, call.wrt, call.upstream, place)
-    kernels = [*map(kernel_of_op, core.get_low_precision_op_list()), *gradient_kernels]
-    if not isinstance(place, core.CPUPlace) and any(map(_was_left_on_host, outputs)):
-        return ran_on_host(kernels, kernels or [call.expression])
-    arrays = to_host(outputs, call.inputs, call.wrt)
-    after = {name: buffer.numpy() for name, buffer in buffers.items()}
-    return Outcome(Status.OK, arrays, changed_inputs(sent, after), kernels)
+    with log:
+        xs, sent, buffers = upload(
+            call.inputs, call.host, call.strided, lambda x: to_device(x, place), paddle.as_strided
+        )
+        outputs = compute(forward, xs, call.wrt, call.upstream, place)
+        is_on_host = not log.on_cpu and any(map(_was_left_on_host, outputs))
+        arrays = to_host(outputs, call.inputs, call.wrt)
+        after = {name: buffer.numpy() for name, buffer in buffers.items()}
+    made_views = has_made_views(call, log)
+    may_copy = made_views and not all(_is_view_of(buffers, result) for result in results)
+    ran = kernels_that_ran(call, log, may_copy)
+    if is_on_host:
+        on_host = [step.kernel for step in log.steps if step.on_host and not step.is_view]
+        return fell_back(ran, on_host, "" if on_host else call.expression)
+    outcome = Outcome(Status.OK, arrays, changed_inputs(sent, after), made_views=made_views)
+    return outcome.name_kernels(ran)
+
+
+def has_views() -> bool:
+    return all(paddle.get_flags(_VIEWS).values())
+
+
+@contextmanager
+def views_off(log: KernelLog) -> Iterator[None]:
+    were_on, log.views = has_views(), False
+    paddle.set_flags({_VIEWS: False})
+    try:
+        yield
+    finally:
+        paddle.set_flags({_VIEWS: were_on})
+        log.views = True
+
+
+def has_made_views(call: Call, log: KernelLog) -> bool:
+    return any(step.is_view for step in log.steps[len(_strided(call)) :])
+
+
+def kernels_that_ran(call: Call, log: KernelLog, may_copy: bool = False) -> list[Kernel]:
+    """`contiguous` is given the dtype of each tensor that had strides of its own by then."""
+    ran: list[Kernel] = []
+    strided: list[str] = []
+    last = Step("", "")
+    for step in log.steps:
+        if not step.dtype:
+            ran += [(CONTIGUOUS, dtype) for dtype in strided or [last.dtype]]
+            continue
+        ran += kernels_of(last := step, log.on_cpu)
+        if step.is_view and may_copy and step.name in _RESHAPES and step.dtype in strided:
+            ran.append((CONTIGUOUS, step.dtype))
+        elif step.is_view and step.name not in _KEEP_ORDER:
+            strided.append(step.dtype)
+    return ran
+
+
+def _strided(call: Call) -> list[str]:
+    """The inputs that the runner itself lays out, each with one view."""
+    return [name for name in call.strided if name not in call.host and call.inputs[name].size > 1]
+
+
+def _is_view_of(buffers: dict[str, Any], result: Any) -> bool:
+    return not result.size or any(map(result._is_shared_buffer_with, buffers.values()))
 
 
 def dirty_pool(freed: list[Array], place: Any) -> None:
@@ -55,24 +119,3 @@ def dirty_pool(freed: list[Array], place: Any) -> None:
 
 def _was_left_on_host(output: Any) -> bool:
     return output is not None and output.size > 0 and output.place.is_cpu_place()
-
-
-def _gradient_kernels(outputs: list[Any]) -> Iterator[str]:
-    """Paddle counts no backward kernels, so name them after the nodes of the backward graph."""
-    nodes = [output.grad_fn for output in outputs]
-    seen = set()
-    for _ in range(100):  # paths can multiply, and old releases give nodes no identity
-        if not nodes:
-            return
-        if (node := nodes.pop()) is None:
-            continue
-        nodes += node.next_functions
-        if (kernel := _kernel_of_node(node.name())) and kernel not in seen:
-            seen.add(kernel)
-            yield kernel
-
-
-@cache
-def _kernel_of_node(node: str) -> str | None:
-    match = _GRAD_NODE.match(node)
-    return match and f"{_WORD_START.sub('_', match[1]).lower()}_grad"

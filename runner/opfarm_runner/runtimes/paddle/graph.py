@@ -1,7 +1,8 @@
-"""What the modes that build a program share."""
+"""What the modes share."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,6 +10,7 @@ import paddle
 
 from opfarm_runner.protocol import Call, Outcome, Status
 from opfarm_runner.runtime import COMMON_SCOPE, as_function, changed_inputs
+from opfarm_runner.runtimes.paddle.kernel_log import KernelLog
 from opfarm_runner.runtimes.paddle.standalone import build, execute, legacy
 from opfarm_runner.standalone import Function
 
@@ -17,6 +19,14 @@ SCOPE = {**COMMON_SCOPE, "paddle": paddle, "F": paddle.nn.functional, "legacy": 
 IMPORTS = ("import paddle", "import paddle.nn.functional as F")
 
 Graph = SimpleNamespace
+
+
+@dataclass(frozen=True)
+class Device:
+    """What each mode is given. It makes its whole call within `log`."""
+
+    place: Any
+    log: KernelLog
 
 
 def graph_of(call: Call, builder: Function = build) -> Graph:

@@ -13,18 +13,20 @@ def _keys() -> dict[str, list[str]]:
     return dict(core._get_registered_phi_kernels())
 
 
-def registered_on(backend: str) -> list[str]:
-    prefix = f"({backend},"
-    return sorted(name for name, keys in _keys().items() if any(k.startswith(prefix) for k in keys))
+def registered_on(backend: str) -> dict[str, list[str]]:
+    """The dtypes of each kernel. Views, whose layout is STRIDED, are no back end's kernels."""
+    found = {name: _dtypes(keys, backend) for name, keys in sorted(_keys().items())}
+    return {name: dtypes for name, dtypes in found.items() if dtypes}
+
+
+def is_only_a_view(kernel: str) -> bool:
+    return all("STRIDED" in key for key in _keys().get(kernel, ()))
+
+
+def _dtypes(keys: list[str], backend: str) -> list[str]:
+    own = (key for key in keys if key.startswith(f"({backend},") and "STRIDED" not in key)
+    return sorted({key.rpartition(" ")[2].rstrip(")") for key in own})
 
 
 def exists(kernel: str, backend: str, dtype: str) -> bool:
-    keys = _keys().get(kernel, ())
-    return any(key.startswith(f"({backend},") and key.endswith(f" {dtype})") for key in keys)
-
-
-@cache
-def kernel_of_op(op: str) -> str:
-    """`add` for `elementwise_add`: Paddle still reports many kernels under their old ops' names."""
-    kernel = str(core._get_phi_kernel_name(op))
-    return kernel if kernel in _keys() else op.rstrip("_")
+    return dtype in _dtypes(_keys().get(kernel, []), backend)

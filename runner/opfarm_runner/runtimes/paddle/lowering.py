@@ -11,7 +11,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 _START = "IR after lowering"
-_OPERATION = re.compile(r'\s*\((?P<results>[%\d, ]*)\) = "[^"]+"[^(]*\((?P<operands>[%\d, ]*)\)')
+_OPERATION = re.compile(
+    r'\s*\((?P<results>[%\d, ]*)\) = "(?P<op>[^"(]+)[^"]*"[^(]*\((?P<operands>[%\d, ]*)\)'
+)
 _KERNEL = re.compile(
     r"kernel_key:<backend:(?P<backend>\w+)\|[^>]*\|dtype:(?P<dtype>[^>]*)>"
     r',kernel_name:"(?P<name>\w*)"'
@@ -30,17 +32,19 @@ class Step:
     operands: tuple[str, ...]
     gives_host_tensor: bool
     is_constant: bool  # a scalar or a shape, which Paddle keeps on the CPU by design
+    op: str = ""
 
 
 def steps_of(printed: str) -> list[Step] | None:
-    """The kernels that compute the fetched values, from the output of FLAGS_print_ir.
+    """The kernels that compute the fetched values, and all others that run on a device.
 
+    `printed` is the output of FLAGS_print_ir.
     None if that holds no lowered program, or one in a form that this module does not know.
     """
     producers: dict[str, Step] = {}
     for line in printed.partition(_START)[2].splitlines()[1:]:
         if operation := _OPERATION.match(line):
-            step = _step(line, operation["operands"])
+            step = _step(line, operation["op"].rstrip("_"), operation["operands"])
             if step is None or not producers.keys() >= set(step.operands):
                 return None
             producers.update(dict.fromkeys(_VALUE.findall(operation["results"]), step))
@@ -50,10 +54,14 @@ def steps_of(printed: str) -> list[Step] | None:
     if not fetched:
         return None
     needed = set(_on_the_data_path(fetched, producers))
-    return [step for step in dict.fromkeys(producers.values()) if step in needed]
+    return [
+        step
+        for step in dict.fromkeys(producers.values())
+        if step in needed or not (step.on_host or step.kernel in _FEEDS + _COPIES)
+    ]
 
 
-def _step(line: str, operands: str) -> Step | None:
+def _step(line: str, op: str, operands: str) -> Step | None:
     values = tuple(_VALUE.findall(operands))
     gives_host_tensor = line.rpartition("->")[2].strip().startswith(("cpu_", "vec[cpu_"))
     if '= "builtin.' in line:
@@ -62,7 +70,7 @@ def _step(line: str, operands: str) -> Step | None:
         return None
     is_constant = key["name"] in ("full", "full_int_array") and "place:Place(cpu)" in line
     on_host = key["backend"] in _HOST_BACKENDS
-    return Step(key["name"], key["dtype"], on_host, values, gives_host_tensor, is_constant)
+    return Step(key["name"], key["dtype"], on_host, values, gives_host_tensor, is_constant, op)
 
 
 def _on_the_data_path(fetched: list[str], producers: dict[str, Step]) -> Iterator[Step]:

@@ -2,84 +2,85 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any
 
 import paddle
 from paddle.base import core
 
 from opfarm_runner.capture import Capture
-from opfarm_runner.protocol import Call, Outcome, Status
-from opfarm_runner.runtime import ran_on_host
+from opfarm_runner.protocol import Call, Kernel, Outcome, Status
+from opfarm_runner.runtime import fell_back
 from opfarm_runner.runtimes.paddle import kernels, lowering
-from opfarm_runner.runtimes.paddle.graph import Graph, graph_of, outcome_of
+from opfarm_runner.runtimes.paddle.graph import Device, Graph, graph_of, outcome_of
 from opfarm_runner.runtimes.paddle.standalone import build, build_decomposed, static_mode
 from opfarm_runner.standalone import Function
 
-
-def execute_static(call: Call, place: Any) -> Outcome:
-    with static_mode():
-        return _execute(graph_of(call), call, build, place)
+_steps_on_cpu: dict[Hashable, list[lowering.Step]] = {}
 
 
-def execute_prim(call: Call, place: Any) -> Outcome:
-    with static_mode():
+def execute_static(call: Call, device: Device) -> Outcome:
+    with device.log, static_mode():
+        return _execute(graph_of(call), call, build, device)
+
+
+def execute_prim(call: Call, device: Device) -> Outcome:
+    with device.log, static_mode():
         graph = graph_of(call, build_decomposed)
         if _op_names(graph) == _op_names(graph_of(call)):
             return Outcome(Status.NOT_DECOMPOSED, message="decomposing changes nothing")
-        return _execute(graph, call, build_decomposed, place)
+        return _execute(graph, call, build_decomposed, device)
 
 
-def _execute(graph: Graph, call: Call, builder: Function, place: Any) -> Outcome:
-    on_cpu = isinstance(place, core.CPUPlace)
-    placed = _on_cpu(graph) if on_cpu else _on_device(graph_of(call, builder), place)
-    if placed.status is not Status.OK:
-        return placed
-    outcome = outcome_of(graph, place, core.Scope())
-    outcome.kernels = placed.kernels
-    return outcome
+def _execute(graph: Graph, call: Call, builder: Function, device: Device) -> Outcome:
+    """Lower a spare copy of the program without running it: a host kernel must not get to crash."""
+    place = device.place
+    if not device.log.on_cpu:
+        steps = lowering.steps_of(_lowered(graph_of(call, builder), place))
+        if steps is None:
+            message = "this Paddle does not show its lowered program"
+            return Outcome(Status.UNPLACED, message=message)
+        if any(step.on_host for step in steps):
+            return _not_on_device(steps, place)
+    else:  # Nothing can fall back, and programs of one form have the same kernels.
+        if (form := _form_of(graph)) not in _steps_on_cpu:
+            printed = _lowered(graph_of(call, builder), place)
+            _steps_on_cpu[form] = lowering.steps_of(printed) or []
+        steps = _steps_on_cpu[form]
+    of_op: dict[str, list[Kernel]] = {}
+    for step in steps:
+        of_op.setdefault(step.op, []).append((step.kernel, step.dtype))
+    device.log.begin_program(of_op)
+    return outcome_of(graph, place, core.Scope()).name_kernels(_kernels(steps))
 
 
 def _op_names(graph: Graph) -> list[str]:
     return [op.name() for op in graph.program.global_block().ops]
 
 
-def _on_cpu(graph: Graph) -> Outcome:
-    """Nothing can fall back, and op names tell the kernels at a tenth of the cost of lowering."""
-    names = {
-        op.name().removeprefix("pd_op.").rstrip("_"): None
+def _form_of(graph: Graph) -> Hashable:
+    """The ops and their dtypes. A list of tensors has none, but the op that unpacks it does."""
+    return tuple(
+        (op.name(), *[value.dtype for value in op.results() if value.is_dense_tensor_type()])
         for op in graph.program.global_block().ops
-        if op.name().startswith("pd_op.") and not _is_harness(op, graph)
-    }
-    return Outcome(Status.OK, kernels=list(names))
+    )
 
 
-def _is_harness(op: Any, graph: Graph) -> bool:
-    """A feed, or a constant that only holds another op's attribute."""
-    if op.name() == "pd_op.full":
-        return not any(op.result(0).is_same(output) for output in graph.outputs)
-    return op.name() in ("pd_op.data", "pd_op.full_int_array")
+def _kernels(steps: list[lowering.Step]) -> list[Kernel]:
+    return [(step.kernel, step.dtype) for step in steps]
 
 
-def _on_device(graph: Graph, place: Any) -> Outcome:
-    """Lower a spare copy of the program without running it: a host kernel must not get to crash."""
-    steps = lowering.steps_of(_lowered(graph, place))
-    if steps is None:
-        return Outcome(Status.UNPLACED, message="this Paddle does not show its lowered program")
-    names = list(dict.fromkeys(step.kernel for step in steps))
+def _not_on_device(steps: list[lowering.Step], place: Any) -> Outcome:
     on_host = [step for step in steps if step.on_host]
-    if not on_host:
-        return Outcome(Status.OK, kernels=names)
     for step in on_host:
         if not kernels.exists(step.kernel, "CPU", step.dtype):
-            message = f"no kernel `{step.kernel}` for {step.dtype}"
-            return Outcome(Status.NO_KERNEL, kernels=names, message=message)
+            return Outcome(Status.NO_KERNEL, message=f"no kernel `{step.kernel}` for {step.dtype}")
     # The kernels that the device does have only follow their inputs to the host.
     backends = (place.get_device_type(), "CUSTOM")
     lacking = [
         s for s in on_host if not any(kernels.exists(s.kernel, b, s.dtype) for b in backends)
     ]
-    culprits = list(dict.fromkeys(step.kernel for step in lacking or on_host))
-    return ran_on_host(names, culprits)
+    return fell_back(_kernels(steps), _kernels(lacking or on_host))
 
 
 def _lowered(graph: Graph, place: Any) -> str:

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import re
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
@@ -15,11 +16,10 @@ from paddle.base import core
 
 from opfarm_runner import ascend
 from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Status
-from opfarm_runner.runtime import ModeRunner, Runtime, execute_in_mode, ran_on_host, status_of
-from opfarm_runner.runtimes.paddle import dropped_errors, kernels, standalone
-from opfarm_runner.runtimes.paddle.eager import dirty_pool, execute_eager
+from opfarm_runner.runtime import ModeRunner, Runtime, execute_in_mode, fell_back, status_of
+from opfarm_runner.runtimes.paddle import dropped_errors, eager, kernel_log, kernels, standalone
 from opfarm_runner.runtimes.paddle.errors import ERRORS
-from opfarm_runner.runtimes.paddle.graph import IMPORTS
+from opfarm_runner.runtimes.paddle.graph import IMPORTS, Device
 from opfarm_runner.runtimes.paddle.host_copies import CopyLog, computes_on_host
 from opfarm_runner.runtimes.paddle.legacy import execute_legacy
 from opfarm_runner.runtimes.paddle.pir import execute_prim, execute_static
@@ -28,7 +28,7 @@ from opfarm_runner.scripts import script_parts
 # A nightly build calls itself 0.0.0.
 _HAS_PIR = not paddle.__version__.startswith("2.")
 _MODES = {
-    "eager": ModeRunner(execute_eager, [standalone.run_eager]),
+    "eager": ModeRunner(eager.execute_eager, [standalone.run_eager]),
     "static": ModeRunner(execute_static, [standalone.run_static], _HAS_PIR),
     "prim": ModeRunner(execute_prim, [standalone.run_prim], _HAS_PIR),
     "legacy": ModeRunner(execute_legacy, [standalone.run_legacy, standalone.legacy]),
@@ -62,7 +62,9 @@ class Paddle(Runtime):
         exec(self._set_up, names := {"paddle": paddle})
         self._place = names["place"]
         self._modes = {name: mode for name, mode in _MODES.items() if mode.is_available}
-        paddle.set_flags({"FLAGS_low_precision_op_list": 1})  # eager mode then lists its kernels
+        kernel_log.switch_on()
+        self._log = kernel_log.KernelLog(on_cpu=kind == "cpu")
+        self._device = Device(self._place, self._log)
         if _HAS_PIR:  # one op after another, and not on a new pool of threads for each call
             paddle.set_flags({"FLAGS_enable_pir_in_executor_trace_run": True})
         self._copy_log = CopyLog.find(self._place) if self.cann else None
@@ -81,49 +83,70 @@ class Paddle(Runtime):
         if self.kind != "cpu":
             versions.update(_plugin_versions(self.kind))
         registered = kernels.registered_on("CPU" if self.kind == "cpu" else self.kind)
-        script = script_parts(self._modes, self._set_up, IMPORTS)
+        script = [*script_parts(self._modes, self._set_up, IMPORTS), eager.NO_VIEWS_PART]
         if self.cann:
             script = [*script, dropped_errors.SCRIPT_PART]
-        return Description(list(self._modes), versions, self._flags(), registered, script)
+        modes = list(self._modes)
+        return Description(modes, versions, self._flags(), list(registered), script, registered)
 
     def execute(self, call: Call) -> Outcome:
         if self.kind == "cpu":
-            return execute_in_mode(self._modes, call, self._place)
+            return self._execute(call)
         outcome = self._execute_on_device(call)
         refusal = self._dropped_error(outcome)
-        dirty_pool([*call.inputs.values(), *outcome.outputs], self._place)
+        eager.dirty_pool([*call.inputs.values(), *outcome.outputs], self._place)
         return refusal or outcome
 
     def explain(self, error: Exception, call: Call) -> Outcome:
-        message = str(error)
-        if call.strided and "as_strided" in message and not _has_views():
+        outcome = self._explain(str(error), call)
+        if outcome.status is Status.RAISED:
+            outcome.name_kernels(self._log.raisers(error))
+        outcome.made_views = call.mode == "eager" and eager.has_made_views(call, self._log)
+        return outcome
+
+    def _explain(self, message: str, call: Call) -> Outcome:
+        if call.strided and "as_strided" in message and not eager.has_views():
             refusal = "FLAGS_use_stride_kernel is off, so Paddle makes no strided tensor"
             return Outcome(Status.REFUSED_BY_API, message=refusal)
+        if not call.views and "FLAGS_use_stride_kernel" in message:
+            return Outcome(Status.REFUSED_BY_API)  # this op exists only as a view
         if key := _MISSING_KERNEL.search(message):
-            name = key["name"]
-            would_fall_back = "FLAGS_enable_api_kernel_fallback" in message
-            if would_fall_back and kernels.exists(name, "CPU", key["dtype"]):
-                return ran_on_host([name], [name])
-            return Outcome(Status.NO_KERNEL, message=f"no kernel `{name}` for {key['dtype']}")
+            return self._without_kernel(key["name"], key["dtype"], message, call)
         lacks_bfloat16 = self._lacks_bfloat16(message, call)
         return Outcome(Status.NO_KERNEL if lacks_bfloat16 else status_of(message, ERRORS))
 
+    def _without_kernel(self, name: str, dtype: str, message: str, call: Call) -> Outcome:
+        if "FLAGS_enable_api_kernel_fallback" in message and kernels.exists(name, "CPU", dtype):
+            return fell_back(eager.kernels_that_ran(call, self._log), [(name, dtype)])
+        outcome = Outcome(Status.NO_KERNEL, message=f"no kernel `{name}` for {dtype}")
+        if not (call.views or self.kind == "cpu" or kernels.is_only_a_view(name)):
+            outcome.name_kernels([], [(name, dtype)])  # The case may pass by a view, yet lacks it.
+        return outcome
+
+    def _execute(self, call: Call) -> Outcome:
+        if call.views:
+            return execute_in_mode(self._modes, call, self._device)
+        with eager.views_off(self._log):
+            return execute_in_mode(self._modes, call, self._device)
+
     def _dropped_error(self, outcome: Outcome) -> Outcome | None:
+        """CANN is asked once, after the call, so any of its kernels may have been refused."""
         left = self.cann.take_message() if self.cann else ""
         if not dropped_errors.is_error(left):
             return None
-        refusal = Outcome(Status.ERROR_DROPPED, kernels=outcome.kernels, message=left)
+        refusal = replace(outcome, status=Status.ERROR_DROPPED, outputs=(), message=left)
         self.add_cann_errors(refusal)
         return refusal
 
     def _execute_on_device(self, call: Call) -> Outcome:
         if (log := self._copy_log) is None:
-            return execute_in_mode(self._modes, call, self._place)
+            return self._execute(call)
         with log.recording() as copies:
-            outcome = execute_in_mode(self._modes, call, self._place)
+            outcome = self._execute(call)
         if outcome.outputs and computes_on_host(copies, call, outcome.outputs, log.block_bytes):
-            whole = " or ".join(outcome.kernels) or "the call"
-            return ran_on_host(outcome.kernels, [f"part of {whole}"])
+            ran = list(zip(outcome.kernels, outcome.dtypes))
+            whole = " or ".join(dict.fromkeys(outcome.kernels)) or "the call"
+            return fell_back(ran, ran if len(ran) == 1 else [], f"part of {whole}")
         return outcome
 
     def _flags(self) -> dict[str, str]:
@@ -145,10 +168,6 @@ class Paddle(Runtime):
             and any(array.dtype == np.uint16 for array in call.inputs.values())
             and not core.supports_bfloat16()
         )
-
-
-def _has_views() -> bool:
-    return all(paddle.get_flags("FLAGS_use_stride_kernel").values())
 
 
 def _plugin_types() -> list[str]:

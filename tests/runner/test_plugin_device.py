@@ -63,6 +63,11 @@ def test_a_pass_ran_on_the_chosen_chip(runner, standin, mode):
     assert outputs_of(runner, spelled("add", mode), mode, x=X, y=X)[0][-1, -1] == 1
 
 
+def test_an_op_is_placed_though_an_optional_input_is_left_out(runner):
+    outcome = outcome_of(runner, "F.layer_norm(x, x.shape[-1:])", "static", x=X)
+    assert (outcome.status, outcome.host_kernels) == (Status.FALLBACK, ("layer_norm",))
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_a_missing_kernel_is_a_fallback_even_under_one_that_is_there(runner, mode):
     inner = spelled("subtract", mode)

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 _START = "IR after lowering"
 _OPERATION = re.compile(
-    r'\s*\((?P<results>[%\d, ]*)\) = "(?P<op>[^"(]+)[^"]*"[^(]*\((?P<operands>[%\d, ]*)\)'
+    r'\s*\((?P<results>[%\d, ]*)\) = "(?P<op>[^"(]+)[^"]*"[^(]*'
+    r"\((?P<operands>(?:[%\d, ]|<<NULL VALUE>>)*)\)"  # NULL: an optional input that is left out
 )
 _KERNEL = re.compile(
     r"kernel_key:<backend:(?P<backend>\w+)\|[^>]*\|dtype:(?P<dtype>[^>]*)>"

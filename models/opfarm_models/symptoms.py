@@ -14,13 +14,17 @@ _NO_ANSWER = (
 )
 
 
+def is_slight(cause: str) -> bool:
+    return cause.startswith(_SLIGHT)
+
+
 def rank(symptom: Symptom) -> int:
     """Not running at all is better than a wrong answer."""
     if symptom.verdict not in WRONG:
         return 0 if symptom.verdict is Verdict.PASS else 1
     if symptom.verdict in (Verdict.CRASH, Verdict.TIMEOUT) or symptom.cause in _ENDS_PROCESS:
         return 5
-    if symptom.cause.startswith(_SLIGHT):
+    if is_slight(symptom.cause):
         return 2
     return 4 if symptom.cause.startswith(_NO_ANSWER) else 3
 

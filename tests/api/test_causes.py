@@ -79,6 +79,18 @@ def test_a_slight_fault_does_not_explain_a_worse_one(sqlite_api):
     ]
 
 
+def test_of_two_faulty_kernels_the_one_that_errs_alike_explains_a_call_of_both(sqlite_api):
+    slight = {"cause": "imprecise values"}
+    cells = {
+        "exp": cell(failure("exp", **slight)),
+        "add": cell(failure("add"), passed=["add"]),
+        "sin": cell(failure("exp", "add")),
+        "cos": cell(failure("add", "exp", **slight)),
+    }
+    found = dict(causes(sqlite_api, run(sqlite_api, cells), "kernel", "ops"))
+    assert found == {"add": ["add", "sin"], "exp": ["exp", "cos"]}
+
+
 def test_kernels_that_always_ran_together_are_neither_blamed_nor_passed(sqlite_api):
     both = cell(failure("erf", "scale", kernel=None), passed=["erf", "scale"])
     job = run(sqlite_api, {"tanh": both})

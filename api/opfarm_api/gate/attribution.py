@@ -7,6 +7,7 @@ from opfarm_models.database import Session
 from opfarm_models.messages.kernels import Blame, Kernel, Severity
 from opfarm_models.messages.reports import FailureSummary
 from opfarm_models.queries import kernels
+from opfarm_models.symptoms import is_slight
 from opfarm_models.tables.results import FailureGroup, Place
 
 
@@ -32,20 +33,27 @@ def settle(session: Session, job_id: int) -> None:
 def explain(failures: Sequence[FailureSummary], passed: Mapping[Kernel, int]) -> list[str | None]:
     """As few kernels as can be: one that fails by itself also explains the calls that use it."""
     alone: dict[Kernel, int] = {}
+    far_off: set[Kernel] = set()
     for failure in failures:
         if len(failure.kernels) == 1:
             [kernel], rank = failure.kernels, failure.severity.rank
             alone[kernel] = min(rank, alone.get(kernel, rank))
-    suspects = {at: _suspects(failure, alone) for at, failure in enumerate(failures)}
+            if not is_slight(failure.cause):
+                far_off.add(kernel)
+    suspects = {at: _suspects(each, alone, far_off) for at, each in enumerate(failures)}
     found = dict(_most_suspect_first(failures, suspects, passed))
     return [found.get(at) for at in range(len(failures))]
 
 
-def _suspects(failure: FailureSummary, alone: Mapping[Kernel, int]) -> set[Kernel]:
+def _suspects(
+    failure: FailureSummary, alone: Mapping[Kernel, int], far_off: set[Kernel]
+) -> set[Kernel]:
     """A kernel that is only imprecise, or wrong only for NaN, does not explain a worse failure."""
     rank = failure.severity.rank
     known = {kernel for kernel in failure.kernels if alone.get(kernel, rank + 1) <= rank}
-    return known or set(failure.kernels)
+    # Cancellation can magnify a slight error, so that is the second choice for a large one.
+    alike = known - far_off if is_slight(failure.cause) else known & far_off
+    return alike or known or set(failure.kernels)
 
 
 def _most_suspect_first(

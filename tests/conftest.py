@@ -28,6 +28,7 @@ _SLOW = [
         "ops/test_onnx_cases.py",
         "ops/test_references.py",
         "runner/test_cann_errors.py",
+        "runner/test_kernels_that_ran.py",
         "runner/test_launcher.py",
         "runner/test_onnxruntime.py",
         "runner/test_onnxruntime_cann.py",
@@ -46,6 +47,7 @@ _SLOW = [
         "workers/execution/test_real_runtimes.py",
         "workers/execution/test_repro_scripts.py",
         "workers/execution/test_run_cases.py",
+        "workers/execution/test_second_runs.py",
         # They take several seconds each.
         "api/gate/test_histories.py",
         "api/gate/test_rules.py",

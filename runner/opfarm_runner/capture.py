@@ -20,9 +20,7 @@ class Capture:
         self.text = ""
 
     def __enter__(self) -> Capture:
-        if self._descriptor not in _spools:
-            _spools[self._descriptor] = new_spool()
-        self._spool = _spools[self._descriptor].fileno()
+        self._spool = spool_of(self._descriptor)
         self._start = os.lseek(self._spool, 0, os.SEEK_CUR)
         self._original = os.dup(self._descriptor)
         os.dup2(self._spool, self._descriptor)
@@ -35,6 +33,12 @@ class Capture:
         if length := os.lseek(self._spool, 0, os.SEEK_CUR) - self._start:
             self.text = os.pread(self._spool, length, self._start).decode(errors="replace")
             os.ftruncate(self._spool, os.lseek(self._spool, self._start, os.SEEK_SET))
+
+
+def spool_of(descriptor: int) -> int:
+    if descriptor not in _spools:
+        _spools[descriptor] = new_spool()
+    return _spools[descriptor].fileno()
 
 
 def new_spool() -> IO[bytes]:

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -114,11 +115,15 @@ class Outcome:
 
     def name_kernels(self, ran: Iterable[Kernel], on_host: Iterable[Kernel] = ()) -> Outcome:
         """`host_kernels` has only names, so their runs on the device are left out."""
-        lacking = list(on_host)
-        self.host_kernels = hosts = tuple(dict.fromkeys(name for name, _ in lacking))
-        named = dict.fromkeys([*(each for each in ran if each[0] not in hosts), *lacking])
-        self.kernels, self.dtypes = zip(*named) if named else ((), ())
+        self.kernels, self.dtypes, self.host_kernels = _columns(tuple(ran), tuple(on_host))
         return self
+
+
+@lru_cache(maxsize=1024)
+def _columns(ran: tuple[Kernel, ...], on_host: tuple[Kernel, ...]) -> tuple[tuple[str, ...], ...]:
+    hosts = tuple(dict.fromkeys(name for name, _ in on_host))
+    named = dict.fromkeys([*(each for each in ran if each[0] not in hosts), *on_host])
+    return tuple(name for name, _ in named), tuple(dtype for _, dtype in named), hosts
 
 
 @dataclass(frozen=True)

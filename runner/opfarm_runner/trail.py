@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from opfarm_runner.capture import spool_of
 from opfarm_runner.protocol import Kernel, Outcome
 
 # The source files of Paddle that log a kernel, and the level at which they do.
@@ -35,6 +36,7 @@ _STEP = re.compile(
     r"|(?P<copy>Trans2Contiguous)"
 )
 _NOTE = re.compile(r"^kernels:(.*)", re.MULTILINE)
+_NOTE_CHARS = 2000
 _NO_VIEWS = "without views\n"
 _CTYPES = {
     **{"float": "float32", "double": "float64", "int": "int32"},
@@ -57,9 +59,22 @@ class Step(NamedTuple):
 
 
 def note_kernels(kernels: Iterable[Kernel]) -> None:
-    """Say that one of these runs from now on. Call it only while stderr is captured."""
-    listed = "".join(f" {name}/{dtype}" for name, dtype in kernels)
-    os.write(2, f"[opfarm] kernels:{listed}\n".encode())
+    """Say that one of these runs from now on, while stderr is captured."""
+    os.write(2, f"{_note(kernels)}\n".encode())
+
+
+def replace_note(kernels: tuple[Kernel, ...]) -> None:
+    """The same for a runtime that never captures stderr. Each note overwrites the last."""
+    os.pwrite(spool_of(2), _padded_note(kernels), 0)
+
+
+@lru_cache(maxsize=1024)
+def _padded_note(kernels: tuple[Kernel, ...]) -> bytes:
+    return f"{_note(kernels)[:_NOTE_CHARS]:{_NOTE_CHARS}}\n".encode()
+
+
+def _note(kernels: Iterable[Kernel]) -> str:
+    return "[opfarm] kernels:" + "".join([f" {name}/{dtype}" for name, dtype in kernels])
 
 
 def note_no_views() -> None:

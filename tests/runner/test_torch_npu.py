@@ -75,6 +75,15 @@ def test_a_gradient_is_computed_on_the_device(runner):
     assert bits(gradient) == bits([X * (X + 1)])
 
 
+def test_the_operators_are_named_without_views_and_with_the_one_that_failed(runner, cann):
+    fields = {"x": X, "y": X, "unused": X, "wrt": ["x", "unused"], "upstream": [X]}
+    outcome = outcome_of(runner, "(x.reshape(2, 3) + y).multiply(y)", **fields)
+    assert (outcome.kernels, outcome.dtypes) == (("add", "mul"), ("float32", "float32"))
+    assert outcome_of(runner, "(x + x) * int('two')", x=X).kernels == ()
+    cann.plant("aclnnMul", 161002)
+    assert outcome_of(runner, "(x + x) * x + x", x=X).kernels == ("mul",)
+
+
 def test_an_unwritten_output_does_not_hold_the_last_answer(runner, cann):
     outputs_of(runner, "x + x", x=X)
     cann.plant("aclnnAdd", 0)

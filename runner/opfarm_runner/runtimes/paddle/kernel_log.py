@@ -25,6 +25,7 @@ _THROWN_AT = re.compile(r"\(at (\S+):\d+\)")
 # Checks of arguments and shapes, and the choice of a kernel, all come before the kernel.
 _OUTSIDE_KERNELS = re.compile(
     r"/(?:infermeta|pybind|eager|pir|api/lib)/|/kernel_factory\.|/fluid/operators/\w+_op\.cc"
+    r"|/kernels/funcs/(?:concat_funcs|common_shape|slice_utils|strided_slice|unsqueeze)\.h"
 )
 _FAILED_INSTRUCTION = re.compile(r"_op\.(\w+?)_? raises an")
 

@@ -1,4 +1,4 @@
-"""Making a call with torch, and learning which ATen operators it dispatches to."""
+"""Making a call with torch."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ from typing import Any
 
 import torch
 import torch.fx.experimental.symbolic_shapes  # autograd would import it in each runner: 0.5 s
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from opfarm_runner.protocol import Call, Outcome, Status
-from opfarm_runner.runtime import COMMON_SCOPE, as_function, changed_inputs, ran_on_host
+from opfarm_runner.runtime import COMMON_SCOPE, as_function, changed_inputs, fell_back
 from opfarm_runner.runtimes.torch.standalone import compute, to_device, to_host, track
 from opfarm_runner.standalone import upload
 
@@ -31,30 +30,7 @@ def execute_eager(call: Call, device: Any, watch: Any = None) -> Outcome:
     if device.type != "cpu":
         getattr(torch, device.type).synchronize()
         if any(output.device.type == "cpu" for output in outputs):
-            return ran_on_host([], [call.expression])
+            return fell_back([], [], call.expression)
     arrays = list(map(to_host, outputs))
     after = {name: to_host(buffer) for name, buffer in buffers.items()}
     return Outcome(Status.OK, arrays, changed_inputs(sent, after))
-
-
-def operators_of(call: Call, device: Any) -> list[str]:
-    """Makes the call once more, since torch takes other code paths while it is watched."""
-    recorder = _Recorder()
-    with contextlib.suppress(Exception):  # the unwatched call reports it
-        execute_eager(call, device, recorder)
-    return list(recorder.names)
-
-
-class _Recorder(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__()
-        self.names: dict[str, None] = {}
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or the first call would spend seconds importing the compiler
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if (name := func.overloadpacket.__name__) != "detach":
-            self.names[name] = None
-        return func(*args, **(kwargs or {}))

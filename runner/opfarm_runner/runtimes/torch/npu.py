@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from opfarm_runner.protocol import Call, Outcome, Status
-from opfarm_runner.runtime import HarnessError, ran_on_host
+from opfarm_runner.protocol import Call, Kernel, Outcome, Status
+from opfarm_runner.runtime import HarnessError, fell_back
 from opfarm_runner.runtimes.torch.trace import Trace
 
 # In torch_npu 2.9 either line starts CANN's compiler, which takes seconds and which few calls need.
@@ -56,16 +56,22 @@ class Npu:
         if torch.npu.conv.allow_hf32 and any(map(_MAY_CONVOLVE.search, self._trace.names())):
             torch.npu.conv.allow_hf32 = False
             return self.run(call, execute)
+        ran = self._trace.kernels(bool(call.wrt))
         if on_host := self._trace.host_operators():
-            return ran_on_host(on_host, on_host)
+            return fell_back(ran, on_host)
         if self._trace.narrowed_float64() and _lost_float64(call, outcome):
             return Outcome(Status.NO_KERNEL, message=_NARROWS)
-        return outcome
+        return outcome.name_kernels(ran)
+
+    def kernels(self, call: Call) -> list[Kernel]:
+        """Of the last call, as far as it got."""
+        return self._trace.kernels(bool(call.wrt))
 
     def explain(self, message: str) -> Outcome | None:
         """An error of the host's kernel is not the device's. The message stays, for its codes."""
-        if on_host := _REFUSED_FALLBACK.findall(message) or self._trace.host_operators():
-            outcome = ran_on_host(on_host, on_host)
+        refused = [(name, "") for name in _REFUSED_FALLBACK.findall(message)]
+        if on_host := refused or self._trace.host_operators():
+            outcome = fell_back([], on_host)
             outcome.message += f": {message}"
             return outcome
         if self._trace.narrowed_float64() and _WRONG_GRADIENT_DTYPE.search(message):

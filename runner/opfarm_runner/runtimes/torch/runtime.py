@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
 
 import torch
 
 from opfarm_runner import ascend
-from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Status
+from opfarm_runner.protocol import Call, Description, FoundDevice, Kernel, Outcome, Status
 from opfarm_runner.runtime import ModeRunner, Runtime, execute_in_mode, status_of
-from opfarm_runner.runtimes.torch import npu, standalone
-from opfarm_runner.runtimes.torch.eager import IMPORTS, execute_eager, operators_of
+from opfarm_runner.runtimes.torch import npu, operators, standalone
+from opfarm_runner.runtimes.torch.eager import IMPORTS, execute_eager
 from opfarm_runner.scripts import script_parts
 
 _MODES = {"eager": ModeRunner(execute_eager, [standalone.run_eager])}
@@ -38,6 +39,7 @@ _SET_UP = {
     ],
 }
 _SWITCH = re.compile(r"torch\.([\w.]+) = (\w+)|.*\((jit_compile)=(\w+)\)")
+_FROM_NPU = re.compile(r"\bERR\d{5}\b|\baclnn|\bACL|NPU function error")
 
 _ERRORS = (
     (Status.DEVICE_FAULT, r"uncorrectable (?:ECC|NVLink) error|device\(s\) is/are busy"),
@@ -66,7 +68,7 @@ class Torch(Runtime):
         exec("\n".join(line for line in self._set_up if line not in npu.HF32_OFF), names)
         self._device = names["device"]
         self._npu = npu.Npu() if kind == ascend.KIND else None
-        self._operators: dict[object, list[str]] = {}
+        self._operators = operators.Operators(self._device)
 
     @classmethod
     def devices(cls) -> list[FoundDevice]:
@@ -88,12 +90,11 @@ class Torch(Runtime):
         return Description(list(_MODES), versions, flags, script_parts=script)
 
     def execute(self, call: Call) -> Outcome:
-        if self._npu is None or call.mode not in _MODES:
-            outcome = execute_in_mode(_MODES, call, self._device)
-        else:
-            outcome = self._npu.run(call, partial(execute_eager, call, self._device))
-        outcome.kernels = outcome.kernels or self._operators_of(call)
-        return outcome
+        if call.mode not in _MODES:
+            return execute_in_mode(_MODES, call, self._device)
+        if self._npu:
+            return self._npu.run(call, partial(execute_eager, call, self._device))
+        return self._operators.execute(call)
 
     def explain(self, error: Exception, call: Call) -> Outcome:
         message = str(error)
@@ -101,10 +102,15 @@ class Torch(Runtime):
             return outcome
         # That is how a CUDA kernel refuses a bad index. It also ends the context.
         asserted = "device-side assert" in message
-        return Outcome(status_of(message, _ERRORS), spoils_process=asserted)
+        outcome = Outcome(status_of(message, _ERRORS), spoils_process=asserted)
+        if outcome.status in (Status.RAISED, Status.CRASHED):
+            outcome.name_kernels(self._raisers(call, message))
+        return outcome
 
-    def _operators_of(self, call: Call) -> list[str]:
-        key = (call.expression, *call.wrt, *(array.dtype for array in call.inputs.values()))
-        if key not in self._operators:
-            self._operators[key] = operators_of(call, self._device)
-        return self._operators[key]
+    def _raisers(self, call: Call, message: str) -> Sequence[Kernel]:
+        """A device that has failed may refuse all work, so the call is not made again there."""
+        if self._npu:
+            return self._npu.kernels(call)[-1:] if _FROM_NPU.search(message) else []
+        if self.kind == "cuda" and "CUDA error" in message:
+            return self._operators.likely(call)
+        return self._operators.raisers(call)

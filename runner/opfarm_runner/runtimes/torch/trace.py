@@ -8,10 +8,13 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
+
+from opfarm_runner.protocol import Kernel
+from opfarm_runner.runtimes.torch.operators import dtype_among, flat, role_of
 
 os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or it prints two lines for each call
 
@@ -39,9 +42,17 @@ class Trace:
         """Of ATen's operators, and of the device's kernels under them."""
         return {event.name for event in _walk(self._operators)}
 
-    def host_operators(self) -> list[str]:
-        names = (_name_of_mover(copy) for each in self._operators for copy in _host_work(each))
-        return list(dict.fromkeys(names))
+    def kernels(self, has_backward: bool) -> list[Kernel]:
+        """The operators that a `Recorder` would see."""
+        own = (
+            each
+            for each in self._operators
+            if not (has_backward and each.name == "aten::zeros_like" and each.parent is None)
+        )
+        return list(map(_kernel, _under_composites(own)))
+
+    def host_operators(self) -> list[Kernel]:
+        return [_kernel(_mover(copy)) for each in self._operators for copy in _host_work(each)]
 
     def narrowed_float64(self) -> bool:
         """Whether a cast to float64 was carried out as a cast to float32."""
@@ -70,12 +81,26 @@ def _is_kernel(event: Any) -> bool:
     return not event.name.startswith(("aten::", "empty_tensor"))
 
 
-def _name_of_mover(copy: Any) -> str:
+def _mover(copy: Any) -> Any:
     """The innermost operator that wanted the copy."""
     event = copy
     while event.name in _MOVES and event.parent is not None:
         event = event.parent
-    return str(event.name).removeprefix("aten::")
+    return event
+
+
+def _under_composites(events: Iterable[Any]) -> Iterator[Any]:
+    for event in events:
+        if (role := role_of(event.name, "PrivateUse1")) == "kernel":
+            yield event
+        elif role == "composite":
+            yield from _under_composites(_outermost(event.children))
+
+
+def _kernel(event: Any) -> Kernel:
+    """An operator with no tensor for an input has its result's dtype, which is not recorded."""
+    dtypes = (getattr(each, "dtype", None) for each in flat(event.extra_fields.inputs))
+    return event.name.rpartition("::")[2], dtype_among(dtypes)
 
 
 def _outermost(events: Sequence[Any]) -> Iterator[Any]:

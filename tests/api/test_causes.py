@@ -91,6 +91,19 @@ def test_of_two_faulty_kernels_the_one_that_errs_alike_explains_a_call_of_both(s
     assert found == {"add": ["add", "sin"], "exp": ["exp", "cos"]}
 
 
+def test_a_kernel_that_raises_does_not_explain_wrong_values(sqlite_api):
+    raises = cell(failure("exp", cause="raises ValueError"), passed=["exp"])
+    job = run(sqlite_api, {"exp": raises, "tanh": cell(failure("tanh", "exp"))})
+    assert sorted(causes(sqlite_api, job, "kernel")) == [("exp",), ("tanh",)]
+
+
+@pytest.mark.parametrize(("blame", "culprit"), [("framework", None), ("device", "add")])
+def test_a_formula_that_the_framework_got_wrong_blames_no_kernel(sqlite_api, blame, culprit):
+    formula = cell(failure("add", "exp", kernel=None, blame=blame), passed=["add", "exp"])
+    job = run(sqlite_api, {"tanh": formula, "exp": cell(passed=["exp"])})
+    assert causes(sqlite_api, job, "kernel") == [(culprit,)]
+
+
 def test_kernels_that_always_ran_together_are_neither_blamed_nor_passed(sqlite_api):
     both = cell(failure("erf", "scale", kernel=None), passed=["erf", "scale"])
     job = run(sqlite_api, {"tanh": both})

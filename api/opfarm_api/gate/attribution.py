@@ -13,11 +13,12 @@ from opfarm_models.tables.results import FailureGroup, Place
 
 def settle(session: Session, job_id: int) -> None:
     """A worker sees only one shard, so its guess is replaced once the job has ended."""
-    rivals: dict[tuple[Place, bool, bool], list[FailureGroup]] = defaultdict(list)
+    rivals: dict[tuple[Place, bool, bool, bool], list[FailureGroup]] = defaultdict(list)
     for place, group in kernels.failures(session, job_id):
         failure = group.summary
         is_critical = failure.severity is Severity.CRITICAL
-        rivals[place, failure.blame is Blame.FRAMEWORK, is_critical].append(group)
+        raises = failure.cause.startswith("raises")
+        rivals[place, failure.blame is Blame.FRAMEWORK, is_critical, raises].append(group)
     if all(len(each.summary.kernels) < 2 for groups in rivals.values() for each in groups):
         return
     passed: dict[Place, Counter[Kernel]] = defaultdict(Counter)
@@ -41,6 +42,11 @@ def explain(failures: Sequence[FailureSummary], passed: Mapping[Kernel, int]) ->
             if not is_slight(failure.cause):
                 far_off.add(kernel)
     suspects = {at: _suspects(each, alone, far_off) for at, each in enumerate(failures)}
+    cleared = _mostly_right(failures, passed)
+    for at, failure in enumerate(failures):
+        # The framework may have composed right kernels wrongly. A device can't have.
+        if failure.blame is Blame.FRAMEWORK:
+            suspects[at] -= cleared
     found = dict(_most_suspect_first(failures, suspects, passed))
     return [found.get(at) for at in range(len(failures))]
 
@@ -54,6 +60,15 @@ def _suspects(
     # Cancellation can magnify a slight error, so that is the second choice for a large one.
     alike = known - far_off if is_slight(failure.cause) else known & far_off
     return alike or known or set(failure.kernels)
+
+
+def _mostly_right(failures: Sequence[FailureSummary], passed: Mapping[Kernel, int]) -> set[Kernel]:
+    """Kernels that fail only as parts of other ops, and in fewer cases than they pass."""
+    failed = Counter[Kernel]()
+    for failure in failures:
+        failed.update(dict.fromkeys(failure.kernels, len(failure.case_ids)))
+    own = {kernel for each in failures for kernel in each.kernels if kernel.name == each.kernel}
+    return {kernel for kernel in failed.keys() - own if failed[kernel] < passed.get(kernel, 0)}
 
 
 def _most_suspect_first(

@@ -6,6 +6,9 @@ import os
 import tempfile
 from typing import IO
 
+# An empty file would give its page back after each capture, which doubles the cost of one.
+_FIRST = b"\0"
+
 _spools: dict[int, IO[bytes]] = {}
 
 
@@ -20,7 +23,7 @@ class Capture:
         self.text = ""
 
     def __enter__(self) -> Capture:
-        self._spool = spool_of(self._descriptor)
+        self._spool = _spool_of(self._descriptor)
         self._start = os.lseek(self._spool, 0, os.SEEK_CUR)
         self._original = os.dup(self._descriptor)
         os.dup2(self._spool, self._descriptor)
@@ -35,10 +38,15 @@ class Capture:
             os.ftruncate(self._spool, os.lseek(self._spool, self._start, os.SEEK_SET))
 
 
-def spool_of(descriptor: int) -> int:
+def _spool_of(descriptor: int) -> int:
     if descriptor not in _spools:
-        _spools[descriptor] = new_spool()
+        _keep(descriptor, new_spool())
     return _spools[descriptor].fileno()
+
+
+def leave_in_spool(text: bytes) -> None:
+    """For the worker to find if the process dies. It overwrites what was left before."""
+    os.pwrite(_spool_of(2), text, len(_FIRST))
 
 
 def new_spool() -> IO[bytes]:
@@ -49,9 +57,14 @@ def new_spool() -> IO[bytes]:
 
 def spool_stderr_in(descriptor: int) -> None:
     """The worker holds this file too, and reads it if the process dies during a capture."""
-    _spools[2] = os.fdopen(descriptor, "r+b", buffering=0)
+    _keep(2, os.fdopen(descriptor, "r+b", buffering=0))
+
+
+def _keep(descriptor: int, spool: IO[bytes]) -> None:
+    spool.write(_FIRST)
+    _spools[descriptor] = spool
 
 
 def left_in(spool: IO[bytes], limit: int) -> str:
-    start = max(0, os.fstat(spool.fileno()).st_size - limit)
+    start = max(len(_FIRST), os.fstat(spool.fileno()).st_size - limit)
     return os.pread(spool.fileno(), limit, start).decode(errors="replace")

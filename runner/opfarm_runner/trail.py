@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from opfarm_runner.capture import spool_of
+from opfarm_runner.capture import leave_in_spool
 from opfarm_runner.protocol import Kernel, Outcome
 
 # The source files of Paddle that log a kernel, and the level at which they do.
@@ -65,7 +65,7 @@ def note_kernels(kernels: Iterable[Kernel]) -> None:
 
 def replace_note(kernels: tuple[Kernel, ...]) -> None:
     """The same for a runtime that never captures stderr. Each note overwrites the last."""
-    os.pwrite(spool_of(2), _padded_note(kernels), 0)
+    leave_in_spool(_padded_note(kernels))
 
 
 @lru_cache(maxsize=1024)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, repeat
@@ -13,7 +13,7 @@ from opfarm_ops.allowances import Allowance
 from opfarm_ops.cases import Case
 from opfarm_ops.judge import UNUSABLE_OUTPUTS, WRONG_SHAPE, Judgement, is_within_cann, judge
 from opfarm_ops.prepared_cases import PreparedCase
-from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
+from opfarm_ops.vocabulary import KERNEL_FAULTS, DType, Verdict
 from opfarm_runner.protocol import ENDS_RUNNER, Outcome, Status
 from opfarm_workers.execution.case_runs import CaseRun
 from opfarm_workers.runners import Stack
@@ -71,18 +71,15 @@ class CaseResult:
     @property
     def kernels(self) -> frozenset[Kernel]:
         """Those that ran on the device."""
-        on_host = self.outcome.host_kernels
-        return frozenset(each for each in self._named_kernels() if each.name not in on_host)
+        return self._placed_kernels()[0]
 
     @property
     def host_kernels(self) -> frozenset[Kernel]:
-        on_host = self.outcome.host_kernels
-        return frozenset(each for each in self._named_kernels() if each.name in on_host)
+        return self._placed_kernels()[1]
 
-    def _named_kernels(self) -> Iterator[Kernel]:
-        own = self.run.case.dtype.value
-        dtypes = chain((dtype or own for dtype in self.outcome.dtypes), repeat(own))
-        return map(_kernel, self.outcome.kernels, dtypes)
+    def _placed_kernels(self) -> tuple[frozenset[Kernel], frozenset[Kernel]]:
+        named = map(tuple, (self.outcome.kernels, self.outcome.dtypes, self.outcome.host_kernels))
+        return _placed(self.run.case.dtype, *named)
 
     @property
     def symptom(self) -> Symptom:
@@ -106,8 +103,14 @@ class CaseResult:
 
 
 @lru_cache(maxsize=4096)
-def _kernel(name: str, dtype: str) -> Kernel:
-    return Kernel(name=name, dtype=dtype)
+def _placed(
+    own: DType, names: Sequence[str], dtypes: Sequence[str], on_host: Sequence[str]
+) -> tuple[frozenset[Kernel], frozenset[Kernel]]:
+    """On the device, and on the host. A kernel whose dtype is not known has the case's."""
+    pairs = zip(names, chain(dtypes, repeat("")), strict=False)
+    kernels = frozenset(Kernel(name=name, dtype=dtype or own.value) for name, dtype in pairs)
+    lacking = frozenset(each for each in kernels if each.name in on_host)
+    return kernels - lacking, lacking
 
 
 def result_of(

@@ -13,15 +13,14 @@ from opfarm_runner.protocol import Call, Kernel, Outcome, Status
 from opfarm_runner.runtime import fell_back
 from opfarm_runner.runtimes.paddle import kernels, lowering
 from opfarm_runner.runtimes.paddle.graph import Device, Graph, graph_of, outcome_of
-from opfarm_runner.runtimes.paddle.standalone import build, build_decomposed, static_mode
-from opfarm_runner.standalone import Function
+from opfarm_runner.runtimes.paddle.standalone import build_decomposed, static_mode
 
 _steps_on_cpu: dict[Hashable, list[lowering.Step]] = {}
 
 
 def execute_static(call: Call, device: Device) -> Outcome:
     with device.log, static_mode():
-        return _execute(graph_of(call), call, build, device)
+        return _execute(graph_of(call), device)
 
 
 def execute_prim(call: Call, device: Device) -> Outcome:
@@ -29,14 +28,14 @@ def execute_prim(call: Call, device: Device) -> Outcome:
         graph = graph_of(call, build_decomposed)
         if _op_names(graph) == _op_names(graph_of(call)):
             return Outcome(Status.NOT_DECOMPOSED, message="decomposing changes nothing")
-        return _execute(graph, call, build_decomposed, device)
+        return _execute(graph, device)
 
 
-def _execute(graph: Graph, call: Call, builder: Function, device: Device) -> Outcome:
+def _execute(graph: Graph, device: Device) -> Outcome:
     """Lower a spare copy of the program without running it: a host kernel must not get to crash."""
     place = device.place
     if not device.log.on_cpu:
-        steps = lowering.steps_of(_lowered(graph_of(call, builder), place))
+        steps = lowering.steps_of(_lowered(graph, place))
         if steps is None:
             message = "this Paddle does not show its lowered program"
             return Outcome(Status.UNPLACED, message=message)
@@ -44,8 +43,7 @@ def _execute(graph: Graph, call: Call, builder: Function, device: Device) -> Out
             return _not_on_device(steps, place)
     else:  # Nothing can fall back, and programs of one form have the same kernels.
         if (form := _form_of(graph)) not in _steps_on_cpu:
-            printed = _lowered(graph_of(call, builder), place)
-            _steps_on_cpu[form] = lowering.steps_of(printed) or []
+            _steps_on_cpu[form] = lowering.steps_of(_lowered(graph, place)) or []
         steps = _steps_on_cpu[form]
     of_op: dict[str, list[Kernel]] = {}
     for step in steps:
@@ -85,12 +83,14 @@ def _not_on_device(steps: list[lowering.Step], place: Any) -> Outcome:
 
 def _lowered(graph: Graph, place: Any) -> str:
     results = [result for result in graph.results if result is not None]
-    with paddle.static.program_guard(graph.program):
+    copies = paddle.pir.IrMapping()
+    spare = graph.program.clone(copies)
+    with paddle.static.program_guard(spare):
         for column, value in enumerate([*graph.outputs, *results]):
-            paddle._pir_ops.fetch(value, f"fetch{column}", column)
+            paddle._pir_ops.fetch(copies.look_up(value), f"fetch{column}", column)
     any_place = core.Place()
     any_place.set_place(place)
-    plan = core.Plan([core.Job("default")], {"default": graph.program})
+    plan = core.Plan([core.Job("default")], {"default": spare})
     paddle.set_flags({"FLAGS_print_ir": True})
     try:
         with Capture(1) as printed:

@@ -9,6 +9,7 @@ from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.kernels import Blame, Severity
 from opfarm_models.messages.results import CauseView, FailureItem, ResultView
+from opfarm_models.symptoms import CORRUPTS_MEMORY
 from opfarm_ops.vocabulary import Verdict, in_dtype_order
 
 TOP = 10  # the causes that a summary shows
@@ -86,12 +87,16 @@ class Cause:
     @property
     def subject(self) -> str:
         """Where to look: a kernel, else a native function, else an op."""
+        if self.first.failure and self.first.failure.shared_damage:
+            return "(shared code)"
         site = self.first.failure.crash_site if self.first.failure else None
         return self.kernel or site or f"(op {self.ops[0]}{', ...' * (len(self.ops) > 1)})"
 
     @property
     def name(self) -> str:
         result, failure = self.first.result, self.first.failure
+        if failure and failure.shared_damage:
+            return CORRUPTS_MEMORY
         return failure.cause if failure else _reason(result) or result.fixes or result.verdict
 
     @property
@@ -110,7 +115,7 @@ class Cause:
         result, failure = self.first.result, self.failures[0]
         return CauseView(
             kernel=self.kernel,
-            cause=failure.cause,
+            cause=self.name,
             blame=self.blame,
             severity=self.severity,
             cells=self.cells,
@@ -163,6 +168,8 @@ def _key(finding: Finding) -> Hashable:
     place = (result.device.model, result.runtime, result.environment)
     if failure is None:
         return place, result.verdict, result.change, result.blocking, _reason(result) or result.op
+    if failure.shared_damage:
+        return place, "shared damage"
     # Whichever kernel hangs on a chip, the host waits for it in the same function.
     if failure.crash_site and not (failure.kernel and failure.verdict is Verdict.TIMEOUT):
         return place, "native", failure.crash_site

@@ -6,7 +6,8 @@ from opfarm_ops.vocabulary import WRONG, Verdict
 # An error, or the number of wrong elements, must grow by this much to be worse.
 MUCH_WORSE = 10
 
-_ENDS_PROCESS = ("kills its process", "corrupts memory", "hangs")
+CORRUPTS_MEMORY = "corrupts memory"
+_ENDS_PROCESS = ("kills its process", CORRUPTS_MEMORY, "hangs")
 _SLIGHT = ("imprecise values", "wrong sign of zero")
 _NO_ANSWER = (
     *("NaN where", "infinity where", "raises", "changes an input"),

@@ -128,6 +128,43 @@ def test_crashes_are_grouped_by_their_innermost_frame_in_the_plugin(sqlite_api):
     ]
 
 
+def crash_in(kernel, *functions, **fields):
+    libraries = [("libnpu.so", True) if "::" in f else ("libc.so.6", False) for f in functions]
+    stack = [
+        {"function": function, "library": library, "in_plugin": in_plugin}
+        for function, (library, in_plugin) in zip(functions, libraries, strict=True)
+    ]
+    fields = {"verdict": "crash", "cause": "kills its process", **fields}
+    return cell(failure(kernel, stack=stack, **fields), passed=[kernel])
+
+
+def damaged(*ops, **fields):
+    return {op: crash_in(op, "abort", "malloc_printerr", "_int_free", **fields) for op in ops}
+
+
+def test_memory_damage_in_many_ops_is_one_entry_and_blames_none_of_their_kernels(api):
+    cells = damaged("add", "exp") | {
+        "cos": crash_in("cos", cause="corrupts memory"),
+        "log": crash_in("log", "_int_malloc", "npu::Alloc"),
+        "abs": crash_in("abs", "strlen"),
+        "sin": crash_in("sin", "memcpy", "npu::Sin"),
+    }
+    job = run(api, cells)
+    assert causes(api, job, "kernel", "crash_site", "cause", "cells") == [
+        (None, None, "corrupts memory", 5),
+        ("sin", "npu::Sin", "kills its process", 1),
+    ]
+    assert {key[0] for key, verdict in verdicts(api, job).items() if verdict == "crash"} == {"sin"}
+    assert "(shared code)" in api.http.get(f"/jobs/{job}/report.md").text
+
+
+@pytest.mark.parametrize(
+    "cells", [damaged("add", "exp"), damaged("add", "exp", "sin", blame="framework")]
+)
+def test_memory_damage_in_two_kernels_or_in_the_frameworks_stays_theirs(sqlite_api, cells):
+    assert causes(sqlite_api, run(sqlite_api, cells), "kernel") == [(op,) for op in cells]
+
+
 def test_a_crash_shows_its_stack_in_text_and_on_its_page(sqlite_api):
     frames = [("libcann.so", f"Deep{at}", False) for at in range(9)]
     frames += [("libnpu.so", name, True) for name in ("std::copy", "npu::Add", "npu::Launch")]

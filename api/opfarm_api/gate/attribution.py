@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from opfarm_api.gate.shared_damage import mark_shared_damage
 from opfarm_models.database import Session
 from opfarm_models.messages.kernels import Blame, Kernel, Severity
 from opfarm_models.messages.reports import FailureSummary
@@ -13,6 +14,11 @@ from opfarm_models.tables.results import FailureGroup, Place
 
 def settle(session: Session, job_id: int) -> None:
     """A worker sees only one shard, so its guess is replaced once the job has ended."""
+    _name_kernels(session, job_id)
+    mark_shared_damage(session, job_id)
+
+
+def _name_kernels(session: Session, job_id: int) -> None:
     rivals: dict[tuple[Place, bool, bool, bool], list[FailureGroup]] = defaultdict(list)
     for place, group in kernels.failures(session, job_id):
         failure = group.summary

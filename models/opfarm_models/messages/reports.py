@@ -94,12 +94,15 @@ class FailureSummary(Message):
         default_factory=lambda given: Severity.of(given["verdict"], given["case_class"])
     )
     stack: list[NativeFrame] = Field(default=[], description="Of a crash or hang, innermost first")
+    shared_damage: bool = Field(
+        default=False, description="Whether it is put down to memory damage that many ops share"
+    )
 
     @property
     def crash_site(self) -> str | None:
-        """The innermost function of the plug-in."""
+        """The innermost function of the plug-in, unless that only met another's damage."""
         site = site_of(self.stack)
-        return site.function if site else None
+        return site.function if site and not self.shared_damage else None
 
 
 class Failure(FailureSummary):

@@ -20,6 +20,12 @@ def failures(session: Session, job_id: int) -> Iterator[tuple[Place, FailureGrou
         yield Place(*place), group
 
 
+def failure_cells(session: Session, job_id: int) -> dict[int, Cell]:
+    """By the id of the failure."""
+    query = select(FailureGroup.id, Cell).select_from(FailureGroup).join(Result).join(Cell)
+    return dict(session.execute(query.where(Result.job_id == job_id)).all())
+
+
 def counts(session: Session, job_id: int) -> Iterator[tuple[Place, KernelCount]]:
     query = select(Result.kernel_counts, *_PLACE).join(Cell).where(Result.job_id == job_id)
     for found, *place in session.execute(query):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from opfarm_models.messages.formatting import counted
+from opfarm_models.symptoms import CORRUPTS_MEMORY
 from opfarm_ops.vocabulary import Verdict
 from opfarm_workers.execution.batch_confirmation import confirm_in_batches
 from opfarm_workers.execution.case_groups import (
@@ -24,7 +25,6 @@ from opfarm_workers.execution.replay import STRESS_REPEATS, OutOfTimeError, Repl
 from opfarm_workers.execution.sessions import RunnerSession
 from opfarm_workers.execution.shrinking import smaller_failures
 
-_CORRUPTS_MEMORY = "corrupts memory"
 # With the first run, these make the three that blaming a chip calls for.
 _MORE_RUNS = 2
 
@@ -229,7 +229,7 @@ class _Triage:
         # Where the process dies says nothing of the kernel that did the damage.
         returned = self._record_of[crash.run].seen[crash.run].outcome
         outcome = replace(crash.outcome, kernels=returned.kernels, dtypes=returned.dtypes)
-        crash = replace(crash, outcome=outcome, cause=_CORRUPTS_MEMORY, summary=summary, stack=None)
+        crash = replace(crash, outcome=outcome, cause=CORRUPTS_MEMORY, summary=summary, stack=None)
         group = CaseGroup.of([crash])
         group.attempts = [(REPEATEDLY, Verdict.CRASH)]
         group.confirmed, group.times = True, STRESS_REPEATS

@@ -1,0 +1,42 @@
+"""Memory damage that no one kernel explains, such as that of a copy to the host."""
+
+from collections import defaultdict
+
+from opfarm_models.database import Session
+from opfarm_models.messages.kernels import Blame, site_of
+from opfarm_models.messages.reports import FailureSummary
+from opfarm_models.queries import kernels
+from opfarm_models.symptoms import CORRUPTS_MEMORY
+from opfarm_models.tables.results import FailureGroup, Place
+from opfarm_ops.vocabulary import Verdict
+
+# So many kernels with the same rare fault are less likely than one fault in what they share.
+_FEWEST_CULPRITS = 3
+_ALLOCATOR = ("malloc", "calloc", "realloc", "memalign", "free")
+
+
+def mark_shared_damage(session: Session, job_id: int) -> None:
+    """Call it once each failure has its kernel. Modes differ in how they copy, so each is apart."""
+    crashes: dict[tuple[Place, str], list[FailureGroup]] = defaultdict(list)
+    culprits: dict[tuple[Place, str], set[str]] = defaultdict(set)
+    cells = kernels.failure_cells(session, job_id)
+    for place, group in kernels.failures(session, job_id):
+        failure, cell = group.summary, cells[group.id]
+        if failure.verdict is not Verdict.CRASH or failure.blame is Blame.FRAMEWORK:
+            continue
+        is_damage, site = _shows_damage(failure), site_of(failure.stack)
+        if is_damage or not site:
+            crashes[place, cell.mode].append(group)
+        if is_damage and not site:
+            culprits[place, cell.mode].add(failure.kernel or cell.op)
+    for where, groups in crashes.items():
+        if len(culprits[where]) >= _FEWEST_CULPRITS:
+            for group in groups:
+                update = {"kernel": None, "shared_damage": True}
+                group.summary = group.summary.model_copy(update=update)
+
+
+def _shows_damage(failure: FailureSummary) -> bool:
+    """The C library's allocator dies of what was done earlier, not of its caller's fault."""
+    in_libc = (frame for frame in failure.stack if frame.library.startswith(("libc.", "libc-")))
+    return failure.cause == CORRUPTS_MEMORY or any(f.function.endswith(_ALLOCATOR) for f in in_libc)

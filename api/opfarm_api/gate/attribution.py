@@ -41,13 +41,18 @@ def explain(failures: Sequence[FailureSummary], passed: Mapping[Kernel, int]) ->
     """As few kernels as can be: one that fails by itself also explains the calls that use it."""
     alone: dict[Kernel, int] = {}
     far_off: set[Kernel] = set()
+    lone_causes: set[tuple[str, str]] = set()
     for failure in failures:
         if len(failure.kernels) == 1:
             [kernel], rank = failure.kernels, failure.severity.rank
             alone[kernel] = min(rank, alone.get(kernel, rank))
+            lone_causes.add((kernel.name, failure.cause))
             if not is_slight(failure.cause):
                 far_off.add(kernel)
-    suspects = {at: _suspects(each, alone, far_off) for at, each in enumerate(failures)}
+    suspects = {
+        at: _suspects(each, alone, far_off) or _in_other_dtypes(each, lone_causes)
+        for at, each in enumerate(failures)
+    }
     cleared = _mostly_right(failures, passed)
     for at, failure in enumerate(failures):
         # The framework may have composed right kernels wrongly. A device can't have.
@@ -65,7 +70,13 @@ def _suspects(
     known = {kernel for kernel in failure.kernels if alone.get(kernel, rank + 1) <= rank}
     # Cancellation can magnify a slight error, so that is the second choice for a large one.
     alike = known - far_off if is_slight(failure.cause) else known & far_off
-    return alike or known or set(failure.kernels)
+    return alike or known
+
+
+def _in_other_dtypes(failure: FailureSummary, lone_causes: set[tuple[str, str]]) -> set[Kernel]:
+    """Those that raise the same exception by themselves in some dtype, or else all that ran."""
+    same = {kernel for kernel in failure.kernels if (kernel.name, failure.cause) in lone_causes}
+    return same if same and failure.cause.startswith("raises") else set(failure.kernels)
 
 
 def _mostly_right(failures: Sequence[FailureSummary], passed: Mapping[Kernel, int]) -> set[Kernel]:

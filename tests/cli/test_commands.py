@@ -132,6 +132,20 @@ def test_a_jobs_causes_and_kernels_are_listed(cli):
     assert "pass" in next(row for row in rows if row[0] == "add")
 
 
+def test_the_causes_and_kernels_of_an_unfinished_job_say_so(farm, cli):
+    job = cli("run", "add", "--device=absent", "--wait", "--detach", "--project=unfinished").strip()
+    env = {**os.environ, "OPFARM_DATA_DIR": str(farm.data_dir)}
+
+    def warns(listing):
+        done = subprocess.run([*OPFARM, "job", listing, job], env=env, capture_output=True)
+        return b"has not ended" in done.stderr
+
+    assert warns("causes")
+    assert warns("kernels")
+    cli("job", "cancel", job)
+    assert not warns("causes")
+
+
 def test_an_interrupted_run_cancels_its_job(farm):
     command = [*OPFARM, "run", "add", "--device=absent", "--wait", "--project=interrupted"]
     env = {**os.environ, "OPFARM_DATA_DIR": str(farm.data_dir)}

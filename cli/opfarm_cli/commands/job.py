@@ -1,5 +1,6 @@
 """`opfarm job`."""
 
+import sys
 import uuid
 from itertools import islice
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 import typer
 
 from opfarm_cli import causes, job_watch, terminal
+from opfarm_cli.client import Client
 from opfarm_cli.connection import connect
 from opfarm_cli.job_watch import Outputs
 from opfarm_cli.options import AsJson, CsvFile, JunitFile, MarkdownFile
@@ -55,6 +57,12 @@ def show(
         raise typer.Exit(job_watch.exit_status(job))
 
 
+def _warn_if_unfinished(client: Client, job_id: int) -> None:
+    if not client.get(JobView, f"/jobs/{job_id}").state.ended:
+        warning = f"Job {job_id} has not ended. Results are missing, and the blame may change."
+        print(warning, file=sys.stderr)
+
+
 @app.command("causes")
 def show_causes(
     job_id: JobId,
@@ -63,6 +71,7 @@ def show_causes(
 ) -> None:
     """Every cause of its failures, with what to fix first at the top."""
     with connect() as client:
+        _warn_if_unfinished(client, job_id)
         if as_json:
             terminal.print_json(client.items(CauseView, f"/jobs/{job_id}/causes"))
             return
@@ -77,6 +86,7 @@ def show_causes(
 def show_kernels(job_id: JobId, as_json: AsJson = False) -> None:
     """The verdict of each kernel and dtype, and those that no case reached."""
     with connect() as client:
+        _warn_if_unfinished(client, job_id)
         found = list(client.items(KernelVerdict, f"/jobs/{job_id}/kernels"))
     if as_json:
         terminal.print_json(found)

@@ -1,5 +1,6 @@
 """Telling a job's failures once for each cause, with what to fix first at the top."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from opfarm_ops.vocabulary import Verdict, in_dtype_order
 
 TOP = 10  # the causes that a summary shows
 
+_MISSING = re.compile(r"fallback: (\w+(?:, \w+)*) would run on the host")
 _BLAMES = [Blame.DEVICE, None, Blame.FRAMEWORK]
 _CHANGES = [Change.NEW, Change.UNKNOWN, None, Change.STILL, Change.FIXED]
 
@@ -64,6 +66,10 @@ class Cause:
         return named.pop() if len(named) == 1 else None
 
     @property
+    def shared_damage(self) -> bool:
+        return any(each.shared_damage for each in self.failures)
+
+    @property
     def blame(self) -> Blame | None:
         return next((each.blame for each in self.failures if each.blame), None)
 
@@ -87,15 +93,17 @@ class Cause:
     @property
     def subject(self) -> str:
         """Where to look: a kernel, else a native function, else an op."""
-        if self.first.failure and self.first.failure.shared_damage:
+        if self.shared_damage:
             return "(shared code)"
+        if not self.failures and (missing := _MISSING.fullmatch(self.name)):
+            return missing[1]
         site = self.first.failure.crash_site if self.first.failure else None
         return self.kernel or site or f"(op {self.ops[0]}{', ...' * (len(self.ops) > 1)})"
 
     @property
     def name(self) -> str:
         result, failure = self.first.result, self.first.failure
-        if failure and failure.shared_damage:
+        if self.shared_damage:
             return CORRUPTS_MEMORY
         return failure.cause if failure else _reason(result) or result.fixes or result.verdict
 

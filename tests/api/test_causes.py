@@ -70,6 +70,26 @@ def test_a_kernel_that_fails_alone_explains_an_op_that_always_uses_it(sqlite_api
     assert verdicts(sqlite_api, job)["tanh", "float32"] == "another kernel failed all its cases"
 
 
+@pytest.mark.parametrize(
+    ("alone", "within", "named"),
+    [
+        ("raises OSError: a", "raises OSError: a", ["fill"]),
+        ("raises OSError: a", "raises OSError: b", ["fill", "tanh"]),
+        ("wrong values", "wrong values", ["fill", "tanh"]),
+    ],
+)
+def test_a_kernel_explains_its_own_exception_in_another_dtype(sqlite_api, alone, within, named):
+    lone = failure("fill", cause=alone) | {"kernels": [{"name": "fill", "dtype": "int32"}]}
+    job = run(sqlite_api, {"exp": cell(lone), "tanh": cell(failure("tanh", "fill", cause=within))})
+    assert causes(sqlite_api, job, "kernel") == [(name,) for name in named]
+
+
+def test_a_fallback_is_listed_under_the_kernel_that_is_missing(sqlite_api):
+    missing = cell(on_host=["scale"]) | {"reason": "fallback: scale would run on the host"}
+    job = run(sqlite_api, {"add": missing, "subtract": missing})
+    assert "\n| `scale` |" in sqlite_api.http.get(f"/jobs/{job}/report.md").text
+
+
 def test_a_slight_fault_does_not_explain_a_worse_one(sqlite_api):
     slight = cell(failure("exp", severity="precision"), passed=["exp"])
     job = run(sqlite_api, {"exp": slight, "tanh": cell(failure("tanh", "exp"))})
@@ -156,6 +176,7 @@ def test_memory_damage_in_many_ops_is_one_entry_and_blames_none_of_their_kernels
     ]
     assert {key[0] for key, verdict in verdicts(api, job).items() if verdict == "crash"} == {"sin"}
     assert "(shared code)" in api.http.get(f"/jobs/{job}/report.md").text
+    assert "look at the code that they share" in api.http.get(f"/jobs/{job}/report.xml").text
 
 
 @pytest.mark.parametrize(

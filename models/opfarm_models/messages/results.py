@@ -74,6 +74,8 @@ class FailureItem(FailureSummary):
             yield f"only after: {', '.join(self.depends_on)}"
         if self.kernel:
             yield f"kernel: {self.kernel}"
+        if self.shared_damage:
+            yield "kernel: not known; many ops corrupt memory, so look at the code that they share"
         for frame in self._telling_frames():
             yield f"stack: {frame.function} ({frame.library})"
         yield f"case: {self.case_id}"

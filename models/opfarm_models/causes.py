@@ -8,9 +8,8 @@ from functools import cached_property
 
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import Change
-from opfarm_models.messages.kernels import Blame, Severity
+from opfarm_models.messages.kernels import CORRUPTS_MEMORY, Blame, Severity
 from opfarm_models.messages.results import CauseView, FailureItem, ResultView
-from opfarm_models.symptoms import CORRUPTS_MEMORY
 from opfarm_ops.vocabulary import Verdict, in_dtype_order
 
 TOP = 10  # the causes that a summary shows

@@ -3,10 +3,9 @@
 from collections import defaultdict
 
 from opfarm_models.database import Session
-from opfarm_models.messages.kernels import Blame, site_of
+from opfarm_models.messages.kernels import CORRUPTS_MEMORY, Blame, site_of
 from opfarm_models.messages.reports import FailureSummary
 from opfarm_models.queries import kernels
-from opfarm_models.symptoms import CORRUPTS_MEMORY
 from opfarm_models.tables.results import FailureGroup, Place
 from opfarm_ops.vocabulary import Verdict
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from opfarm_models.messages.formatting import counted
-from opfarm_models.symptoms import CORRUPTS_MEMORY
+from opfarm_models.messages.kernels import CORRUPTS_MEMORY
 from opfarm_ops.vocabulary import Verdict
 from opfarm_workers.execution.batch_confirmation import confirm_in_batches
 from opfarm_workers.execution.case_groups import (

@@ -46,6 +46,12 @@ def test_a_cpu_that_lacks_the_kernel_or_fails_otherwise_tells_nothing(toy, toy_c
     assert max(failures, key=lambda each: len(each.case_ids)).blame is None
 
 
+def test_a_smaller_case_that_shows_the_frameworks_bug_does_not_excuse_the_devices(toy, toy_chip):
+    toy.plant("rsqrt first_is_off")
+    toy_chip.plant("rsqrt first_is_off", "rsqrt off_where_long")
+    assert {each.blame for each in toy_chip.run().failures} >= {"framework", None}
+
+
 def test_the_control_changes_no_verdict_and_starts_nothing_while_all_is_right(toy, toy_chip):
     toy.plant("rsqrt always_crashes")
     assert toy_chip.run().verdict is Verdict.PASS

@@ -47,11 +47,19 @@ class CpuControl:
 
     def settle(self, group: CaseGroup) -> None:
         """Its cases were controlled one by one, before triage knew what they need."""
-        if group.prerequisites or group.times > 1 or group.blame is None:
+        if group.prerequisites or group.times > 1:
             after = [*group.prerequisites, *[group.representative.run] * (group.times - 1)]
             group.blame = self.blame(group.representative, after)
-        elif group.unshrunk and self.blame(group.representative) is not group.blame:
+            return
+        group.blame = group.blame or self._blame_of_all(group.members)
+        if group.unshrunk and self.blame(group.representative) is not group.blame:
             group.representative = group.unshrunk  # The smaller case shows another bug.
+
+    def _blame_of_all(self, failures: Sequence[CaseResult]) -> Blame | None:
+        """The framework's failures may be let through, so one case can't speak for the others."""
+        blames = map(self.blame, failures)
+        first = next(blames)
+        return first if first and all(each is first for each in blames) else None
 
 
 def _run(session: RunnerSession, runs: Sequence[CaseRun]) -> CaseResult:

@@ -112,6 +112,7 @@ def test_a_crash_from_an_earlier_shards_damage_names_the_case_that_did_it(toy_ch
     [failure] = toy_chip.run("add").failures
     assert (failure.verdict, set(failure.depends_on)) == (Verdict.CRASH, {CASE_17})
     assert failure.summary.startswith(f"{CASE_17} had corrupted memory")
+    assert failure.kernel == "rsqrt"
 
 
 def test_a_kernel_that_always_crashes_costs_a_start_for_each_case_and_few_more(toy_chip):

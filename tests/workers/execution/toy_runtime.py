@@ -8,6 +8,7 @@ import numpy as np
 
 from opfarm_runner.protocol import Description, Outcome, ScriptPart, Status
 from opfarm_runner.runtime import COMMON_SCOPE, Runtime, changed_inputs, evaluate
+from opfarm_runner.trail import replace_note
 from tests.workers.execution import toy_framework
 
 KNOWN_CALL = re.compile(r"x|paddle\.(add|subtract|multiply|divide|rsqrt|reshape)\(x[^=]*\)")
@@ -36,8 +37,9 @@ class Toy(Runtime):
         if Path(os.environ["TOY_BUGS"]).with_name("dead").exists():
             os.abort()
         self.spent = Path(os.environ["TOY_BUGS"]).with_name("one_call_each").exists()
-        if not KNOWN_CALL.fullmatch(call.expression):
+        if not (known := KNOWN_CALL.fullmatch(call.expression)):
             return Outcome(Status.REFUSED_BY_API)
+        replace_note(((known[1], ""),) if known[1] else ())
         tensors = {name: array.copy() for name, array in call.inputs.items()}
         outputs = evaluate(call, {**COMMON_SCOPE, "paddle": toy_framework}, tensors)
         if call.mode == "prim" and "multiply" not in call.expression:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.kernels import CORRUPTS_MEMORY
 from opfarm_ops.vocabulary import Verdict
+from opfarm_runner.protocol import Outcome
 from opfarm_workers.execution.batch_confirmation import confirm_in_batches
 from opfarm_workers.execution.case_groups import (
     AFTER_PREDECESSORS,
@@ -204,20 +205,21 @@ class _Triage:
             if not (culprit := replayer.culprit_before(crash)):
                 return False
             if culprit.run not in self._record_of:
-                self._name_earlier_culprit(group, culprit.run)
+                self._name_earlier_culprit(group, culprit)
                 return True
             self._record_culprit(culprit)
         self._record(passed)
         self._reopen_others(group)
         return True
 
-    def _name_earlier_culprit(self, group: CaseGroup, culprit: CaseRun) -> None:
+    def _name_earlier_culprit(self, group: CaseGroup, culprit: CaseResult) -> None:
         """It ran in an earlier shard and is reported already, so this crash must speak for it."""
         crash = group.representative
-        crash.summary = f"{culprit.case.id} had corrupted memory, and {crash.summary}"
+        crash.summary = f"{culprit.run.case.id} had corrupted memory, and {crash.summary}"
+        crash.outcome = _with_kernels_of(culprit.outcome, crash.outcome)
         self._open += group_by_cause(group.others)
         group.members, group.confirmed = [crash], True
-        group.prerequisites = [culprit] * STRESS_REPEATS
+        group.prerequisites = [culprit.run] * STRESS_REPEATS
         group.follows_corruption = True
         group.attempts.append((AFTER_PREDECESSORS, Verdict.CRASH))
 
@@ -226,9 +228,8 @@ class _Triage:
         if crash.run in self._culprits:
             return
         summary = f"the call returns, but its process dies later ({crash.outcome.message})"
-        # Where the process dies says nothing of the kernel that did the damage.
         returned = self._record_of[crash.run].seen[crash.run].outcome
-        outcome = replace(crash.outcome, kernels=returned.kernels, dtypes=returned.dtypes)
+        outcome = _with_kernels_of(returned, crash.outcome)
         crash = replace(crash, outcome=outcome, cause=CORRUPTS_MEMORY, summary=summary, stack=None)
         group = CaseGroup.of([crash])
         group.attempts = [(REPEATEDLY, Verdict.CRASH)]
@@ -290,6 +291,13 @@ class _Triage:
             if group.members:
                 _merge(group, by_cell[record])
         return by_cell
+
+
+def _with_kernels_of(culprit: Outcome, crash: Outcome) -> Outcome:
+    """Where the process dies says nothing of the kernel that did the damage."""
+    return replace(
+        crash, kernels=culprit.kernels, dtypes=culprit.dtypes, host_kernels=culprit.host_kernels
+    )
 
 
 def _still_belongs(member: CaseResult, record: CellRecord) -> bool:

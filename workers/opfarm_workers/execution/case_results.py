@@ -162,7 +162,7 @@ def _digest(outcome: Outcome) -> str:
     return hashlib.sha256(b"".join(each.tobytes() for each in outcome.outputs)).hexdigest()[:16]
 
 
-def not_judged(run: CaseRun, reason: str) -> CaseResult:
+def farm_error(run: CaseRun, reason: str) -> CaseResult:
     """The farm's own fault, such as an op whose reference raises."""
     return CaseResult(run, Outcome(Status.HARNESS_ERROR), Verdict.ERROR, summary=reason)
 

@@ -11,7 +11,7 @@ from opfarm_ops.calls import expression_of
 from opfarm_ops.vocabulary import Verdict
 from opfarm_runner.protocol import Status
 from opfarm_workers.execution.backend import Backend
-from opfarm_workers.execution.case_results import CaseResult, not_judged
+from opfarm_workers.execution.case_results import CaseResult, farm_error
 from opfarm_workers.execution.case_runs import CaseRun
 from opfarm_workers.execution.cell_results import GIVEN_UP, CellRecord
 from opfarm_workers.execution.cpu_control import CpuControl
@@ -70,7 +70,7 @@ class _FirstPass:
         self._run_and_record(self._record_of)
         for run, record in self._record_of.items():
             if run not in record.seen:
-                record.add(not_judged(run, GIVEN_UP))
+                record.add(farm_error(run, GIVEN_UP))
         self._backend.progress.cases_done = self._done_before + len(self._record_of)
         self._backend.progress.delay = ""
 

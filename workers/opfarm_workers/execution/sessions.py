@@ -12,7 +12,7 @@ import numpy as np
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_runner.protocol import Call, Outcome, Status
 from opfarm_workers.execution.backend import Backend, LoggedRunner
-from opfarm_workers.execution.case_results import CaseResult, not_judged, result_of
+from opfarm_workers.execution.case_results import CaseResult, farm_error, result_of
 from opfarm_workers.execution.case_runs import CaseRun, call_of
 from opfarm_workers.execution.errors import (
     DeviceFaultError,
@@ -106,7 +106,7 @@ class RunnerSession:
                 batch.append(_Pending(run, prepared, call_of(prepared)))
                 room -= batch[-1].nbytes
             except Exception as error:  # an op may come from a user's file
-                yield not_judged(run, f"could not make {run.case.id}: {error!r}")
+                yield farm_error(run, f"could not make {run.case.id}: {error!r}")
 
     def _send(self, batch: deque[_Pending]) -> Iterator[CaseResult]:
         """Take from the batch the cases that get an answer."""
@@ -128,7 +128,7 @@ class RunnerSession:
         try:
             seen = judge_both(outcome, judge)
         except Exception as error:
-            seen = not_judged(pending.run, f"could not judge {pending.run.case.id}: {error!r}")
+            seen = farm_error(pending.run, f"could not judge {pending.run.case.id}: {error!r}")
         seen.log, seen.position = log, len(log)
         log.append(pending.run)
         return seen

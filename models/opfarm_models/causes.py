@@ -8,14 +8,13 @@ from functools import cached_property
 
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import Change
-from opfarm_models.messages.kernels import CORRUPTS_MEMORY, Blame, Severity
+from opfarm_models.messages.kernels import BLAME_ORDER, CORRUPTS_MEMORY, Blame, Severity
 from opfarm_models.messages.results import CauseView, FailureItem, ResultView
 from opfarm_ops.vocabulary import Verdict, in_dtype_order
 
 TOP = 10  # the causes that a summary shows
 
 _MISSING = re.compile(r"fallback: (\w+(?:, \w+)*) would run on the host")
-_BLAMES = [Blame.DEVICE, None, Blame.FRAMEWORK]
 _CHANGES = [Change.NEW, Change.UNKNOWN, None, Change.STILL, Change.FIXED]
 
 
@@ -115,7 +114,7 @@ class Cause:
     @property
     def rank(self) -> tuple[object, ...]:
         severity = self.severity.rank if self.severity else 0
-        whose = _BLAMES.index(self.blame)
+        whose = BLAME_ORDER.index(self.blame)
         return not self.failures, whose, severity, -self.cells, -self.cases, self.subject
 
     def view(self) -> CauseView:

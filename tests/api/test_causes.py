@@ -131,6 +131,26 @@ def test_kernels_that_always_ran_together_are_neither_blamed_nor_passed(sqlite_a
     assert {each["verdict"] for each in sqlite_api.items(f"/jobs/{job}/kernels")} == {None}
 
 
+@pytest.mark.parametrize(
+    ("fields", "verdict"),
+    [
+        ({"verdict": "crash", "blame": "framework"}, None),
+        ({"cause": "raises ValueError"}, None),
+        ({"cause": "raises ValueError", "blame": "framework"}, "pass"),
+    ],
+)
+def test_a_failure_that_names_no_kernel_leaves_those_of_its_cell_in_doubt(api, fields, verdict):
+    job = run(api, {"exp": cell(failure(**fields), passed=["exp"]), "sin": cell(passed=["sin"])})
+    found = {each["kernel"]: each["verdict"] for each in api.items(f"/jobs/{job}/kernels")}
+    assert found == {"exp": verdict, "sin": "pass"}
+
+
+def test_odd_names_among_the_registered_kernels_cost_no_report(api):
+    job = run(api, {"exp": cell(passed=["exp"])}, {"k" * 300: [""], "a\0b": ["float32"]})
+    assert api.job(job)["conclusion"] == "success"
+    assert list(verdicts(api, job).values()) == ["untested", "pass", "untested"]
+
+
 def test_crashes_are_grouped_by_their_innermost_frame_in_the_plugin(sqlite_api):
     def crash(op, function, verdict="crash"):
         frames = [("libc.so.6", "memcpy", False), ("libnpu.so", function, True)]

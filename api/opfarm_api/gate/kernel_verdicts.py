@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from opfarm_models.database import Session
-from opfarm_models.messages.kernels import Blame, Kernel
+from opfarm_models.messages.kernels import BLAME_ORDER, Blame, Kernel, Severity
 from opfarm_models.messages.reports import FailureSummary
 from opfarm_models.messages.results import UNTESTED, DeviceRef, KernelVerdict
 from opfarm_models.queries import kernels
-from opfarm_models.tables.results import Place
+from opfarm_models.tables.results import FailureGroup, Place
 from opfarm_ops.vocabulary import Verdict
 
 
@@ -33,7 +33,7 @@ class _Evidence:
     def verdict(self) -> tuple[Verdict | None, str]:
         verdict = Verdict.of_cell(+self.counts) if +self.counts else None
         if verdict in (None, Verdict.PASS) and self.unexplained:
-            return None, "it is one of several kernels that may explain a failure"
+            return None, "it may be at fault in a failure that no kernel is known to explain"
         if verdict is None:
             return None, "another kernel failed all its cases" if self.explained else UNTESTED
         return verdict, ""
@@ -51,15 +51,23 @@ def of_job(session: Session, job_id: int) -> list[KernelVerdict]:
         counts = {Verdict.PASS: count.passed, Verdict.FALLBACK: count.on_host}
         found[place, count.kernel].counts.update(counts)
     for place, group in kernels.failures(session, job_id):
-        for kernel in group.summary.kernels:
+        for kernel in _suspects(session, group):
             found[place, kernel].add(kernel.name, group.summary)
     keys = sorted(found, key=lambda key: (key[0], key[1].name, key[1].dtype))
     return [_view(place, kernel, devices[place], found[place, kernel]) for place, kernel in keys]
 
 
+def _suspects(session: Session, group: FailureGroup) -> list[Kernel]:
+    """Some runtimes name no kernel for a call that crashes or raises. Its cell's stand in."""
+    failure = group.summary
+    is_the_apis = failure.blame is Blame.FRAMEWORK and failure.severity is not Severity.CRITICAL
+    if failure.kernels or is_the_apis:
+        return failure.kernels
+    return kernels.most_passed(session, group.result_id)
+
+
 def _view(place: Place, kernel: Kernel, device: DeviceRef, evidence: _Evidence) -> KernelVerdict:
     verdict, reason = evidence.verdict()
-    blames = (Blame.DEVICE, None, Blame.FRAMEWORK)
     return KernelVerdict(
         kernel=kernel.name,
         dtype=kernel.dtype,
@@ -67,7 +75,7 @@ def _view(place: Place, kernel: Kernel, device: DeviceRef, evidence: _Evidence) 
         verdict=verdict,
         cases=evidence.counts.total(),
         counts=+evidence.counts,
-        blame=next((each for each in blames if each in evidence.blames), None),
+        blame=next((each for each in BLAME_ORDER if each in evidence.blames), None),
         reason=reason,
         registered=evidence.is_registered,
         runtime=place.runtime,

@@ -46,6 +46,9 @@ class Blame(StrEnum):
     FRAMEWORK = "framework"
 
 
+BLAME_ORDER = (Blame.DEVICE, None, Blame.FRAMEWORK)  # what to fix first
+
+
 class Severity(StrEnum):
     """The worst comes first."""
 

@@ -146,7 +146,7 @@ class ShardReport(WorkResult):
     token: Name
     versions: dict[Text, Text]
     flags: dict[Text, Text] = {}
-    kernels: dict[Name, list[Name]] = Field(default={}, description="Registered, with their dtypes")
+    kernels: dict[Text, list[Text]] = Field(default={}, description="Registered, with their dtypes")
 
 
 class ShardReturn(Message):

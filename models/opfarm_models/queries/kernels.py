@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlalchemy import select
 from sqlalchemy.orm import Session, undefer
 
-from opfarm_models.messages.kernels import KernelCount
+from opfarm_models.messages.kernels import Kernel, KernelCount
 from opfarm_models.messages.results import DeviceRef
 from opfarm_models.tables.results import Cell, FailureGroup, Latest, Place, Result, Setup
 
@@ -30,6 +30,13 @@ def counts(session: Session, job_id: int) -> Iterator[tuple[Place, KernelCount]]
     query = select(Result.kernel_counts, *_PLACE).join(Cell).where(Result.job_id == job_id)
     for found, *place in session.execute(query):
         yield from ((Place(*place), count) for count in found or ())
+
+
+def most_passed(session: Session, result_id: int) -> list[Kernel]:
+    """The kernels that most of a result's right cases ran."""
+    found = session.scalar(select(Result.kernel_counts).where(Result.id == result_id)) or []
+    most = max((count.passed for count in found), default=0)
+    return [count.kernel for count in found if most and count.passed == most]
 
 
 def setups(session: Session, job_id: int) -> Iterator[tuple[Place, DeviceRef, Setup]]:

@@ -191,6 +191,13 @@ def test_a_real_segmentation_fault_is_a_crash(old_launcher):
     assert (outcome.status, outcome.message) == (Status.CRASHED, "killed by SIGSEGV")
 
 
+def test_a_gradient_call_whose_output_has_the_wrong_shape_names_the_forward_kernel(launcher):
+    with launcher.fresh() as runner:
+        outcome = outcome_of(runner, "paddle.tanh(x)", x=X, wrt=("x",), upstream=(X[:1],))
+    assert "an output has shape (2, 3), not (1, 3)" in outcome.message
+    assert list(outcome.kernels) == ["tanh"]
+
+
 def test_a_script_fails_as_the_runner_does_on_an_output_declared_with_the_wrong_shape(launcher):
     call = Call("paddle.tanh(x)", {"x": X}, "static", wrt=("x",), upstream=(X[:1],))
     setup = f"x = np.array({X.tolist()}, {X.dtype.name!r})\nupstream = [x[:1]]"

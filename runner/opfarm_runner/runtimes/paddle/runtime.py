@@ -99,7 +99,10 @@ class Paddle(Runtime):
 
     def explain(self, error: Exception, call: Call) -> Outcome:
         outcome = self._explain(str(error), call)
-        if outcome.status is Status.RAISED:
+        if call.mode == "eager" and str(error).startswith("an output has shape "):
+            ran = eager.kernels_that_ran(call, self._log)  # That check is of the forward kernels.
+            outcome.name_kernels([kernel for kernel in ran if not kernel[0].endswith("_grad")])
+        elif outcome.status is Status.RAISED:
             outcome.name_kernels(self._log.raisers(error))
         outcome.made_views = call.mode == "eager" and eager.has_made_views(call, self._log)
         return outcome

@@ -173,7 +173,7 @@ def test_with_no_farm_a_run_starts_one_keeps_its_history_and_leaves_no_process(t
 def test_an_accuracy_comes_from_a_flag_a_file_or_the_project(cli, tmp_path):
     def accuracy(*flags):
         job = json.loads(cli("run", *PASSING, "--project=loose", "--json", *flags))
-        return job["spec"]["accuracy"]
+        return job["accuracy"]
 
     (file := tmp_path / "a.toml").write_text('[[accuracy]]\nop = "elementwise_add"\nrtol = 1e-3')
     cli("project", "set", "loose", "--accuracy=cann")

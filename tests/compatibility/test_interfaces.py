@@ -46,3 +46,27 @@ def test_its_settings_still_work(release):
 @every_release
 def test_its_exit_statuses_mean_the_same(release):
     assert interfaces.exit_statuses().items() >= load(release / "exit_statuses.json").items()
+
+
+def unknown_fields(value, schema, schemas):
+    """Those of a reply that a release's closed objects don't have. Its own client refuses them."""
+    if "$ref" in schema:
+        yield from unknown_fields(value, schemas[schema["$ref"].rpartition("/")[2]], schemas)
+    for choice in schema.get("anyOf", ()):
+        yield from unknown_fields(value, choice, schemas)
+    if isinstance(value, dict) and (known := schema.get("properties")):
+        if schema.get("additionalProperties") is False:
+            yield from value.keys() - known.keys()
+        for name in value.keys() & known.keys():
+            yield from unknown_fields(value[name], known[name], schemas)
+
+
+@every_release
+def test_its_client_can_read_jobs_and_projects(release, sqlite_api):
+    schemas = load(release / "schemas.json")
+    project = sqlite_api.put("/projects/p", {})
+    newer = {"accuracy": "cann", "block_on": "device", "committed_at": "2026-01-01T00:00:00Z"}
+    job = sqlite_api.device().run(**newer)
+    assert job.items() >= newer.items()
+    assert_none(unknown_fields(job, schemas["JobView"], schemas))
+    assert_none(unknown_fields(project, schemas["ProjectView"], schemas))

@@ -6,14 +6,14 @@ from opfarm_api.core.farm import Farm
 from opfarm_api.jobs.eligibility import IN_SERVICE, suits
 from opfarm_models.database import Session
 from opfarm_models.messages.builds import BuildState
-from opfarm_models.messages.jobs import JobCounts, JobView
+from opfarm_models.messages.jobs import BESIDE_SPEC, JobCounts, JobView
 from opfarm_models.queries import builds, devices, jobs, shards
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Phase, Shard
 
 _DERIVED = ("build", "needs_approval", "reason", "seconds_left")
-_COPIED = JobView.model_fields.keys() - {*JobCounts.model_fields, *_DERIVED}
+_COPIED = JobView.model_fields.keys() - {*JobCounts.model_fields, *_DERIVED, *BESIDE_SPEC}
 
 
 def of(session: Session, job_id: int) -> JobView:
@@ -30,6 +30,7 @@ def view(session: Session, job: Job) -> JobView:
     progress = job.summary.progress + _share_under_way(session, job, leased)
     return JobView(
         **{name: getattr(job, name) for name in _COPIED},
+        **{name: getattr(job.spec, name) for name in BESIDE_SPEC},
         **dict(job.summary) | {"progress": progress},
         build=job.build_id,
         needs_approval=job.phase is Phase.HELD,

@@ -4,7 +4,15 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any
 
-from pydantic import AwareDatetime, BeforeValidator, Field, StringConstraints, field_validator
+from pydantic import (
+    AwareDatetime,
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    StringConstraints,
+    WrapSerializer,
+    field_validator,
+)
 
 from opfarm_models.messages.accuracy import AccuracyPolicy
 from opfarm_models.messages.base import AnyCase, Id, Line, Message, Name, Request, Word
@@ -17,10 +25,16 @@ from opfarm_ops.vocabulary import KERNEL_FAULTS, CaseClass, Check, DType, Level,
 DEFAULT_PROJECT = "default"
 MAX_OPS = 1000
 MAX_LIST = 100
+# Release 0.1.0's client refuses a `spec` with a newer field, so a job shows these beside it.
+BESIDE_SPEC = ("accuracy", "block_on", "committed_at")
 
 
 def _dtype(text: object) -> object:
     return DType.parse(text) if isinstance(text, str) else text
+
+
+def _is_none(value: object) -> bool:
+    return value is None
 
 
 def _job_id_if_digits(text: object) -> object:
@@ -83,7 +97,7 @@ class JobTemplate(Request):
     level: Annotated[Level, AnyCase] = Level.STANDARD
     seed: int = Field(default=0, ge=0, lt=2**32)
     accuracy: AccuracyPolicy | None = Field(
-        default=None, description="Default: the project's. A job shows the one that it runs with"
+        default=None, description="Default: the project's", exclude_if=_is_none
     )
     priority: int = Field(default=0, ge=-100, le=100, description="Higher runs first")
     wait: bool = Field(default=False, description="Queue even if no device could run it yet")
@@ -91,7 +105,7 @@ class JobTemplate(Request):
         default=[*sorted(KERNEL_FAULTS), Verdict.FALLBACK], max_length=MAX_LIST
     )
     block_on: Annotated[BlockOn, AnyCase] | None = Field(
-        default=None, description="Default: the project's"
+        default=None, description="Default: the project's", exclude_if=_is_none
     )
     build: BuildSpec | None = None
     callback: WebUrl | None = Field(default=None, description="Is sent the job when it ends")
@@ -203,6 +217,11 @@ class JobCounts(Message):
         return f"{cells} {self.comparison}" if self.comparison else cells
 
 
+def _as_released(spec: JobSpec, dump: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+    """A return annotation would take the place of the spec's own schema in OpenAPI."""
+    return {name: value for name, value in dump(spec).items() if name not in BESIDE_SPEC}
+
+
 class JobView(JobCounts):
     id: int
     state: JobState
@@ -217,7 +236,12 @@ class JobView(JobCounts):
     build: int | None = Field(description="The id of its build")
     rerun_of: int | None
     needs_approval: bool
-    spec: JobSpec
+    spec: Annotated[JobSpec, WrapSerializer(_as_released)] = Field(
+        description=f"What was asked for, less {', '.join(BESIDE_SPEC)}"
+    )
+    accuracy: AccuracyPolicy | None = Field(default=None, description="The one that it runs with")
+    block_on: BlockOn | None = None
+    committed_at: datetime | None = None
     submitter: str
     created_at: datetime
     started_at: datetime | None

@@ -32,8 +32,15 @@ class ProjectSettings(Request):
     require: list[CellPattern] = Field(
         default=[], max_length=100, description="Cells that must pass in every job that runs them"
     )
-    block_on: Annotated[BlockOn, AnyCase] = BlockOn.ANY
-    accuracy: AccuracyPolicy = Field(default=Standard.STRICT, description="For its jobs")
+    # Release 0.1.0's client refuses settings that it lacks, so newer ones show only once set.
+    block_on: Annotated[BlockOn, AnyCase] = Field(
+        default=BlockOn.ANY, exclude_if=lambda value: value is BlockOn.ANY
+    )
+    accuracy: AccuracyPolicy = Field(
+        default=Standard.STRICT,
+        description="For its jobs",
+        exclude_if=lambda value: value is Standard.STRICT,
+    )
     forge: ForgeSettings | None = None
     job: JobTemplate = Field(default=JobTemplate(), description="What a webhook runs, at most")
     nightly: Nightly | None = None

@@ -27,16 +27,16 @@ def run(device, outcome, **spec):
 
 def test_a_job_keeps_the_accuracy_that_it_got_from_its_project(sqlite_api):
     device = sqlite_api.device()
-    assert device.run()["spec"]["accuracy"] == "strict"
+    assert device.run()["accuracy"] == "strict"
     sqlite_api.put("/projects/default", {"accuracy": " CANN"})
     body, key = {"ops": ["rsqrt"], **ONE_CELL}, {"Idempotency-Key": "k"}
     job = sqlite_api.call("POST", "/jobs", body, headers=key).json()
     device.work({"a": "fail"})
-    assert device.run(accuracy="strict")["spec"]["accuracy"] == "strict"
+    assert device.run(accuracy="strict")["accuracy"] == "strict"
     sqlite_api.put("/projects/default", {"accuracy": TABLE})
     assert sqlite_api.call("POST", "/jobs", body, headers=key).json()["id"] == job["id"]
-    assert sqlite_api.post(f"/jobs/{job['id']}/rerun")["spec"]["accuracy"] == "cann"
-    assert [row["op"] for row in device.run()["spec"]["accuracy"]] == ["divide", "rs*"]
+    assert sqlite_api.post(f"/jobs/{job['id']}/rerun")["accuracy"] == "cann"
+    assert [row["op"] for row in device.run()["accuracy"]] == ["divide", "rs*"]
 
 
 def test_a_shard_gets_the_rows_of_its_ops(sqlite_api):

@@ -214,4 +214,4 @@ def test_a_new_accuracy_of_the_project_gets_a_new_baseline(gate, forge):
     gate.work()
     gate.configure(accuracy="cann")
     gate.deliver(forge.update_pull(rsqrt_edit("two")))
-    assert [job["spec"]["accuracy"] for job in gate.jobs()] == ["strict"] * 2 + ["cann"] * 2
+    assert [job["accuracy"] for job in gate.jobs()] == ["strict"] * 2 + ["cann"] * 2

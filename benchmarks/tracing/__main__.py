@@ -32,10 +32,11 @@ def main() -> None:
     parser.add_argument("--runtime", action="append", choices=list(_VARIANTS))
     parser.add_argument("--every", type=int, default=16, metavar="N", help="take each Nth op")
     parser.add_argument("--rounds", type=int, default=3, help="the least time of these counts")
+    parser.add_argument("--mode", action="append", help="default: every mode")
     options = parser.parse_args()
     ops = list(load_catalog().ops.values())[:: options.every]
     for runtime in options.runtime or _VARIANTS:
-        seconds = _measure(runtime, ops, options.rounds)
+        seconds = _measure(runtime, ops, options.mode, options.rounds)
         for mode in dict.fromkeys(mode for mode, _ in sorted(seconds)):
             base = seconds[mode, "untraced"]
             others = list(_VARIANTS[runtime])[1:]
@@ -43,7 +44,9 @@ def main() -> None:
             print(f"{runtime}, {len(ops)} ops, {mode}: {base:.1f} s untraced, {costs}", flush=True)
 
 
-def _measure(runtime: str, ops: Sequence[Op], rounds: int) -> dict[tuple[str, str], float]:
+def _measure(
+    runtime: str, ops: Sequence[Op], modes: Sequence[str] | None, rounds: int
+) -> dict[tuple[str, str], float]:
     """The variants take turns, so that a busy host slows all alike. Start-up is not counted."""
     seconds: dict[tuple[str, str], float] = defaultdict(float)
     with ExitStack() as stack:
@@ -51,7 +54,7 @@ def _measure(runtime: str, ops: Sequence[Op], rounds: int) -> dict[tuple[str, st
             (name, stack.enter_context(closing(_backend(runtime, loaded))))
             for name, loaded in _VARIANTS[runtime].items()
         ]
-        modes = backends[0][1].describe().modes
+        modes = modes or backends[0][1].describe().modes
         for op in ops:
             for mode in modes:
                 if not (cells := list(cells_of(op, runtime, [mode]))):

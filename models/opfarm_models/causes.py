@@ -181,6 +181,8 @@ def _key(finding: Finding) -> Hashable:
         return place, "native", failure.crash_site
     if failure.kernel:
         return place, "kernel", failure.kernel, failure.severity is Severity.CRITICAL
+    if failure.cause.startswith("raises") and failure.blame is not Blame.FRAMEWORK:
+        return place, "exception", failure.cause  # One wrong registration stops every op using it.
     return place, "op", result.op, failure.cause
 
 

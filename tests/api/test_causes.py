@@ -90,6 +90,13 @@ def test_a_fallback_is_listed_under_the_kernel_that_is_missing(sqlite_api):
     assert "\n| `scale` |" in sqlite_api.http.get(f"/jobs/{job}/report.md").text
 
 
+@pytest.mark.parametrize(("blame", "cells"), [("device", [2]), ("framework", [1, 1])])
+def test_a_devices_exception_before_any_kernel_is_one_entry_across_ops(sqlite_api, blame, cells):
+    refused = cell(failure(cause="raises RuntimeError: no such output", blame=blame))
+    job = run(sqlite_api, {"exp": refused, "tanh": refused})
+    assert causes(sqlite_api, job, "cells") == [(count,) for count in cells]
+
+
 def test_a_slight_fault_does_not_explain_a_worse_one(sqlite_api):
     slight = cell(failure("exp", severity="precision"), passed=["exp"])
     job = run(sqlite_api, {"exp": slight, "tanh": cell(failure("tanh", "exp"))})
@@ -186,7 +193,7 @@ def test_memory_damage_in_many_ops_is_one_entry_and_blames_none_of_their_kernels
     cells = damaged("add", "exp") | {
         "cos": crash_in("cos", cause="corrupts memory"),
         "log": crash_in("log", "_int_malloc", "npu::Alloc"),
-        "abs": crash_in("abs", "strlen"),
+        "abs": crash_in("abs", "strlen", verdict="flaky"),
         "sin": crash_in("sin", "memcpy", "npu::Sin"),
     }
     job = run(api, cells)

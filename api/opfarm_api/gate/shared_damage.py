@@ -21,7 +21,9 @@ def mark_shared_damage(session: Session, job_id: int) -> None:
     cells = kernels.failure_cells(session, job_id)
     for place, group in kernels.failures(session, job_id):
         failure, cell = group.summary, cells[group.id]
-        if failure.verdict is not Verdict.CRASH or failure.blame is Blame.FRAMEWORK:
+        # Whether damage kills is a matter of chance, so many such crashes are flaky.
+        dies = failure.verdict is Verdict.CRASH or failure.cause == "kills its process"
+        if not dies or failure.blame is Blame.FRAMEWORK:
             continue
         is_damage, site = _shows_damage(failure), site_of(failure.stack)
         if is_damage or not site:

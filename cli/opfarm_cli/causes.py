@@ -13,7 +13,7 @@ from opfarm_models.messages.results import KernelVerdict
 from opfarm_ops.vocabulary import in_dtype_order
 
 _OTHERS_NAMED = 4
-_NAME_CHARS = 40
+_NAME_CHARS = 50
 _LEGEND = """\
 Whose: the device's is right on the CPU; the framework's is wrong there too; ? is not known.
 How bad: critical crashes or hangs; major is wrong on ordinary inputs, minor only on unusual ones.
@@ -62,6 +62,8 @@ def _place(cause: Cause) -> str:
 
 def _row(number: int, cause: Cause, names_place: bool) -> list[object]:
     first, name = cause.first, cause.name
+    if name.startswith("raises"):  # The cause has its numbers blanked out.
+        name = first.summary.removeprefix("a valid call ")
     name = name if len(name) <= _NAME_CHARS else f"{name[: _NAME_CHARS - 3]}..."
     remarks = [first.change, first.result.known_failure and "known", names_place and _place(cause)]
     return [

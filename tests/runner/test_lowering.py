@@ -21,6 +21,16 @@ def test_a_lowered_program_gives_its_kernels_and_their_places():
     assert (step.kernel, step.dtype, step.on_host) == ("rsqrt", "float32", True)
 
 
+def test_a_kernel_on_the_host_is_seen_inside_a_loop():
+    loop = [
+        '    (%1) = "pd_op.while" (cond=%0, inputs=%0) {\n    ^%arg_0 {stop_gradient:true}\n',
+        line(3, "remainder", "%arg_0", "CPU"),
+        '    () = "cf.yield" [id:9] (%0, %3) {origin_id:6} : (tensor<b>, tensor<4xf32>) ->\n}\n',
+    ]
+    [step] = steps_of(lowered(DATA, *loop, FETCH))
+    assert (step.kernel, step.on_host) == ("remainder", True)
+
+
 @pytest.mark.parametrize(
     "printed",
     [

@@ -162,3 +162,10 @@ def test_a_missing_plugin_is_refused_with_the_cause():
         pytest.raises(LaunchError, match=r"no plug-in for 'npu'.*paddle-custom-npu"),
     ):
         launcher.fresh()
+
+
+def test_a_program_with_a_loop_is_placed(runner):
+    x = np.array([4, 6], "int32")
+    [outcome] = runner.run([Call("paddle.gcd(x, y)", {"x": x, "y": x}, "static")], 60)
+    assert outcome.status is Status.FALLBACK
+    assert "remainder" in outcome.host_kernels

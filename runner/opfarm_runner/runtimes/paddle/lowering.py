@@ -13,13 +13,14 @@ from dataclasses import dataclass
 _START = "IR after lowering"
 _OPERATION = re.compile(
     r'\s*\((?P<results>[%\d, ]*)\) = "(?P<op>[^"(]+)[^"]*"[^(]*'
-    r"\((?P<operands>(?:[%\d, ]|<<NULL VALUE>>)*)\)"  # NULL: an optional input that is left out
+    r"\((?P<operands>(?:[%\w, ]|<<NULL VALUE>>)*)\)"  # NULL: an optional input that is left out
 )
 _KERNEL = re.compile(
     r"kernel_key:<backend:(?P<backend>\w+)\|[^>]*\|dtype:(?P<dtype>[^>]*)>"
     r',kernel_name:"(?P<name>\w*)"'
 )
-_VALUE = re.compile(r"%\d+")
+_LOOP = re.compile(r'\s*\((?P<results>[%\d, ]*)\) = "pd_op\.while"[^(]*\((?P<operands>[^)]*)\)')
+_VALUE = re.compile(r"%(?:arg_)?\d+")
 _HOST_BACKENDS = ("CPU", "ONEDNN")
 _FEEDS = ("data", "feed", "shadow_feed", "shadow_feed_tensors")
 _COPIES = ("", "memcpy", "memcpy_d2h", "memcpy_h2d", "fetch")  # "": tuples are packed and unpacked
@@ -42,15 +43,7 @@ def steps_of(printed: str) -> list[Step] | None:
     `printed` is the output of FLAGS_print_ir.
     None if that holds no lowered program, or one in a form that this module does not know.
     """
-    producers: dict[str, Step] = {}
-    for line in printed.partition(_START)[2].splitlines()[1:]:
-        if operation := _OPERATION.match(line):
-            step = _step(line, operation["op"].rstrip("_"), operation["operands"])
-            if step is None or not producers.keys() >= set(step.operands):
-                return None
-            producers.update(dict.fromkeys(_VALUE.findall(operation["results"]), step))
-        elif line.strip() not in ("", "}"):
-            return None
+    producers = _producers(printed.partition(_START)[2].splitlines()[1:]) or {}
     fetched = [value for value, step in producers.items() if step.kernel == "fetch"]
     if not fetched:
         return None
@@ -60,6 +53,38 @@ def steps_of(printed: str) -> list[Step] | None:
         for step in dict.fromkeys(producers.values())
         if step in needed or not (step.on_host or step.kernel in _FEEDS + _COPIES)
     ]
+
+
+def _producers(lines: list[str]) -> dict[str, Step] | None:
+    """The step that gives each value. A loop passes on its inputs and what its body yields."""
+    producers: dict[str, Step] = {}
+    loops: list[re.Match[str]] = []
+    for line in lines:
+        step: Step | None
+        if loop := _LOOP.match(line):
+            loops.append(loop)
+            continue
+        if loops and line.lstrip().startswith("^"):  # the body's arguments
+            results, step = line, _passing_on(loops[-1]["operands"])
+        elif (operation := _OPERATION.match(line)) is None:
+            if line.strip() in ("", "}"):
+                continue
+            return None
+        elif loops and operation["op"] == "cf.yield":
+            loop = loops.pop()
+            results = loop["results"]
+            step = _passing_on(f"{loop['operands']} {operation['operands']}")
+        else:
+            results = operation["results"]
+            step = _step(line, operation["op"].rstrip("_"), operation["operands"])
+        if step is None or not producers.keys() >= set(step.operands):
+            return None
+        producers.update(dict.fromkeys(_VALUE.findall(results), step))
+    return producers
+
+
+def _passing_on(operands: str) -> Step:
+    return Step("", "", False, tuple(_VALUE.findall(operands)), False, False)
 
 
 def _step(line: str, op: str, operands: str) -> Step | None:

@@ -49,6 +49,12 @@ def leave_in_spool(text: bytes) -> None:
     os.pwrite(_spool_of(2), text, len(_FIRST))
 
 
+def clear_spool() -> None:
+    """After a call, so that what it left is not taken for the next one's."""
+    if 2 in _spools:
+        os.ftruncate(_spools[2].fileno(), len(_FIRST))
+
+
 def new_spool() -> IO[bytes]:
     if hasattr(os, "memfd_create"):  # works on a full disk
         return os.fdopen(os.memfd_create("capture"), "r+b", buffering=0)

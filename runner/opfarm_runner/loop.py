@@ -11,6 +11,7 @@ from typing import BinaryIO
 import numpy as np
 
 from opfarm_runner import ascend
+from opfarm_runner.capture import clear_spool
 from opfarm_runner.protocol import (
     END_OF_CALL,
     ENDS_RUNNER,
@@ -92,6 +93,7 @@ def _outcome_of(call: Call, runtime: Runtime) -> Outcome:
         outcome = runtime.outcome_of_error(error, call)
     if runtime.spent:
         outcome.spoils_process = True
+    clear_spool()
     return outcome
 
 

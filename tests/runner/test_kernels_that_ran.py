@@ -1,5 +1,7 @@
 """Blame goes by these names, so a missing or an invented kernel would blame the wrong code."""
 
+import os
+import signal
 import sys
 
 import numpy as np
@@ -211,3 +213,10 @@ def test_a_crash_in_torch_names_its_operator(runner):
     unmapped = "torch._C._construct_storage_from_data_pointer(8, device, 24)"
     outcome = outcome_of(runner, f"x.exp().set_({unmapped}, 0, [6]).sin().cos()", x=X)
     assert (outcome.status, named(outcome)) == (Status.CRASHED, {"sin float32"})
+
+
+def test_a_death_between_calls_is_not_put_on_the_last_calls_operator(runner):
+    assert ran(runner, "x.exp()", x=X) == {"exp float32"}
+    os.kill(runner.pid, signal.SIGSEGV)
+    outcome = outcome_of(runner, "x.sin()", x=X)
+    assert (outcome.status, named(outcome)) == (Status.CRASHED, set())

@@ -17,6 +17,12 @@ def test_a_case_that_the_cpu_fails_alike_is_the_frameworks(toy, toy_chip, bug):
     assert {each.blame for each in toy_chip.run().failures} == {"framework"}
 
 
+def test_another_wrong_value_in_the_elements_that_the_cpu_misses_is_the_frameworks(toy, toy_chip):
+    toy.plant("rsqrt nan_near_5")
+    toy_chip.plant("rsqrt infinite_near_5")
+    assert {each.blame for each in toy_chip.run().failures} == {"framework"}
+
+
 def test_corrupted_memory_is_controlled_with_as_many_calls_as_it_needs(toy, toy_chip):
     toy.plant("rsqrt corrupts_heap_on_17")
     toy_chip.plant("rsqrt corrupts_heap_on_17")

@@ -49,6 +49,14 @@ def wrong_tail(x, out):
     return out
 
 
+def nan_near_5(x, out):
+    return np.where((x > 5.01) & (x < 5.1), np.nan, out).astype(out.dtype)
+
+
+def infinite_near_5(x, out):
+    return np.where((x > 5.01) & (x < 5.1), np.inf, out).astype(out.dtype)
+
+
 def drops_nan(x, out):
     return np.where(np.isnan(x), 0, out).astype(out.dtype)
 

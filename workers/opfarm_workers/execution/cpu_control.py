@@ -7,12 +7,14 @@ from typing import Self
 
 from opfarm_models.messages.kernels import Blame
 from opfarm_models.symptoms import is_worse
+from opfarm_ops.allowances import Allowance
 from opfarm_ops.vocabulary import Verdict
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_groups import CaseGroup
 from opfarm_workers.execution.case_results import ENDS_PROCESS, CaseResult
 from opfarm_workers.execution.case_runs import CaseRun
 from opfarm_workers.execution.errors import DeviceFaultError, HostFaultError
+from opfarm_workers.execution.evidence import Evidence
 from opfarm_workers.execution.sessions import RunnerSession
 
 
@@ -20,8 +22,8 @@ class CpuControl:
     """It changes no verdict. When it can't run, or its time is spent, the blame is None."""
 
     def __init__(self, backend: Backend, stop: threading.Event) -> None:
-        self._is_on_cpu = backend.kind == "cpu"
-        self._session = None if self._is_on_cpu else RunnerSession(backend.on_cpu(), stop)
+        self._session = None if backend.kind == "cpu" else RunnerSession(backend.on_cpu(), stop)
+        self._allowances = backend.allowances
         self._seconds_left = backend.limits.triage_budget
 
     def __enter__(self) -> Self:
@@ -38,7 +40,7 @@ class CpuControl:
             return None
         started = time.monotonic()
         try:
-            return _compare(failure, _run(self._session, [*after, failure.run]))
+            return _compare(failure, _run(self._session, [*after, failure.run]), self._allowances)
         except (DeviceFaultError, HostFaultError):
             self._seconds_left = 0
             return None
@@ -75,9 +77,23 @@ def _run(session: RunnerSession, runs: Sequence[CaseRun]) -> CaseResult:
     return result
 
 
-def _compare(on_device: CaseResult, on_cpu: CaseResult) -> Blame | None:
+def _compare(
+    on_device: CaseResult, on_cpu: CaseResult, allowances: Sequence[Allowance]
+) -> Blame | None:
     """A device that fails in another way than the CPU, or far worse, may have a bug of its own."""
     if on_cpu.verdict is Verdict.PASS:
         return Blame.DEVICE
-    is_alike = on_cpu.fails_like(on_device) and not is_worse(on_device.symptom, on_cpu.symptom)
-    return Blame.FRAMEWORK if is_alike else None
+    is_alike = on_cpu.fails_like(on_device) or _misses_no_more(on_device, on_cpu, allowances)
+    return Blame.FRAMEWORK if is_alike and not is_worse(on_device.symptom, on_cpu.symptom) else None
+
+
+def _misses_no_more(
+    on_device: CaseResult, on_cpu: CaseResult, allowances: Sequence[Allowance]
+) -> bool:
+    """A formula that overflows may end in infinity on one and in NaN on the other."""
+    if not all(each.wrong_elements and each.outcome.outputs for each in (on_device, on_cpu)):
+        return False
+    ours, theirs = (Evidence.of(each, allowances).mismatch for each in (on_device, on_cpu))
+    if not (ours and theirs and ours.expected.name == theirs.expected.name):
+        return False
+    return not (ours.wrong & ~theirs.wrong).any()

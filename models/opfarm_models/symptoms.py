@@ -1,13 +1,13 @@
 """Whether one run of a case went worse than another."""
 
-from opfarm_models.messages.kernels import CORRUPTS_MEMORY
+from opfarm_models.messages.kernels import CORRUPTS_MEMORY, KILLS_PROCESS
 from opfarm_models.messages.reports import Symptom
 from opfarm_ops.vocabulary import WRONG, Verdict
 
 # An error, or the number of wrong elements, must grow by this much to be worse.
 MUCH_WORSE = 10
 
-_ENDS_PROCESS = ("kills its process", CORRUPTS_MEMORY, "hangs")
+_ENDS_PROCESS = (KILLS_PROCESS, CORRUPTS_MEMORY, "hangs")
 _SLIGHT = ("imprecise values", "wrong sign of zero")
 _NO_ANSWER = (
     *("NaN where", "infinity where", "raises", "changes an input"),

@@ -9,19 +9,22 @@ from opfarm_models.messages.kernels import Blame, Kernel, Severity
 from opfarm_models.messages.reports import FailureSummary
 from opfarm_models.queries import kernels
 from opfarm_models.symptoms import is_slight
-from opfarm_models.tables.results import FailureGroup, Place
+from opfarm_models.tables.results import Cell, FailureGroup, Place
 
 
 def settle(session: Session, job_id: int) -> None:
     """A worker sees only one shard, so its guess is replaced once the job has ended."""
-    _name_kernels(session, job_id)
-    mark_shared_damage(session, job_id)
+    failures = kernels.failures(session, job_id)
+    _name_kernels(session, job_id, failures)
+    mark_shared_damage(failures)
 
 
-def _name_kernels(session: Session, job_id: int) -> None:
+def _name_kernels(
+    session: Session, job_id: int, failures: Sequence[tuple[Cell, FailureGroup]]
+) -> None:
     rivals: dict[tuple[Place, bool, bool, bool], list[FailureGroup]] = defaultdict(list)
-    for place, group in kernels.failures(session, job_id):
-        failure = group.summary
+    for cell, group in failures:
+        failure, place = group.summary, cell.key.place
         is_critical = failure.severity is Severity.CRITICAL
         raises = failure.cause.startswith("raises")
         rivals[place, failure.blame is Blame.FRAMEWORK, is_critical, raises].append(group)

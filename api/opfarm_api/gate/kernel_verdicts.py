@@ -50,9 +50,9 @@ def of_job(session: Session, job_id: int) -> list[KernelVerdict]:
     for place, count in kernels.counts(session, job_id):
         counts = {Verdict.PASS: count.passed, Verdict.FALLBACK: count.on_host}
         found[place, count.kernel].counts.update(counts)
-    for place, group in kernels.failures(session, job_id):
+    for cell, group in kernels.failures(session, job_id):
         for kernel in _suspects(session, group):
-            found[place, kernel].add(kernel.name, group.summary)
+            found[cell.key.place, kernel].add(kernel.name, group.summary)
     keys = sorted(found, key=lambda key: (key[0], key[1].name, key[1].dtype))
     return [_view(place, kernel, devices[place], found[place, kernel]) for place, kernel in keys]
 

@@ -1,12 +1,11 @@
 """Memory damage that no one kernel explains, such as that of a copy to the host."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
-from opfarm_models.database import Session
-from opfarm_models.messages.kernels import CORRUPTS_MEMORY, Blame, site_of
+from opfarm_models.messages.kernels import CORRUPTS_MEMORY, KILLS_PROCESS, Blame, site_of
 from opfarm_models.messages.reports import FailureSummary
-from opfarm_models.queries import kernels
-from opfarm_models.tables.results import FailureGroup, Place
+from opfarm_models.tables.results import Cell, FailureGroup, Place
 from opfarm_ops.vocabulary import Verdict
 
 # So many kernels with the same rare fault are less likely than one fault in what they share.
@@ -14,15 +13,14 @@ _FEWEST_CULPRITS = 3
 _ALLOCATOR = ("malloc", "calloc", "realloc", "memalign", "free")
 
 
-def mark_shared_damage(session: Session, job_id: int) -> None:
+def mark_shared_damage(failures: Iterable[tuple[Cell, FailureGroup]]) -> None:
     """Call it once each failure has its kernel. Modes differ in how they copy, so each is apart."""
     crashes: dict[tuple[Place, str], list[FailureGroup]] = defaultdict(list)
     culprits: dict[tuple[Place, str], set[str]] = defaultdict(set)
-    cells = kernels.failure_cells(session, job_id)
-    for place, group in kernels.failures(session, job_id):
-        failure, cell = group.summary, cells[group.id]
+    for cell, group in failures:
+        failure, place = group.summary, cell.key.place
         # Whether damage kills is a matter of chance, so many such crashes are flaky.
-        dies = failure.verdict is Verdict.CRASH or failure.cause == "kills its process"
+        dies = failure.verdict is Verdict.CRASH or failure.cause == KILLS_PROCESS
         if not dies or failure.blame is Blame.FRAMEWORK:
             continue
         is_damage, site = _shows_damage(failure), site_of(failure.stack)

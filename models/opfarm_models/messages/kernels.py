@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field
 from opfarm_models.messages.base import Message, Text
 from opfarm_ops.vocabulary import CaseClass, Verdict
 
+KILLS_PROCESS = "kills its process"
 CORRUPTS_MEMORY = "corrupts memory"
 _STANDARD_CODE = ("std::", "__gnu_cxx::", "Eigen::")
 

@@ -12,18 +12,10 @@ from opfarm_models.tables.results import Cell, FailureGroup, Latest, Place, Resu
 _PLACE = (Cell.device_model, Cell.runtime, Cell.environment)
 
 
-def failures(session: Session, job_id: int) -> Iterator[tuple[Place, FailureGroup]]:
-    query = select(FailureGroup, *_PLACE).select_from(FailureGroup).join(Result).join(Cell)
-    for group, *place in session.execute(
-        query.where(Result.job_id == job_id).order_by(FailureGroup.id)
-    ):
-        yield Place(*place), group
-
-
-def failure_cells(session: Session, job_id: int) -> dict[int, Cell]:
-    """By the id of the failure."""
-    query = select(FailureGroup.id, Cell).select_from(FailureGroup).join(Result).join(Cell)
-    return dict(session.execute(query.where(Result.job_id == job_id)).all())
+def failures(session: Session, job_id: int) -> list[tuple[Cell, FailureGroup]]:
+    query = select(Cell, FailureGroup).select_from(FailureGroup).join(Result).join(Cell)
+    rows = session.execute(query.where(Result.job_id == job_id).order_by(FailureGroup.id))
+    return [(cell, group) for cell, group in rows]
 
 
 def counts(session: Session, job_id: int) -> Iterator[tuple[Place, KernelCount]]:

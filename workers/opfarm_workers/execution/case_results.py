@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, repeat
 
-from opfarm_models.messages.kernels import Blame, Kernel, Severity
+from opfarm_models.messages.kernels import KILLS_PROCESS, Blame, Kernel, Severity
 from opfarm_models.messages.reports import NOT_JUDGED, Symptom
 from opfarm_ops.allowances import Allowance
 from opfarm_ops.cases import Case
 from opfarm_ops.judge import UNUSABLE_OUTPUTS, WRONG_SHAPE, Judgement, is_within_cann, judge
+from opfarm_ops.mismatches import Mismatch
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.vocabulary import KERNEL_FAULTS, DType, Verdict
 from opfarm_runner.protocol import ENDS_RUNNER, Outcome, Status
@@ -94,6 +95,11 @@ class CaseResult:
     @property
     def predecessors(self) -> list[CaseRun]:
         return list(self.log[: self.position])
+
+    def mismatch(self, allowances: Sequence[Allowance]) -> Mismatch | None:
+        """Its outputs are judged again, since a mismatch is too large to keep."""
+        run = self.run
+        return judge(run.prepare(), self.outcome.outputs, allowances, run.accuracy).mismatch
 
     def fails_like(self, other: "CaseResult") -> bool:
         """Corrupt memory kills by one signal or another, so all crashes are alike."""
@@ -190,7 +196,7 @@ def _without_outputs(outcome: Outcome, prepared: PreparedCase) -> tuple[Verdict,
             cause = f"drops {_gist(outcome, line)}"[:_CAUSE_CHARS].rstrip()
             return Verdict.FAIL, cause, f"a valid call returns, though CANN refused it: {line}"
         case Status.CRASHED:
-            return Verdict.CRASH, "kills its process", f"the runner ended: {line}"
+            return Verdict.CRASH, KILLS_PROCESS, f"the runner ended: {line}"
         case Status.TIMED_OUT:
             return Verdict.TIMEOUT, "hangs", line
         case Status.NO_KERNEL | Status.REFUSED_BY_API | Status.NOT_DECOMPOSED:

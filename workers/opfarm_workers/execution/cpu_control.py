@@ -14,7 +14,6 @@ from opfarm_workers.execution.case_groups import CaseGroup
 from opfarm_workers.execution.case_results import ENDS_PROCESS, CaseResult
 from opfarm_workers.execution.case_runs import CaseRun
 from opfarm_workers.execution.errors import DeviceFaultError, HostFaultError
-from opfarm_workers.execution.evidence import Evidence
 from opfarm_workers.execution.sessions import RunnerSession
 
 
@@ -93,7 +92,7 @@ def _misses_no_more(
     """A formula that overflows may end in infinity on one and in NaN on the other."""
     if not all(each.wrong_elements and each.outcome.outputs for each in (on_device, on_cpu)):
         return False
-    ours, theirs = (Evidence.of(each, allowances).mismatch for each in (on_device, on_cpu))
+    ours, theirs = (each.mismatch(allowances) for each in (on_device, on_cpu))
     if not (ours and theirs and ours.expected.name == theirs.expected.name):
         return False
     return not (ours.wrong & ~theirs.wrong).any()

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
-from opfarm_ops.judge import judge
 from opfarm_ops.shrinking import smaller
 from opfarm_ops.vocabulary import Verdict
 from opfarm_runner.protocol import Array, Status
@@ -121,6 +120,5 @@ def _candidates(failure: CaseResult, replayer: Replayer) -> Iterator[CaseRun]:
 def _wrong_elements(failure: CaseResult, replayer: Replayer) -> Array | None:
     if failure.outcome.status is not Status.OK:
         return None
-    run, allowances = failure.run, replayer.backend.allowances
-    mismatch = judge(run.prepare(), failure.outcome.outputs, allowances, run.accuracy).mismatch
+    mismatch = failure.mismatch(replayer.backend.allowances)
     return mismatch.wrong if mismatch else None

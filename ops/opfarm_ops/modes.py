@@ -11,6 +11,8 @@ class Mode:
     has_eager_tensors: bool = False
     # Its inputs may be views that are not contiguous.
     takes_views: bool = False
+    # A call may change an input in place, and give that input as its result.
+    takes_in_place: bool = False
     # It calls Paddle's old operators by their `legacy` spelling, and not the API.
     calls_legacy_ops: bool = False
     # A cell exists only if decomposing into primitives changes its program.
@@ -18,7 +20,9 @@ class Mode:
 
 
 MODES = {
-    "eager": Mode(builds_programs=False, has_eager_tensors=True, takes_views=True),
+    "eager": Mode(
+        builds_programs=False, has_eager_tensors=True, takes_views=True, takes_in_place=True
+    ),
     "graph": Mode(builds_programs=False),
     "static": Mode(),
     "prim": Mode(only_if_decomposed=True),

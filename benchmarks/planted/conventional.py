@@ -40,7 +40,7 @@ def failing_cases(cell: CellSpec, backend: Backend) -> set[str]:
 def _is_everyday(case: Case) -> bool:
     tensors = case.tensors.values()
     is_plain = all(tensor.ndim and not tensor.is_strided for tensor in tensors)
-    return is_plain and not case.must_raise and case.size <= _MOST_ELEMENTS
+    return is_plain and case.is_valid and case.size <= _MOST_ELEMENTS
 
 
 def _tamed(case: Case) -> Case:

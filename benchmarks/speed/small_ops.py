@@ -26,7 +26,7 @@ def _small(op: Op) -> Op:
     def samples(dtype: DType) -> Iterator[Sample]:
         for sample in Scope({}, {}, {"dtype": dtype, "variant": None})(op.samples):
             size = sum(tensor.size for _, tensor in tensors_in(sample.arguments))
-            if size <= _MOST_ELEMENTS and not sample.must_raise:
+            if size <= _MOST_ELEMENTS and sample.is_valid:
                 yield sample
 
     return replace(op, name=f"small_{op.name}", samples=samples, aliases=())

@@ -102,6 +102,7 @@ from opfarm_ops.samples import (
     pairwise,
     smoke,
     thorough,
+    undefined,
 )
 from opfarm_ops.shapes import BROADCASTS, EMPTY, EMPTY_BROADCASTS, HIGH_RANK, LENGTHS, LONG, SIZES
 from opfarm_ops.targets import Target

@@ -35,7 +35,8 @@ MAX_ELEMENTS = 2**24
 # Far enough from a job's seed that the next job's does not repeat them.
 _THOROUGH_SEED_OFFSETS = (1_000_003, 2_000_003)
 _ID = re.compile(
-    r"(\w+):(\w+)(?::(\w+))?(\(.*?\))(\.raises)?(?:\.grad\(([\w,]+)\))?(?:\.seed\((-?\d+)\))?"
+    r"(\w+):(\w+)(?::(\w+))?(\(.*?\))(\.raises|\.undefined)?"
+    r"(?:\.grad\(([\w,]+)\))?(?:\.seed\((-?\d+)\))?"
 )
 
 
@@ -50,6 +51,7 @@ class Case:
     wrt: tuple[str, ...] = ()
     must_raise: bool = False
     seed: int = 0
+    is_undefined: bool = False
 
     @cached_property
     def id(self) -> str:
@@ -57,7 +59,12 @@ class Case:
         arguments = ",".join(f"{name}={text_of(value)}" for name, value in self.arguments.items())
         gradient = f".grad({','.join(self.wrt)})" if self.wrt else ""
         seed = f".seed({self.seed})" if self.seed else ""
-        return f"{head}({arguments}){'.raises' * self.must_raise}{gradient}{seed}"
+        kind = ".raises" * self.must_raise + ".undefined" * self.is_undefined
+        return f"{head}({arguments}){kind}{gradient}{seed}"
+
+    @property
+    def is_valid(self) -> bool:
+        return not (self.must_raise or self.is_undefined)
 
     @cached_property
     def case_class(self) -> CaseClass:
@@ -88,11 +95,21 @@ class Case:
         found = self.op.conventions_on(target)
         return [each for each in found if not each.when or self.scope(target)(each.when)]
 
+    def allows_anything(self, target: Target) -> bool:
+        """Whether any result or exception is fine."""
+        is_possible = any(each.anything for each in self.op.conventions)
+        return self.is_undefined or (
+            is_possible and any(each.anything for each in self.conventions(target))
+        )
+
+    def has_answer(self, target: Target) -> bool:
+        return self.is_valid and not self.allows_anything(target)
+
     def exists_on(self, target: Target) -> bool:
         has_view = any(tensor.is_strided for tensor in self.tensors.values())
         if has_view and not mode_named(target.mode).takes_views:
             return False
-        if any(convention.absent for convention in self.conventions(target)):
+        if any(each.absent or (each.anything and self.wrt) for each in self.conventions(target)):
             return False
         return template_for(self.op, target, self.scope(target)) is not None
 
@@ -124,7 +141,16 @@ def _plan(
     cases: dict[str, Case] = {}
     for sample in Scope({}, {}, {"dtype": dtype, "variant": variant})(op.samples):
         if sample.tier <= last and sample.check in (None, check):
-            case = Case(op, dtype, variant, sample.arguments, (), sample.must_raise, seed)
+            case = Case(
+                op,
+                dtype,
+                variant,
+                sample.arguments,
+                (),
+                sample.must_raise,
+                seed,
+                sample.is_undefined,
+            )
             for tier, each in _checks(case, sample, check):
                 if tier <= last:
                     cases.setdefault(each.id, each)
@@ -154,7 +180,7 @@ def _is_differentiable(case: Case, name: str) -> bool:
 
 
 def _reseeded(case: Case) -> list[Case]:
-    if case.must_raise or not case.size:
+    if not (case.is_valid and case.size):
         return []
     return [replace(case, seed=case.seed + offset) for offset in _THOROUGH_SEED_OFFSETS]
 
@@ -166,7 +192,7 @@ def case_from_id(case_id: str, catalog: Catalog) -> Case:
         raise ValueError(
             f"{case_id[:200]!r} is not a case id, such as rsqrt:float32(x=positive[3])"
         )
-    name, dtype, variant, arguments, raises, wrt, seed = parts.groups()
+    name, dtype, variant, arguments, kind, wrt, seed = parts.groups()
     try:
         call = ast.parse(f"call{arguments}", mode="eval").body
         if not isinstance(call, ast.Call) or call.args:
@@ -181,9 +207,12 @@ def case_from_id(case_id: str, catalog: Catalog) -> Case:
         DType(variant) if variant else None,
         parsed,
         tuple(wrt.split(",")) if wrt else (),
-        bool(raises),
+        kind == ".raises",
         int(seed or 0),
+        kind == ".undefined",
     )
+    if case.is_undefined and case.wrt:
+        raise ValueError(f"{case_id[:200]!r} is undefined, and so has no gradient")
     if case.size > MAX_ELEMENTS:
         raise ValueError(f"{case_id[:200]!r} has more than {MAX_ELEMENTS:,} input elements")
     return case

@@ -35,7 +35,9 @@ class Convention:
     `reference`, `gradient`, `result` and the budgets replace the op's own. `also` and
     `also_gradient` give a second accepted answer. The `unspecified` formulas mark elements that
     may be anything. With `absent`, the runtime has no such call, and the case is not made. With
-    `may_raise`, an exception makes the case unsupported, but any result is still judged.
+    `may_raise`, an exception makes the case unsupported, but any result is still judged. With
+    `anything`, any result or exception is fine, no reference is computed, and there is no gradient
+    check; a crash, a hang or a changed input still fails.
     """
 
     reason: str
@@ -52,6 +54,7 @@ class Convention:
     unspecified_gradient: Formula | None = None
     absent: bool = False
     may_raise: bool = False
+    anything: bool = False
 
 
 def refused(reason: str, on: str, when: Formula) -> Convention:

@@ -40,6 +40,8 @@ Rescope = Callable[[Callable[[Array], Array]], Scope]
 
 def expectations(prepared: PreparedCase) -> list[Expected]:
     """One for each output; in a gradient check, one for each tensor that is differentiated."""
+    if prepared.allows_anything:
+        return []
     with np.errstate(all="ignore"):
         if not prepared.case.wrt:
             return list(_forward(prepared))

@@ -53,6 +53,8 @@ def judge(
     accuracy: Accuracy = STRICT,
 ) -> Judgement:
     """Judge what a call returned: its outputs, or in a gradient check its gradients."""
+    if prepared.allows_anything:
+        return Judgement()
     if prepared.case.must_raise:
         return Judgement("accepts an invalid call", "the call is invalid, and did not raise")
     with np.errstate(all="ignore"):

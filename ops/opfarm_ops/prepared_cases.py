@@ -26,6 +26,7 @@ class PreparedCase:
         self.inputs = case.inputs() if inputs is None else inputs
         self.conventions = case.conventions(target)
         self.op = case.op.under(self.conventions)
+        self.allows_anything = case.allows_anything(target)
 
     @cached_property
     def scope(self) -> Scope:

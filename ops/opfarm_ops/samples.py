@@ -37,6 +37,11 @@ class Sample:
     tier: Tier
     must_raise: bool = False
     check: Check | None = None
+    is_undefined: bool = False
+
+    @property
+    def is_valid(self) -> bool:
+        return not (self.must_raise or self.is_undefined)
 
     @property
     def forward_only(self) -> "Sample":
@@ -53,6 +58,11 @@ Samples = Iterator[Sample]
 def invalid(**arguments: Any) -> Sample:
     """A call that must raise."""
     return replace(core(**arguments), must_raise=True, check=Check.FORWARD)
+
+
+def undefined(**arguments: Any) -> Sample:
+    """A call that no document settles. It may return or raise, but not crash or hang."""
+    return replace(core(**arguments), is_undefined=True, check=Check.FORWARD)
 
 
 def pairwise(options: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:

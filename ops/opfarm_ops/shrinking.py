@@ -23,7 +23,7 @@ def smaller(case: Case, target: Target, wrong: Array | None = None) -> Iterator[
 
     Each is strictly simpler than `case`, so taking the first that still fails always ends.
     """
-    if case.must_raise:
+    if not case.has_answer(target):
         return
     seen = {case.id}
     for candidate in _candidates(case, wrong):

@@ -5,30 +5,37 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-_SELECTOR = re.compile(r"([\w-]+)(?::([\w-]+))?(?:(<|>=)([\d.]+))?")
+_SELECTOR = re.compile(r"([\w-]+)(?::([\w-]+))?(?:(<|>=)([\d.]+))?(?:@([\w-]+))?")
 _COMPARISONS = {"<": operator.lt, ">=": operator.ge}
 
 
 @dataclass(frozen=True)
 class Target:
-    """A runtime in one mode. With no `version`, or a source build's 0.0.0, it is the newest."""
+    """A runtime in one mode, on a kind of device.
+
+    With no `version`, or a source build's 0.0.0, it is the newest.
+    """
 
     runtime: str
     mode: str
     version: str = ""
+    device: str = "cpu"
 
 
 @cache
 def selects(selectors: str, target: Target) -> bool:
-    """Whether any of `torch paddle:prim paddle<3.1 paddle:static>=3` fits. None at all fit any."""
+    """Whether any of `torch@cpu paddle<3.1 paddle:static>=3@cpu` fits. None at all fit any."""
     return not selectors or any(_fits(selector, target) for selector in selectors.split())
 
 
 def _fits(selector: str, target: Target) -> bool:
     if not (parts := _SELECTOR.fullmatch(selector)):
-        raise ValueError(f"{selector!r} is not of the form runtime[:mode][<release or >=release]")
-    runtime, mode, comparison, release = parts.groups()
-    if runtime != target.runtime or mode not in (None, target.mode):
+        form = "runtime[:mode][<release or >=release][@device]"
+        raise ValueError(f"{selector!r} is not of the form {form}")
+    runtime, mode, comparison, release, device = parts.groups()
+    if (runtime, mode or target.mode) != (target.runtime, target.mode):
+        return False
+    if device not in (None, target.device):
         return False
     if not comparison:
         return True

@@ -34,7 +34,7 @@ def float32_cases(op, level):
     for cell in cells_of(op, "paddle", ["eager"]):
         if (cell.dtype, cell.check) == (DType.FLOAT32, Check.FORWARD):
             cases = cases_of(op, cell, EAGER, level, classes=[CaseClass.ORDINARY])
-            yield from (PreparedCase(case, EAGER) for case in cases if not case.must_raise)
+            yield from (PreparedCase(case, EAGER) for case in cases if case.has_answer(EAGER))
 
 
 def off_at(count, by):

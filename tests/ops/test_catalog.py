@@ -104,7 +104,7 @@ def test_every_legacy_case_can_be_judged(op):
     for cell in cells_of(op, "paddle", ["legacy"]):
         if cell.dtype is DType.FLOAT32:
             for case in cases_of(op, cell, target):
-                if not case.must_raise:
+                if case.has_answer(target):
                     assert_the_rounded_reference_passes(case, target)
 
 

@@ -86,7 +86,7 @@ def _shared_out(samples: list[Sample], dtype: DType, otherwise: Tier) -> Iterato
         is_own = dtype is DType.FLOAT32 or at % _SHARE == ALL.index(dtype) % _SHARE
         if is_own or sample.tier is Tier.SMOKE or _has_far_number(sample):
             yield sample
-        elif not sample.must_raise:
+        elif sample.is_valid:
             yield replace(sample, tier=max(sample.tier, otherwise))
 
 
@@ -110,7 +110,7 @@ def _plain(samples: list[Sample]) -> list[Sample]:
         sample
         for sample in samples
         if sample.tier <= Tier.CORE
-        and not sample.must_raise
+        and sample.is_valid
         and class_of(list(sample.arguments.values())) is CaseClass.ORDINARY
     ]
 

@@ -52,7 +52,7 @@ class Slices:
     def samples(self, dtype: DType) -> Samples:
         for sample in self._samples(dtype):
             x, axis = sample.arguments["x"], sample.arguments.get("axis")
-            too_long = not sample.must_raise and length_of(x, axis) > self.longest_gradient
+            too_long = sample.is_valid and length_of(x, axis) > self.longest_gradient
             yield sample.forward_only if too_long else sample
 
     def _samples(self, dtype: DType) -> Samples:

@@ -72,7 +72,8 @@ class Backend:
             return self.launcher.describe()
 
     def target(self, mode: str) -> Target:
-        return Target(self.runtime, mode, self.describe().versions.get(self.runtime, ""))
+        version = self.describe().versions.get(self.runtime, "")
+        return Target(self.runtime, mode, version, self.kind)
 
     def on_cpu(self) -> "Backend":
         """The same framework and build, without the plug-in. It starts nothing until it is used."""

@@ -62,6 +62,10 @@ class CaseResult:
         return self.verdict in KERNEL_FAULTS
 
     @property
+    def has_answer(self) -> bool:
+        return self.run.case.has_answer(self.run.target)
+
+    @property
     def ended_runner(self) -> bool:
         return self.outcome.status in ENDS_RUNNER or self.outcome.spoils_process
 
@@ -183,18 +187,10 @@ def _which_gradient(judgement: Judgement, case: Case) -> str:
 def _without_outputs(outcome: Outcome, prepared: PreparedCase) -> tuple[Verdict, str, str]:
     line = _line_of(outcome)
     match outcome.status:
-        case Status.RAISED if prepared.case.must_raise:
-            return Verdict.PASS, "", ""
-        case Status.ERROR_DROPPED if prepared.case.must_raise:
-            cause = f"drops {_gist(outcome, line)}"[:_CAUSE_CHARS].rstrip()
-            return Verdict.FAIL, cause, f"an invalid call returns, though CANN refused it: {line}"
-        case Status.RAISED | Status.ERROR_DROPPED if any(c.may_raise for c in prepared.conventions):
-            return Verdict.UNSUPPORTED, "", f"{Status.REFUSED_BY_API.value}: {line}"
-        case Status.RAISED:
-            return Verdict.FAIL, *_raised(outcome, line)
-        case Status.ERROR_DROPPED:
-            cause = f"drops {_gist(outcome, line)}"[:_CAUSE_CHARS].rstrip()
-            return Verdict.FAIL, cause, f"a valid call returns, though CANN refused it: {line}"
+        case Status.RAISED | Status.ERROR_DROPPED:
+            return _refused(outcome, prepared, line)
+        case Status.OUT_OF_MEMORY if prepared.allows_anything:
+            return Verdict.UNSUPPORTED, "", f"{outcome.status.value}: {line}"
         case Status.CRASHED:
             return Verdict.CRASH, KILLS_PROCESS, f"the runner ended: {line}"
         case Status.TIMED_OUT:
@@ -207,6 +203,17 @@ def _without_outputs(outcome: Outcome, prepared: PreparedCase) -> tuple[Verdict,
             return Verdict.FALLBACK, "", f"fallback: {said}"
         case _:
             return Verdict.ERROR, "", f"{outcome.status.value}: {line}"
+
+
+def _refused(outcome: Outcome, prepared: PreparedCase, line: str) -> tuple[Verdict, str, str]:
+    has_answer = prepared.case.has_answer(prepared.target)
+    if has_answer and any(each.may_raise for each in prepared.conventions):
+        return Verdict.UNSUPPORTED, "", f"{Status.REFUSED_BY_API.value}: {line}"
+    if outcome.status is Status.RAISED:
+        return (Verdict.FAIL, *_raised(outcome, line)) if has_answer else (Verdict.PASS, "", "")
+    kind = "a valid" if has_answer else "an undefined" if prepared.allows_anything else "an invalid"
+    cause = f"drops {_gist(outcome, line)}"[:_CAUSE_CHARS].rstrip()
+    return Verdict.FAIL, cause, f"{kind} call returns, though CANN refused it: {line}"
 
 
 def _raised(outcome: Outcome, line: str) -> tuple[str, str]:

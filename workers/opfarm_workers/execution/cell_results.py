@@ -76,13 +76,13 @@ class CellRecord:
 
     def _existing(self) -> list[CaseResult]:
         results = [self.seen[run] for run in self.runs]
-        valid = [each for each in results if not each.run.case.must_raise]
+        valid = [each for each in results if each.has_answer]
         if mode_named(self.cell.mode).only_if_decomposed and all(
             each.outcome.status in _NEVER_DECOMPOSED for each in valid
         ):
             return []
         if valid and all(each.verdict in (Verdict.UNSUPPORTED, Verdict.ERROR) for each in valid):
-            # Where no valid call runs, an invalid one proves nothing by raising.
+            # Where no valid call runs, an invalid or undefined one proves nothing.
             results = [
                 replace(valid[0], run=each.run) if each.verdict is Verdict.PASS else each
                 for each in results
@@ -91,8 +91,8 @@ class CellRecord:
 
 
 def _shows_kernels_right(result: CaseResult) -> bool:
-    """An invalid call passes by raising, which says nothing of what its kernels compute."""
-    return result.verdict is Verdict.PASS and result.outcome.status is Status.OK
+    """The pass of an invalid or undefined call says nothing of what its kernels compute."""
+    return result.verdict is Verdict.PASS and result.has_answer
 
 
 def _kernel_counts(results: Sequence[CaseResult]) -> list[KernelCount]:

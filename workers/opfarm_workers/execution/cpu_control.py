@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 from opfarm_models.messages.kernels import Blame
@@ -11,7 +12,7 @@ from opfarm_ops.allowances import Allowance
 from opfarm_ops.vocabulary import Verdict
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_groups import CaseGroup
-from opfarm_workers.execution.case_results import ENDS_PROCESS, CaseResult
+from opfarm_workers.execution.case_results import ENDS_PROCESS, CaseResult, result_of
 from opfarm_workers.execution.case_runs import CaseRun
 from opfarm_workers.execution.errors import DeviceFaultError, HostFaultError
 from opfarm_workers.execution.sessions import RunnerSession
@@ -39,7 +40,11 @@ class CpuControl:
             return None
         started = time.monotonic()
         try:
-            return _compare(failure, _run(self._session, [*after, failure.run]), self._allowances)
+            runs = [
+                replace(run, target=replace(run.target, device="cpu"))
+                for run in (*after, failure.run)
+            ]
+            return _compare(failure, _run(self._session, runs), self._allowances)
         except (DeviceFaultError, HostFaultError):
             self._seconds_left = 0
             return None
@@ -81,9 +86,19 @@ def _compare(
 ) -> Blame | None:
     """A device that fails in another way than the CPU, or far worse, may have a bug of its own."""
     if on_cpu.verdict is Verdict.PASS:
-        return Blame.DEVICE
+        return None if _shares_quirk(on_device, on_cpu, allowances) else Blame.DEVICE
     is_alike = on_cpu.fails_like(on_device) or _misses_no_more(on_device, on_cpu, allowances)
     return Blame.FRAMEWORK if is_alike and not is_worse(on_device.symptom, on_cpu.symptom) else None
+
+
+def _shares_quirk(
+    on_device: CaseResult, on_cpu: CaseResult, allowances: Sequence[Allowance]
+) -> bool:
+    """The CPU does the same, and passes by a convention of its own. That may be shared code."""
+    run = on_device.run
+    if run.case.conventions(run.target) == run.case.conventions(on_cpu.run.target):
+        return False
+    return result_of(run, run.prepare(), on_cpu.outcome, allowances).fails_like(on_device)
 
 
 def _misses_no_more(

@@ -154,4 +154,4 @@ def _form_of(run: CaseRun) -> Hashable:
         for tensor in case.tensors.values()
     )
     broadcasts = len({tensor.shape for tensor in case.tensors.values()}) > 1
-    return expression, tensors, broadcasts, case.wrt, case.must_raise
+    return expression, tensors, broadcasts, case.wrt, case.is_valid

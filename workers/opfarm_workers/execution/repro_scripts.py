@@ -121,7 +121,7 @@ def _test(group: CaseGroup, evidence: Evidence, backend: Backend) -> str:
 
 def _ending(group: CaseGroup) -> str:
     """A call that gave no answer left no wrong elements to check."""
-    if group.representative.outcome.status is Status.OK or group.representative.run.case.must_raise:
+    if group.representative.outcome.status is Status.OK or not group.representative.has_answer:
         return f'print("{RIGHT}")'
     return f'print("{UNCHECKED}")'
 
@@ -131,9 +131,11 @@ def _repeated(test: str, times: int, why: str) -> str:
 
 
 def _checks(group: CaseGroup, evidence: Evidence) -> Iterator[str]:
-    source = evidence.call.as_source()
-    if group.representative.run.case.must_raise:
-        yield f"try:\n    {source}\nexcept Exception as error:\n    print(error)"
+    source, run = evidence.call.as_source(), group.representative.run
+    attempt = f"try:\n    {source}\nexcept Exception as error:\n    print(error)"
+    allows_anything = run.case.allows_anything(run.target)
+    if run.case.must_raise and not allows_anything:
+        yield attempt
         yield 'else:\n    expect(False, "an invalid call did not raise")'
         return
     changed = (
@@ -141,10 +143,11 @@ def _checks(group: CaseGroup, evidence: Evidence) -> Iterator[str]:
     )
     changed = [name for name in evidence.call.inputs if name in changed]
     yield from (f"{name}_before = {name}.tobytes()" for name in changed)
-    yield f"outputs = {source}"
+    yield attempt if allows_anything else f"outputs = {source}"
     for name in changed:
         yield f'expect({name}.tobytes() == {name}_before, f"{name} was changed to {{{name}}}")'
-    yield from _form_checks(evidence.expected)
+    if not allows_anything:
+        yield from _form_checks(evidence.expected)
     if evidence.mismatch and evidence.mismatch.output is None:
         yield from _unchanged_checks(evidence.outputs)
     elif evidence.mismatch:

@@ -52,7 +52,7 @@ def _test_runs(backend: Backend) -> Iterator[CaseRun]:
         if op.spelling(target.runtime, target.mode):
             cell = CellSpec(op.name, "", DType.FLOAT32, target.mode, Check.FORWARD)
             cases = cases_of(op, cell, target, Level.SMOKE, classes=[CaseClass.ORDINARY])
-            yield from [CaseRun(case, target) for case in cases if not case.must_raise][:1]
+            yield from [CaseRun(case, target) for case in cases if case.has_answer(target)][:1]
 
 
 def _complaint(wrong: list[CaseResult], backend: Backend) -> str:

@@ -138,7 +138,10 @@ class RunnerSession:
             raise DeviceFaultError(outcome.message)
         for each in filter(None, (outcome, outcome.second)):
             _rule_out_full_disk(each)
-        if outcome.status not in _TRIES:
+        may_ask_too_much = (
+            outcome.status is Status.OUT_OF_MEMORY and pending.prepared.allows_anything
+        )
+        if outcome.status not in _TRIES or may_ask_too_much:
             return False
         pending.tries += 1
         if pending.tries < _TRIES[outcome.status]:

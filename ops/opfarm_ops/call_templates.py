@@ -32,9 +32,10 @@ def template_for(op: Op, target: Target, scope: Scope) -> str | None:
 
 def _spelling(op: Op, target: Target) -> Spelling | None:
     spelling = op.spelling(target.runtime, target.mode) or None
-    older = table_of(target.runtime).older_calls.get(op.name)
+    caller = op.caller_on(target)
+    older = table_of(caller.runtime).older_calls.get(op.name)
     is_built_in = spelling and target.runtime not in op.other_runtimes
-    return older[1] if older and is_built_in and selects(older[0], target) else spelling
+    return older[1] if older and is_built_in and selects(older[0], caller) else spelling
 
 
 def _is_default(name: str, scope: Scope) -> bool:
@@ -43,13 +44,14 @@ def _is_default(name: str, scope: Scope) -> bool:
     )
 
 
-def fill(template: str, target: Target, scope: Scope) -> str:
+def fill(template: str, op: Op, target: Target, scope: Scope) -> str:
     """Paddle is left to its own defaults, which tests them. Other runtimes are told Paddle's."""
     known = {"dtype": scope.context["dtype"], "variant": scope.context["variant"]}
     known |= {**scope.defaults, **scope.arguments}
     names = _names_in(template)
-    calls_the_api = not mode_named(target.mode).calls_legacy_ops
-    own_defaults = calls_the_api and table_of(target.runtime).uses_own_defaults
+    is_borrowed = op.borrows_spelling(target.runtime, target.mode)
+    calls_the_api = is_borrowed or not mode_named(target.mode).calls_legacy_ops
+    own_defaults = calls_the_api and table_of(op.caller_on(target).runtime).uses_own_defaults
     omitted = (names & scope.defaults.keys()) - scope.arguments.keys() if own_defaults else ()
     pieces = list(_pieces(template, names.intersection(known), frozenset(omitted)))
     for at in range(1, len(pieces), 2):

@@ -10,4 +10,4 @@ def expression_of(case: Case, target: Target) -> str:
     template = template_for(case.op, target, scope)
     if template is None:
         raise ValueError(f"{target.runtime} has no {target.mode} call for {case.id}")
-    return fill(template, target, scope)
+    return fill(template, case.op, target, scope)

@@ -97,6 +97,8 @@ class Op:
     aliases: tuple[str, ...] = ()
     kernels: tuple[str, ...] = ()
     family: str = ""
+    # Without a `legacy` or `lite` spelling it uses Paddle's, whose API appends the old operators.
+    old_ir: bool = False
 
     @property
     def differentiable(self) -> bool:
@@ -107,7 +109,7 @@ class Op:
         """By runtime. Paddle's `legacy` mode has its own, since it calls ops and not the API."""
         known = {
             "paddle": self.paddle,
-            "paddle-lite": self.lite,
+            "paddle-lite": self._or_paddles(self.lite),
             "torch": self.torch,
             "onnxruntime": self.onnx,
         }
@@ -119,8 +121,24 @@ class Op:
 
     def spelling(self, runtime: str, mode: str) -> Spelling | None:
         if runtime == "paddle" and mode_named(mode).calls_legacy_ops:
-            return self.legacy
+            return self._or_paddles(self.legacy)
         return self.spellings.get(runtime)
+
+    def _or_paddles(self, own: Spelling | None) -> Spelling | None:
+        return self.paddle if own is None and self.old_ir else own
+
+    def borrows_spelling(self, runtime: str, mode: str) -> bool:
+        """Whether Paddle's spelling stands in for a `legacy` or `lite` one."""
+        if runtime == "paddle-lite":
+            return self.old_ir and self.lite is None and runtime not in self.other_runtimes
+        is_legacy = runtime == "paddle" and mode_named(mode).calls_legacy_ops
+        return is_legacy and self.old_ir and self.legacy is None
+
+    def caller_on(self, target: Target) -> Target:
+        """Whose API takes the call. A model for Paddle-Lite is written by the last Paddle 2."""
+        if target.runtime == "paddle-lite" and self.borrows_spelling(target.runtime, target.mode):
+            return replace(target, runtime="paddle", mode="legacy", version="2.6")
+        return target
 
     @cached_property
     def defaults(self) -> Mapping[str, Any]:
@@ -129,7 +147,8 @@ class Op:
         return signature.defaults if signature else {}
 
     def conventions_on(self, target: Target) -> list[Convention]:
-        return [convention for convention in self.conventions if selects(convention.on, target)]
+        caller = self.caller_on(target)
+        return [c for c in self.conventions if selects(c.on, target) or selects(c.on, caller)]
 
     def under(self, conventions: Iterable[Convention]) -> "Op":
         """This op with the parts that these conventions replace."""

@@ -24,6 +24,7 @@ _SLOW = [
         "workers/test_preload.py",
         "workers/test_supervisor.py",
         # They import a framework, or start many runners.
+        "ops/signatures",
         "ops/test_layers.py",
         "ops/test_onnx_cases.py",
         "ops/test_references.py",

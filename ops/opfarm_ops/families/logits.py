@@ -9,6 +9,7 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import Array, DType, normal
 from opfarm_ops.families.layers import sum_scale
+from opfarm_ops.families.tiling import spikes
 
 # Paddle stops the exponents at -64.
 SHARE_FLOOR = 2 * math.exp(-64)
@@ -54,6 +55,11 @@ class Softmax:
         # Vector exponentials lose the precision of subnormal results, or flush them.
         underflow = form.smallest if dtype is DType.FLOAT16 else form.tiny
         return np.asarray(self.shares * self.log_error(dtype) + (underflow + floor) / form.eps)
+
+
+def peaks(length: int) -> ops.Values:
+    """A few logits in each row hold most of its sum, so a dropped tile moves every share."""
+    return spikes(length // 16, -12) if length >= 256 else normal
 
 
 def logit_ranges(dtype: DType) -> list[ops.Values]:

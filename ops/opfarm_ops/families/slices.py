@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, DType, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.families import tiling
 from opfarm_ops.families.axes import length_of
 from opfarm_ops.families.slice_domains import to_add
 
@@ -34,14 +35,16 @@ class Slices:
     """The samples of an op of `x` and `axis`.
 
     `ranges` gives the values to try in a dtype, the most telling first, and `long` those for long
-    slices. An option in `attributes` may be a function of the slice's length. `identity` says that
-    an empty slice has a result, and `extra` yields samples of the op's own. `longest_gradient`
-    bounds the slices of an op whose backward kernels are right, but too slow for long ones.
+    slices. `tiled` gives values that show a dropped tile, for a length and a dtype, if the first of
+    `long` does not. An option in `attributes` may be a function of the slice's length. `identity`
+    says that an empty slice has a result, and `extra` yields samples of the op's own.
+    `longest_gradient` bounds the slices of an op whose backward kernels are too slow for long ones.
     """
 
     everyday: ops.Values = normal
     ranges: Callable[[DType], Iterable[ops.Values]] = to_add
     long: tuple[ops.Values, ...] = (normal, ops.uniform(0.5, 1))
+    tiled: Callable[[int, DType], ops.Values] | None = None
     attributes: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     several_axes: bool = True
     keepdim: bool = True
@@ -64,6 +67,7 @@ class Slices:
         for tier, x, axis in (*self._small(), *self._every_axis(), *self._widths()):
             yield _sample(tier, x, axis, next(cycled))
         yield from self._long(itertools.cycle(rows))
+        yield from self._tiles(dtype, rows)
         yield from self._ranges(dtype, rows)
         valid = _sample(core, self.everyday[3, 4], 0, rows[0]).arguments
         yield from (invalid(**{**valid, "axis": axis}) for axis in (2, -3))
@@ -123,6 +127,30 @@ class Slices:
             yield _sample(ops.thorough, filling[ops.LONG, 2], 1, next(rows))
         yield _sample(core, self.long[-1][4100, 2], 0, next(rows))
         yield _sample(broad, self.everyday[257, 259], 0, next(rows))
+
+    def _tiles(self, dtype: DType, rows: list[dict[str, Any]]) -> Samples:
+        """A kernel splits the slices among its cores, and a long slice among tiles or cores."""
+
+        def filling(length: int) -> ops.Values:
+            return self.tiled(length, dtype) if self.tiled else self.long[0]
+
+        cycled = itertools.cycle(rows)
+        for at, (tier, count, length) in enumerate(tiling.tiled_rows(dtype)):
+            x = filling(length)
+            for axis, shape in enumerate(((length, count), (count, length))):
+                # The halves take turns at the two layouts, and so do the gradients.
+                is_turn = at % 2 == axis
+                own = tier if is_turn or dtype is not DType.FLOAT16 else ops.thorough
+                sample = _sample(own, x[shape], axis, next(cycled))
+                yield from (sample.forward_only, replace(sample, tier=ops.thorough))
+                if is_turn and dtype is DType.FLOAT32:
+                    yield sample
+        yield _sample(tiling.large(dtype), filling(1024)[2, 1024, 16], 1, next(cycled))
+        if self.several_axes:
+            yield _sample(tiling.large(dtype), filling(1280)[40, 24, 32], [0, 2], next(cycled))
+        whole = filling(ops.MILLION)[ops.MILLION]
+        yield _sample(tiling.huge(dtype), whole, OMITTED, rows[0]).forward_only
+        yield _sample(ops.thorough, filling(1025)[1025, 1024], 0, rows[0])
 
     def _ranges(self, dtype: DType, rows: list[dict[str, Any]]) -> Samples:
         layouts: tuple[tuple[ops.Shape, Any], ...] = (((5, 3), 1), ((5, 35), 0), ((67,), OMITTED))

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from opfarm_ops import authoring as ops
-from opfarm_ops.authoring import OMITTED, Array, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import layer_ops
+from opfarm_ops.families.tiling import large
 from opfarm_ops.families.windows import Slide, Windows, is_symmetric, onnx_pads, per_axis
 
 
@@ -53,7 +54,7 @@ def _fold_slide(x: object, output_sizes: list[int], **settings: Any) -> Slide:
     return _slide(tuple(output_sizes), **settings)
 
 
-def _layouts() -> Iterator[tuple[ops.Tier, ops.Values, ops.Shape, dict[str, Any]]]:
+def _layouts(dtype: DType) -> Iterator[tuple[ops.Tier, ops.Values, ops.Shape, dict[str, Any]]]:
     """The images and settings that both ops are tried on."""
     yield smoke, normal, (2, 3, 6, 7), {"kernel_sizes": 3, "paddings": 1}
     options: dict[str, list[Any]] = {
@@ -68,18 +69,22 @@ def _layouts() -> Iterator[tuple[ops.Tier, ops.Values, ops.Shape, dict[str, Any]
         yield core, normal, shape, {"kernel_sizes": 2}
     for shape in ((1, 17, 3, 33), (3, 1, 16, 1), (1, 2, 1, 1), (1, 2, 60, 63)):
         yield broad, normal, shape, {"kernel_sizes": 3, "paddings": 1}
+    for shape in ((1, 16, 32, 32), (40, 48, 2, 4), (1, 1, 2, ops.LONG + 1)):
+        yield large(dtype), normal, shape, {"kernel_sizes": 2, "strides": 2}
+    yield large(dtype), normal, (1, 2, 20, 21), {"kernel_sizes": 16}
+    yield ops.thorough, normal, (1, 4, 172, 173), {"kernel_sizes": 3, "paddings": 1}
     for values in (ops.wide, ops.specials):
         yield core, values, (1, 2, 6, 8), {"kernel_sizes": 2, "strides": 2}
 
 
-def _unfold_samples() -> Samples:
-    yield from (tier(x=values[shape], **row) for tier, values, shape, row in _layouts())
+def _unfold_samples(dtype: DType) -> Samples:
+    yield from (tier(x=values[shape], **row) for tier, values, shape, row in _layouts(dtype))
     yield core(x=normal[2, 3, 4, 5].strided, kernel_sizes=2)
     yield invalid(x=normal[1, 1, 2, 2], kernel_sizes=4)
 
 
-def _fold_samples() -> Samples:
-    for tier, values, (batch, channels, *extents), row in _layouts():
+def _fold_samples(dtype: DType) -> Samples:
+    for tier, values, (batch, channels, *extents), row in _layouts(dtype):
         slide = _slide(tuple(extents), **row)
         shape = batch, channels * math.prod(slide.kernel), slide.count(0) * slide.count(1)
         yield tier(x=values[shape], output_sizes=extents, **row)

@@ -6,8 +6,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from opfarm_ops import authoring as ops
-from opfarm_ops.authoring import OMITTED, Samples, broad, core, invalid, normal, planted, smoke
+from opfarm_ops.authoring import (
+    OMITTED,
+    DType,
+    Samples,
+    broad,
+    core,
+    invalid,
+    normal,
+    planted,
+    smoke,
+)
 from opfarm_ops.families.layers import CHANNELS_FIRST, CHANNELS_LAST, image
+from opfarm_ops.families.tiling import addends, huge, large
 
 # Channels in and out, and groups: plain, grouped, depthwise, and depthwise with a multiplier.
 _CHANNELS = ((3, 5, 1), (4, 6, 2), (3, 3, 3), (2, 6, 2))
@@ -22,10 +33,11 @@ class Convolutions:
     rank: int
     transposed: bool
 
-    def samples(self) -> Samples:
+    def samples(self, dtype: DType) -> Samples:
         yield smoke(**self._call(padding=1, stride=2))
         yield from self._attributes()
         yield from self._shapes()
+        yield from self._tiles(dtype)
         yield from self._values()
         if self.transposed:
             yield from self._output_sizes()
@@ -100,6 +112,29 @@ class Convolutions:
         )
         deep = (2500, 2, 1), (1, 1, 2), (1, 1, 3)
         yield broad(**self._call(*deep, batch=1, x=ops.positive, weight=ops.positive))
+
+    def _tiles(self, dtype: DType) -> Samples:
+        """Whole blocks of channels and pixels, large kernels, long sums and many planes."""
+        tier, last = large(dtype), CHANNELS_LAST[self.rank]
+        pixels = {1: (256,), 2: (16, 16), 3: (4, 8, 8)}[self.rank]
+        kernel = {1: 67, 2: 11, 3: 5}[self.rank]
+        yield tier(**self._call((32, 64, 1), (1, 3, 3), pixels, 1, padding=1))
+        yield tier(**self._call((64, 128, 1), 1, pixels, 1, data_format=last))
+        yield tier(**self._call((128, 128, 128), 3, (3, 4, 8), 1, padding=1))
+        yield tier(**self._call((3, 16, 1), kernel, (kernel + 5,) * 3, 1, stride=2, padding=3))
+        yield tier(**self._call((4, 4, 4), kernel, (kernel,) * 3, 1, padding=kernel // 2))
+        yield tier(**self._call((2, 1024, 1), (1, 1, 2), (1, 2, 3), batch=5))
+        yield tier(**self._call((2, 2, 1), (1, 1, 2), (1, 2, 3), batch=960))
+        for channels in (4096, ops.LONG):
+            x = addends(2 * channels, dtype)
+            yield tier(**self._call((channels, 1, 1), (1, 1, 2), (1, 1, 2), 1, x))
+        x = addends(ops.LONG, dtype)
+        yield tier(**self._call((2, 1, 1), (1, 1, 2), (1, 1, ops.LONG), 1, x))
+        yield ops.thorough(**self._call((1, 1, 1), 1, (1, 1, 1), ops.LONG, x))
+        side = math.ceil(2 ** (16 / self.rank)) + 1
+        call = self._call((1, 16, 1), (1, 1, 2), (side,) * 3, 1, x)
+        yield from (huge(dtype)(**call).forward_only, ops.thorough(**call))
+        yield ops.thorough(**self._call((256, 256, 1), (1, 3, 3), pixels, padding=1))
 
     def _values(self) -> Samples:
         yield core(**self._call(x=ops.TIES, weight=ops.integers(-1, 1), padding=1))

@@ -7,6 +7,7 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.linalg.products import operand_values
+from opfarm_ops.families.tiling import large
 
 
 def _cross_axis(x: Array | ops.Tensor, axis: int) -> int:
@@ -39,6 +40,8 @@ def _crosses(dtype: DType) -> Samples:
             x=normal[shape], y=normal[shape]
         )
     yield from (broad(x=x[17, 3], y=y[17, 3]) for x, y in operand_values(dtype))
+    for shape in ((5120, 3), (3, 4096), (3, ops.LONG)):
+        yield large(dtype)(x=normal[shape], y=normal[shape])
     yield core(x=normal[5, 3].strided, y=normal[5, 3])
     yield from (invalid(x=normal[2, 4], y=normal[2, 4], axis=1), invalid(x=normal[2], y=normal[2]))
 

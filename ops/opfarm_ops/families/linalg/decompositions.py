@@ -13,7 +13,13 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, Samples, broad, const, core, invalid, normal, smoke
-from opfarm_ops.families.linalg.family import SCALES, amplification, normwise, square_matrices
+from opfarm_ops.families.linalg.family import (
+    LARGE,
+    SCALES,
+    amplification,
+    normwise,
+    square_matrices,
+)
 from opfarm_ops.families.linalg.matrices import (
     LAPACK,
     ORDERS,
@@ -73,7 +79,8 @@ def _rectangles(attributes: Mapping[str, Sequence[Any]]) -> Samples:
         yield core(x=normal[shape], **next(cycled))
     for shape in (*zip(ORDERS, ORDERS[::-1], strict=True), (33, 33), (67, 2, 3), (0, 3), (3, 0)):
         yield broad(x=normal[shape], **next(cycled))
-    yield ops.thorough(x=normal[259, 257])
+    yield from (broad(x=normal[shape]) for shape in ((64, 32), (48, 8, 8), (4096, 2)))
+    yield from (ops.thorough(x=normal[shape]) for shape in ((259, 257), *LARGE))
     yield from (core(x=x, **next(cycled)) for x in (*_DEGENERATE, normal[2, 4, 3].strided))
     yield invalid(x=normal[3])
 

@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from opfarm_ops import authoring as ops
-from opfarm_ops.authoring import OMITTED, Array, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import layer_ops
+from opfarm_ops.families.linalg.products import tiled, tiled_sizes
+from opfarm_ops.families.tiling import addends, large
 
 
 def _linear(x: Array, weight: Array, bias: Array | None = None) -> Array:
@@ -21,7 +23,7 @@ def _over_rows(x: Array, dy: Array) -> Array:
     return np.tensordot(x, dy, (rows, rows))
 
 
-def _linear_samples() -> Samples:
+def _linear_samples(dtype: DType) -> Samples:
     yield smoke(x=normal[5, 19], weight=normal[19, 7], bias=normal[7])
     for rows in ((), (1,), (2, 3), (2, 1, 3), (0,), (2, 0)):
         for bias in (normal[5], OMITTED):
@@ -37,6 +39,9 @@ def _linear_samples() -> Samples:
         )
     yield broad(x=ops.positive[2, 5000], weight=ops.positive[5000, 3], bias=normal[3])
     yield broad(x=ops.positive[22_000, 3], weight=ops.positive[3, 3], bias=normal[3])
+    for tier, m, k, n in tiled_sizes(dtype):
+        x = addends(max(m, k), dtype)[m, k]
+        yield from tiled(tier, max(m * n, k), x=x, weight=normal[k, n], bias=normal[n])
     for number in (math.nan, math.inf):
         yield broad(
             x=ops.planted(normal, number, -1)[3, 17], weight=ops.nonzero[17, 5], bias=normal[5]
@@ -53,7 +58,7 @@ def _bilinear(x1: Array, x2: Array, weight: Array, bias: Array | None = None) ->
     return np.asarray(out + (0 if bias is None else bias.reshape(1, len(weight))))
 
 
-def _bilinear_samples() -> Samples:
+def _bilinear_samples(dtype: DType) -> Samples:
     sizes = ((3, 4, 5, 6), (1, 1, 1, 1), (4, 4, 4, 4), (17, 9, 33, 2), (2, 16, 1, 17), (0, 2, 3, 4))
     for at, (batch, left, right, out) in enumerate(sizes):
         tensors = {
@@ -65,6 +70,9 @@ def _bilinear_samples() -> Samples:
         yield core(**tensors)
     yield core(x1=normal[3, 4].strided, x2=normal[3, 2].strided, weight=normal[5, 4, 2].strided)
     yield broad(x1=ops.positive[2, 70], x2=ops.positive[2, 70], weight=ops.positive[2, 70, 70])
+    for batch, left, right, out in ((48, 32, 16, 16), (2, 2048, 2, 3), (5120, 2, 3, 2)):
+        x1 = addends(max(batch, left * right), dtype)[batch, left]
+        yield large(dtype)(x1=x1, x2=normal[batch, right], weight=normal[out, left, right])
 
 
 OPS = layer_ops(

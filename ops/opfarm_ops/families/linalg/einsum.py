@@ -8,6 +8,7 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.linalg.products import operand_values
+from opfarm_ops.families.tiling import addends, large
 
 _EXTENTS = {"i": 2, "j": 5, "k": 4, "l": 3, "b": 3, "h": 2}
 _BY_KIND = (
@@ -57,6 +58,11 @@ def _samples(dtype: DType) -> Samples:
     yield broad(**call(plain, steady, steady, j=5000))
     yield broad(**call("ji->i", steady, j=5000))
     yield broad(**call(plain, i=257, k=259))
+    yield large(dtype)(**call("bhij,bhkj->bhik", i=32, j=64, k=48))
+    for length in (4096, ops.LONG):
+        yield large(dtype)(**call(plain, addends(length, dtype), normal, j=length, k=2))
+        yield large(dtype)(**call("ji->i", addends(length, dtype), j=length))
+    yield ops.thorough(**call(plain, i=1025, k=1024))
     yield core(equation=plain, operands=[each.strided for each in _operands(plain)])
     yield invalid(equation=plain, operands=[normal[2, 3], normal[4, 2]])
     yield invalid(equation="ij->k", operands=[normal[2, 3]])

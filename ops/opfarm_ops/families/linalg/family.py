@@ -10,6 +10,8 @@ from opfarm_ops.families.linalg.matrices import ORDERS, condition
 
 # No square of these leaves float32's range, but a threshold that is absolute shows.
 SCALES = (2.0**-30, 2.0**30)
+# Whole blocks, and more matrices than 16 bits can count.
+LARGE = ((128, 128), (ops.LONG, 2, 2))
 
 
 def square_matrices(
@@ -26,6 +28,8 @@ def square_matrices(
         yield broad(x=filling[shape], **next(cycled))
     yield ops.thorough(x=filling[257, 257], **next(cycled))
     yield from (core(x=filling[shape].strided, **next(cycled)) for shape in ((4, 4), (2, 3, 3)))
+    yield from (broad(x=filling[shape], **rows[0]) for shape in ((64, 64), (48, 8, 8)))
+    yield from (ops.thorough(x=filling[shape], **rows[0]) for shape in LARGE)
     yield from (invalid(x=normal[shape], **rows[0]) for shape in ((3, 4), (3,)))
 
 

@@ -12,6 +12,7 @@ from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.linalg.matrices import adjoint
 from opfarm_ops.families.slice_domains import neighbours, past_floats
+from opfarm_ops.families.tiling import addends, huge, large
 
 Pair = tuple[ops.Shape, ops.Shape]
 # The shapes of two operands whose product has `m` rows, `k` terms in each sum, and `n` columns.
@@ -43,6 +44,25 @@ def operand_values(dtype: DType) -> Iterator[tuple[ops.Values, ops.Values]]:
             )
 
 
+def tiled_sizes(dtype: DType) -> Iterator[tuple[ops.Tier, int, int, int]]:
+    """Rows, terms and columns: whole tiles, each size long in turn, and 2^20 results."""
+    whole = ((128, 256, 128), (320, 64, 384), (16, 4096, 32), (1, 8192, 48), (129, 513, 257))
+    long = ((2, 65_536, 2), (3, ops.LONG, 2), (ops.LONG, 2, 2), (2, 2, ops.LONG))
+    yield from ((large(dtype), *sizes) for sizes in (*whole, *long))
+    yield from ((huge(dtype), *sizes) for sizes in ((1025, 16, 1024), (1, ops.MILLION, 1)))
+    yield ops.thorough, 512, 512, 512
+    for size in ops.TILE_MULTIPLES:
+        for sizes in ((size, 3, 16), (3, size, 16), (3, 16, size)):
+            yield ops.thorough, *sizes
+
+
+def tiled(tier: ops.Tier, results: int, **arguments: Any) -> Samples:
+    """The gradients of the largest products wait for `thorough`."""
+    sample = tier(**arguments)
+    yield sample if results < 2**19 else sample.forward_only
+    yield ops.thorough(**arguments)
+
+
 def _products(layout: Layout, dtype: DType, sums: bool) -> Samples:
     def sized(
         m: int, k: int, n: int, x: ops.Values = normal, y: ops.Values = normal
@@ -63,6 +83,10 @@ def _products(layout: Layout, dtype: DType, sums: bool) -> Samples:
     # Each of the three sizes is the length of a sum in the product or in one of its gradients.
     for sizes in ((2, 5000, 2), (5000, 2, 2), (2, 2, 5000)):
         yield broad(**sized(*sizes, steady, steady))
+    for tier, m, k, n in tiled_sizes(dtype):
+        sparse = addends(max(m, k, n), dtype)
+        fillings = (normal, sparse) if n > max(m, k) else (sparse, normal)
+        yield from tiled(tier, max(m * n, k), **sized(m, k, n, *fillings))
     if sums:
         yield from (broad(**sized(2, k, 3)) for k in ops.LENGTHS[3::2])
         yield broad(**sized(1, ops.LONG, 1)).forward_only
@@ -76,7 +100,7 @@ def product(
     *,
     sums: bool = True,
     shapes: Sequence[Pair] = (),
-    extra: Callable[[], Iterable[ops.Sample]] = tuple,
+    extra: Callable[[DType], Iterable[ops.Sample]] = lambda _: (),
     **more: Any,
 ) -> ops.Op:
     """An op that is linear in `x` and in `y`. `shapes` are those that `layout` does not give."""
@@ -84,7 +108,7 @@ def product(
     def samples(dtype: DType) -> Samples:
         yield from _products(layout, dtype, sums)
         yield from (core(x=normal[x], y=normal[y]) for x, y in shapes)
-        yield from extra()
+        yield from extra(dtype)
 
     usual: dict[str, Any] = {
         "dtypes": ops.COMMON_NUMBERS,
@@ -132,7 +156,13 @@ def _batches() -> Iterator[Pair]:
         yield from (pair, pair[::-1])
 
 
-def _matmuls() -> Samples:
+def _many_matrices(dtype: DType) -> Samples:
+    yield large(dtype)(x=normal[48, 16, 32], y=normal[48, 32, 16])
+    yield large(dtype)(x=normal[ops.LONG, 1, 2], y=normal[ops.LONG, 2, 1]).forward_only
+    yield invalid(x=normal[2, 3, 4], y=normal[3, 4, 5])
+
+
+def _matmuls(dtype: DType) -> Samples:
     def call(x: ops.Shape, y: ops.Shape, flip_x: bool, flip_y: bool) -> dict[str, Any]:
         x, y = ((*s[:-2], *s[:-3:-1]) if flip else s for s, flip in ((x, flip_x), (y, flip_y)))
         flags = {"transpose_x": flip_x or OMITTED, "transpose_y": flip_y or OMITTED}
@@ -159,7 +189,11 @@ def _matmuls() -> Samples:
     for at, (x, y) in enumerate((*vectors, *mixed, *narrow, ((33, 17), (17, 65)))):
         for nth, flip in enumerate(flips):
             yield (core if nth == at % 4 and at < 9 else broad)(**call(x, y, *flip))
-    yield invalid(x=normal[2, 3, 4], y=normal[3, 4, 5])
+    for flip in flips:
+        yield large(dtype)(**call((2, 64, 256), (2, 256, 128), *flip))
+        yield ops.thorough(**call((48, 1040), (1040, 272), *flip))
+    yield large(dtype)(**call((40, 16, 32), (32, 48), False, False))
+    yield from _many_matrices(dtype)
 
 
 def _with_transposes(call: str, flipped: Callable[[str, ops.Tensor], str]) -> ops.Formula:
@@ -236,7 +270,7 @@ OPS = ops.with_calls(
         lambda x, y: np.einsum("bij,bjk->bik", x, y, optimize=True),
         lambda m, k, n: ((2, m, k), (2, k, n)),
         shapes=[((batch, 2, 5), (batch, 5, 4)) for batch in (1, 0, 33)],
-        extra=lambda: [invalid(x=normal[2, 3, 4], y=normal[3, 4, 5])],
+        extra=_many_matrices,
         onnx="op.MatMul(x, y)",
     ),
     product(
@@ -273,7 +307,7 @@ OPS = ops.with_calls(
     product(
         "kron",
         lambda x, y: np.kron(x, y),
-        lambda m, k, n: ((m, 2), (min(k, 2), n)),
+        lambda m, k, n: ((m, 2), (min(k, 2), n)) if m * n < 2**19 else ((m, 1), (1, n)),
         sums=False,
         shapes=[
             ((3,), (4,)),

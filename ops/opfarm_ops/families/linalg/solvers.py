@@ -10,7 +10,13 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.axes import products_of_others
-from opfarm_ops.families.linalg.family import SCALES, amplification, normwise, square_matrices
+from opfarm_ops.families.linalg.family import (
+    LARGE,
+    SCALES,
+    amplification,
+    normwise,
+    square_matrices,
+)
 from opfarm_ops.families.linalg.matrices import (
     LAPACK,
     ORDERS,
@@ -81,6 +87,8 @@ def _systems(filling: ops.Values, attributes: Mapping[str, Sequence[Any]]) -> Sa
         yield broad(**system((*x, 4, 4), (*y, 4, 1), **next(cycled)))
     for n, k in (*zip(ORDERS, ORDERS[::-1], strict=True), (0, 2), (3, 0), (3, 1025)):
         yield broad(**system((n, n), (n, k), **next(cycled)))
+    yield from (broad(**system((*b, n, n), (*b, n, k))) for *b, n, k in ((64, 256), (48, 8, 8)))
+    yield from (ops.thorough(**system(shape, shape)) for shape in LARGE)
     yield from (core(x=filling(scale)[3, 3], y=normal[3, 2]) for scale in SCALES)
     yield core(x=filling[2, 4, 4].strided, y=normal[2, 4, 3].strided)
     yield from (invalid(x=filling[3, 3], y=normal[4, 2]), invalid(x=normal[3, 4], y=normal[3, 2]))

@@ -8,8 +8,9 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
-from opfarm_ops.families.logits import logit_ranges
+from opfarm_ops.families.logits import logit_ranges, peaks
 from opfarm_ops.families.losses.family import LOGS, REDUCTIONS
+from opfarm_ops.families.tiling import huge, large, tiled_rows
 
 Call = dict[str, Any]
 
@@ -45,7 +46,7 @@ def _call(
     return call | ({"weight": ops.sprinkled(ops.positive, 0)[classes]} if weighted else {})
 
 
-def _sizes(call: Callable[..., Call]) -> Samples:
+def _sizes(call: Callable[..., Call], dtype: DType, **unreduced: str) -> Samples:
     """Counts of classes and of rows."""
     for at, length in enumerate(ops.LENGTHS):
         yield broad(**call((3, length)))
@@ -53,6 +54,10 @@ def _sizes(call: Callable[..., Call]) -> Samples:
             yield broad(**call((length, 5)))
     yield broad(**call((1, ops.LONG), normal(0, 0.01)))
     yield broad(**call((5000, 3)))
+    for tier, rows, classes in tiled_rows(dtype):
+        yield tier(**call((rows, classes), peaks(classes), **unreduced))
+    yield large(dtype)(**call((15 * 2048, 4)))
+    yield huge(dtype)(**call((33, 32_000), peaks(32_000), **unreduced)).forward_only
     plain = call((5, 7))
     yield core(**plain | {"input": plain["input"].strided, "label": plain["label"].strided})
     yield invalid(**plain | {"label": call((4, 7))["label"]})
@@ -105,7 +110,7 @@ def cross_entropy(dtype: DType) -> Samples:
     yield broad(**_call((9, 4), ops.uniform(0.01, 1), use_softmax=False, ignore_index=1))
     yield from _ignoring(_call, (12, 5))
     yield broad(**_call((4, 5, 3), axis=1, ignore_index=2, weighted=True))
-    yield from _sizes(_call)
+    yield from _sizes(_call, dtype, reduction="none")
     yield from _logits(lambda *given, **more: _call(*given, reduction="none", **more), dtype)
 
 
@@ -122,11 +127,11 @@ def fused(dtype: DType) -> Samples:
             ).forward_only
         yield from (core(**call(shape, labels=labels)) for shape in ((5,), (3, 1), (0, 3)))
     yield from (core(**call((4, 3, 5), ignore_index=1, axis=axis)) for axis in (OMITTED, 1))
-    yield from _sizes(call)
+    yield from _sizes(call, dtype)
     yield from _logits(call, dtype)
 
 
-def likelihoods() -> Samples:
+def likelihoods(dtype: DType) -> Samples:
     def call(shape: ops.Shape, scores: ops.Values = LOGS, **more: Any) -> Call:
         return _call(shape, scores, axis=1, **more) | {"axis": OMITTED}
 
@@ -137,12 +142,12 @@ def likelihoods() -> Samples:
             yield (core if at == 2 else broad)(**call(shape, reduction=reduction, weighted=True))
     yield from _ignoring(call, (12, 5))
     yield from _ignoring(call, (2, 5, 2, 4))
-    yield from _sizes(call)
+    yield from _sizes(call, dtype, reduction="none")
     for number in (-math.inf, math.nan):
         yield core(**call((9, 5), ops.sprinkled(LOGS, number), reduction="none"))
 
 
-def smoothings() -> Samples:
+def smoothings(dtype: DType) -> Samples:
     yield smoke(label=shares(-1)[3, 37])
     for shape in ((5,), (4, 1), (2, 3, 4), (0, 3)):
         for epsilon in (OMITTED, 0.75):
@@ -152,6 +157,9 @@ def smoothings() -> Samples:
             )
     yield from (core(label=shares(-1)[3, 5], epsilon=epsilon) for epsilon in (0.0, 1.0))
     yield core(label=shares(-1)[5, 7].strided)
+    for rows, classes in ((40, 512), (960, 64)):
+        prior = shares(-1)[1, classes]
+        yield large(dtype)(label=ops.integers(0, 1)[rows, classes], prior_dist=prior)
     yield from (
         broad(label=ops.integers(0, 1)[2, length]) for length in (*ops.LENGTHS, ops.LONG // 2)
     )

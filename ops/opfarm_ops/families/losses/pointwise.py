@@ -13,6 +13,7 @@ from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import layer_ops
 from opfarm_ops.families.losses.family import LOGS, REDUCTIONS, Losses, Rounded, loss
+from opfarm_ops.families.tiling import few_addends, huge, large
 
 Pair = tuple[ops.Values, ops.Values]
 
@@ -35,6 +36,7 @@ class _Pairs:
     def samples(self, dtype: DType) -> Samples:
         yield smoke(**self._call((3, 37)))
         yield from self._shapes()
+        yield from self._tiles(dtype)
         for at, values in enumerate(self.ranges):
             yield core(**self._call((131,), values, "none"))
             yield broad(**self._call((3,), values, "none"))
@@ -69,6 +71,21 @@ class _Pairs:
         yield broad(**self._call((2500, 2), None, "sum"))
         call = self._call((5, 7), None, "none")
         yield from (core(**call | {name: call[name].strided}) for name in ("input", "label"))
+
+    def _tiles(self, dtype: DType) -> Samples:
+        for at, size in enumerate(ops.TILE_MULTIPLES):
+            tier = large(dtype) if at % 2 else ops.thorough
+            yield tier(**self._call((size,), None, "none"))
+            yield tier(**self._call((size,), self._sparse(size, dtype), REDUCTIONS[at // 2 % 2]))
+        call = self._call((ops.MILLION,), self._sparse(ops.MILLION, dtype), "sum")
+        yield huge(dtype)(**call).forward_only
+        yield ops.thorough(**self._call((ops.MILLION,), None, "none"))
+
+    def _sparse(self, size: int, dtype: DType) -> Pair:
+        """A loss of a difference can be zero nearly everywhere, so that each term counts."""
+        if self.everyday != (normal, normal):
+            return self.everyday
+        return few_addends(size, dtype), ops.const(0)
 
     def _broadcasts(self) -> Samples:
         inputs, labels = self.everyday

@@ -8,6 +8,7 @@ from typing import Any
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import CHANNELS_FIRST, CHANNELS_LAST, image
+from opfarm_ops.families.tiling import few_addends, huge, large, tiled_rows
 
 Call = dict[str, Any]
 _WIDTHS = (1, 7, 8, 9, 16, 17, 33, 65)
@@ -18,6 +19,11 @@ def _ranges(dtype: DType) -> Iterator[ops.Values]:
     yield normal({DType.FLOAT32: 3000, DType.FLOAT64: 10**7}.get(dtype, 30), 1)
     yield from (ops.const(0), ops.const(1000.1), normal(0, 0.001), normal(0, 500))
     yield from (ops.planted(normal, number, -1) for number in (1000, math.nan, math.inf))
+
+
+def _tiled(length: int, dtype: DType) -> ops.Values:
+    """In a long slice of like values, a dropped tile hardly moves the mean or the variance."""
+    return few_addends(length, dtype) if length >= 256 else normal
 
 
 def _variations(call: Callable[[ops.Values], Call], dtype: DType) -> Samples:
@@ -68,6 +74,9 @@ def over_last_axes(has_bias: bool, dtype: DType) -> Samples:
     yield broad(**call((2,), (3,), next(_ranges(dtype))))
     yield broad(**call((1,), (ops.LONG,), ops.positive))
     yield broad(**call((16_000,), (12,)))
+    for tier, rows, length in tiled_rows(dtype):
+        yield tier(**call((rows,), (length,), _tiled(length, dtype)))
+    yield huge(dtype)(**call((1366,), (768,))).forward_only
 
 
 def _image_call(
@@ -103,7 +112,14 @@ def _images(call: Callable[..., Call], formats: Sequence[bool], dtype: DType) ->
             yield broad(**call(2, 2, (2, width), last=last))
             yield broad(**call(2, 2 * width, (1, 3), last=last))
         yield broad(**call(1, 2, (90, 91), ops.positive, last=last))
+        yield large(dtype)(**call(2, 32, (16, 32), _tiled(512, dtype), last=last))
+        yield large(dtype)(**call(5, 1024, (2, 2), last=last))
+        yield large(dtype)(**call(1, 2, (1, ops.LONG), _tiled(ops.LONG, dtype), last=last))
+        yield ops.thorough(**call(2, ops.LONG + 1, (1, 2), last=last))
+        yield ops.thorough(**call(4, 64, (64, 65), _tiled(4096, dtype), last=last))
     yield broad(**call(2000, 4, (1, 3)))
+    yield ops.thorough(**call(ops.LONG, 2, (1, 3)))
+    yield huge(dtype)(**call(4, 64, (64, 65), _tiled(4096, dtype))).forward_only
 
 
 def groups(dtype: DType) -> Samples:
@@ -115,6 +131,7 @@ def groups(dtype: DType) -> Samples:
         yield (broad if last else core)(**call(2, 6, (2, 5), num_groups=num_groups, last=last))
     yield core(**call(3, 8, ()) | {"data_format": OMITTED})
     yield broad(**call(3, 4, (1, 1), num_groups=1))
+    yield large(dtype)(**call(3, 320, (4, 8), num_groups=32))
     yield invalid(**call(2, 6, (2, 5), num_groups=4))
 
 
@@ -153,6 +170,7 @@ def batches(dtype: DType) -> Samples:
             yield (core if last else broad)(**updating).forward_only
     for last in (False, True):
         frozen = call(2, 17, (2, 9), training=False, last=last)
+        yield large(dtype)(**call(5, 64, (8, 16), training=False, last=last))
         yield broad(**frozen, epsilon=0.5)
         yield broad(**frozen | {"weight": OMITTED, "bias": OMITTED})
         yield broad(**frozen | {"weight": ops.sprinkled(ops.nonzero, 0)[17].of(parameters)})

@@ -1,16 +1,28 @@
 """softmax and log_softmax."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import layer_ops, sum_scale
-from opfarm_ops.families.logits import SHARE_FLOOR, Softmax, logit_ranges
+from opfarm_ops.families.logits import SHARE_FLOOR, Softmax, logit_ranges, peaks
+from opfarm_ops.families.tiling import huge, tiled_rows
 
 
-def _samples(dtype: DType) -> Samples:
+def _tiles(dtype: DType, longest: float) -> Samples:
+    """Rows past `longest` wait for `thorough` in the wide dtypes."""
+    for at, (tier, count, length) in enumerate(tiled_rows(dtype)):
+        tier = ops.thorough if length > longest and dtype in ops.WIDE_FLOATS else tier
+        x = peaks(length)
+        yield tier(x=x[count, length])
+        yield (ops.thorough if at % 2 else tier)(x=x[length, count], axis=0)
+    yield huge(dtype)(x=normal[8200, 128]).forward_only
+
+
+def _samples(longest: float, dtype: DType) -> Samples:
     yield smoke(x=normal[3, 37])
     yield from (core(x=normal[3, 4, 5], axis=axis) for axis in (0, 1, 2, -2))
     yield from (core(x=normal[shape]) for shape in ((), (1,), (5, 1), ops.EMPTY[1], ops.EMPTY[3]))
@@ -28,6 +40,7 @@ def _samples(dtype: DType) -> Samples:
     yield broad(x=normal[300, 229])
     yield broad(x=normal(0, 0.01)[5000, 3], axis=0)
     yield broad(x=normal[5000, 3])
+    yield from _tiles(dtype, longest)
     masked = ops.sprinkled(normal, -math.inf)
     poisoned = [ops.planted(normal, number, 1) for number in (math.nan, math.inf)]
     for at, values in enumerate([masked, *logit_ranges(dtype), *poisoned, ops.const(-math.inf)]):
@@ -101,7 +114,7 @@ OPS = layer_ops(
     ops.Op(
         "softmax",
         _softmax,
-        _samples,
+        partial(_samples, math.inf),
         result=lambda to: to,
         budget=_FORWARD,
         gradient={"x": lambda x, axis, dy, out: out * (dy - Softmax(x, axis).total(out * dy))},
@@ -119,7 +132,7 @@ OPS = layer_ops(
     ops.Op(
         "log_softmax",
         _log_softmax,
-        _samples,
+        partial(_samples, 4096),
         result=lambda to: to,
         budget=ops.Budget(
             scale=lambda x, axis, dtype, to: Softmax(x, axis).log_error(to or dtype),

@@ -1,6 +1,7 @@
 """The ops that divide by a length: normalize, cosine_similarity and local_response_norm."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families import layers
+from opfarm_ops.families.tiling import few_addends, large, tiled_rows
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,13 @@ def _guarded_gradient_error(dy: Array, dtype: DType, **given: Any) -> Array:
     )
 
 
+def _tiles(dtype: DType) -> Iterator[tuple[ops.Tier, ops.Tensor, int]]:
+    for at, (tier, count, length) in enumerate(tiled_rows(dtype)):
+        x = few_addends(length, dtype)
+        yield tier, x[count, length], 1
+        yield ops.thorough if at % 3 else tier, x[length, count], 0
+
+
 def _normalize_samples(dtype: DType) -> Samples:
     yield smoke(x=normal[3, 37])
     for p in (OMITTED, 1, 3, 1.5):
@@ -77,6 +86,7 @@ def _normalize_samples(dtype: DType) -> Samples:
     yield from (
         broad(x=ops.positive[shape], axis=at) for at, shape in enumerate(((5000, 2), (2, 5000)))
     )
+    yield from (tier(x=x, axis=axis) for tier, x, axis in _tiles(dtype))
     yield core(x=ops.const(0)[2, 5], epsilon=2**-10)
     yield from (broad(x=normal(0, spread)[3, 37]) for spread in (0.001, 500))
     if dtype is not DType.FLOAT16:
@@ -135,6 +145,7 @@ def _cosine_samples(dtype: DType) -> Samples:
         broad(x1=ops.nonzero[2, length], x2=ops.nonzero[2, length]) for length in ops.LENGTHS
     )
     yield broad(x1=ops.positive[2, 5000], x2=ops.positive[2, 5000])
+    yield from (tier(x1=x, x2=ops.nonzero[x.shape], axis=axis) for tier, x, axis in _tiles(dtype))
     yield core(x1=ops.const(0)[2, 5], x2=normal[2, 5], eps=2**-6).forward_only
     spreads = (0.01, 50) if dtype is DType.FLOAT16 else (0.01, 50, 1e-6, 1e12)
     yield from (broad(x1=normal(0, s)[3, 37], x2=normal(0, s)[3, 37]) for s in spreads)
@@ -197,7 +208,7 @@ class _Response:
         return layers.from_first(mixed, self.data_format)
 
 
-def _response_samples() -> Samples:
+def _response_samples(dtype: DType) -> Samples:
     yield smoke(x=normal(0, 20)[2, 7, 3, 4], size=5)
     for extents in ((5,), (3, 4), (2, 3, 4)):
         for data_format in (
@@ -214,6 +225,9 @@ def _response_samples() -> Samples:
         ((0, 3, 2, 2), 3),
     ):
         yield core(x=normal[shape], size=size, alpha=1.0, beta=1.5)
+    for shape in ((2, 96, 8, 8), (1, 3, 2, 8192)):
+        yield large(dtype)(x=normal[shape], size=5, alpha=1.0)
+    yield ops.thorough(x=normal[1, 16, 1, ops.LONG], size=5, alpha=1.0)
     yield core(x=normal[2, 5, 3, 4].strided, size=3, alpha=1.0)
     yield broad(x=ops.planted(normal, 200, 0)[1, 9, 1, 2], size=3, alpha=1.0)
 

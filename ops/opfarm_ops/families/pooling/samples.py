@@ -9,6 +9,7 @@ from typing import Any
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import CHANNELS_LAST, image
+from opfarm_ops.families.tiling import addends, huge, large
 
 # Kernel, stride and padding: windows that tile, overlap, leave gaps, and hang over the edge.
 _SLIDES = ((2, 2, 0), (3, 2, 1), (1, 2, 0), (2, 3, 0), (3, 1, 1), (2, 2, 1), (3, 2, 0), (4, 3, 2))
@@ -24,6 +25,11 @@ class Pools:
         yield from self._attributes()
         yield from self._edges()
         yield from self._shapes(kernel_size=3, stride=2, padding=1)
+        yield from self._tiles(dtype, kernel_size=2)
+        for extents in self._large_windows():
+            call = self._call(extents, 1, 2, self._filling(extents, dtype))
+            yield large(dtype)(**call, kernel_size=list(extents[-self.rank :]))
+        yield large(dtype)(**self._call(self._cube(700), 1, 2, kernel_size=7, stride=1, padding=3))
         yield from self._values(dtype, kernel_size=2, padding=1)
         whole = self._cube(5000)
         yield broad(**self._call(whole, 1, 2, ops.positive, kernel_size=whole[0]))
@@ -44,6 +50,13 @@ class Pools:
         for extent, size in ((12, 4), (14, 6), (49, 7), (55, 25), (61, 60), (100, 41), (3, 47)):
             yield broad(**self._call((1, 2, extent), output_size=[1, 2, size][-self.rank :]))
         yield from self._shapes(output_size=2)
+        yield from self._tiles(dtype, output_size=2)
+        for extents in self._large_windows():
+            call = self._call(extents, 1, 2, self._filling(extents, dtype))
+            yield large(dtype)(**call, output_size=1)
+        # Here a window's start, times the output's length, is past 2^31.
+        call = self._call((1, 1, ops.LONG), 1, 1, normal)
+        yield large(dtype)(**call, output_size=[1, 1, 40_000][-self.rank :])
         yield from self._values(dtype, output_size=4)
         yield broad(**self._call(self._cube(5000), 1, 2, ops.positive, output_size=1))
 
@@ -125,6 +138,25 @@ class Pools:
             yield broad(**self._call((2, 3, 4), 2, length, **window, data_format=formats[-1]))
         mask = {"return_mask": True} if self.is_max else {}
         yield broad(**self._call(self._cube(66_000), 1, 1, normal, **window, **mask))
+
+    def _tiles(self, dtype: DType, **window: Any) -> Samples:
+        """Whole blocks of channels and pixels, and more planes or pixels than 16 bits count."""
+        tier, pixels = large(dtype), {1: (256,), 2: (16, 16), 3: (4, 8, 8)}[self.rank]
+        last = self._formats()[-1] if "kernel_size" in window or not self.is_max else OMITTED
+        yield tier(**self._call(pixels, 2, 40, normal, **window))
+        yield tier(**self._call((2, 4, 4), 3, 512, normal, **window, data_format=last))
+        many = self._call((2, 2, 2), 2, ops.LONG // 2, normal, **window)
+        yield from (huge(dtype)(**many).forward_only, ops.thorough(**many))
+        yield ops.thorough(**self._call((2, 2, ops.LONG), 1, 2, normal, **window))
+        yield ops.thorough(**self._call(self._cube(2**18 + 1), 2, 2, normal, **window))
+
+    def _large_windows(self) -> list[ops.Shape]:
+        return [{1: (4096,), 2: (64, 64), 3: (16, 16, 16)}[self.rank], (1, 1, ops.LONG)]
+
+    def _filling(self, extents: ops.Shape, dtype: DType) -> ops.Values:
+        if self.is_max:
+            return ops.planted(ops.distinct if dtype in ops.WIDE_FLOATS else normal, 30_000, -1)
+        return addends(math.prod(extents), dtype)
 
     def _values(self, dtype: DType, **window: Any) -> Samples:
         ranges = [ops.uniform(-9, -1), ops.integers(0, 1), ops.const(0)]

@@ -8,6 +8,7 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.slice_domains import limits, past_floats
+from opfarm_ops.families.tiling import huge, large
 
 
 def _histogram(
@@ -46,6 +47,9 @@ def _histograms(dtype: DType) -> Samples:
     vectors = [(n,) for n in (*ops.LENGTHS[2::3], ops.LONG)]
     for shape in ((), *ops.EMPTY[:2], *ops.HIGH_RANK, *vectors):
         yield broad(x=grid[shape], **bounded)
+    yield from (large(dtype)(x=grid[n], **bounded) for n in ops.TILE_MULTIPLES[3::2])
+    yield huge(dtype)(x=grid[ops.MILLION], **bounded)
+    yield large(dtype)(x=grid[4096], bins=2**17, low=-4, high=4)
     yield core(x=grid[6, 7].strided, weight=ops.positive[6, 7], **bounded)
     yield from (core(x=ops.const(number)[5], bins=3) for number in (0, 5))
     yield from (broad(x=ops.const(number)[ops.LONG], **bounded) for number in (1, 9))
@@ -87,6 +91,9 @@ def _bincounts(dtype: DType) -> Samples:
         yield from (core(**counted(9, 0, filling, minlength=n)) for n in (OMITTED, 3))
         yield from (broad(**counted(n, n, filling)) for n in (*ops.LENGTHS[::3], ops.LONG))
         yield broad(**counted(0, ops.LONG, filling))
+    tier = broad if dtype in (DType.INT32, DType.FLOAT32) else ops.thorough
+    for top, n in ((255, 8192), (4095, 15 * 2048), (4095, ops.MILLION)):
+        yield tier(**counted(top, n, fillings[0]))
     yield core(x=ops.integers(0, 5)[35].of(DType.INT32).strided, weights=normal[35].strided)
     yield from (core(**counted(9, 5, ops.const(number))) for number in past_floats(dtype))
     if dtype in ops.FLOATS:

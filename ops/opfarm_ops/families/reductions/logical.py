@@ -10,6 +10,7 @@ from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, pl
 from opfarm_ops.families.axes import Axis, folding, onnx_call, torch_axes
 from opfarm_ops.families.slice_domains import to_test
 from opfarm_ops.families.slices import Slices, along_axes
+from opfarm_ops.families.tiling import huge, large
 
 _PATTERN = ops.given(1, 0, 3, 1, 2)
 
@@ -23,6 +24,7 @@ def _all_or_any(name: str, fold: ops.Formula, onnx: str, usual: int) -> ops.Op:
             everyday=mostly(usual),
             ranges=to_test,
             long=(ops.const(usual), planted(ops.const(usual), 1 - usual, -1)),
+            tiled=lambda length, _: one_in(length, usual),
         ),
         dtypes=ops.ALL,
         budget=ops.EXACT,
@@ -36,6 +38,14 @@ def _all_or_any(name: str, fold: ops.Formula, onnx: str, usual: int) -> ops.Op:
 def mostly(draw: ops.Draw, truth: int) -> Array:
     """Zeros and ones. About one element in each stretch of the longest axis is not `truth`."""
     odd = draw.unit() < 0.7 / max(draw.shape, default=1)
+    return np.where(odd, 1 - truth, truth)
+
+
+@ops.values(whole=True)
+def one_in(draw: ops.Draw, length: int, truth: int) -> Array:
+    """`truth`, but for the last element and half of the slices of this length, on average."""
+    odd = draw.unit() < 0.7 / length * (draw.size > length)
+    odd[-1] = True
     return np.where(odd, 1 - truth, truth)
 
 
@@ -54,6 +64,10 @@ def _alike(dtype: DType) -> Samples:
         yield broad(x=_PATTERN[n], y=_PATTERN[n])
         yield broad(x=ops.const(1)[n], y=planted(ops.const(1), 0, -1)[n])
     yield broad(x=planted(ops.const(1), 0, 0)[ops.LONG], y=ops.const(1)[ops.LONG])
+    for tier, n in ((large(dtype), 8192), (large(dtype), 15 * 2048), (huge(dtype), ops.MILLION)):
+        for position in (n // 2, -1):
+            yield tier(x=ops.const(1)[n], y=planted(ops.const(1), 0, position)[n])
+    yield large(dtype)(x=_PATTERN[65_536], y=_PATTERN[65_536])
     yield core(x=_PATTERN[6, 7].strided, y=_PATTERN[6, 7])
     for x, y in _close_pairs(dtype):
         yield core(x=ops.const(x)[1], y=ops.const(y)[1])

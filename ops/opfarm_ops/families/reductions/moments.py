@@ -10,6 +10,7 @@ from opfarm_ops.authoring import FORMATS, OMITTED, Array, DType, core, normal, w
 from opfarm_ops.families.axes import Axis, aligned, folded, length_of, torch_call
 from opfarm_ops.families.slice_domains import non_finite, off_centre
 from opfarm_ops.families.slices import Slices, along_axes, roundings
+from opfarm_ops.families.tiling import few_addends
 
 _REASON = "each deviation carries the rounding of the mean"
 
@@ -90,6 +91,7 @@ OPS = ops.with_calls(
         _var,
         Slices(
             ranges=_spreads,
+            tiled=few_addends,
             attributes=_BIASES,
             extra=lambda _: (core(x=normal[3, 5], axis=1, correction=c) for c in (0, 2, 1.5, 7)),
         ),
@@ -103,7 +105,7 @@ OPS = ops.with_calls(
     along_axes(
         "std",
         _std,
-        Slices(ranges=_spreads, attributes=_BIASES),
+        Slices(ranges=_spreads, tiled=few_addends, attributes=_BIASES),
         budget=ops.Budget(scale=_std_error, reason=_REASON),
         gradient={
             "x": lambda dy, x, axis, unbiased, out: _var_gradient(dy / (2 * out), x, axis, unbiased)

@@ -13,6 +13,7 @@ from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, in
 from opfarm_ops.families.axes import Axis, aligned, folded, length_of, onnx_call, torch_call
 from opfarm_ops.families.slice_domains import non_finite
 from opfarm_ops.families.slices import Slices, along_axes, roundings
+from opfarm_ops.families.tiling import few_addends, huge, large
 
 _ORDERS = [OMITTED, 1, inf, 3, 0, -inf, 0.5, -1.5]
 _REASON = "a power and a root amplify the rounding of their base and of their exponent"
@@ -120,6 +121,12 @@ def _near_ties(x: Array, y: Array, out: Array, dtype: DType) -> Any:
     return near & (near.sum() > 1)
 
 
+def _tiled(dtype: DType) -> Iterator[tuple[ops.Tier, ops.Tensor]]:
+    for at, n in enumerate(ops.TILE_MULTIPLES):
+        yield large(dtype) if at % 2 else ops.thorough, few_addends(n, dtype)[n]
+    yield huge(dtype), few_addends(ops.MILLION, dtype)[ops.MILLION]
+
+
 def _distances(dtype: DType) -> Samples:
     yield smoke(x=normal[3, 37], y=normal[3, 37])
     for p in _ORDERS:
@@ -133,6 +140,8 @@ def _distances(dtype: DType) -> Samples:
     vectors = [(n,) for n in (*ops.LENGTHS[2::3], ops.LONG)]
     for shape in (*vectors, *ops.EMPTY[:2], *ops.HIGH_RANK[:2]):
         yield broad(x=normal[shape], y=normal[shape])
+    yield from (tier(x=x, y=x).forward_only for tier, x in _tiled(dtype))
+    yield large(dtype)(x=normal[40, 512], y=normal[512])
     yield core(x=normal[5, 7].strided, y=normal[5, 7])
     yield invalid(x=normal[2, 3], y=normal[4])
 
@@ -144,6 +153,8 @@ def _wholes(dtype: DType) -> Samples:
     yield broad(x=normal(0, 0.25)[ops.LONG])
     yield from (core(x=filling[67]) for filling in _sizes(dtype))
     yield core(x=normal[5, 7].strided)
+    yield from (tier(x=x).forward_only for tier, x in _tiled(dtype))
+    yield large(dtype)(x=few_addends(40 * 512, dtype)[40, 512])
 
 
 def _clips(dtype: DType) -> Samples:
@@ -222,8 +233,11 @@ def _norms(dtype: DType) -> Samples:
     for shape in ((), (1, 1), *ops.EMPTY, *ops.HIGH_RANK, (257, 259)):
         yield broad(x=normal[shape])
     for p in orders[1:]:
+        x = few_addends(64, dtype)[3, 40, 256]
+        yield large(dtype)(x=x, axis=[1, 2], p=p).forward_only
         yield broad(x=normal[33, 65].strided, axis=[0, 1], p=p).forward_only
         yield from (broad(x=each[2, 5, 7], axis=[1, 2], p=p).forward_only for each in _sizes(dtype))
+    yield from (tier(x=x).forward_only for tier, x in _tiled(dtype))
     yield from (core(x=each[5, 7], axis=[0, 1], p="fro") for each in (ops.const(0), ops.TIES))
     yield from (invalid(x=normal[3, 4], axis=2), invalid(x=normal[3, 4], axis=[0, 1], p=3))
 
@@ -248,7 +262,7 @@ OPS = ops.with_calls(
     along_axes(
         "vector_norm",
         _vector_norm,
-        Slices(ranges=_sizes, attributes={"p": _ORDERS}),
+        Slices(ranges=_sizes, tiled=few_addends, attributes={"p": _ORDERS}),
         settings=("p",),
         budget=ops.Budget(scale=_vector_error, reason=_REASON),
         gradient={"x": _vector_gradient},

@@ -10,9 +10,10 @@ from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import NUMPY, Array, DType, core, normal
 from opfarm_ops.families.axes import as_rows, from_rows, length_of, products_before
 from opfarm_ops.families.reductions.accumulators import accumulated, widening, wider_results
-from opfarm_ops.families.reductions.sums import EXP_FLOOR
+from opfarm_ops.families.reductions.sums import EXP_FLOOR, few_exponents
 from opfarm_ops.families.slice_domains import factors, to_compare, to_exponentiate, to_multiply
 from opfarm_ops.families.slices import EXTREME_LAST, Slices, along_axes, roundings
+from opfarm_ops.families.tiling import addends
 
 Axis = int | None
 _scans = partial(Slices, several_axes=False, keepdim=False)
@@ -135,7 +136,7 @@ OPS = ops.with_calls(
     along_axes(
         "cumsum",
         _running(np.add),
-        _scans(extra=wider_results(normal, axis=1)),
+        _scans(tiled=addends, extra=wider_results(normal, axis=1)),
         dtypes=ops.NUMBERS,
         result=widening(*ops.INTEGERS),
         budget=ops.Budget(
@@ -178,6 +179,7 @@ OPS = ops.with_calls(
         _running(np.logaddexp),
         _scans(
             ranges=to_exponentiate,
+            tiled=few_exponents,
             extra=lambda _: [core(x=normal[3, 35], axis=1, to=DType.FLOAT64)],
         ),
         result=widening(),

@@ -1,5 +1,6 @@
 """Sums, means and products."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from opfarm_ops.families.axes import (
 from opfarm_ops.families.reductions.accumulators import accumulated, widening, wider_results
 from opfarm_ops.families.slice_domains import factors, to_add, to_exponentiate, to_multiply
 from opfarm_ops.families.slices import Slices, along_axes, roundings
+from opfarm_ops.families.tiling import addends, few_addends, huge, large
 
 # In eps. Near the smallest normal number `exp` may stop or flush to zero, and `dy` scales that.
 EXP_FLOOR = {dtype: 4 * ops.FORMATS[dtype].tiny / ops.FORMATS[dtype].eps for dtype in ops.FLOATS}
@@ -44,8 +46,18 @@ def _may_overflow(x: Array, axis: Axis, keepdim: bool, dtype: DType) -> Any:
     return _sum_of_sizes(x, axis, keepdim) >= ops.LIMITS[dtype][1]
 
 
-_SUM = ops.Budget(ulps=1, sums=True, magnitudes=_sum_of_sizes, terms=length_of)
-_MEAN = ops.Budget(ulps=2, sums=True, magnitudes=_mean_of_sizes, terms=length_of)
+def _nonzero_terms(x: Array, axis: Axis, keepdim: bool) -> Array:
+    """Adding a zero rounds nothing."""
+    return folded(np.sum, x != 0, axis, keepdim)
+
+
+def few_exponents(length: int, dtype: DType) -> ops.Values:
+    return few_addends(length, dtype, -30)
+
+
+_sums = partial(Slices, tiled=addends)
+_SUM = ops.Budget(ulps=1, sums=True, magnitudes=_sum_of_sizes, terms=_nonzero_terms)
+_MEAN = ops.Budget(ulps=2, sums=True, magnitudes=_mean_of_sizes, terms=_nonzero_terms)
 _SKIPS_NAN = [
     core(x=ops.sprinkled(normal, np.nan)[5, 9], axis=at).gradient_only for at in (0, OMITTED)
 ]
@@ -113,6 +125,8 @@ def _traces(dtype: DType) -> Samples:
     for shape in (*matrices, *ops.EMPTY[1:], (2, 3, 0), *ops.HIGH_RANK):
         yield broad(x=normal[shape])
     yield from (broad(x=filling[35, 35, 2]) for filling in to_add(dtype))
+    yield from (large(dtype)(x=normal[shape]) for shape in ((256, 256), (2, 2, 40, 512)))
+    yield ops.thorough(x=addends(1025, dtype)[1025, 1024], offset=-1)
     yield core(x=normal[4, 5, 3].strided, offset=1)
     yield from (invalid(x=normal[3]), invalid(x=normal[3, 3], axis1=1, axis2=-1))
 
@@ -124,6 +138,9 @@ def _addends(dtype: DType) -> Samples:
     yield broad(inputs=[ops.uniform(0.5, 1)[3]] * 67)
     yield from (core(inputs=[normal[shape]] * 2) for shape in ((), ops.EMPTY[1], ops.HIGH_RANK[0]))
     yield from (broad(inputs=[normal[n]] * 3) for n in (*ops.LENGTHS[2::3], ops.LONG))
+    for at, size in enumerate(ops.TILE_MULTIPLES):
+        yield (ops.thorough if at % 3 else large(dtype))(inputs=[normal[size]] * 3)
+    yield huge(dtype)(inputs=[normal[ops.MILLION]] * 2).forward_only
     yield from (broad(inputs=[filling[67]] * 3) for filling in to_add(dtype))
     yield core(inputs=[normal[5, 7].strided, normal[5, 7], normal[5, 7].strided])
     if dtype in ops.FLOATS:
@@ -135,7 +152,7 @@ OPS = ops.with_calls(
     along_axes(
         "sum",
         _accumulating(np.sum),
-        Slices(extra=wider_results(normal, axis=1)),
+        _sums(extra=wider_results(normal, axis=1)),
         dtypes=ops.ALL,
         result=widening(DType.BOOL, DType.INT32),
         budget=_SUM,
@@ -156,7 +173,7 @@ OPS = ops.with_calls(
     along_axes(
         "nansum",
         _accumulating(np.nansum),
-        Slices(extra=lambda dtype: [*wider_results(normal, axis=1)(dtype), *_SKIPS_NAN]),
+        _sums(extra=lambda dtype: [*wider_results(normal, axis=1)(dtype), *_SKIPS_NAN]),
         dtypes=ops.COMMON_REALS,
         result=widening(DType.INT32),
         budget=_SUM,
@@ -166,7 +183,7 @@ OPS = ops.with_calls(
     along_axes(
         "mean",
         _mean,
-        Slices(),
+        _sums(),
         dtypes=ops.COMMON_NUMBERS,
         budget=_MEAN,
         gradient={"x": lambda dy, x, axis: aligned(dy, x, axis) / np.float64(length_of(x, axis))},
@@ -192,7 +209,7 @@ OPS = ops.with_calls(
     along_axes(
         "nanmean",
         _nanmean,
-        Slices(extra=lambda _: _SKIPS_NAN),
+        _sums(extra=lambda _: _SKIPS_NAN),
         budget=_MEAN,
         gradient={
             "x": lambda dy, x, axis: aligned(dy, x, axis) * (x == x) / folded(np.sum, x == x, axis)
@@ -221,7 +238,7 @@ OPS = ops.with_calls(
     along_axes(
         "logsumexp",
         _logsumexp,
-        Slices(ranges=to_exponentiate),
+        Slices(ranges=to_exponentiate, tiled=few_exponents),
         dtypes=(DType.INT32, *ops.FLOATS),
         promotes=True,
         budget=ops.Budget(

@@ -11,6 +11,7 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import layer_ops, model_op
+from opfarm_ops.families.tiling import large
 from opfarm_ops.families.windows import Windows
 
 
@@ -129,7 +130,7 @@ def _sampling(
     return _Sampling(x, grid, points, slopes, mode == "nearest")
 
 
-def _sampling_samples() -> Samples:
+def _sampling_samples(dtype: DType) -> Samples:
     inside, around = between_pixels(1), between_pixels(3.5)
     yield smoke(x=normal[2, 3, 5, 7], grid=between_pixels(1.25)[2, 4, 6, 2])
     settings = itertools.product(
@@ -158,6 +159,12 @@ def _sampling_samples() -> Samples:
     yield core(x=normal[2, 3, 4, 5].strided, grid=inside[2, 3, 3, 2].strided)
     yield broad(x=normal[1, 17, 4, 5], grid=inside[1, 1, 1, 2])
     yield broad(x=normal[1, 1, 30, 31], grid=inside[1, 70, 71, 2])
+    yield large(dtype)(x=normal[2, 32, 16, 16], grid=inside[2, 16, 32, 2])
+    yield large(dtype)(x=normal[40, 2, 4, 4], grid=inside[40, 8, 8, 2])
+    yield large(dtype)(x=normal[1, 1, 5, 6], grid=inside[1, 1, ops.LONG, 2]).forward_only
+    if dtype in ops.WIDE_FLOATS:
+        yield large(dtype)(x=normal[1, 2, 257, 259], grid=inside[1, 9, 9, 2]).forward_only
+    yield ops.thorough(x=normal[2, 64, 16, 16], grid=inside[2, 91, 91, 2])
     yield invalid(x=normal[2, 3, 4, 5], grid=inside[2, 3, 3, 3])
 
 
@@ -203,13 +210,16 @@ def _affine_gradient(dy: Array, out_shape: Any, align_corners: bool) -> Array:
     return np.tensordot(dy, base, (range(1, dy.ndim - 1), range(base.ndim - 1)))
 
 
-def _affine_samples() -> Samples:
+def _affine_samples(dtype: DType) -> Samples:
     yield smoke(theta=normal[2, 2, 3], out_shape=[2, 3, 4, 5])
     for shape in ([1, 1, 2, 2], [3, 2, 17, 33], [2, 1, 3, 4, 5], [1, 1, 70, 71]):
         theta = normal[shape[0], len(shape) - 2, len(shape) - 1]
         for align_corners in (OMITTED, False):
             yield core(theta=theta, out_shape=shape, align_corners=align_corners)
     yield core(theta=normal[2, 2, 3], out_shape=[2, 1, 1, 3], align_corners=False)
+    for shape in ([40, 1, 16, 32], [1, 1, 1, ops.LONG]):
+        yield large(dtype)(theta=normal[shape[0], 2, 3], out_shape=shape, align_corners=False)
+    yield ops.thorough(theta=normal[2, 2, 3], out_shape=[2, 1, 512, 513])
     yield core(theta=normal[2, 2, 3].strided, out_shape=[2, 3, 4, 5])
     yield core(theta=normal[2, 2, 3], out_shape=ops.literal([2, 3, 4, 5], DType.INT32))
 

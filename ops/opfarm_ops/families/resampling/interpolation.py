@@ -10,6 +10,7 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families import layers
+from opfarm_ops.families.tiling import huge, large
 from opfarm_ops.families.windows import adaptive_windows, per_axis
 
 _RANKS = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
@@ -136,7 +137,7 @@ def _resize(
 
     def matrix(axis: _Axis) -> Array:
         if mode == "nearest":
-            return np.eye(axis.extent)[axis.nearest()]
+            return 1.0 * (axis.nearest()[:, None] == np.arange(axis.extent))
         if mode == "area":
             return axis.area()
         if antialias:
@@ -215,11 +216,21 @@ def _geometries(mode: str, rank: int) -> Samples:
     yield broad(**call | {"x": call["x"].strided})
 
 
-def _samples() -> Samples:
+def _tiles(mode: str, rank: int, dtype: DType) -> Samples:
+    """Whole blocks of channels and pixels, and more planes or pixels than 16 bits count."""
+    tier = large(dtype)
+    yield tier(**_call(mode, rank, (2, 8, 16), (2, 20), size=[4, 16, 32]))
+    yield tier(**_call(mode, rank, (2, 2, 4), (1, 256), last=True, size=[2, 4, 8]))
+    yield tier(**_call(mode, rank, (1, 1, 4), (1, 2), size=[1, 1, 2**16 + 1024])).forward_only
+    yield ops.thorough(**_call(mode, rank, (1, 1, 2), (1, ops.LONG), size=[1, 2, 3]))
+
+
+def _samples(dtype: DType) -> Samples:
     yield smoke(**_call("bilinear", 2, size=[8, 4]))
     yield smoke(**_call("nearest", 2, scale_factor=2))
     for mode, rank in (("nearest", 2), ("nearest", 3), *_RANKS.items(), ("area", 2)):
         yield from _geometries(mode, rank)
+        yield from _tiles(mode, rank, dtype)
     for mode in ("nearest", "bilinear", "bicubic"):
         yield core(**_call(mode, 2, size=ops.literal([9, 4], DType.INT32)))
         yield broad(**_call(mode, 2, scale_factor=ops.literal([1.5, 2.0], DType.FLOAT32)))
@@ -235,6 +246,8 @@ def _samples() -> Samples:
     )
     yield broad(**_call("nearest", 2, (1, 2), (1, 1), size=[1, 5001]))
     yield broad(**_call("bilinear", 2, (130, 131), (1, 1), scale_factor=2))
+    for mode in ("nearest", "bilinear"):
+        yield huge(dtype)(**_call(mode, 2, (128, 129), (1, 16), scale_factor=2)).forward_only
     yield invalid(**_call("bilinear", 2, scale_factor=-1))
 
 

@@ -3,8 +3,20 @@
 from functools import partial
 
 from opfarm_ops import authoring as ops
-from opfarm_ops.authoring import OMITTED, Array, Samples, broad, core, invalid, normal, smoke, wide
+from opfarm_ops.authoring import (
+    OMITTED,
+    Array,
+    DType,
+    Samples,
+    broad,
+    core,
+    invalid,
+    normal,
+    smoke,
+    wide,
+)
 from opfarm_ops.families import layers
+from opfarm_ops.families.tiling import huge, large
 
 
 def _pixel_shuffle(x: Array, factor: int, data_format: str = "NCHW") -> Array:
@@ -28,7 +40,7 @@ def _channel_shuffle(x: Array, factor: int, data_format: str = "NCHW") -> Array:
     )
 
 
-def _samples(channel_power: int, extent_power: int) -> Samples:
+def _samples(channel_power: int, extent_power: int, dtype: DType) -> Samples:
     """The channels and the extents must be multiples of these powers of the factor."""
 
     def shape(factor: int, n: int, c: int, h: int, w: int, data_format: str = OMITTED) -> ops.Shape:
@@ -42,6 +54,12 @@ def _samples(channel_power: int, extent_power: int) -> Samples:
             yield core(x=x, factor=factor, data_format=data_format)
         for sizes in ((1, 1, 1, 1), (0, 2, 3, 3), (1, 17, 2, 1), (3, 1, 2, 33), (1, 3, 75, 74)):
             yield broad(x=normal[shape(2, *sizes, data_format)], factor=2, data_format=data_format)
+        for sizes in ((2, 16, 16, 16), (1, 1, 1, ops.LONG)):
+            x = normal[shape(2, *sizes, data_format)]
+            yield large(dtype)(x=x, factor=2, data_format=data_format).forward_only
+            yield ops.thorough(x=x, factor=2, data_format=data_format)
+    yield large(dtype)(x=normal[shape(8, 5, 1, 4, 8)], factor=8)
+    yield huge(dtype)(x=normal[shape(4, 2, 8, 64, 65)], factor=4).forward_only
     yield from (core(x=values[shape(2, 1, 3, 2, 5)], factor=2) for values in (wide, ops.specials))
     yield core(x=normal[shape(2, 2, 3, 4, 5)].strided, factor=2)
     yield invalid(x=normal[1, 7, 5, 5], factor=2)

@@ -104,6 +104,16 @@ from opfarm_ops.samples import (
     thorough,
     undefined,
 )
-from opfarm_ops.shapes import BROADCASTS, EMPTY, EMPTY_BROADCASTS, HIGH_RANK, LENGTHS, LONG, SIZES
+from opfarm_ops.shapes import (
+    BROADCASTS,
+    EMPTY,
+    EMPTY_BROADCASTS,
+    HIGH_RANK,
+    LENGTHS,
+    LONG,
+    MILLION,
+    SIZES,
+    TILE_MULTIPLES,
+)
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass, DType

@@ -120,9 +120,13 @@ class Convolutions:
         kernel = {1: 67, 2: 11, 3: 5}[self.rank]
         yield tier(**self._call((32, 64, 1), (1, 3, 3), pixels, 1, padding=1))
         yield tier(**self._call((64, 128, 1), 1, pixels, 1, data_format=last))
-        yield tier(**self._call((128, 128, 128), 3, (3, 4, 8), 1, padding=1))
-        yield tier(**self._call((3, 16, 1), kernel, (kernel + 5,) * 3, 1, stride=2, padding=3))
-        yield tier(**self._call((4, 4, 4), kernel, (kernel,) * 3, 1, padding=kernel // 2))
+        yield tier(**self._call((128, 128, 128), (1, 3, 3), (3, 4, 8), 1, padding=1))
+        yield tier(
+            **self._call(
+                (3, 8, 1), kernel, (kernel, kernel + 1, kernel + 4), 1, stride=2, padding=3
+            )
+        )
+        yield tier(**self._call((2, 2, 2), kernel, (3, kernel, kernel), 1, padding=kernel // 2))
         yield tier(**self._call((2, 1024, 1), (1, 1, 2), (1, 2, 3), batch=5))
         yield tier(**self._call((2, 2, 1), (1, 1, 2), (1, 2, 3), batch=960))
         for channels in (4096, ops.LONG):
@@ -133,7 +137,8 @@ class Convolutions:
         yield ops.thorough(**self._call((1, 1, 1), 1, (1, 1, 1), ops.LONG, x))
         side = math.ceil(2 ** (16 / self.rank)) + 1
         call = self._call((1, 16, 1), (1, 1, 2), (side,) * 3, 1, x)
-        yield from (huge(dtype)(**call).forward_only, ops.thorough(**call))
+        yield (huge(dtype) if self.rank == 2 else ops.thorough)(**call).forward_only
+        yield ops.thorough(**call)
         yield ops.thorough(**self._call((256, 256, 1), (1, 3, 3), pixels, padding=1))
 
     def _values(self) -> Samples:

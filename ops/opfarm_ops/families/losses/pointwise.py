@@ -74,7 +74,7 @@ class _Pairs:
 
     def _tiles(self, dtype: DType) -> Samples:
         for at, size in enumerate(ops.TILE_MULTIPLES):
-            tier = large(dtype) if at % 2 else ops.thorough
+            tier = ops.thorough if at % 2 else large(dtype)
             yield tier(**self._call((size,), None, "none"))
             yield tier(**self._call((size,), self._sparse(size, dtype), REDUCTIONS[at // 2 % 2]))
         call = self._call((ops.MILLION,), self._sparse(ops.MILLION, dtype), "sum")

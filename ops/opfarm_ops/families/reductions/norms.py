@@ -123,7 +123,7 @@ def _near_ties(x: Array, y: Array, out: Array, dtype: DType) -> Any:
 
 def _tiled(dtype: DType) -> Iterator[tuple[ops.Tier, ops.Tensor]]:
     for at, n in enumerate(ops.TILE_MULTIPLES):
-        yield large(dtype) if at % 2 else ops.thorough, few_addends(n, dtype)[n]
+        yield ops.thorough if at % 2 else large(dtype), few_addends(n, dtype)[n]
     yield huge(dtype), few_addends(ops.MILLION, dtype)[ops.MILLION]
 
 

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from opfarm_ops.dtypes import COMPLEX, NUMPY, Array, real_of, round_to
+from opfarm_ops.layouts import STRIDED, VIEW_NAMES, View
 from opfarm_ops.rng import Draw
 from opfarm_ops.vocabulary import CaseClass, DType
 
@@ -79,7 +80,7 @@ class Tensor:
     values: Values
     shape: Shape
     dtype: DType | None = None
-    is_strided: bool = False
+    view: View | None = None
     is_host: bool = False
 
     def of(self, dtype: DType | None) -> "Tensor":
@@ -88,7 +89,14 @@ class Tensor:
     @property
     def strided(self) -> "Tensor":
         """The same values, not contiguous in memory."""
-        return replace(self, is_strided=True)
+        return self.viewed(STRIDED)
+
+    def viewed(self, view: View | None) -> "Tensor":
+        return replace(self, view=view)
+
+    @property
+    def is_strided(self) -> bool:
+        return self.view is not None
 
     @property
     def host(self) -> "Tensor":
@@ -114,11 +122,15 @@ class Tensor:
     @property
     def text(self) -> str:
         dtype = f".{self.dtype}" if self.dtype and self.dtype is not self.values.dtype else ""
-        return self.contents + dtype + ".strided" * self.is_strided + ".host" * self.is_host
+        view = f".{self.view.text}" if self.view else ""
+        return self.contents + dtype + view + ".host" * self.is_host
 
     def draw(self, cell_dtype: DType, key: str) -> Array:
         """The array. The same `key` gives the same bits on every host."""
-        dtype = self.dtype or cell_dtype
+        array = self._draw(self.dtype or cell_dtype, key)
+        return self.view.arranged(array) if self.view else array
+
+    def _draw(self, dtype: DType, key: str) -> Array:
         if not self.size:
             return np.zeros(self.shape, NUMPY[dtype])
         key = f"{key}={self.contents}"
@@ -204,6 +216,19 @@ def parse_arguments(call: ast.Call) -> dict[str, Any]:
     return {str(keyword.arg): _parse(keyword.value) for keyword in call.keywords}
 
 
+def parse_views(text: str) -> tuple[View, ...]:
+    """The inverse of joining views' texts with commas."""
+
+    def view(node: ast.expr) -> View:
+        match node:
+            case ast.Call(ast.Name(name), [parameter], []):
+                return View(name, _parse(parameter))
+        return View(ast.unparse(node))
+
+    listed = ast.parse(f"[{text}]", mode="eval").body
+    return tuple(map(view, getattr(listed, "elts", [listed])))
+
+
 def _parse(node: ast.expr) -> Any:
     match node:
         case ast.Constant(value):
@@ -218,8 +243,14 @@ def _parse(node: ast.expr) -> Any:
             return _parse(function)(*map(_parse, parameters))
         case ast.Subscript(filling, shape):
             return _parse(filling)[_parse(shape)]
-        case ast.Attribute(tensor, "strided" | "host" as layout):
-            return getattr(_parse(tensor), layout)
-        case ast.Attribute(tensor, dtype):
-            return _parse(tensor).of(DType(dtype))
+        case ast.Call(ast.Attribute(tensor, name), [parameter], []):
+            return _parse(tensor).viewed(View(name, _parse(parameter)))
+        case ast.Attribute(tensor, suffix):
+            return _with_suffix(_parse(tensor), suffix)
     raise ValueError(f"{ast.unparse(node)} is not an argument")
+
+
+def _with_suffix(tensor: Tensor, suffix: str) -> Tensor:
+    if suffix == "host":
+        return tensor.host
+    return tensor.viewed(View(suffix)) if suffix in VIEW_NAMES else tensor.of(DType(suffix))

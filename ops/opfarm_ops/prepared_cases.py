@@ -8,9 +8,11 @@ import numpy as np
 
 from opfarm_ops.arguments import map_tensors
 from opfarm_ops.binding import Scope, as_list
-from opfarm_ops.cases import Case
+from opfarm_ops.case_ids import Case
+from opfarm_ops.declaration import require
 from opfarm_ops.domains import nonzero
 from opfarm_ops.dtypes import COMPLEX, INEXACT, Array, complex_of, dtype_of, real_of, widen
+from opfarm_ops.quirks import table_of
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import DType
 
@@ -61,10 +63,33 @@ class PreparedCase:
         stated: Any = self.case.scope(self.target)(rule) if callable(rule) else rule
         if not isinstance(stated, list | tuple):
             stated = [stated] * len(self.outputs)
-        return [
+        dtypes = [
             dtype or self._natural_dtype(output)
             for dtype, output in zip(stated, self.outputs, strict=True)
         ]
+        if self.case.out:
+            self._check_out(dtypes)
+        return [self._dtype_in_place(dtypes)] if self.case.is_in_place else dtypes
+
+    def _check_out(self, dtypes: list[DType]) -> None:
+        require(len(self.case.out) == len(dtypes), "`out` has a tensor for each output")
+        for view, output, dtype in zip(self.case.out, self.outputs, dtypes, strict=True):
+            require(not view.overlaps, "the elements of `out` lie apart")
+            if name := view.shares_with:
+                require(self.case.can_share(name, output.shape, dtype), f"`out` can be {name}")
+
+    def _dtype_in_place(self, dtypes: list[DType]) -> DType:
+        """A plain tensor may take another shape or dtype in place. A view must keep both."""
+        case, forms = self.case, table_of(self.target.runtime).writing_forms
+        tensor, output, dtype = case.tensors[case.changed_in_place], self.outputs[0], dtypes[0]
+        if dtype is DType.BOOL and not (forms and forms.changes_dtype):
+            dtype = case.dtype
+        is_reshaped = output.size == tensor.size and not (tensor.view or case.op.elementwise)
+        is_retyped = forms and forms.changes_dtype and (dtype is DType.BOOL or case.variant)
+        require(len(dtypes) == 1 and (output.shape == tensor.shape or is_reshaped), "it fits")
+        require(dtype is case.dtype or (is_retyped and not tensor.view), "it keeps its dtype")
+        require(not (tensor.view and tensor.view.overlaps), "its elements lie apart")
+        return dtype
 
     def _natural_dtype(self, output: Array) -> DType:
         dtype = self.case.dtype
@@ -77,7 +102,10 @@ class PreparedCase:
     @cached_property
     def upstream(self) -> tuple[Array | None, ...]:
         """A random gradient for each output that can have one."""
+        draw, view = self.case.draw, self.case.dy
         return tuple(
-            self.case.draw(f"dy{at}", nonzero[output.shape].of(dtype)) if dtype in INEXACT else None
+            draw(f"dy{at}", nonzero[output.shape].of(dtype).viewed(view))
+            if dtype in INEXACT
+            else None
             for at, (output, dtype) in enumerate(zip(self.outputs, self.output_dtypes, strict=True))
         )

@@ -1,12 +1,12 @@
 """Smaller cases to try in place of one that failed. Each has an id that rebuilds it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Arguments, Shape, Tensor, map_tensors
+from opfarm_ops.arguments import Shape, Tensor
 from opfarm_ops.cases import Case
 from opfarm_ops.domains import const, given
 from opfarm_ops.dtypes import Array, widen
@@ -38,7 +38,7 @@ def _cost(case: Case) -> tuple[int, ...]:
     return (
         case.size,
         sum(tensor.ndim + sum(tensor.shape) + tensor.is_strided for tensor in tensors),
-        len(case.arguments) + len(case.wrt),
+        len(case.arguments) + len(case.wrt) + case.writes + bool(case.dy),
         sum(tensor.values.name not in (const.name, given.name) for tensor in tensors),
     )
 
@@ -54,19 +54,16 @@ def _is_valid(case: Case, target: Target) -> bool:
 def _candidates(case: Case, wrong: Array | None) -> Iterator[Case]:
     if len(case.wrt) > 1:
         yield from (replace(case, wrt=(name,)) for name in case.wrt)
+    yield replace(case, is_in_place=False, out=())
+    yield replace(case, dy=None)
     if case.op.elementwise and wrong is not None and wrong.any():
         yield from _pinned(case, wrong)
-    yield _changed(case, lambda _, tensor: replace(tensor, is_strided=False))
+    yield case.with_tensors(lambda _, tensor: tensor.viewed(None))
     yield from _with_shorter_axes(case)
     yield from _with_fewer_axes(case)
     for name in case.arguments:
         if name in case.op.defaults and name not in case.wrt:
             yield replace(case, arguments={k: v for k, v in case.arguments.items() if k != name})
-
-
-def _changed(case: Case, change: Callable[[str, Tensor], Tensor]) -> Case:
-    arguments: Arguments = {k: map_tensors(k, v, change) for k, v in case.arguments.items()}
-    return replace(case, arguments=arguments)
 
 
 def _pinned(case: Case, wrong: Array) -> Iterator[Case]:
@@ -84,9 +81,9 @@ def _pinned(case: Case, wrong: Array) -> Iterator[Case]:
     def repeated(length: int) -> Case:
         def pin(name: str, tensor: Tensor) -> Tensor:
             shape = (length,) if tensor.shape else ()
-            return replace(tensor, values=const(numbers[name]), shape=shape, is_strided=False)
+            return replace(tensor, values=const(numbers[name]), shape=shape, view=None)
 
-        return _changed(case, pin)
+        return case.with_tensors(pin)
 
     yield from map(repeated, _PINNED_LENGTHS)
 
@@ -120,7 +117,7 @@ def _with_extent(case: Case, old: int, new: int) -> Case:
             values = values(*swap(values.parameters))
         return replace(tensor, values=values, shape=swap(tensor.shape))
 
-    return _changed(case, resize)
+    return case.with_tensors(resize)
 
 
 def _with_fewer_axes(case: Case) -> Iterator[Case]:
@@ -134,6 +131,6 @@ def _with_fewer_axes(case: Case) -> Iterator[Case]:
 
 
 def _with_shapes(case: Case, shapes: dict[str, Shape]) -> Case:
-    return _changed(
-        case, lambda name, tensor: replace(tensor, shape=shapes.get(name, tensor.shape))
+    return case.with_tensors(
+        lambda name, tensor: replace(tensor, shape=shapes.get(name, tensor.shape))
     )

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from opfarm_runner.standalone import Layouts
+
 Array = NDArray[Any]
 Kernel = tuple[str, str]  # its name and its dtype
 
@@ -45,6 +47,7 @@ class Status(str, Enum):
     REFUSED_BY_API = "refused_by_api"
     FALLBACK = "fallback"
     NOT_DECOMPOSED = "not_decomposed"
+    NO_SUCH_FORM = "no_such_form"  # the op has no in-place form, or takes no `out=`
     UNPLACED = "unplaced"
     HARNESS_ERROR = "harness_error"
     CRASHED = "crashed"
@@ -72,22 +75,24 @@ class Call:
     expression: str
     inputs: Mapping[str, Array] = field(default_factory=dict)
     mode: str = "eager"
-    strided: Sequence[str] = ()  # inputs to lay out non-contiguously
+    strided: Layouts = field(default_factory=dict)  # inputs that are views of a larger buffer
     host: Sequence[str] = ()  # inputs that stay numpy arrays
     wrt: Sequence[str] = ()  # inputs to differentiate; the outputs are then their gradients
     upstream: Sequence[Array | None] = ()  # one gradient for each output of the expression
     views: bool = True  # False: the framework must call a kernel where it would make a view
+    written: Sequence[str] = ()  # inputs that the call is meant to change
 
     def without_views(self) -> Call:
         """No strided tensor can exist then."""
-        return replace(self, views=False, strided=())
+        return replace(self, views=False, strided={})
 
     def as_source(self) -> str:
         """This call as a line of a stand-alone script; see `Description.script`."""
         function = f"lambda {', '.join(self.inputs)}".rstrip() + f": {self.expression}"
-        arguments = [function, f"dict({', '.join(f'{name}={name}' for name in self.inputs)})"]
-        options = {"strided": self.strided, "host": self.host, "wrt": self.wrt}
-        arguments += [f"{option}={list(names)}" for option, names in options.items() if names]
+        given = (f"{name}={name}{'.copy()' * (name in self.written)}" for name in self.inputs)
+        arguments = [function, f"dict({', '.join(given)})"]
+        options = {"strided": dict(self.strided), "host": list(self.host), "wrt": list(self.wrt)}
+        arguments += [f"{option}={value}" for option, value in options.items() if value]
         if self.wrt:
             arguments.append("upstream=upstream")
         source = f"run({', '.join(arguments)})"
@@ -108,6 +113,7 @@ class Outcome:
     made_views: bool = False  # in place of kernels, so the runner makes the call again without
     second: Outcome | None = None  # what came of that
     without_views: bool = False  # this is such a second outcome
+    written_beside: Sequence[str] = ()  # inputs beside whose elements the call wrote
     # The worker fills in the rest.
     output: str = ""  # what the call printed
     code: str = ""  # of CANN's error, such as `161002 EZ1001`
@@ -312,6 +318,7 @@ def _outcome(fields: Any, reader: _ArrayReader) -> Outcome:
         fields["spoils_process"] is True,
         _texts(fields["dtypes"]),
         _text(fields["exception"]),
+        written_beside=_texts(fields["written_beside"]),
     )
 
 

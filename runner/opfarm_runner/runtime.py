@@ -16,7 +16,7 @@ import numpy as np
 from opfarm_runner import ascend
 from opfarm_runner.cann import Cann
 from opfarm_runner.protocol import Call, Description, FoundDevice, Kernel, Outcome, Status
-from opfarm_runner.standalone import Arrays, Function, as_list
+from opfarm_runner.standalone import Array, Arrays, Function, as_list, written_beside
 
 _MAX_MESSAGE_CHARS = 8000
 
@@ -136,6 +136,13 @@ def _compiled(expression: str) -> CodeType:
 
 def changed_inputs(before: Arrays, after: Arrays) -> list[str]:
     return [name for name, array in after.items() if array.tobytes() != before[name].tobytes()]
+
+
+def returned(call: Call, outputs: Sequence[Array], sent: Arrays, after: Arrays) -> Outcome:
+    """For a call whose inputs went through `standalone.upload`. `after` holds its buffers."""
+    changed = [name for name in changed_inputs(sent, after) if name not in call.written]
+    outside = written_beside(call.inputs, call.strided, sent, after)
+    return Outcome(Status.OK, outputs, changed, written_beside=outside)
 
 
 def status_of(message: str, patterns: Sequence[tuple[Status, str]]) -> Status:

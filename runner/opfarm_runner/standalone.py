@@ -8,7 +8,7 @@ A block under a plain `if wrt:` or `if strided:` is printed only for a call that
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -19,32 +19,63 @@ Upstream = Sequence[Any]  # for each output, its gradient or None
 Function = Callable[..., Any]
 
 
+class Layout(TypedDict):
+    """Counted in elements. Inputs that name the same `buffer` share memory."""
+
+    buffer: str
+    size: int
+    offset: int
+    strides: Sequence[int]
+    fill: str  # in hexadecimal, the bytes that are repeated wherever no element lies
+
+
+Layouts = Mapping[str, Layout]
+NO_LAYOUTS = dict[str, Any]()
+
+
 def as_list(outputs: Any) -> list[Any]:
     return list(outputs) if isinstance(outputs, (list, tuple)) else [outputs]
 
 
 def upload(
-    inputs: Arrays, host: Names, strided: Names, to_device: Function, as_strided: Function
+    inputs: Arrays, host: Names, strided: Layouts, to_device: Function, as_strided: Function
 ) -> tuple[dict[str, Any], dict[str, Array], dict[str, Any]]:
     """The call's arguments, the arrays that were sent, and their buffers on the device."""
-    sent = {name: x for name, x in inputs.items() if name not in host}
+    sent = {name: x for name, x in inputs.items() if name not in host and name not in strided}
     if strided:
-        spread = {name: with_gaps(x) for name, x in sent.items() if name in strided and x.size > 1}
-        sent.update({name: buffer for name, (buffer, _) in spread.items()})
+        for name, layout in strided.items():
+            fill = np.frombuffer(bytes.fromhex(layout["fill"]), inputs[name].dtype)
+            buffer = np.tile(fill, layout["size"] // fill.size + 1)[: layout["size"]]
+            elements(buffer, inputs[name].shape, layout)[...] = inputs[name]
+            sent[layout["buffer"]] = buffer
     buffers = {name: to_device(x) for name, x in sent.items()}
     arguments = {name: inputs[name].copy() for name in host} | buffers
     if strided:
-        for name, (_, strides) in spread.items():
-            arguments[name] = as_strided(buffers[name], list(inputs[name].shape), strides)
+        for name, layout in strided.items():
+            place = list(inputs[name].shape), list(layout["strides"]), layout["offset"]
+            arguments[name] = as_strided(buffers[layout["buffer"]], *place)
     return arguments, sent, buffers
 
 
-def with_gaps(array: Array) -> tuple[Array, list[int]]:
-    """A flat buffer and its strides: the axes reversed, and a gap after each element."""
-    buffer = np.ones((*array.shape[::-1], 2), array.dtype)
-    view = buffer[..., 0].T
-    view[...] = array
-    return buffer.ravel(), [stride // array.itemsize for stride in view.strides]
+def elements(buffer: Array, shape: Sequence[int], layout: Layout) -> Array:
+    strides = [stride * buffer.itemsize for stride in layout["strides"]]
+    return np.lib.stride_tricks.as_strided(buffer[layout["offset"] :], shape, strides)
+
+
+def written_beside(inputs: Arrays, strided: Layouts, sent: Arrays, after: Arrays) -> list[str]:
+    """The inputs whose buffers have changed where none of their elements lies."""
+    names = []
+    for name, layout in strided.items():
+        before, now = sent[layout["buffer"]], after[layout["buffer"]].ravel().copy()
+        elements(now, inputs[name].shape, layout)[...] = inputs[name]
+        if name == layout["buffer"] and now.tobytes() != before.tobytes():
+            names.append(name)
+    return names
+
+
+def check_guards(inputs: Arrays, strided: Layouts, sent: Arrays, after: Arrays) -> None:
+    if names := written_beside(inputs, strided, sent, after):
+        raise SystemExit(f"STILL WRONG: the call wrote outside {', '.join(names)}")
 
 
 def write_back(inputs: Arrays, after: Arrays) -> None:

@@ -10,6 +10,7 @@ from opfarm_ops.vocabulary import CaseClass, Verdict
 
 KILLS_PROCESS = "kills its process"
 CORRUPTS_MEMORY = "corrupts memory"
+WRITES_OUTSIDE_VIEW = "writes outside a view"
 _STANDARD_CODE = ("std::", "__gnu_cxx::", "Eigen::")
 
 

@@ -11,7 +11,7 @@ from opfarm_ops.budgets import SAME_VALUE
 from opfarm_ops.declaration import Op
 from opfarm_ops.dtypes import COMPLEX, FLOATS, HALVES, INTEGERS
 from opfarm_ops.quirks import rules
-from opfarm_ops.quirks.rules import Quirk, RuntimeTable, quirk, refused
+from opfarm_ops.quirks.rules import Quirk, RuntimeTable, WritingForms, quirk, refused
 from opfarm_ops.vocabulary import DType
 
 _refused_before_3 = partial(refused, on="paddle<3")
@@ -231,10 +231,19 @@ _OLDER_RELEASES = [
         reference=lambda x: tuple(each[:, None].astype(np.int64) for each in np.nonzero(x)),
     ),
 ]
+_WRITING_FORMS = WritingForms(
+    takes_inplace=lambda function: function == "silu",
+    methods=("sigmoid",),
+    lacks_form=r"^AttributeError: .* no attribute '\w+_'|^TypeError: ",
+    changes_dtype=True,
+    # It fills any `out` as if it were contiguous, and that one defect would fail every op.
+    follows_out_strides=False,
+)
 TABLE = RuntimeTable(
     "paddle",
     [*_REFUSALS, *_OTHER_ANSWERS, *_ADDITIONS, *_OLDER_RELEASES],
     uses_own_defaults=True,
+    writing_forms=_WRITING_FORMS,
     older_calls={
         "swiglu": ("paddle<3.3", "paddle.incubate.nn.functional.swiglu(x, y=y)"),
         "vector_norm": ("paddle<3", _norm_as_vector_norm),

@@ -16,6 +16,22 @@ Quirk = tuple[OpSelector, Convention]
 
 
 @dataclass(frozen=True)
+class WritingForms:
+    """How a framework writes a result into a tensor that it is given: `x.add_(y)`, or `out=`."""
+
+    # For a function of `F`, whether it takes `inplace=True`. Otherwise its name gains a `_`.
+    takes_inplace: Callable[[str], bool]
+    # The functions of `F` that are in place only as methods.
+    methods: tuple[str, ...]
+    # A pattern for the errors by which it says that an op has no such form.
+    lacks_form: str
+    # In place, a result of another dtype changes the tensor's. Otherwise it is converted.
+    changes_dtype: bool = False
+    # Whether `out=` views with gaps run at `standard`, and not only at `thorough`.
+    follows_out_strides: bool = True
+
+
+@dataclass(frozen=True)
 class RuntimeTable:
     name: str
     quirks: Sequence[Quirk] = ()
@@ -25,6 +41,8 @@ class RuntimeTable:
     dtype_source: Callable[[DType], str] = lambda dtype: repr(dtype.value)
     # By op: the releases that had another call, and that call.
     older_calls: Mapping[str, tuple[str, Spelling]] = field(default_factory=dict)
+    # Without these, the runtime gets no such calls, and of the layouts only `strided`.
+    writing_forms: WritingForms | None = None
 
     def conventions_for(self, op: Op) -> list[Convention]:
         return [

@@ -7,7 +7,14 @@ import numpy as np
 from opfarm_ops.arguments import Tensor
 from opfarm_ops.binding import as_list
 from opfarm_ops.dtypes import FLOATS, INEXACT, LIMITS
-from opfarm_ops.quirks.rules import RuntimeTable, no_negative_indices, only_for, quirk, refused
+from opfarm_ops.quirks.rules import (
+    RuntimeTable,
+    WritingForms,
+    no_negative_indices,
+    only_for,
+    quirk,
+    refused,
+)
 from opfarm_ops.vocabulary import DType
 
 
@@ -51,4 +58,12 @@ _QUIRKS = [
         unspecified_gradient=lambda x: x <= 0,
     ),
 ]
-TABLE = RuntimeTable("torch", _QUIRKS, dtype_source=lambda dtype: f"torch.{dtype}")
+_WRITING_FORMS = WritingForms(
+    takes_inplace=lambda _: True,
+    methods=("sigmoid", "tanh"),
+    lacks_form=r"^AttributeError: .* no attribute '\w+_'|^TypeError: "
+    "|out=... arguments don't support automatic differentiation",
+)
+TABLE = RuntimeTable(
+    "torch", _QUIRKS, dtype_source=lambda dtype: f"torch.{dtype}", writing_forms=_WRITING_FORMS
+)

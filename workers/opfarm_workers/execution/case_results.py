@@ -7,13 +7,20 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, repeat
 
-from opfarm_models.messages.kernels import KILLS_PROCESS, Blame, Kernel, Severity
+from opfarm_models.messages.kernels import (
+    KILLS_PROCESS,
+    WRITES_OUTSIDE_VIEW,
+    Blame,
+    Kernel,
+    Severity,
+)
 from opfarm_models.messages.reports import NOT_JUDGED, Symptom
 from opfarm_ops.allowances import Allowance
 from opfarm_ops.cases import Case
 from opfarm_ops.judge import UNUSABLE_OUTPUTS, WRONG_SHAPE, Judgement, is_within_cann, judge
 from opfarm_ops.mismatches import Mismatch
 from opfarm_ops.prepared_cases import PreparedCase
+from opfarm_ops.quirks import table_of
 from opfarm_ops.vocabulary import KERNEL_FAULTS, DType, Verdict
 from opfarm_runner.protocol import ENDS_RUNNER, Outcome, Status
 from opfarm_workers.execution.case_runs import CaseRun
@@ -29,6 +36,7 @@ _BAD_OUTPUTS = {
     "RuntimeError: the program left an output without memory": UNUSABLE_OUTPUTS,
     "the call returned ": UNUSABLE_OUTPUTS,
 }
+_REFUSALS = (Status.RAISED, Status.REFUSED_BY_API)
 _ON_HOST = "would run on the host"
 _CAUSE_CHARS = 100
 _SUMMARY_CHARS = 400
@@ -126,11 +134,16 @@ def _placed(
 def result_of(
     run: CaseRun, prepared: PreparedCase, outcome: Outcome, allowances: Sequence[Allowance]
 ) -> CaseResult:
+    if _lacks_form(outcome, prepared):
+        outcome.status = Status.NO_SUCH_FORM
     if outcome.status is not Status.OK:
         result = CaseResult(run, outcome, *_without_outputs(outcome, prepared))
         if outcome.status is Status.RAISED and result.is_fault:
             result.former_cause = _former_cause_of_error(outcome)
         return result
+    if outcome.written_beside:
+        summary = f"it wrote beside the elements of {', '.join(outcome.written_beside)}"
+        return CaseResult(run, outcome, Verdict.FAIL, WRITES_OUTSIDE_VIEW, summary)
     judgement = judge(prepared, outcome.outputs, allowances, run.accuracy)
     if not (judgement.ok or judgement.is_out_of_scope):
         return _wrong_answer(run, prepared, outcome, judgement, allowances)
@@ -144,6 +157,13 @@ def result_of(
     digest = _digest(outcome) if run.accuracy.name in judgement.allowances else ""
     measured = judgement.worst_error, judgement.allowances
     return CaseResult(run, outcome, Verdict.PASS, "", "", *measured, digest=digest)
+
+
+def _lacks_form(outcome: Outcome, prepared: PreparedCase) -> bool:
+    forms = table_of(prepared.target.runtime).writing_forms
+    if not (forms and prepared.case.writes and outcome.status in _REFUSALS):
+        return False
+    return bool(re.search(forms.lacks_form, outcome.message))
 
 
 def _wrong_answer(
@@ -195,12 +215,14 @@ def _without_outputs(outcome: Outcome, prepared: PreparedCase) -> tuple[Verdict,
             return Verdict.CRASH, KILLS_PROCESS, f"the runner ended: {line}"
         case Status.TIMED_OUT:
             return Verdict.TIMEOUT, "hangs", line
-        case Status.NO_KERNEL | Status.REFUSED_BY_API | Status.NOT_DECOMPOSED:
+        case Status.NO_KERNEL | Status.REFUSED_BY_API | Status.NOT_DECOMPOSED | Status.NO_SUCH_FORM:
             return Verdict.UNSUPPORTED, "", f"{outcome.status.value}: {line}".rstrip(": ")
         case Status.FALLBACK:
             kernels = ", ".join(outcome.host_kernels) or "a kernel"
             said = line if line.endswith(_ON_HOST) else f"{kernels} {_ON_HOST}"
-            return Verdict.FALLBACK, "", f"fallback: {said}"
+            # The copies that such a case needs around the op say nothing of the op's own kernel.
+            verdict = Verdict.UNSUPPORTED if prepared.case.needs_copies else Verdict.FALLBACK
+            return verdict, "", f"fallback: {said}"
         case _:
             return Verdict.ERROR, "", f"{outcome.status.value}: {line}"
 

@@ -1,16 +1,18 @@
 """A case on one target, how it is judged, and the call that a runner makes for it."""
 
 from dataclasses import dataclass
+from typing import cast
 
 from opfarm_models.messages.accuracy import AccuracyPolicy, Standard, rule_for
 from opfarm_ops.accuracy import CANN, STRICT, Accuracy, of_table
 from opfarm_ops.arguments import tensors_in
-from opfarm_ops.calls import expression_of
+from opfarm_ops.calls import expression_of, operands_of
 from opfarm_ops.cases import Case
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass
 from opfarm_runner.protocol import Call
+from opfarm_runner.standalone import Layout
 
 _CLASS_ORDER = {case_class: rank for rank, case_class in enumerate(CaseClass)}
 
@@ -40,12 +42,14 @@ def accuracy_of(policy: AccuracyPolicy, op: str, dtype: str) -> Accuracy:
 def call_of(prepared: PreparedCase) -> Call:
     case = prepared.case
     differentiated = tensors_in({name: case.arguments[name] for name in case.wrt})
+    operands = operands_of(prepared)
     return Call(
         expression=expression_of(case, prepared.target),
-        inputs=prepared.inputs,
+        inputs=operands.arrays,
         mode=prepared.target.mode,
-        strided=tuple(name for name, tensor in case.tensors.items() if tensor.is_strided),
+        strided={name: cast(Layout, vars(each)) for name, each in operands.layouts.items()},
         host=tuple(name for name, tensor in case.tensors.items() if tensor.is_host),
         wrt=tuple(name for name, _ in differentiated),
         upstream=prepared.upstream if case.wrt else (),
+        written=operands.written,
     )

@@ -17,7 +17,8 @@ GIVEN_UP = f"{NOT_RUN}: too many cases of this cell had already hung or crashed"
 
 _MOST_REASONS = 5
 _SMALL_BYTES = 16_000
-_NEVER_DECOMPOSED = frozenset({Status.NOT_DECOMPOSED, Status.REFUSED_BY_API})
+_DO_NOT_EXIST = frozenset({Status.NOT_DECOMPOSED, Status.NO_SUCH_FORM})
+_NEVER_DECOMPOSED = _DO_NOT_EXIST | {Status.REFUSED_BY_API}
 
 
 class CellRecord:
@@ -87,7 +88,7 @@ class CellRecord:
                 replace(valid[0], run=each.run) if each.verdict is Verdict.PASS else each
                 for each in results
             ]
-        return [each for each in results if each.outcome.status is not Status.NOT_DECOMPOSED]
+        return [each for each in results if each.outcome.status not in _DO_NOT_EXIST]
 
 
 def _shows_kernels_right(result: CaseResult) -> bool:

@@ -150,8 +150,8 @@ def _form_of(run: CaseRun) -> Hashable:
     except Exception:  # running the case will report it
         return run
     tensors = tuple(
-        (tensor.dtype, tensor.ndim, min(tensor.size, 2), tensor.is_strided, tensor.is_host)
+        (tensor.dtype, tensor.ndim, min(tensor.size, 2), tensor.view, tensor.is_host)
         for tensor in case.tensors.values()
     )
     broadcasts = len({tensor.shape for tensor in case.tensors.values()}) > 1
-    return expression, tensors, broadcasts, case.wrt, case.is_valid
+    return expression, tensors, broadcasts, case.out, case.dy, case.wrt, case.is_valid

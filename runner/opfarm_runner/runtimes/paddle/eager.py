@@ -10,11 +10,11 @@ import numpy as np
 import paddle
 from paddle.base import core
 
-from opfarm_runner.protocol import Array, Call, Kernel, Outcome, ScriptPart, Status
-from opfarm_runner.runtime import changed_inputs, evaluate, fell_back
+from opfarm_runner.protocol import Array, Call, Kernel, Outcome, ScriptPart
+from opfarm_runner.runtime import evaluate, fell_back, returned
 from opfarm_runner.runtimes.paddle.graph import SCOPE, Device
 from opfarm_runner.runtimes.paddle.kernel_log import KernelLog
-from opfarm_runner.runtimes.paddle.standalone import compute, to_device, to_host
+from opfarm_runner.runtimes.paddle.standalone import as_strided, compute, to_device, to_host
 from opfarm_runner.standalone import upload
 from opfarm_runner.trail import CONTIGUOUS, Step, kernels_of
 
@@ -47,7 +47,7 @@ def execute_eager(call: Call, device: Device) -> Outcome:
 
     with log:
         xs, sent, buffers = upload(
-            call.inputs, call.host, call.strided, lambda x: to_device(x, place), paddle.as_strided
+            call.inputs, call.host, call.strided, lambda x: to_device(x, place), as_strided
         )
         outputs = compute(forward, xs, call.wrt, call.upstream, place)
         is_on_host = not log.on_cpu and any(map(_was_left_on_host, outputs))
@@ -59,7 +59,8 @@ def execute_eager(call: Call, device: Device) -> Outcome:
     if is_on_host:
         on_host = [step.kernel for step in log.steps if step.on_host and not step.is_view]
         return fell_back(ran, on_host, "" if on_host else call.expression)
-    outcome = Outcome(Status.OK, arrays, changed_inputs(sent, after), made_views=made_views)
+    outcome = returned(call, arrays, sent, after)
+    outcome.made_views = made_views
     return outcome.name_kernels(ran)
 
 
@@ -79,7 +80,8 @@ def views_off(log: KernelLog) -> Iterator[None]:
 
 
 def has_made_views(call: Call, log: KernelLog) -> bool:
-    return any(step.is_view for step in log.steps[len(_strided(call)) :])
+    """Beyond the one with which the runner lays out each strided input."""
+    return any(step.is_view for step in log.steps[len(call.strided) :])
 
 
 def kernels_that_ran(call: Call, log: KernelLog, may_copy: bool = False) -> list[Kernel]:
@@ -97,11 +99,6 @@ def kernels_that_ran(call: Call, log: KernelLog, may_copy: bool = False) -> list
         elif step.is_view and step.name not in _KEEP_ORDER:
             strided.append(step.dtype)
     return ran
-
-
-def _strided(call: Call) -> list[str]:
-    """The inputs that the runner itself lays out, each with one view."""
-    return [name for name in call.strided if name not in call.host and call.inputs[name].size > 1]
 
 
 def _is_view_of(buffers: dict[str, Any], result: Any) -> bool:

@@ -13,12 +13,15 @@ import paddle
 from paddle.base import core
 
 from opfarm_runner.standalone import (
+    NO_LAYOUTS,
     Array,
     Arrays,
     Function,
+    Layouts,
     Names,
     Upstream,
     as_list,
+    check_guards,
     upload,
     write_back,
 )
@@ -28,16 +31,22 @@ def run_eager(
     call: Function,
     inputs: Arrays,
     host: Names = (),
-    strided: Names = (),
+    strided: Layouts = NO_LAYOUTS,
     wrt: Names = (),
     upstream: Upstream = (),
     *,
     place: Any,
 ) -> list[Array]:
-    xs, sent, _ = upload(inputs, host, strided, lambda x: to_device(x, place), paddle.as_strided)
+    xs, sent, buffers = upload(inputs, host, strided, lambda x: to_device(x, place), as_strided)
     outputs = compute(call, xs, wrt, upstream, place)
+    if strided:
+        check_guards(inputs, strided, sent, {name: x.numpy() for name, x in buffers.items()})
     write_back(inputs, {name: xs[name].numpy() for name in sent})
     return to_host(outputs, inputs, wrt)
+
+
+def as_strided(buffer: Any, shape: list[int], strides: list[int], offset: int) -> Any:
+    return paddle.as_strided(buffer, shape, strides, offset * buffer.element_size())  # in bytes
 
 
 def run_static(call: Function, inputs: Arrays, *, place: Any, **options: Any) -> list[Array]:
@@ -86,6 +95,7 @@ def compute(
         pairs = [(y, dy) for y, dy in zip(outputs, upstream) if dy is not None]
         # An output of the wrong shape is differentiated all the same: that may corrupt memory.
         dys = [to_device(np.resize(dy, y.shape), place) for y, dy in pairs]
+        dys = [xs.get(f"dy{at}", dy) for at, dy in enumerate(dys)]  # those that are views
         outputs = paddle.grad([y for y, _ in pairs], [xs[n] for n in wrt], dys, allow_unused=True)
         check_shapes(pairs)
     return outputs
@@ -130,7 +140,7 @@ def build(
     call: Function,
     inputs: Arrays,
     host: Names = (),
-    strided: Names = (),
+    strided: Layouts = NO_LAYOUTS,
     wrt: Names = (),
     upstream: Upstream = (),
     rewrite: Function | None = None,

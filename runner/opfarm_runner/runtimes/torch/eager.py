@@ -8,8 +8,8 @@ from typing import Any
 import torch
 import torch.fx.experimental.symbolic_shapes  # autograd would import it in each runner: 0.5 s
 
-from opfarm_runner.protocol import Call, Outcome, Status
-from opfarm_runner.runtime import COMMON_SCOPE, as_function, changed_inputs, fell_back
+from opfarm_runner.protocol import Call, Outcome
+from opfarm_runner.runtime import COMMON_SCOPE, as_function, fell_back, returned
 from opfarm_runner.runtimes.torch.standalone import compute, to_device, to_host, track
 from opfarm_runner.standalone import upload
 
@@ -33,4 +33,4 @@ def execute_eager(call: Call, device: Any, watch: Any = None) -> Outcome:
             return fell_back([], [], call.expression)
     arrays = list(map(to_host, outputs))
     after = {name: to_host(buffer) for name, buffer in buffers.items()}
-    return Outcome(Status.OK, arrays, changed_inputs(sent, after))
+    return returned(call, arrays, sent, after)

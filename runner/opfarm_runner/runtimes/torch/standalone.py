@@ -8,12 +8,15 @@ import numpy as np
 import torch
 
 from opfarm_runner.standalone import (
+    NO_LAYOUTS,
     Array,
     Arrays,
     Function,
+    Layouts,
     Names,
     Upstream,
     as_list,
+    check_guards,
     upload,
     write_back,
 )
@@ -23,16 +26,20 @@ def run_eager(
     call: Function,
     inputs: Arrays,
     host: Names = (),
-    strided: Names = (),
+    strided: Layouts = NO_LAYOUTS,
     wrt: Names = (),
     upstream: Upstream = (),
     *,
     device: Any,
 ) -> list[Array]:
-    xs, sent, _ = upload(inputs, host, strided, lambda x: to_device(x, device), torch.as_strided)
+    xs, sent, buffers = upload(
+        inputs, host, strided, lambda x: to_device(x, device), torch.as_strided
+    )
     if wrt:
         upstream = track(xs, wrt, upstream, device)
     outputs = compute(call, xs, wrt, upstream)
+    if strided:
+        check_guards(inputs, strided, sent, {name: to_host(x) for name, x in buffers.items()})
     write_back(inputs, {name: to_host(xs[name]) for name in sent})
     return [to_host(y) for y in outputs]
 
@@ -50,7 +57,8 @@ def compute(call: Function, xs: dict[str, Any], wrt: Names, upstream: Upstream) 
         pairs = [(y, dy) for y, dy in zip(outputs, upstream) if dy is not None and y.requires_grad]
         if not pairs:
             return [torch.zeros_like(xs[name]) for name in wrt]
-        ys, dys = zip(*pairs)
+        ys = [y for y, _ in pairs]
+        dys = [xs.get(f"dy{at}", dy) for at, (_, dy) in enumerate(pairs)]  # those that are views
         outputs = list(torch.autograd.grad(ys, [xs[n] for n in wrt], dys, materialize_grads=True))
     return outputs
 

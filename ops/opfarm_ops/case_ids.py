@@ -1,0 +1,216 @@
+"""A case, which is one call, and the id from which it can be rebuilt.
+
+    add:float32(x=normal[2,3],y=normal[3].strided).grad(x,y).seed(7)
+
+An id names no runtime or mode: a case has the same inputs wherever it runs.
+"""
+
+import ast
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from opfarm_ops.arguments import (
+    Arguments,
+    Tensor,
+    class_of,
+    map_tensors,
+    parse_arguments,
+    parse_views,
+    tensors_in,
+    text_of,
+)
+from opfarm_ops.binding import Scope
+from opfarm_ops.call_templates import fill, template_for
+from opfarm_ops.catalog import Catalog
+from opfarm_ops.declaration import Convention, Op, require
+from opfarm_ops.dtypes import Array
+from opfarm_ops.layouts import STRIDED, View
+from opfarm_ops.modes import mode_named
+from opfarm_ops.quirks import table_of
+from opfarm_ops.targets import Target
+from opfarm_ops.vocabulary import CaseClass, DType
+from opfarm_ops.writing_calls import in_place_call, out_call
+
+MAX_ID_CHARS = 4000
+MAX_ELEMENTS = 2**24
+_ID = re.compile(
+    r"(\w+):(\w+)(?::(\w+))?(\(.*?\))(\.raises|\.undefined)?"
+    r"(\.inplace)?(?:\.out\((.+?)\))?(?:\.grad\(([\w,]+)\)(?:\.dy\((.+?)\))?)?"
+    r"(?:\.seed\((-?\d+)\))?"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One call. `wrt` names the arguments to differentiate, and is empty in a forward check."""
+
+    op: Op
+    dtype: DType
+    variant: DType | None
+    arguments: Arguments
+    wrt: tuple[str, ...] = ()
+    must_raise: bool = False
+    seed: int = 0
+    is_undefined: bool = False
+    is_in_place: bool = False
+    out: tuple[View, ...] = ()  # of each tensor that is passed as `out=`
+    dy: View | None = None  # of the upstream gradients
+
+    @cached_property
+    def id(self) -> str:
+        head = ":".join(filter(None, (self.op.name, self.dtype, self.variant)))
+        arguments = ",".join(f"{name}={text_of(value)}" for name, value in self.arguments.items())
+        gradient = f".grad({','.join(self.wrt)})" if self.wrt else ""
+        gradient += f".dy({self.dy.text})" if self.dy else ""
+        out = f".out({','.join(view.text for view in self.out)})" if self.out else ""
+        seed = f".seed({self.seed})" if self.seed else ""
+        kind = ".raises" * self.must_raise + ".undefined" * self.is_undefined
+        return f"{head}({arguments}){kind}{'.inplace' * self.is_in_place}{out}{gradient}{seed}"
+
+    @property
+    def is_valid(self) -> bool:
+        return not (self.must_raise or self.is_undefined)
+
+    @cached_property
+    def case_class(self) -> CaseClass:
+        return class_of([v for name, v in self.arguments.items() if name not in self.op.settings])
+
+    @cached_property
+    def tensors(self) -> dict[str, Tensor]:
+        return dict(tensors_in(self.arguments))
+
+    @property
+    def size(self) -> int:
+        """The number of input elements."""
+        return sum(tensor.size for tensor in self.tensors.values())
+
+    def draw(self, name: str, tensor: Tensor) -> Array:
+        return tensor.draw(self.dtype, f"{self.op.name}/{self.seed}/{name}")
+
+    def inputs(self) -> dict[str, Array]:
+        """Drawn anew at each call, so that a list of cases holds no arrays."""
+        inputs = {name: self.draw(name, tensor) for name, tensor in self.tensors.items()}
+        for name, tensor in self.tensors.items():
+            if other := tensor.view and tensor.view.shares_with:
+                require(self.can_share(other, tensor.shape, tensor.dtype), f"{name} is {other}")
+                inputs[name] = inputs[other]
+        return inputs
+
+    def can_share(self, name: str, shape: tuple[int, ...], dtype: DType | None) -> bool:
+        """Whether a tensor of this shape and dtype can be the argument `name`."""
+        tensor = self.tensors.get(name)
+        if tensor is None or tensor.is_host or (tensor.view and tensor.view.shares_with):
+            return False
+        return (tensor.shape, tensor.dtype or self.dtype) == (shape, dtype or self.dtype)
+
+    def with_tensors(self, change: Callable[[str, Tensor], Tensor]) -> "Case":
+        arguments = {name: map_tensors(name, each, change) for name, each in self.arguments.items()}
+        return replace(self, arguments=arguments)
+
+    @property
+    def changed_in_place(self) -> str:
+        """The argument that the op's in-place form would change: the first of the cell's dtype."""
+        return next((name for name, each in self.tensors.items() if each.dtype is None), "")
+
+    @property
+    def out_names(self) -> list[str]:
+        return ["out"] if len(self.out) == 1 else [f"out_{at}" for at in range(len(self.out))]
+
+    @property
+    def writes(self) -> bool:
+        """Whether the call leaves its result in a tensor that it is given."""
+        return self.is_in_place or bool(self.out)
+
+    @property
+    def needs_copies(self) -> bool:
+        """Whether a writing call needs other kernels than the op's, to move its elements."""
+        has_views = any(each.view for each in self.tensors.values())
+        return bool(self.out) or (self.is_in_place and (bool(self.wrt) or has_views))
+
+    def scope(self, target: Target) -> Scope:
+        """The arguments, with tensors yet to be drawn."""
+        context = {"dtype": self.dtype, "variant": self.variant, "target": target, "wrt": self.wrt}
+        return Scope(self.arguments, self.op.defaults, context)
+
+    def conventions(self, target: Target) -> list[Convention]:
+        found = self.op.conventions_on(target)
+        return [each for each in found if not each.when or self.scope(target)(each.when)]
+
+    def allows_anything(self, target: Target) -> bool:
+        """Whether any result or exception is fine."""
+        is_possible = any(each.anything for each in self.op.conventions)
+        return self.is_undefined or (
+            is_possible and any(each.anything for each in self.conventions(target))
+        )
+
+    def has_answer(self, target: Target) -> bool:
+        return self.is_valid and not self.allows_anything(target)
+
+    def exists_on(self, target: Target) -> bool:
+        if not self._fits(target):
+            return False
+        if any(each.absent or (each.anything and self.wrt) for each in self.conventions(target)):
+            return False
+        if self.writes:
+            return self.call_on(target) is not None
+        return template_for(self.op, target, self.scope(target)) is not None
+
+    def _fits(self, target: Target) -> bool:
+        mode, views = mode_named(target.mode), {each.view for each in self.tensors.values()}
+        if (views - {None} or self.out or self.dy) and not mode.takes_views:
+            return False
+        if self.is_in_place and not mode.takes_in_place:
+            return False
+        needs_more = self.writes or self.dy or views - {None, STRIDED}
+        return not needs_more or table_of(target.runtime).writing_forms is not None
+
+    def call_on(self, target: Target) -> str | None:
+        """The call in the target's words, if it has them."""
+        scope, forms = self.scope(target), table_of(target.runtime).writing_forms
+        if (template := template_for(self.op, target, scope)) is None:
+            return None
+        call = fill(template, self.op, target, scope)
+        if self.is_in_place:
+            return forms and in_place_call(call, self.changed_in_place, self.tensors, forms)
+        return out_call(call, self.out_names) if self.out else call
+
+
+def case_from_id(case_id: str, catalog: Catalog) -> Case:
+    """Rebuild any case, shrunk ones too. Raises ValueError for text that is no case id."""
+    parts = _ID.fullmatch(case_id.strip()) if len(case_id) <= MAX_ID_CHARS else None
+    if not parts:
+        raise ValueError(
+            f"{case_id[:200]!r} is not a case id, such as rsqrt:float32(x=positive[3])"
+        )
+    name, dtype, variant, arguments, kind, in_place, out, wrt, dy, seed = parts.groups()
+    try:
+        call = ast.parse(f"call{arguments}", mode="eval").body
+        if not isinstance(call, ast.Call) or call.args:
+            raise ValueError("every argument needs a name")
+        parsed = parse_arguments(call)
+        text_of(list(parsed.values()))
+        outs, (dy_view,) = parse_views(out or ""), parse_views(dy or "") or (None,)
+    except (SyntaxError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise ValueError(f"cannot read the arguments of {case_id[:200]!r}: {error!r}") from None
+    case = Case(
+        catalog.resolve(name),
+        DType(dtype),
+        DType(variant) if variant else None,
+        parsed,
+        tuple(wrt.split(",")) if wrt else (),
+        kind == ".raises",
+        int(seed or 0),
+        kind == ".undefined",
+        bool(in_place),
+        outs,
+        dy_view,
+    )
+    if case.writes and not (case.is_valid and case.is_in_place != bool(outs)):
+        raise ValueError(f"{case_id[:200]!r} must be a valid call, either in place or with out")
+    if case.is_undefined and case.wrt:
+        raise ValueError(f"{case_id[:200]!r} is undefined, and so has no gradient")
+    if case.size > MAX_ELEMENTS:
+        raise ValueError(f"{case_id[:200]!r} has more than {MAX_ELEMENTS:,} input elements")
+    return case

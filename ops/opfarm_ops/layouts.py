@@ -1,0 +1,131 @@
+"""Where a tensor's elements lie in memory. A case names a `View`; a runner gets its `Layout`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from opfarm_ops.dtypes import INEXACT, NUMPY, Array
+from opfarm_ops.vocabulary import DType
+
+# Elements on each side of a view. In any dtype, that keeps its start aligned to 256 bytes.
+GUARD = 256
+MAX_GAP = 2**17
+_PARAMETER_TYPES: dict[str, type] = {
+    "strided": type(None),
+    "transposed": type(None),
+    "channels_last": type(None),
+    "overlapped": type(None),
+    "offset": int,
+    "padded": int,
+    "expanded": int,
+    "same_as": str,
+}
+VIEW_NAMES = frozenset(_PARAMETER_TYPES)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Counted in elements. Tensors that name the same `buffer` share memory."""
+
+    buffer: str
+    size: int
+    offset: int
+    strides: tuple[int, ...]
+    fill: str  # in hexadecimal, the bytes that are repeated wherever no element lies
+
+
+@dataclass(frozen=True)
+class View:
+    """A way to lay out a tensor of any shape. docs/memory.md describes each."""
+
+    name: str
+    parameter: Any = None
+
+    def __post_init__(self) -> None:
+        if type(self.parameter) is not _PARAMETER_TYPES.get(self.name):
+            raise ValueError(f"{self.text} is not a layout")
+        if self.name in ("offset", "padded") and not 0 <= self.parameter <= MAX_GAP:
+            raise ValueError(f"the gap in {self.text} must be from 0 to {MAX_GAP:,} elements")
+
+    @property
+    def text(self) -> str:
+        return self.name if self.parameter is None else f"{self.name}({self.parameter!r})"
+
+    @property
+    def shares_with(self) -> str | None:
+        return self.parameter if self.name == "same_as" else None
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether several elements lie in one place."""
+        return self.name in ("expanded", "overlapped")
+
+    def strides(self, shape: Sequence[int]) -> tuple[int, ...]:
+        axes = list(range(len(shape)))
+        match self.name:
+            case "strided":
+                return tuple(2 * stride for stride in _dense(shape, axes[::-1]))
+            case "transposed":
+                return _dense(shape, axes[::-1])
+            case "channels_last":
+                return _dense(shape, [*axes[:1], *axes[2:], *axes[1:2]])
+            case "overlapped":
+                return (1,) * len(shape)
+            case "padded" if shape:
+                return _dense((*shape[:-1], shape[-1] + self.parameter), axes)
+            case "expanded" if shape:
+                at = self.parameter % len(shape)
+                return _dense(shape, [axis for axis in axes if axis != at])
+        return _dense(shape, axes)
+
+    def is_contiguous(self, shape: Sequence[int]) -> bool:
+        pairs = zip(self.strides(shape), ALIGNED.strides(shape), shape, strict=True)
+        return all(ours == dense or extent == 1 for ours, dense, extent in pairs)
+
+    def arranged(self, array: Array) -> Array:
+        """The array, changed so that elements that lie in one place are equal."""
+        if not (self.overlaps and array.size):
+            return array
+        strides = [stride * array.itemsize for stride in self.strides(array.shape)]
+        return np.lib.stride_tricks.as_strided(array.ravel(), array.shape, strides).copy()
+
+    def layout(self, buffer: str, shape: Sequence[int], dtype: DType, is_written: bool) -> Layout:
+        strides = self.strides(shape)
+        span = 1 + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
+        if self == STRIDED and not is_written:  # These ids are older than guard bands.
+            return Layout(buffer, span + 1, 0, strides, np.ones(1, NUMPY[dtype]).tobytes().hex())
+        offset = GUARD + (self.parameter if self.name == "offset" else 0)
+        fill = _pattern(dtype) if is_written else poison(dtype)
+        return Layout(buffer, offset + span + GUARD, offset, strides, fill.tobytes().hex())
+
+
+STRIDED = View("strided")
+ALIGNED = View("offset", 0)
+
+
+def _dense(shape: Sequence[int], order: Sequence[int]) -> tuple[int, ...]:
+    """Strides with no gaps, the outermost axis first in `order`. An axis left out gets 0."""
+    strides = [0] * len(shape)
+    for at, axis in enumerate(order):
+        strides[axis] = math.prod(shape[inner] for inner in order[at + 1 :])
+    return tuple(strides)
+
+
+def poison(dtype: DType) -> Array:
+    """Numbers that spoil any result that is computed from them."""
+    if dtype in INEXACT:
+        return np.full(1, np.nan, NUMPY[dtype])
+    if dtype is DType.BOOL:
+        return np.array([True, False])
+    width = np.dtype(NUMPY[dtype]).itemsize
+    return np.frombuffer(b"\x5b" * width + b"\xa5" * width, NUMPY[dtype])
+
+
+def _pattern(dtype: DType) -> Array:
+    """A kernel that runs past its end in place would turn NaN into the same NaN."""
+    return (
+        np.array([-3.25, 0.4375, 7.5]).astype(NUMPY[dtype]) if dtype in INEXACT else poison(dtype)
+    )

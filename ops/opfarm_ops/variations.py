@@ -30,6 +30,8 @@ _INPUT_VIEWS = (
     *(ALIGNED, _UNALIGNED, STRIDED, _TRANSPOSED, View("channels_last"), _ROW_GAPS, _FAR_ROWS),
     *(_REPEATED_ROWS, View("expanded", -1), View("overlapped")),
 )
+# For one input alone, while the others stay contiguous.
+_LONE_VIEWS = (_TRANSPOSED, _UNALIGNED, _REPEATED_ROWS)
 _WRITTEN_VIEWS = (ALIGNED, _UNALIGNED, STRIDED, _TRANSPOSED, _ROW_GAPS)
 _UPSTREAM_VIEWS = (_UNALIGNED, STRIDED, _TRANSPOSED, _REPEATED_ROWS, View("expanded", -1))
 # Each element of these is drawn on its own, so they are as valid with any of them repeated.
@@ -96,10 +98,7 @@ def _changes(is_gradient: bool, target: Target, last: Tier) -> list[_Change]:
     if last < Tier.BROAD:
         return changes
     changes += [partial(_with_views, view, None) for view in _INPUT_VIEWS]
-    changes += [
-        partial(_with_views, view, at) for view in (_TRANSPOSED, _UNALIGNED) for at in (0, -1)
-    ]
-    changes += [partial(_with_views, _REPEATED_ROWS, at) for at in (0, -1)]
+    changes += [partial(_with_views, view, at) for view in _LONE_VIEWS for at in (0, -1)]
     changes.append(_with_one_tensor_twice)
     if is_gradient:
         changes += [partial(_in_place, STRIDED), partial(_into, ALIGNED)]

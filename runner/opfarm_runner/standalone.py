@@ -30,7 +30,6 @@ class Layout(TypedDict):
 
 
 Layouts = Mapping[str, Layout]
-NO_LAYOUTS = dict[str, Any]()
 
 
 def as_list(outputs: Any) -> list[Any]:

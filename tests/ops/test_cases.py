@@ -62,7 +62,7 @@ def test_a_gradient_call_names_its_inputs_and_carries_a_random_upstream():
     call = call_of(
         PreparedCase(case("add:float16(x=normal[2,3].strided,y=normal[3]).grad(y)"), EAGER)
     )
-    assert (call.wrt, call.strided) == (("y",), ("x",))
+    assert (call.wrt, list(call.strided)) == (("y",), ["x"])
     [upstream] = call.upstream
     assert (upstream.shape, upstream.dtype) == ((2, 3), np.float16)
     assert len(set(upstream.ravel())) == 6

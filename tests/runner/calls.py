@@ -7,7 +7,8 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 
-from opfarm_ops.dtypes import NUMPY
+from opfarm_ops.dtypes import NUMPY, dtype_of
+from opfarm_ops.layouts import STRIDED
 from opfarm_runner.protocol import Call, Status
 from opfarm_workers.runners import RunnerSpec, runner_environment
 
@@ -21,10 +22,20 @@ def toy(name="Numpy", python=sys.executable, env=None, **fields):
     return RunnerSpec(python, f"toy_runtimes:{name}", env=TOYS | (env or {}), **fields)
 
 
+def strided(**arrays):
+    """The layouts that `.strided` gives these inputs."""
+    return {
+        name: vars(STRIDED.layout(name, array.shape, dtype_of(array), is_written=False))
+        for name, array in arrays.items()
+        if array.size > 1
+    }
+
+
 def outcome_of(runner, expression, mode="eager", **fields):
-    """Arrays among `fields` are the inputs."""
+    """Arrays among `fields` are the inputs, and `strided` may name some of them."""
     inputs = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
     options = {name: value for name, value in fields.items() if name not in inputs}
+    options["strided"] = strided(**{name: inputs[name] for name in options.get("strided", ())})
     [outcome] = runner.run([Call(expression, inputs, mode, **options)], PATIENCE)
     return outcome
 

@@ -14,6 +14,7 @@ from tests.runner.calls import (
     bits,
     outcome_of,
     outputs_of,
+    strided,
 )
 from tests.support.pythons import old_paddle_python
 
@@ -162,7 +163,14 @@ def test_an_unwritten_output_reads_as_nan(runner):
 def scripted_calls(modes):
     inputs = {"x": X, "y": X + 1}
     for mode in modes:
-        yield Call(DIVIDE[mode], inputs, mode, strided=["x"], wrt=["x", "y"], upstream=[DY])
+        yield Call(
+            DIVIDE[mode],
+            inputs,
+            mode,
+            strided=strided(x=inputs["x"]),
+            wrt=["x", "y"],
+            upstream=[DY],
+        )
     yield Call("paddle.reshape(x, [-1])", {"x": X.astype(BFLOAT16)})
     yield Call("paddle.assign(x)", {"x": X}, "legacy", host=["x"])
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from opfarm_runner.protocol import Call, FoundDevice, Status
 from opfarm_workers.runners import Launcher, RunnerSpec, list_devices
-from tests.runner.calls import TOYS, X, assert_script_agrees, bits, outcome_of, outputs_of
+from tests.runner.calls import TOYS, X, assert_script_agrees, bits, outcome_of, outputs_of, strided
 
 SCRIPTED = "scripted_example:Scripted"
 
@@ -20,7 +20,7 @@ def test_the_released_example_makes_calls():
 
 def test_a_plug_ins_script_parts_make_its_script():
     with Launcher(RunnerSpec(sys.executable, SCRIPTED, env=TOYS)) as launcher:
-        assert_script_agrees(launcher, [Call("np.sqrt(x)", {"x": X}, strided=["x"])])
+        assert_script_agrees(launcher, [Call("np.sqrt(x)", {"x": X}, strided=strided(x=X))])
 
 
 def test_a_plug_in_lists_devices_explains_errors_and_asks_for_a_new_process():

@@ -39,9 +39,9 @@ def test_a_script_leaves_out_what_its_calls_do_not_reach(descriptions):
         return descriptions["paddle"].script([Call("x", **fields)])
 
     assert "paddle.grad(" in script(wrt=["x"])
-    assert "def with_gaps(" in script(strided=["x"])
+    assert "def elements(" in script(strided=["x"])
     assert "decompose" in script(mode="prim")
-    for absent in ("paddle.grad(", "check_shapes", "with_gaps", "static"):
+    for absent in ("paddle.grad(", "check_shapes", "elements(", "static"):
         assert absent not in script()
     assert "decompose" not in script(mode="static")
 

@@ -13,6 +13,7 @@ from tests.runner.calls import (
     bits,
     outcome_of,
     outputs_of,
+    strided,
 )
 
 
@@ -70,8 +71,8 @@ def test_exceptions_are_classed(runner, expression, dtype, status):
 
 def test_stand_alone_scripts_make_the_same_calls(launcher):
     calls = [
-        Call("torch.rsqrt(x)", {"x": X.astype(BFLOAT16)}, strided=["x"]),
-        Call("x / y", {"x": X, "y": X[0]}, strided=["x"], wrt=["y", "x"], upstream=[X]),
+        Call("torch.rsqrt(x)", {"x": X.astype(BFLOAT16)}, strided=strided(x=X.astype(BFLOAT16))),
+        Call("x / y", {"x": X, "y": X[0]}, strided=strided(x=X), wrt=["y", "x"], upstream=[X]),
         Call("torch.tensor(x, device=device)", {"x": X}, host=["x"]),
         Call("torch.full([2], -inf)"),
         Call("torch.exp(x)", {"x": np.array(1, BFLOAT16)}),

@@ -12,11 +12,11 @@ import paddle
 from paddlelite import lite
 
 from opfarm_runner.runtimes.paddle.standalone import build, old_static_mode
-from opfarm_runner.standalone import Array, Arrays, Function, Names, write_back
+from opfarm_runner.standalone import Array, Arrays, Function, Layouts, Names, write_back
 
 
 def run_graph(
-    call: Function, inputs: Arrays, host: Names = (), strided: Names = (), *, nnadapter: str
+    call: Function, inputs: Arrays, host: Names = (), strided: Layouts = {}, *, nnadapter: str
 ) -> list[Array]:
     with tempfile.TemporaryDirectory() as folder:
         feed = write_model(call, inputs, host, folder)

@@ -13,7 +13,7 @@ import onnx
 import onnxruntime as ort
 from onnx import TensorProto, helper
 
-from opfarm_runner.standalone import Array, Arrays, Function, Names, as_list
+from opfarm_runner.standalone import Array, Arrays, Function, Layouts, Names, as_list
 
 OPSET = 21
 IR_VERSION = 10
@@ -23,7 +23,7 @@ def run_graph(
     call: Function,
     inputs: Arrays,
     host: Names = (),
-    strided: Names = (),
+    strided: Layouts = {},
     *,
     provider: tuple[str, Any],
     preferred_opset: int,

@@ -13,7 +13,6 @@ import paddle
 from paddle.base import core
 
 from opfarm_runner.standalone import (
-    NO_LAYOUTS,
     Array,
     Arrays,
     Function,
@@ -31,7 +30,7 @@ def run_eager(
     call: Function,
     inputs: Arrays,
     host: Names = (),
-    strided: Layouts = NO_LAYOUTS,
+    strided: Layouts = {},
     wrt: Names = (),
     upstream: Upstream = (),
     *,
@@ -140,7 +139,7 @@ def build(
     call: Function,
     inputs: Arrays,
     host: Names = (),
-    strided: Layouts = NO_LAYOUTS,
+    strided: Layouts = {},
     wrt: Names = (),
     upstream: Upstream = (),
     rewrite: Function | None = None,

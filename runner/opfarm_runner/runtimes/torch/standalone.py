@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from opfarm_runner.standalone import (
-    NO_LAYOUTS,
     Array,
     Arrays,
     Function,
@@ -26,7 +25,7 @@ def run_eager(
     call: Function,
     inputs: Arrays,
     host: Names = (),
-    strided: Layouts = NO_LAYOUTS,
+    strided: Layouts = {},
     wrt: Names = (),
     upstream: Upstream = (),
     *,

@@ -45,7 +45,8 @@ def test_arrays_of_every_dtype_cross_bit_for_bit():
 
 
 def test_a_call_crosses_whole():
-    call = Call("f(x, y)", {"x": X, "y": X[0]}, "prim", ["x"], ["y"], ["x"], [None, X.T])
+    layouts = {"x": {"buffer": "x", "size": 12, "offset": 0, "strides": [2, 4], "fill": "0000803f"}}
+    call = Call("f(x, y)", {"x": X, "y": X[0]}, "prim", layouts, ["y"], ["x"], [None, X.T])
     [frame] = FrameReader().feed(CODEC.pack_calls([call, call]))
     _, got = CODEC.unpack_calls(frame)
     assert (got.as_source(), got.mode) == (call.as_source(), "prim")
@@ -83,8 +84,8 @@ def test_deep_nesting_is_refused():
 
 
 def header_with(array):
-    texts = {"changed": [], "kernels": ["add"], "host_kernels": [], "dtypes": [], "message": ""}
-    return {"status": "ok", "outputs": [array], **texts, "spoils_process": False, "exception": ""}
+    [frame] = FrameReader().feed(CODEC.pack_outcome(Outcome(Status.OK, kernels=["add"])))
+    return frame.header | {"outputs": [array]}
 
 
 @pytest.mark.parametrize(

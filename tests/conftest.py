@@ -58,6 +58,7 @@ _SLOW = [
         "compatibility/test_stored_data.py",
         "ops/test_catalog.py",
         "ops/test_fingerprints.py",
+        "ops/test_wrong_answers.py",
     )
 ]
 

@@ -8,7 +8,7 @@ from opfarm_ops.vocabulary import WRONG, Verdict
 MUCH_WORSE = 10
 
 _ENDS_PROCESS = (KILLS_PROCESS, CORRUPTS_MEMORY, "hangs")
-_SLIGHT = ("imprecise values", "wrong sign of zero")
+_SLIGHT = ("imprecise values", "biased values", "wrong sign of zero")
 _NO_ANSWER = (
     *("NaN where", "infinity where", "raises", "changes an input"),
     *("wrong shape", "wrong dtype", "wrong number of outputs", "unusable outputs"),

@@ -31,6 +31,7 @@ from opfarm_ops.builders.tolerances import (
     SLOPE_FROM_RESULT,
     SQUARES_LARGE_X,
     absolute_tolerance,
+    backward_step,
     cancellation_budget,
     near_a_whole_number,
     slope_cancellation_budget,

@@ -23,6 +23,8 @@ class Budget:
     - if `sums`, the error of adding up `terms(...)` numbers whose absolute values add up to
       `magnitudes(...)`. These default to the op itself on ones, and on absolute values. The running
       sum is at least float32, unless it is kept `in_place`, in the output's own dtype.
+
+    Errors must not all fall one way, unless the budget is `one_sided` or `in_place`.
     """
 
     ulps: float = 4
@@ -33,17 +35,23 @@ class Budget:
     magnitudes: Formula | None = None
     terms: Formula | None = None
     in_place: bool = False
+    one_sided: bool = False
     signed_zeros: bool = False
     reason: str = ""
 
     def __post_init__(self) -> None:
-        widened = self.scale or self.floor or self.in_place
+        widened = self.scale or self.floor or self.in_place or self.one_sided
         if (self.ulps > 4 or self.half_ulps > 1 or widened) and not self.reason:
             raise ValueError("a budget above the default needs a reason")
 
     @property
     def is_exact(self) -> bool:
         return not (self.ulps or self.scale or self.sums)
+
+    @property
+    def is_one_sided(self) -> bool:
+        """A sum in a half type stops growing once its terms are too small for it."""
+        return self.one_sided or self.in_place
 
     def rounding(self, right: Array, dtype: DType) -> Array:
         ulps = self.half_ulps if dtype in HALVES else self.ulps

@@ -22,7 +22,7 @@ class Expected:
     """One output. `right` is float64, complex128, or exact integers or bools.
 
     With no `tolerance` it must match exactly. An element may match one of `others` instead, and
-    one that is `unspecified` may be anything.
+    one that is `unspecified` may be anything. Unless it `is_one_sided`, a bias fails.
     """
 
     name: str
@@ -32,6 +32,7 @@ class Expected:
     signed_zeros: bool = False
     others: tuple[Array, ...] = ()
     unspecified: Array | None = None
+    is_one_sided: bool = False
 
 
 # The scope that a formula sees when every float tensor has been put through a function.
@@ -73,6 +74,7 @@ def _forward(prepared: PreparedCase) -> Iterator[Expected]:
             budget.signed_zeros,
             tuple(_held(other[at], dtype, tolerance) for other in others),
             _union([mask[at] for mask in masks], right.shape),
+            budget.is_one_sided,
         )
 
 
@@ -92,7 +94,8 @@ def _gradient(prepared: PreparedCase, name: str) -> Iterator[Expected]:
     terms = _ErrorTerms(budget, formula, scope, rescope, dtypes)
     conventions = prepared.conventions
     alternatives = [each.also_gradient.get(name) for each in conventions if each.also_gradient]
-    others = [as_list(scope(other)) for other in alternatives if other]
+    others = [scope(other) for other in alternatives if other]
+    others = [as_list(other) for other in others if other is not None]
     rules = [each.unspecified_gradient for each in conventions if each.unspecified_gradient]
     masks = [_each(scope(rule), len(tensors)) for rule in rules]
     for at, ((label, tensor), dtype) in enumerate(zip(tensors, dtypes, strict=True)):
@@ -101,13 +104,22 @@ def _gradient(prepared: PreparedCase, name: str) -> Iterator[Expected]:
         if op.kinks:
             right, tolerance = _between_slopes(scope, formula, name, right, tolerance)
         # Where there is no derivative, frameworks give anything.
-        unspecified = _union([~np.isfinite(right), *(mask[at] for mask in masks)], right.shape)
-        also = tuple(_spread(other[at], right.shape, dtype) for other in others)
-        expected = Expected(f"d/d{label}", dtype, right, tolerance, False, also, unspecified)
+        unspecified = _union([np.isnan(right), *(mask[at] for mask in masks)], right.shape)
+        also = (*(_spread(other[at], right.shape, dtype) for other in others), *_poles(right))
+        expected = Expected(
+            f"d/d{label}", dtype, right, tolerance, False, also, unspecified, budget.is_one_sided
+        )
         if right.shape != tensor.shape:
             yield _summed(expected, tensor.shape)
         else:
             yield replace(expected, right=_held(right, dtype, tolerance))
+
+
+def _poles(gradient: Array) -> tuple[Array, ...]:
+    """An infinite slope may come out with either sign, or as NaN, but not as a number."""
+    if not (infinite := np.isinf(gradient)).any():
+        return ()
+    return np.where(infinite, -gradient, gradient), np.where(infinite, np.nan, gradient)
 
 
 def _backward_scope(
@@ -167,9 +179,10 @@ def _summed(full: Expected, shape: Shape) -> Expected:
     if full.unspecified is not None:
         unspecified = unspecified | (unbroadcast(full.unspecified, shape) > 0)
     others = tuple(unbroadcast(other, shape) for other in full.others)
-    return Expected(
-        full.name, full.dtype, right, _finite(tolerance, shape), False, others, unspecified
-    )
+    for other in others:  # Any of the terms that may overflow can do so, with either sign.
+        unspecified = unspecified | ~np.isfinite(other)
+    tolerance = _finite(tolerance, shape)
+    return replace(full, right=right, tolerance=tolerance, others=others, unspecified=unspecified)
 
 
 class _ErrorTerms:

@@ -1,6 +1,6 @@
 """Decides whether a kernel's outputs are right."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from opfarm_ops.accuracy import CANN, STRICT, Accuracy
 from opfarm_ops.allowances import FLUSH_SUBNORMALS, Allowance
+from opfarm_ops.bias import Bias, bias_of
 from opfarm_ops.declaration import Claim
 from opfarm_ops.dtypes import FORMATS, NUMPY, Array, dtype_of, round_to, widen
 from opfarm_ops.expectations import Expected, expectations, is_exact
@@ -103,6 +104,16 @@ class _Output:
                 wrong, shares = wrong & ~excused, np.where(excused, 0, shares)
         return np.asarray(wrong), shares, used
 
+    def bias(self, width: _Width | None = None, judged: Array | None = None) -> Bias | None:
+        if self.at is None:
+            return None
+        accepted = width(self.expected.right, self.expected.dtype) if width else None
+        return bias_of(self.at, self.expected, self.got, self._distinct_inputs, accepted, judged)
+
+    def _distinct_inputs(self) -> int:
+        floats = [each for each in self.prepared.inputs.values() if dtype_of(each) in FORMATS]
+        return max((np.unique(widen(each)).size for each in floats), default=1) or 1
+
     @cached_property
     def _readings(self) -> list[tuple[Allowance, list[Expected]]]:
         def read(allowance: Allowance) -> Iterator[Expected]:
@@ -127,7 +138,7 @@ def _judged(
     if not prepared.op.verify or prepared.case.wrt:
         pairs = enumerate(zip(wanted, widened, strict=True))
         return _by_values(
-            (_Output(prepared, at, *pair, allowances) for at, pair in pairs), accuracy
+            [_Output(prepared, at, *pair, allowances) for at, pair in pairs], accuracy
         )
     got = widened if isinstance(prepared.answer, list | tuple) else widened[0]
     try:
@@ -135,28 +146,46 @@ def _judged(
     except (IndexError, np.linalg.LinAlgError) as error:
         return Judgement(UNUSABLE_OUTPUTS, f"the outputs cannot be checked: {error}")
     claimed = (_claimed(claim, prepared.case.dtype, claims_read_by) for claim in claims)
-    return _by_values((_Output(prepared, None, *pair) for pair in claimed), accuracy)
+    return _by_values([_Output(prepared, None, *pair) for pair in claimed], accuracy)
 
 
-def _by_values(outputs: Iterable[_Output], accuracy: Accuracy) -> Judgement:
+def _by_values(outputs: Sequence[_Output], accuracy: Accuracy) -> Judgement:
+    """A wrong element in any output says more than a bias in another, so it is looked for first."""
     worst, used, out_of_scope = 0.0, set[str](), None
-    for output in outputs:
-        wrong, shares, names = output.compare()
-        if wrong.any():
-            mismatch = Mismatch(output.at, output.expected, output.got, wrong, shares)
-            if not _applies(accuracy, output):
-                return _failure(mismatch)
-            beyond, names = _beyond(accuracy, output, mismatch, judged=np.ones_like(wrong))
-            if beyond:
-                judged = _in_scope(accuracy, output)
-                if failing := _beyond(accuracy, output, mismatch, judged)[0]:
-                    return _failure(failing)
-                out_of_scope = out_of_scope or beyond
-        used |= names
-        worst = max(worst, bounded(shares.max(initial=0)))
-    if out_of_scope:
-        return replace(_failure(out_of_scope), is_out_of_scope=True)
-    return Judgement(worst_error=worst, allowances=tuple(sorted(used)))
+    for check in (_by_elements, _by_bias):
+        for output in outputs:
+            found = check(output, accuracy)
+            if not (found.ok or found.is_out_of_scope):
+                return found
+            out_of_scope = out_of_scope or (None if found.ok else found)
+            used.update(found.allowances)
+            worst = max(worst, found.worst_error or 0)
+    return out_of_scope or Judgement(worst_error=worst, allowances=tuple(sorted(used)))
+
+
+def _by_elements(output: _Output, accuracy: Accuracy) -> Judgement:
+    wrong, shares, names = output.compare()
+    if wrong.any():
+        mismatch = Mismatch(output.at, output.expected, output.got, wrong, shares)
+        if not _applies(accuracy, output):
+            return _failure(mismatch)
+        beyond, names = _beyond(accuracy, output, mismatch, judged=np.ones_like(wrong))
+        if beyond:
+            failing = _beyond(accuracy, output, mismatch, _in_scope(accuracy, output))[0]
+            return replace(_failure(failing or beyond), is_out_of_scope=not failing)
+    return Judgement(worst_error=bounded(shares.max(initial=0)), allowances=tuple(names))
+
+
+def _by_bias(output: _Output, accuracy: Accuracy) -> Judgement:
+    if not (strict := output.bias()):
+        return Judgement()
+    if not _applies(accuracy, output):
+        return _failure(strict)
+    close = accuracy.tolerances[output.expected.dtype].close
+    if beyond := output.bias(close):
+        failing = output.bias(close, _in_scope(accuracy, output))
+        return replace(_failure(failing or beyond), is_out_of_scope=not failing)
+    return Judgement(worst_error=strict.worst_error, allowances=(accuracy.name,))
 
 
 def _failure(mismatch: Mismatch) -> Judgement:

@@ -1,6 +1,6 @@
 """Builders for elementwise ops."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,23 +14,32 @@ from opfarm_ops.domains import normal
 from opfarm_ops.dtypes import COMMON_REALS, FORMATS, Array
 from opfarm_ops.vocabulary import DType
 
-
-def _at_the_ends_of_the_range(out: Array, grad: Any, dtype: DType, **arguments: Any) -> Any:
-    form = FORMATS[dtype]
-    marked = ~(np.abs(out) <= form.max / 16) | (np.abs(grad) > form.max / 16)
-    for argument in arguments.values():
-        if isinstance(argument, np.ndarray) and argument.dtype.kind in "fc":
-            tiny = (np.abs(argument) < form.tiny * 16) & (argument != 0)
-            marked = marked | tiny if tiny.any() else marked
-    return marked
+# A backward formula may scale its slope by a constant such as 2 or log(10), before or after.
+_CONSTANTS = 4
 
 
-_RANGE_ENDS = Convention(
-    "the steps of a backward formula, in whichever order, overflow or underflow at these sizes",
-    # With the old graph's `axis`, elements do not line up by numpy's rules.
-    when=lambda axis=-1: axis == -1,
-    unspecified_gradient=_at_the_ends_of_the_range,
-)
+def _overflowed(dy: Array, grad: Any, dtype: DType) -> Array | None:
+    steep = np.abs(grad) > np.minimum(np.abs(dy), 1) * (FORMATS[dtype].max / _CONSTANTS)
+    return np.where(steep, grad * np.inf, grad) if steep.any() else None
+
+
+def _underflowed(dy: Array, grad: Any, dtype: DType) -> Array | None:
+    flat = (np.abs(grad) < np.abs(dy) * (_CONSTANTS / FORMATS[dtype].max)) & (grad != 0)
+    return np.where(flat, 0, grad) if flat.any() else None
+
+
+def _range_ends(inputs: Iterable[str]) -> Iterator[Convention]:
+    """They follow from the slope alone, so an op whose slope is 0 or 1 gets nothing by them."""
+    for reason, answer in (
+        ("a slope may overflow before it is multiplied by the upstream gradient", _overflowed),
+        ("a slope may be a quotient whose divisor overflows", _underflowed),
+    ):
+        yield Convention(
+            reason,
+            # With the old graph's `axis`, elements do not line up by numpy's rules.
+            when=lambda wrt, axis=-1: bool(wrt) and axis == -1,
+            also_gradient=dict.fromkeys(inputs, answer),
+        )
 
 
 def elementwise(
@@ -54,7 +63,7 @@ def elementwise(
     family = Sampler(inputs, attributes or {}, confine, scalars, extra)
     if derivatives:
         more["gradient"] = {name: _chained(slope) for name, slope in derivatives.items()}
-    more["conventions"] = (*more.get("conventions", ()), _RANGE_ENDS)
+    more["conventions"] = (*more.get("conventions", ()), *_range_ends(more.get("gradient", ())))
     more["elementwise"] = True
     return Op(name, reference, lambda dtype: family.samples(dtype), **more)
 

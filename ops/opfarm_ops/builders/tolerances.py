@@ -46,6 +46,20 @@ def squares_in_backward(size: Formula) -> Convention:
     )
 
 
+def backward_step(name: str, step: Formula) -> Convention:
+    """`step` gives a value that a backward formula needs, and that the dtype may not hold."""
+
+    def unspecified(dtype: DType, dy: Array, out: Array, wrt: str, **arguments: Any) -> Array:
+        form = FORMATS[dtype]
+        size = np.abs(Scope(arguments, {}, {"dy": dy, "out": out, "wrt": wrt})(step))
+        return np.asarray((size > form.max / 2) | ((size < form.tiny) & (size != 0)))
+
+    return Convention(
+        f"the backward formula takes {name}, which may overflow or underflow",
+        unspecified_gradient=unspecified,
+    )
+
+
 SQUARES_LARGE_X = squares_in_backward(lambda x: np.maximum(np.abs(x), 1))
 
 

@@ -16,6 +16,7 @@ from opfarm_models.messages.kernels import (
 )
 from opfarm_models.messages.reports import NOT_JUDGED, Symptom
 from opfarm_ops.allowances import Allowance
+from opfarm_ops.bias import Bias
 from opfarm_ops.cases import Case
 from opfarm_ops.judge import UNUSABLE_OUTPUTS, WRONG_SHAPE, Judgement, is_within_cann, judge
 from opfarm_ops.mismatches import Mismatch
@@ -178,7 +179,7 @@ def _wrong_answer(
     failure = CaseResult(run, outcome, Verdict.FAIL, cause, summary, judgement.worst_error)
     if mismatch := judgement.mismatch:
         failure.former_cause = judgement.former_cause + where
-        failure.wrong_elements = int(mismatch.wrong.sum())
+        failure.wrong_elements = None if isinstance(mismatch, Bias) else int(mismatch.wrong.sum())
         failure.largest_miss = mismatch.largest_miss
         failure.digest = "" if mismatch.expected.tolerance is None else _digest(outcome)
         failure.within_cann = not outcome.changed and is_within_cann(

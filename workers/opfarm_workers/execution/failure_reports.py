@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from opfarm_models.messages.reports import Attempt, Failure, Preview
+from opfarm_ops.bias import Bias
 from opfarm_ops.dtypes import round_to
 from opfarm_ops.expectations import Expected
 from opfarm_runner.protocol import Status
@@ -106,6 +107,8 @@ def _illustrate(failure: Failure, evidence: Evidence) -> None:
     got = mismatch.got if mismatch.output is None else evidence.outputs[mismatch.output]
     failure.expected = [_right(mismatch.expected, focus)]
     failure.got = [preview(mismatch.expected.name, got, focus)]
+    if isinstance(mismatch, Bias):  # It belongs to the whole output, and to no region.
+        return
     failure.error_map = map_errors(mismatch.wrong)
     failure.summary = (
         f"{failure.summary.rpartition('; ')[0]}; wrong: {describe_region(mismatch.wrong)}"

@@ -8,6 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from opfarm_ops.accuracy import STRICT
+from opfarm_ops.bias import Bias
 from opfarm_ops.dtypes import FORMATS, round_to, widen
 from opfarm_ops.expectations import Expected
 from opfarm_ops.mismatches import Mismatch
@@ -188,11 +189,19 @@ def _value_checks(mismatch: Mismatch) -> Iterator[str]:
         yield f"tolerance = {literal(_tolerance(expected, positions))}"
     close = f"close = {' | '.join(_comparison(expected, answers[0]).format(n) for n in names)}"
     yield close
+    if isinstance(mismatch, Bias):
+        yield from _bias_checks(mismatch)
     if spare := mismatch.spare * len(positions) // len(wrong):
         capped = _tolerance(replace(expected, tolerance=mismatch.cap), positions)
         yield f"if (~close).sum() <= {spare}:  # the job's accuracy lets a few be further off"
         yield f"    tolerance = {literal(capped)}\n    {close}"
     yield 'expect(close.all(), f"got {got[~close].tolist()[:8]}, not {right[~close].tolist()[:8]}")'
+
+
+def _bias_checks(bias: Bias) -> Iterator[str]:
+    yield "# Each element may be close, but the errors must not all fall one way."
+    yield f"bias = np.average(got / right - 1, weights={literal(bias.weights)})"
+    yield f'expect(abs(bias) <= {bias.limit!r}, f"off by {{bias:+.2%}} on average")'
 
 
 def _answer(right: Array, expected: Expected, positions: Array) -> Array:

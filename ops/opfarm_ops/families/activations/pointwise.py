@@ -181,7 +181,9 @@ OPS = ops.with_calls(
         "sigmoid",
         sigmoid,
         lambda x: sigmoid(x) * sigmoid(-x),
-        gradient_budget=ops.SLOPE_FROM_RESULT,
+        gradient_budget=ops.slope_cancellation_budget(
+            lambda dy, out: 4 * dy * out, "the slope is out * (1 - out), where out may be near 1"
+        ),
         torch="torch.sigmoid",
         onnx="op.Sigmoid(x)",
         conventions=[ops.absolute_tolerance("onnxruntime", lambda: 2, _SIGMOID_BY_TANH)],

@@ -138,6 +138,7 @@ OPS = ops.with_calls(
         kernels=("pow", "elementwise_pow"),
         conventions=[
             _POWER_OVERFLOWS,
+            ops.backward_step("x**(y - 1)", lambda x, y: np.maximum(np.abs(x) ** (y - 1.0), 1)),
             ops.Convention(
                 "the dtype cannot hold y - 1, and so loses its parity",
                 unspecified_gradient=lambda y, dtype: np.abs(y) >= 1 / ops.FORMATS[dtype].eps,
@@ -154,6 +155,10 @@ OPS = ops.with_calls(
         "hypot",
         np.hypot,
         derivatives=(lambda x, out: x / out, lambda y, out: y / out),
+        conventions=[
+            ops.backward_step("the result", lambda out: out),
+            ops.backward_step("dy * x", lambda dy, x, y, wrt: dy * (x if wrt == "x" else y)),
+        ],
         budget=ops.COMPOSITE,
     ),
     ops.binary(
@@ -163,6 +168,7 @@ OPS = ops.with_calls(
             lambda x, y: scipy.special.expit(x - y),
             lambda x, y: scipy.special.expit(y - x),
         ),
+        conventions=[ops.backward_step("x - y", lambda x, y: np.maximum(np.abs(x - y), 1))],
         budget=cancellation_budget(
             lambda x, y: 2 * np.maximum(x, y), "max(x, y) may cancel log1p(exp(-|x - y|))"
         ),

@@ -214,6 +214,7 @@ OPS = ops.with_calls(
             "y": lambda dy, out: (dy * np.conj(out)).imag,
         },
         dtypes=ops.WIDE_FLOATS,
+        conventions=[ops.backward_step("dy * x", lambda dy, x: np.maximum(np.abs(dy), 1) * x)],
         gradient_budget=ops.slope_cancellation_budget(
             lambda dy, x, wrt: 4 * dy * (x if wrt == "y" else 1), "the two parts of dy may cancel"
         ),

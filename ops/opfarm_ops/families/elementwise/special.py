@@ -92,6 +92,7 @@ def _bessel(name: str, derivative: ops.Formula) -> ops.Op:
         lambda x: _bessel_value(name, x),
         derivative=derivative,
         kinks=True,
+        conventions=[ops.backward_step("the result", lambda out: np.maximum(np.abs(out), 1))],
         budget=_SERIES,
         gradient_budget=ops.slope_cancellation_budget(
             lambda dy, out, grad: 32 * (np.abs(dy * out) + np.abs(grad)),

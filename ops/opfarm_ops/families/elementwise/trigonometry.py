@@ -87,7 +87,10 @@ OPS = ops.with_calls(
             lambda x, y: y / np.hypot(x, y) / np.hypot(x, y),
             lambda x, y: -x / np.hypot(x, y) / np.hypot(x, y),
         ),
-        conventions=[ops.squares_in_backward(lambda x, y: np.hypot(x, y))],
+        conventions=[
+            ops.squares_in_backward(lambda x, y: np.hypot(x, y)),
+            ops.backward_step("dy * y", lambda dy, x, y, wrt: dy * (y if wrt == "x" else x)),
+        ],
     ),
     ops.math_op(
         "sinc",

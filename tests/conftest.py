@@ -44,6 +44,7 @@ _SLOW = [
         "runner/test_torch_npu.py",
         "workers/execution/test_group_stacks.py",
         "workers/execution/test_accuracy.py",
+        "workers/execution/test_changed_ops.py",
         "workers/execution/test_kept_runners.py",
         "workers/execution/test_real_runtimes.py",
         "workers/execution/test_repro_scripts.py",

@@ -41,6 +41,8 @@ class Judgement:
     former_cause: str = ""
     # Every wrong element depends on an input that the accuracy does not judge.
     is_out_of_scope: bool = False
+    # Some element of a pass is not the right value, where another answer is accepted too.
+    took_other_answer: bool = False
 
     @property
     def ok(self) -> bool:
@@ -104,6 +106,12 @@ class _Output:
                 wrong, shares = wrong & ~excused, np.where(excused, 0, shares)
         return np.asarray(wrong), shares, used
 
+    @property
+    def takes_other_answer(self) -> bool:
+        expected = self.expected
+        has_others = bool(expected.others) or expected.unspecified is not None
+        return has_others and bool(_against(expected.right, expected, self.got)[0].any())
+
     def bias(self, width: _Width | None = None, judged: Array | None = None) -> Bias | None:
         if self.at is None:
             return None
@@ -160,7 +168,11 @@ def _by_values(outputs: Sequence[_Output], accuracy: Accuracy) -> Judgement:
             out_of_scope = out_of_scope or (None if found.ok else found)
             used.update(found.allowances)
             worst = max(worst, found.worst_error or 0)
-    return out_of_scope or Judgement(worst_error=worst, allowances=tuple(sorted(used)))
+    return out_of_scope or Judgement(
+        worst_error=worst,
+        allowances=tuple(sorted(used)),
+        took_other_answer=any(output.takes_other_answer for output in outputs),
+    )
 
 
 def _by_elements(output: _Output, accuracy: Accuracy) -> Judgement:

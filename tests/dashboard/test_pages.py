@@ -211,3 +211,12 @@ def test_a_private_farm_shows_nothing_before_a_sign_in(tmp_path):
         assert {api.http.get(path).url.path for path in paths} == {"/sign-in"}
         sign_in(api)
         assert [api.http.get(path).raise_for_status().url.path for path in paths] == paths
+
+
+def test_a_pass_says_which_allowances_and_conventions_it_needed(sqlite_api):
+    needed = {"allowances": ["flush-subnormals"], "conventions": ["a tie may go either way"]}
+    job = sqlite_api.device().run(report=needed)
+    [result] = sqlite_api.get(f"/jobs/{job['id']}/results")["items"]
+    assert {name: result[name] for name in needed} == needed
+    html = page(sqlite_api, f"/cells/{result['cell']}")
+    assert "needed flush-subnormals, the convention &#34;a tie may go either way&#34;" in html

@@ -34,9 +34,9 @@ def history(
         terminal.print_json(results)
         return
     terminal.table(
-        ("ran at", "job", "commit", "cell", "verdict"),
+        ("ran at", "job", "commit", "cell", "verdict", "needed"),
         (
-            (r.ran_at, r.job, (r.commit or "")[:10], r.label, verdicts.styled(r.verdict))
+            (r.ran_at, r.job, (r.commit or "")[:10], r.label, verdicts.styled(r.verdict), r.needed)
             for r in results
         ),
     )

@@ -129,6 +129,9 @@ class CellReport(Message):
     kernels: list[Text] = []
     kernel_counts: list[KernelCount] = []
     allowances: list[Text] = []
+    conventions: list[Text] = Field(
+        default=[], description="The reasons of those that passes needed"
+    )
     failures: list[Failure] = []
     repeats: dict[Text, list[Verdict]] = Field(default={}, description="For `CaseWork.repeat`")
     symptoms: dict[Text, list[Symptom]] = Field(

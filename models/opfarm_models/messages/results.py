@@ -95,6 +95,9 @@ class ResultView(MatrixEntry):
     worst_error: float | None = Field(description="As a share of its budget")
     kernels: list[str]
     allowances: list[str]
+    conventions: list[str] = Field(
+        default=[], description="The reasons of those that passes needed"
+    )
     host: str
     versions: dict[str, str]
     flags: dict[str, str]
@@ -108,6 +111,12 @@ class ResultView(MatrixEntry):
     known_failure: int | None = Field(description="The known failure that covers it")
     seconds: float
     failures: list[FailureItem]
+
+    @property
+    def needed(self) -> str:
+        """What its passes rest on besides the op's own reference and budget."""
+        conventions = (f'the convention "{reason}"' for reason in self.conventions)
+        return ", ".join([*self.allowances, *conventions])
 
     @property
     def detail(self) -> str:

@@ -93,7 +93,7 @@ def overwrite(session: Session, origin: Origin, pairs: Sequence[tuple[Result, Ce
         result.worst_error = report.worst_error
         result.kernels = report.kernels
         result.kernel_counts = report.kernel_counts or None
-        result.allowances = report.allowances
+        result.set_needed(report.allowances, report.conventions)
         result.seconds = report.seconds
         result.failures = [_failure_group(failure) for failure in report.failures]
 

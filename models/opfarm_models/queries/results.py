@@ -171,6 +171,7 @@ def view(result: Result) -> ResultView:
         worst_error=result.worst_error,
         kernels=result.kernels,
         allowances=result.allowances,
+        conventions=result.conventions,
         host=setup.host,
         versions=setup.versions,
         flags=setup.flags,

@@ -25,6 +25,7 @@ _LETTERS = {
     Verdict.UNSUPPORTED: "u",
 }
 _VERDICTS = {letter: verdict for verdict, letter in _LETTERS.items()}
+_CONVENTION = "convention: "
 _IS_FLAKY = text("verdict = 'flaky'")
 
 
@@ -143,7 +144,8 @@ class Result(Base):
     kernel_counts: Mapped[list[KernelCount] | None] = mapped_column(
         PydanticJson(list[KernelCount]), deferred=True
     )
-    allowances: Mapped[list[str]]
+    # What its passes needed: the names of allowances, and the marked reasons of conventions.
+    needed: Mapped[list[str]] = mapped_column("allowances")
     seconds: Mapped[float]
 
     # Settled when the job ends.
@@ -165,6 +167,18 @@ class Result(Base):
 
     def revise(self, verdicts: Sequence[Verdict]) -> None:
         self.verdict, self.revised_outcomes = Verdict.of_cell(verdicts), _spell(verdicts)
+
+    def set_needed(self, allowances: Sequence[str], conventions: Sequence[str]) -> None:
+        self.needed = [*allowances, *(_CONVENTION + reason for reason in conventions)]
+
+    @property
+    def allowances(self) -> list[str]:
+        return [each for each in self.needed if not each.startswith(_CONVENTION)]
+
+    @property
+    def conventions(self) -> list[str]:
+        marked = (each for each in self.needed if each.startswith(_CONVENTION))
+        return [each.removeprefix(_CONVENTION) for each in marked]
 
     @property
     def letters(self) -> str:

@@ -20,6 +20,7 @@ from opfarm_ops.bias import Bias
 from opfarm_ops.cases import Case
 from opfarm_ops.judge import UNUSABLE_OUTPUTS, WRONG_SHAPE, Judgement, is_within_cann, judge
 from opfarm_ops.mismatches import Mismatch
+from opfarm_ops.needed_conventions import needed_conventions, undefined_by
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.quirks import table_of
 from opfarm_ops.vocabulary import KERNEL_FAULTS, DType, Verdict
@@ -55,6 +56,7 @@ class CaseResult:
     summary: str = ""
     worst_error: float | None = None
     allowances: Sequence[str] = ()
+    conventions: Sequence[str] = ()
     wrong_elements: int | None = None
     largest_miss: float | None = None
     within_cann: bool = False
@@ -141,6 +143,8 @@ def result_of(
         result = CaseResult(run, outcome, *_without_outputs(outcome, prepared))
         if outcome.status is Status.RAISED and result.is_fault:
             result.former_cause = _former_cause_of_error(outcome)
+        elif result.verdict is Verdict.PASS:
+            result.conventions = undefined_by(prepared)
         return result
     if outcome.written_beside:
         summary = f"it wrote beside the elements of {', '.join(outcome.written_beside)}"
@@ -156,7 +160,8 @@ def result_of(
         summary = f"{NOT_JUDGED}: {why}: {judgement.summary}"
         return CaseResult(run, outcome, Verdict.UNSUPPORTED, "", summary, digest=_digest(outcome))
     digest = _digest(outcome) if run.accuracy.name in judgement.allowances else ""
-    measured = judgement.worst_error, judgement.allowances
+    conventions = needed_conventions(prepared, outcome.outputs, judgement, allowances, run.accuracy)
+    measured = judgement.worst_error, judgement.allowances, conventions
     return CaseResult(run, outcome, Verdict.PASS, "", "", *measured, digest=digest)
 
 

@@ -70,6 +70,7 @@ class CellRecord:
             kernels=sorted({kernel.name for each in judged for kernel in each.kernels}),
             kernel_counts=_kernel_counts(results),
             allowances=sorted({name for each in results for name in each.allowances}),
+            conventions=sorted({reason for each in results for reason in each.conventions}),
             failures=failures,
             symptoms={each.run.case.id: [found] for each in results if (found := _symptom(each))},
             seconds=self.seconds,

@@ -21,6 +21,7 @@ def judge_both(outcome: Outcome, judge: Callable[[Outcome], CaseResult]) -> Case
     if second.verdict is Verdict.PASS and again.status is Status.OK:
         ran += more
         first.allowances = tuple(dict.fromkeys([*first.allowances, *second.allowances]))
+        first.conventions = tuple(dict.fromkeys([*first.conventions, *second.conventions]))
         if first.verdict is Verdict.PASS and (second.worst_error or 0) > (first.worst_error or 0):
             first.worst_error, first.digest = second.worst_error, second.digest
     outcome.name_kernels(ran, on_host + lacking)

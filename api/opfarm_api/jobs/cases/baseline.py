@@ -156,7 +156,9 @@ class CaseBaseline(Baseline):
             return False
         if spec.includes_cases_of(old.job.spec):
             return True
-        target = Target(runtime, cell.mode, old.setup.versions.get(runtime, ""))
+        target = Target(
+            runtime, cell.mode, old.setup.versions.get(runtime, ""), old.cell.device_kind
+        )
         due = cases_of(
             op, cell, target, spec.level, old.job.spec.seed, spec.classes or list(CaseClass)
         )

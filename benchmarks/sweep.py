@@ -12,7 +12,7 @@ from benchmarks.local import local_backend, run_cells
 from opfarm_models.messages.reports import CellReport, Failure, Preview
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.declaration import Op
-from opfarm_ops.planning import cells_of
+from opfarm_ops.planning import cells_of, is_asked_for
 from opfarm_ops.vocabulary import KERNEL_FAULTS, CaseClass, CellSpec, Check, DType, Level, Verdict
 from opfarm_workers.execution import Backend, HostFaultError
 
@@ -85,8 +85,8 @@ def _sweep(op: Op, backend: Backend, options: argparse.Namespace) -> list[CellRe
 
 
 def _is_chosen(cell: CellSpec, options: argparse.Namespace) -> bool:
-    filters = ((cell.mode, options.mode), (cell.dtype, options.dtype), (cell.check, options.check))
-    return all(not wanted or value in wanted for value, wanted in filters)
+    filters = options.level, options.mode or (), options.dtype or ()
+    return is_asked_for(cell.mode, cell.dtype, *filters) and cell.check in (options.check or Check)
 
 
 def _tally(reports: Sequence[CellReport]) -> str:

@@ -13,6 +13,7 @@ import psutil
 from benchmarks.local import run_cells
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.declaration import Op
+from opfarm_ops.modes import mode_named
 from opfarm_ops.planning import cells_of
 from opfarm_workers.execution import Backend, Limits
 from opfarm_workers.runners import Launcher, RunnerSpec
@@ -54,7 +55,8 @@ def _measure(
             (name, stack.enter_context(closing(_backend(runtime, loaded))))
             for name, loaded in _VARIANTS[runtime].items()
         ]
-        modes = modes or backends[0][1].describe().modes
+        offered = backends[0][1].describe().modes
+        modes = modes or [mode for mode in offered if not mode_named(mode).compiles]
         for op in ops:
             for mode in modes:
                 if not (cells := list(cells_of(op, runtime, [mode]))):

@@ -1,6 +1,8 @@
 """The cases of a cell."""
 
-from collections.abc import Collection, Iterator
+import zlib
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -38,7 +40,28 @@ def cases_of(
     cases = with_variations([case for case in planned if case.exists_on(target)], target, last)
     if level is Level.SMOKE and costly:
         cases = cases[:1]
+    if most := mode_named(target.mode).most_cases_in(cell.dtype, level):
+        cases = _some_of_each_kind(cases, most)
     return [case for case in cases if case.case_class in classes]
+
+
+def _some_of_each_kind(cases: list[Case], most: int) -> list[Case]:
+    """The first case, and then each kind in turn.
+
+    A hash chooses within a kind, so dtypes share the cases out, and a new case displaces few.
+    """
+    turns: dict[Case, int] = {}
+    taken: Counter[Hashable] = Counter()
+    for case in [*cases[:1], *sorted(cases[1:], key=_hash_without_seed)]:
+        kind = case.case_class, case.is_valid, case.writes
+        turns[case] = taken[kind]
+        taken[kind] += 1
+    chosen = sorted(turns, key=turns.__getitem__)[:most]
+    return [case for case in cases if case in chosen]
+
+
+def _hash_without_seed(case: Case) -> int:
+    return zlib.crc32(replace(case, seed=0).id.encode())
 
 
 @lru_cache(maxsize=64)

@@ -1,14 +1,16 @@
 """Which cells an op has, and about how much work each is. Nothing here makes a case."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from opfarm_ops.declaration import Op
 from opfarm_ops.dtypes import INEXACT
 from opfarm_ops.modes import mode_named
 from opfarm_ops.quirks import table_of
-from opfarm_ops.vocabulary import CellSpec, Check, Level
+from opfarm_ops.vocabulary import CellSpec, Check, DType, Level
 
 _TYPICAL_CASES = {Level.SMOKE: (1, 2), Level.STANDARD: (30, 120), Level.THOROUGH: (300, 300)}
+# A compiler takes about two seconds for a case, where a shard has some minutes at most.
+_WEIGHT_OF_COMPILING = 50
 
 
 def cells_of(op: Op, runtime: str, modes: Iterable[str]) -> list[CellSpec]:
@@ -30,7 +32,27 @@ def cells_of(op: Op, runtime: str, modes: Iterable[str]) -> list[CellSpec]:
     ]
 
 
+def is_asked_for(
+    mode: str, dtype: str, level: Level, modes: Collection[str], dtypes: Collection[str]
+) -> bool:
+    """Whether a job with these filters takes in such a cell. Costly ones have to be named."""
+    if dtypes and dtype not in dtypes:
+        return False
+    if modes:
+        return mode in modes
+    traits = mode_named(mode)
+    if traits.smoke_is_float32 and level is Level.SMOKE and not dtypes:
+        return dtype == DType.FLOAT32
+    return not traits.compiles
+
+
 def estimate_cases(cell: CellSpec, level: Level) -> int:
-    """A typical count, for sizing shards."""
-    costly, cheap = _TYPICAL_CASES[level]
-    return costly if mode_named(cell.mode).builds_programs else cheap
+    """A typical count."""
+    mode, (costly, cheap) = mode_named(cell.mode), _TYPICAL_CASES[level]
+    return mode.most_cases_in(cell.dtype, level) or (costly if mode.builds_programs else cheap)
+
+
+def weight_of(cell: CellSpec, level: Level) -> int:
+    """A cell's work in ordinary cases, for sizing shards."""
+    each = _WEIGHT_OF_COMPILING if mode_named(cell.mode).compiles else 1
+    return each * estimate_cases(cell, level)

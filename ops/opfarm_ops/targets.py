@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
+from opfarm_ops.modes import lineage
+
 _SELECTOR = re.compile(r"([\w-]+)(?::([\w-]+))?(?:(<|>=)([\d.]+))?(?:@([\w-]+))?")
 _COMPARISONS = {"<": operator.lt, ">=": operator.ge}
 
@@ -33,7 +35,7 @@ def _fits(selector: str, target: Target) -> bool:
         form = "runtime[:mode][<release or >=release][@device]"
         raise ValueError(f"{selector!r} is not of the form {form}")
     runtime, mode, comparison, release, device = parts.groups()
-    if (runtime, mode or target.mode) != (target.runtime, target.mode):
+    if runtime != target.runtime or (mode and mode not in lineage(target.mode)):
         return False
     if device not in (None, target.device):
         return False

@@ -24,6 +24,9 @@ MAX_ARRAY_BYTES = 512 * 2**20
 # The runner prints this after each call, which ties what a kernel printed to that kernel.
 END_OF_CALL = b"\0opfarm\0"
 
+# Paddle rewrites a function's source, and can't read a lambda's. So their `run` takes the text.
+_MODES_THAT_READ_SOURCE = ("to-static", "cinn")
+
 _MAGIC = b"OPF1"
 _PREFIX = struct.Struct("<4sIQ")  # magic, bytes of JSON header, bytes of array data
 _ALIGNMENT = 16
@@ -89,6 +92,8 @@ class Call:
     def as_source(self) -> str:
         """This call as a line of a stand-alone script; see `Description.script`."""
         function = f"lambda {', '.join(self.inputs)}".rstrip() + f": {self.expression}"
+        if self.mode in _MODES_THAT_READ_SOURCE:
+            function = repr(self.expression)
         given = (f"{name}={name}{'.copy()' * (name in self.written)}" for name in self.inputs)
         arguments = [function, f"dict({', '.join(given)})"]
         options = {"strided": dict(self.strided), "host": list(self.host), "wrt": list(self.wrt)}
@@ -110,6 +115,7 @@ class Outcome:
     spoils_process: bool = False  # the next call needs a new one
     dtypes: Sequence[str] = ()  # of each of `kernels`, if the runtime knows them
     exception: str = ""  # the start of `message`, before CANN's errors were added to it
+    misdeclared: str = ""  # how an output differs from what its program declares
     made_views: bool = False  # in place of kernels, so the runner makes the call again without
     second: Outcome | None = None  # what came of that
     without_views: bool = False  # this is such a second outcome
@@ -319,6 +325,7 @@ def _outcome(fields: Any, reader: _ArrayReader) -> Outcome:
         _texts(fields["dtypes"]),
         _text(fields["exception"]),
         written_beside=_texts(fields["written_beside"]),
+        misdeclared=_text(fields["misdeclared"]),
     )
 
 

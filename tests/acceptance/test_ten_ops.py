@@ -20,7 +20,8 @@ def check_ten_ops_ran(job, results):
     assert job["state"] == "done"
     assert "error" not in job["counts"]
     assert {r["op"] for r in results if r["verdict"] == "pass"} == set(TEN_OPS)
-    assert {r["mode"] for r in results} == {"eager", "static", "prim", "legacy"}
+    modes = {"eager", "static", "prim", "legacy", "legacy-prim", "to-static"}
+    assert {r["mode"] for r in results} == modes
     assert {r["check"] for r in results} == {"forward", "gradient"}
 
 

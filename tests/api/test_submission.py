@@ -27,7 +27,7 @@ def untouched(tmp_path_factory):
         ({"dtype": ["float32"]}, "dtype", "no such field"),
         ({"devices": ["npu"]}, "devices", "there is Scripted1"),
         ({"runtimes": ["torch"]}, "runtimes", "there is paddle"),
-        ({"modes": ["eager", "cinn"]}, "modes", "'cinn'"),
+        ({"modes": ["eager", "cinn"]}, "modes", "'cinn', which needs a Paddle 3 that was built"),
         ({"level": "deep"}, "level", "smoke"),
         ({"seed": -1}, "seed", "0"),
         ({"fail_on": ["error"]}, "fail_on", "never counted"),

@@ -25,6 +25,8 @@ DIVIDE = {
     "static": "paddle.divide(x, y)",
     "prim": "paddle.divide(x, y)",
     "legacy": "legacy('elementwise_div', {'X': x, 'Y': y})",
+    "legacy-prim": "legacy('elementwise_div', {'X': x, 'Y': y})",
+    "to-static": "paddle.divide(x, y)",
 }
 
 
@@ -42,7 +44,7 @@ def old_launcher():
 
 def test_it_tells_its_modes_versions_and_kernels(launcher):
     description = launcher.describe()
-    assert list(description.modes) == ["eager", "static", "prim", "legacy"]
+    assert list(description.modes) == [*DIVIDE]
     assert {"paddle", "python", "numpy"} <= description.versions.keys()
     assert {"rsqrt", "divide_grad"} <= set(description.kernels)
 
@@ -72,7 +74,7 @@ def test_an_unused_output_or_input_adds_nothing_to_the_gradient(runner, mode):
 def test_only_prim_mode_leaves_no_gradient_kernel(runner, mode):
     kernels = outcome_of(runner, DIVIDE[mode], mode, x=X, y=X, wrt=["x"], upstream=[DY]).kernels
     assert "divide" in kernels
-    assert ("divide_grad" in kernels) == (mode != "prim")
+    assert ("divide_grad" in kernels) == ("prim" not in mode)
 
 
 def test_prim_mode_decomposes_the_forward_pass_or_says_that_it_did_not(runner):
@@ -177,12 +179,15 @@ def scripted_calls(modes):
 
 def test_stand_alone_scripts_make_the_same_calls(launcher):
     softmax = Call("F.softmax(x)", {"x": X / 99}, "prim")
-    assert_script_agrees(launcher, [*scripted_calls(DIVIDE), softmax, Call("paddle.empty([300])")])
+    constant = Call("F.relu(x) * paddle.assign(y)", {"x": X, "y": X}, "to-static", host=["y"])
+    others = [softmax, constant, Call("paddle.empty([300])")]
+    assert_script_agrees(launcher, [*scripted_calls(DIVIDE), *others])
 
 
 def test_paddle_2_offers_only_the_modes_that_it_has(old_launcher):
     description = old_launcher.describe()
-    assert (description.versions["paddle"], description.modes) == ("2.6.2", ("eager", "legacy"))
+    assert description.versions["paddle"] == "2.6.2"
+    assert description.modes == ("eager", "legacy", "legacy-prim")
     with old_launcher.fresh() as runner:
         assert outcome_of(runner, "x", "static", x=X).status is Status.HARNESS_ERROR
         for array in awkward_arrays():
@@ -190,7 +195,7 @@ def test_paddle_2_offers_only_the_modes_that_it_has(old_launcher):
 
 
 def test_stand_alone_scripts_make_the_same_calls_on_paddle_2(old_launcher):
-    assert_script_agrees(old_launcher, list(scripted_calls(["eager", "legacy"])))
+    assert_script_agrees(old_launcher, list(scripted_calls(["eager", "legacy", "legacy-prim"])))
 
 
 def test_a_real_segmentation_fault_is_a_crash(old_launcher):

@@ -11,7 +11,7 @@ from tests.runner.calls import BFLOAT16, X, assert_script_agrees, bits, outcome_
 from tests.support.standin import KIND, StandIn
 
 PUBLIC = {"add": "add", "subtract": "sub", "divide": "div"}
-MODES = ["eager", "static", "legacy"]
+MODES = ["eager", "static", "legacy", "to-static"]
 
 
 def spelled(op, mode, x="x"):

@@ -18,6 +18,7 @@ from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Place, Result
+from opfarm_ops.planning import is_asked_for
 from opfarm_ops.vocabulary import Verdict
 
 _BATCH = 1000
@@ -34,8 +35,6 @@ def missing_cells(
     filters: dict[str, Sequence[str]] = {
         "runtime": spec.runtimes,
         "environment": spec.environments,
-        "dtype": spec.dtypes,
-        "mode": spec.modes,
         "check": spec.checks,
     }
     folded = {
@@ -47,6 +46,7 @@ def missing_cells(
         if key not in own
         and key.device_model in asked_for
         and all(getattr(key, field).casefold() in names for field, names in folded.items())
+        and is_asked_for(key.mode, key.dtype, spec.level, spec.modes, spec.dtypes)
         and not old.counts.keys() <= {Verdict.UNSUPPORTED, Verdict.ERROR}
     ]
 

@@ -12,6 +12,7 @@ from opfarm_models.queries import devices, jobs
 from opfarm_models.tables.devices import Device
 from opfarm_models.tables.jobs import Job, Shard
 from opfarm_models.tables.results import Place
+from opfarm_ops.modes import mode_named
 
 DIFFERS = "differs from the server's; install the same opfarm and op files"
 
@@ -142,7 +143,9 @@ def _having(candidates: list[_Candidate], what: str, name: str) -> list[_Candida
     if found := _named(candidates, what, [name]):
         return found
     offered = ", ".join(sorted({other for each in candidates for other in _NAMES[what](each)})[:20])
-    raise NoDeviceError(f"no device for this job has {name!r}; there is {offered}", what)
+    needs = mode_named(name).needs if what == "modes" else ""
+    lacking = f"{name!r}, which needs {needs}" if needs else repr(name)
+    raise NoDeviceError(f"no device for this job has {lacking}; there is {offered}", what)
 
 
 def _merge(spec: JobSpec, candidates: list[_Candidate]) -> list[Placement]:
@@ -150,7 +153,8 @@ def _merge(spec: JobSpec, candidates: list[_Candidate]) -> list[Placement]:
     placements: dict[tuple[str, str, str], Placement] = {}
     for each in candidates:
         device, capability = each.device, each.capability
-        modes = [mode for mode in capability.modes if not spec.modes or mode in spec.modes]
+        unnamed = [mode for mode in capability.modes if not mode_named(mode).compiles]
+        modes = [mode for mode in capability.modes if mode in (spec.modes or unnamed)]
         key = (device.model, capability.runtime, capability.environment)
         placement = placements.setdefault(key, Placement(device.kind, *key, modes))
         # Any device of the model may get the shard, so keep the modes that they all have.

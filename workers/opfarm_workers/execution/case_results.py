@@ -29,6 +29,7 @@ from opfarm_workers.execution.case_runs import CaseRun
 from opfarm_workers.runners import Stack
 
 CHANGED_INPUT = "changes an input"
+MISDECLARED = "returns another dtype or shape than it declares"
 ENDS_PROCESS = frozenset({Verdict.CRASH, Verdict.TIMEOUT})
 
 # Errors that the runner itself raises, or makes torch raise, about what a call returned.
@@ -155,6 +156,9 @@ def result_of(
     if outcome.changed:
         summary = f"the call changed its input {', '.join(outcome.changed)}"
         return CaseResult(run, outcome, Verdict.FAIL, CHANGED_INPUT, summary)
+    if outcome.misdeclared:
+        summary = " ".join(outcome.misdeclared.split())[:_SUMMARY_CHARS]
+        return CaseResult(run, outcome, Verdict.FAIL, MISDECLARED, summary)
     if judgement.is_out_of_scope:
         why = f"{run.accuracy.name} has no inputs as large as those of {run.case.id}"
         summary = f"{NOT_JUDGED}: {why}: {judgement.summary}"

@@ -1,10 +1,13 @@
 """How long a kernel may run, and how long a shard may spend on its failures."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
 from pydantic import PositiveFloat
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from opfarm_ops.modes import mode_named
 
 # An NPU can spend 30 s compiling one new shape. A plug-in of another type may compile too.
 _KERNEL_SECONDS = {"cpu": 20.0, "cuda": 60.0}
@@ -12,6 +15,8 @@ _COMPILING_KERNEL_SECONDS = 120.0
 _TRIAGE_SECONDS = {"cpu": 30.0, "cuda": 60.0}
 _SLOW_START_TRIAGE_SECONDS = 300.0
 _REPLAY_TIMEOUT_FACTOR = 3
+# A first call imports the compiler and builds its headers, which takes half a minute on one core.
+_COMPILING_SECONDS = 180.0
 
 
 class _Settings(BaseSettings):
@@ -40,3 +45,8 @@ class Limits:
     @property
     def confirming_timeout(self) -> float:
         return _REPLAY_TIMEOUT_FACTOR * self.kernel_timeout
+
+
+def compiling_seconds(modes: Iterable[str]) -> float:
+    """What each limit grows by if one of these modes starts a compiler."""
+    return _COMPILING_SECONDS * any(mode_named(mode).compiles for mode in set(modes))

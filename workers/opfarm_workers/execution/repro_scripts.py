@@ -16,9 +16,10 @@ from opfarm_ops.vocabulary import DType, Verdict
 from opfarm_runner.protocol import Array, Call, Status
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_groups import CaseGroup
-from opfarm_workers.execution.case_results import CHANGED_INPUT
+from opfarm_workers.execution.case_results import CHANGED_INPUT, MISDECLARED
 from opfarm_workers.execution.case_runs import CaseRun, call_of
 from opfarm_workers.execution.evidence import Evidence
+from opfarm_workers.execution.limits import compiling_seconds
 from opfarm_workers.execution.literals import BFLOAT16_SOURCE, UNPACK_SOURCE, literal
 
 RIGHT = "right"
@@ -111,9 +112,8 @@ def _test(group: CaseGroup, evidence: Evidence, backend: Backend) -> str:
     elif group.times > 1:
         test = _repeated(test, group.times * _EXTRA_REPEATS, "the damage takes time to show")
     if group.representative.verdict is Verdict.TIMEOUT:
-        timer = (
-            f"faulthandler.dump_traceback_later({backend.limits.confirming_timeout:g}, exit=True)"
-        )
+        seconds = backend.limits.confirming_timeout + compiling_seconds([evidence.call.mode])
+        timer = f"faulthandler.dump_traceback_later({seconds:g}, exit=True)"
         return f"import faulthandler\n\n{timer}\n{test}\nfaulthandler.cancel_dump_traceback_later()"
     if group.representative.verdict is Verdict.CRASH:
         return f"import faulthandler\n\nfaulthandler.enable()\n{test}"
@@ -144,6 +144,8 @@ def _checks(group: CaseGroup, evidence: Evidence) -> Iterator[str]:
     )
     changed = [name for name in evidence.call.inputs if name in changed]
     yield from (f"{name}_before = {name}.tobytes()" for name in changed)
+    if group.representative.cause == MISDECLARED:
+        yield 'warnings.filterwarnings("error", "the program declares")'
     yield attempt if allows_anything else f"outputs = {source}"
     for name in changed:
         yield f'expect({name}.tobytes() == {name}_before, f"{name} was changed to {{{name}}}")'

@@ -15,6 +15,7 @@ from opfarm_workers.execution.cpu_control import CpuControl
 from opfarm_workers.execution.failure_reports import failure_of, limit_scripts
 from opfarm_workers.execution.first_pass import run_first_pass
 from opfarm_workers.execution.group_stacks import add_stacks
+from opfarm_workers.execution.limits import compiling_seconds
 from opfarm_workers.execution.repeats import repeat_cases
 from opfarm_workers.execution.replay import Replayer
 from opfarm_workers.execution.shrinking import shrink
@@ -33,6 +34,8 @@ def run_work(work: CaseWork, backend: Backend, stop: threading.Event) -> list[Ce
     with CpuControl(backend, stop) as control:
         run_first_pass(records, backend, control, stop)
         replayer = Replayer(backend, stop)
+        if backend.limits.triage_budget:
+            replayer.deadline += compiling_seconds(cell.mode for cell in work.cells)
         groups = confirm(records, replayer)
         every_group = [group for some in groups.values() for group in some]
         if backend.restarts_cheaply:  # Elsewhere, shrinking shares the runners that confirm.

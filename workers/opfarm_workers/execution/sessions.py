@@ -19,6 +19,7 @@ from opfarm_workers.execution.errors import (
     DeviceMemoryError,
     HostFaultError,
 )
+from opfarm_workers.execution.limits import compiling_seconds
 from opfarm_workers.execution.second_runs import judge_both
 from opfarm_workers.runners import Runner, Stack, StoppedError
 
@@ -111,7 +112,8 @@ class RunnerSession:
     def _send(self, batch: deque[_Pending]) -> Iterator[CaseResult]:
         """Take from the batch the cases that get an answer."""
         current, calls = self._live_runner(), [pending.call for pending in batch]
-        for outcome in current.runner.stream(calls, self._timeout, self._stop, self._stack_for):
+        timeout = self._timeout + compiling_seconds(call.mode for call in calls)
+        for outcome in current.runner.stream(calls, timeout, self._stop, self._stack_for):
             if not self._gets_another_try(batch[0], outcome):
                 result = self._judge(batch.popleft(), outcome, current.log)
                 if outcome.status in self._stack_for:

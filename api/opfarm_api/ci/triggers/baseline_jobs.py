@@ -14,7 +14,9 @@ from opfarm_models.messages.workers import Health
 from opfarm_models.queries import devices, jobs, triggers
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.triggers import Trigger
-from opfarm_ops.vocabulary import Level
+from opfarm_ops.modes import MODES
+from opfarm_ops.planning import is_asked_for
+from opfarm_ops.vocabulary import DType, Level
 
 _FILTERS = {"runtimes", "environments", "devices", "dtypes", "modes", "checks", "classes"}
 _NO_BEARING = {"branch", "pull_request", "baseline", "priority", "wait", "fail_on", "callback"}
@@ -71,9 +73,20 @@ def _covers(farm: Farm, ran: JobSpec, wanted: JobSpec) -> bool:
     had_ops, needed_ops = (set(op_names.expand(farm.catalog, s.ops)) for s in (ran, wanted))
     return (
         needed_ops <= had_ops
+        and _modes_and_dtypes(wanted) <= _modes_and_dtypes(ran)
         and list(Level).index(wanted.level) <= list(Level).index(ran.level)
         and ran.model_dump(exclude=rest) == wanted.model_dump(exclude=rest)
     )
+
+
+def _modes_and_dtypes(spec: JobSpec) -> set[tuple[str, str]]:
+    """A job with no filters still leaves the costly ones out."""
+    return {
+        (mode, dtype)
+        for mode in MODES
+        for dtype in DType
+        if is_asked_for(mode, dtype, spec.level, spec.modes, spec.dtypes)
+    }
 
 
 def cancel_unneeded(session: Session, project: str) -> None:

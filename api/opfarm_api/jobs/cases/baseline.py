@@ -21,7 +21,7 @@ from opfarm_models.queries import cases, devices, matrix
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Place, Result
 from opfarm_ops.cases import cases_of
-from opfarm_ops.planning import cells_of
+from opfarm_ops.planning import cells_of, is_asked_for
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass, Verdict
 
@@ -98,12 +98,12 @@ class CaseBaseline(Baseline):
         if not newest or not newest.is_complete or newest.rerun_of:
             return False
         spec = newest.spec
-        filters = ((cell.dtype, spec.dtypes), (cell.mode, spec.modes), (cell.check, spec.checks))
         has_op = any(is_glob(text) and glob_matches(text, cell.op) for text in spec.ops)
         return (
             has_op
             and not spec.classes
-            and all(not names or name in names for name, names in filters)
+            and (not spec.checks or cell.check in spec.checks)
+            and is_asked_for(cell.mode, cell.dtype, spec.level, spec.modes, spec.dtypes)
         )
 
     def _code(self, result: Result) -> BaselineCode:

@@ -16,7 +16,7 @@ from opfarm_models.messages.workers import CaseWork
 from opfarm_models.tables.jobs import Job, Shard
 from opfarm_models.tables.results import Cell
 from opfarm_ops.declaration import Op
-from opfarm_ops.planning import cells_of, estimate_cases
+from opfarm_ops.planning import cells_of, is_asked_for, weight_of
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Check, DType
 
 # Some seconds of work on a CPU: long beside a claim, short for a job that waits behind it.
@@ -95,7 +95,8 @@ def split(job: Job, shard: Shard) -> list[Shard]:
 
 def _cells(op: Op, placement: Placement, spec: JobSpec) -> Iterator[CellSpec]:
     for cell in cells_of(op, placement.runtime, placement.modes):
-        if cell.dtype in (spec.dtypes or DType) and cell.check in (spec.checks or Check):
+        is_wanted = is_asked_for(cell.mode, cell.dtype, spec.level, spec.modes, spec.dtypes)
+        if is_wanted and cell.check in (spec.checks or Check):
             yield cell
 
 
@@ -107,7 +108,7 @@ def _batches(cells: list[CellSpec], spec: JobSpec) -> Iterator[tuple[CaseWork, i
     batch: list[CellSpec] = []
     total = 0
     for cell in cells:
-        cases = estimate_cases(cell, spec.level)
+        cases = weight_of(cell, spec.level)
         if batch and total + cases > SHARD_CASES:
             yield work_on(batch, spec), total
             batch, total = [], 0

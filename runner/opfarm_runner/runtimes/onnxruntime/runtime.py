@@ -10,6 +10,7 @@ import onnx
 import onnxruntime as ort
 
 from opfarm_runner import ascend
+from opfarm_runner.declarations import misdeclared
 from opfarm_runner.protocol import Array, Call, Description, Outcome, Status
 from opfarm_runner.runtime import (
     COMMON_SCOPE,
@@ -116,7 +117,9 @@ class OnnxRuntime(Runtime):
             return Outcome(Status.UNPLACED, message=f"{self._provider} did not take the session")
         copies = {name: array.copy() for name, array in feed.items()}
         outputs = standalone.execute(session, copies)
-        return Outcome(Status.OK, outputs, changed_inputs(feed, copies), kernels)
+        outcome = Outcome(Status.OK, outputs, changed_inputs(feed, copies), kernels)
+        outcome.misdeclared = misdeclared(standalone.declared_by(session, outputs), outputs)
+        return outcome
 
     def _session_of(self, model: Any) -> Any:
         """CANN compiles for seconds in each new session, and cases in a row often share a model."""

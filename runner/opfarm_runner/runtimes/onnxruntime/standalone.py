@@ -13,6 +13,7 @@ import onnx
 import onnxruntime as ort
 from onnx import TensorProto, helper
 
+from opfarm_runner.declarations import Declared, check_declared
 from opfarm_runner.standalone import Array, Arrays, Function, Layouts, Names, as_list
 
 OPSET = 21
@@ -29,7 +30,22 @@ def run_graph(
     preferred_opset: int,
 ) -> list[Array]:
     model, feed = build(call, inputs, host, preferred_opset)
-    return execute(open_session(model, provider), feed)
+    session = open_session(model, provider)
+    outputs = execute(session, feed)
+    check_declared(declared_by(session, outputs), outputs)
+    return outputs
+
+
+def declared_by(session: Any, outputs: list[Array]) -> Declared:
+    """The inferred types. A shape that was not inferred reads as that of a scalar."""
+    declared = []
+    for value, y in zip(session.get_outputs(), outputs):
+        element = TensorProto.DataType.Value(value.type.removeprefix("tensor(")[:-1].upper())
+        is_as_stored = element == element_type(y)
+        dtype = y.dtype.name if is_as_stored else helper.tensor_dtype_to_np_dtype(element).name
+        shape = [extent if isinstance(extent, int) else -1 for extent in value.shape]
+        declared.append((dtype, shape or y.shape))
+    return declared
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,10 @@ ERRORS = (
         Status.REFUSED_BY_API,
         r"[Tt]he data type of '\w+(?:\[\d+\])?'(?: in .*)? must be|Check data type error for op"
         r"|The d(?:ata )?type of [\w ]+ must be one of"
-        r"|float\(\) argument must be .* not 'complex'|can't convert complex to float",
+        r"|float\(\) argument must be .* not 'complex'|can't convert complex to float"
+        # What only eager tensors have, and `to_static` can't convert.
+        r"|pir\.Value' object has no attribute '[a-z]\w*_'|We only support '\w+\(\)' in dynamic"
+        r"|In to_static mode, .* is a viewed Tensor",
     ),
     (Status.OUT_OF_MEMORY, r"\(ResourceExhausted\)|ResourceExhaustedError|std::bad_alloc"),
 )

@@ -8,10 +8,11 @@ from typing import Any
 
 import paddle
 
+from opfarm_runner.declarations import misdeclared
 from opfarm_runner.protocol import Call, Outcome, Status
 from opfarm_runner.runtime import COMMON_SCOPE, as_function, changed_inputs
 from opfarm_runner.runtimes.paddle.kernel_log import KernelLog
-from opfarm_runner.runtimes.paddle.standalone import build, execute, legacy
+from opfarm_runner.runtimes.paddle.standalone import build, declared_by, execute, legacy
 from opfarm_runner.standalone import Function
 
 # The names that an expression may use, and the lines that give them to a script.
@@ -39,4 +40,5 @@ def graph_of(call: Call, builder: Function = build) -> Graph:
 
 def outcome_of(graph: Graph, place: Any, scope: Any) -> Outcome:
     outputs, after = execute(graph, place, scope)
-    return Outcome(Status.OK, outputs, changed_inputs(graph.inputs, after))
+    complaint = misdeclared(declared_by(graph.results), outputs)
+    return Outcome(Status.OK, outputs, changed_inputs(graph.inputs, after), misdeclared=complaint)

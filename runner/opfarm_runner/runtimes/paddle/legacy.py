@@ -9,14 +9,15 @@ from paddle.base import core
 from opfarm_runner.protocol import Call, Outcome, Status
 from opfarm_runner.runtime import fell_back
 from opfarm_runner.runtimes.paddle.graph import Device, graph_of, outcome_of
-from opfarm_runner.runtimes.paddle.standalone import old_static_mode
+from opfarm_runner.runtimes.paddle.standalone import build, old_static_mode
+from opfarm_runner.standalone import Function
 from opfarm_runner.trail import kernels_of
 
 
-def execute_legacy(call: Call, device: Device) -> Outcome:
+def execute_legacy(call: Call, device: Device, builder: Function = build) -> Outcome:
     log = device.log
     with log, old_static_mode():
-        graph = graph_of(call)
+        graph = graph_of(call, builder)
         if not log.on_cpu:  # keep every result, to see afterwards where it was made
             for variable in graph.program.list_vars():
                 variable.persistable = not variable.is_data

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 
 import paddle
@@ -13,7 +14,7 @@ from opfarm_runner.protocol import Call, Kernel, Outcome, Status
 from opfarm_runner.runtime import fell_back
 from opfarm_runner.runtimes.paddle import kernels, lowering
 from opfarm_runner.runtimes.paddle.graph import Device, Graph, graph_of, outcome_of
-from opfarm_runner.runtimes.paddle.standalone import build_decomposed, static_mode
+from opfarm_runner.runtimes.paddle.standalone import build_decomposed, decompose, static_mode
 
 _steps_on_cpu: dict[Hashable, list[lowering.Step]] = {}
 
@@ -25,31 +26,39 @@ def execute_static(call: Call, device: Device) -> Outcome:
 
 def execute_prim(call: Call, device: Device) -> Outcome:
     with device.log, static_mode():
-        graph = graph_of(call, build_decomposed)
+        graph = graph_of(call, partial(build_decomposed, rewrite=decompose))
         if _op_names(graph) == _op_names(graph_of(call)):
             return Outcome(Status.NOT_DECOMPOSED, message="decomposing changes nothing")
         return _execute(graph, device)
 
 
 def _execute(graph: Graph, device: Device) -> Outcome:
+    steps = steps_of(graph, device)
+    return run_if_placed(steps, device, lambda: outcome_of(graph, device.place, core.Scope()))
+
+
+def steps_of(graph: Graph, device: Device) -> list[lowering.Step] | None:
     """Lower a spare copy of the program without running it: a host kernel must not get to crash."""
-    place = device.place
     if not device.log.on_cpu:
-        steps = lowering.steps_of(_lowered(graph, place))
-        if steps is None:
-            message = "this Paddle does not show its lowered program"
-            return Outcome(Status.UNPLACED, message=message)
-        if any(step.on_host for step in steps):
-            return _not_on_device(steps, place)
-    else:  # Nothing can fall back, and programs of one form have the same kernels.
-        if (form := _form_of(graph)) not in _steps_on_cpu:
-            _steps_on_cpu[form] = lowering.steps_of(_lowered(graph, place)) or []
-        steps = _steps_on_cpu[form]
+        return lowering.steps_of(_lowered(graph, device.place))
+    # Nothing can fall back, and programs of one form have the same kernels.
+    if (form := _form_of(graph)) not in _steps_on_cpu:
+        _steps_on_cpu[form] = lowering.steps_of(_lowered(graph, device.place)) or []
+    return _steps_on_cpu[form]
+
+
+def run_if_placed(
+    steps: list[lowering.Step] | None, device: Device, run: Callable[[], Outcome]
+) -> Outcome:
+    if steps is None:
+        return Outcome(Status.UNPLACED, message="this Paddle does not show its lowered program")
+    if not device.log.on_cpu and any(step.on_host for step in steps):
+        return _not_on_device(steps, device.place)
     of_op: dict[str, list[Kernel]] = {}
     for step in steps:
         of_op.setdefault(step.op, []).append((step.kernel, step.dtype))
     device.log.begin_program(of_op)
-    return outcome_of(graph, place, core.Scope()).name_kernels(_kernels(steps))
+    return run().name_kernels(_kernels(steps))
 
 
 def _op_names(graph: Graph) -> list[str]:
@@ -88,6 +97,11 @@ def _lowered(graph: Graph, place: Any) -> str:
     with paddle.static.program_guard(spare):
         for column, value in enumerate([*graph.outputs, *results]):
             paddle._pir_ops.fetch(copies.look_up(value), f"fetch{column}", column)
+        for at, value in enumerate(getattr(graph, "stand_ins", ())):
+            _feed_in_place_of(copies.look_up(value), f"upstream.{at}")
+    for op in spare.global_block().ops:
+        if op.name() == "builtin.shadow_output":  # `to_static` has these in place of fetches
+            spare.global_block().remove_op(op)
     any_place = core.Place()
     any_place.set_place(place)
     plan = core.Plan([core.Job("default")], {"default": spare})
@@ -98,3 +112,11 @@ def _lowered(graph: Graph, place: Any) -> str:
     finally:
         paddle.set_flags({"FLAGS_print_ir": False})
     return printed.text
+
+
+def _feed_in_place_of(value: Any, name: str) -> None:
+    op = value.get_defining_op()
+    fed = paddle.static.data(name, value.shape, value.dtype)
+    fed.get_defining_op().move_before(op)
+    value.replace_all_uses_with(fed)
+    op.get_parent_block().remove_op(op)

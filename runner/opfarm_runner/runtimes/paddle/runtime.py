@@ -17,11 +17,20 @@ from paddle.base import core
 from opfarm_runner import ascend
 from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Status
 from opfarm_runner.runtime import ModeRunner, Runtime, execute_in_mode, fell_back, status_of
-from opfarm_runner.runtimes.paddle import dropped_errors, eager, kernel_log, kernels, standalone
+from opfarm_runner.runtimes.paddle import (
+    dropped_errors,
+    eager,
+    jit,
+    kernel_log,
+    kernels,
+    standalone,
+    standalone_jit,
+)
 from opfarm_runner.runtimes.paddle.errors import ERRORS
 from opfarm_runner.runtimes.paddle.graph import IMPORTS, Device
 from opfarm_runner.runtimes.paddle.host_copies import CopyLog, computes_on_host
 from opfarm_runner.runtimes.paddle.legacy import execute_legacy
+from opfarm_runner.runtimes.paddle.legacy_prim import HAS_OLD_PRIM, execute_legacy_prim
 from opfarm_runner.runtimes.paddle.pir import execute_prim, execute_static
 from opfarm_runner.scripts import script_parts
 
@@ -32,6 +41,11 @@ _MODES = {
     "static": ModeRunner(execute_static, [standalone.run_static], _HAS_PIR),
     "prim": ModeRunner(execute_prim, [standalone.run_prim], _HAS_PIR),
     "legacy": ModeRunner(execute_legacy, [standalone.run_legacy, standalone.legacy]),
+    "legacy-prim": ModeRunner(
+        execute_legacy_prim, [standalone.run_legacy_prim, standalone.legacy], HAS_OLD_PRIM
+    ),
+    "to-static": ModeRunner(jit.execute_to_static, [standalone_jit.run_to_static], _HAS_PIR),
+    "cinn": ModeRunner(jit.execute_cinn, [standalone_jit.run_cinn], _HAS_PIR),
 }
 
 # Statements, so that the runner and a stand-alone script set a device up from the same text.
@@ -62,6 +76,8 @@ class Paddle(Runtime):
         exec(self._set_up, names := {"paddle": paddle})
         self._place = names["place"]
         self._modes = {name: mode for name, mode in _MODES.items() if mode.is_available}
+        if "cinn" in self._modes and not jit.has_cinn():  # That depends on the device too.
+            del self._modes["cinn"]
         kernel_log.switch_on()
         self._log = kernel_log.KernelLog(on_cpu=kind == "cpu")
         self._device = Device(self._place, self._log)

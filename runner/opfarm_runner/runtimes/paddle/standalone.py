@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 import paddle
 from paddle.base import core
+from paddle.base.data_feeder import convert_dtype
 
+from opfarm_runner.declarations import Declared, check_declared
 from opfarm_runner.standalone import (
     Array,
     Arrays,
@@ -55,7 +57,7 @@ def run_static(call: Function, inputs: Arrays, *, place: Any, **options: Any) ->
 
 def run_prim(call: Function, inputs: Arrays, *, place: Any, **options: Any) -> list[Array]:
     with static_mode():
-        return run_graph(build_decomposed(call, inputs, **options), place)
+        return run_graph(build_decomposed(call, inputs, decompose, **options), place)
 
 
 def run_legacy(call: Function, inputs: Arrays, *, place: Any, **options: Any) -> list[Array]:
@@ -63,10 +65,20 @@ def run_legacy(call: Function, inputs: Arrays, *, place: Any, **options: Any) ->
         return run_graph(build(call, inputs, **options), place)
 
 
+def run_legacy_prim(call: Function, inputs: Arrays, *, place: Any, **options: Any) -> list[Array]:
+    with old_static_mode():
+        return run_graph(build_decomposed(call, inputs, to_prim, **options), place)
+
+
 def run_graph(graph: SimpleNamespace, place: Any) -> list[Array]:
     outputs, after = execute(graph, place, core.Scope())
     write_back(graph.inputs, after)
+    check_declared(declared_by(graph.results), outputs)
     return outputs
+
+
+def declared_by(values: list[Any]) -> Declared:
+    return [None if y is None else (convert_dtype(y.dtype), y.shape) for y in values]
 
 
 def to_device(array: Array, place: Any) -> Any:
@@ -92,6 +104,9 @@ def compute(
     outputs = as_list(call(**xs))
     if wrt:
         pairs = [(y, dy) for y, dy in zip(outputs, upstream) if dy is not None]
+        for y, dy in pairs:
+            if -1 in y.shape:
+                raise ValueError(f"an output has shape {tuple(y.shape)}, not {dy.shape}")
         # An output of the wrong shape is differentiated all the same: that may corrupt memory.
         dys = [to_device(np.resize(dy, y.shape), place) for y, dy in pairs]
         dys = [xs.get(f"dy{at}", dy) for at, dy in enumerate(dys)]  # those that are views
@@ -109,14 +124,22 @@ def check_shapes(pairs: list[tuple[Any, Array]]) -> None:
 
 
 @contextmanager
-def static_mode() -> Iterator[None]:
-    paddle.enable_static()
-    # Each op records the Python stack: that is slow, and buries the cause in its error messages.
+def no_python_stacks() -> Iterator[None]:
+    """Each op records the Python stack: that is slow, and buries the cause in its errors."""
     sys.tracebacklimit = 0
     try:
         yield
     finally:
         del sys.tracebacklimit
+
+
+@contextmanager
+def static_mode() -> Iterator[None]:
+    paddle.enable_static()
+    try:
+        with no_python_stacks():
+            yield
+    finally:
         paddle.disable_static()
 
 
@@ -168,12 +191,24 @@ def build(
     )
 
 
-def build_decomposed(call: Function, inputs: Arrays, **options: Any) -> SimpleNamespace:
+def build_decomposed(
+    call: Function, inputs: Arrays, rewrite: Function, **options: Any
+) -> SimpleNamespace:
     core._set_prim_all_enabled(True)
     try:
-        return build(call, inputs, **options, rewrite=paddle.decomposition.decompose)
+        return build(call, inputs, **options, rewrite=rewrite)
     finally:
         core._set_prim_all_enabled(False)
+
+
+def decompose(program: Any, outputs: list[Any]) -> Any:
+    return paddle.decomposition.decompose(program, outputs)
+
+
+def to_prim(program: Any, outputs: list[Any]) -> Any:
+    """The old IR rewrites the program in place, and its outputs keep their names."""
+    paddle.incubate.autograd.primapi.to_prim(program.blocks)
+    return outputs
 
 
 def execute(graph: SimpleNamespace, place: Any, scope: Any) -> tuple[list[Any], Arrays]:

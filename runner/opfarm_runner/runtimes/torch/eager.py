@@ -14,13 +14,13 @@ from opfarm_runner.runtimes.torch.standalone import compute, to_device, to_host,
 from opfarm_runner.standalone import upload
 
 # The names that an expression may use, and the lines that give them to a script.
-_SCOPE = {**COMMON_SCOPE, "torch": torch, "F": torch.nn.functional}
+SCOPE = {**COMMON_SCOPE, "torch": torch, "F": torch.nn.functional}
 IMPORTS = ("import torch", "import torch.nn.functional as F")
 
 
-def execute_eager(call: Call, device: Any, watch: Any = None) -> Outcome:
+def execute_eager(call: Call, device: Any, watch: Any = None, function: Any = None) -> Outcome:
     """`watch` is a context that sees the call, and none of the copying around it."""
-    function = as_function(call, {**_SCOPE, "device": device}, torch.Tensor)
+    function = function or as_function(call, {**SCOPE, "device": device}, torch.Tensor)
     xs, sent, buffers = upload(
         call.inputs, call.host, call.strided, lambda x: to_device(x, device), torch.as_strided
     )

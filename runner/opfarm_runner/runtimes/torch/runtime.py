@@ -12,11 +12,14 @@ import torch
 from opfarm_runner import ascend
 from opfarm_runner.protocol import Call, Description, FoundDevice, Kernel, Outcome, Status
 from opfarm_runner.runtime import ModeRunner, Runtime, execute_in_mode, status_of
-from opfarm_runner.runtimes.torch import npu, operators, standalone
+from opfarm_runner.runtimes.torch import compiled, npu, operators, standalone, standalone_compiled
 from opfarm_runner.runtimes.torch.eager import IMPORTS, execute_eager
 from opfarm_runner.scripts import script_parts
 
-_MODES = {"eager": ModeRunner(execute_eager, [standalone.run_eager])}
+_MODES = {
+    "eager": ModeRunner(execute_eager, [standalone.run_eager]),
+    "compile": ModeRunner(compiled.execute_compiled, [standalone_compiled.run_compiled]),
+}
 
 # Statements, so that the runner and a stand-alone script set a device up from the same text.
 _SET_UP = {
@@ -67,6 +70,7 @@ class Torch(Runtime):
         names = {"torch": torch}
         exec("\n".join(line for line in self._set_up if line not in npu.HF32_OFF), names)
         self._device = names["device"]
+        self._modes = _MODES if compiled.can_compile(kind) else {"eager": _MODES["eager"]}
         self._npu = npu.Npu() if kind == ascend.KIND else None
         self._operators = operators.Operators(self._device)
 
@@ -86,12 +90,12 @@ class Torch(Runtime):
         elif self._npu:
             versions["plugin"] = import_module("torch_npu").__version__
             flags.update(self._npu.flags())
-        script = script_parts(_MODES, "\n".join(self._set_up), IMPORTS)
-        return Description(list(_MODES), versions, flags, script_parts=script)
+        script = script_parts(self._modes, "\n".join(self._set_up), IMPORTS)
+        return Description(list(self._modes), versions, flags, script_parts=script)
 
     def execute(self, call: Call) -> Outcome:
-        if call.mode not in _MODES:
-            return execute_in_mode(_MODES, call, self._device)
+        if call.mode != "eager":
+            return execute_in_mode(self._modes, call, self._device)
         if self._npu:
             return self._npu.run(call, partial(execute_eager, call, self._device))
         return self._operators.execute(call)
@@ -103,7 +107,7 @@ class Torch(Runtime):
         # That is how a CUDA kernel refuses a bad index. It also ends the context.
         asserted = "device-side assert" in message
         outcome = Outcome(status_of(message, _ERRORS), spoils_process=asserted)
-        if outcome.status in (Status.RAISED, Status.CRASHED):
+        if call.mode == "eager" and outcome.status in (Status.RAISED, Status.CRASHED):
             outcome.name_kernels(self._raisers(call, message))
         return outcome
 

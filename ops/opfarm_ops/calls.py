@@ -8,6 +8,7 @@ from opfarm_ops.case_ids import Case
 from opfarm_ops.dtypes import Array, dtype_of
 from opfarm_ops.layouts import ALIGNED, STRIDED, Layout, View, poison
 from opfarm_ops.prepared_cases import PreparedCase
+from opfarm_ops.quirks import table_of
 from opfarm_ops.targets import Target
 from opfarm_ops.writing_calls import as_tuple
 
@@ -25,12 +26,12 @@ def expression_of(case: Case, target: Target) -> str:
         raise ValueError(f"{target.runtime} has no {target.mode} call for {case.id}")
     if not case.writes:
         return call
-    observed = _observed(case)
+    observed = _observed(case, target)
     call = f"[{call}, {as_tuple([observed.get(name, name) for name in _written(case)])}][1]"
-    if not (case.is_in_place and case.wrt):
+    if not (case.in_place and case.wrt):
         return call
     # Autograd lets no call change the input that it differentiates for.
-    name = case.changed_in_place
+    name = case.in_place
     on_view = f"{target.runtime}.stack([{name}, {name}], -1)[..., 1]"
     return f"(lambda {name}: {call})({on_view if case.tensors[name].view else f'{name}.clone()'})"
 
@@ -47,7 +48,7 @@ def operands_of(prepared: PreparedCase) -> Operands:
     if case.dy:
         for at, upstream in enumerate(each for each in prepared.upstream if each is not None):
             arrays[f"dy{at}"], views[f"dy{at}"] = upstream, case.dy
-    for name, other in _observed(case).items():
+    for name, other in _observed(case, prepared.target).items():
         arrays[other], views[other] = arrays[name], View("same_as", name)
     written = {_buffer_of(name, views) for name in _written(case)}
     names = [name for name in arrays if _buffer_of(name, views) in written]
@@ -55,14 +56,14 @@ def operands_of(prepared: PreparedCase) -> Operands:
 
 
 def _written(case: Case) -> list[str]:
-    return [case.changed_in_place] if case.is_in_place else case.out_names
+    return [case.in_place] if case.in_place else case.out_names
 
 
-def _observed(case: Case) -> dict[str, str]:
+def _observed(case: Case, target: Target) -> dict[str, str]:
     """A view is read through a second view of its memory, since a call may give it new memory."""
-    if case.wrt or (case.is_in_place and not case.tensors[case.changed_in_place].view):
-        return {}
-    return {name: f"{name}_after" for name in _written(case)}
+    forms = table_of(target.runtime).writing_forms
+    is_view = case.tensors[case.in_place].view if case.in_place else forms and forms.out_is_memory
+    return {name: f"{name}_after" for name in _written(case) if is_view and not case.wrt}
 
 
 def _buffer_of(name: str, views: dict[str, View | None]) -> str:

@@ -37,7 +37,7 @@ MAX_ID_CHARS = 4000
 MAX_ELEMENTS = 2**24
 _ID = re.compile(
     r"(\w+):(\w+)(?::(\w+))?(\(.*?\))(\.raises|\.undefined)?"
-    r"(\.inplace)?(?:\.out\((.+?)\))?(?:\.grad\(([\w,]+)\)(?:\.dy\((.+?)\))?)?"
+    r"(?:\.inplace\((\w+)\))?(?:\.out\((.+?)\))?(?:\.grad\(([\w,]+)\)(?:\.dy\((.+?)\))?)?"
     r"(?:\.seed\((-?\d+)\))?"
 )
 
@@ -54,7 +54,7 @@ class Case:
     must_raise: bool = False
     seed: int = 0
     is_undefined: bool = False
-    is_in_place: bool = False
+    in_place: str = ""  # the argument that the call changes, in place of returning a result
     out: tuple[View, ...] = ()  # of each tensor that is passed as `out=`
     dy: View | None = None  # of the upstream gradients
 
@@ -64,10 +64,11 @@ class Case:
         arguments = ",".join(f"{name}={text_of(value)}" for name, value in self.arguments.items())
         gradient = f".grad({','.join(self.wrt)})" if self.wrt else ""
         gradient += f".dy({self.dy.text})" if self.dy else ""
+        in_place = f".inplace({self.in_place})" if self.in_place else ""
         out = f".out({','.join(view.text for view in self.out)})" if self.out else ""
         seed = f".seed({self.seed})" if self.seed else ""
         kind = ".raises" * self.must_raise + ".undefined" * self.is_undefined
-        return f"{head}({arguments}){kind}{'.inplace' * self.is_in_place}{out}{gradient}{seed}"
+        return f"{head}({arguments}){kind}{in_place}{out}{gradient}{seed}"
 
     @property
     def is_valid(self) -> bool:
@@ -110,24 +111,19 @@ class Case:
         return replace(self, arguments=arguments)
 
     @property
-    def changed_in_place(self) -> str:
-        """The argument that the op's in-place form would change: the first of the cell's dtype."""
-        return next((name for name, each in self.tensors.items() if each.dtype is None), "")
-
-    @property
     def out_names(self) -> list[str]:
         return ["out"] if len(self.out) == 1 else [f"out_{at}" for at in range(len(self.out))]
 
     @property
     def writes(self) -> bool:
         """Whether the call leaves its result in a tensor that it is given."""
-        return self.is_in_place or bool(self.out)
+        return bool(self.in_place or self.out)
 
     @property
     def needs_copies(self) -> bool:
         """Whether a writing call needs other kernels than the op's, to move its elements."""
         has_views = any(each.view for each in self.tensors.values())
-        return bool(self.out) or (self.is_in_place and (bool(self.wrt) or has_views))
+        return bool(self.out or (self.in_place and (self.wrt or has_views)))
 
     def scope(self, target: Target) -> Scope:
         """The arguments, with tensors yet to be drawn."""
@@ -161,10 +157,11 @@ class Case:
         mode, views = mode_named(target.mode), {each.view for each in self.tensors.values()}
         if (views - {None} or self.out or self.dy) and not mode.takes_views:
             return False
-        if self.is_in_place and not mode.takes_in_place:
+        if self.in_place and not mode.takes_in_place:
             return False
-        needs_more = self.writes or self.dy or views - {None, STRIDED}
-        return not needs_more or table_of(target.runtime).writing_forms is not None
+        if (forms := table_of(target.runtime).writing_forms) is None:
+            return not (self.writes or self.dy or views - {None, STRIDED})
+        return forms.differentiates_out or not (self.out and self.wrt)
 
     def call_on(self, target: Target) -> str | None:
         """The call in the target's words, if it has them."""
@@ -172,9 +169,10 @@ class Case:
         if (template := template_for(self.op, target, scope)) is None:
             return None
         call = fill(template, self.op, target, scope)
-        if self.is_in_place:
-            return forms and in_place_call(call, self.changed_in_place, self.tensors, forms)
-        return out_call(call, self.out_names) if self.out else call
+        if self.in_place:
+            own = tuple(name for name, each in self.tensors.items() if each.dtype is None)
+            return forms and in_place_call(call, self.in_place, own, tuple(self.tensors), forms)
+        return out_call(call, tuple(self.out_names)) if self.out else call
 
 
 def case_from_id(case_id: str, catalog: Catalog) -> Case:
@@ -203,11 +201,11 @@ def case_from_id(case_id: str, catalog: Catalog) -> Case:
         kind == ".raises",
         int(seed or 0),
         kind == ".undefined",
-        bool(in_place),
+        in_place or "",
         outs,
         dy_view,
     )
-    if case.writes and not (case.is_valid and case.is_in_place != bool(outs)):
+    if case.writes and not (case.is_valid and bool(in_place) != bool(outs)):
         raise ValueError(f"{case_id[:200]!r} must be a valid call, either in place or with out")
     if case.is_undefined and case.wrt:
         raise ValueError(f"{case_id[:200]!r} is undefined, and so has no gradient")

@@ -67,21 +67,23 @@ class PreparedCase:
             dtype or self._natural_dtype(output)
             for dtype, output in zip(stated, self.outputs, strict=True)
         ]
-        if self.case.out:
-            self._check_out(dtypes)
-        return [self._dtype_in_place(dtypes)] if self.case.is_in_place else dtypes
+        return self.written_dtypes(self.case, dtypes) if self.case.writes else dtypes
 
-    def _check_out(self, dtypes: list[DType]) -> None:
-        require(len(self.case.out) == len(dtypes), "`out` has a tensor for each output")
-        for view, output, dtype in zip(self.case.out, self.outputs, dtypes, strict=True):
+    def written_dtypes(self, case: Case, dtypes: list[DType]) -> list[DType]:
+        """For a writing form of this call. Raises ValueError if the outputs do not fit there."""
+        if case.in_place:
+            return [self._dtype_in_place(case, dtypes)]
+        require(len(case.out) == len(dtypes), "`out` has a tensor for each output")
+        for view, output, dtype in zip(case.out, self.outputs, dtypes, strict=True):
             require(not view.overlaps, "the elements of `out` lie apart")
             if name := view.shares_with:
-                require(self.case.can_share(name, output.shape, dtype), f"`out` can be {name}")
+                require(case.can_share(name, output.shape, dtype), f"`out` can be {name}")
+        return dtypes
 
-    def _dtype_in_place(self, dtypes: list[DType]) -> DType:
+    def _dtype_in_place(self, case: Case, dtypes: list[DType]) -> DType:
         """A plain tensor may take another shape or dtype in place. A view must keep both."""
-        case, forms = self.case, table_of(self.target.runtime).writing_forms
-        tensor, output, dtype = case.tensors[case.changed_in_place], self.outputs[0], dtypes[0]
+        forms = table_of(self.target.runtime).writing_forms
+        tensor, output, dtype = case.tensors[case.in_place], self.outputs[0], dtypes[0]
         if dtype is DType.BOOL and not (forms and forms.changes_dtype):
             dtype = case.dtype
         is_reshaped = output.size == tensor.size and not (tensor.view or case.op.elementwise)

@@ -54,7 +54,7 @@ def _is_valid(case: Case, target: Target) -> bool:
 def _candidates(case: Case, wrong: Array | None) -> Iterator[Case]:
     if len(case.wrt) > 1:
         yield from (replace(case, wrt=(name,)) for name in case.wrt)
-    yield replace(case, is_in_place=False, out=())
+    yield replace(case, in_place="", out=())
     yield replace(case, dy=None)
     if case.op.elementwise and wrong is not None and wrong.any():
         yield from _pinned(case, wrong)

@@ -1,26 +1,23 @@
 """The cases that follow from any op's own: other layouts, writing calls, and a shape used again."""
 
 import itertools
+import math
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 from opfarm_ops.arguments import Tensor, tensors_in, text_of
 from opfarm_ops.case_ids import Case
+from opfarm_ops.dtypes import Array
 from opfarm_ops.layouts import ALIGNED, STRIDED, View
+from opfarm_ops.modes import mode_named
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.quirks import table_of
 from opfarm_ops.samples import OMITTED, Tier
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass
-
-# The same call in another form, or None if the case has no such form.
-_Change = Callable[[Case, Target], Case | None]
 
 _UNALIGNED, _ROW_GAPS, _TRANSPOSED = View("offset", 1), View("padded", 3), View("transposed")
 _FAR_ROWS = View("padded", 2**16)
@@ -41,8 +38,49 @@ _SMALL = 5000
 _LARGE = 2**17
 # Each try may cost a run of the reference.
 _MOST_TRIES = 6
-_SPREAD_OVER = 16
+_SPREAD_OVER = 12
 _SEED_OFFSET = 3_000_017
+
+
+@dataclass(frozen=True, eq=False)
+class _Base:
+    """An ordinary, valid case with plain tensors."""
+
+    case: Case
+    target: Target
+
+    @cached_property
+    def prepared(self) -> PreparedCase | None:
+        """None if the reference raises, in whatever way numpy does."""
+        try:
+            prepared = PreparedCase(self.case, self.target)
+            return prepared if prepared.output_dtypes else None
+        except Exception:
+            return None
+
+    @property
+    def outputs(self) -> list[Array]:
+        return self.prepared.outputs if self.prepared else []
+
+    @cached_property
+    def in_place(self) -> str:
+        """The argument that the op's in-place form would change, if its result can fit there."""
+        forms = (replace(self.case, in_place=name) for name in self.case.tensors)
+        return next((each.in_place for each in forms if self.allows(each)), "")
+
+    def allows(self, variation: Case) -> bool:
+        if not variation.exists_on(self.target):
+            return False
+        if not (variation.writes and (prepared := self.prepared)):
+            return not variation.writes
+        try:
+            return bool(prepared.written_dtypes(variation, prepared.output_dtypes))
+        except ValueError:
+            return False
+
+
+# The same call in another form, or None if it has no such form.
+_Change = Callable[[_Base], Case | None]
 
 
 def with_variations(cases: Sequence[Case], target: Target, last: Tier) -> list[Case]:
@@ -50,18 +88,19 @@ def with_variations(cases: Sequence[Case], target: Target, last: Tier) -> list[C
     if last is Tier.SMOKE:
         return list(cases)
     largest = _LARGE if last is Tier.THOROUGH else _SMALL
-    bases = [case for case in cases if _is_plain(case, target) and case.size <= largest]
+    bases = [_Base(c, target) for c in cases if c.size <= largest and _is_plain(c, target)]
     following = defaultdict(list)
-    for base, variation in _varied(bases, target, last):
-        following[base].append(variation)
+    for base, variation in _varied(bases, last) if bases else ():
+        following[base.case].append(variation)
     ordered = (each for case in cases for each in (case, *following[case]))
     return list({case.id: case for case in ordered}.values())
 
 
 def variations_of(case: Case, target: Target) -> list[Case]:
     """The same call with each other layout that it can have, and in each writing form."""
-    changes = _changes(bool(case.wrt), target, Tier.BROAD) if _is_plain(case, target) else []
-    return [each for change in changes if (each := _made(change, case, target))]
+    base = _Base(case, target)
+    changes = _changes(base, Tier.BROAD) if _is_plain(case, target) else []
+    return [each for change in changes if (each := _made(change, base))]
 
 
 def _is_plain(case: Case, target: Target) -> bool:
@@ -69,68 +108,69 @@ def _is_plain(case: Case, target: Target) -> bool:
     return not has_views and case.case_class is CaseClass.ORDINARY and case.has_answer(target)
 
 
-def _varied(bases: list[Case], target: Target, last: Tier) -> Iterator[tuple[Case, Case]]:
-    if not bases:
-        return
-    small = [case for case in bases if case.size <= _SMALL]
-    if last >= Tier.BROAD:
-        yield from _with_other_attributes(small, target)
-        yield from ((case, replace(case, seed=case.seed + _SEED_OFFSET)) for case in small[:1])
-    changes = _changes(bool(bases[0].wrt), target, last)
+def _varied(bases: list[_Base], last: Tier) -> Iterator[tuple[_Base, Case]]:
+    small = [base for base in bases if base.case.size <= _SMALL]
+    if last >= Tier.BROAD and small:
+        yield from _with_other_attributes(small)
+        yield small[0], replace(small[0].case, seed=small[0].case.seed + _SEED_OFFSET)
+    changes = _changes(bases[0], last)
+    # Whether a change suits a call depends most on the number of its axes and tensors.
+    kinds = {(base.case.size > 1, *_ranks(base.case)): base for base in reversed(small)}
+    tried = sorted(kinds.values(), key=small.index)
     for change in changes:
-        candidates = ((base, each) for base in small if (each := change(base, target)))
-        tried = itertools.islice(candidates, _MOST_TRIES)
-        yield from itertools.islice((pair for pair in tried if _is_valid(pair[1], target)), 1)
+        made = ((base, each) for base in tried if (each := _made(change, base)))
+        yield from itertools.islice(made, 1)
     # By a checksum, so that a new sample leaves the others' variations as they are.
     spread = {Tier.BROAD: _SPREAD_OVER, Tier.THOROUGH: len(bases)}.get(last, 0)
-    for base in sorted(bases, key=_checksum)[:spread]:
+    for base in sorted(bases, key=_checksum)[:spread] if changes else ():
         start = _checksum(base) % len(changes)
-        made = (_made(change, base, target) for change in changes[start:] + changes[:start])
-        yield from ((base, each) for each in itertools.islice(filter(None, made), 1))
+        others = (_made(change, base) for change in changes[start:] + changes[:start])
+        yield from ((base, each) for each in itertools.islice(filter(None, others), 1))
 
 
-def _checksum(case: Case) -> int:
-    return zlib.crc32(replace(case, seed=0).id.encode())
+def _ranks(case: Case) -> list[tuple[int, bool, int]]:
+    """For each tensor: its rank, whether it has few rows, and the first that has its shape."""
+    shapes = [tensor.shape for tensor in case.tensors.values()]
+    return [(min(len(each), 4), _has_few_rows(each), shapes.index(each)) for each in shapes]
 
 
-def _changes(is_gradient: bool, target: Target, last: Tier) -> list[_Change]:
-    changes: list[_Change] = [partial(_in_place, None)]
-    if last < Tier.BROAD:
+def _checksum(base: _Base) -> int:
+    return zlib.crc32(base.case.id.partition(".seed(")[0].encode())
+
+
+def _changes(base: _Base, last: Tier) -> list[_Change]:
+    forms, mode = table_of(base.target.runtime).writing_forms, mode_named(base.target.mode)
+    changes: list[_Change] = [partial(_in_place, None)] if forms and mode.takes_in_place else []
+    if last < Tier.BROAD or not (forms and mode.takes_views):
         return changes
     changes += [partial(_with_views, view, None) for view in _INPUT_VIEWS]
     changes += [partial(_with_views, view, at) for view in _LONE_VIEWS for at in (0, -1)]
     changes.append(_with_one_tensor_twice)
-    if is_gradient:
-        changes += [partial(_in_place, STRIDED), partial(_into, ALIGNED)]
+    if base.case.wrt:
+        changes += [
+            partial(_in_place, STRIDED),
+            *[partial(_into, ALIGNED)] * forms.differentiates_out,
+        ]
         return changes + [partial(_with_upstream, view) for view in _UPSTREAM_VIEWS]
-    forms = table_of(target.runtime).writing_forms
-    has_gaps = last is Tier.THOROUGH or (forms and forms.follows_out_strides)
+    # Paddle fills any `out` as if it were contiguous, and that one defect fails every op.
+    outs = _WRITTEN_VIEWS if last is Tier.THOROUGH or forms.out_is_memory else (ALIGNED, _UNALIGNED)
     changes += [partial(_in_place, view) for view in _WRITTEN_VIEWS]
-    changes += [partial(_into, view) for view in _WRITTEN_VIEWS[: None if has_gaps else 2]]
+    changes += [partial(_into, view) for view in outs]
     return [*changes, _in_place_with_itself, _into_an_input]
 
 
-def _made(change: _Change, case: Case, target: Target) -> Case | None:
-    changed = change(case, target)
-    return changed if changed and _is_valid(changed, target) else None
+def _made(change: _Change, base: _Base) -> Case | None:
+    changed = change(base)
+    return changed if changed and base.allows(changed) else None
 
 
-def _is_valid(case: Case, target: Target) -> bool:
-    return case.exists_on(target) and (not case.writes or bool(_answer(case, target)))
-
-
-def _answer(case: Case, target: Target) -> list[Any]:
-    """A reference raises, in whatever way numpy does, on arguments that do not fit together."""
-    try:
-        prepared = PreparedCase(case, target)
-        return prepared.outputs if prepared.output_dtypes else []
-    except Exception:
-        return []
+def _has_few_rows(shape: Sequence[int]) -> bool:
+    return math.prod(shape[:-1]) <= _MOST_FAR_ROWS
 
 
 def _suits(view: View, shape: Sequence[int]) -> bool:
     """Whether the view is not just the contiguous one again, nor far too large."""
-    if view == _FAR_ROWS and np.prod(shape[:-1]) > _MOST_FAR_ROWS:
+    if view is _FAR_ROWS and not _has_few_rows(shape):
         return False
     if view.name == "channels_last" and len(shape) < 3:
         return False
@@ -142,88 +182,97 @@ def _can_take(view: View, tensor: Tensor) -> bool:
     return may_repeat and not tensor.is_host and _suits(view, tensor.shape)
 
 
-def _with_views(view: View, only: int | None, case: Case, _: Target) -> Case | None:
+def _with_views(view: View, only: int | None, base: _Base) -> Case | None:
     """On every tensor that can take the view, or on `only` one of several."""
-    names = [name for name, tensor in case.tensors.items() if _can_take(view, tensor)]
+    tensors = base.case.tensors
+    if only is not None and len(tensors) < 2:
+        return None
+    names = [name for name, tensor in tensors.items() if _can_take(view, tensor)]
     if only is not None:
         names = [names[only]] if len(names) > 1 else []
-    return _viewing(case, names, view) if names else None
+    return _viewing(base.case, names, view) if names else None
 
 
-def _viewing(case: Case, names: Sequence[str], view: View | None) -> Case:
+def _viewing(case: Case, names: Sequence[str], view: View) -> Case:
     return case.with_tensors(lambda name, tensor: tensor.viewed(view) if name in names else tensor)
 
 
-def _with_one_tensor_twice(case: Case, _: Target) -> Case | None:
-    for (first, a), (second, b) in itertools.combinations(case.tensors.items(), 2):
+def _with_one_tensor_twice(base: _Base) -> Case | None:
+    for (first, a), (second, b) in itertools.combinations(base.case.tensors.items(), 2):
         # Any numbers will do for `normal`, so the other tensor's are valid for both.
-        either = a.values.text == b.values.text or a.values.text == "normal"
+        either = a.values.text in (b.values.text, "normal")
         is_valid = either and b.values.name in _INDEPENDENT and not b.is_host
-        if is_valid and case.can_share(first, b.shape, b.dtype):
+        if is_valid and base.case.can_share(first, b.shape, b.dtype):
             both = {first: replace(a, values=b.values), second: b.viewed(View("same_as", first))}
-            return case.with_tensors(both.setdefault)
+            return base.case.with_tensors(both.setdefault)
     return None
 
 
-def _with_upstream(view: View, case: Case, target: Target) -> Case | None:
-    is_suited = any(each.size and _suits(view, each.shape) for each in _answer(case, target))
-    return replace(case, dy=view) if is_suited else None
+def _with_upstream(view: View, base: _Base) -> Case | None:
+    return replace(base.case, dy=view) if _suits_an_output(view, base) else None
 
 
-def _in_place(view: View | None, case: Case, _: Target) -> Case | None:
-    name = case.changed_in_place
-    if not name or case.tensors[name].is_host or (view and not _can_take(view, case.tensors[name])):
+def _suits_an_output(view: View, base: _Base) -> bool:
+    return any(each.size and _suits(view, each.shape) for each in base.outputs)
+
+
+def _in_place(view: View | None, base: _Base) -> Case | None:
+    if not (name := base.in_place):
         return None
-    return replace(_viewing(case, [name], view), is_in_place=True)
+    case, tensor = replace(base.case, in_place=name), base.case.tensors[name]
+    if view is None:
+        return None if tensor.is_host else case
+    # For a gradient, the view is a slice of a tensor with one more axis.
+    is_suited = _can_take(view, tensor) and not (case.wrt and tensor.ndim > 4)
+    return _viewing(case, [name], view) if is_suited else None
 
 
-def _in_place_with_itself(case: Case, target: Target) -> Case | None:
+def _in_place_with_itself(base: _Base) -> Case | None:
     """Only an elementwise op has read an element for the last time when it writes it."""
-    twice = _with_one_tensor_twice(case, target) if case.op.elementwise else None
-    return twice and replace(twice, is_in_place=True)
+    twice = _with_one_tensor_twice(base) if base.case.op.elementwise and base.in_place else None
+    return twice and replace(twice, in_place=base.in_place)
 
 
-def _into(view: View, case: Case, target: Target) -> Case | None:
-    if not replace(case, out=(view,)).exists_on(target):
-        return None
-    outputs = _answer(case, target)
-    is_suited = any(each.size and _suits(view, each.shape) for each in outputs)
-    return replace(case, out=(view,) * len(outputs)) if is_suited else None
+def _into(view: View, base: _Base) -> Case | None:
+    is_suited = _suits_an_output(view, base)
+    return replace(base.case, out=(view,) * len(base.outputs)) if is_suited else None
 
 
-def _into_an_input(case: Case, _: Target) -> Case | None:
+def _into_an_input(base: _Base) -> Case | None:
     """The last input, since the in-place form has the first."""
-    if not (case.op.elementwise and case.tensors):
+    if not (base.case.op.elementwise and base.case.tensors):
         return None
-    return replace(case, out=(View("same_as", list(case.tensors)[-1]),))
+    return replace(base.case, out=(View("same_as", list(base.case.tensors)[-1]),))
 
 
-def _with_other_attributes(bases: list[Case], target: Target) -> Iterator[tuple[Case, Case]]:
+def _with_other_attributes(bases: list[_Base]) -> Iterator[tuple[_Base, Case]]:
     """For each attribute, the same tensors again with that attribute alone changed."""
-    names = dict.fromkeys(name for case in bases for name in _attributes(case))
-    for name in names:
-        tried = itertools.islice(_pairs(name, bases, target), _MOST_TRIES)
-        differing = (pair for pair in tried if _differ(*(_answer(each, target) for each in pair)))
+    for name in dict.fromkeys(name for base in bases for name in _attributes(base.case)):
+        tried = itertools.islice(_pairs(name, bases), _MOST_TRIES)
+        differing = ((base, other.case) for base, other in tried if _differ(base, other))
         yield from itertools.islice(differing, 1)
 
 
 def _attributes(case: Case) -> list[str]:
-    arguments = case.arguments.items()
-    return [name for name, value in arguments if not any(tensors_in({name: value}))]
+    return [name for name, value in case.arguments.items() if not any(tensors_in({name: value}))]
 
 
-def _pairs(name: str, bases: list[Case], target: Target) -> Iterator[tuple[Case, Case]]:
+def _pairs(name: str, bases: list[_Base]) -> Iterator[tuple[_Base, _Base]]:
     """The other value is the default, or is that of a call which is otherwise of the same form."""
-    firsts: dict[str, Case] = {}
-    for case in bases:
-        first = firsts.setdefault(_form_without(name, case), case)
-        value = OMITTED if first is case else case.arguments.get(name, OMITTED)
-        if value is OMITTED and name not in case.op.defaults:
-            continue
-        arguments = {k: v for k, v in {**first.arguments, name: value}.items() if v is not OMITTED}
-        other = replace(first, arguments=arguments)
-        if other.id != first.id and _is_plain(other, target) and other.exists_on(target):
-            yield first, other
+    # A default of None may change what the other arguments mean.
+    has_default = bases[0].case.op.defaults.get(name) is not None
+    may_omit = has_default and any(name not in base.case.arguments for base in bases)
+    firsts: dict[str, _Base] = {}
+    for base in bases:
+        first = firsts.setdefault(_form_without(name, base.case), base)
+        value = OMITTED if first is base else base.case.arguments.get(name, OMITTED)
+        is_other = value is not first.case.arguments.get(name, OMITTED)
+        if is_other and (may_omit or value is not OMITTED):
+            changed = {**first.case.arguments, name: value}
+            arguments = {key: each for key, each in changed.items() if each is not OMITTED}
+            other, target = replace(first.case, arguments=arguments), base.target
+            if other.id != first.case.id and _is_plain(other, target) and other.exists_on(target):
+                yield first, _Base(other, target)
 
 
 def _form_without(name: str, case: Case) -> str:
@@ -232,6 +281,6 @@ def _form_without(name: str, case: Case) -> str:
     return repr((tensors, sorted(others), case.wrt))
 
 
-def _differ(ones: Iterable[Any], others: Sequence[Any]) -> bool:
-    pairs = zip(ones, others, strict=False)
+def _differ(one: _Base, other: _Base) -> bool:
+    pairs = zip(one.outputs, other.outputs, strict=False)
     return any(a.shape != b.shape or a.tobytes() != b.tobytes() for a, b in pairs)

@@ -3,25 +3,34 @@
 import ast
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 from opfarm_ops.quirks.rules import WritingForms
 
 _MODULES = ("paddle", "torch", "F")
 
 
+@lru_cache(maxsize=1024)
 def in_place_call(
-    expression: str, changed: str, tensors: Collection[str], forms: WritingForms
+    expression: str,
+    changed: str,
+    own: tuple[str, ...],
+    tensors: tuple[str, ...],
+    forms: WritingForms,
 ) -> str | None:
-    """A call that leaves its result in the tensor `changed`, if this one can be made into such."""
+    """A call that leaves its result in `changed`, if this one can be made into such.
+
+    A framework changes the first of the tensors that have the cell's `own` dtype.
+    """
     # Some ops exist only in place, and their ordinary cases run on a copy.
-    if (on_itself := re.sub(rf"\b{changed}\.clone\(\)", changed, expression)) != expression:
-        return on_itself
+    if own and (copy := f"{own[0]}.clone()") in expression:
+        return expression.replace(copy, changed) if changed == own[0] else None
     call = _plain_call(expression, tensors)
     if call is None:
         return None
     owner, _, function = ast.unparse(call.func).rpartition(".")
     names = [each.id for each in call.args if isinstance(each, ast.Name) and each.id in tensors]
-    if changed not in (owner, *names):
+    if changed != next((name for name in (owner, *names) if name in own), None):
         return None
     if owner == "F" and function not in forms.methods:
         if forms.takes_inplace(function):
@@ -36,7 +45,8 @@ def in_place_call(
     return ast.unparse(call)
 
 
-def out_call(expression: str, outs: Sequence[str]) -> str | None:
+@lru_cache(maxsize=1024)
+def out_call(expression: str, outs: tuple[str, ...]) -> str | None:
     call = _plain_call(expression, ())
     if call is None:
         return None
@@ -53,5 +63,5 @@ def _plain_call(expression: str, tensors: Collection[str]) -> ast.Call | None:
     call = ast.parse(expression, mode="eval").body
     if not isinstance(call, ast.Call):
         return None
-    path = re.fullmatch(r"(\w+)(\.\w+)+", ast.unparse(call.func))
+    path = re.fullmatch(r"(\w+)(\.\w+){1,2}", ast.unparse(call.func))
     return call if path and (path[1] in _MODULES or path[1] in tensors) else None

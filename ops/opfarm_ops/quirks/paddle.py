@@ -234,10 +234,11 @@ _OLDER_RELEASES = [
 _WRITING_FORMS = WritingForms(
     takes_inplace=lambda function: function == "silu",
     methods=("sigmoid",),
-    lacks_form=r"^AttributeError: .* no attribute '\w+_'|^TypeError: ",
+    lacks_form=r"^AttributeError: .* no attribute '\w+_'|^TypeError: "
+    "|_ only support alpha >= 0|The out argument must be a tuple",
     changes_dtype=True,
-    # It fills any `out` as if it were contiguous, and that one defect would fail every op.
-    follows_out_strides=False,
+    out_is_memory=False,
+    differentiates_out=True,
 )
 TABLE = RuntimeTable(
     "paddle",

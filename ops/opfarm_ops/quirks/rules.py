@@ -27,8 +27,9 @@ class WritingForms:
     lacks_form: str
     # In place, a result of another dtype changes the tensor's. Otherwise it is converted.
     changes_dtype: bool = False
-    # Whether `out=` views with gaps run at `standard`, and not only at `thorough`.
-    follows_out_strides: bool = True
+    # `out=` names the memory to fill. Otherwise it names a tensor, which may get new memory.
+    out_is_memory: bool = True
+    differentiates_out: bool = False
 
 
 @dataclass(frozen=True)

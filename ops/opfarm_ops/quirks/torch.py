@@ -62,7 +62,7 @@ _WRITING_FORMS = WritingForms(
     takes_inplace=lambda _: True,
     methods=("sigmoid", "tanh"),
     lacks_form=r"^AttributeError: .* no attribute '\w+_'|^TypeError: "
-    "|out=... arguments don't support automatic differentiation",
+    "|derivative for 'inplace version of|does not support the out kwarg",
 )
 TABLE = RuntimeTable(
     "torch", _QUIRKS, dtype_source=lambda dtype: f"torch.{dtype}", writing_forms=_WRITING_FORMS

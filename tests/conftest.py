@@ -49,6 +49,7 @@ _SLOW = [
         "workers/execution/test_changed_ops.py",
         "workers/execution/test_kept_runners.py",
         "workers/execution/test_real_runtimes.py",
+        "workers/execution/test_layouts.py",
         "workers/execution/test_repro_scripts.py",
         "workers/execution/test_run_cases.py",
         "workers/execution/test_second_runs.py",

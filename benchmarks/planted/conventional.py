@@ -39,7 +39,8 @@ def failing_cases(cell: CellSpec, backend: Backend) -> set[str]:
 
 def _is_everyday(case: Case) -> bool:
     tensors = case.tensors.values()
-    is_plain = all(tensor.ndim and not tensor.is_strided for tensor in tensors)
+    has_views = case.writes or case.dy or any(tensor.view for tensor in tensors)
+    is_plain = all(tensor.ndim for tensor in tensors) and not has_views
     return is_plain and case.is_valid and case.size <= _MOST_ELEMENTS
 
 

@@ -205,10 +205,19 @@ def case_from_id(case_id: str, catalog: Catalog) -> Case:
         outs,
         dy_view,
     )
-    if case.writes and not (case.is_valid and bool(in_place) != bool(outs)):
-        raise ValueError(f"{case_id[:200]!r} must be a valid call, either in place or with out")
-    if case.is_undefined and case.wrt:
-        raise ValueError(f"{case_id[:200]!r} is undefined, and so has no gradient")
-    if case.size > MAX_ELEMENTS:
-        raise ValueError(f"{case_id[:200]!r} has more than {MAX_ELEMENTS:,} input elements")
+    if trouble := _trouble_with(case):
+        raise ValueError(f"{case_id[:200]!r} {trouble}")
     return case
+
+
+def _trouble_with(case: Case) -> str:
+    if case.is_undefined and case.wrt:
+        return "is undefined, and so has no gradient"
+    if case.writes and (not case.is_valid or (case.in_place and case.out)):
+        return "must be a valid call, and either in place or with `out`"
+    if case.in_place and case.in_place not in case.tensors:
+        return f"has no tensor argument {case.in_place}"
+    spans = (each.view.span(each.shape) for each in case.tensors.values() if each.view)
+    if case.size > MAX_ELEMENTS or sum(spans) > 2 * MAX_ELEMENTS:
+        return f"has more than {MAX_ELEMENTS:,} input elements, or twice that with their gaps"
+    return ""

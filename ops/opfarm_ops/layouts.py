@@ -81,6 +81,10 @@ class View:
                 return _dense(shape, [axis for axis in axes if axis != at])
         return _dense(shape, axes)
 
+    def span(self, shape: Sequence[int]) -> int:
+        """From the first element to the last, with the gaps."""
+        return 1 + sum((n - 1) * step for n, step in zip(shape, self.strides(shape), strict=True))
+
     def is_contiguous(self, shape: Sequence[int]) -> bool:
         pairs = zip(self.strides(shape), ALIGNED.strides(shape), shape, strict=True)
         return all(ours == dense or extent == 1 for ours, dense, extent in pairs)
@@ -93,8 +97,7 @@ class View:
         return np.lib.stride_tricks.as_strided(array.ravel(), array.shape, strides).copy()
 
     def layout(self, buffer: str, shape: Sequence[int], dtype: DType, is_written: bool) -> Layout:
-        strides = self.strides(shape)
-        span = 1 + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True))
+        strides, span = self.strides(shape), self.span(shape)
         if self == STRIDED and not is_written:  # These ids are older than guard bands.
             return Layout(buffer, span + 1, 0, strides, np.ones(1, NUMPY[dtype]).tobytes().hex())
         offset = GUARD + (self.parameter if self.name == "offset" else 0)

@@ -83,6 +83,8 @@ class CaseResult:
 
     @property
     def severity(self) -> Severity:
+        if self.cause == WRITES_OUTSIDE_VIEW:
+            return Severity.CRITICAL
         return Severity.of(self.verdict, self.run.case.case_class, self.within_cann)
 
     @property

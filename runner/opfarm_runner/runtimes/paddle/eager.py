@@ -80,8 +80,9 @@ def views_off(log: KernelLog) -> Iterator[None]:
 
 
 def has_made_views(call: Call, log: KernelLog) -> bool:
-    """Beyond the one with which the runner lays out each strided input."""
-    return any(step.is_view for step in log.steps[len(call.strided) :])
+    """Beyond the runner's own. Without views, a call with guard bands would be another call."""
+    has_guards = any(layout["offset"] for layout in call.strided.values())
+    return not has_guards and any(step.is_view for step in log.steps[len(call.strided) :])
 
 
 def kernels_that_ran(call: Call, log: KernelLog, may_copy: bool = False) -> list[Kernel]:

@@ -1,13 +1,18 @@
 """Whether one run of a case went worse than another."""
 
-from opfarm_models.messages.kernels import CORRUPTS_MEMORY, KILLS_PROCESS
+from opfarm_models.messages.kernels import (
+    CORRUPTS_MEMORY,
+    KILLS_PROCESS,
+    LEAKS_MEMORY,
+    WRITES_PAST_END,
+)
 from opfarm_models.messages.reports import Symptom
 from opfarm_ops.vocabulary import WRONG, Verdict
 
 # An error, or the number of wrong elements, must grow by this much to be worse.
 MUCH_WORSE = 10
 
-_ENDS_PROCESS = (KILLS_PROCESS, CORRUPTS_MEMORY, "hangs")
+_WORST = (KILLS_PROCESS, CORRUPTS_MEMORY, WRITES_PAST_END, "hangs")
 _SLIGHT = ("imprecise values", "biased values", "wrong sign of zero")
 _NO_ANSWER = (
     *("NaN where", "infinity where", "raises", "changes an input"),
@@ -23,9 +28,9 @@ def rank(symptom: Symptom) -> int:
     """Not running at all is better than a wrong answer."""
     if symptom.verdict not in WRONG:
         return 0 if symptom.verdict is Verdict.PASS else 1
-    if symptom.verdict in (Verdict.CRASH, Verdict.TIMEOUT) or symptom.cause in _ENDS_PROCESS:
+    if symptom.verdict in (Verdict.CRASH, Verdict.TIMEOUT) or symptom.cause in _WORST:
         return 5
-    if is_slight(symptom.cause):
+    if is_slight(symptom.cause) or symptom.cause == LEAKS_MEMORY:
         return 2
     return 4 if symptom.cause.startswith(_NO_ANSWER) else 3
 

@@ -35,10 +35,12 @@ from opfarm_ops.writing_calls import in_place_call, out_call
 
 MAX_ID_CHARS = 4000
 MAX_ELEMENTS = 2**24
+MAX_REPEATS = 100_000
+MAX_TILED_ELEMENTS = 2**33
 _ID = re.compile(
     r"(\w+):(\w+)(?::(\w+))?(\(.*?\))(\.raises|\.undefined)?"
     r"(?:\.inplace\((\w+)\))?(?:\.out\((.+?)\))?(?:\.grad\(([\w,]+)\)(?:\.dy\((.+?)\))?)?"
-    r"(?:\.seed\((-?\d+)\))?"
+    r"(?:\.seed\((-?\d+)\))?(?:\.repeated\(([1-9]\d*)\)|\.tiled\(([1-9]\d*)\))?"
 )
 
 
@@ -57,6 +59,8 @@ class Case:
     in_place: str = ""  # the argument that the call changes, in place of returning a result
     out: tuple[View, ...] = ()  # of each tensor that is passed as `out=`
     dy: View | None = None  # of the upstream gradients
+    repeats: int = 0
+    tiles: int = 0  # how many times the rows of its inputs are given
 
     @cached_property
     def id(self) -> str:
@@ -67,8 +71,10 @@ class Case:
         in_place = f".inplace({self.in_place})" if self.in_place else ""
         out = f".out({','.join(view.text for view in self.out)})" if self.out else ""
         seed = f".seed({self.seed})" if self.seed else ""
+        long = f".repeated({self.repeats})" if self.repeats else ""
+        long += f".tiled({self.tiles})" if self.tiles else ""
         kind = ".raises" * self.must_raise + ".undefined" * self.is_undefined
-        return f"{head}({arguments}){kind}{in_place}{out}{gradient}{seed}"
+        return f"{head}({arguments}){kind}{in_place}{out}{gradient}{seed}{long}"
 
     @property
     def is_valid(self) -> bool:
@@ -86,6 +92,17 @@ class Case:
     def size(self) -> int:
         """The number of input elements."""
         return sum(tensor.size for tensor in self.tensors.values())
+
+    @property
+    def tiled_names(self) -> list[str]:
+        """The inputs that have the call's rows, while the others are broadcast or are weights."""
+        sent = {name: x for name, x in self.tensors.items() if x.ndim and not x.is_host}
+        forms = {name: (x.ndim, x.shape[0]) for name, x in sent.items()}
+        return [name for name, form in forms.items() if form == max(forms.values())]
+
+    @property
+    def tile_size(self) -> int:
+        return max((self.tensors[name].size for name in self.tiled_names), default=0)
 
     def draw(self, name: str, tensor: Tensor) -> Array:
         return tensor.draw(self.dtype, f"{self.op.name}/{self.seed}/{name}")
@@ -182,7 +199,9 @@ def case_from_id(case_id: str, catalog: Catalog) -> Case:
         raise ValueError(
             f"{case_id[:200]!r} is not a case id, such as rsqrt:float32(x=positive[3])"
         )
-    name, dtype, variant, arguments, kind, in_place, out, wrt, dy, seed = parts.groups()
+    name, dtype, variant, arguments, kind, in_place, out, wrt, dy, seed, repeats, tiles = (
+        parts.groups()
+    )
     try:
         call = ast.parse(f"call{arguments}", mode="eval").body
         if not isinstance(call, ast.Call) or call.args:
@@ -204,8 +223,10 @@ def case_from_id(case_id: str, catalog: Catalog) -> Case:
         in_place or "",
         outs,
         dy_view,
+        int(repeats or 0),
+        int(tiles or 0),
     )
-    if trouble := _trouble_with(case):
+    if trouble := _trouble_with(case) or _trouble_with_length(case):
         raise ValueError(f"{case_id[:200]!r} {trouble}")
     return case
 
@@ -220,4 +241,15 @@ def _trouble_with(case: Case) -> str:
     spans = (each.view.span(each.shape) for each in case.tensors.values() if each.view)
     if case.size > MAX_ELEMENTS or sum(spans) > 2 * MAX_ELEMENTS:
         return f"has more than {MAX_ELEMENTS:,} input elements, or twice that with their gaps"
+    return ""
+
+
+def _trouble_with_length(case: Case) -> str:
+    if case.repeats > MAX_REPEATS:
+        return f"has more than {MAX_REPEATS:,} repeats"
+    has_views = case.writes or any(each.view for each in case.tensors.values())
+    if case.tiles and (case.wrt or has_views or not case.is_valid):
+        return "is tiled, so it must be a plain forward call"
+    if case.tiles and not 0 < case.tiles * case.tile_size <= MAX_TILED_ELEMENTS:
+        return f"must tile 1 to {MAX_TILED_ELEMENTS:,} elements"
     return ""

@@ -23,7 +23,7 @@ def smaller(case: Case, target: Target, wrong: Array | None = None) -> Iterator[
 
     Each is strictly simpler than `case`, so taking the first that still fails always ends.
     """
-    if not case.has_answer(target):
+    if not case.has_answer(target) or case.repeats or case.tiles:  # Those take seconds each.
         return
     seen = {case.id}
     for candidate in _candidates(case, wrong):

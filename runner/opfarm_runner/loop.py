@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import platform
 from dataclasses import asdict, replace
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
 
-from opfarm_runner import ascend
+from opfarm_runner import ascend, long_calls
 from opfarm_runner.capture import clear_spool
+from opfarm_runner.memory import heap
 from opfarm_runner.protocol import (
     END_OF_CALL,
     ENDS_RUNNER,
@@ -26,18 +27,15 @@ from opfarm_runner.protocol import (
     Status,
     pack,
 )
-from opfarm_runner.runtime import Runtime
+from opfarm_runner.runtime import HarnessError, Runtime
 
-_M_PERTURB = -6
-_DIRTY_NEW_MEMORY = f"""
-
-__import__("ctypes").CDLL(None).mallopt({_M_PERTURB}, 0x100)  # memory left unwritten reads as NaN
-"""
+_CPU_REPEAT_SECONDS = 3
+_DEVICE_REPEAT_SECONDS = 20
 _CODEC = Codec(bfloat16=np.uint16)
 
 
 def serve(runtime: Runtime, requests: int, replies: BinaryIO) -> None:
-    _dirty_new_memory()
+    heap.poison_new_memory()
     reader = FrameReader()
     _reply(replies, pack({"uses_cann": runtime.kind == ascend.KIND or bool(runtime.cann)}))
     while received := os.read(requests, 2**20):
@@ -47,16 +45,6 @@ def serve(runtime: Runtime, requests: int, replies: BinaryIO) -> None:
                 continue
             for call in _CODEC.unpack_calls(frame):
                 _reply(replies, _packed(_both_outcomes(call, runtime)))
-
-
-def _dirty_new_memory() -> None:
-    """Have glibc fill what it allocates with 0xFF, a NaN in every float type.
-
-    A kernel that leaves part of its output unwritten would otherwise pass on a fresh zero page.
-    glibc uses the complement of the value's low byte, and takes 0 to mean "off".
-    """
-    if hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        libc.mallopt(_M_PERTURB, 0x100)
 
 
 def _reply(replies: BinaryIO, frame: bytes) -> None:
@@ -71,8 +59,9 @@ def _describe(runtime: Runtime) -> Description:
     if runtime.kind == ascend.KIND:
         versions.update(ascend.installed_versions())
     script = list(description.script_parts)
-    if script and hasattr(ctypes.CDLL(None), "mallopt"):
-        script.append(ScriptPart(_DIRTY_NEW_MEMORY))
+    if script and heap.poison_new_memory():
+        script.append(ScriptPart(heap.POISON_SOURCE))
+    script += runtime.memory.script_parts() if script else []
     return replace(description, versions={**versions, **description.versions}, script_parts=script)
 
 
@@ -85,6 +74,25 @@ def _both_outcomes(call: Call, runtime: Runtime) -> Outcome:
 
 
 def _outcome_of(call: Call, runtime: Runtime) -> Outcome:
+    execute = partial(_execute, runtime=runtime)
+    again = partial(runtime.memory.poisoned, execute=execute)
+    try:
+        first = runtime.memory.checked(call, execute)
+        if not long_calls.is_long(call, first):
+            return first
+        if call.tiles:
+            return long_calls.tiled(call, first, again)
+        seconds = _CPU_REPEAT_SECONDS if runtime.kind == "cpu" else _DEVICE_REPEAT_SECONDS
+        return long_calls.repeated(call, first, again, seconds)
+    except MemoryError as error:
+        return runtime.outcome_of_error(error, call)
+    except Exception as error:  # The device refused a copy of the runner's own.
+        return runtime.outcome_of_error(HarnessError(f"around the call: {error!r}"), call)
+    finally:
+        clear_spool()
+
+
+def _execute(call: Call, runtime: Runtime) -> Outcome:
     if runtime.cann:
         runtime.cann.take_message()  # what an earlier call left is not this one's
     try:
@@ -93,7 +101,6 @@ def _outcome_of(call: Call, runtime: Runtime) -> Outcome:
         outcome = runtime.outcome_of_error(error, call)
     if runtime.spent:
         outcome.spoils_process = True
-    clear_spool()
     return outcome
 
 

@@ -84,6 +84,9 @@ class Call:
     upstream: Sequence[Array | None] = ()  # one gradient for each output of the expression
     views: bool = True  # False: the framework must call a kernel where it would make a view
     written: Sequence[str] = ()  # inputs that the call is meant to change
+    repeats: int = 0  # how many times to make it, as far as time allows
+    tiles: int = 0  # how many copies of each input in `tiled` to join along the first axis
+    tiled: Sequence[str] = ()
 
     def without_views(self) -> Call:
         """No strided tensor can exist then."""
@@ -120,6 +123,10 @@ class Outcome:
     second: Outcome | None = None  # what came of that
     without_views: bool = False  # this is such a second outcome
     written_beside: Sequence[str] = ()  # inputs beside whose elements the call wrote
+    overrun: int = 0  # how many bytes past an output's end it wrote
+    leak: int = 0  # the bytes by which memory grows each time that the call is made
+    differing: Sequence[Outcome] = ()  # repeats or tiles whose outputs are not those of the first
+    nth: int = 0  # which repeat or tile this is
     # The worker fills in the rest.
     output: str = ""  # what the call printed
     code: str = ""  # of CANN's error, such as `161002 EZ1001`
@@ -276,9 +283,9 @@ class Codec:
         """Read what a runner sent. The runner is not trusted, so every field is checked."""
         reader = _ArrayReader(frame.data, self._dtypes)
         try:
-            outcome = _outcome(frame.header, reader)
+            outcome = _with_differing(frame.header, reader)
             if (second := frame.header.get("second")) is not None:
-                outcome.second = _outcome(second, reader)
+                outcome.second = _with_differing(second, reader)
                 outcome.second.without_views = True
             return outcome
         except (KeyError, OverflowError, TypeError, ValueError) as error:
@@ -286,8 +293,9 @@ class Codec:
 
     def _fields(self, outcome: Outcome, chunks: list[bytes]) -> dict[str, Any]:
         outputs = [self._put(array, chunks) for array in outcome.outputs]
+        differing = [self._fields(each, chunks) for each in outcome.differing]
         second = outcome.second and self._fields(outcome.second, chunks)
-        return {**vars(outcome), "outputs": outputs, "second": second}
+        return {**vars(outcome), "outputs": outputs, "differing": differing, "second": second}
 
     def _put(self, array: Array, chunks: list[bytes]) -> dict[str, Any]:
         if array.dtype not in self._names:
@@ -313,6 +321,12 @@ class _ArrayReader:
         return array
 
 
+def _with_differing(fields: Any, reader: _ArrayReader) -> Outcome:
+    outcome = _outcome(fields, reader)
+    outcome.differing = tuple(_outcome(each, reader) for each in fields["differing"])
+    return outcome
+
+
 def _outcome(fields: Any, reader: _ArrayReader) -> Outcome:
     return Outcome(
         Status(fields["status"]),
@@ -326,7 +340,16 @@ def _outcome(fields: Any, reader: _ArrayReader) -> Outcome:
         _text(fields["exception"]),
         written_beside=_texts(fields["written_beside"]),
         misdeclared=_text(fields["misdeclared"]),
+        overrun=_count(fields["overrun"]),
+        leak=_count(fields["leak"]),
+        nth=_count(fields["nth"]),
     )
+
+
+def _count(value: Any) -> int:
+    if type(value) is not int or not 0 <= value < 2**63:
+        raise TypeError("not a count")
+    return value
 
 
 def _text(value: Any) -> str:

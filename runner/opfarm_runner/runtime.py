@@ -15,10 +15,12 @@ import numpy as np
 
 from opfarm_runner import ascend
 from opfarm_runner.cann import Cann
+from opfarm_runner.memory.checks import Memory
 from opfarm_runner.protocol import Call, Description, FoundDevice, Kernel, Outcome, Status
 from opfarm_runner.standalone import Array, Arrays, Function, as_list, written_beside
 
 _MAX_MESSAGE_CHARS = 8000
+_PIECE = 2**22
 
 COMMON_SCOPE = {"np": np, "inf": np.inf, "nan": np.nan}
 
@@ -66,6 +68,11 @@ class Runtime(ABC):
         outcome.exception = outcome.message[: _MAX_MESSAGE_CHARS // 2]
         self.add_cann_errors(outcome)
         return outcome
+
+    @cached_property
+    def memory(self) -> Memory:
+        """What the runner may check around each call. By default, nothing."""
+        return Memory()
 
     @cached_property
     def cann(self) -> Cann | None:
@@ -135,7 +142,16 @@ def _compiled(expression: str) -> CodeType:
 
 
 def changed_inputs(before: Arrays, after: Arrays) -> list[str]:
-    return [name for name, array in after.items() if array.tobytes() != before[name].tobytes()]
+    return [name for name, array in after.items() if not _has_same_bytes(array, before[name])]
+
+
+def _has_same_bytes(one: Array, other: Array) -> bool:
+    """In pieces, since a tiled input has gigabytes."""
+    if one.size <= _PIECE or one.size != other.size:
+        return one.tobytes() == other.tobytes()
+    one, other = one.ravel(), other.ravel()
+    pieces = (slice(start, start + _PIECE) for start in range(0, one.size, _PIECE))
+    return all(one[piece].tobytes() == other[piece].tobytes() for piece in pieces)
 
 
 def returned(call: Call, outputs: Sequence[Array], sent: Arrays, after: Arrays) -> Outcome:

@@ -14,9 +14,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from itertools import groupby
+from typing import Any, Protocol
 
 from opfarm_runner.protocol import ScriptPart
-from opfarm_runner.runtime import ModeRunner
 from opfarm_runner.standalone import Function
 
 _TRAITS = {
@@ -30,8 +30,13 @@ _Needs = frozenset[str]
 _Lines = list[tuple[str, _Needs]]
 
 
+class _Mode(Protocol):
+    @property
+    def script(self) -> Sequence[Function]: ...
+
+
 def script_parts(
-    modes: Mapping[str, ModeRunner], set_up: str, imports: Sequence[str] = ()
+    modes: Mapping[str, _Mode], set_up: str, imports: Sequence[str] = ()
 ) -> list[ScriptPart]:
     """For `Description.script_parts`. `imports` give the names that expressions use."""
     return [part for name in modes for part in _parts(name, modes[name].script, set_up, imports)]
@@ -53,6 +58,16 @@ def _parts(
                 text = "".join(f"{line}\n" for line, _ in lines)
                 parts.append(ScriptPart(text, sorted(needs | more)))
     return parts
+
+
+def source_of(*definitions: Any) -> str:
+    """These functions or classes, after all that they use."""
+    used: dict[str, _Needs] = {}
+    for each in definitions:
+        _collect(each.__module__, each.__name__, frozenset(), used)
+    imports = [source for source in used if source.startswith(("import ", "from "))]
+    head = "\n".join(sorted(imports, reverse=True))
+    return "\n\n\n".join([head, *(source for source in used if source not in imports)]) + "\n"
 
 
 def _collect(module: str, name: str, needs: _Needs, used: dict[str, _Needs]) -> None:
@@ -84,6 +99,8 @@ def _top_level(source: str) -> Iterator[tuple[str, str]]:
             yield node.name, text
         elif isinstance(node, ast.Assign):
             yield ast.unparse(node.targets[0]), text
+        elif isinstance(node, ast.AnnAssign):
+            yield ast.unparse(node.target), text
         elif isinstance(node, (ast.Import, ast.ImportFrom)):
             keyword = f"from {node.module} import" if isinstance(node, ast.ImportFrom) else "import"
             for alias in node.names:

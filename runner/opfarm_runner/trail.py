@@ -22,6 +22,10 @@ PADDLE_MODULES = {
 }
 CONTIGUOUS = "contiguous"
 
+# Its log names each block of a device's pool. A line gives a thread, and what that did.
+POOL_MODULE = "auto_growth_best_fit_allocator"
+POOL_LINE = re.compile(rf"I\d+ [\d:.]+ +(\d+) {POOL_MODULE}\.cc:\d+\] (.*)\n")
+
 _FILES = "|".join(PADDLE_MODULES).replace("*", r"\w*")
 # An entry goes on over the lines that list a kernel's arguments.
 _ENTRY = re.compile(
@@ -140,4 +144,4 @@ def read_into(outcome: Outcome, printed: str, on_cpu: bool) -> str:
     noted = [(name, dtype) for name, dtype in re.findall(r"(\w+)/(\w*)", "".join(notes[-1:]))]
     outcome.name_kernels(noted if notes else running(steps_in(trail), on_cpu))
     outcome.without_views = trail.startswith(_NO_VIEWS)
-    return rest
+    return POOL_LINE.sub("", rest)

@@ -30,6 +30,16 @@ Fault = Literal[
     "slightly_wrong",  # there, by a thousandth
     "race",  # wrong in one call of three, at random
     "skip_last",  # leaves the last element unwritten
+    "rare_race",  # wrong in every 150th call
+    "jitter",  # right, but the last element moves by an ULP from call to call
+    "wraps",  # counts its elements in 16 bits
+    "overrun",  # writes one element past the end
+    "whole_units",  # writes up to a multiple of 32 bytes, which STANDIN_PADS=1 allows
+    "far_overrun",  # writes 100 bytes past the end
+    "scratch",  # right, after using and freeing a temporary that is longer than the output
+    "leak",  # loses a tensor of the output's size
+    "leak_raw",  # loses 4096 bytes that it took from the driver
+    "cache",  # right, and keeps a tensor for each of the first 20 calls with a shape
     "crash",
     "hang",
     "slow",  # takes 50 ms

@@ -7,6 +7,7 @@ from opfarm_api.gate import accuracy, changes
 from opfarm_api.gate.changes import BaselineCode, Evidence, Request
 from opfarm_api.gate.excuses import Excuse, excuse
 from opfarm_models.messages.jobs import Change
+from opfarm_models.messages.kernels import RACES
 from opfarm_models.messages.reports import NOT_JUDGED, NOT_RUN, Symptom
 from opfarm_models.tables.jobs import Purpose
 from opfarm_models.tables.projects import KnownFailure
@@ -122,6 +123,8 @@ def _counts(cell: CellInput, symptom: Symptom) -> bool:
     """Whether the verdict can fail the job."""
     if symptom.verdict in cell.fail_on:
         return True
+    if symptom.cause == RACES:  # One run holds its own proof, so a later pass does not excuse it.
+        return Verdict.FAIL in cell.fail_on
     if cell.baseline is None:
         return False
     if symptom.verdict is Verdict.FLAKY:

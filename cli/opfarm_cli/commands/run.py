@@ -46,6 +46,7 @@ def run(
     classes: Annotated[Many, _option(_WHAT, "ordinary, edge, special.", "--class")] = None,
     level: Annotated[str | None, _option(_WHAT, "smoke, standard (default), thorough.")] = None,
     seed: Annotated[int | None, _option(_WHAT, "For the random inputs. Default: 0.")] = None,
+    large: Annotated[bool, _option(_WHAT, "Also past 2^31 elements.", "--large")] = False,
     project: Annotated[str | None, _option(_GATE, "Default: default.")] = None,
     branch: Annotated[str | None, _option(_GATE, "The history that the results join.")] = None,
     commit: Annotated[str | None, _option(_GATE, "Recorded with the results.")] = None,

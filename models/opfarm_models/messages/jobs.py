@@ -1,5 +1,6 @@
 """A job: what is asked for, and how it is going."""
 
+import operator
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any
@@ -26,7 +27,7 @@ DEFAULT_PROJECT = "default"
 MAX_OPS = 1000
 MAX_LIST = 100
 # Release 0.1.0's client refuses a `spec` with a newer field, so a job shows these beside it.
-BESIDE_SPEC = ("accuracy", "block_on", "committed_at")
+BESIDE_SPEC = ("accuracy", "block_on", "committed_at", "large")
 
 
 def _dtype(text: object) -> object:
@@ -99,6 +100,11 @@ class JobTemplate(Request):
     accuracy: AccuracyPolicy | None = Field(
         default=None, description="Default: the project's", exclude_if=_is_none
     )
+    large: bool = Field(
+        default=False,
+        description="Also run cases past 2^31 elements, where memory allows",
+        exclude_if=operator.not_,
+    )
     priority: int = Field(default=0, ge=-100, le=100, description="Higher runs first")
     wait: bool = Field(default=False, description="Queue even if no device could run it yet")
     fail_on: list[Annotated[Verdict, AnyCase]] = Field(
@@ -155,7 +161,8 @@ class JobSpec(JobTemplate):
         """Whether its level and classes hold the other's, in a cell that both run."""
         levels = list(Level)
         has_classes = set(other.classes or CaseClass) <= set(self.classes or CaseClass)
-        return has_classes and levels.index(other.level) <= levels.index(self.level)
+        has_sizes = self.large or not other.large
+        return has_classes and has_sizes and levels.index(other.level) <= levels.index(self.level)
 
     @property
     def tested_commit(self) -> str | None:
@@ -242,6 +249,7 @@ class JobView(JobCounts):
     accuracy: AccuracyPolicy | None = Field(default=None, description="The one that it runs with")
     block_on: BlockOn | None = None
     committed_at: datetime | None = None
+    large: bool = False
     submitter: str
     created_at: datetime
     started_at: datetime | None

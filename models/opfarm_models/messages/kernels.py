@@ -11,6 +11,9 @@ from opfarm_ops.vocabulary import CaseClass, Verdict
 KILLS_PROCESS = "kills its process"
 CORRUPTS_MEMORY = "corrupts memory"
 WRITES_OUTSIDE_VIEW = "writes outside a view"
+WRITES_PAST_END = "writes past an output"
+LEAKS_MEMORY = "leaks memory"
+RACES = "wrong in some repeats"
 _STANDARD_CODE = ("std::", "__gnu_cxx::", "Eigen::")
 
 

@@ -56,6 +56,7 @@ class CaseWork(Message):
     seed: int
     classes: list[CaseClass]
     accuracy: AccuracyPolicy = Standard.STRICT
+    large: bool = Field(default=False, description="Add the cases past 2^31 elements")
     repeat: list[str] = Field(
         default=[], description="Run only these cases, `times` times each, and shrink none"
     )

@@ -65,6 +65,24 @@ def test_conclusions_without_a_baseline(sqlite_api):
         assert device.run(verdicts, **spec)["conclusion"] == conclusion, (verdicts, spec)
 
 
+def test_a_race_in_one_run_blocks_though_the_case_has_also_passed(sqlite_api):
+    device, job = sqlite_api.device(), sqlite_api.submit(**ONE_CELL)["id"]
+    race = {"a": [{"verdict": "flaky", "cause": "wrong in some repeats"}]}
+    device.report(device.claim(), {"a": "flaky"}, symptoms=race)
+    sqlite_api.sweep()
+    assert sqlite_api.job(job)["conclusion"] == "failure"
+
+
+def test_only_a_job_that_asks_gets_large_cases(sqlite_api):
+    device = sqlite_api.device()
+    for spec in ({}, {"large": True}):
+        job = sqlite_api.job(sqlite_api.submit(**ONE_CELL, **spec)["id"])
+        lease = device.claim()
+        assert (job["large"], lease["work"]["large"]) == (bool(spec), bool(spec))
+        assert "large" not in job["spec"]
+        device.report(lease)
+
+
 def test_an_old_failure_in_a_cell_does_not_hide_a_new_one(api, device):
     device.run({"a": "fail"}, branch="main")
     same = device.run({"a": "fail"}, baseline="main")

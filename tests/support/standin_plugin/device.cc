@@ -5,6 +5,7 @@
 
 #include "cann.h"
 #include "faults.h"
+#include "kernel.h"
 #include "paddle/phi/backends/device_ext.h"
 #include "paddle/phi/core/custom_kernel.h"
 
@@ -34,10 +35,12 @@ C_Status CopyOnStream(C_Device device, C_Stream, void* to, const void* from, siz
 }
 
 C_Status Allocate(C_Device, void** memory, size_t size) {
+  standin::taken_bytes += size;
   return (*memory = std::malloc(size)) ? C_SUCCESS : C_FAILED;
 }
 
-C_Status Free(C_Device, void* memory, size_t) {
+C_Status Free(C_Device, void* memory, size_t size) {
+  standin::taken_bytes -= size;
   std::free(memory);
   return C_SUCCESS;
 }
@@ -85,7 +88,10 @@ void InitPlugin(CustomRuntimeParams* params) {
     return std::memset(memory, value, size), C_SUCCESS;
   };
   device.device_memory_stats = [](C_Device, size_t* total, size_t* free) {
-    return *total = *free = kMemoryBytes, C_SUCCESS;
+    return *total = kMemoryBytes, *free = kMemoryBytes - standin::taken_bytes, C_SUCCESS;
   };
   device.device_min_chunk_size = [](C_Device, size_t* size) { return *size = 512, C_SUCCESS; };
+  device.device_extra_padding_size = [](C_Device, size_t* size) {
+    return *size = std::getenv("STANDIN_PADS") ? 32 : 0, C_SUCCESS;  // as Ascend's plug-in does
+  };
 }

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <random>
 #include <string>
 #include <vector>
@@ -33,6 +34,23 @@ inline std::string FaultOf(const Context& context, const std::string& kernel, in
   return "";
 }
 
+static size_t taken_bytes = 0;  // from the driver
+static int calls = 0;
+
+template <typename T>
+void UseScratch(const Context& context, int64_t elements) {
+  Tensor scratch;
+  std::memset(context.Alloc<T>(&scratch.Resize({elements})), 0, elements * sizeof(T));
+}
+
+// Keeps a tensor for each of the first twenty calls with a shape.
+template <typename T>
+void Cache(const Context& context, const phi::DDim& shape) {
+  static auto& kept = *new std::map<std::string, std::vector<Tensor>>;
+  std::vector<Tensor>& some = kept[shape.to_str()];
+  if (some.size() < 20) context.Alloc<T>(&some.emplace_back().Resize(shape));
+}
+
 // Sets `out[i] = element(i)`, unless a fault of this kernel's gets in the way.
 template <typename T, typename Element>
 void Fill(const Context& context, const char* kernel, Tensor* out, Element element) {
@@ -42,15 +60,27 @@ void Fill(const Context& context, const char* kernel, Tensor* out, Element eleme
   while (fault == "hang") pause();
   while (fault == "eat_memory") std::memset(std::malloc(1 << 20), 1, 1 << 20), usleep(500);
 
+  if (fault == "scratch") UseScratch<T>(context, out->numel() + 40);
+  if (fault == "leak") context.Alloc<T>(&(new Tensor)->Resize(out->dims()));
+  if (fault == "leak_raw") taken_bytes += 4096;
+  if (fault == "cache") Cache<T>(context, out->dims());
+
   T* values = context.Alloc<T>(out);
   if (Refuses(fault)) return;
   const int64_t count = out->numel() - (fault == "skip_last");
   for (int64_t i = 0; i < count; ++i) values[i] = static_cast<T>(element(i));
   if (count <= 0) return;
+  if (fault == "overrun") values[count] = values[count - 1];
+  if (fault == "whole_units") std::memset(values + count, 0, -(count * sizeof(T)) % 32);
+  if (fault == "far_overrun") std::memset(values + count, 0, 100);
   T& last = values[count - 1];
-  if (fault == "wrong" || (fault == "race" && std::random_device()() % 3 == 0)) {
+  const bool is_lost = (fault == "race" && std::random_device()() % 3 == 0) ||
+                       (fault == "rare_race" && ++calls % 150 == 0);
+  if (fault == "wrong" || is_lost) {
     last = static_cast<T>(last == static_cast<T>(1) ? 0 : 1);
   }
+  for (int64_t i = 1 << 16; fault == "wraps" && i < count; ++i) values[i] = values[uint16_t(i)];
+  if (fault == "jitter" && ++calls % 2) last = static_cast<T>(static_cast<double>(last) * (1 + 1e-7));
   if (fault == "slightly_wrong") last = static_cast<T>(static_cast<double>(last) * 1.001);
 }
 

@@ -10,6 +10,7 @@ from itertools import chain, repeat
 from opfarm_models.messages.kernels import (
     KILLS_PROCESS,
     WRITES_OUTSIDE_VIEW,
+    WRITES_PAST_END,
     Blame,
     Kernel,
     Severity,
@@ -26,6 +27,7 @@ from opfarm_ops.quirks import table_of
 from opfarm_ops.vocabulary import KERNEL_FAULTS, DType, Verdict
 from opfarm_runner.protocol import ENDS_RUNNER, Outcome, Status
 from opfarm_workers.execution.case_runs import CaseRun
+from opfarm_workers.execution.memory_faults import fault_behind_right_answer, overrun_in
 from opfarm_workers.runners import Stack
 
 CHANGED_INPUT = "changes an input"
@@ -83,7 +85,7 @@ class CaseResult:
 
     @property
     def severity(self) -> Severity:
-        if self.cause == WRITES_OUTSIDE_VIEW:
+        if self.cause in (WRITES_OUTSIDE_VIEW, WRITES_PAST_END):
             return Severity.CRITICAL
         return Severity.of(self.verdict, self.run.case.case_class, self.within_cann)
 
@@ -152,6 +154,8 @@ def result_of(
     if outcome.written_beside:
         summary = f"it wrote beside the elements of {', '.join(outcome.written_beside)}"
         return CaseResult(run, outcome, Verdict.FAIL, WRITES_OUTSIDE_VIEW, summary)
+    if fault := overrun_in(outcome):
+        return CaseResult(run, outcome, Verdict.FAIL, *fault)
     judgement = judge(prepared, outcome.outputs, allowances, run.accuracy)
     if not (judgement.ok or judgement.is_out_of_scope):
         return _wrong_answer(run, prepared, outcome, judgement, allowances)
@@ -161,6 +165,8 @@ def result_of(
     if outcome.misdeclared:
         summary = " ".join(outcome.misdeclared.split())[:_SUMMARY_CHARS]
         return CaseResult(run, outcome, Verdict.FAIL, MISDECLARED, summary)
+    if fault := fault_behind_right_answer(outcome, prepared):
+        return CaseResult(run, outcome, Verdict.FAIL, *fault)
     if judgement.is_out_of_scope:
         why = f"{run.accuracy.name} has no inputs as large as those of {run.case.id}"
         summary = f"{NOT_JUDGED}: {why}: {judgement.summary}"
@@ -169,6 +175,13 @@ def result_of(
     conventions = needed_conventions(prepared, outcome.outputs, judgement, allowances, run.accuracy)
     measured = judgement.worst_error, judgement.allowances, conventions
     return CaseResult(run, outcome, Verdict.PASS, "", "", *measured, digest=digest)
+
+
+def asks_too_much(outcome: Outcome, prepared: PreparedCase) -> bool:
+    """Whether the case may well need more memory than there is. A container then kills it."""
+    if prepared.case.tiles:
+        return outcome.status in (Status.OUT_OF_MEMORY, Status.KILLED)
+    return outcome.status is Status.OUT_OF_MEMORY and prepared.allows_anything
 
 
 def _lacks_form(outcome: Outcome, prepared: PreparedCase) -> bool:
@@ -221,7 +234,7 @@ def _without_outputs(outcome: Outcome, prepared: PreparedCase) -> tuple[Verdict,
     match outcome.status:
         case Status.RAISED | Status.ERROR_DROPPED:
             return _refused(outcome, prepared, line)
-        case Status.OUT_OF_MEMORY if prepared.allows_anything:
+        case _ if asks_too_much(outcome, prepared):
             return Verdict.UNSUPPORTED, "", f"{outcome.status.value}: {line}"
         case Status.CRASHED:
             return Verdict.CRASH, KILLS_PROCESS, f"the runner ended: {line}"

@@ -52,4 +52,7 @@ def call_of(prepared: PreparedCase) -> Call:
         wrt=tuple(name for name, _ in differentiated),
         upstream=prepared.upstream if case.wrt else (),
         written=operands.written,
+        repeats=case.repeats,
+        tiles=case.tiles,
+        tiled=case.tiled_names if case.tiles else (),
     )

@@ -21,6 +21,8 @@ from opfarm_workers.execution.case_runs import CaseRun, call_of
 from opfarm_workers.execution.evidence import Evidence
 from opfarm_workers.execution.limits import compiling_seconds
 from opfarm_workers.execution.literals import BFLOAT16_SOURCE, UNPACK_SOURCE, literal
+from opfarm_workers.execution.long_calls import one_tile, race_check, tiling_lines
+from opfarm_workers.execution.memory_faults import memory_check, memory_definitions
 
 RIGHT = "right"
 UNCHECKED = "it returns now; this script does not check its values"
@@ -48,6 +50,7 @@ def script_for(group: CaseGroup, summary: str, evidence: Evidence, backend: Back
         sections.append(backend.describe().script([*of_one_mode, *last]))
         sections += [_earlier(call) for call in of_one_mode if call is not evidence.call]
     sections += [_inputs(evidence.call), _test(group, evidence, backend), _ending(group)]
+    sections[1:1] = memory_definitions(group.representative.cause, backend.describe())
     body = "\n".join(sections)
     helpers = {"bfloat16(": BFLOAT16_SOURCE, "unpack(": UNPACK_SOURCE, "expect(": _EXPECT_SOURCE}
     sections[1:1] = [source for use, source in helpers.items() if use in body]
@@ -88,6 +91,7 @@ def _heading(group: CaseGroup, summary: str, call: Call, backend: Backend) -> st
 
 def _inputs(call: Call) -> str:
     lines = [f"{name} = {literal(array)}" for name, array in call.inputs.items()]
+    lines += tiling_lines(call)
     if call.wrt:
         gradients = ("None" if array is None else literal(array) for array in call.upstream)
         lines.append(f"upstream = [{', '.join(gradients)}]")
@@ -104,10 +108,15 @@ def _earlier(call: Call) -> str:
 
 
 def _test(group: CaseGroup, evidence: Evidence, backend: Backend) -> str:
-    test = "\n".join(_checks(group, evidence))
+    if test := race_check(group.representative.cause, evidence):
+        return test
+    test = memory_check(group.representative.cause, evidence.call)
+    test = test or "\n".join(_checks(group, evidence))
     for call in _second_call(group, evidence, backend):
         test += f"\ntry:\n    {call.as_source()}\nexcept Exception as error:\n    print(error)"
-    if group.verdict is Verdict.FLAKY:
+    if evidence.call.repeats:
+        test = _repeated(test, evidence.call.repeats, "it may go wrong only now and then")
+    elif group.verdict is Verdict.FLAKY:
         test = _repeated(test, _FLAKY_RUNS, "it goes wrong only now and then")
     elif group.times > 1:
         test = _repeated(test, group.times * _EXTRA_REPEATS, "the damage takes time to show")
@@ -147,6 +156,7 @@ def _checks(group: CaseGroup, evidence: Evidence) -> Iterator[str]:
     if group.representative.cause == MISDECLARED:
         yield 'warnings.filterwarnings("error", "the program declares")'
     yield attempt if allows_anything else f"outputs = {source}"
+    yield from one_tile(evidence.call, group.representative.outcome.nth)
     for name in changed:
         yield f'expect({name}.tobytes() == {name}_before, f"{name} was changed to {{{name}}}")'
     if not allows_anything:

@@ -6,6 +6,7 @@ from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.workers import CaseWork
 from opfarm_ops.cases import cases_of
 from opfarm_ops.catalog import load_catalog
+from opfarm_ops.long_cases import long_cases
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Verdict
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_groups import CaseGroup
@@ -62,6 +63,7 @@ def _plan(work: CaseWork, backend: Backend) -> tuple[list[CellRecord], list[Cell
         try:
             op = load_catalog().resolve(cell.op)
             cases = cases_of(op, cell, target, work.level, work.seed, work.classes)
+            cases += long_cases(cases, target, work.level, large=work.large)
         except Exception as error:  # an op may come from a user's file
             unlisted.append(_without_cases(cell, error))
             continue

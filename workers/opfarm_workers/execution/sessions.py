@@ -12,7 +12,7 @@ import numpy as np
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_runner.protocol import Call, Outcome, Status
 from opfarm_workers.execution.backend import Backend, LoggedRunner
-from opfarm_workers.execution.case_results import CaseResult, farm_error, result_of
+from opfarm_workers.execution.case_results import CaseResult, asks_too_much, farm_error, result_of
 from opfarm_workers.execution.case_runs import CaseRun, call_of
 from opfarm_workers.execution.errors import (
     DeviceFaultError,
@@ -20,11 +20,13 @@ from opfarm_workers.execution.errors import (
     HostFaultError,
 )
 from opfarm_workers.execution.limits import compiling_seconds
+from opfarm_workers.execution.long_calls import judge_answers
 from opfarm_workers.execution.second_runs import judge_both
 from opfarm_workers.runners import Runner, Stack, StoppedError
 
 _BATCH_CASES = 256
 _BATCH_BYTES = 8 * 2**20
+_TILED_TIMEOUT_FACTOR = 15
 # A runner that is killed or starved says nothing of its kernel, so the case gets other tries.
 _TRIES = {Status.KILLED: 3, Status.OUT_OF_MEMORY: 2}
 _DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
@@ -113,6 +115,7 @@ class RunnerSession:
         """Take from the batch the cases that get an answer."""
         current, calls = self._live_runner(), [pending.call for pending in batch]
         timeout = self._timeout + compiling_seconds(call.mode for call in calls)
+        timeout *= _TILED_TIMEOUT_FACTOR if any(call.tiles for call in calls) else 1
         for outcome in current.runner.stream(calls, timeout, self._stop, self._stack_for):
             if not self._gets_another_try(batch[0], outcome):
                 result = self._judge(batch.popleft(), outcome, current.log)
@@ -128,7 +131,7 @@ class RunnerSession:
         if outcome.second or outcome.without_views:
             self._backend.view_ops.add(pending.run.case.op.name)
         try:
-            seen = judge_both(outcome, judge)
+            seen = judge_both(outcome, lambda one: judge_answers(one, judge))
         except Exception as error:
             seen = farm_error(pending.run, f"could not judge {pending.run.case.id}: {error!r}")
         seen.log, seen.position = log, len(log)
@@ -140,10 +143,7 @@ class RunnerSession:
             raise DeviceFaultError(outcome.message)
         for each in filter(None, (outcome, outcome.second)):
             _rule_out_full_disk(each)
-        may_ask_too_much = (
-            outcome.status is Status.OUT_OF_MEMORY and pending.prepared.allows_anything
-        )
-        if outcome.status not in _TRIES or may_ask_too_much:
+        if outcome.status not in _TRIES or asks_too_much(outcome, pending.prepared):
             return False
         pending.tries += 1
         if pending.tries < _TRIES[outcome.status]:

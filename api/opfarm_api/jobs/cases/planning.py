@@ -122,5 +122,10 @@ def work_on(cells: list[CellSpec], spec: JobSpec) -> CaseWork:
     classes = spec.classes or list(CaseClass)
     accuracy = for_ops(spec.accuracy, {cell.op for cell in cells})
     return CaseWork(
-        cells=cells, level=spec.level, seed=spec.seed, classes=classes, accuracy=accuracy
+        cells=cells,
+        level=spec.level,
+        seed=spec.seed,
+        classes=classes,
+        accuracy=accuracy,
+        large=spec.large,
     )

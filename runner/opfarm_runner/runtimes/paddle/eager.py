@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import paddle
 from paddle.base import core
 
-from opfarm_runner.protocol import Array, Call, Kernel, Outcome, ScriptPart
+from opfarm_runner.memory import heap
+from opfarm_runner.protocol import Call, Kernel, Outcome, ScriptPart
 from opfarm_runner.runtime import evaluate, fell_back, returned
 from opfarm_runner.runtimes.paddle.graph import SCOPE, Device
 from opfarm_runner.runtimes.paddle.kernel_log import KernelLog
+from opfarm_runner.runtimes.paddle.memory import heap_block, on_heap
 from opfarm_runner.runtimes.paddle.standalone import as_strided, compute, to_device, to_host
 from opfarm_runner.standalone import upload
 from opfarm_runner.trail import CONTIGUOUS, Step, kernels_of
@@ -61,6 +62,8 @@ def execute_eager(call: Call, device: Device) -> Outcome:
         return fell_back(ran, on_host, "" if on_host else call.expression)
     outcome = returned(call, arrays, sent, after)
     outcome.made_views = made_views
+    if log.on_cpu and heap.has_poisoned_slack(on_heap, heap_block):
+        outcome.overrun = heap.overrun(outputs, heap_block)
     return outcome.name_kernels(ran)
 
 
@@ -104,15 +107,6 @@ def kernels_that_ran(call: Call, log: KernelLog, may_copy: bool = False) -> list
 
 def _is_view_of(buffers: dict[str, Any], result: Any) -> bool:
     return not result.size or any(map(result._is_shared_buffer_with, buffers.values()))
-
-
-def dirty_pool(freed: list[Array], place: Any) -> None:
-    """Overwrite the blocks that a call just gave back to the device's pool.
-
-    The next call gets them, and could leave its output unwritten and pass on this call's answer.
-    """
-    blocks = [to_device(np.full(array.nbytes, 0xFF, np.uint8), place) for array in freed]
-    blocks.clear()
 
 
 def _was_left_on_host(output: Any) -> bool:

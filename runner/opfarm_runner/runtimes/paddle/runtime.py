@@ -15,6 +15,7 @@ import paddle
 from paddle.base import core
 
 from opfarm_runner import ascend
+from opfarm_runner.memory.checks import Memory
 from opfarm_runner.protocol import Call, Description, FoundDevice, Outcome, Status
 from opfarm_runner.runtime import ModeRunner, Runtime, execute_in_mode, fell_back, status_of
 from opfarm_runner.runtimes.paddle import (
@@ -31,6 +32,7 @@ from opfarm_runner.runtimes.paddle.graph import IMPORTS, Device
 from opfarm_runner.runtimes.paddle.host_copies import CopyLog, computes_on_host
 from opfarm_runner.runtimes.paddle.legacy import execute_legacy
 from opfarm_runner.runtimes.paddle.legacy_prim import HAS_OLD_PRIM, execute_legacy_prim
+from opfarm_runner.runtimes.paddle.memory import PaddlePool, heap_block
 from opfarm_runner.runtimes.paddle.pir import execute_prim, execute_static
 from opfarm_runner.scripts import script_parts
 
@@ -83,6 +85,7 @@ class Paddle(Runtime):
         self._device = Device(self._place, self._log)
         if _HAS_PIR:  # one op after another, and not on a new pool of threads for each call
             paddle.set_flags({"FLAGS_enable_pir_in_executor_trace_run": True})
+        self.memory = self._open_memory()
         self._copy_log = CopyLog.find(self._place) if self.cann else None
 
     @classmethod
@@ -109,9 +112,7 @@ class Paddle(Runtime):
         if self.kind == "cpu":
             return self._execute(call)
         outcome = self._execute_on_device(call)
-        refusal = self._dropped_error(outcome)
-        eager.dirty_pool([*call.inputs.values(), *outcome.outputs], self._place)
-        return refusal or outcome
+        return self._dropped_error(outcome) or outcome
 
     def explain(self, error: Exception, call: Call) -> Outcome:
         outcome = self._explain(str(error), call)
@@ -122,6 +123,14 @@ class Paddle(Runtime):
             outcome.name_kernels(self._log.raisers(error))
         outcome.made_views = call.mode == "eager" and eager.has_made_views(call, self._log)
         return outcome
+
+    def _open_memory(self) -> Memory:
+        if self.kind == "cpu":
+            return Memory.of_heap(heap_block)
+        try:
+            return Memory.of_pool(PaddlePool(self._place), "place")
+        except LookupError:  # `_flags` records it
+            return Memory()
 
     def _explain(self, message: str, call: Call) -> Outcome:
         if call.strided and "as_strided" in message and not eager.has_views():
@@ -173,6 +182,8 @@ class Paddle(Runtime):
         flags = {
             name: value for name, value in sorted(os.environ.items()) if name.startswith(starts)
         }
+        if self.kind != "cpu" and not self.memory.pool:
+            flags["memory_checks"] = "off"
         if self.cann:
             flags["overflow_mode"] = self.cann.overflow_mode()
         if self.cann or self.kind == ascend.KIND:

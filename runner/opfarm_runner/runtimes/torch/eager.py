@@ -8,8 +8,10 @@ from typing import Any
 import torch
 import torch.fx.experimental.symbolic_shapes  # autograd would import it in each runner: 0.5 s
 
+from opfarm_runner.memory import heap
 from opfarm_runner.protocol import Call, Outcome
 from opfarm_runner.runtime import COMMON_SCOPE, as_function, fell_back, returned
+from opfarm_runner.runtimes.torch.memory import heap_block, on_heap
 from opfarm_runner.runtimes.torch.standalone import compute, to_device, to_host, track
 from opfarm_runner.standalone import upload
 
@@ -31,6 +33,10 @@ def execute_eager(call: Call, device: Any, watch: Any = None, function: Any = No
         getattr(torch, device.type).synchronize()
         if any(output.device.type == "cpu" for output in outputs):
             return fell_back([], [], call.expression)
+    has_slack = device.type == "cpu" and heap.has_poisoned_slack(on_heap, heap_block)
+    overrun = heap.overrun(outputs, heap_block) if has_slack else 0  # before numpy takes them over
     arrays = list(map(to_host, outputs))
     after = {name: to_host(buffer) for name, buffer in buffers.items()}
-    return returned(call, arrays, sent, after)
+    outcome = returned(call, arrays, sent, after)
+    outcome.overrun = overrun
+    return outcome

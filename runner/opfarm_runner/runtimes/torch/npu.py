@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
-import ctypes
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 
 from opfarm_runner.protocol import Call, Kernel, Outcome, Status
-from opfarm_runner.runtime import HarnessError, fell_back
+from opfarm_runner.runtime import fell_back
 from opfarm_runner.runtimes.torch.trace import Trace
 
 # In torch_npu 2.9 either line starts CANN's compiler, which takes seconds and which few calls need.
@@ -29,7 +27,6 @@ _REFUSED_FALLBACK = re.compile(r"operator '(?:aten::)?(\w+).*CPU fallback is dis
 _MAY_CONVOLVE = re.compile(r"(?i:conv)|^(?!aten::|aclnn|empty_tensor)")
 _WRONG_GRADIENT_DTYPE = re.compile(r"invalid gradient at index \d+ - expected dtype")
 _NARROWS = "the device computes float64 as float32"
-_MAX_CACHED_BYTES = 64 * 2**20
 
 
 class Npu:
@@ -39,8 +36,6 @@ class Npu:
         if torch.npu.matmul.allow_hf32:
             torch.npu.matmul.allow_hf32 = False
         self._trace = Trace()
-        self._memset = ctypes.CDLL("libascendcl.so").aclrtMemset
-        self._memset.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int32, ctypes.c_size_t]
 
     def flags(self) -> dict[str, str]:
         """The settings that change answers and that the host decides."""
@@ -52,7 +47,7 @@ class Npu:
     def run(self, call: Call, execute: Callable[[Any], Outcome]) -> Outcome:
         """`execute` takes a context to put around the call itself."""
         self._trace = Trace()
-        outcome = execute(self._watch())
+        outcome = execute(self._trace)
         if torch.npu.conv.allow_hf32 and any(map(_MAY_CONVOLVE.search, self._trace.names())):
             torch.npu.conv.allow_hf32 = False
             return self.run(call, execute)
@@ -77,27 +72,6 @@ class Npu:
         if self._trace.narrowed_float64() and _WRONG_GRADIENT_DTYPE.search(message):
             return Outcome(Status.NO_KERNEL, message=_NARROWS)
         return None
-
-    @contextlib.contextmanager
-    def _watch(self) -> Iterator[None]:
-        self._dirty_free_memory()
-        with self._trace:
-            yield
-
-    def _dirty_free_memory(self) -> None:
-        """Fill it with NaN, or an unwritten output could hold an earlier call's right answer."""
-        if torch.npu.memory_reserved() - torch.npu.memory_allocated() > _MAX_CACHED_BYTES:
-            torch.npu.empty_cache()
-        for segment in torch.npu.memory_snapshot():
-            address = segment["address"]
-            for block in segment["blocks"]:
-                if block["state"] == "inactive":
-                    self._fill(address, block["size"])
-                address += block["size"]
-
-    def _fill(self, address: int, size: int) -> None:
-        if code := self._memset(address, size, 0xFF, size):
-            raise HarnessError(f"aclrtMemset failed, error code is {code}")
 
 
 def _lost_float64(call: Call, outcome: Outcome) -> bool:

@@ -10,10 +10,12 @@ from importlib import import_module
 import torch
 
 from opfarm_runner import ascend
+from opfarm_runner.memory.checks import Memory
 from opfarm_runner.protocol import Call, Description, FoundDevice, Kernel, Outcome, Status
 from opfarm_runner.runtime import ModeRunner, Runtime, execute_in_mode, status_of
 from opfarm_runner.runtimes.torch import compiled, npu, operators, standalone, standalone_compiled
 from opfarm_runner.runtimes.torch.eager import IMPORTS, execute_eager
+from opfarm_runner.runtimes.torch.memory import NpuPool, TorchPool, heap_block
 from opfarm_runner.scripts import script_parts
 
 _MODES = {
@@ -73,6 +75,11 @@ class Torch(Runtime):
         self._modes = _MODES if compiled.can_compile(kind) else {"eager": _MODES["eager"]}
         self._npu = npu.Npu() if kind == ascend.KIND else None
         self._operators = operators.Operators(self._device)
+        if kind == "cpu":
+            self.memory = Memory.of_heap(heap_block)
+        else:
+            pool = NpuPool if self._npu else TorchPool
+            self.memory = Memory.of_pool(pool(self._device), "device")
 
     @classmethod
     def devices(cls) -> list[FoundDevice]:

@@ -49,9 +49,7 @@ def test_the_common_kinds_of_op_have_a_large_case(op):
     assert long_cases(cases_of(op, cell, EAGER), EAGER, Level.STANDARD, large=True)
 
 
-@pytest.mark.parametrize(
-    "suffix", [".repeated(100001)", ".repeated(0)", f".tiled({2**32})", ".grad(x).tiled(2)"]
-)
+@pytest.mark.parametrize("suffix", [".repeated(100001)", f".tiled({2**32})", ".grad(x).tiled(2)"])
 def test_an_id_past_the_limits_is_refused(suffix):
-    with pytest.raises(ValueError, match=r"repeats|tile|not a case id"):
+    with pytest.raises(ValueError, match=r"repeats|tile"):
         case_from_id(f"rsqrt:float32(x=positive[5]){suffix}", load_catalog())

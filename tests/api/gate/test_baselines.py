@@ -66,17 +66,15 @@ def test_conclusions_without_a_baseline(sqlite_api):
 
 
 def test_a_race_in_one_run_blocks_though_the_case_has_also_passed(sqlite_api):
-    device, job = sqlite_api.device(), sqlite_api.submit(**ONE_CELL)["id"]
     race = {"a": [{"verdict": "flaky", "cause": "wrong in some repeats"}]}
-    device.report(device.claim(), {"a": "flaky"}, symptoms=race)
-    sqlite_api.sweep()
-    assert sqlite_api.job(job)["conclusion"] == "failure"
+    job = sqlite_api.device().run({"a": "flaky"}, report={"symptoms": race})
+    assert job["conclusion"] == "failure"
 
 
 def test_only_a_job_that_asks_gets_large_cases(sqlite_api):
     device = sqlite_api.device()
     for spec in ({}, {"large": True}):
-        job = sqlite_api.job(sqlite_api.submit(**ONE_CELL, **spec)["id"])
+        job = sqlite_api.job(sqlite_api.submit("rsqrt", **ONE_CELL, **spec))
         lease = device.claim()
         assert (job["large"], lease["work"]["large"]) == (bool(spec), bool(spec))
         assert "large" not in job["spec"]

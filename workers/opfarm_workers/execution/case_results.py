@@ -159,13 +159,7 @@ def result_of(
     judgement = judge(prepared, outcome.outputs, allowances, run.accuracy)
     if not (judgement.ok or judgement.is_out_of_scope):
         return _wrong_answer(run, prepared, outcome, judgement, allowances)
-    if outcome.changed:
-        summary = f"the call changed its input {', '.join(outcome.changed)}"
-        return CaseResult(run, outcome, Verdict.FAIL, CHANGED_INPUT, summary)
-    if outcome.misdeclared:
-        summary = " ".join(outcome.misdeclared.split())[:_SUMMARY_CHARS]
-        return CaseResult(run, outcome, Verdict.FAIL, MISDECLARED, summary)
-    if fault := fault_behind_right_answer(outcome, prepared):
+    if fault := _beside_right_answer(outcome, prepared):
         return CaseResult(run, outcome, Verdict.FAIL, *fault)
     if judgement.is_out_of_scope:
         why = f"{run.accuracy.name} has no inputs as large as those of {run.case.id}"
@@ -175,6 +169,15 @@ def result_of(
     conventions = needed_conventions(prepared, outcome.outputs, judgement, allowances, run.accuracy)
     measured = judgement.worst_error, judgement.allowances, conventions
     return CaseResult(run, outcome, Verdict.PASS, "", "", *measured, digest=digest)
+
+
+def _beside_right_answer(outcome: Outcome, prepared: PreparedCase) -> tuple[str, str] | None:
+    """The cause and the summary of a fault that the values do not show."""
+    if outcome.changed:
+        return CHANGED_INPUT, f"the call changed its input {', '.join(outcome.changed)}"
+    if outcome.misdeclared:
+        return MISDECLARED, " ".join(outcome.misdeclared.split())[:_SUMMARY_CHARS]
+    return fault_behind_right_answer(outcome, prepared)
 
 
 def asks_too_much(outcome: Outcome, prepared: PreparedCase) -> bool:

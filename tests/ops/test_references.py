@@ -73,7 +73,8 @@ def test_the_gradient_agrees_with_finite_differences(name):
             before, here, after = (loss(trial, tensor, n * STEP * direction) for n in (-1, 0, 1))
             size = 1 + np.abs(expected.right * direction).sum()
             smooth = abs(after - 2 * here + before) / STEP < 1e-4 * size
-            if smooth and expected.unspecified is None and not case.arguments.get(NOT_A_DERIVATIVE):
+            is_known = np.isfinite(expected.right).all() and not np.any(expected.unspecified)
+            if smooth and is_known and not case.arguments.get(NOT_A_DERIVATIVE):
                 compared += 1
                 slope = np.vdot(expected.right, direction).real
                 assert abs((after - before) / (2 * STEP) - slope) < 1e-4 * size, case.id

@@ -45,6 +45,7 @@ _SLOW = [
         "runner/test_torch.py",
         "runner/test_torch_compile.py",
         "runner/test_torch_npu.py",
+        "workers/execution/test_exploration.py",
         "workers/execution/test_group_stacks.py",
         "workers/execution/test_memory_faults.py",
         "workers/execution/test_accuracy.py",

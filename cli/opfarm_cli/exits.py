@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from enum import IntEnum
 
+from pydantic import ValidationError
+
+from opfarm_models.messages.formatting import field_error
 from opfarm_models.messages.pages import FieldError
 
 
@@ -27,6 +30,12 @@ class RefusedError(CommandError):
     def __init__(self, message: str, problems: Sequence[FieldError]) -> None:
         super().__init__(message, Exit.USAGE)
         self.problems = problems
+
+
+def problems_of(error: ValidationError | RefusedError) -> Sequence[FieldError]:
+    if isinstance(error, RefusedError):
+        return error.problems
+    return [field_error(problem) for problem in error.errors()]
 
 
 class FolderInUseError(CommandError):

@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from opfarm_cli import causes, verdicts
+from opfarm_cli import causes, finds, verdicts
 from opfarm_cli.client import Client
 from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.terminal import plain
@@ -58,7 +58,8 @@ def wait_for(client: Client, job: JobView) -> JobView:
         task = bar.add_task("", total=1)
         while not job.state.ended:
             waited = time.monotonic() - started
-            doing = plain(job.reason or f"{job.cases:,} cases").plain
+            done = f"{job.explored.mutants:,} mutants" if job.explored else f"{job.cases:,} cases"
+            doing = plain(job.reason or done).plain
             bar.update(task, completed=job.progress, description=f"job {job.id}: {doing}")
             if bar.disable and job.reason and doing != told and waited > _SILENT_SECONDS:
                 print(f"job {job.id}: {(told := doing)}", file=sys.stderr)
@@ -78,6 +79,8 @@ def report(client: Client, job: JobView, outputs: Outputs) -> None:
         verdicts.show_gaps(client.items(ModeGap, f"/jobs/{job.id}/gaps"))
         causes.show_details(ranked[:TOP])
         causes.show_ranking(ranked, job.id)
+        if job.explore:
+            finds.show(job, results)
         verdicts.show_conclusion(job)
     for suffix, path in {"xml": outputs.junit, "csv": outputs.csv, "md": outputs.markdown}.items():
         if path:

@@ -17,6 +17,7 @@ from opfarm_workers.errors import SetupError
 # name: (its module in `commands`, its line in the help)
 _COMMANDS = {
     "run": ("run", "Test ops, and show what failed."),
+    "explore": ("explore", "Search for failures that the regular cases miss."),
     "repro": ("repro", "Print the script that reproduces a failure."),
     "job": ("job", "List, show, cancel, rerun or approve jobs."),
     "matrix": ("matrix", "Show the latest verdicts, by op and dtype."),
@@ -30,7 +31,7 @@ _COMMANDS = {
     "worker": ("worker", "Serve this host's devices to a farm."),
     "doctor": ("doctor", "Tell what this host can run, and how to fix the rest."),
     "device": ("device", "List, drain, resume or forget devices."),
-    "project": ("project", "Show or change a project's settings."),
+    "project": ("project", "Show or change a project's settings and kept cases."),
     "backup": ("backup", "Back up a farm, or restore it."),
     "token": ("token", "Create, list or revoke tokens."),
 }

@@ -13,6 +13,10 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs."
 JunitFile = Annotated[Path | None, typer.Option(dir_okay=False, help="Write JUnit XML here.")]
 CsvFile = Annotated[Path | None, typer.Option(dir_okay=False, help="Write CSV here.")]
 MarkdownFile = Annotated[Path | None, typer.Option(dir_okay=False, help="Write Markdown here.")]
+CaseFiles = Annotated[
+    list[Path] | None,
+    typer.Option(exists=True, dir_okay=False, metavar="FILE", help="Cases, with one id a line."),
+]
 
 ListenAddress = Annotated[str, typer.Option(envvar="OPFARM_HOST", help="The address to listen on.")]
 Port = Annotated[

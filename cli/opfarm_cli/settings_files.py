@@ -11,9 +11,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from opfarm_cli.exits import CommandError, Exit, RefusedError
+from opfarm_cli.exits import CommandError, Exit, RefusedError, problems_of
 from opfarm_models.messages.accuracy import Standard
-from opfarm_models.messages.formatting import field_error
 from opfarm_models.messages.projects import ProjectSettings
 from opfarm_models.text_files import decode
 
@@ -79,10 +78,7 @@ def naming_lines(*files: SettingsFile | None) -> Iterator[None]:
     try:
         yield
     except (ValidationError, RefusedError) as error:
-        problems = (
-            error.problems if isinstance(error, RefusedError) else map(field_error, error.errors())
-        )
-        for problem, file in product(problems, filter(None, files)):
+        for problem, file in product(problems_of(error), filter(None, files)):
             if problem.field.partition(".")[0] in file.settings:
                 line = file.line_of(problem.field)
                 where = f"{file.path}, line {line}" if line else file.path

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from random import Random
 
 from opfarm_ops.arguments import Tensor, tensors_in, text_of
 from opfarm_ops.case_ids import Case
@@ -96,11 +97,13 @@ def with_variations(cases: Sequence[Case], target: Target, last: Tier) -> list[C
     return list({case.id: case for case in ordered}.values())
 
 
-def variations_of(case: Case, target: Target) -> list[Case]:
+def variations_of(case: Case, target: Target, random: Random | None = None) -> Iterator[Case]:
     """The same call with each other layout that it can have, and in each writing form."""
     base = _Base(case, target)
     changes = _changes(base, Tier.BROAD) if _is_plain(case, target) else []
-    return [each for change in changes if (each := _made(change, base))]
+    if random:
+        random.shuffle(changes)
+    return (each for change in changes if (each := _made(change, base)))
 
 
 def _is_plain(case: Case, target: Target) -> bool:

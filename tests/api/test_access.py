@@ -21,6 +21,8 @@ RULES = [
     (r"POST /jobs(/{job_id}/(cancel|rerun))?", SUBMITTERS),
     (r"POST /imports", SUBMITTERS),
     (r"(POST|PUT|DELETE) /known-failures.*", TRUSTED),
+    (r"(POST|DELETE) /projects/{project}/cases.*", TRUSTED),
+    (r"GET /projects/{project}/cases", READERS),
     (r"POST /jobs/{job_id}/approve", {"admin"}),
     (r"(POST|DELETE) /devices/.*", {"admin"}),
     (r"\w+ /tokens.*", {"admin"}),

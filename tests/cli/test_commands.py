@@ -58,6 +58,31 @@ def test_a_failing_run_shows_the_input_the_right_value_and_the_way_to_a_script(c
     assert "import paddle" in cli(*told["script:"].split()[2:])
 
 
+def test_cases_come_from_a_file_as_people_save_it_and_a_bad_one_is_named_by_its_line(cli, tmp_path):
+    good, file = "add:float32(x=normal[2,3], y=normal[3])", tmp_path / "cases.txt"
+    file.write_text(f"# 模型\r\n\r\n  {good}\r\n", encoding="utf-16")
+    job = json.loads(cli("run", "--cases", file, "--mode=eager", "--project=named", "--json"))
+    assert (job["cases"], job["counts"]) == (1, {"pass": 1})
+    file.write_text(f"{good}\n\n{good.replace('normal', 'nromal')}\n", encoding="utf-8-sig")
+    assert f"{file}, line 3: " in cli("run", "--cases", file, status=2)
+    assert "case 2: " in cli("project", "keep", "named", good, "add", status=2)
+
+    cli("project", "keep", "named", good)
+    [entry] = json.loads(cli("project", "kept", "named", "--json"))
+    regular = ["run", "add", "--dtype=fp32", "--check=forward", *PASSING[2:], "--project=named"]
+    with_kept = json.loads(cli(*regular, "--json"))["cases"]
+    cli("project", "unkeep", "named", entry["id"])
+    assert json.loads(cli(*regular, "--json"))["cases"] == with_kept - 1
+
+
+def test_an_exploration_runs_mutants_and_stays_out_of_the_matrix(cli):
+    cell = ["--dtype=fp32", "--mode=eager", "--check=forward", "--level=smoke"]
+    output = cli("explore", "add", *cell, "--minutes=0.05", "--project=explored", "--keep")
+    assert "0 finds among" in output
+    assert "keeps 0 more cases" in output
+    assert json.loads(cli("matrix", "--project=explored", "--json")) == []
+
+
 def test_a_known_failure_and_a_baseline_each_keep_the_gate_green(cli):
     gated = ["run", *FAILING, "--project=gated", "--json"]
     first = json.loads(cli(*gated, "--branch=main", status=1))

@@ -36,6 +36,8 @@ def pin(session: Session, job: Job) -> None:
 def _check_job(session: Session, job: Job, baseline: int) -> None:
     if not (other := session.get(Job, baseline)):
         raise InvalidRequestError(f"there is no job {baseline}", "baseline")
+    if other.spec.explore:
+        raise InvalidRequestError(f"job {baseline} is an exploration, and no baseline", "baseline")
     if other.project != job.project:
         problem = f"job {baseline} is of the project {other.project}, not {job.project}"
         raise InvalidRequestError(problem, "baseline")

@@ -122,7 +122,8 @@ class Review:
         self.findings.unmet_requirements = [
             str(pattern) for pattern in self._job.spec.require if not any(map(pattern.matches, ran))
         ]
-        self._update_known_failures(assessments)
+        if not (self._job.spec.cases or self._job.spec.explore):  # It may not have run theirs.
+            self._update_known_failures(assessments)
         self._note_accuracy(assessments)
 
     def _note_accuracy(self, assessments: Sequence[Assessment]) -> None:

@@ -10,7 +10,7 @@ from opfarm_api.core import tokens
 from opfarm_api.core.farm import Farm
 from opfarm_models.messages.base import MAX_ID
 from opfarm_models.messages.jobs import ProjectName
-from opfarm_models.messages.tokens import Role
+from opfarm_models.messages.tokens import Right, Role
 from opfarm_models.tables.tokens import Token
 
 
@@ -48,4 +48,13 @@ ADMINS = Depends(_holder_of())
 WORKERS = Depends(_holder_of(Role.WORKER))
 READERS = Depends(_reader)
 Submitter = Annotated[Token, Depends(_submitter)]
+
+
+def _editor(token: Submitter) -> Token:
+    tokens.require_right(token, Right.BRANCHES)
+    return token
+
+
+# May change what a project's gate runs, and what it lets through.
+Editor = Annotated[Token, Depends(_editor)]
 AnyHolder = Annotated[Token, Depends(_holder_of(*Role))]

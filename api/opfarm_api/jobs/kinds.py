@@ -4,6 +4,7 @@ from typing import Protocol
 
 from opfarm_api.core.farm import Farm
 from opfarm_api.jobs.cases import work as cases
+from opfarm_api.jobs.explorations import work as explorations
 from opfarm_api.jobs.suites import work as suites
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import JobSpec
@@ -47,4 +48,4 @@ _KINDS: dict[Source, WorkKind] = {Source.FARM: cases, Source.SUITE: suites}
 
 
 def kind_of(job: Job) -> WorkKind:
-    return _KINDS[job.source]
+    return explorations if job.spec.explore else _KINDS[job.source]

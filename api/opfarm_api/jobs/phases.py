@@ -13,6 +13,9 @@ from opfarm_models.tables.jobs import Job, Phase, Shard, ShardState
 
 log = logging.getLogger(__name__)
 
+# Why a shard is given up that still waits at its job's deadline.
+OUT_OF_TIME = "the job's time ended"
+
 
 def close(shard: Shard, state: ShardState) -> None:
     shard.state, shard.ended_at = state, now()

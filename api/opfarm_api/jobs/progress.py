@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from datetime import timedelta
 
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
@@ -15,12 +16,15 @@ from opfarm_models.messages.jobs import Conclusion
 from opfarm_models.messages.workers import ShardReport
 from opfarm_models.queries import devices, jobs, shards
 from opfarm_models.queries.result_writer import Origin
+from opfarm_models.tables.base import now
 from opfarm_models.tables.devices import Device
-from opfarm_models.tables.jobs import Job, Phase, Shard, ShardState
+from opfarm_models.tables.jobs import Job, Phase, Purpose, Shard, ShardState
 
 log = logging.getLogger(__name__)
 
 _BUILD_LOG_CHARS = 4000
+# How long a second chip is waited for, once a job's deadline has passed.
+_CHECK_WAIT = timedelta(minutes=1)
 
 
 def plan(farm: Farm, session: Session, job: Job) -> None:
@@ -45,6 +49,10 @@ def _abandon_unknown_families(farm: Farm, session: Session, job: Job, planned: l
 
 def plan_when_possible(farm: Farm, session: Session, job: Job) -> None:
     """For a job that was accepted with no shards."""
+    if job.deadline and job.deadline <= now():
+        problem = f"its time ended, and nothing was explored; it was {job.reason}"
+        phases.conclude(session, job, Conclusion.ERROR, problem)
+        return
     try:
         plan(farm, session, job)
     except NoDeviceError as error:
@@ -112,6 +120,15 @@ def advance(farm: Farm, session: Session, job: Job) -> None:
     """Bring the job's summary up to date, and finish it if nothing is left to wait for."""
     if job.state.ended:
         return
+    if job.deadline and job.deadline <= now():
+        _abandon_waiting(session, job)
     job.summary = jobs.summarize(session, job.id)
     if job.summary.shards_done == job.summary.shards and not baselines.unfinished(session, job):
         kind_of(job).finish(farm, session, job)
+
+
+def _abandon_waiting(session: Session, job: Job) -> None:
+    for shard in shards.open_of(session, job.id):
+        is_late = shard.purpose is Purpose.FIRST_RUN or shard.created_at + _CHECK_WAIT <= now()
+        if shard.state is ShardState.WAITING and is_late:
+            abandon(session, job, shard, phases.OUT_OF_TIME)

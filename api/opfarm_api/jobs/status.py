@@ -13,7 +13,7 @@ from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Phase, Shard
 
 _DERIVED = ("build", "needs_approval", "reason", "seconds_left")
-_COPIED = JobView.model_fields.keys() - {*JobCounts.model_fields, *_DERIVED, *BESIDE_SPEC}
+_COPIED = JobView.model_fields.keys() - {*JobCounts.model_fields, *_DERIVED, *BESIDE_SPEC.values()}
 
 
 def of(session: Session, job_id: int) -> JobView:
@@ -28,9 +28,11 @@ def read(farm: Farm, job_id: int) -> JobView:
 def view(session: Session, job: Job) -> JobView:
     leased = [] if job.state.ended else shards.leased(session, job_id=job.id)
     progress = job.summary.progress + _share_under_way(session, job, leased)
+    if job.deadline and not job.state.ended:
+        progress = min((now() - job.created_at) / (job.deadline - job.created_at), 1)
     return JobView(
         **{name: getattr(job, name) for name in _COPIED},
-        **{name: getattr(job.spec, name) for name in BESIDE_SPEC},
+        **{shown: getattr(job.spec, name) for name, shown in BESIDE_SPEC.items()},
         **dict(job.summary) | {"progress": progress},
         build=job.build_id,
         needs_approval=job.phase is Phase.HELD,
@@ -45,6 +47,8 @@ def _share_under_way(session: Session, job: Job, leased: Sequence[Shard]) -> flo
 
 
 def _seconds_left(job: Job, done: float) -> float | None:
+    if job.deadline and not job.state.ended:
+        return max((job.deadline - now()).total_seconds(), 0)
     if job.state.ended or not job.started_at or not done:
         return None
     return (now() - job.started_at).total_seconds() * (1 - done) / done

@@ -1,5 +1,6 @@
 """Accepting a job."""
 
+import math
 from datetime import timedelta
 
 from opfarm_api.core import op_names, tokens
@@ -13,6 +14,7 @@ from opfarm_api.core.farm import Farm
 from opfarm_api.gate import baselines
 from opfarm_api.jobs import callbacks, phases, placements, progress
 from opfarm_api.jobs.builds import build_for
+from opfarm_api.jobs.cases import named
 from opfarm_api.jobs.eligibility import suits
 from opfarm_api.jobs.kinds import kind_of
 from opfarm_models.database import Session
@@ -27,6 +29,8 @@ from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Phase
 from opfarm_models.tables.tokens import Token
 
+EXPLORING_PRIORITY = -50
+
 
 def submit(
     farm: Farm,
@@ -38,12 +42,7 @@ def submit(
 ) -> Job:
     """Queue a job for the holder of `token`."""
     farm.require_started()
-    required = op_names.in_patterns(farm.catalog, spec.require, for_suite=bool(spec.suite))
-    spec = spec.model_copy(update={"require": required})
-    if spec.accuracy and spec.suite:
-        raise InvalidRequestError("a suite's tests have tolerances of their own", "accuracy")
-    if spec.accuracy and not rerun_of:
-        spec.accuracy = op_names.in_accuracy(farm.catalog, spec.accuracy)
+    spec = _spelt_out(farm, spec, is_rerun=bool(rerun_of))
     if spec.build or spec.suite:
         tokens.require_right(token, Right.BUILDS, "build" if spec.build else "suite")
     if spec.branch and not spec.pull_request:
@@ -64,6 +63,23 @@ def submit(
         return job
 
 
+def _spelt_out(farm: Farm, spec: JobSpec, *, is_rerun: bool) -> JobSpec:
+    """With the catalog's own names, and with the defaults that depend on other fields."""
+    required = op_names.in_patterns(farm.catalog, spec.require, for_suite=bool(spec.suite))
+    spec = spec.model_copy(update={"require": required})
+    if spec.cases and spec.suite:
+        raise InvalidRequestError("a suite has tests, and no cases", "cases")
+    if spec.cases:
+        spec = named.spelt_out(farm, spec)
+    if spec.explore and "priority" not in spec.model_fields_set:
+        spec.priority = EXPLORING_PRIORITY
+    if spec.accuracy and spec.suite:
+        raise InvalidRequestError("a suite's tests have tolerances of their own", "accuracy")
+    if spec.accuracy and not is_rerun:
+        spec.accuracy = op_names.in_accuracy(farm.catalog, spec.accuracy)
+    return spec
+
+
 def _refuse_waiting(session: Session, job: Job) -> None:
     if job.reason:
         raise InvalidRequestError(f"with no `opfarm up`, the job would be {job.reason}", "wait")
@@ -81,6 +97,9 @@ def new_job(spec: JobSpec, submitter: str) -> Job:
     job = Job(**spec.model_dump(include=copied), spec=spec, submitter=submitter, notes=[])
     job.commit = spec.tested_commit
     job.source = Source.SUITE if spec.suite else Source.FARM
+    if spec.explore:
+        job.created_at = now()
+        job.deadline = job.created_at + timedelta(seconds=math.ceil(60 * spec.explore.minutes))
     return job
 
 
@@ -137,6 +156,8 @@ def rerun(farm: Farm, token: Token, job_id: int, idempotency_key: str | None = N
             raise ConflictError(f"job {job_id} is still {job.state}")
         if job.source is Source.IMPORT:
             raise ConflictError(f"job {job_id} was imported, so the farm can't run it")
+        if job.spec.explore:
+            raise ConflictError(f"job {job_id} is an exploration; name its finds in `cases`")
         is_whole = job.is_complete and job.conclusion is not Conclusion.ERROR
         if is_whole and not any(wanted for _, wanted in jobs.cells_to_rerun(session, job)):
             raise ConflictError(f"job {job_id} has no failing cell to rerun")

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from opfarm_api.core.farm import Farm
 from opfarm_api.jobs.eligibility import suits
+from opfarm_api.jobs.explorations.planning import as_leased
 from opfarm_api.scheduler import requeue
 from opfarm_models.database import Session
 from opfarm_models.messages.builds import InstalledBuild
@@ -68,6 +69,6 @@ def _lease(farm: Farm, device: Device, job: Job, build: str | None, shard: Shard
         runtime=shard.runtime,
         environment=shard.environment,
         build=build,
-        work=shard.work,
+        work=as_leased(job, shard),
         is_retry=shard.failed_tries > 0,
     )

@@ -10,16 +10,18 @@ from urllib.parse import quote
 
 import typer
 
-from opfarm_cli import terminal
+from opfarm_cli import finds, terminal
+from opfarm_cli.case_files import CaseIds
 from opfarm_cli.connection import connect
 from opfarm_cli.exits import CommandError, Exit
-from opfarm_cli.options import AsJson
+from opfarm_cli.options import AsJson, CaseFiles
 from opfarm_cli.settings_files import MAX_BYTES, SettingsFile, accuracy_file, naming_lines
 from opfarm_models.messages.filters import MAX_PAGE
 from opfarm_models.messages.forges import SecretName, TriggerRequest, TriggerView
+from opfarm_models.messages.kept_cases import KeptCaseView
 from opfarm_models.messages.projects import ProjectRef, ProjectSettings, ProjectView
 
-app = typer.Typer(no_args_is_help=True, help="Show or change a project's settings.")
+app = typer.Typer(no_args_is_help=True, help="Show or change a project's settings and kept cases.")
 
 
 @app.command("list")
@@ -103,6 +105,45 @@ def retest(name: str, pull_request: int | None = None, branch: str | None = None
     with connect() as client:
         trigger = client.send(TriggerView, "POST", f"{path_of(name)}/triggers", wanted)
     print(f"Trigger {trigger.id} is queued; `opfarm project triggers {name}` shows its jobs.")
+
+
+@app.command()
+def keep(
+    name: str,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="CASE...", show_default=False)] = None,
+    cases: CaseFiles = None,
+    job: Annotated[int | None, typer.Option(help="Keep the finds of this exploration.")] = None,
+    reason: Annotated[str, typer.Option(help="Why they are kept.")] = "",
+) -> None:
+    """Add cases to its regular runs."""
+    named = CaseIds(ids, cases)
+    if bool(named.ids) == bool(job):
+        raise CommandError("give either case ids, or an exploration with --job", Exit.USAGE)
+    with connect() as client:
+        if job:
+            named, reason = (
+                CaseIds(finds.ids_of(client, job), None),
+                reason or f"found by job {job}",
+            )
+        with named.naming_places():
+            terminal.say(finds.keep(client, name, named.ids, reason))
+
+
+@app.command()
+def kept(name: str, as_json: AsJson = False) -> None:
+    """List the cases that it keeps."""
+    with connect() as client:
+        found = client.items(KeptCaseView, finds.path_of_cases(name))
+        terminal.listing(found, ("id", "created_at", "author", "reason", "case"), as_json=as_json)
+
+
+@app.command()
+def unkeep(name: str, entries: Annotated[list[int], typer.Argument(metavar="ID...")]) -> None:
+    """Take cases out of its regular runs, by the numbers that `kept` shows."""
+    with connect() as client:
+        for entry in entries:
+            client.request("DELETE", f"{finds.path_of_cases(name)}/{entry}")
+            print(f"Kept case {entry} is removed.")
 
 
 def _typed_secret(which: SecretName) -> str:

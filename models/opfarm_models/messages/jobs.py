@@ -16,8 +16,9 @@ from pydantic import (
 )
 
 from opfarm_models.messages.accuracy import AccuracyPolicy
-from opfarm_models.messages.base import AnyCase, Id, Line, Message, Name, Request, Word
+from opfarm_models.messages.base import AnyCase, CaseId, Id, Line, Message, Name, Request, Word
 from opfarm_models.messages.builds import BuildSpec, Commit
+from opfarm_models.messages.explorations import Explored, ExploreSpec
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.patterns import CellPattern, Source
 from opfarm_models.messages.urls import WebUrl
@@ -26,8 +27,17 @@ from opfarm_ops.vocabulary import KERNEL_FAULTS, CaseClass, Check, DType, Level,
 DEFAULT_PROJECT = "default"
 MAX_OPS = 1000
 MAX_LIST = 100
-# Release 0.1.0's client refuses a `spec` with a newer field, so a job shows these beside it.
-BESIDE_SPEC = ("accuracy", "block_on", "committed_at", "large")
+MAX_CASES = 5000
+# Release 0.1.0's client refuses a `spec` with a newer field, so a job shows these beside it,
+# under these names.
+BESIDE_SPEC = {
+    "accuracy": "accuracy",
+    "block_on": "block_on",
+    "committed_at": "committed_at",
+    "large": "large",
+    "explore": "explore",
+    "cases": "named_cases",
+}
 
 
 def _dtype(text: object) -> object:
@@ -137,7 +147,13 @@ class JobSpec(JobTemplate):
     ops: list[Name] = Field(
         default=[],
         max_length=MAX_OPS,
-        description="Names, aliases or globs; `*` is every op. Required, unless there is a `suite`",
+        description="Names, aliases or globs; `*` is every op. Not needed with `suite` or `cases`",
+    )
+    cases: list[CaseId] = Field(
+        default=[], max_length=MAX_CASES, description="Run only the cases with these ids"
+    )
+    explore: ExploreSpec | None = Field(
+        default=None, description="Search for failing cases. The default `priority` is then -50"
     )
     suite: Word | None = Field(default=None, description="Run the project's own tests, at `commit`")
     files: list[Line] = Field(
@@ -159,6 +175,8 @@ class JobSpec(JobTemplate):
 
     def includes_cases_of(self, other: "JobSpec") -> bool:
         """Whether its level and classes hold the other's, in a cell that both run."""
+        if self.cases or other.cases:
+            return False
         levels = list(Level)
         has_classes = set(other.classes or CaseClass) <= set(self.classes or CaseClass)
         has_sizes = self.large or not other.large
@@ -250,6 +268,9 @@ class JobView(JobCounts):
     block_on: BlockOn | None = None
     committed_at: datetime | None = None
     large: bool = False
+    named_cases: list[str] = Field(default=[], description="The `cases` that were asked for")
+    explore: ExploreSpec | None = None
+    explored: Explored | None = Field(default=None, description="How far an exploration has come")
     submitter: str
     created_at: datetime
     started_at: datetime | None
@@ -264,4 +285,7 @@ class JobView(JobCounts):
         if self.spec.suite:
             part = ", ".join([*self.spec.ops, *self.spec.files])
             return f"suite {self.spec.suite}{part and f': {part}'}"
-        return "every op" if self.spec.ops == ["*"] else ", ".join(self.spec.ops)
+        ops = "every op" if self.spec.ops == ["*"] else ", ".join(self.spec.ops)
+        if self.named_cases:
+            return f"{counted(len(self.named_cases), 'case')} of {ops}"
+        return f"exploring {ops}" if self.explore else ops

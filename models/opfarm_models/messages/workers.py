@@ -8,6 +8,7 @@ from pydantic import Field
 from opfarm_models.messages.accuracy import AccuracyPolicy, Standard
 from opfarm_models.messages.base import Line, Log, Message, Name, Sha256, Text
 from opfarm_models.messages.builds import Checkout, InstalledBuild
+from opfarm_models.messages.explorations import CellSearch
 from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.suites import Suite, TestReport
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Level
@@ -57,6 +58,8 @@ class CaseWork(Message):
     classes: list[CaseClass]
     accuracy: AccuracyPolicy = Standard.STRICT
     large: bool = Field(default=False, description="Add the cases past 2^31 elements")
+    named: list[str] = Field(default=[], description="The ids of further cases of these cells")
+    only_named: bool = Field(default=False, description="Leave out the level's cases")
     repeat: list[str] = Field(
         default=[], description="Run only these cases, `times` times each, and shrink none"
     )
@@ -70,6 +73,17 @@ class CaseWork(Message):
     expects_faults: bool = Field(
         default=False, description="Those have failed, so a pass counts only in a fresh runner"
     )
+
+
+class ExploreWork(Message):
+    """Run the regular cases that have not run yet, and then mutants of those that passed."""
+
+    kind: Literal["explore"] = "explore"
+    regular: CaseWork
+    searches: list[CellSearch] = Field(description="One for each cell of `regular`")
+    seconds: float = Field(default=0, description="After which no more cases are started")
+    most_mutants: int = Field(default=10_000, description="Of each cell")
+    seed: int = Field(default=0, description="For the mutations")
 
 
 class ListingWork(Message):
@@ -87,7 +101,7 @@ class FileWork(Message):
     file: str
 
 
-Work = CaseWork | ListingWork | FileWork
+Work = CaseWork | ExploreWork | ListingWork | FileWork
 
 
 class Assignment(Message):
@@ -134,11 +148,14 @@ class ClaimRequest(Message):
 
 
 class WorkResult(Message):
-    """Each kind of work fills one of these."""
+    """Each kind of work fills one of these. An exploration fills `cells` and the last three."""
 
     cells: list[CellReport] = []
     files: list[Text] = []
     tests: list[TestReport] = []
+    finds: list[CellReport] = Field(default=[], description="Of the mutants that fail in a new way")
+    searches: list[CellSearch] = []
+    mutants: int = Field(default=0, ge=0)
 
 
 class ShardReport(WorkResult):

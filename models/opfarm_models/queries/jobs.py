@@ -12,6 +12,7 @@ from opfarm_models.messages.filters import JobFilter
 from opfarm_models.messages.jobs import Change, Conclusion, JobCounts
 from opfarm_models.queries import paging
 from opfarm_models.queries.lookup import existing
+from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import OPEN_SHARD_STATES, STATE_OF, Job, Phase, Shard, ShardState
 from opfarm_models.tables.results import Cell, Result
 from opfarm_ops.vocabulary import Verdict
@@ -50,7 +51,8 @@ def find(session: Session, **columns: object) -> Job | None:
 def of_same_commit(session: Session, job: Job, branch: str | None) -> Sequence[Job]:
     """The branch's other jobs of the same commit. If it names none, those of the same build."""
     query = select(Job).filter_by(project=job.project, branch=branch, pull_request=None)
-    query = query.where(~Job.baseline_only, Job.id.is_distinct_from(job.id)).order_by(Job.id)
+    query = query.where(~Job.baseline_only, Job.deadline.is_(None))
+    query = query.where(Job.id.is_distinct_from(job.id)).order_by(Job.id)
     if not job.commit:
         return session.scalars(query.filter_by(commit=None, build_id=job.build_id)).all()
     # Either may be the first digits of the other.
@@ -63,9 +65,10 @@ def active(session: Session, **columns: object) -> Sequence[Job]:
 
 
 def idle(session: Session) -> Sequence[int]:
-    """Those that no report will move on: they wait for a device, or for their baseline."""
+    """Those that no report will move on: they wait for a device or a baseline, or are overdue."""
     has_work = exists().where(Shard.job_id == Job.id, Shard.state.in_(OPEN_SHARD_STATES))
-    query = select(Job.id).where(IS_ACTIVE, Job.phase != Phase.HELD, ~has_work)
+    is_idle = ~has_work | (Job.deadline <= now())
+    query = select(Job.id).where(IS_ACTIVE, Job.phase != Phase.HELD, is_idle)
     return session.scalars(query.order_by(Job.id)).all()
 
 

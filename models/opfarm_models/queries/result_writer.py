@@ -12,9 +12,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from opfarm_models.database import upsert
+from opfarm_models.messages.jobs import Change
+from opfarm_models.messages.kernels import Kernel, KernelCount
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.reports import CellReport, Failure, FailureSummary, Symptom
-from opfarm_models.queries import latest
+from opfarm_models.queries import cases, latest, results
+from opfarm_models.tables.base import now
 from opfarm_models.tables.devices import Device
 from opfarm_models.tables.jobs import Job, Shard
 from opfarm_models.tables.results import (
@@ -26,7 +29,7 @@ from opfarm_models.tables.results import (
     Result,
     Setup,
 )
-from opfarm_ops.vocabulary import Verdict
+from opfarm_ops.vocabulary import CaseClass, Verdict
 
 
 @dataclass(frozen=True)
@@ -69,14 +72,14 @@ def record(
     keys = [origin.key(job.source, report) for report in reports]
     cell_ids = _cell_ids(session, job.project, origin.device_kind, keys)
     on_branch = {"branch": job.history_branch, "commit_at": job.commit_at}
-    results = [
+    stored = [
         Result(job_id=job.id, cell_id=cell_ids[key], ran_at=ran_at, **on_branch) for key in keys
     ]
-    overwrite(session, origin, list(zip(results, reports, strict=True)))
-    session.add_all(results)
+    overwrite(session, origin, list(zip(stored, reports, strict=True)))
+    session.add_all(stored)
     session.flush()
-    latest.update(session, results)
-    return results
+    latest.update(session, stored)
+    return stored
 
 
 def overwrite(session: Session, origin: Origin, pairs: Sequence[tuple[Result, CellReport]]) -> None:
@@ -96,6 +99,58 @@ def overwrite(session: Session, origin: Origin, pairs: Sequence[tuple[Result, Ce
         result.set_needed(report.allowances, report.conventions)
         result.seconds = report.seconds
         result.failures = [_failure_group(failure) for failure in report.failures]
+
+
+def extend(
+    session: Session, job: Job, origin: Origin, reports: Sequence[CellReport], change: Change
+) -> None:
+    """Add each report's cases to the job's result for its cell. Its failures get `change`."""
+    ops = {report.op for report in reports}
+    known = {result.cell.key: result for result in results.rows_of_job(session, job.id, ops)}
+    for report in reports:
+        if result := known.get(origin.key(job.source, report)):
+            added = _append(session, result, origin, report)
+        else:
+            [result] = record(session, job, origin, [report], now())
+            added = result.failures
+        for group in added:
+            group.change = change
+
+
+def _append(
+    session: Session, result: Result, origin: Origin, report: CellReport
+) -> list[FailureGroup]:
+    verdicts = cases.verdicts(session, result)
+    added = [_failure_group(each) for each in report.failures if set(each.case_ids) - set(verdicts)]
+    for case in report.case_ids:
+        verdicts.setdefault(case, report.not_passed.get(case, Verdict.PASS))
+    if added:  # A failure is checked on another chip than the one that its result names.
+        result.setup_id = _setup_id(session, origin)
+    [result.case_list] = _keep_case_lists(session, [list(verdicts)])
+    result.set_first_verdicts(list(verdicts.values()))
+    symptoms = {case: each[0] for case, each in report.symptoms.items() if each}
+    result.symptoms = symptoms | (result.symptoms or {}) or None
+    failing = {*result.failing_classes, *report.failing_classes}
+    result.failing_classes = [each for each in CaseClass if each in failing]
+    result.reason = result.reason or report.reason
+    errors = (each for each in (result.worst_error, report.worst_error) if each is not None)
+    result.worst_error = max(errors, default=None)
+    result.kernels = sorted({*result.kernels, *report.kernels})
+    result.kernel_counts = _added_up([*(result.kernel_counts or []), *report.kernel_counts])
+    allowances = sorted({*result.allowances, *report.allowances})
+    result.set_needed(allowances, sorted({*result.conventions, *report.conventions}))
+    result.seconds += report.seconds
+    result.failures += added
+    return added
+
+
+def _added_up(counts: Iterable[KernelCount]) -> list[KernelCount] | None:
+    totals: dict[Kernel, KernelCount] = {}
+    for each in counts:
+        total = totals.setdefault(each.kernel, KernelCount(kernel=each.kernel, passed=0, on_host=0))
+        total.passed += each.passed
+        total.on_host += each.on_host
+    return list(totals.values()) or None
 
 
 def add_attempts(

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import Text, cast, exists, func, select, update
 from sqlalchemy.orm import Session
 
-from opfarm_models.messages.workers import CaseWork, Heartbeat
+from opfarm_models.messages.workers import CaseWork, ExploreWork, Heartbeat
 from opfarm_models.queries import jobs
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import OPEN_SHARD_STATES, Job, Purpose, Shard, ShardState
@@ -33,7 +33,8 @@ def places_of(session: Session, job_id: int) -> set[Place]:
 
 def fingerprints_by_op(session: Session, job_id: int) -> dict[str, str | None]:
     rows = session.execute(select(Shard.work, Shard.fingerprint).filter_by(job_id=job_id))
-    of_cases = ((work, each) for work, each in rows if isinstance(work, CaseWork))
+    works = ((w.regular if isinstance(w, ExploreWork) else w, each) for w, each in rows)
+    of_cases = ((work, each) for work, each in works if isinstance(work, CaseWork))
     return {cell.op: each for work, each in of_cases for cell in work.cells}
 
 

@@ -4,6 +4,7 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
+from opfarm_models.messages.explorations import Explored
 from opfarm_models.messages.jobs import Conclusion, JobCounts, JobSpec, JobState
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.workers import Work
@@ -77,6 +78,9 @@ class Job(Base):
     reason: Mapped[str] = mapped_column(default="")
     notes: Mapped[list[str]] = mapped_column(default=list)
     summary: Mapped[JobCounts] = mapped_column(PydanticJson(JobCounts), default=JobCounts)
+    # Only an exploration has these two.
+    deadline: Mapped[datetime | None]
+    explored: Mapped[Explored | None] = mapped_column(PydanticJson(Explored))
     created_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     served_at: Mapped[datetime | None]
@@ -100,8 +104,9 @@ class Job(Base):
 
     @property
     def history_branch(self) -> str | None:
-        """The branch whose history its results join. A pull request or its baseline joins none."""
-        return None if self.pull_request or self.baseline_only else self.branch or NO_BRANCH
+        """The branch whose history its results join, if they join any."""
+        joins_none = self.pull_request or self.baseline_only or self.spec.explore
+        return None if joins_none else self.branch or NO_BRANCH
 
     def add_note(self, note: str) -> None:
         if note not in self.notes:

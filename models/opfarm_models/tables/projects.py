@@ -1,5 +1,6 @@
 from datetime import date, datetime
 
+from sqlalchemy import UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from opfarm_models.messages.forges import SecretName
@@ -28,6 +29,20 @@ class Secret(Base):
     name: Mapped[SecretName] = mapped_column(primary_key=True)
     value: Mapped[str]
     set_at: Mapped[datetime]
+
+
+class KeptCase(Base):
+    __tablename__ = "kept_cases"
+    __table_args__ = (UniqueConstraint("project", "sha256"), NEVER_REUSE_IDS)
+
+    id: Mapped[Serial]
+    project: Mapped[str]
+    case: Mapped[str]
+    # Of `case`, which may be too long for an index.
+    sha256: Mapped[str]
+    reason: Mapped[str]
+    author: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class KnownFailure(Base):

@@ -49,6 +49,17 @@ def wrong_tail(x, out):
     return out
 
 
+def skips_row_past_a_tile(x, out):
+    if out.ndim == 2 and len(out) > 16 and len(out) % 8 == 1:
+        out[-1] = 0
+    return out
+
+
+def less_exact_in_4d(x, out):
+    is_everyday = np.isfinite(out) & (out > 0)
+    return np.where(is_everyday, np.nextafter(out, out * 2), out) if out.ndim == 4 else out
+
+
 def nan_near_5(x, out):
     return np.where((x > 5.01) & (x < 5.1), np.nan, out).astype(out.dtype)
 

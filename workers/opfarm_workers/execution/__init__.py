@@ -2,6 +2,7 @@
 
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.errors import DeviceFaultError, DeviceMemoryError, HostFaultError
+from opfarm_workers.execution.exploration import explore
 from opfarm_workers.execution.limits import Limits
 from opfarm_workers.execution.progress import Progress
 from opfarm_workers.execution.run_cases import run_work
@@ -16,6 +17,7 @@ __all__ = [
     "Limits",
     "Progress",
     "StoppedError",
+    "explore",
     "run_work",
     "self_test",
 ]

@@ -287,14 +287,14 @@ def _gist(outcome: Outcome, line: str) -> str:
     """An error without what varies from case to case."""
     if outcome.code:
         return f"{outcome.code}: {_PARTICULARS.sub('_', outcome.reason)}".rstrip(": ")
-    return _without_particulars(line)
+    return without_particulars(line)
 
 
 def _former_cause_of_error(outcome: Outcome) -> str:
     """Release 0.1.0 went by the exception's text alone."""
     line = " ".join((outcome.exception or outcome.message).split())[:_SUMMARY_CHARS]
-    return f"raises {_without_particulars(line)}"[:_CAUSE_CHARS].rstrip()
+    return f"raises {without_particulars(line)}"[:_CAUSE_CHARS].rstrip()
 
 
-def _without_particulars(line: str) -> str:
+def without_particulars(line: str) -> str:
     return _PARTICULARS.sub("_", line.partition(" (at /")[0])

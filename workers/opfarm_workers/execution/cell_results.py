@@ -26,7 +26,7 @@ class CellRecord:
 
     def __init__(self, cell: CellSpec, runs: Sequence[CaseRun]) -> None:
         self.cell = cell
-        self.runs = runs
+        self.runs = list(runs)
         self.seen: dict[CaseRun, CaseResult] = {}
         self.seconds = 0.0
         self.timeouts = 0

@@ -10,8 +10,9 @@ from opfarm_models.messages.reports import CellReport, Symptom
 from opfarm_models.messages.workers import CaseWork
 from opfarm_ops.cases import case_from_id
 from opfarm_ops.catalog import load_catalog
+from opfarm_ops.named_cases import cell_of
 from opfarm_ops.targets import Target
-from opfarm_ops.vocabulary import KERNEL_FAULTS, CellSpec, Check, Verdict
+from opfarm_ops.vocabulary import KERNEL_FAULTS, CellSpec, Verdict
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_results import ENDS_PROCESS, CaseResult
 from opfarm_workers.execution.case_runs import CaseRun, accuracy_of
@@ -41,10 +42,8 @@ def repeat_cases(work: CaseWork, backend: Backend, stop: threading.Event) -> lis
 
 def _runs_in(cell: CellSpec, work: CaseWork, target: Target) -> Iterator[CaseRun]:
     for run in _rebuilt(list(dict.fromkeys(work.repeat)), target):
-        case = run.case
-        check = Check.GRADIENT if case.wrt else Check.FORWARD
-        if cell == CellSpec(case.op.name, case.variant or "", case.dtype, cell.mode, check):
-            yield CaseRun(case, target, accuracy_of(work.accuracy, cell.op, cell.dtype))
+        if cell == cell_of(run.case, cell.mode):
+            yield CaseRun(run.case, target, accuracy_of(work.accuracy, cell.op, cell.dtype))
 
 
 def _rebuilt(case_ids: list[str], target: Target) -> list[CaseRun]:

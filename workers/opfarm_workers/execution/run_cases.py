@@ -1,16 +1,14 @@
 """Runs the work of one shard."""
 
 import threading
+from collections.abc import Sequence
 
 from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.workers import CaseWork
-from opfarm_ops.cases import cases_of
-from opfarm_ops.catalog import load_catalog
-from opfarm_ops.long_cases import long_cases
-from opfarm_ops.vocabulary import CaseClass, CellSpec, Verdict
+from opfarm_ops.vocabulary import CaseClass, Verdict
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_groups import CaseGroup
-from opfarm_workers.execution.case_runs import CaseRun, accuracy_of
+from opfarm_workers.execution.cell_plans import CellPlanner
 from opfarm_workers.execution.cell_results import CellRecord
 from opfarm_workers.execution.cpu_control import CpuControl
 from opfarm_workers.execution.failure_reports import failure_of, limit_scripts
@@ -31,54 +29,36 @@ def run_work(work: CaseWork, backend: Backend, stop: threading.Event) -> list[Ce
     """
     if work.repeat:
         return repeat_cases(work, backend, stop)
-    records, unlisted = _plan(work, backend)
+    planner = CellPlanner(work, backend)
+    records = list(filter(None, map(planner.record_for, dict.fromkeys(work.cells))))
     with CpuControl(backend, stop) as control:
         run_first_pass(records, backend, control, stop)
-        replayer = Replayer(backend, stop)
-        if backend.limits.triage_budget:
-            replayer.deadline += compiling_seconds(cell.mode for cell in work.cells)
-        groups = confirm(records, replayer)
-        every_group = [group for some in groups.values() for group in some]
-        if backend.restarts_cheaply:  # Elsewhere, shrinking shares the runners that confirm.
-            shrink(every_group, replayer)
-        for group in every_group:
-            control.settle(group)
+        groups = look_into_failures(records, backend, control, stop)
+    reports = (report_of(record, groups[record], backend) for record in records)
+    found = [*planner.unlisted, *filter(None, reports)]
+    limit_scripts(failure for report in found for failure in report.failures)
+    return found
+
+
+def look_into_failures(
+    records: Sequence[CellRecord], backend: Backend, control: CpuControl, stop: threading.Event
+) -> dict[CellRecord, list[CaseGroup]]:
+    """Each cell's groups, confirmed, shrunk and blamed."""
+    replayer = Replayer(backend, stop)
+    if backend.limits.triage_budget:
+        replayer.deadline += compiling_seconds(record.cell.mode for record in records)
+    groups = confirm(records, replayer)
+    every_group = [group for some in groups.values() for group in some]
+    if backend.restarts_cheaply:  # Elsewhere, shrinking shares the runners that confirm.
+        shrink(every_group, replayer)
+    for group in every_group:
+        control.settle(group)
     add_stacks(every_group, replayer)
-    reports = list(unlisted)
-    for record in records:
-        failures = [failure_of(each, backend) for each in sorted(groups[record], key=_urgency)]
-        if report := record.report(failures):
-            reports.append(report)
-    limit_scripts(failure for report in reports for failure in report.failures)
-    return reports
+    return groups
 
 
-def _plan(work: CaseWork, backend: Backend) -> tuple[list[CellRecord], list[CellReport]]:
-    """The cells that have cases, and reports for those whose cases can't be listed."""
-    records, unlisted = [], []
-    for cell in dict.fromkeys(work.cells):
-        if cell.mode not in backend.describe().modes:  # a job's build may be an older release
-            continue
-        target = backend.target(cell.mode)
-        try:
-            op = load_catalog().resolve(cell.op)
-            cases = cases_of(op, cell, target, work.level, work.seed, work.classes)
-            cases += long_cases(cases, target, work.level, large=work.large)
-        except Exception as error:  # an op may come from a user's file
-            unlisted.append(_without_cases(cell, error))
-            continue
-        accuracy = accuracy_of(work.accuracy, cell.op, cell.dtype)
-        if runs := [CaseRun(case, target, accuracy) for case in cases]:
-            records.append(CellRecord(cell, runs))
-    return records, unlisted
-
-
-def _without_cases(cell: CellSpec, error: Exception) -> CellReport:
-    name = f"{cell.op}:{cell.dtype}"
-    reason = f"could not list the cases of {cell.op}: {error!r}"
-    return CellReport(
-        **vars(cell), case_ids=[name], not_passed={name: Verdict.ERROR}, reason=reason
-    )
+def report_of(record: CellRecord, groups: list[CaseGroup], backend: Backend) -> CellReport | None:
+    return record.report([failure_of(each, backend) for each in sorted(groups, key=_urgency)])
 
 
 def _urgency(group: CaseGroup) -> tuple[int, int]:

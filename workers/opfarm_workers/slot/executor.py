@@ -24,6 +24,7 @@ from opfarm_workers.execution import (
     DeviceMemoryError,
     HostFaultError,
     StoppedError,
+    explore,
     run_work,
 )
 from opfarm_workers.runners import LaunchError
@@ -45,6 +46,7 @@ class _Performer:
 
 _KINDS = {
     "cases": _Performer(lambda *args: WorkResult(cells=run_work(*args)), runs_project_code=False),
+    "explore": _Performer(explore, runs_project_code=False),
     "listing": _Performer(lambda *args: WorkResult(files=list_files(*args))),
     "file": _Performer(lambda *args: WorkResult(tests=run_file(*args))),
 }
@@ -128,7 +130,8 @@ class Executor:
         """Drop results that a shutdown, a full disk or a sick chip may have caused."""
         if stop.is_set():
             raise _UnfinishedError("shutdown", "told to stop")
-        verdicts = {verdict for cell in result.cells for verdict in cell.not_passed.values()}
+        cells = (*result.cells, *result.finds)
+        verdicts = {verdict for cell in cells for verdict in cell.not_passed.values()}
         verdicts |= {test.verdict for test in result.tests} - {Verdict.PASS}
         if verdicts - _HARMLESS and (trouble := self.disk_trouble()):
             raise _UnfinishedError("host_fault", trouble)

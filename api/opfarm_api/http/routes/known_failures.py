@@ -1,25 +1,16 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Query
 
 from opfarm_api.gate import known_failures
-from opfarm_api.http.access import READERS, FarmDep, PathId, Submitter
+from opfarm_api.http.access import READERS, Editor, FarmDep, PathId
 from opfarm_api.http.paging import Pager
 from opfarm_models.messages.filters import ProjectFilter
 from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec, KnownFailureView
 from opfarm_models.messages.pages import Page
 from opfarm_models.queries import projects
-from opfarm_models.tables.tokens import Token
 
 router = APIRouter(prefix="/known-failures", tags=["known failures"])
-
-
-def _editor(token: Submitter) -> Token:
-    known_failures.require_editor(token)
-    return token
-
-
-Editor = Annotated[Token, Depends(_editor)]
 
 
 @router.get("", dependencies=[READERS])

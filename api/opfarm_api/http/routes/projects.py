@@ -1,12 +1,15 @@
 from fastapi import APIRouter
 
 from opfarm_api.admin import project_settings
-from opfarm_api.http.access import ADMINS, READERS, FarmDep, PathProject
+from opfarm_api.gate import kept_cases
+from opfarm_api.http.access import ADMINS, READERS, Editor, FarmDep, PathId, PathProject
 from opfarm_api.http.paging import PageQuery, Pager
 from opfarm_models.messages.forges import NewSecret, SecretName
+from opfarm_models.messages.kept_cases import CasesToKeep, KeptCaseView
 from opfarm_models.messages.pages import Page
 from opfarm_models.messages.projects import ProjectRef, ProjectSettings, ProjectView
 from opfarm_models.queries import projects
+from opfarm_models.queries.kept_cases import page as page_of_cases
 
 router = APIRouter(prefix="/projects", tags=["projects"])
 
@@ -41,3 +44,25 @@ def set_secret(farm: FarmDep, project: PathProject, name: SecretName, secret: Ne
 def remove_secret(farm: FarmDep, project: PathProject, name: SecretName) -> None:
     with farm.writing() as session:
         project_settings.remove_secret(session, project, name)
+
+
+@router.get("/{project}/cases", dependencies=[READERS])
+def list_kept_cases(
+    farm: FarmDep, pager: Pager, project: PathProject, wanted: PageQuery
+) -> Page[KeptCaseView]:
+    with farm.reading() as session:
+        return pager(page_of_cases(session, project, wanted))
+
+
+@router.post("/{project}/cases")
+def keep_cases(
+    farm: FarmDep, token: Editor, project: PathProject, wanted: CasesToKeep
+) -> list[KeptCaseView]:
+    """Add them to the project's regular jobs. Gives the entries that are new."""
+    return kept_cases.add(farm, token, project, wanted)
+
+
+@router.delete("/{project}/cases/{entry_id}", status_code=204)
+def remove_kept_case(farm: FarmDep, _: Editor, project: PathProject, entry_id: PathId) -> None:
+    with farm.writing() as session:
+        kept_cases.remove(session, project, entry_id)

@@ -4,12 +4,12 @@ import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from opfarm_api.jobs.cases.planning import spec_of, work_on
+from opfarm_api.jobs.cases.planning import ids_like, spec_of, work_on
 from opfarm_api.jobs.cases.retests import CHIP_CHECK_RUNS, shard_at
 from opfarm_models.database import Session
 from opfarm_models.messages.reports import Attempt, CellReport, Symptom
 from opfarm_models.messages.workers import CaseWork, Probe
-from opfarm_models.queries import cases, devices, latest, result_writer, results
+from opfarm_models.queries import cases, devices, kept_cases, latest, result_writer, results
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.jobs import Job, Purpose, Shard
 from opfarm_models.tables.results import Attempts, Result
@@ -168,7 +168,8 @@ def _quarantine(
     session: Session, job: Job, result: Result, shard: Shard, origin: Origin, case: str
 ) -> None:
     bad = result.setup
-    work = work_on([spec_of(result.cell)], job.spec)
+    cell, named = spec_of(result.cell), job.spec.cases or kept_cases.ids(session, job.project)
+    work = work_on([cell], job.spec, ids_like(cell, named))
     probe = Probe(
         runtime=origin.runtime,
         environment=origin.environment,

@@ -12,6 +12,7 @@ from opfarm_api.gate.baselines import Baseline
 from opfarm_api.gate.cells import CellBaseline
 from opfarm_api.gate.changes import BaselineCode
 from opfarm_api.jobs import coverage, reruns
+from opfarm_api.jobs.cases.named import NamedCases
 from opfarm_api.jobs.cases.planning import spec_of
 from opfarm_api.jobs.eligibility import IN_SERVICE
 from opfarm_models.database import Session
@@ -89,6 +90,10 @@ class CaseBaseline(Baseline):
         return matrix.failing_cells(self.session, branch) if isinstance(branch, str) else set()
 
     @cached_property
+    def _named(self) -> NamedCases:
+        return NamedCases(self._farm, self.session, self.job)
+
+    @cached_property
     def _known_ops(self) -> set[str]:
         return {key.op for key in self.cells}
 
@@ -101,7 +106,7 @@ class CaseBaseline(Baseline):
         has_op = any(is_glob(text) and glob_matches(text, cell.op) for text in spec.ops)
         return (
             has_op
-            and not spec.classes
+            and not (spec.classes or spec.cases)
             and (not spec.checks or cell.check in spec.checks)
             and is_asked_for(cell.mode, cell.dtype, spec.level, spec.modes, spec.dtypes)
         )
@@ -154,6 +159,8 @@ class CaseBaseline(Baseline):
         runtime = old.cell.runtime
         if cell not in cells_of(op, runtime, [cell.mode]):
             return False
+        if spec.cases:
+            return not set(self._named.of(cell)).isdisjoint(cases.ids(self.session, old))
         if spec.includes_cases_of(old.job.spec):
             return True
         target = Target(

@@ -1,12 +1,13 @@
 """Cutting a job's cells into shards."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from opfarm_api.core import op_names
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
 from opfarm_api.jobs import placements, reruns
+from opfarm_api.jobs.cases.named import NamedCases
 from opfarm_api.jobs.placements import NoDeviceError, Placement
 from opfarm_models.database import Session
 from opfarm_models.messages.accuracy import for_ops
@@ -27,20 +28,22 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
     spec, shards, count = job.spec, list[Shard](), 0
     ops = [farm.catalog.ops[name] for name in op_names.expand(farm.catalog, spec.ops)]
     fingerprints = {op: farm.catalog.fingerprints[op.family] for op in ops}
-    scope = reruns.Scope(session, job, spec_of)
+    scope, named = reruns.Scope(session, job, spec_of), NamedCases(farm, session, job)
     for placement in placements.choose(session, job, spec, set(fingerprints.values())):
         for some in _sharing_shards(ops, placement):
             cells = [
                 cell
                 for op in some
                 for cell in _cells(op, placement, spec)
-                if scope.wants(placement.place, cell)
+                if scope.wants(placement.place, cell) and (not spec.cases or named.of(cell))
             ]
             count += len(cells)
-            for work, cases in _batches(cells, spec):
+            for work, cases in _batches(cells, spec, named.of):
                 shards.append(placement.shard(job, work, cases, fingerprints[some[0]]))
     if not count and job.rerun_of:
         raise NoDeviceError(f"job {job.rerun_of} lacks nothing that can run now", "devices")
+    if not count and spec.cases:
+        raise InvalidRequestError("none of them fits the job's ops, runtimes and filters", "cases")
     if not count:
         raise InvalidRequestError(
             "these ops have no cell with these runtimes, dtypes, modes and checks; "
@@ -84,13 +87,19 @@ def split(job: Job, shard: Shard) -> list[Shard]:
         by_op[cell.op].append(cell)
     if len(by_op) == 1:
         return []
+    named = shard.work.named
     place = (shard.device_kind, shard.device_model, shard.runtime, shard.environment)
     placement = Placement(*place, modes=[], only_devices=shard.only_devices)
     return [
         placement.shard(job, work, cases, shard.fingerprint)
         for cells in by_op.values()
-        for work, cases in _batches(cells, job.spec)
+        for work, cases in _batches(cells, job.spec, lambda cell: ids_like(cell, named))
     ]
+
+
+def ids_like(cell: CellSpec, case_ids: Iterable[str]) -> list[str]:
+    """Those of its op and dtype. A worker picks out the cell's own."""
+    return [case for case in case_ids if case.startswith(f"{cell.op}:{cell.dtype}")]
 
 
 def _cells(op: Op, placement: Placement, spec: JobSpec) -> Iterator[CellSpec]:
@@ -104,28 +113,34 @@ def spec_of(cell: Cell) -> CellSpec:
     return CellSpec(cell.op, cell.variant, DType(cell.dtype), cell.mode, cell.check)
 
 
-def _batches(cells: list[CellSpec], spec: JobSpec) -> Iterator[tuple[CaseWork, int]]:
+def _batches(
+    cells: list[CellSpec], spec: JobSpec, named: Callable[[CellSpec], list[str]]
+) -> Iterator[tuple[CaseWork, int]]:
     batch: list[CellSpec] = []
     total = 0
+
+    def work() -> CaseWork:
+        return work_on(batch, spec, (case for cell in batch for case in named(cell)))
+
     for cell in cells:
-        cases = weight_of(cell, spec.level)
+        cases = len(named(cell)) + (0 if spec.cases else weight_of(cell, spec.level))
         if batch and total + cases > SHARD_CASES:
-            yield work_on(batch, spec), total
+            yield work(), total
             batch, total = [], 0
         batch.append(cell)
         total += cases
     if batch:
-        yield work_on(batch, spec), total
+        yield work(), total
 
 
-def work_on(cells: list[CellSpec], spec: JobSpec) -> CaseWork:
-    classes = spec.classes or list(CaseClass)
-    accuracy = for_ops(spec.accuracy, {cell.op for cell in cells})
+def work_on(cells: list[CellSpec], spec: JobSpec, named: Iterable[str] = ()) -> CaseWork:
     return CaseWork(
         cells=cells,
         level=spec.level,
         seed=spec.seed,
-        classes=classes,
-        accuracy=accuracy,
         large=spec.large,
+        classes=spec.classes or list(CaseClass),
+        accuracy=for_ops(spec.accuracy, {cell.op for cell in cells}),
+        named=list(dict.fromkeys(named)),
+        only_named=bool(spec.cases),
     )

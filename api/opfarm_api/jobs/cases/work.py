@@ -5,7 +5,7 @@ from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
 from opfarm_api.gate.review import Review
 from opfarm_api.jobs import coverage, phases, reruns
-from opfarm_api.jobs.cases import attempts, planning, retests
+from opfarm_api.jobs.cases import attempts, named, planning, retests
 from opfarm_api.jobs.cases.baseline import CaseBaseline
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import JobSpec
@@ -23,13 +23,13 @@ def check(farm: Farm, session: Session, spec: JobSpec) -> None:
     if spec.files:
         raise InvalidRequestError("only a suite has files; name one", "files")
     if not op_names.expand(farm.catalog, spec.ops):
-        raise InvalidRequestError("name at least 1 op, or a suite", "ops")
+        raise InvalidRequestError("name at least 1 op, a case or a suite", "ops")
 
 
 def record(
     farm: Farm, session: Session, job: Job, shard: Shard, origin: Origin, found: WorkResult
 ) -> None:
-    _refuse_other_cells(shard, found.cells)
+    refuse_other_cells(_work(shard), found.cells)
     if shard.purpose is Purpose.FIRST_RUN:
         result_writer.record(session, job, origin, found.cells, now())
     else:
@@ -63,6 +63,7 @@ def finish(farm: Farm, session: Session, job: Job) -> None:
         job.phase, job.summary = Phase.CONFIRMING, jobs.summarize(session, job.id)
         return
     everything = results.rows_of_job(session, job.id)
+    named.note_left_out(session, job, everything)
     review.finish(
         [assessed.get(each.id) or review.assess(each) for each in everything], scope.earlier_cells
     )
@@ -74,8 +75,8 @@ def _work(shard: Shard) -> CaseWork:
     return shard.work
 
 
-def _refuse_other_cells(shard: Shard, reports: list[CellReport]) -> None:
-    expected = {(c.op, c.variant, c.dtype.value, c.mode, c.check) for c in _work(shard).cells}
+def refuse_other_cells(work: CaseWork, reports: list[CellReport]) -> None:
+    expected = {(c.op, c.variant, c.dtype.value, c.mode, c.check) for c in work.cells}
     for report in reports:
         cell = (report.op, report.variant, report.dtype, report.mode, report.check)
         if cell not in expected:

@@ -1,0 +1,1 @@
+"""Jobs that search for failing cases until a deadline."""

@@ -1,0 +1,132 @@
+"""The options that `run` and `explore` share, and submitting the job that they describe."""
+
+import re
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from opfarm_cli import job_watch
+from opfarm_cli.client import Client
+from opfarm_cli.connection import connect
+from opfarm_cli.exits import CommandError, Exit
+from opfarm_cli.options import spec_from
+from opfarm_cli.settings_files import accuracy_file, naming_lines
+from opfarm_cli.sockets import interrupt_on_sigterm
+from opfarm_models.messages.builds import BuildSpec
+from opfarm_models.messages.jobs import JobSpec, JobView
+from opfarm_ops.modes import MODES
+
+WHAT, GATE, _BUILD = "What to run (repeat, or use commas)", "Gate and history", "Build"
+
+
+def option(panel: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, show_default=False)
+
+
+Many = list[str] | None
+Ops = Annotated[Many, typer.Argument(metavar="OP...", help="Names, aliases or globs.")]
+EveryOp = Annotated[bool, option(WHAT, "The whole catalog.", "--all")]
+Runtimes = Annotated[Many, option(WHAT, "paddle, paddle-lite, torch, onnxruntime.")]
+Devices = Annotated[Many, option(WHAT, "A kind (npu), a model or a device's id.")]
+Environments = Annotated[Many, option(WHAT, "A name from a worker's --python.")]
+DTypes = Annotated[Many, option(WHAT, "Such as float16, fp16 or half.")]
+Modes = Annotated[Many, option(WHAT, f"{', '.join(MODES)}.")]
+Checks = Annotated[Many, option(WHAT, "forward, gradient.")]
+Classes = Annotated[Many, option(WHAT, "ordinary, edge, special.", "--class")]
+Level = Annotated[str | None, option(WHAT, "smoke, standard (default), thorough.")]
+Seed = Annotated[int | None, option(WHAT, "For the random inputs. Default: 0.")]
+Project = Annotated[str | None, option(GATE, "Default: default.")]
+Commit = Annotated[str | None, option(GATE, "Recorded with the results.")]
+FailOn = Annotated[Many, option(GATE, "Default: crash, timeout, fail, fallback.")]
+BlockOn = Annotated[str | None, option(GATE, "Whose failures block: any, device.")]
+Accuracy = Annotated[str | None, option(GATE, "strict, cann or a table's file.")]
+Requirements = Annotated[Many, option(_BUILD, "Install this, as paddlepaddle==3.0.0.")]
+Wheels = Annotated[Many, option(_BUILD, "Upload and install these files.")]
+BuildCommit = Annotated[str | None, option(_BUILD, "Build the project at this.")]
+Indexes = Annotated[Many, option(_BUILD, "A package index that the project allows.")]
+Isolated = Annotated[bool, option(_BUILD, "Not over the host's packages.", "--isolated")]
+Priority = Annotated[int | None, typer.Option(help="-100 to 100; higher runs first.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Queue until a device can run it.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Print the job's id and end.")]
+Callback = Annotated[str | None, typer.Option(help="A URL to tell when it ends.")]
+IdempotencyKey = Annotated[str | None, typer.Option(help="A repeat gets the same job.")]
+
+# The field of a job that each of these options fills. Any other has its field's name.
+_LISTS = {
+    "runtime": "runtimes",
+    "device": "devices",
+    "environment": "environments",
+    "dtype": "dtypes",
+    "mode": "modes",
+    "check": "checks",
+    "classes": "classes",
+    "fail_on": "fail_on",
+}
+
+
+class JobRequest:
+    """`options` are a command's, by their names. `fields` are further ones of the job."""
+
+    def __init__(self, options: Mapping[str, Any], **fields: Any) -> None:
+        self._options = options
+        # The shell turns `--wheel dist/*.whl` into one value and some more arguments.
+        arguments, build_commit = options["ops"] or [], options["build_commit"]
+        more_wheels = [each for each in arguments if each.endswith(".whl")]
+        self._wheels = _files([*(options["wheel"] or []), *more_wheels])
+        if build_commit is not None and not build_commit.strip():
+            problem = "--build-commit is empty, so the host's own code would be tested"
+            raise CommandError(problem, Exit.USAGE)
+        names = _split([each for each in arguments if each not in more_wheels])
+        fields |= {field: _split(options[name]) for name, field in _LISTS.items()}
+        fields["ops"] = ["*"] if options["every_op"] else names
+        fields["commit"] = options["commit"] or build_commit
+        self._table = accuracy_file(options["accuracy"])
+        with naming_lines(self._table):
+            settings = self._table.settings if self._table else {}
+            self.spec = spec_from(JobSpec, {**options, **fields, **settings})
+        self._build = BuildSpec(
+            requirements=options["requirement"] or [],
+            commit=build_commit,
+            indexes=options["index"] or [],
+            on_base=not options["isolated"],
+        )
+        reports = (options[name] and Path(options[name]) for name in ("junit", "csv", "markdown"))
+        self.outputs = job_watch.Outputs(options["as_json"], *reports)
+        if options["detach"] and self.outputs != job_watch.Outputs(options["as_json"]):
+            problem = "--detach writes no report; `opfarm job show --follow` can"
+            raise CommandError(problem, Exit.USAGE)
+
+    @contextmanager
+    def connect(self) -> Iterator[Client]:
+        interrupt_on_sigterm()
+        worker_flags = [f"--runtime={name}" for name in self.spec.runtimes]
+        with connect(worker_flags, may_start=not self._options["detach"]) as client:
+            yield client
+
+    def submit(self, client: Client) -> JobView:
+        """With `--detach`, this ends the command."""
+        self._build.wheels = [client.upload(path) for path in self._wheels]
+        if self._build != BuildSpec():
+            self.spec.build = self._build
+        key = self._options["idempotency_key"] or str(uuid.uuid4())
+        with naming_lines(self._table):
+            job = client.send(JobView, "POST", "/jobs", self.spec, key)
+        if self._options["detach"]:
+            print(job.model_dump_json(indent=2) if self.outputs.as_json else job.id)
+            raise typer.Exit
+        return job
+
+
+def _split(values: Many) -> list[str]:
+    return [part for value in values or [] for part in re.split("[,，]", value) if part.strip()]
+
+
+def _files(names: list[str]) -> list[Path]:
+    paths = [Path(name).expanduser() for name in names]
+    if missing := [path for path in paths if not path.is_file()]:
+        raise CommandError(f"--wheel: there is no file {missing[0]}", Exit.USAGE)
+    return paths

@@ -11,7 +11,7 @@ from random import Random
 
 from opfarm_ops.arguments import Tensor, tensors_in, text_of
 from opfarm_ops.case_ids import Case
-from opfarm_ops.dtypes import Array
+from opfarm_ops.dtypes import INEXACT, Array
 from opfarm_ops.layouts import ALIGNED, STRIDED, View
 from opfarm_ops.modes import mode_named
 from opfarm_ops.prepared_cases import PreparedCase
@@ -155,11 +155,14 @@ def _changes(base: _Base, last: Tier) -> list[_Change]:
             *[partial(_into, ALIGNED)] * forms.differentiates_out,
         ]
         return changes + [partial(_with_upstream, view) for view in _UPSTREAM_VIEWS]
-    # Paddle fills any `out` as if it were contiguous, and that one defect fails every op.
-    outs = _WRITTEN_VIEWS if last is Tier.THOROUGH or forms.out_is_memory else (ALIGNED, _UNALIGNED)
+    # Paddle ignores the strides of `out`, and ignores `out` altogether when it promotes integers.
+    # Each is one defect of its API that fails many ops, and says nothing of a kernel.
+    is_promoted = base.case.op.promotes and base.case.dtype not in INEXACT
+    outs = [*(partial(_into, view) for view in _WRITTEN_VIEWS), _into_an_input]
+    if not (forms.out_is_memory or last is Tier.THOROUGH):
+        outs = [] if is_promoted else [*outs[:2], _into_an_input]
     changes += [partial(_in_place, view) for view in _WRITTEN_VIEWS]
-    changes += [partial(_into, view) for view in outs]
-    return [*changes, _in_place_with_itself, _into_an_input]
+    return [*changes, _in_place_with_itself, *outs]
 
 
 def _made(change: _Change, base: _Base) -> Case | None:
@@ -262,15 +265,16 @@ def _attributes(case: Case) -> list[str]:
 
 def _pairs(name: str, bases: list[_Base]) -> Iterator[tuple[_Base, _Base]]:
     """The other value is the default, or is that of a call which is otherwise of the same form."""
-    # A default of None may change what the other arguments mean.
+    # A default of None may change what the other arguments mean, and another may suit other values.
     has_default = bases[0].case.op.defaults.get(name) is not None
-    may_omit = has_default and any(name not in base.case.arguments for base in bases)
+    may_omit = {_tensor_form(base.case) for base in bases if name not in base.case.arguments}
     firsts: dict[str, _Base] = {}
     for base in bases:
         first = firsts.setdefault(_form_without(name, base.case), base)
         value = OMITTED if first is base else base.case.arguments.get(name, OMITTED)
         is_other = value is not first.case.arguments.get(name, OMITTED)
-        if is_other and (may_omit or value is not OMITTED):
+        is_allowed = value is not OMITTED or (has_default and _tensor_form(base.case) in may_omit)
+        if is_other and is_allowed:
             changed = {**first.case.arguments, name: value}
             arguments = {key: each for key, each in changed.items() if each is not OMITTED}
             other, target = replace(first.case, arguments=arguments), base.target
@@ -278,10 +282,15 @@ def _pairs(name: str, bases: list[_Base]) -> Iterator[tuple[_Base, _Base]]:
                 yield first, _Base(other, target)
 
 
+def _tensor_form(case: Case) -> str:
+    return repr(
+        [(key, each.ndim, each.dtype, each.values.text) for key, each in case.tensors.items()]
+    )
+
+
 def _form_without(name: str, case: Case) -> str:
-    tensors = [(key, each.ndim, each.dtype, each.values.text) for key, each in case.tensors.items()]
     others = [(key, text_of(case.arguments[key])) for key in _attributes(case) if key != name]
-    return repr((tensors, sorted(others), case.wrt))
+    return repr((_tensor_form(case), sorted(others), case.wrt))
 
 
 def _differ(one: _Base, other: _Base) -> bool:

@@ -70,7 +70,8 @@ def _chosen_ops(names: Sequence[str]) -> list[Op]:
 
 def _sweep(op: Op, backend: Backend, options: argparse.Namespace) -> list[CellReport]:
     modes = backend.describe().modes
-    cells = [cell for cell in cells_of(op, backend.runtime, modes) if _is_chosen(cell, options)]
+    cells = cells_of(op, backend.runtime, modes)
+    cells = [cell for cell in cells if _is_chosen(op, backend.runtime, cell, options)]
     if not cells:
         return []
     started, classes = time.monotonic(), options.classes or list(CaseClass)
@@ -84,8 +85,9 @@ def _sweep(op: Op, backend: Backend, options: argparse.Namespace) -> list[CellRe
     return [report.model_copy(update={"failures": []}) for report in reports]
 
 
-def _is_chosen(cell: CellSpec, options: argparse.Namespace) -> bool:
-    filters = options.level, options.mode or (), options.dtype or ()
+def _is_chosen(op: Op, runtime: str, cell: CellSpec, options: argparse.Namespace) -> bool:
+    is_borrowed = op.borrows_spelling(runtime, cell.mode)
+    filters = options.level, options.mode or (), options.dtype or (), is_borrowed
     return is_asked_for(cell.mode, cell.dtype, *filters) and cell.check in (options.check or Check)
 
 

@@ -51,6 +51,7 @@ _SLOW = [
         "workers/execution/test_accuracy.py",
         "workers/execution/test_changed_ops.py",
         "workers/execution/test_kept_runners.py",
+        "workers/execution/test_old_ir.py",
         "workers/execution/test_real_runtimes.py",
         "workers/execution/test_layouts.py",
         "workers/execution/test_repro_scripts.py",

@@ -10,7 +10,7 @@ from opfarm_ops.binding import Scope, signature_of
 from opfarm_ops.declaration import Op, Spelling
 from opfarm_ops.modes import mode_named
 from opfarm_ops.quirks import table_of
-from opfarm_ops.targets import Target, selects
+from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import DType
 
 _GAP = "\0"
@@ -33,9 +33,9 @@ def template_for(op: Op, target: Target, scope: Scope) -> str | None:
 def _spelling(op: Op, target: Target) -> Spelling | None:
     spelling = op.spelling(target.runtime, target.mode) or None
     caller = op.caller_on(target)
-    older = table_of(caller.runtime).older_calls.get(op.name)
     is_built_in = spelling and target.runtime not in op.other_runtimes
-    return older[1] if older and is_built_in and selects(older[0], caller) else spelling
+    other = table_of(caller.runtime).other_call(op, caller) if is_built_in else None
+    return other or spelling
 
 
 def _is_default(name: str, scope: Scope) -> bool:

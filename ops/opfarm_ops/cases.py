@@ -32,7 +32,8 @@ def cases_of(
     classes: Collection[CaseClass] = tuple(CaseClass),
 ) -> list[Case]:
     """The cases of a cell, in a fixed order: ordinary ones first."""
-    costly = mode_named(target.mode).builds_programs
+    mode = mode_named(op.caller_on(target).mode)
+    costly = mode.builds_programs
     standard = Tier.CORE if costly else Tier.BROAD
     last = {Level.SMOKE: Tier.SMOKE, Level.STANDARD: standard}.get(level, Tier.THOROUGH)
     variant = DType(cell.variant) if cell.variant else None
@@ -40,7 +41,8 @@ def cases_of(
     cases = with_variations([case for case in planned if case.exists_on(target)], target, last)
     if level is Level.SMOKE and costly:
         cases = cases[:1]
-    if most := mode_named(target.mode).most_cases_in(cell.dtype, level):
+    is_borrowed = op.borrows_spelling(target.runtime, target.mode)
+    if most := mode.most_cases_in(cell.dtype, level, is_borrowed):
         cases = _some_of_each_kind(cases, most)
     return [case for case in cases if case.case_class in classes]
 

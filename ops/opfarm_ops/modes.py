@@ -24,6 +24,8 @@ class Mode:
     built_on: tuple[str, ...] = ()
     # At a level, the most cases of a float32 cell, and of any other.
     most_cases: Mapping[Level, tuple[int, int]] = field(default_factory=dict)
+    # The same for an op that borrows Paddle's spelling, which then has `smoke_is_float32` too.
+    most_borrowed_cases: Mapping[Level, tuple[int, int]] = field(default_factory=dict)
     # At `smoke` it runs only in float32, unless the job names it or names dtypes.
     smoke_is_float32: bool = False
     # Each call starts a compiler, and so the mode runs only in a job that names it.
@@ -31,8 +33,8 @@ class Mode:
     # What a device must have to offer it, for the job that finds no such device.
     needs: str = ""
 
-    def most_cases_in(self, dtype: str, level: Level) -> int | None:
-        most = self.most_cases.get(level)
+    def most_cases_in(self, dtype: str, level: Level, is_borrowed: bool = False) -> int | None:
+        most = self.most_cases.get(level) or (is_borrowed and self.most_borrowed_cases.get(level))
         return most[dtype != DType.FLOAT32] if most else None
 
 
@@ -47,7 +49,7 @@ MODES = {
     "graph": Mode(builds_programs=False),
     "static": Mode(needs=_PADDLE_3),
     "prim": Mode(only_if_decomposed=True, built_on=("static",), needs=_PADDLE_3),
-    "legacy": Mode(calls_legacy_ops=True),
+    "legacy": Mode(calls_legacy_ops=True, most_borrowed_cases={Level.STANDARD: (40, 4)}),
     "legacy-prim": Mode(
         calls_legacy_ops=True,
         only_if_decomposed=True,

@@ -33,7 +33,12 @@ def cells_of(op: Op, runtime: str, modes: Iterable[str]) -> list[CellSpec]:
 
 
 def is_asked_for(
-    mode: str, dtype: str, level: Level, modes: Collection[str], dtypes: Collection[str]
+    mode: str,
+    dtype: str,
+    level: Level,
+    modes: Collection[str],
+    dtypes: Collection[str],
+    is_borrowed: bool = False,
 ) -> bool:
     """Whether a job with these filters takes in such a cell. Costly ones have to be named."""
     if dtypes and dtype not in dtypes:
@@ -41,7 +46,8 @@ def is_asked_for(
     if modes:
         return mode in modes
     traits = mode_named(mode)
-    if traits.smoke_is_float32 and level is Level.SMOKE and not dtypes:
+    is_sampled = traits.smoke_is_float32 or (is_borrowed and traits.most_borrowed_cases)
+    if is_sampled and level is Level.SMOKE and not dtypes:
         return dtype == DType.FLOAT32
     return not traits.compiles
 

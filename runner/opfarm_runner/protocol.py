@@ -48,6 +48,7 @@ class Status(str, Enum):
     ERROR_DROPPED = "error_dropped"  # the device refused, and the framework returned as if it ran
     NO_KERNEL = "no_kernel"
     REFUSED_BY_API = "refused_by_api"
+    NOT_EXPORTED = "not_exported"  # another framework writes the runtime's models, and it raised
     FALLBACK = "fallback"
     NOT_DECOMPOSED = "not_decomposed"
     NO_SUCH_FORM = "no_such_form"  # the op has no in-place form, or takes no `out=`

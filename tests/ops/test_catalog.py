@@ -86,7 +86,9 @@ def test_each_runtime_that_an_op_names_has_a_smoke_case_in_python_syntax(op):
     for runtime in op.runtimes:
         target = Target(runtime, "eager" if runtime in ("paddle", "torch") else "graph")
         cells = sorted(cells_of(op, runtime, [target.mode]), key=lambda c: c.dtype != "float32")
-        case = next(c for cell in cells for c in cases_of(op, cell, target, Level.SMOKE))
+        case = next((c for cell in cells for c in cases_of(op, cell, target, Level.SMOKE)), None)
+        if not case and op.borrows_spelling(runtime, target.mode):
+            continue  # Paddle 2, which writes the model, lacks the call
         assert ast.parse(expression_of(case, target), mode="eval")
 
 

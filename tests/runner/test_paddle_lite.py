@@ -33,7 +33,14 @@ def test_inputs_reach_the_call_bit_for_bit(runner, x):
         ("paddle.cast(x, 'int16')", "float32", Status.NO_KERNEL),
         ("paddle.rsqrt(x)", "float64", Status.NO_KERNEL),
         ("paddle.rsqrt(x)", "float16", Status.REFUSED_BY_API),
-        ("paddle.reshape(x, [5])", "float32", Status.RAISED),
+        ("paddle.reshape(x, [5])", "float32", Status.NOT_EXPORTED),
+        (
+            "paddle.transpose(x.reshape([1] * 6 + [-1]), [0, 1, 2, 3, 4, 6, 5])",
+            "float32",
+            Status.REFUSED_BY_API,
+        ),
+        ("paddle.unbind(x.reshape([1, -1]))", "float32", Status.RAISED),
+        ("x", "float32", Status.NO_KERNEL),
     ],
 )
 def test_its_aborts_are_classed_and_cost_no_runner(runner, expression, dtype, status):

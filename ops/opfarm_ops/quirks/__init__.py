@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from opfarm_ops.builders.regular_calls import NO_CALL
 from opfarm_ops.declaration import Op
 from opfarm_ops.quirks import lite, onnxruntime, paddle, torch
 from opfarm_ops.quirks.rules import RuntimeTable
@@ -15,6 +16,7 @@ def table_of(runtime: str) -> RuntimeTable:
 
 
 def with_quirks(op: Op) -> Op:
-    """The op with every table's conventions for it, ahead of its own."""
+    """A built-in op under the old IR too, with every table's conventions ahead of its own."""
     quirks = [each for table in TABLES.values() for each in table.conventions_for(op)]
-    return replace(op, conventions=(*quirks, *op.conventions))
+    on_lite = NO_CALL if op.name in lite.LACKING else op.lite
+    return replace(op, conventions=(*quirks, *op.conventions), old_ir=True, lite=on_lite)

@@ -10,7 +10,7 @@ from opfarm_ops.binding import Formula
 from opfarm_ops.budgets import SAME_VALUE
 from opfarm_ops.declaration import Op
 from opfarm_ops.dtypes import COMPLEX, FLOATS, HALVES, INTEGERS
-from opfarm_ops.quirks import rules
+from opfarm_ops.quirks import old_ir, rules
 from opfarm_ops.quirks.rules import Quirk, RuntimeTable, WritingForms, quirk, refused
 from opfarm_ops.vocabulary import DType
 
@@ -127,6 +127,10 @@ _OTHER_ANSWERS = [
     ),
 ]
 _ADDITIONS = [
+    _since("3.0", "copysign gammainc gammaincc gammaln signbit sinc", "the function"),
+    _since(
+        "3.0", "bitwise_left_shift bitwise_right_shift isneginf isposinf isreal", "the function"
+    ),
     _since("3.0", "fold", "an output of one row or column", lambda output_sizes: 1 in output_sizes),
     _since("3.0", "group_norm", "the function group_norm"),
     _since("3.0", "kl_div", "log_target", lambda log_target: log_target),
@@ -242,9 +246,10 @@ _WRITING_FORMS = WritingForms(
 )
 TABLE = RuntimeTable(
     "paddle",
-    [*_REFUSALS, *_OTHER_ANSWERS, *_ADDITIONS, *_OLDER_RELEASES],
+    [*_REFUSALS, *_OTHER_ANSWERS, *_ADDITIONS, *_OLDER_RELEASES, *old_ir.QUIRKS],
     uses_own_defaults=True,
     writing_forms=_WRITING_FORMS,
+    newer_calls={name: (old_ir.WITHOUT_API, call) for name, call in old_ir.OPERATORS.items()},
     older_calls={
         "swiglu": ("paddle<3.3", "paddle.incubate.nn.functional.swiglu(x, y=y)"),
         "vector_norm": ("paddle<3", _norm_as_vector_norm),

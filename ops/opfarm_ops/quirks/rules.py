@@ -8,6 +8,7 @@ from typing import Any
 from opfarm_ops.arguments import tensors_in
 from opfarm_ops.binding import Formula
 from opfarm_ops.declaration import Convention, Op, Spelling
+from opfarm_ops.targets import Target, selects
 from opfarm_ops.vocabulary import DType
 
 # Names separated by spaces, or a test.
@@ -42,8 +43,16 @@ class RuntimeTable:
     dtype_source: Callable[[DType], str] = lambda dtype: repr(dtype.value)
     # By op: the releases that had another call, and that call.
     older_calls: Mapping[str, tuple[str, Spelling]] = field(default_factory=dict)
+    # The same for the releases that need another call from some release on. These come first.
+    newer_calls: Mapping[str, tuple[str, Spelling]] = field(default_factory=dict)
     # Without these, the runtime gets no such calls, and of the layouts only `strided`.
     writing_forms: WritingForms | None = None
+
+    def other_call(self, op: Op, target: Target) -> Spelling | None:
+        rows = (
+            calls[op.name] for calls in (self.newer_calls, self.older_calls) if op.name in calls
+        )
+        return next((call for on, call in rows if selects(on, target)), None)
 
     def conventions_for(self, op: Op) -> list[Convention]:
         return [

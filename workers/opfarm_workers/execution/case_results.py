@@ -235,6 +235,10 @@ def _which_gradient(judgement: Judgement, case: Case) -> str:
 def _without_outputs(outcome: Outcome, prepared: PreparedCase) -> tuple[Verdict, str, str]:
     line = _line_of(outcome)
     match outcome.status:
+        case Status.NOT_EXPORTED if prepared.case.must_raise:
+            return Verdict.PASS, "", ""
+        case Status.NOT_EXPORTED:
+            return Verdict.UNSUPPORTED, "", f"{Status.REFUSED_BY_API.value}: {line}"
         case Status.RAISED | Status.ERROR_DROPPED:
             return _refused(outcome, prepared, line)
         case _ if asks_too_much(outcome, prepared):

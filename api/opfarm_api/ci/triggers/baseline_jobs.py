@@ -85,7 +85,7 @@ def _modes_and_dtypes(spec: JobSpec) -> set[tuple[str, str]]:
         (mode, dtype)
         for mode in MODES
         for dtype in DType
-        if is_asked_for(mode, dtype, spec.level, spec.modes, spec.dtypes)
+        if is_asked_for(mode, dtype, spec.level, spec.modes, spec.dtypes, is_borrowed=True)
     }
 
 

@@ -13,7 +13,7 @@ from opfarm_api.gate.cells import CellBaseline
 from opfarm_api.gate.changes import BaselineCode
 from opfarm_api.jobs import coverage, reruns
 from opfarm_api.jobs.cases.named import NamedCases
-from opfarm_api.jobs.cases.planning import spec_of
+from opfarm_api.jobs.cases.planning import asks_for, spec_of
 from opfarm_api.jobs.eligibility import IN_SERVICE
 from opfarm_models.database import Session
 from opfarm_models.messages.patterns import glob_matches, is_glob
@@ -22,7 +22,7 @@ from opfarm_models.queries import cases, devices, matrix
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Place, Result
 from opfarm_ops.cases import cases_of
-from opfarm_ops.planning import cells_of, is_asked_for
+from opfarm_ops.planning import cells_of
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass, Verdict
 
@@ -104,11 +104,12 @@ class CaseBaseline(Baseline):
             return False
         spec = newest.spec
         has_op = any(is_glob(text) and glob_matches(text, cell.op) for text in spec.ops)
+        op = self._farm.catalog.ops.get(cell.op)
         return (
             has_op
+            and op is not None
             and not (spec.classes or spec.cases)
-            and (not spec.checks or cell.check in spec.checks)
-            and is_asked_for(cell.mode, cell.dtype, spec.level, spec.modes, spec.dtypes)
+            and asks_for(spec, op, cell.runtime, spec_of(cell))
         )
 
     def _code(self, result: Result) -> BaselineCode:
@@ -157,7 +158,7 @@ class CaseBaseline(Baseline):
         """Whether the job would have had cases there. A lower level has none in some cells."""
         cell, spec, op = spec_of(old.cell), self.job.spec, self._farm.catalog.ops[old.cell.op]
         runtime = old.cell.runtime
-        if cell not in cells_of(op, runtime, [cell.mode]):
+        if cell not in cells_of(op, runtime, [cell.mode]) or not asks_for(spec, op, runtime, cell):
             return False
         if spec.cases:
             return not set(self._named.of(cell)).isdisjoint(cases.ids(self.session, old))

@@ -104,9 +104,14 @@ def ids_like(cell: CellSpec, case_ids: Iterable[str]) -> list[str]:
 
 def _cells(op: Op, placement: Placement, spec: JobSpec) -> Iterator[CellSpec]:
     for cell in cells_of(op, placement.runtime, placement.modes):
-        is_wanted = is_asked_for(cell.mode, cell.dtype, spec.level, spec.modes, spec.dtypes)
-        if is_wanted and cell.check in (spec.checks or Check):
+        if asks_for(spec, op, placement.runtime, cell):
             yield cell
+
+
+def asks_for(spec: JobSpec, op: Op, runtime: str, cell: CellSpec) -> bool:
+    """Whether the job's filters of mode, dtype and check take in this cell."""
+    filters = spec.level, spec.modes, spec.dtypes, op.borrows_spelling(runtime, cell.mode)
+    return is_asked_for(cell.mode, cell.dtype, *filters) and cell.check in (spec.checks or Check)
 
 
 def spec_of(cell: Cell) -> CellSpec:

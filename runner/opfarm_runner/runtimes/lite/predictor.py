@@ -12,7 +12,7 @@ import paddle
 from paddlelite import lite
 
 from opfarm_runner.protocol import Array, Call, Outcome, Status
-from opfarm_runner.runtime import as_function, changed_inputs, ran_on_host
+from opfarm_runner.runtime import HarnessError, as_function, changed_inputs, ran_on_host
 from opfarm_runner.runtimes.lite.standalone import execute, load_model, write_model
 from opfarm_runner.runtimes.paddle.graph import SCOPE
 
@@ -21,10 +21,14 @@ _HARNESS_OPS = ("feed", "fetch", "io_copy", "io_copy_once")
 _KERNEL_ATTRIBUTE = "__@kernel_type_attr@__"  # op/alias/target/precision/layout
 
 
+class ExportError(Exception):
+    """Paddle raised while it wrote the model, so Paddle-Lite never saw the call."""
+
+
 def predict(call: Call, nnadapter: str) -> Outcome:
     """On the CPU, or through NNAdapter with these properties. It may abort the process."""
     with tempfile.TemporaryDirectory() as folder:
-        feed = write_model(as_function(call, SCOPE), call.inputs, call.host, folder)
+        feed = _export(call, folder)
         for array in feed.values():
             if array.dtype.name not in _FEEDABLE:
                 return Outcome(Status.REFUSED_BY_API, message="Lite can't be fed this dtype")
@@ -38,6 +42,15 @@ def predict(call: Call, nnadapter: str) -> Outcome:
     return outcome
 
 
+def _export(call: Call, folder: str) -> Any:
+    try:
+        return write_model(as_function(call, SCOPE), call.inputs, call.host, folder)
+    except (HarnessError, NameError, MemoryError, OSError):
+        raise
+    except Exception as error:
+        raise ExportError(f"Paddle cannot write this model: {error}") from error
+
+
 def check_kernels(picked: list[list[str]], feed: Mapping[str, Array], on_npu: bool) -> Outcome:
     """Whether the kernels of each block of the optimised model are the device's, for the dtype."""
     main, *subgraphs = ([kernel.split("/") for kernel in block] for block in picked)
@@ -48,6 +61,8 @@ def check_kernels(picked: list[list[str]], feed: Mapping[str, Array], on_npu: bo
         if on_host or not main:
             return ran_on_host(kernels, on_host or ["fetch"])
         return Outcome(Status.OK, kernels=kernels)
+    if not main:
+        return Outcome(Status.NO_KERNEL, message="the optimised model holds no operator")
     # Lacking a kernel, Lite converts to float32, or hands float64 bytes to the float32 one.
     fitting = (str(int(lite.PrecisionType.Any)), str(int(lite.PrecisionType.FP64)))
     has_float64 = any(array.dtype == np.float64 for array in feed.values())

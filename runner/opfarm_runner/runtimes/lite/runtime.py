@@ -18,7 +18,7 @@ from opfarm_runner.capture import Capture
 from opfarm_runner.protocol import Call, Codec, Description, FrameReader, Outcome, Status
 from opfarm_runner.runtime import HarnessError, ModeRunner, Runtime, execute_in_mode, status_of
 from opfarm_runner.runtimes.lite import standalone
-from opfarm_runner.runtimes.lite.predictor import predict
+from opfarm_runner.runtimes.lite.predictor import ExportError, predict
 from opfarm_runner.runtimes.paddle.errors import ERRORS
 from opfarm_runner.runtimes.paddle.graph import IMPORTS
 from opfarm_runner.runtimes.paddle.standalone import legacy
@@ -31,9 +31,18 @@ _PRECISION = {
     "HUAWEI_ASCEND_NPU_OP_SELECT_IMPL_MODE": "high_precision",
 }
 _FATAL = re.compile(r"^\[F [^\]]*\] *(.*)", re.MULTILINE)
-_NO_KERNEL = re.compile(
-    r"no Op found for|Can't find a '\w+' kernel|not been implemented transform|No kernels? found"
-    r"|Unknown var type|(?i:(?:not |un)support\w* (?:the )?(?:\w+ )?(?:dtype|data ?type|precision))"
+_ABORTS = (
+    (
+        Status.NO_KERNEL,
+        r"no Op found for|Can't find a '\w+' kernel|not been implemented transform"
+        r"|No kernels? found|Unknown var type|does not implement for the input type"
+        r"|(?i:(?:not |un)support\w* (?:the )?(?:\w+ )?(?:dtype|data ?type|precision))",
+    ),
+    (
+        Status.REFUSED_BY_API,
+        r"(?i:\b(?:not |un|only )support)|at most \d+ are supported"
+        r"|Unknown attribute type|no type registered for kernel",  # a tensor for an attribute
+    ),
 )
 
 
@@ -77,7 +86,10 @@ class PaddleLite(Runtime):
         return self._after_death(status, printed.text)
 
     def explain(self, error: Exception, call: Call) -> Outcome:
-        return Outcome(status_of(str(error), ERRORS))
+        status = status_of(str(error), ERRORS)
+        if isinstance(error, ExportError) and status is Status.RAISED:
+            return Outcome(Status.NOT_EXPORTED)
+        return Outcome(status)
 
     def _answer(self, call: Call, writing: int) -> None:
         try:
@@ -93,8 +105,7 @@ class PaddleLite(Runtime):
     def _after_death(self, status: int, printed: str) -> Outcome:
         fatal = _FATAL.search(printed)
         if status == -signal.SIGABRT and fatal:
-            refusal = Status.NO_KERNEL if _NO_KERNEL.search(fatal[1]) else Status.RAISED
-            return Outcome(refusal, message=fatal[1])
+            return Outcome(status_of(fatal[1], _ABORTS), message=fatal[1])
         if status < 0:  # die the same death, for the worker to judge
             os.kill(os.getpid(), -status)
         raise HarnessError(f"Paddle-Lite's process exited with status {status}, and no result")

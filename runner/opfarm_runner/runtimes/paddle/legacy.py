@@ -2,33 +2,41 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from paddle.base import core
 
 from opfarm_runner.protocol import Call, Outcome, Status
 from opfarm_runner.runtime import fell_back
-from opfarm_runner.runtimes.paddle.graph import Device, graph_of, outcome_of
+from opfarm_runner.runtimes.paddle.graph import Device, Graph, graph_of, outcome_of
 from opfarm_runner.runtimes.paddle.standalone import build, old_static_mode
 from opfarm_runner.standalone import Function
 from opfarm_runner.trail import kernels_of
+
+# What a function of the API says when it can only append to a PIR program.
+_ONLY_PIR = re.compile(r"(\w+)\(\): argument .*must be (?:list of )?(?:Value|OpResult), but got")
 
 
 def execute_legacy(call: Call, device: Device, builder: Function = build) -> Outcome:
     log = device.log
     with log, old_static_mode():
-        graph = graph_of(call, builder)
+        graph = old_graph_of(call, builder)
+        if reason := _why_nothing_runs(graph):
+            return Outcome(Status.REFUSED_BY_API, message=reason)
         if not log.on_cpu:  # keep every result, to see afterwards where it was made
             for variable in graph.program.list_vars():
                 variable.persistable = not variable.is_data
-        ops = [op for op in graph.program.global_block().ops if not _makes_a_shape(op)]
+        main, *bodies = ([op for op in b.ops if _computes(op)] for b in graph.program.blocks)
         scope = core.Scope()
         outcome = outcome_of(graph, device.place, scope)
     ran = [kernel for step in log.steps for kernel in kernels_of(step, log.on_cpu)]
     if log.on_cpu:
         return outcome.name_kernels(ran)
-    places = [_places_of_results(op, scope) for op in ops]
-    types = {op.type for op, found in zip(ops, places) if any(p.is_cpu_place() for p in found)}
+    places = [_places_of_results(op, scope) for op in main]
+    types = {op.type for op, found in zip(main, places) if any(p.is_cpu_place() for p in found)}
+    # The results of a loop's body end with its scope, so there the log is the only evidence.
+    types |= {op.type for body in bodies for op in body} & {s.op for s in log.steps if s.on_host}
     if types:
         on_host = [step.kernel for step in log.steps if step.on_host and step.op in types]
         return fell_back(ran, on_host, "" if on_host else ", ".join(sorted(types)))
@@ -37,8 +45,29 @@ def execute_legacy(call: Call, device: Device, builder: Function = build) -> Out
     return outcome.name_kernels(ran)
 
 
-def _makes_a_shape(op: Any) -> bool:
-    return bool(op.type == "shape" or (op.has_attr("force_cpu") and op.attr("force_cpu")))
+def old_graph_of(call: Call, builder: Function = build) -> Graph:
+    try:
+        return graph_of(call, builder)
+    except (TypeError, ValueError) as error:
+        if function := _ONLY_PIR.search(str(error)):
+            reason = f"`{function[1]}` has no path for the old IR in this release"
+            raise NotImplementedError(reason) from error
+        raise
+
+
+def _why_nothing_runs(graph: Graph) -> str:
+    """Such a program could give the right answer with no kernel."""
+    if not graph.program.global_block().ops:
+        return "the call appends no operator"
+    if graph.wrt and all(gradient is None for gradient in graph.results):
+        return "the old IR gives this call no gradient"
+    return ""
+
+
+def _computes(op: Any) -> bool:
+    """Shapes and the control of loops belong on the host."""
+    makes_a_shape = op.type == "shape" or (op.has_attr("force_cpu") and op.attr("force_cpu"))
+    return not (makes_a_shape or op.has_attr("sub_block"))
 
 
 def _places_of_results(op: Any, scope: Any) -> list[Any]:

@@ -7,8 +7,8 @@ from functools import partial
 import paddle
 
 from opfarm_runner.protocol import Call, Outcome, Status
-from opfarm_runner.runtimes.paddle.graph import Device, Graph, graph_of
-from opfarm_runner.runtimes.paddle.legacy import execute_legacy
+from opfarm_runner.runtimes.paddle.graph import Device, Graph
+from opfarm_runner.runtimes.paddle.legacy import execute_legacy, old_graph_of
 from opfarm_runner.runtimes.paddle.standalone import build_decomposed, old_static_mode, to_prim
 
 HAS_OLD_PRIM = hasattr(getattr(paddle.incubate.autograd, "primapi", None), "to_prim")
@@ -17,7 +17,7 @@ _build = partial(build_decomposed, rewrite=to_prim)
 
 def execute_legacy_prim(call: Call, device: Device) -> Outcome:
     with device.log, old_static_mode():
-        if _op_types(graph_of(call)) == _op_types(graph_of(call, _build)):
+        if _op_types(old_graph_of(call)) == _op_types(old_graph_of(call, _build)):
             return Outcome(Status.NOT_DECOMPOSED, message="decomposing changes nothing")
     return execute_legacy(call, device, _build)
 

@@ -59,6 +59,7 @@ paddle.set_flags({{"FLAGS_enable_api_kernel_fallback": {on_cpu}}})"""
 _MISSING_KERNEL = re.compile(
     r"kernel with key \((?P<backend>\w+), .*?, (?P<dtype>\w+)\) of kernel `(?P<name>\w+)` is not"
 )
+_NO_PRIMITIVE = re.compile(r"could not create a (?:primitive )?descr")
 
 # The starts of the names of variables that change answers.
 _SETTINGS = ("FLAGS_", "CUSTOM_DEVICE_BLACK_LIST")
@@ -194,7 +195,7 @@ class Paddle(Runtime):
         """Static modes hand bfloat16 to oneDNN, which fails thus on a CPU without AVX-512."""
         return (
             self.kind == "cpu"
-            and (message == "std::exception" or "could not create a primitive descr" in message)
+            and (message == "std::exception" or _NO_PRIMITIVE.search(message) is not None)
             and any(array.dtype == np.uint16 for array in call.inputs.values())
             and not core.supports_bfloat16()
         )

@@ -150,12 +150,12 @@ def old_static_mode() -> Iterator[None]:
 
 
 def legacy(op_type: str, inputs: dict[str, Any], **attributes: Any) -> Any:
-    """Append an op of the old static graph, and give its `Out`."""
+    """Append an op of the old static graph, and give its `Out`, or else its first output."""
     block = paddle.static.default_main_program().global_block()
     slots = paddle.base.framework.OpProtoHolder.instance().get_op_proto(op_type).outputs
     outputs = {slot.name: block.create_var() for slot in slots}
     block.append_op(type=op_type, inputs=inputs, outputs=outputs, attrs=attributes)
-    return outputs["Out"]
+    return outputs["Out" if "Out" in outputs else slots[0].name]
 
 
 def build(
@@ -186,6 +186,7 @@ def build(
             # With its output's shape, in which an extent that only the run can tell is -1.
             dys = [declare(f"upstream.{i}", dy, y.shape) for i, (y, dy) in enumerate(pairs)]
             results = paddle.static.gradients([y for y, _ in pairs], [xs[n] for n in wrt], dys)
+            results = results or [None]  # the old IR drops a lone None
     return SimpleNamespace(
         program=program, feed=feed, inputs=inputs, wrt=wrt, outputs=outputs, results=results
     )

@@ -95,7 +95,7 @@ def _checks(case: Case, sample: Sample, check: Check) -> Iterator[tuple[int, Cas
     if check is Check.FORWARD:
         yield sample.tier, case
         return
-    wrt = tuple(name for name in case.op.gradient if _is_differentiable(case, name))
+    wrt = tuple(name for name in sample.wrt or case.op.gradient if _is_differentiable(case, name))
     if not wrt or (case.case_class is CaseClass.SPECIAL and not sample.check):
         return
     yield sample.tier, replace(case, wrt=wrt)

@@ -32,7 +32,7 @@ class Claim:
 class Convention:
     """Behaviour that is not a defect, `on` some targets and `when` the arguments are so.
 
-    `reference`, `gradient`, `result` and the budgets replace the op's own. `also` and
+    `reference`, `gradient`, `result`, `verify` and the budgets replace the op's own. `also` and
     `also_gradient` give a second accepted answer. The `unspecified` formulas mark elements that
     may be anything. With `absent`, the runtime has no such call, and the case is not made. With
     `may_raise`, an exception makes the case unsupported, but any result is still judged. With
@@ -48,6 +48,7 @@ class Convention:
     result: OutputDTypes | None = None
     budget: Budget | Formula | None = None
     gradient_budget: Budget | Formula | None = None
+    verify: Formula | None = None
     also: Formula | None = None
     also_gradient: Gradient | None = None
     unspecified: Formula | None = None

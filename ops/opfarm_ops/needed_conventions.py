@@ -51,6 +51,7 @@ def _could_matter(convention: Convention, is_gradient: bool, passed: Judgement) 
     """Judging again is costly, and most conventions leave most cases alone."""
     replaced: list[object] = [convention.reference, convention.result, convention.budget]
     answers: list[object] = [convention.also, convention.unspecified]
+    replaced.append(convention.verify)
     if is_gradient:
         replaced += [convention.gradient, convention.gradient_budget]
         answers = [convention.also_gradient, convention.unspecified_gradient]

@@ -38,6 +38,8 @@ class Sample:
     must_raise: bool = False
     check: Check | None = None
     is_undefined: bool = False
+    # The inputs to differentiate, if not all that have a gradient.
+    wrt: tuple[str, ...] = ()
 
     @property
     def is_valid(self) -> bool:
@@ -50,6 +52,9 @@ class Sample:
     @property
     def gradient_only(self) -> "Sample":
         return replace(self, check=Check.GRADIENT)
+
+    def gradient_of(self, *names: str) -> "Sample":
+        return replace(self.gradient_only, wrt=names)
 
 
 Samples = Iterator[Sample]

@@ -1,6 +1,5 @@
 """Softmax with its errors, and the logits that test it. The losses over classes use them too."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,9 +9,6 @@ from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import Array, DType, normal
 from opfarm_ops.families.layers import sum_scale
 from opfarm_ops.families.tiling import spikes
-
-# Paddle stops the exponents at -64.
-SHARE_FLOOR = 2 * math.exp(-64)
 
 
 @dataclass(frozen=True)
@@ -49,12 +45,11 @@ class Softmax:
             own + self.total(self.shares * own) + sum_scale(self.shares, self.axes, dtype)
         )
 
-    def share_error(self, dtype: DType, floor: float = 0) -> Array:
-        """Any share may also be off by `floor`."""
+    def share_error(self, dtype: DType) -> Array:
         form = ops.FORMATS[dtype]
         # Vector exponentials lose the precision of subnormal results, or flush them.
         underflow = form.smallest if dtype is DType.FLOAT16 else form.tiny
-        return np.asarray(self.shares * self.log_error(dtype) + (underflow + floor) / form.eps)
+        return np.asarray(self.shares * self.log_error(dtype) + underflow / form.eps)
 
 
 def peaks(length: int) -> ops.Values:

@@ -12,6 +12,7 @@ from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families import tiling
 from opfarm_ops.families.axes import length_of
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.slice_domains import to_add
 
 # The extreme lies at an index that 16 bits cannot hold.
@@ -71,6 +72,9 @@ class Slices:
         yield from self._ranges(dtype, rows)
         valid = _sample(core, self.everyday[3, 4], 0, rows[0]).arguments
         yield from (invalid(**{**valid, "axis": axis}) for axis in (2, -3))
+        repeated = [[0, 0], [1, -1]] if self.several_axes else []
+        empty = [] if self.identity else [self.everyday[0, 4]]
+        yield from odd_calls(dtype, valid, axis=[2**32, *repeated], x=empty)
         if self.extra:
             yield from self.extra(dtype)
 

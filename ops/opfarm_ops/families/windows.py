@@ -16,6 +16,13 @@ from opfarm_ops.families.layers import is_last
 Pads: TypeAlias = list[tuple[int, int]]
 
 
+SAME_LOWER_IS_ONNX_ONLY = ops.refused(
+    "only ONNX can put the spare padding first",
+    "paddle paddle-lite torch",
+    lambda padding: padding == "SAME_LOWER",
+)
+
+
 def per_axis(setting: Any, rank: int) -> list[Any]:
     """An attribute that is one number for all the axes, or one for each."""
     settings = list(setting) if isinstance(setting, list | tuple) else [setting] * rank
@@ -75,6 +82,9 @@ class Windows:
 
     def scatter(self, values: Array, positions: Array | None = None) -> Array:
         """Add (batch, channel, tap, window) values into an image: the transpose of `gather`."""
+        if np.iscomplexobj(values):
+            real, imag = (self.scatter(part, positions) for part in (values.real, values.imag))
+            return np.stack([real, imag], axis=-1).view(np.complex128)[..., 0]
         planes, size = values.shape[:2], math.prod(self.extents) + 1
         starts = np.arange(math.prod(planes)).reshape(*planes, 1, 1) * size + 1
         places = starts + (self.positions if positions is None else positions)
@@ -106,7 +116,7 @@ class Slide:
     ) -> "Slide":
         rank = len(extents)
         sizes, strides, dilations = (per_axis(each, rank) for each in (kernel, stride, dilation))
-        if padding != "SAME":
+        if padding not in ("SAME", "SAME_LOWER"):
             return cls(
                 extents, sizes, strides, dilations, _explicit_pads(padding, rank, data_format)
             )
@@ -114,7 +124,8 @@ class Slide:
             max((math.ceil(extent / step) - 1) * step + (size - 1) * gap + 1 - extent, 0)
             for extent, size, step, gap in zip(extents, sizes, strides, dilations, strict=True)
         ]
-        return cls(extents, sizes, strides, dilations, [(n // 2, n - n // 2) for n in totals])
+        pads = [(n // 2, n - n // 2) if padding == "SAME" else (n - n // 2, n // 2) for n in totals]
+        return cls(extents, sizes, strides, dilations, pads)
 
     def count(self, axis: int, ceil_mode: bool = False) -> int:
         """The number of windows. `ceil_mode` adds one that overhangs, if it starts in the image."""

@@ -179,6 +179,13 @@ _ADDITIONS = [
     _since("3.3", "var", "correction", lambda correction: correction != 1),
 ]
 _OLDER_RELEASES = [
+    quirk(
+        "mean norm vector_norm",
+        "older releases have no dtype argument",
+        lambda to: to,
+        on="paddle<3.3",
+        may_raise=True,
+    ),
     _rank_limit("squeeze take_along_axis", 6, on="paddle<3"),
     _rank_limit(_MEDIANS, 6, on="paddle<3.1"),
     rules.only_for("logsumexp", FLOATS, on="paddle<3.1"),

@@ -11,7 +11,14 @@ from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import Array
 from opfarm_ops.families import layers
 from opfarm_ops.families.convolution.samples import Convolutions
-from opfarm_ops.families.windows import Slide, Windows, is_symmetric, onnx_pads, per_axis
+from opfarm_ops.families.windows import (
+    SAME_LOWER_IS_ONNX_ONLY,
+    Slide,
+    Windows,
+    is_symmetric,
+    onnx_pads,
+    per_axis,
+)
 
 
 @dataclass(frozen=True)
@@ -100,14 +107,14 @@ def _transposed(
     groups: int = 1,
     data_format: str | None = None,
     output_padding: Any = 0,
-    output_size: list[int] | None = None,
+    output_size: int | list[int] | None = None,
 ) -> _Convolution:
     extents = layers.extents_of(x.shape, data_format)
     slide = Slide.of(extents, weight.shape[2:], stride, padding, dilation, data_format)
     grown = np.add(_least_output(slide), per_axis(output_padding, len(extents))).tolist()
     ops.require(min(grown) > 0, "an output that the padding does not use up")
     # Output padding may leave room for windows that no input element stands for.
-    windows = replace(slide, extents=tuple(output_size or grown)).windows()
+    windows = replace(slide, extents=tuple(per_axis(output_size or grown, len(extents)))).windows()
     taps = [table[:, :count] for table, count in zip(windows.taps, extents, strict=True)]
     filters = _Filters(weight, groups, replace(windows, taps=taps))
     return _Convolution(x, filters, bias, data_format, True)
@@ -160,6 +167,8 @@ def _onnx(**given: Any) -> str:
     # ONNX Runtime refuses automatic padding with dilation.
     if given["padding"] == "SAME" and max(slide.dilations) == 1:
         settings = "auto_pad='SAME_UPPER'"
+    elif given["padding"] == "SAME_LOWER":
+        settings = "auto_pad='SAME_LOWER'"
     else:
         settings = f"pads={onnx_pads(slide.pads)}"
     settings += f", strides={slide.strides}, dilations={slide.dilations}, group=groups"
@@ -196,7 +205,7 @@ def _op(rank: int, transposed: bool) -> ops.Op:
         partial(Convolutions.samples, Convolutions(rank, transposed)),
         budget=ops.SUMS,
         gradient=layers.gradients_of(model, _INPUTS),
-        conventions=[] if transposed else [_SAME_DROPS_DILATION],
+        conventions=[] if transposed else [_SAME_DROPS_DILATION, SAME_LOWER_IS_ONNX_ONLY],
         torch=_torch_transposed if transposed else _torch,
         onnx=_onnx,
         kernels=(kernel, *depthwise),

@@ -7,8 +7,16 @@ from typing import Any
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import layer_ops
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.tiling import large
 from opfarm_ops.families.windows import Slide, Windows, is_symmetric, onnx_pads, per_axis
+
+_ODD: dict[str, Any] = {
+    "kernel_sizes": [0, 2**16],
+    "strides": [0],
+    "dilations": [0, ops.INT32_MAX],
+    "paddings": [-1],
+}
 
 
 def _slide(
@@ -73,6 +81,8 @@ def _layouts(dtype: DType) -> Iterator[tuple[ops.Tier, ops.Values, ops.Shape, di
         yield large(dtype), normal, shape, {"kernel_sizes": 2, "strides": 2}
     yield large(dtype), normal, (1, 2, 20, 21), {"kernel_sizes": 16}
     yield ops.thorough, normal, (1, 4, 172, 173), {"kernel_sizes": 3, "paddings": 1}
+    yield broad, normal, (1, 2, 3, 4), {"kernel_sizes": 2, "strides": 1000}
+    yield broad, normal, (1, 2, 3, 4), {"kernel_sizes": 2, "paddings": 6, "dilations": 5}
     for values in (ops.wide, ops.specials):
         yield core, values, (1, 2, 6, 8), {"kernel_sizes": 2, "strides": 2}
 
@@ -80,6 +90,7 @@ def _layouts(dtype: DType) -> Iterator[tuple[ops.Tier, ops.Values, ops.Shape, di
 def _unfold_samples(dtype: DType) -> Samples:
     yield from (tier(x=values[shape], **row) for tier, values, shape, row in _layouts(dtype))
     yield core(x=normal[2, 3, 4, 5].strided, kernel_sizes=2)
+    yield from odd_calls(dtype, {"x": normal[1, 2, 3, 4], "kernel_sizes": 2}, **_ODD)
     yield invalid(x=normal[1, 1, 2, 2], kernel_sizes=4)
 
 
@@ -89,6 +100,8 @@ def _fold_samples(dtype: DType) -> Samples:
         shape = batch, channels * math.prod(slide.kernel), slide.count(0) * slide.count(1)
         yield tier(x=values[shape], output_sizes=extents, **row)
     yield core(x=normal[2, 8, 6].strided, output_sizes=[3, 4], kernel_sizes=2)
+    call = {"x": normal[2, 8, 6], "output_sizes": [3, 4], "kernel_sizes": 2}
+    yield from odd_calls(dtype, call, **_ODD, output_sizes=[[0, 4], [-1, -2]])
     yield invalid(x=normal[2, 8, 5], output_sizes=[3, 4], kernel_sizes=2)
 
 
@@ -119,6 +132,7 @@ OPS = layer_ops(
         "fold",
         _fold,
         _fold_samples,
+        dtypes=ops.INEXACT,
         budget=ops.SUMS,
         gradient={"x": lambda dy, **given: _columns(_fold_slide(**given).windows(), dy)},
         torch=lambda paddings: _torch("F.fold(x, output_sizes", paddings),

@@ -18,6 +18,7 @@ from opfarm_ops.authoring import (
     smoke,
 )
 from opfarm_ops.families.layers import CHANNELS_FIRST, CHANNELS_LAST, image
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.tiling import addends, huge, large
 
 # Channels in and out, and groups: plain, grouped, depthwise, and depthwise with a multiplier.
@@ -39,6 +40,7 @@ class Convolutions:
         yield from self._shapes()
         yield from self._tiles(dtype)
         yield from self._values()
+        yield from self._extremes(dtype)
         if self.transposed:
             yield from self._output_sizes()
         call = self._call()
@@ -89,6 +91,10 @@ class Convolutions:
             yield broad(**self._call(padding=[[0, 0], [0, 0], *pairs], data_format=first))
             yield broad(**self._call(padding=[[0, 0], *pairs, [0, 0]], data_format=last))
         yield broad(**self._call(padding="SAME"))
+        yield broad(**self._call(stride=(2, 1, 2)[-rank:], dilation=(1, 2, 2)[-rank:]))
+        if not self.transposed:
+            for stride in (1, 2):
+                yield broad(**self._call(kernel=(2, 3, 4), padding="SAME_LOWER", stride=stride))
 
     def _shapes(self) -> Samples:
         formats = OMITTED, CHANNELS_LAST[self.rank]
@@ -150,6 +156,35 @@ class Convolutions:
             for number, position in ((math.nan, 0), (math.inf, -1)):
                 yield broad(**self._call(channels, x=planted(normal, number, position), padding=1))
 
+    def _extremes(self, dtype: DType) -> Samples:
+        """Attributes that are larger than the image, and then those that make no sense."""
+        small: dict[str, Any] = {
+            "channels": (2, 2, 1),
+            "extents": (2, 2, 3),
+            "kernel": 2,
+            "batch": 1,
+        }
+        yield broad(**self._call(**small, stride=7))
+        yield broad(**self._call(**small | {"kernel": 1}, dilation=1000))
+        if not self.transposed:
+            yield broad(**self._call(**small, padding=5, dilation=4))
+            yield large(dtype)(**self._call(**small, stride=ops.INT32_MAX))
+        call = self._call()
+        x, weight = call["x"].shape, call["weight"].shape
+        yield from odd_calls(
+            dtype,
+            call,
+            broad if self.rank == 2 else ops.thorough,
+            stride=[0, -1],
+            dilation=[0, -1],
+            padding=[-1],
+            groups=[0, -1],
+            x=[normal[(*x[:-1], 0)], normal[(*x[:-1], 1)], normal[(x[0], 0, *x[2:])]],
+            weight=[normal[(*weight[:-1], 0)], normal[(0, *weight[1:])]],
+            bias=[normal[2]],
+            **({"output_padding": [-1, 3]} if self.transposed else {}),
+        )
+
     def _output_sizes(self) -> Samples:
         rank = self.rank
         options: dict[str, Sequence[Any]] = {
@@ -161,6 +196,7 @@ class Convolutions:
         }
         for at, row in enumerate(ops.pairwise(options)):
             yield (core if at < 2 else broad)(**self._call(extents=(2, 3, 4), stride=3, **row))
+        yield broad(**self._call(kernel=3, extents=(3, 3, 3), stride=2, output_size=8))
         for size in ([5, 7, 9], [6, 7, 10]):
             yield core(
                 **self._call(kernel=3, extents=(2, 3, 4), stride=2, output_size=size[-rank:])

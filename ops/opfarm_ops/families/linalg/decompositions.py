@@ -12,10 +12,22 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops import authoring as ops
-from opfarm_ops.authoring import OMITTED, Array, Samples, broad, const, core, invalid, normal, smoke
+from opfarm_ops.authoring import (
+    OMITTED,
+    Array,
+    DType,
+    Samples,
+    broad,
+    const,
+    core,
+    invalid,
+    normal,
+    smoke,
+)
 from opfarm_ops.families.linalg.family import (
     LARGE,
     SCALES,
+    UNFACTORABLE,
     amplification,
     normwise,
     square_matrices,
@@ -30,6 +42,7 @@ from opfarm_ops.families.linalg.matrices import (
     pivoting,
     spaced,
 )
+from opfarm_ops.families.odd_calls import odd_calls
 
 _IDENTITY = ops.literal([[1, 0, 0], [0, 1, 0], [0, 0, 1]])
 _DEGENERATE = (const(0)[3, 3], const(1)[4, 4], _IDENTITY, *(pivoting(by)[4, 4] for by in SCALES))
@@ -68,7 +81,7 @@ def _orthonormal(name: str, columns: Array, x: Array) -> ops.Claim:
     return ops.Claim(f"{name} is orthonormal", gram, np.eye(gram.shape[-1]), _slack(x))
 
 
-def _rectangles(attributes: Mapping[str, Sequence[Any]]) -> Samples:
+def _rectangles(dtype: DType, attributes: Mapping[str, Sequence[Any]]) -> Samples:
     rows = list(ops.pairwise(attributes))
     cycled = itertools.cycle(rows)
     shape: ops.Shape
@@ -82,6 +95,7 @@ def _rectangles(attributes: Mapping[str, Sequence[Any]]) -> Samples:
     yield from (broad(x=normal[shape]) for shape in ((64, 32), (48, 8, 8), (4096, 2)))
     yield from (ops.thorough(x=normal[shape]) for shape in ((259, 257), *LARGE))
     yield from (core(x=x, **next(cycled)) for x in (*_DEGENERATE, normal[2, 4, 3].strided))
+    yield from odd_calls(dtype, {}, x=UNFACTORABLE)
     yield invalid(x=normal[3])
 
 
@@ -186,9 +200,9 @@ def _eigh_gradient(dy: list[Array], x: Array) -> Any:
     return half + half.mT
 
 
-def _eighs() -> Samples:
+def _eighs(dtype: DType) -> Samples:
     """`normal` is not Hermitian, which shows whether the right triangle is read."""
-    yield from square_matrices(indefinite, {"uplo": [OMITTED, "U"]})
+    yield from square_matrices(dtype, indefinite, {"uplo": [OMITTED, "U"]})
     yield from (core(x=normal[2, 5, 5], uplo=uplo) for uplo in (OMITTED, "L", "U"))
     yield from (core(x=x) for x in _DEGENERATE)
 
@@ -208,8 +222,8 @@ OPS = ops.with_calls(
     _decomposition(
         "cholesky",
         _cholesky,
-        lambda: [
-            *square_matrices(definite, {"upper": [OMITTED, True]}),
+        lambda dtype: [
+            *square_matrices(dtype, definite, {"upper": [OMITTED, True]}),
             *(core(x=definite(scale)[3, 3]) for scale in SCALES),
             invalid(x=ops.literal([[1, 2], [2, 1]])),
             invalid(x=ops.literal([[[1]], [[-1]]])),
@@ -223,7 +237,7 @@ OPS = ops.with_calls(
     _decomposition(
         "qr",
         _qr,
-        lambda: _checked(_rectangles({"mode": [OMITTED, "complete", "r"]}), _ANY),
+        lambda dtype: _checked(_rectangles(dtype, {"mode": [OMITTED, "complete", "r"]}), _ANY),
         verify=_verify_qr,
         gradient={"x": _qr_gradient},
         gradient_budget=normwise(
@@ -239,7 +253,7 @@ OPS = ops.with_calls(
     _decomposition(
         "svd",
         _svd,
-        lambda: _checked(_rectangles({"full_matrices": [OMITTED, True]}), _ANY),
+        lambda dtype: _checked(_rectangles(dtype, {"full_matrices": [OMITTED, True]}), _ANY),
         verify=_verify_svd,
         gradient={"x": _svd_gradient},
         paddle=_spelling("paddle.linalg.svd(x, full_matrices=full_matrices)"),
@@ -248,7 +262,7 @@ OPS = ops.with_calls(
     _decomposition(
         "eigh",
         _eigh,
-        lambda: _checked(_eighs(), _SQUARE),
+        lambda dtype: _checked(_eighs(dtype), _SQUARE),
         verify=_verify_eigh,
         gradient={"x": _eigh_gradient},
         paddle=_eigh_spelling("paddle"),

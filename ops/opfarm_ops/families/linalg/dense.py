@@ -8,6 +8,7 @@ from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import layer_ops
 from opfarm_ops.families.linalg.products import tiled, tiled_sizes
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.tiling import addends, large
 
 
@@ -47,6 +48,10 @@ def _linear_samples(dtype: DType) -> Samples:
             x=ops.planted(normal, number, -1)[3, 17], weight=ops.nonzero[17, 5], bias=normal[5]
         )
         yield broad(x=ops.integers(0, 1)[3, 17], weight=ops.planted(normal, number, 0)[17, 5])
+    call = {"x": normal[2, 3], "weight": normal[3, 5]}
+    yield from odd_calls(
+        dtype, call, x=[normal[()]], weight=[normal[3]], bias=[normal[0], normal[4]]
+    )
     yield invalid(x=normal[2, 3], weight=normal[4, 5])
 
 
@@ -73,6 +78,8 @@ def _bilinear_samples(dtype: DType) -> Samples:
     for batch, left, right, out in ((48, 32, 16, 16), (2, 2048, 2, 3), (5120, 2, 3, 2)):
         x1 = addends(max(batch, left * right), dtype)[batch, left]
         yield large(dtype)(x1=x1, x2=normal[batch, right], weight=normal[out, left, right])
+    call = {"x1": normal[3, 4], "x2": normal[3, 2], "weight": normal[5, 4, 2]}
+    yield from odd_calls(dtype, call, x2=[normal[1, 2]], weight=[normal[5, 2, 2], normal[0, 4, 2]])
 
 
 OPS = layer_ops(

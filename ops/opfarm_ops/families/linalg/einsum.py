@@ -8,6 +8,7 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.linalg.products import operand_values
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.tiling import addends, large
 
 _EXTENTS = {"i": 2, "j": 5, "k": 4, "l": 3, "b": 3, "h": 2}
@@ -65,6 +66,8 @@ def _samples(dtype: DType) -> Samples:
     yield ops.thorough(**call(plain, i=1025, k=1024))
     yield core(equation=plain, operands=[each.strided for each in _operands(plain)])
     yield invalid(equation=plain, operands=[normal[2, 3], normal[4, 2]])
+    malformed = ["", "ij,jk->ii", "i...j...,jk", "ijk,jk", "ii,jk", "ij,jk,kl"]
+    yield from odd_calls(dtype, call(plain), equation=malformed)
     yield invalid(equation="ij->k", operands=[normal[2, 3]])
 
 

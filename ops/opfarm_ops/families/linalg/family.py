@@ -1,21 +1,25 @@
 """The cases and the budget of ops that factorise a matrix."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opfarm_ops import authoring as ops
-from opfarm_ops.authoring import Array, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.authoring import Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.linalg.matrices import ORDERS, condition
+from opfarm_ops.families.odd_calls import odd_calls
 
 # No square of these leaves float32's range, but a threshold that is absolute shows.
 SCALES = (2.0**-30, 2.0**30)
+# An iteration may never settle on these, or find no pivot.
+UNFACTORABLE = (ops.specials[4, 4], ops.const(math.nan)[2, 3, 3], normal[()])
 # Whole blocks, and more matrices than 16 bits can count.
 LARGE = ((128, 128), (ops.LONG, 2, 2))
 
 
 def square_matrices(
-    filling: ops.Values, attributes: Mapping[str, Sequence[Any]] | None = None
+    dtype: DType, filling: ops.Values, attributes: Mapping[str, Sequence[Any]] | None = None
 ) -> Samples:
     rows = list(ops.pairwise(attributes or {}))
     yield smoke(x=filling[2, 5, 5], **rows[0])
@@ -30,6 +34,7 @@ def square_matrices(
     yield from (core(x=filling[shape].strided, **next(cycled)) for shape in ((4, 4), (2, 3, 3)))
     yield from (broad(x=filling[shape], **rows[0]) for shape in ((64, 64), (48, 8, 8)))
     yield from (ops.thorough(x=filling[shape], **rows[0]) for shape in LARGE)
+    yield from odd_calls(dtype, rows[0], x=UNFACTORABLE)
     yield from (invalid(x=normal[shape], **rows[0]) for shape in ((3, 4), (3,)))
 
 

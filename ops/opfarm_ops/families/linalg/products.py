@@ -11,6 +11,7 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.linalg.matrices import adjoint
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.slice_domains import neighbours, past_floats
 from opfarm_ops.families.tiling import addends, huge, large
 
@@ -91,6 +92,7 @@ def _products(layout: Layout, dtype: DType, sums: bool) -> Samples:
         yield from (broad(**sized(2, k, 3)) for k in ops.LENGTHS[3::2])
         yield broad(**sized(1, ops.LONG, 1)).forward_only
         yield invalid(x=sized(2, 3, 2)["x"], y=sized(2, 4, 2)["y"])
+        yield from odd_calls(dtype, sized(2, 3, 2), x=[sized(2, 0, 2)["x"]])
 
 
 def product(
@@ -109,6 +111,8 @@ def product(
         yield from _products(layout, dtype, sums)
         yield from (core(x=normal[x], y=normal[y]) for x, y in shapes)
         yield from extra(dtype)
+        if sums:
+            yield from odd_calls(dtype, {"y": normal[layout(1, 1, 1)[1]]}, x=[normal[()]])
 
     usual: dict[str, Any] = {
         "dtypes": ops.COMMON_NUMBERS,
@@ -224,6 +228,9 @@ def _addmms(dtype: DType) -> Samples:
     yield core(x=normal[3, 5], y=normal[5, 4], bias=normal[3, 4].strided)
     yield core(x=normal[3, 5], y=normal[5, 4], bias=normal[3, 4], beta=0.1, alpha=1 / 3)
     yield core(x=normal[3, 0], y=normal[0, 4], bias=normal[4], beta=2.0)
+    call = {"x": normal[3, 5], "y": normal[5, 4], "bias": normal[3, 4]}
+    yield from (broad(**call, alpha=size, beta=-size) for size in (2.0**-10, 1024.0))
+    yield from odd_calls(dtype, call, x=[normal[()], normal[5]], bias=[normal[()], normal[0]])
     yield invalid(x=normal[3, 5], y=normal[5, 4], bias=normal[2, 4])
 
 

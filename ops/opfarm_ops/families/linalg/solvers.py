@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops import authoring as ops
-from opfarm_ops.authoring import OMITTED, Array, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.axes import products_of_others
 from opfarm_ops.families.linalg.family import (
     LARGE,
     SCALES,
+    UNFACTORABLE,
     amplification,
     normwise,
     square_matrices,
@@ -27,6 +28,7 @@ from opfarm_ops.families.linalg.matrices import (
     pivoting,
     spaced,
 )
+from opfarm_ops.families.odd_calls import odd_calls
 
 # Zeros on the diagonal, and an odd number of row exchanges.
 _EXCHANGE = ops.literal([[0, 2, 0], [1, 0, 0], [0, 0, 4]])
@@ -70,7 +72,7 @@ def _power_gradient(dy: Array, x: Array, n: int) -> Any:
     return -base @ total @ base if n < 0 else total
 
 
-def _systems(filling: ops.Values, attributes: Mapping[str, Sequence[Any]]) -> Samples:
+def _systems(dtype: DType, filling: ops.Values, attributes: Mapping[str, Sequence[Any]]) -> Samples:
     """`x` is square. With `left` false, `y` is the transpose of what it would be."""
 
     def system(x: ops.Shape, y: ops.Shape, left: Any = OMITTED, **row: Any) -> dict[str, Any]:
@@ -91,11 +93,12 @@ def _systems(filling: ops.Values, attributes: Mapping[str, Sequence[Any]]) -> Sa
     yield from (ops.thorough(**system(shape, shape)) for shape in LARGE)
     yield from (core(x=filling(scale)[3, 3], y=normal[3, 2]) for scale in SCALES)
     yield core(x=filling[2, 4, 4].strided, y=normal[2, 4, 3].strided)
+    yield from odd_calls(dtype, system((4, 4), (4, 2)), x=UNFACTORABLE[::2], y=[normal[0, 2]])
     yield from (invalid(x=filling[3, 3], y=normal[4, 2]), invalid(x=normal[3, 4], y=normal[3, 2]))
 
 
-def _solves() -> Samples:
-    yield from _systems(pivoting, {"left": [OMITTED, False]})
+def _solves(dtype: DType) -> Samples:
+    yield from _systems(dtype, pivoting, {"left": [OMITTED, False]})
     yield from (core(x=pivoting[shape], y=normal[4]) for shape in ((4, 4), (3, 4, 4)))
     yield from (core(x=_EXCHANGE, y=normal[3, 2]), invalid(x=_SINGULAR[0], y=normal[2, 1]))
 
@@ -142,25 +145,41 @@ def _triangle(x: Array, upper: bool, transpose: bool, unitriangular: bool) -> An
 
 
 def _triangular_solve(
-    x: Array, y: Array, upper: bool = True, transpose: bool = False, unitriangular: bool = False
+    x: Array,
+    y: Array,
+    upper: bool = True,
+    transpose: bool = False,
+    unitriangular: bool = False,
+    left: bool = True,
 ) -> Any:
-    return _solve(_triangle(x, upper, transpose, unitriangular), y)
+    return _solve(_triangle(x, upper, transpose, unitriangular), y, left)
 
 
 def _triangular_dx(
-    dy: Array, x: Array, y: Array, out: Array, upper: bool, transpose: bool, unitriangular: bool
+    dy: Array,
+    x: Array,
+    y: Array,
+    out: Array,
+    upper: bool,
+    transpose: bool,
+    unitriangular: bool,
+    left: bool,
 ) -> Any:
-    full = _solve_dx(dy, _triangle(x, upper, transpose, unitriangular), y, out)
+    full = _solve_dx(dy, _triangle(x, upper, transpose, unitriangular), y, out, left)
     return _read(full.swapaxes(-1, -2) if transpose else full, upper, unitriangular)
 
 
 def _torch_triangular(upper: bool, transpose: bool) -> str:
     x, upper = ("x.mT", not upper) if transpose else ("x", upper)
-    return f"torch.linalg.solve_triangular({x}, y, upper={upper}, unitriangular=unitriangular)"
+    flags = f"upper={upper}, left=left, unitriangular=unitriangular"
+    return f"torch.linalg.solve_triangular({x}, y, {flags})"
 
 
-def _pinv(x: Array, rcond: float = 1e-15, hermitian: bool = False) -> Any:
-    return np.linalg.pinv(x, rcond, hermitian)
+def _pinv(
+    x: Array, rcond: float = 1e-15, hermitian: bool = False, atol: float | None = None
+) -> Any:
+    share = np.maximum(rcond, atol / np.linalg.norm(x, 2, (-2, -1))) if atol else rcond
+    return np.linalg.pinv(x, share, hermitian)
 
 
 def _pinv_gradient(dy: Array, x: Array, out: Array) -> Any:
@@ -172,7 +191,7 @@ def _pinv_gradient(dy: Array, x: Array, out: Array) -> Any:
     )
 
 
-def _pinvs() -> Samples:
+def _pinvs(dtype: DType) -> Samples:
     """Backward passes go through singular vectors, which need singular values that lie apart."""
     yield smoke(x=spaced[2, 5, 3])
     for shape in ((4, 4), (3, 5), (2, 1, 2, 3, 2), (1, 1), (4, 1), (1, 4), (0, 3), (0, 3, 2)):
@@ -184,10 +203,13 @@ def _pinvs() -> Samples:
         *(core(x=ops.const(1)[3, 3], rcond=1e-3, hermitian=flag) for flag in (OMITTED, True)),
         # The threshold is relative to each matrix's own largest singular value.
         core(x=ops.literal([[[1, 0], [0, 2**-12]], [[2**-12, 0], [0, 2**-13]]]), rcond=1e-3),
+        core(x=ops.literal([[[4, 0], [0, 0.25]], [[0.125, 0], [0, 0.25]]]), atol=0.1875),
+        core(x=spaced[4, 3], rcond=2.0),
         core(x=ops.const(0)[2, 3]),
         *_SCALED,
     ]
     yield from (sample.forward_only for sample in forward)
+    yield from odd_calls(dtype, {"x": spaced[4, 3]}, x=UNFACTORABLE, rcond=[-1.0])
 
 
 _FLAGS = {"upper": [OMITTED, False], "transpose": [OMITTED, True], "unitriangular": [OMITTED, True]}
@@ -199,8 +221,8 @@ OPS = ops.with_calls(
     _solver(
         "inverse",
         lambda x: np.linalg.inv(x),
-        lambda: [
-            *square_matrices(pivoting),
+        lambda dtype: [
+            *square_matrices(dtype, pivoting),
             *_SCALED,
             core(x=_EXCHANGE),
             *(invalid(x=x) for x in _SINGULAR),
@@ -214,8 +236,8 @@ OPS = ops.with_calls(
     _solver(
         "det",
         lambda x: np.linalg.det(x),
-        lambda: [
-            *square_matrices(pivoting),
+        lambda dtype: [
+            *square_matrices(dtype, pivoting),
             *_SCALED,
             *(core(x=x) for x in (_EXCHANGE, *_SINGULAR)),
         ],
@@ -228,8 +250,8 @@ OPS = ops.with_calls(
     ops.Op(
         "slogdet",
         _slogdet,
-        lambda: [
-            *square_matrices(pivoting),
+        lambda dtype: [
+            *square_matrices(dtype, pivoting),
             core(x=_EXCHANGE),
             *(core(x=x).forward_only for x in _SINGULAR),
             # The determinant itself is out of range, which is what the op is for.
@@ -245,9 +267,12 @@ OPS = ops.with_calls(
     _solver(
         "matrix_power",
         lambda x, n: np.linalg.matrix_power(x, n),
-        lambda: [
-            *square_matrices(pivoting, {"n": [3, -1, 0, 1, 2, 4, 5, 8, 11, -2, -7]}),
+        lambda dtype: [
+            *square_matrices(dtype, pivoting, {"n": [3, -1, 0, 1, 2, 4, 5, 8, 11, -2, -7]}),
             *(core(x=x, n=n) for x in _SINGULAR[:1] for n in (0, 3)),
+            *odd_calls(dtype, {"x": _EXCHANGE}, n=[ops.INT32_MAX]),
+            # A hang costs a whole timeout.
+            *odd_calls(dtype, {"x": _EXCHANGE}, ops.thorough, n=[-(2**31)]),
             invalid(x=_SINGULAR[0], n=-1),
         ],
         budget=normwise(lambda x, n, out: abs(n) * amplification(x) * largest(out)),
@@ -265,15 +290,25 @@ OPS = ops.with_calls(
     _solver(
         "triangular_solve",
         _triangular_solve,
-        lambda: _systems(dominant, _FLAGS),
+        lambda dtype: [
+            *_systems(dtype, dominant, _FLAGS),
+            *(
+                core(x=dominant[2, 4, 4], y=normal[3, 4], left=False, **row)
+                for row in ops.pairwise(_FLAGS)
+            ),
+        ],
         budget=normwise(_solution_error),
         gradient={
             "x": _triangular_dx,
-            "y": lambda dy, x, y, upper, transpose, unitriangular: _solve_dy(
-                dy, _triangle(x, upper, transpose, unitriangular), y
+            "y": lambda dy, x, y, upper, transpose, unitriangular, left: _solve_dy(
+                dy, _triangle(x, upper, transpose, unitriangular), y, left
             ),
         },
         gradient_budget=normwise(_solve_gradient_error),
+        paddle=(
+            "paddle.linalg.triangular_solve(x, y, upper=upper, transpose=transpose, "
+            "unitriangular=unitriangular)"
+        ),
         torch=_torch_triangular,
     ),
     ops.Op(
@@ -286,7 +321,8 @@ OPS = ops.with_calls(
         gradient_budget=normwise(
             lambda dy, x, out: 16 * amplification(x) * largest(dy) * largest(out) ** 2
         ),
-        torch="torch.linalg.pinv(x, rtol=rcond, hermitian=hermitian)",
+        paddle="paddle.linalg.pinv(x, rcond=rcond, hermitian=hermitian)",
+        torch="torch.linalg.pinv(x, atol=atol, rtol=rcond, hermitian=hermitian)",
     ),
     paddle="paddle.linalg",
     torch="torch.linalg",

@@ -10,6 +10,7 @@ from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.logits import logit_ranges, peaks
 from opfarm_ops.families.losses.family import LOGS, REDUCTIONS
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.tiling import huge, large, tiled_rows
 
 Call = dict[str, Any]
@@ -60,6 +61,7 @@ def _sizes(call: Callable[..., Call], dtype: DType, **unreduced: str) -> Samples
     yield huge(dtype)(**call((33, 32_000), peaks(32_000), **unreduced)).forward_only
     plain = call((5, 7))
     yield core(**plain | {"input": plain["input"].strided, "label": plain["label"].strided})
+    yield from odd_calls(dtype, plain, input=[normal[5, 0], normal[()]])
     yield invalid(**plain | {"label": call((4, 7))["label"]})
 
 
@@ -84,6 +86,7 @@ def _ignoring(call: Callable[..., Call], shape: ops.Shape) -> Samples:
             for reduction in REDUCTIONS:
                 tier = core if reduction is OMITTED and ignored in (2, -100) else broad
                 yield tier(**call(shape, labels=labels, reduction=reduction, **settings))
+        yield broad(**call(shape, ignore_index=ops.INT32_MAX, weighted=weighted))
         yield broad(**call(shape, labels=ops.const(2), ignore_index=2, weighted=weighted))
 
 
@@ -108,6 +111,12 @@ def cross_entropy(dtype: DType) -> Samples:
             yield tier(**_call((3, 4, 5), ops.uniform(0.01, 1), **settings, use_softmax=False))
     yield broad(**_call((6, 4), label_smoothing=0.5, weighted=True, reduction="none"))
     yield broad(**_call((9, 4), ops.uniform(0.01, 1), use_softmax=False, ignore_index=1))
+    for reduction in REDUCTIONS:
+        soft = _call((3, 4, 5), labels="soft", axis=1, reduction=reduction)
+        yield broad(**soft).gradient_of("input", "label")
+        yield broad(**soft, label_smoothing=0.25).gradient_of("label")
+    yield broad(**_call((6, 4), label_smoothing=1.0))
+    yield from odd_calls(dtype, _call((6, 4)), axis=[2], label_smoothing=[-0.5, 2.0])
     yield from _ignoring(_call, (12, 5))
     yield broad(**_call((4, 5, 3), axis=1, ignore_index=2, weighted=True))
     yield from _sizes(_call, dtype, reduction="none")
@@ -126,6 +135,9 @@ def fused(dtype: DType) -> Samples:
                 **call((3, 4, 5), labels=labels, axis=axis, return_softmax=True)
             ).forward_only
         yield from (core(**call(shape, labels=labels)) for shape in ((5,), (3, 1), (0, 3)))
+    yield from (
+        core(**call((6, 37), labels=each, numeric_stable_mode=False)) for each in ("kept", "soft")
+    )
     yield from (core(**call((4, 3, 5), ignore_index=1, axis=axis)) for axis in (OMITTED, 1))
     yield from _sizes(call, dtype)
     yield from _logits(call, dtype)
@@ -140,6 +152,7 @@ def likelihoods(dtype: DType) -> Samples:
         for at, reduction in enumerate(REDUCTIONS):
             yield (core if at == 0 else broad)(**call(shape, reduction=reduction))
             yield (core if at == 2 else broad)(**call(shape, reduction=reduction, weighted=True))
+    yield from odd_calls(dtype, call((6, 4)), weight=[ops.positive[0], ops.positive[2]])
     yield from _ignoring(call, (12, 5))
     yield from _ignoring(call, (2, 5, 2, 4))
     yield from _sizes(call, dtype, reduction="none")
@@ -157,6 +170,12 @@ def smoothings(dtype: DType) -> Samples:
             )
     yield from (core(label=shares(-1)[3, 5], epsilon=epsilon) for epsilon in (0.0, 1.0))
     yield core(label=shares(-1)[5, 7].strided)
+    yield from odd_calls(
+        dtype,
+        {"label": shares(-1)[3, 5]},
+        label=[normal[()], normal[3, 0]],
+        prior_dist=[normal[0], normal[1, 2]],
+    )
     for rows, classes in ((40, 512), (960, 64)):
         prior = shares(-1)[1, classes]
         yield large(dtype)(label=ops.integers(0, 1)[rows, classes], prior_dist=prior)

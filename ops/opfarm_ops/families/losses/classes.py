@@ -8,9 +8,9 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import Array, DType, Tensor, require
 from opfarm_ops.families.layers import gradients_of, layer_ops, sum_scale
-from opfarm_ops.families.logits import SHARE_FLOOR, Softmax
+from opfarm_ops.families.logits import Softmax
 from opfarm_ops.families.losses import class_samples
-from opfarm_ops.families.losses.family import Losses, Rounded, loss
+from opfarm_ops.families.losses.family import CONSTANT_LABELS, Losses, Rounded, loss
 
 
 def _one_hot(input: Array, label: Array, axis: int, ignore_index: int) -> Array:
@@ -69,12 +69,13 @@ def _cross_entropy(
         logs = Rounded(softmax.logs, softmax.log_error)
         slopes = Rounded(
             np.where(live, rows * (softmax.shares - targets), 0),
-            lambda dtype: rows * (softmax.share_error(dtype, SHARE_FLOOR) + 4 * targets),
+            lambda dtype: rows * (softmax.share_error(dtype) + 4 * targets),
         )
     else:
         logs, slopes = Rounded(np.log(input)), Rounded(-rows * targets / input)
     shape = label.shape if label.ndim < input.ndim else None
-    return Losses(_picked(logs, targets, rows, axis), {"input": slopes}, reduction, rows, shape)
+    by_input = {"input": slopes, "label": Rounded((label_smoothing - 1) * logs.values, logs.error)}
+    return Losses(_picked(logs, targets, rows, axis), by_input, reduction, rows, shape)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +86,7 @@ class _WithSoftmax(Losses):
         return [super().output(), self.softmax.shares]
 
     def error(self, dtype: DType) -> list[Array]:
-        return [super().error(dtype), self.softmax.share_error(dtype, SHARE_FLOOR)]
+        return [super().error(dtype), self.softmax.share_error(dtype)]
 
 
 def _fused(
@@ -95,6 +96,7 @@ def _fused(
     ignore_index: int = -100,
     return_softmax: bool = False,
     axis: int = -1,
+    numeric_stable_mode: bool = True,
 ) -> Losses:
     require(label.ndim == input.ndim, "labels of the input's rank")
     losses = _cross_entropy(input, label, None, ignore_index, "none", soft_label, axis)
@@ -173,7 +175,9 @@ _EMPTY_MEAN = ops.Convention(
     "a mean over no weight at all is zero in Paddle, and NaN elsewhere",
     on="torch onnxruntime",
     when=lambda label: label.dtype is not None,
-    unspecified=_nothing_counts,
+    also=lambda out, label, ignore_index, reduction, weight: np.where(
+        _nothing_counts(label, ignore_index, reduction, weight), np.nan, out
+    ),
     unspecified_gradient=_nothing_counts,
 )
 _FLOAT32_EPSILON = "epsilon is a float32 attribute"
@@ -183,7 +187,9 @@ OPS = layer_ops(
         "cross_entropy",
         _cross_entropy,
         class_samples.cross_entropy,
+        on_request=("label",),
         conventions=[
+            CONSTANT_LABELS,
             _EMPTY_MEAN,
             ops.Convention(
                 "Paddle documents that a negative ignore_index takes no row out of the mean",

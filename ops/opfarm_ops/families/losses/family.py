@@ -1,14 +1,13 @@
 """Builds a loss from its values element by element, and brings the reductions."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from opfarm_ops import authoring as ops
-from opfarm_ops.authoring import OMITTED, Array, DType
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples
 from opfarm_ops.families.layers import model_op, sum_scale
 
 REDUCTIONS = (OMITTED, "sum", "none")
@@ -87,8 +86,23 @@ class Losses:
         return dy.reshape(self.each.values.shape) if self.reduction == "none" else dy / self.divisor
 
 
-loss = partial(
-    model_op,
-    inputs=("input",),
-    reason="the terms of a loss cancel, and a reduction adds up their errors",
+def loss(
+    name: str,
+    model: Callable[..., Losses],
+    samples: Callable[[DType], Samples],
+    inputs: tuple[str, ...] = ("input",),
+    on_request: tuple[str, ...] = (),
+    **more: Any,
+) -> ops.Op:
+    """Each sample differentiates `inputs`, unless it names others, as from `on_request`."""
+
+    def differentiated(dtype: DType) -> Samples:
+        return (replace(each, wrt=each.wrt or inputs) for each in samples(dtype))
+
+    reason = "the terms of a loss cancel, and a reduction adds up their errors"
+    return model_op(name, model, differentiated, inputs + on_request, reason, **more)
+
+
+CONSTANT_LABELS = ops.refused(
+    "Paddle's kernels take the labels as constants", "paddle", lambda wrt: "label" in wrt
 )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,15 @@ import scipy
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import layer_ops
-from opfarm_ops.families.losses.family import LOGS, REDUCTIONS, Losses, Rounded, loss
+from opfarm_ops.families.losses.family import (
+    CONSTANT_LABELS,
+    LOGS,
+    REDUCTIONS,
+    Losses,
+    Rounded,
+    loss,
+)
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.tiling import few_addends, huge, large
 
 Pair = tuple[ops.Values, ops.Values]
@@ -23,7 +31,8 @@ class _Pairs:
     """The cases of one loss. `ranges` are more values for the input and the label.
 
     `options` are written for a (4, 6) input. A loss that is not `reduced` takes a column of
-    inputs and has no `reduction`.
+    inputs and has no `reduction`. `on_request` names further inputs to differentiate, and `odd`
+    gives options that no document settles.
     """
 
     everyday: Pair
@@ -32,6 +41,8 @@ class _Pairs:
     broadcasts: bool = False
     reduced: bool = True
     extra: ops.Formula | None = None
+    on_request: tuple[str, ...] = ()
+    odd: Mapping[str, Any] = field(default_factory=dict)
 
     def samples(self, dtype: DType) -> Samples:
         yield smoke(**self._call((3, 37)))
@@ -43,13 +54,18 @@ class _Pairs:
             yield broad(**self._call((5, 7), values, REDUCTIONS[at % 2]))
         options = {"reduction": REDUCTIONS if self.reduced else [OMITTED], **self.options}
         for row in ops.pairwise(options):
-            yield core(**self._call((4, 6)) | row)
+            sample = core(**self._call((4, 6)) | row)
+            yield sample
+            for name in (each for each in self.on_request if each in sample.arguments):
+                yield replace(sample, tier=broad).gradient_of("input", name)
             if row["reduction"] == "none" or not self.reduced:
                 yield from (broad(**self._call((4, 6), each) | row) for each in self.ranges[:2])
         if self.broadcasts:
             yield from self._broadcasts()
         if self.extra:
             yield from self.extra(dtype)
+        empty = self._call((0, 3))["label"]
+        yield from odd_calls(dtype, self._call((2, 3)), label=[empty], **self.odd)
         yield invalid(**self._call((2, 3)) | {"label": self._call((2, 4))["label"]})
 
     def _call(
@@ -127,7 +143,8 @@ def _binary(
     """Paddle and torch both stop the logarithms at -100, and the slope's divisor at 1e-12."""
     weights = _weights(weight, input, label)
     hit, miss = np.maximum(np.log(input), -100), np.maximum(np.log1p(-input), -100)
-    values = -weights * (label * hit + (1 - label) * miss)
+    unweighted = -(label * hit + (1 - label) * miss)
+    values = weights * unweighted
     divisor = np.maximum(input * (1 - input), 1e-12)
     slopes = weights * (input - label) / divisor
 
@@ -137,7 +154,12 @@ def _binary(
         return np.asarray(sides * (2 + (divisor == 1e-12) * ops.single_precision(dtype)))
 
     each = Rounded(values, lambda _: np.abs(weights) + 2 * np.abs(values))
-    return Losses(each, {"input": Rounded(slopes, slope_error)}, reduction)
+    by_input = {
+        "input": Rounded(slopes, slope_error),
+        "label": Rounded(weights * (miss - hit), lambda _: 2 * weights * (1 - hit - miss)),
+        "weight": Rounded(unweighted, lambda _: 1),
+    }
+    return Losses(each, by_input, reduction)
 
 
 def _with_logits(
@@ -148,22 +170,39 @@ def _with_logits(
     pos_weight: Array | None = None,
 ) -> Losses:
     weights = _weights(weight, input, label)
-    hits, misses = label * _weights(pos_weight, input, label), 1 - label
-    values = weights * (hits * np.logaddexp(0, -input) + misses * np.logaddexp(0, input))
+    gains = _weights(pos_weight, input, label)
+    hits, misses = label * gains, 1 - label
+    hit, miss = np.logaddexp(0, -input), np.logaddexp(0, input)
+    unweighted = hits * hit + misses * miss
+    values = weights * unweighted
     slopes = weights * (misses * scipy.special.expit(input) - hits * scipy.special.expit(-input))
     sizes = 2 * np.abs(weights) * (1 + hits)
     each = Rounded(values, lambda _: sizes * (1 + np.abs(input)))
-    return Losses(each, {"input": Rounded(slopes, lambda _: sizes)}, reduction)
+    by_input = {
+        "input": Rounded(slopes, lambda _: sizes),
+        "label": Rounded(
+            weights * (gains * hit - miss),
+            lambda _: 2 * weights * (1 + gains) * (1 + np.abs(input)),
+        ),
+        "weight": Rounded(unweighted, lambda _: 2 * (1 + hits) * (1 + np.abs(input))),
+    }
+    return Losses(each, by_input, reduction)
 
 
 def _divergence(
     input: Array, label: Array, reduction: str = "mean", log_target: bool = False
 ) -> Losses:
     ops.require(input.shape == label.shape, "equal shapes")
+    ops.require(log_target or not (label < 0).any(), "shares that are not negative")
     shares, logs = (np.exp(label), label) if log_target else (label, np.log(label))
     values = np.where(shares == 0, 0 * input, shares * (logs - input))
     sizes = np.where(shares == 0, 0, 3 * shares * (np.abs(logs) + np.abs(input)))
-    return Losses(Rounded(values, lambda _: sizes), {"input": Rounded(-shares)}, reduction)
+    unit = shares if log_target else 1
+    by_label = Rounded(
+        unit * (logs - input + 1), lambda _: 3 * unit * (np.abs(logs) + np.abs(input) + 1)
+    )
+    slopes = {"input": Rounded(-shares), "label": by_label}
+    return Losses(Rounded(values, lambda _: sizes), slopes, reduction)
 
 
 def _log_loss(input: Array, label: Array, epsilon: float = 1e-4) -> Losses:
@@ -188,7 +227,8 @@ def _near_the_ends(dtype: DType) -> Samples:
 
 def _log_targets(dtype: DType) -> Samples:
     for reduction in (*REDUCTIONS, "batchmean"):
-        yield core(input=LOGS[4, 17], label=LOGS[4, 17], reduction=reduction, log_target=True)
+        sample = core(input=LOGS[4, 17], label=LOGS[4, 17], reduction=reduction, log_target=True)
+        yield from (sample, sample.gradient_of("label"))
     for shape in ((), (5,), (2, 3, 4)):
         yield broad(input=LOGS[shape], label=_SHARES[shape], reduction="batchmean")
 
@@ -213,6 +253,10 @@ _WEIGHTS: list[ops.Tensor] = [
     ops.positive[6],
     ops.positive[4, 1],
 ]
+_LABEL_AND_WEIGHT = ("label", "weight")
+_CONSTANT_WEIGHTS = ops.refused(
+    "torch has no derivative for the weight", "torch", lambda wrt: "weight" in wrt
+)
 
 _symmetric_loss = partial(loss, inputs=("input", "label"))
 OPS = layer_ops(
@@ -236,6 +280,7 @@ OPS = layer_ops(
             (normal, normal),
             _DIFFERENCES,
             {"delta": [OMITTED, 0.25, 2.5], "is_huber": [OMITTED, False]},
+            odd={"delta": [0.0, -1.0, math.inf]},
         ),
         paddle="F.smooth_l1_loss(input, label, reduction, delta=delta, is_huber=is_huber)",
         torch=lambda is_huber: (
@@ -254,15 +299,20 @@ OPS = layer_ops(
             [(_SHARES, _HARD), (ops.among(0, 0.5, 1), ops.among(0, 0.5, 1))],
             {"weight": _WEIGHTS},
             extra=_near_the_ends,
+            on_request=_LABEL_AND_WEIGHT,
+            odd={"input": [normal(0, 3)[2, 3], _NAN[2, 3]], "weight": [ops.positive[5]]},
         ),
+        on_request=_LABEL_AND_WEIGHT,
         conventions=[
+            CONSTANT_LABELS,
+            _CONSTANT_WEIGHTS,
             ops.Convention(
                 "at 0 and 1 there is no derivative; float16 and prim lack the 1e-12 guard",
                 when=lambda dtype, target: (
                     dtype is DType.FLOAT16 or ops.mode_named(target.mode).only_if_decomposed
                 ),
                 unspecified_gradient=lambda input: input * (1 - input) <= 1e-12,
-            )
+            ),
         ],
         torch="F.binary_cross_entropy(input, label, weight, reduction=reduction)",
         kernels=("bce_loss",),
@@ -280,7 +330,11 @@ OPS = layer_ops(
                 (_NAN, _SHARES),
             ],
             {"weight": _WEIGHTS[:3], "pos_weight": [OMITTED, ops.positive[6], ops.positive[4, 6]]},
+            on_request=_LABEL_AND_WEIGHT,
+            odd={"pos_weight": [ops.positive[0], ops.positive[5]]},
         ),
+        on_request=_LABEL_AND_WEIGHT,
+        conventions=[CONSTANT_LABELS, _CONSTANT_WEIGHTS],
         torch=(
             "F.binary_cross_entropy_with_logits(input, label, weight, reduction=reduction, "
             "pos_weight=pos_weight)"
@@ -300,7 +354,10 @@ OPS = layer_ops(
                 (LOGS, ops.planted(_SHARES, math.nan, 0)),
             ],
             extra=_log_targets,
+            on_request=("label",),
         ),
+        on_request=("label",),
+        conventions=[CONSTANT_LABELS],
         kernels=("kldiv_loss",),
         aliases=("kldiv_loss",),
     ),

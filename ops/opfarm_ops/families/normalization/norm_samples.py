@@ -8,6 +8,7 @@ from typing import Any
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import CHANNELS_FIRST, CHANNELS_LAST, image
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.tiling import few_addends, huge, large, tiled_rows
 
 Call = dict[str, Any]
@@ -40,6 +41,8 @@ def _variations(call: Callable[[ops.Values], Call], dtype: DType) -> Samples:
     yield core(**call(normal(0, 0.05)), epsilon=2**-10)
     yield broad(**plain, epsilon=0.5)
     yield broad(**call(normal(0, 0.001)), epsilon=2**-24)
+    weight = plain["weight"].values[0].of(plain["weight"].dtype)
+    yield from odd_calls(dtype, plain, epsilon=[0.0, -1.0, math.nan], weight=[weight])
     yield core(**plain | {"x": plain["x"].strided})
     yield broad(**plain | {name: tensor.strided for name, tensor in parameters.items()})
     yield invalid(
@@ -102,6 +105,8 @@ def _images(call: Callable[..., Call], formats: Sequence[bool], dtype: DType) ->
     yield smoke(**call(2, 6, (3, 5)))
     yield from _variations(lambda values: call(2, 6, (3, 7), values), dtype)
     yield core(**call(0, 4, (2, 3)))
+    empty = [normal[2, 4, 0, 3], normal[2, 0, 2, 3], normal[4]]
+    yield from odd_calls(dtype, call(2, 4, (2, 3)), x=empty, bias=[normal[2]])
     for last in formats:
         for extents in ((5,), (3, 4), (2, 3, 4)):
             yield core(**call(3, 4, extents, last=last))
@@ -132,6 +137,7 @@ def groups(dtype: DType) -> Samples:
     yield core(**call(3, 8, ()) | {"data_format": OMITTED})
     yield broad(**call(3, 4, (1, 1), num_groups=1))
     yield large(dtype)(**call(3, 320, (4, 8), num_groups=32))
+    yield from odd_calls(dtype, call(2, 6, (2, 5)), num_groups=[0, -1, 12])
     yield invalid(**call(2, 6, (2, 5), num_groups=4))
 
 
@@ -179,3 +185,7 @@ def batches(dtype: DType) -> Samples:
         yield broad(**frozen | {"training": True, "use_global_stats": True})
     yield broad(**call(2, 3, (4,), training=False), updated=True).forward_only
     yield broad(**call(0, 3, (4,), training=False))
+    for momentum in (0.0, 1.0):
+        yield broad(**call(3, 5, (4,)), momentum=momentum, updated=True).forward_only
+    frozen = call(2, 17, (4,), training=False)
+    yield from odd_calls(dtype, frozen, mean=[normal[0]], variance=[ops.positive[2]])

@@ -8,7 +8,8 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import layer_ops, sum_scale
-from opfarm_ops.families.logits import SHARE_FLOOR, Softmax, logit_ranges, peaks
+from opfarm_ops.families.logits import Softmax, logit_ranges, peaks
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.tiling import huge, tiled_rows
 
 
@@ -50,6 +51,9 @@ def _samples(longest: float, dtype: DType) -> Samples:
     yield core(x=masked[3, 37]).gradient_only
     if dtype in (*ops.HALVES, DType.FLOAT64):
         yield core(x=normal[3, 37], to=DType.FLOAT32).forward_only
+    if dtype in (*ops.HALVES, DType.FLOAT32):
+        yield core(x=normal[3, 37], axis=0, to=DType.FLOAT64)
+    yield from odd_calls(dtype, {"x": normal[2, 3]}, axis=[2**32, -(2**31)])
     yield invalid(x=normal[2, 3], axis=2)
 
 
@@ -69,16 +73,13 @@ def _gradient_error(softmax: Softmax, dy: Array, errors: Array, dtype: DType) ->
     return _through_the_peak(softmax, errors * sizes + softmax.shares * mean_error)
 
 
-def _softmax_budgets(floor: float) -> tuple[ops.Budget, ops.Budget]:
-    """Forward and backward, where any share may also be off by `floor`."""
+def _share_error(x: Array, axis: int, dtype: DType, to: DType | None = None) -> Array:
+    return Softmax(x, axis).share_error(to or dtype)
 
-    def errors(x: Array, axis: int, dtype: DType, to: DType | None) -> Array:
-        return Softmax(x, axis).share_error(to or dtype, floor)
 
-    def backward(x: Array, axis: int, dy: Array, dtype: DType) -> Array:
-        return _gradient_error(Softmax(x, axis), dy, errors(x, axis, dtype, None), dtype)
-
-    return ops.Budget(scale=errors, reason=_SHIFTED), ops.Budget(scale=backward, reason=_SHIFTED)
+def _share_gradient_error(x: Array, axis: int, dy: Array, dtype: DType) -> Array:
+    softmax = Softmax(x, axis)
+    return _gradient_error(softmax, dy, softmax.share_error(dtype), dtype)
 
 
 def _log_gradient(x: Array, axis: int, dy: Array) -> Array:
@@ -107,8 +108,6 @@ def _onnx(node: str, x: Array, to: DType | None) -> str | None:
 
 
 _SHIFTED = "the exponents are rounded differences, and every result depends on their sum"
-_FORWARD, _BACKWARD = _softmax_budgets(0)
-_FLOORED_FORWARD, _FLOORED_BACKWARD = _softmax_budgets(SHARE_FLOOR)
 
 OPS = layer_ops(
     ops.Op(
@@ -116,17 +115,9 @@ OPS = layer_ops(
         _softmax,
         partial(_samples, math.inf),
         result=lambda to: to,
-        budget=_FORWARD,
+        budget=ops.Budget(scale=_share_error, reason=_SHIFTED),
         gradient={"x": lambda x, axis, dy, out: out * (dy - Softmax(x, axis).total(out * dy))},
-        gradient_budget=_BACKWARD,
-        conventions=[
-            ops.Convention(
-                "Paddle stops the exponents at -64, so no share is below 1.6e-28",
-                on="paddle paddle-lite",
-                budget=_FLOORED_FORWARD,
-                gradient_budget=_FLOORED_BACKWARD,
-            )
-        ],
+        gradient_budget=ops.Budget(scale=_share_gradient_error, reason=_SHIFTED),
         onnx=lambda x, to: _onnx("Softmax", x, to),
     ),
     ops.Op(

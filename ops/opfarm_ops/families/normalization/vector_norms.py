@@ -11,6 +11,7 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families import layers
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.tiling import few_addends, large, tiled_rows
 
 
@@ -92,6 +93,7 @@ def _normalize_samples(dtype: DType) -> Samples:
     if dtype is not DType.FLOAT16:
         yield from (broad(x=values[3, 37]) for values in (ops.const(0), normal(0, 1e-8)))
     yield from (broad(x=ops.planted(normal, number, 1)[3, 37]) for number in (math.nan, math.inf))
+    yield from odd_calls(dtype, {"x": normal[2, 3]}, p=[0, -1, math.nan], x=[normal[2, 0]])
     yield invalid(x=normal[2, 3], axis=2)
 
 
@@ -150,13 +152,26 @@ def _cosine_samples(dtype: DType) -> Samples:
     spreads = (0.01, 50) if dtype is DType.FLOAT16 else (0.01, 50, 1e-6, 1e12)
     yield from (broad(x1=normal(0, s)[3, 37], x2=normal(0, s)[3, 37]) for s in spreads)
     yield broad(x1=ops.planted(normal, math.nan, 1)[3, 37], x2=normal[3, 37])
+    pair = {"x1": normal[2, 3], "x2": normal[2, 3]}
+    yield from odd_calls(dtype, pair, axis=[2], eps=[-1.0], x1=[normal[2, 0], normal[()]])
     yield invalid(x1=normal[2, 3], x2=normal[2, 4])
 
 
-def _below_eps(x1: Array, x2: Array, axis: int, eps: float) -> Array:
-    """Where Paddle divides by `eps`, and the result is not simply zero."""
-    lengths = np.linalg.norm(x1, axis=axis) * np.linalg.norm(x2, axis=axis)
-    return np.asarray((lengths > 0) & (lengths <= eps))
+def _is_below_eps(x1: Array, x2: Array, axis: int, eps: float) -> Array:
+    x1, x2 = (np.linalg.norm(x, axis=axis) for x in np.broadcast_arrays(x1, x2))
+    return np.asarray(x1 * x2 <= eps)
+
+
+def _over_eps(x1: Array, x2: Array, axis: int, eps: float, out: Array) -> Array:
+    return np.where(_is_below_eps(x1, x2, axis, eps), (x1 * x2).sum(axis) / eps, out)
+
+
+def _over_eps_gradient(dy: Array, x1: Array, x2: Array, axis: int, eps: float, wrt: str) -> Array:
+    own, other = (x1, x2) if wrt == "x1" else (x2, x1)
+    is_below = _is_below_eps(x1, x2, axis, eps)
+    below = np.expand_dims(dy * is_below, axis) * other / eps + np.zeros(own.shape)
+    usual = _cosine(x1, x2, axis, eps).gradient(wrt, dy * ~is_below)
+    return np.asarray(usual + ops.unbroadcast(below, own.shape))
 
 
 @dataclass(frozen=True)
@@ -230,6 +245,9 @@ def _response_samples(dtype: DType) -> Samples:
     yield ops.thorough(x=normal[1, 16, 1, ops.LONG], size=5, alpha=1.0)
     yield core(x=normal[2, 5, 3, 4].strided, size=3, alpha=1.0)
     yield broad(x=ops.planted(normal, 200, 0)[1, 9, 1, 2], size=3, alpha=1.0)
+    call = {"x": normal[2, 5, 3, 4], "size": 3}
+    yield from (broad(**call, alpha=1.0, beta=beta) for beta in (0.0, -0.5))
+    yield from odd_calls(dtype, call, size=[0, -1], x=[normal[2, 0, 3, 4]])
 
 
 _DIVIDED = "the divisor is a root of a sum"
@@ -245,11 +263,6 @@ OPS = layers.layer_ops(
                 "Paddle's p-norm gradient adds 1e-12 to the power of the length that it divides by",
                 on="paddle",
                 gradient_budget=ops.Budget(scale=_guarded_gradient_error, reason=_DIVIDED),
-            ),
-            ops.Convention(
-                "the length of zeros has no derivative",
-                on="paddle:prim",
-                unspecified_gradient=lambda x, axis: ~x.any(axis, keepdims=True),
             ),
         ],
         settings=("p", "epsilon"),
@@ -267,8 +280,8 @@ OPS = layers.layer_ops(
             ops.Convention(
                 "Paddle compares eps with the product of the lengths, and torch with each",
                 on="paddle",
-                unspecified=_below_eps,
-                unspecified_gradient=lambda **given: _below_eps(**given).any(),
+                also=_over_eps,
+                also_gradient=dict.fromkeys(("x1", "x2"), _over_eps_gradient),
             )
         ],
         kernels=("multiply", "sum", "clip", "sqrt", "divide"),
@@ -280,12 +293,13 @@ OPS = layers.layer_ops(
         ("x",),
         _DIVIDED,
         torch=partial(layers.torch_format, "F.local_response_norm({x}, size, alpha, beta, k)"),
-        # ONNX puts an even window's spare channel on the other side. The runtime takes only images.
-        onnx=lambda x, size, data_format: (
+        # ONNX puts an even window's spare channel on the other side.
+        # The runtime takes only images, and a positive beta.
+        onnx=lambda x, size, beta, data_format: (
             layers.onnx_format(
                 "op.LRN({x}, size=size, alpha=alpha, beta=beta, bias=k)", 4, data_format
             )
-            if size % 2 and x.ndim == 4
+            if size % 2 and x.ndim == 4 and beta > 0
             else None
         ),
         kernels=("pool2d", "pool3d", "pad3d"),

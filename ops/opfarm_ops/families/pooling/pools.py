@@ -19,7 +19,13 @@ from opfarm_ops.families.layers import (
 from opfarm_ops.families.pooling import references
 from opfarm_ops.families.pooling.references import AveragePool, MaxPool, slide_of
 from opfarm_ops.families.pooling.samples import Pools
-from opfarm_ops.families.windows import Slide, is_symmetric, onnx_pads, per_axis
+from opfarm_ops.families.windows import (
+    SAME_LOWER_IS_ONNX_ONLY,
+    Slide,
+    is_symmetric,
+    onnx_pads,
+    per_axis,
+)
 
 
 def _averaging(name: str, model: Callable[..., AveragePool], samples: Formula, **more: Any) -> Op:
@@ -44,6 +50,7 @@ def _maximizing(name: str, model: Callable[..., MaxPool], samples: Formula, **mo
     more["gradient"] = {"x": gradient}
     more["gradient_budget"] = Budget(ulps=1, sums=True, magnitudes=magnitudes, terms=lambda: 8)
     more["conventions"] = [
+        *more.get("conventions", ()),
         ops.Convention(
             "either end of a tie may win",
             also=lambda **given: replace(model(**given), last=True).output(),
@@ -101,7 +108,7 @@ def _onnx_window(x: ops.Tensor, **given: Any) -> str:
     slide = slide_of(x.shape, **given)
     padding = f"pads={onnx_pads(slide.pads)}"
     if isinstance(given["padding"], str):
-        padding = f"auto_pad={given['padding'].replace('SAME', 'SAME_UPPER')!r}"
+        padding = f"auto_pad={'SAME_UPPER' if given['padding'] == 'SAME' else given['padding']!r}"
     return (
         f"{{x}}, kernel_shape={slide.kernel}, strides={slide.strides}, {padding}, "
         f"dilations={slide.dilations}, ceil_mode={given['ceil_mode']:d}"
@@ -142,7 +149,7 @@ def _pools(rank: int) -> list[Op]:
             references.average,
             partial(Pools.sliding, averages),
             paddle=f"F.avg_pool{rank}d({window}, exclusive=exclusive{divisor}{layout})",
-            conventions=[_PADDING_COUNTS],
+            conventions=[_PADDING_COUNTS, SAME_LOWER_IS_ONNX_ONLY],
             torch=_torch_average,
             onnx=_onnx_average,
             kernels=(kernel,),
@@ -153,6 +160,7 @@ def _pools(rank: int) -> list[Op]:
             references.maximum,
             partial(Pools.sliding, maxima),
             paddle=f"F.max_pool{rank}d({window}, return_mask=return_mask{layout})",
+            conventions=[SAME_LOWER_IS_ONNX_ONLY],
             torch=_torch_maximum,
             onnx=_onnx_maximum,
             kernels=max_kernels,

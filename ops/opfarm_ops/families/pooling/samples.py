@@ -9,6 +9,7 @@ from typing import Any
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import CHANNELS_LAST, image
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.tiling import addends, huge, large
 
 # Kernel, stride and padding: windows that tile, overlap, leave gaps, and hang over the edge.
@@ -34,6 +35,7 @@ class Pools:
         whole = self._cube(5000)
         yield broad(**self._call(whole, 1, 2, ops.positive, kernel_size=whole[0]))
         yield core(**self._call(kernel_size=[5, 6, 7][-self.rank :]))
+        yield from self._extremes(dtype)
         yield invalid(**self._call(kernel_size=2, stride=0))
         if self.is_max:
             yield from self._dilations()
@@ -57,6 +59,7 @@ class Pools:
         # Here a window's start, times the output's length, is past 2^31.
         call = self._call((1, 1, ops.LONG), 1, 1, normal)
         yield large(dtype)(**call, output_size=[1, 1, 40_000][-self.rank :])
+        yield from self._odd(dtype, self._call(output_size=2), output_size=[0, -1])
         yield from self._values(dtype, output_size=4)
         yield broad(**self._call(self._cube(5000), 1, 2, ops.positive, output_size=1))
 
@@ -115,6 +118,26 @@ class Pools:
                 for tier, extents in ((broad, (4, 6, 5)), (core if at < 4 else broad, (3, 5, 6))):
                     yield tier(**self._call(extents, **slide, **option, ceil_mode=True))
             yield broad(**self._call(**slide, ceil_mode=True, data_format=self._formats()[-1]))
+
+    def _extremes(self, dtype: DType) -> Samples:
+        for stride in (1, 2):
+            yield broad(**self._call(kernel_size=4, stride=stride, padding="SAME_LOWER"))
+        yield broad(**self._call(kernel_size=(2, 3, 2)[-self.rank :], stride=(1000,) * self.rank))
+        yield large(dtype)(**self._call(kernel_size=2, stride=ops.INT32_MAX))
+        yield broad(**self._call((3, 3, 3), kernel_size=7, stride=1, padding=3))
+        divisors = [-1] if self.rank > 1 and not self.is_max else []
+        yield from self._odd(
+            dtype,
+            self._call(kernel_size=2, stride=1),
+            kernel_size=[0, -1, 9, ops.INT32_MAX],
+            stride=[-1],
+            padding=[-1, 3],
+            divisor_override=divisors,
+        )
+
+    def _odd(self, dtype: DType, call: dict[str, Any], **odd: Any) -> Samples:
+        empty = [self._call((2, 3, 0))["x"], self._call(channels=0)["x"]]
+        yield from odd_calls(dtype, call, broad if self.rank == 2 else ops.thorough, x=empty, **odd)
 
     def _dilations(self) -> Samples:
         options: dict[str, Sequence[Any]] = {

@@ -7,6 +7,7 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.slice_domains import limits, past_floats
 from opfarm_ops.families.tiling import huge, large
 
@@ -56,6 +57,10 @@ def _histograms(dtype: DType) -> Samples:
     yield core(x=limits[67], bins=1, low=-3, high=3)
     if dtype in ops.FLOATS:
         yield core(x=ops.sprinkled(grid, nan, inf, -inf)[67], **bounded)
+    yield from odd_calls(
+        dtype, {"x": grid[35], **bounded}, bins=[0, -1], low=[-inf, nan], weight=[ops.positive[3]]
+    )
+    yield from odd_calls(dtype, {"bins": 8}, x=[ops.specials[35], limits[67]])
     yield invalid(x=grid[5], bins=4, low=2, high=1)
 
 
@@ -98,6 +103,8 @@ def _bincounts(dtype: DType) -> Samples:
     yield from (core(**counted(9, 5, ops.const(number))) for number in past_floats(dtype))
     if dtype in ops.FLOATS:
         yield core(**counted(9, 35, ops.sprinkled(normal, nan, inf, -inf)))
+    indices = [ops.const(1)[shape].of(held) for shape in ((), (5, 1))]
+    yield from odd_calls(dtype, counted(9, 5, normal), minlength=[-1], x=indices)
     yield invalid(x=ops.among(1, -1)[4].of(held))
     yield invalid(x=ops.const(1)[4].of(held), weights=normal[3])
 

@@ -8,6 +8,7 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, planted, smoke
 from opfarm_ops.families.axes import Axis, folding, onnx_call, torch_axes
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.slice_domains import to_test
 from opfarm_ops.families.slices import Slices, along_axes
 from opfarm_ops.families.tiling import huge, large
@@ -104,6 +105,8 @@ def _allclose_samples(dtype: DType) -> Samples:
             yield tier(x=planted(_PATTERN, x, 17)[35], y=planted(_PATTERN, y, 17)[35], **row)
     yield core(x=ops.const(nan)[3], y=ops.const(nan)[3], equal_nan=True)
     yield broad(x=ops.const(nan)[3], y=ops.const(1)[3], equal_nan=True)
+    pair = {"x": _PATTERN[35], "y": _PATTERN[35]}
+    yield from odd_calls(dtype, pair, rtol=[-1.0, nan], atol=[inf], y=[_PATTERN[2], _PATTERN[0]])
 
 
 OPS = ops.with_calls(

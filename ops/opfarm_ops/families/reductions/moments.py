@@ -74,6 +74,11 @@ def _std_gradient_error(
     return _var_gradient_error(dy / (2 * out), x, axis, unbiased, dtype) + np.abs(grad) * relative
 
 
+def _corrections(dtype: DType) -> ops.Samples:
+    yield from (core(x=normal[3, 5], axis=1, correction=c) for c in (0, 2, 1.5, 7))
+    yield from (ops.broad(x=normal[3, 5], axis=1, correction=c) for c in (-1, 5, 2**32 + 1))
+
+
 def _in_torch(name: str) -> ops.Formula:
     return lambda unbiased, correction=1: torch_call(name, f"correction={correction * unbiased}")
 
@@ -82,7 +87,7 @@ _BIASES = {"unbiased": [OMITTED, False, True]}
 _ONE_ELEMENT = ops.Convention(
     "older releases give 0 for one element",
     on="paddle<3.3",
-    unspecified=lambda x, axis: length_of(x, axis) == 1,
+    also=lambda x, axis, out: np.where(length_of(x, axis) == 1, 0, out),
 )
 
 OPS = ops.with_calls(
@@ -93,7 +98,7 @@ OPS = ops.with_calls(
             ranges=_spreads,
             tiled=few_addends,
             attributes=_BIASES,
-            extra=lambda _: (core(x=normal[3, 5], axis=1, correction=c) for c in (0, 2, 1.5, 7)),
+            extra=_corrections,
         ),
         budget=ops.Budget(scale=_var_error, reason=_REASON),
         gradient={"x": _var_gradient},

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
-from math import inf, isinf
+from math import inf, isinf, nan
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,14 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.axes import Axis, aligned, folded, length_of, onnx_call, torch_call
+from opfarm_ops.families.odd_calls import odd_calls
+from opfarm_ops.families.reductions.accumulators import widening, wider_results
 from opfarm_ops.families.slice_domains import non_finite
 from opfarm_ops.families.slices import Slices, along_axes, roundings
 from opfarm_ops.families.tiling import few_addends, huge, large
 
 _ORDERS = [OMITTED, 1, inf, 3, 0, -inf, 0.5, -1.5]
+_FAR_ORDERS = [12, -12, 0.25]
 _REASON = "a power and a root amplify the rounding of their base and of their exponent"
 
 
@@ -31,7 +34,9 @@ def _sizes(dtype: DType) -> Iterator[ops.Values]:
     yield from (ops.wide(0.125), *list(non_finite(dtype))[3:7])
 
 
-def _vector_norm(x: Array, axis: Axis = None, keepdim: bool = False, p: float = 2) -> Any:
+def _vector_norm(
+    x: Array, axis: Axis = None, keepdim: bool = False, p: float = 2, to: DType | None = None
+) -> Any:
     if isinf(p):
         return folded(np.max if p > 0 else np.min, np.abs(x), axis, keepdim)
     if p == 0:
@@ -62,8 +67,10 @@ def _log_size(numbers: Array) -> Any:
     return np.abs(np.log(np.where(numbers == 0, 1, np.abs(numbers))))
 
 
-def _vector_error(x: Array, axis: Axis, p: float, out: Array, dtype: DType) -> Any:
-    return out * _relative_error(length_of(x, axis), p, out, dtype)
+def _vector_error(
+    x: Array, axis: Axis, p: float, out: Array, dtype: DType, to: DType | None = None
+) -> Any:
+    return out * _relative_error(length_of(x, axis), p, out, to or dtype)
 
 
 def _vector_gradient_error(x: Array, axis: Axis, p: float, grad: Array, dtype: DType) -> Any:
@@ -89,7 +96,8 @@ def _held_powers(unspecified: ops.Formula) -> ops.Convention:
 
 def _padded_divisor(usual: ops.Formula) -> ops.Convention:
     def scale(dy: Array, out: Array, grad: Array, dtype: DType, **arguments: Any) -> Any:
-        p = arguments["p"] if arguments["p"] in _ORDERS and not isinf(arguments["p"]) else 2
+        p = arguments["p"]
+        p = p if p in _ORDERS + _FAR_ORDERS and not isinf(p) else 2
         divisor = np.min(np.where(out == 0, 1, out) ** (p - 1), initial=1)
         context = {"dy": dy, "out": out, "grad": grad, "dtype": dtype}
         padding = 1e-12 / divisor / ops.FORMATS[dtype].eps
@@ -102,6 +110,13 @@ def _padded_divisor(usual: ops.Formula) -> ops.Convention:
         when=lambda dtype: dtype is DType.FLOAT64,
         gradient_budget=replace(ops.DERIVATIVE, scale=scale),
     )
+
+
+def _more_orders(dtype: DType) -> Samples:
+    yield from wider_results(normal, axis=1)(dtype)
+    for p in _FAR_ORDERS:
+        yield broad(x=ops.uniform(0.75, 1.5)[3, 5], axis=1, p=p)
+    yield from odd_calls(dtype, {"x": normal[3, 5], "axis": 1}, p=[nan, 1e300, 1e-300])
 
 
 def _onnx_norm(axis: Axis, keepdim: bool, p: float) -> str | None:
@@ -162,6 +177,7 @@ def _clips(dtype: DType) -> Samples:
     for sample, limit in zip(_wholes(dtype), itertools.cycle((2.0, 0.25, 6.0))):
         yield replace(sample, arguments={**sample.arguments, "max_norm": limit})
     yield core(x=normal[3, 37], max_norm=100.0)
+    yield from odd_calls(dtype, {"x": normal[3, 5]}, max_norm=[0.0, -1.0, inf])
 
 
 def _is_matrix(axis: Axis) -> bool:
@@ -175,7 +191,9 @@ def _as_vector(axis: Axis, p: Any) -> float | None:
     return None if _is_matrix(axis) else p
 
 
-def _norm(x: Array, axis: Any = None, keepdim: bool = False, p: Any = None) -> Any:
+def _norm(
+    x: Array, axis: Any = None, keepdim: bool = False, p: Any = None, to: DType | None = None
+) -> Any:
     if (order := _as_vector(axis, p)) is not None:
         return _vector_norm(x, axis, keepdim, order)
     return np.linalg.norm(x, p, tuple(axis), keepdim)
@@ -194,7 +212,10 @@ def _norm_gradient(dy: Array, x: Array, axis: Any, p: Any) -> Any:
     return np.sign(x) * _vector_gradient(dy, sums, compared, inf if p > 0 else -inf)
 
 
-def _norm_error(x: Array, axis: Any, keepdim: bool, p: Any, out: Array, dtype: DType) -> Any:
+def _norm_error(
+    x: Array, axis: Any, keepdim: bool, p: Any, out: Array, dtype: DType, to: DType | None
+) -> Any:
+    dtype = to or dtype
     if (order := _as_vector(axis, p)) is not None:
         return _vector_error(x, axis, order, out, dtype)
     # Every singular value is only as precise as the largest.
@@ -239,21 +260,25 @@ def _norms(dtype: DType) -> Samples:
         yield from (broad(x=each[2, 5, 7], axis=[1, 2], p=p).forward_only for each in _sizes(dtype))
     yield from (tier(x=x).forward_only for tier, x in _tiled(dtype))
     yield from (core(x=each[5, 7], axis=[0, 1], p="fro") for each in (ops.const(0), ops.TIES))
+    yield from wider_results(normal, axis=[0, 1], p="fro")(dtype)
+    for p in ("fro", "nuc"):
+        matrix = {"x": normal[3, 4], "axis": [0, 1], "p": p}
+        yield from odd_calls(dtype, matrix, axis=[[1, -1]], x=[normal[0, 4], ops.specials[3, 4]])
     yield from (invalid(x=normal[3, 4], axis=2), invalid(x=normal[3, 4], axis=[0, 1], p=3))
 
 
 def _torch_norm(axis: Axis, p: Any) -> str:
     order = _as_vector(axis, p)
     return (
-        torch_call("linalg.norm", "ord=p")
+        torch_call("linalg.norm", "ord=p, dtype=to")
         if order is None
-        else torch_call("linalg.vector_norm", f"ord={order}")
+        else torch_call("linalg.vector_norm", f"ord={order}, dtype=to")
     )
 
 
 _WHOLE_TO_EACH = ops.Convention(
     "each tie for an infinity norm gets the whole gradient",
-    on="paddle",
+    on="paddle@cpu paddle:prim",
     when=lambda p: p in (inf, -inf),
     also_gradient={"x": _whole_to_each},
 )
@@ -262,7 +287,8 @@ OPS = ops.with_calls(
     along_axes(
         "vector_norm",
         _vector_norm,
-        Slices(ranges=_sizes, tiled=few_addends, attributes={"p": _ORDERS}),
+        Slices(ranges=_sizes, tiled=few_addends, attributes={"p": _ORDERS}, extra=_more_orders),
+        result=widening(),
         settings=("p",),
         budget=ops.Budget(scale=_vector_error, reason=_REASON),
         gradient={"x": _vector_gradient},
@@ -278,7 +304,7 @@ OPS = ops.with_calls(
             ),
         ],
         paddle="paddle.linalg.vector_norm",
-        torch=torch_call("linalg.vector_norm", "ord=p"),
+        torch=torch_call("linalg.vector_norm", "ord=p, dtype=to"),
         onnx=_onnx_norm,
         aliases=("p_norm",),
         kernels=("p_norm", "l1_norm"),
@@ -287,6 +313,7 @@ OPS = ops.with_calls(
         "norm",
         _norm,
         _norms,
+        result=widening(),
         settings=("p",),
         budget=ops.Budget(scale=_norm_error, reason=_REASON),
         gradient={"x": _norm_gradient},
@@ -342,8 +369,8 @@ OPS = ops.with_calls(
         ),
         conventions=[
             ops.Convention(
-                "no scale is right for a norm that is not finite",
-                unspecified=lambda x: not np.isfinite(x).all(),
+                "a norm of NaN is not above the limit, so the input may stay as it is",
+                also=lambda x, out: x if np.isnan(x).any() else out,
             )
         ],
         paddle="paddle.nn.clip.clip_by_norm",

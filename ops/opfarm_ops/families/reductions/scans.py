@@ -39,6 +39,38 @@ def _counts(x: Array, axis: Axis) -> Array:
     return _scanned(lambda rows: np.cumsum(rows, axis=-1), np.ones(x.shape), axis)
 
 
+def _cumsum(
+    x: Array,
+    axis: Axis = None,
+    to: DType | None = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Array:
+    """Only ONNX can leave out each sum's last term, or start from the end."""
+    if reverse:
+        return np.flip(_cumsum(np.flip(x, axis), axis, to, exclusive), axis)
+
+    def scan(rows: Array) -> Array:
+        sums = np.cumsum(rows, axis=-1)
+        return np.insert(sums, 0, 0, axis=-1)[..., :-1] if exclusive else sums
+
+    return _scanned(scan, accumulated(x, to), axis)
+
+
+def _more_cumsums(dtype: DType) -> ops.Samples:
+    yield from wider_results(normal, axis=1)(dtype)
+    for row in ops.pairwise(
+        {"axis": [0, -1], "exclusive": [False, True], "reverse": [False, True]}
+    ):
+        if row["exclusive"] or row["reverse"]:
+            yield core(x=normal[5, 35], **row).forward_only
+
+
+def _onnx_cumsum(axis: Axis, exclusive: bool, reverse: bool) -> str | None:
+    flags = f", exclusive={exclusive:d}, reverse={reverse:d}" * (exclusive or reverse)
+    return None if axis is None else f"op.CumSum(x, np.array(axis, 'int64'){flags})"
+
+
 def _cumprod_gradient(dy: Array, x: Array, axis: Axis) -> Array:
     """Solves `tail[i] = dy[i] + x[i + 1] * tail[i + 1]` by doubling, with no quotient."""
     rows = as_rows(x, axis).conj()
@@ -135,21 +167,22 @@ def _in_torch(name: str, more: str = "") -> ops.Formula:
 OPS = ops.with_calls(
     along_axes(
         "cumsum",
-        _running(np.add),
-        _scans(tiled=addends, extra=wider_results(normal, axis=1)),
+        _cumsum,
+        _scans(tiled=addends, extra=_more_cumsums),
         dtypes=ops.NUMBERS,
         result=widening(*ops.INTEGERS),
         budget=ops.Budget(
             ulps=1,
             sums=True,
-            magnitudes=lambda x, axis: _running(np.add)(np.abs(x * 1.0), axis),
-            terms=_counts,
+            magnitudes=lambda x, axis, reverse: _cumsum(np.abs(x * 1.0), axis, reverse=reverse),
+            terms=lambda x, axis, reverse: _cumsum(1.0 * (x != 0), axis, reverse=reverse),
         ),
         gradient={
             "x": lambda dy, x, axis: from_rows(_from_the_end(np.add, as_rows(dy, axis)), x, axis)
         },
+        paddle="paddle.cumsum(x, axis=axis, dtype=to)",
         torch=_in_torch("cumsum", "dtype=to"),
-        onnx=lambda axis: None if axis is None else "op.CumSum(x, np.array(axis, 'int64'))",
+        onnx=_onnx_cumsum,
     ),
     along_axes(
         "cumprod",
@@ -182,7 +215,9 @@ OPS = ops.with_calls(
             tiled=few_exponents,
             extra=lambda _: [core(x=normal[3, 35], axis=1, to=DType.FLOAT64)],
         ),
-        result=widening(),
+        dtypes=ops.REALS,
+        promotes=True,
+        result=lambda to: to,
         budget=ops.Budget(scale=_logcumsumexp_error, reason="log makes relative errors absolute"),
         gradient={"x": _logcumsumexp_gradient},
         gradient_budget=ops.Budget(

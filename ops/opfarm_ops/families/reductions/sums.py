@@ -19,6 +19,7 @@ from opfarm_ops.families.axes import (
     torch_axes,
     torch_call,
 )
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.reductions.accumulators import accumulated, widening, wider_results
 from opfarm_ops.families.slice_domains import factors, to_add, to_exponentiate, to_multiply
 from opfarm_ops.families.slices import Slices, along_axes, roundings
@@ -58,20 +59,23 @@ def few_exponents(length: int, dtype: DType) -> ops.Values:
 _sums = partial(Slices, tiled=addends)
 _SUM = ops.Budget(ulps=1, sums=True, magnitudes=_sum_of_sizes, terms=_nonzero_terms)
 _MEAN = ops.Budget(ulps=2, sums=True, magnitudes=_mean_of_sizes, terms=_nonzero_terms)
-_SKIPS_NAN = [
-    core(x=ops.sprinkled(normal, np.nan)[5, 9], axis=at).gradient_only for at in (0, OMITTED)
-]
 
 
-def _mean(x: Array, axis: Axis = None, keepdim: bool = False) -> Any:
+def _skipping_nan(dtype: DType) -> Samples:
+    yield from wider_results(normal, axis=1)(dtype)
+    for axis in (0, OMITTED):
+        yield core(x=ops.sprinkled(normal, np.nan)[5, 9], axis=axis).gradient_only
+
+
+def _mean(x: Array, axis: Axis = None, keepdim: bool = False, to: DType | None = None) -> Any:
     """The mean of integers is cut toward zero."""
-    total, length = folded(np.sum, accumulated(x, None), axis, keepdim), length_of(x, axis)
-    if x.dtype.kind != "i":
+    total, length = folded(np.sum, accumulated(x, to), axis, keepdim), length_of(x, axis)
+    if total.dtype.kind != "i":
         return total / np.float64(length)
-    return ((total - np.fmod(total, length)) // length).astype(x.dtype)
+    return (total - np.fmod(total, length)) // length
 
 
-def _nanmean(x: Array, axis: Axis = None, keepdim: bool = False) -> Any:
+def _nanmean(x: Array, axis: Axis = None, keepdim: bool = False, to: DType | None = None) -> Any:
     return folded(np.nansum, x, axis, keepdim) / folded(np.sum, x == x, axis, keepdim)
 
 
@@ -128,6 +132,8 @@ def _traces(dtype: DType) -> Samples:
     yield from (large(dtype)(x=normal[shape]) for shape in ((256, 256), (2, 2, 40, 512)))
     yield ops.thorough(x=addends(1025, dtype)[1025, 1024], offset=-1)
     yield core(x=normal[4, 5, 3].strided, offset=1)
+    yield from (broad(x=normal[3, 4], offset=sign * ops.INT32_MAX) for sign in (1, -1))
+    yield from odd_calls(dtype, {"x": normal[3, 4]}, offset=[-(2**31), 2**63 - 1], axis1=[2**32])
     yield from (invalid(x=normal[3]), invalid(x=normal[3, 3], axis1=1, axis2=-1))
 
 
@@ -145,6 +151,7 @@ def _addends(dtype: DType) -> Samples:
     yield core(inputs=[normal[5, 7].strided, normal[5, 7], normal[5, 7].strided])
     if dtype in ops.FLOATS:
         yield core(inputs=[ops.const(0)[67], ops.specials[67]])
+    yield from odd_calls(dtype, {}, inputs=[[normal[0], normal[3]], [normal[()], normal[3]]])
     yield invalid(inputs=[normal[2, 3], normal[4]])
 
 
@@ -173,7 +180,7 @@ OPS = ops.with_calls(
     along_axes(
         "nansum",
         _accumulating(np.nansum),
-        _sums(extra=lambda dtype: [*wider_results(normal, axis=1)(dtype), *_SKIPS_NAN]),
+        _sums(extra=_skipping_nan),
         dtypes=ops.COMMON_REALS,
         result=widening(DType.INT32),
         budget=_SUM,
@@ -183,15 +190,16 @@ OPS = ops.with_calls(
     along_axes(
         "mean",
         _mean,
-        _sums(),
+        _sums(extra=wider_results(normal, axis=1)),
         dtypes=ops.COMMON_NUMBERS,
+        result=widening(),
         budget=_MEAN,
         gradient={"x": lambda dy, x, axis: aligned(dy, x, axis) / np.float64(length_of(x, axis))},
         gradient_budget=ops.DERIVATIVE,
         conventions=[
             ops.Convention(
                 "integers have no mean if there are none, or if their sum overflows",
-                when=lambda dtype: dtype in ops.LIMITS,
+                when=lambda dtype, to: dtype in ops.LIMITS and not to,
                 unspecified=lambda x, axis, keepdim, dtype: (
                     _may_overflow(x, axis, keepdim, dtype) | (not x.size)
                 ),
@@ -209,12 +217,14 @@ OPS = ops.with_calls(
     along_axes(
         "nanmean",
         _nanmean,
-        _sums(extra=lambda _: _SKIPS_NAN),
+        _sums(extra=_skipping_nan),
+        result=widening(),
         budget=_MEAN,
         gradient={
             "x": lambda dy, x, axis: aligned(dy, x, axis) * (x == x) / folded(np.sum, x == x, axis)
         },
         gradient_budget=ops.DERIVATIVE,
+        paddle="paddle.nanmean(x, axis=axis, keepdim=keepdim)",
     ),
     along_axes(
         "prod",
@@ -239,7 +249,7 @@ OPS = ops.with_calls(
         "logsumexp",
         _logsumexp,
         Slices(ranges=to_exponentiate, tiled=few_exponents),
-        dtypes=(DType.INT32, *ops.FLOATS),
+        dtypes=ops.REALS,
         promotes=True,
         budget=ops.Budget(
             scale=_logsumexp_error, reason="log makes the sum's relative error absolute"

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.layers import layer_ops, model_op
+from opfarm_ops.families.odd_calls import odd_calls
+from opfarm_ops.families.resampling.interpolation import cubic_kernel
 from opfarm_ops.families.tiling import large
 from opfarm_ops.families.windows import Windows
 
@@ -82,7 +84,7 @@ class _Sampling:
         return np.asarray(2 + self.distance() * (not self.nearest))
 
     def _corners(self) -> Iterator[tuple[Array, Array, Array]]:
-        """Each corner's flat position (-1 outside), its share along each axis, and its sides."""
+        """Each corner's flat position (-1 outside), its share along each axis, and their slopes."""
         extents = self.x.shape[2:]
         floor = np.rint(self.points) if self.nearest else np.floor(self.points)
         beyond = np.zeros(floor.shape) if self.nearest else self.points - floor
@@ -107,6 +109,38 @@ class _Sampling:
         return np.asarray(flat.reshape(*self.x.shape[:2], *self.grid.shape[1:-1]))
 
 
+@dataclass(frozen=True, kw_only=True)
+class _CubicSampling(_Sampling):
+    """Here the padding moves each of the sixteen pixels, and not the point."""
+
+    padding_mode: str
+    align_corners: bool
+
+    def _misplacement(self) -> Array:
+        # A cubic's terms are up to 12 times its value, and cancel.
+        return 12 + 2 * self.distance()
+
+    def _corners(self) -> Iterator[tuple[Array, Array, Array]]:
+        extents = np.array(self.x.shape[2:])
+        for side in itertools.product(range(-1, 3), repeat=2):
+            pixel = np.floor(self.points) + side
+            offsets = self.points - pixel
+            if self.padding_mode == "reflection":
+                low = 0 if self.align_corners else -0.5
+                span = np.maximum(extents - 1 - 2 * low, 1)
+                pixel = span - np.abs((pixel - low) % (2 * span) - span) + low
+            inside = ((pixel >= 0) & (pixel < extents)).all(2) | (self.padding_mode != "zeros")
+            places = tuple(np.moveaxis(pixel, 2, 0).astype(np.intp))
+            flat = np.ravel_multi_index(places, self.x.shape[2:], mode="clip")
+            slopes = np.moveaxis(np.sign(offsets) * _cubic_slope(np.abs(offsets)), 2, 0)
+            yield np.where(inside, flat, -1), cubic_kernel(np.abs(offsets)), slopes
+
+
+def _cubic_slope(distance: Array) -> Array:
+    near, far = distance * (3.75 * distance - 4.5), -0.75 * (distance - 2) * (3 * distance - 4)
+    return np.where(distance <= 1, near, far)
+
+
 def _sampling(
     x: Array,
     grid: Array,
@@ -120,6 +154,9 @@ def _sampling(
     span, low = (extents - 1, 0.0) if align_corners else (extents, -0.5)
     unit = grid.reshape(len(x), math.prod(grid.shape[1:-1]), len(extents))[..., ::-1]
     slopes = np.broadcast_to(span / 2, unit.shape)
+    if mode == "bicubic":
+        fields = x, grid, (unit + 1) * span / 2 + low, slopes, False
+        return _CubicSampling(*fields, padding_mode=padding_mode, align_corners=align_corners)
     if padding_mode == "reflection":
         phase = (unit + 1) % 4
         unit, slopes = 1 - np.abs(phase - 2), np.where(phase < 2, slopes, -slopes)
@@ -154,6 +191,18 @@ def _sampling_samples(dtype: DType) -> Samples:
             yield broad(
                 x=normal[1, 2, 5, 4], grid=ops.steps(0.25, 1)[1, 9, 11, 2], **row
             ).forward_only
+    paddings: dict[str, list[Any]] = {
+        "padding_mode": [OMITTED, "border", "reflection"],
+        "align_corners": [OMITTED, False],
+    }
+    for row in ops.pairwise(paddings):
+        yield broad(
+            x=normal[2, 3, 5, 6], grid=between_pixels(1.5)[2, 7, 9, 2], mode="bicubic", **row
+        )
+    for padding_mode in paddings["padding_mode"]:
+        call = {"x": normal[1, 2, 4, 5], "grid": inside[1, 3, 7, 2], "padding_mode": padding_mode}
+        far = [values[1, 3, 7, 2] for values in (ops.specials, ops.wide)]
+        yield from odd_calls(dtype, call, grid=far, x=[normal[1, 2, 0, 5]])
     yield core(x=normal[1, 2, 3, 4, 5], grid=inside[1, 2, 3, 4, 3])
     yield core(x=normal[0, 2, 3, 4], grid=inside[0, 2, 2, 2])
     yield core(x=normal[2, 3, 4, 5].strided, grid=inside[2, 3, 3, 2].strided)
@@ -174,8 +223,13 @@ def _near(sampling: _Sampling, fraction: float, eps: float) -> Array:
     return np.asarray(gaps <= eps * sampling.distance() / 2).reshape(sampling.grid.shape[:-1])
 
 
-def _on_a_tie(**given: Any) -> Array:
-    return _near(_sampling(**given), 0.5, 0)[:, None]
+def _ties_going(way: int) -> ops.Convention:
+    def output(**given: Any) -> Array:
+        sampling = _sampling(**given)
+        return replace(sampling, points=sampling.points + way * 2.0**-20).output()
+
+    reason = "Paddle does not say which of two pixels is nearest"
+    return ops.Convention(reason, "paddle", lambda mode: mode == "nearest", also=output)
 
 
 def _near_a_tie(dtype: DType, **given: Any) -> Array:
@@ -183,10 +237,13 @@ def _near_a_tie(dtype: DType, **given: Any) -> Array:
     return _near(sampling, 0.5, ops.FORMATS[dtype].eps)[:, None] & sampling.nearest
 
 
-def _near_a_jump(wrt: str, dtype: DType, **given: Any) -> Any:
+def _near_a_jump(wrt: str, dy: Array, dtype: DType, **given: Any) -> Any:
+    sampling = _sampling(**given)
     if wrt == "x":
-        return _near_a_tie(dtype, **given).any()
-    return _near(_sampling(**given), 0, ops.FORMATS[dtype].eps)[..., None]
+        doubtful = np.broadcast_to(_near_a_tie(dtype, **given), dy.shape)
+        return replace(sampling, nearest=False).image_gradient(doubtful, weighted=False) > 0
+    is_linear = given["mode"] == "bilinear"
+    return _near(sampling, 0, ops.FORMATS[dtype].eps)[..., None] & is_linear
 
 
 def _base_grid(out_shape: Any, align_corners: bool) -> Array:
@@ -220,6 +277,8 @@ def _affine_samples(dtype: DType) -> Samples:
     for shape in ([40, 1, 16, 32], [1, 1, 1, ops.LONG]):
         yield large(dtype)(theta=normal[shape[0], 2, 3], out_shape=shape, align_corners=False)
     yield ops.thorough(theta=normal[2, 2, 3], out_shape=[2, 1, 512, 513])
+    shapes = [[2, 3, 0, 5], [2, 3, -1, 5], [3, 3, 4, 5], [2, 3, 4, 5, 6], [2, 3]]
+    yield from odd_calls(dtype, {"theta": normal[2, 2, 3]}, out_shape=shapes)
     yield core(theta=normal[2, 2, 3].strided, out_shape=[2, 3, 4, 5])
     yield core(theta=normal[2, 2, 3], out_shape=ops.literal([2, 3, 4, 5], DType.INT32))
 
@@ -234,12 +293,11 @@ OPS = layer_ops(
         ("x", "grid"),
         _MISPLACED,
         conventions=[
-            ops.Convention(
-                "Paddle does not say which of two pixels is nearest",
-                on="paddle",
-                when=lambda mode: mode == "nearest",
-                unspecified=_on_a_tie,
+            ops.refused(
+                "Paddle has no bicubic mode", "paddle paddle-lite", lambda mode: mode == "bicubic"
             ),
+            _ties_going(1),
+            _ties_going(-1),
             ops.Convention(
                 "a point that is placed in 16 bits may land across a pixel's border",
                 when=lambda dtype: dtype in ops.HALVES,

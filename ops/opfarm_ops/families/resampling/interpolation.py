@@ -1,7 +1,7 @@
 """interpolate. Every mode resizes one axis at a time, by a matrix of weights."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +10,12 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families import layers
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.tiling import huge, large
 from opfarm_ops.families.windows import adaptive_windows, per_axis
 
 _RANKS = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
+_NEAREST = ("nearest", "nearest-exact")
 # Channels first and last. Older releases default to NCHW at any rank.
 _FORMATS = {1: ("NCW", "NWC"), 2: (OMITTED, "NHWC"), 3: ("NCDHW", "NDHWC")}
 
@@ -26,9 +28,10 @@ class _Axis:
     size: int
     step: float
 
-    def nearest(self) -> Array:
+    def nearest(self, mode: str) -> Array:
+        pixels = np.arange(self.size) + 0.5 * (mode == "nearest-exact")
         # The nudge keeps a product that is exactly whole from rounding down.
-        sources = np.floor(np.arange(self.size) * self.step + 1e-9).astype(np.intp)
+        sources = np.floor(pixels * self.step + 1e-9).astype(np.intp)
         return np.asarray(np.minimum(sources, self.extent - 1))
 
     def area(self) -> Array:
@@ -45,13 +48,13 @@ class _Axis:
         """Taps beyond the image repeat its border."""
         taps = np.floor(sources)[:, None] + np.arange(-1, 3)
         distances = np.abs(taps - sources[:, None])
-        return self._matrix(taps, _cubic(distances, -0.75) if cubic else _tent(distances))
+        return self._matrix(taps, cubic_kernel(distances) if cubic else _tent(distances))
 
-    def antialiased(self, cubic: bool) -> Array:
+    def antialiased(self, mode: str) -> Array:
         """Pillow's way: the filter widens with the step, and is cut off at the border."""
         offsets = np.arange(self.extent) - self.sources(False, False)[:, None]
         distances = np.abs(offsets) / max(self.step, 1)
-        weights = _cubic(distances, -0.5) if cubic else _tent(distances)
+        weights = _FILTERS[mode](distances)
         return np.asarray(weights / weights.sum(1, keepdims=True))
 
     def _matrix(self, taps: Array, weights: Array) -> Array:
@@ -65,11 +68,18 @@ def _tent(distance: Array) -> Array:
     return np.asarray(np.maximum(1 - distance, 0))
 
 
-def _cubic(distance: Array, a: float) -> Array:
+def cubic_kernel(distance: Array, a: float = -0.75) -> Array:
     """Keys' cubic convolution kernel."""
     near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
     far = a * (distance - 1) * (distance - 2) ** 2
     return np.where(distance <= 1, near, np.where(distance < 2, far, 0))
+
+
+_FILTERS: dict[str, Callable[[Array], Array]] = {
+    "bilinear": _tent,
+    "bicubic": lambda distance: cubic_kernel(distance, -0.5),
+    "lanczos": lambda distance: np.sinc(distance) * np.sinc(distance / 3) * (distance < 3),
+}
 
 
 @dataclass(frozen=True)
@@ -81,9 +91,9 @@ class _Resize:
     data_format: str | None
 
     def output(self) -> Array:
-        if self.mode != "nearest":
+        if self.mode not in _NEAREST:
             return self._through(self.matrices, self.x)
-        pixels: Any = np.ix_(*(axis.nearest() for axis in self.axes))
+        pixels: Any = np.ix_(*(axis.nearest(self.mode) for axis in self.axes))
         return layers.from_first(
             layers.to_first(self.x, self.data_format)[:, :, *pixels], self.data_format
         )
@@ -94,7 +104,7 @@ class _Resize:
     def misplacement(self, values: Array, dtype: DType, backward: bool = False) -> Array:
         """A source position is good to a few eps of its own size, and so are the weights of the
         pixels around it, the next ones out included."""
-        if self.mode in ("nearest", "area"):
+        if self.mode in (*_NEAREST, "area"):
             return np.zeros(())
         reach = [_widened(matrix != 0) for matrix in self.matrices]
         reach = [matrix.T for matrix in reach] if backward else reach
@@ -136,12 +146,12 @@ def _resize(
     ops.require(all(axis.size for axis in axes), "an output")
 
     def matrix(axis: _Axis) -> Array:
-        if mode == "nearest":
-            return 1.0 * (axis.nearest()[:, None] == np.arange(axis.extent))
+        if mode in _NEAREST:
+            return 1.0 * (axis.nearest(mode)[:, None] == np.arange(axis.extent))
         if mode == "area":
             return axis.area()
         if antialias:
-            return axis.antialiased(mode == "bicubic")
+            return axis.antialiased(mode)
         return axis.blend(axis.sources(align_corners, align_mode == 1), mode == "bicubic")
 
     return _Resize(x, axes, [matrix(axis) for axis in axes], mode, data_format)
@@ -225,7 +235,26 @@ def _tiles(mode: str, rank: int, dtype: DType) -> Samples:
     yield ops.thorough(**_call(mode, rank, (1, 1, 2), (1, ops.LONG), size=[1, 2, 3]))
 
 
+def _rare_modes() -> Samples:
+    for rank in (1, 2, 3):
+        for last, size in ((False, [4, 3, 11]), (True, [2, 8, 4])):
+            yield broad(**_call("nearest-exact", rank, last=last, size=size))
+        yield broad(**_call("nearest-exact", rank, scale_factor=2))
+        yield broad(**_call("area", rank, size=[2, 8, 4]))
+    for size, last in (([4, 5], False), ([3, 23], True)):
+        yield broad(**_call("lanczos", 2, (11, 17), last=last, size=size, antialias=True))
+
+
 def _samples(dtype: DType) -> Samples:
+    """No document says how a blend of integers is rounded."""
+    samples = _float_samples(dtype)
+    if dtype in ops.FLOATS:
+        return samples
+    copies = (each for each in samples if each.arguments.get("mode", "nearest") in _NEAREST)
+    return (each for each in copies if each.arguments["x"].values is not ops.specials)
+
+
+def _float_samples(dtype: DType) -> Samples:
     yield smoke(**_call("bilinear", 2, size=[8, 4]))
     yield smoke(**_call("nearest", 2, scale_factor=2))
     for mode, rank in (("nearest", 2), ("nearest", 3), *_RANKS.items(), ("area", 2)):
@@ -248,13 +277,26 @@ def _samples(dtype: DType) -> Samples:
     yield broad(**_call("bilinear", 2, (130, 131), (1, 1), scale_factor=2))
     for mode in ("nearest", "bilinear"):
         yield huge(dtype)(**_call(mode, 2, (128, 129), (1, 16), scale_factor=2)).forward_only
+    yield from _rare_modes()
+    for mode in ("nearest", "bilinear"):
+        call = _call(mode, 2)
+        yield core(**call | {"data_format": "NCHW"}, size=(4, 9))
+        yield core(**call, size=[ops.const(4)[()].of(DType.INT32), 9])
+        yield from odd_calls(
+            dtype, call, size=[[0, 3], [-1, 3], [4]], scale_factor=[0.01, math.nan]
+        )
+        yield from odd_calls(dtype, call | {"size": [4, 9]}, x=[normal[2, 3, 0, 7]])
     yield invalid(**_call("bilinear", 2, scale_factor=-1))
+
+
+def _holds_a_tensor(size: Any) -> bool:
+    return isinstance(size, list) and any(isinstance(each, ops.Tensor) for each in size)
 
 
 def _torch(
     x: ops.Tensor, mode: str, align_mode: int, data_format: str | None, **given: Any
 ) -> str | None:
-    if align_mode:
+    if align_mode or _holds_a_tensor(given["size"]):
         return None
     size, scale = (
         f"{name}.tolist()" if isinstance(given[name], ops.Tensor) else name
@@ -269,9 +311,17 @@ def _torch(
 
 def _onnx(x: ops.Tensor, mode: str, size: Any, scale_factor: Any, **given: Any) -> str | None:
     # With corners aligned, ONNX steps by the unrounded scaled length: another op.
-    if mode == "area" or given["recompute_scale_factor"] or (given["align_corners"] and not size):
+    if (
+        mode in ("area", "lanczos")
+        or given["recompute_scale_factor"]
+        or (given["align_corners"] and not size)
+    ):
         return None
-    if isinstance(size, ops.Tensor) or isinstance(scale_factor, ops.Tensor):
+    if (
+        isinstance(size, ops.Tensor)
+        or isinstance(scale_factor, ops.Tensor)
+        or _holds_a_tensor(size)
+    ):
         return None
     if size:
         target = f"None, np.array({[*_planes(x, given['data_format']), *size]}, 'int64')"
@@ -279,9 +329,11 @@ def _onnx(x: ops.Tensor, mode: str, size: Any, scale_factor: Any, **given: Any) 
         target = f"np.array({[1, 1, *per_axis(scale_factor, x.ndim - 2)]}, 'float32')"
     placing = "asymmetric" if mode == "nearest" or given["align_mode"] else "half_pixel"
     placing = "align_corners" if given["align_corners"] else placing
-    kind = {"nearest": "'nearest', nearest_mode='floor'", "bicubic": "'cubic'"}.get(
-        mode, "'linear'"
-    )
+    kind = {
+        "nearest": "'nearest', nearest_mode='floor'",
+        "nearest-exact": "'nearest', nearest_mode='round_prefer_ceil'",
+        "bicubic": "'cubic'",
+    }.get(mode, "'linear'")
     settings = f"mode={kind}, coordinate_transformation_mode={placing!r}"
     if given["antialias"]:
         settings += ", antialias=1, cubic_coeff_a=-0.5, exclude_outside=1"
@@ -300,9 +352,17 @@ OPS = layers.layer_ops(
         "interpolate",
         layers.reference_of(_resize),
         _samples,
-        budget=lambda mode: ops.EXACT if mode == "nearest" else _FORWARD,
+        dtypes=(DType.UINT8, *ops.FLOATS),
+        budget=lambda mode: ops.EXACT if mode in _NEAREST else _FORWARD,
         gradient={"x": lambda dy, **given: _resize(**given).gradient(dy)},
         gradient_budget=_BACKWARD,
+        conventions=[
+            ops.refused(
+                "Paddle does not have these modes",
+                "paddle paddle-lite",
+                lambda mode: mode in ("nearest-exact", "lanczos"),
+            )
+        ],
         torch=_torch,
         onnx=_onnx,
         kernels=(*_KERNELS, "interp_antialias"),

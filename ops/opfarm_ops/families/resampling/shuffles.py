@@ -16,6 +16,7 @@ from opfarm_ops.authoring import (
     wide,
 )
 from opfarm_ops.families import layers
+from opfarm_ops.families.odd_calls import odd_calls
 from opfarm_ops.families.tiling import huge, large
 
 
@@ -62,6 +63,11 @@ def _samples(channel_power: int, extent_power: int, dtype: DType) -> Samples:
     yield huge(dtype)(x=normal[shape(4, 2, 8, 64, 65)], factor=4).forward_only
     yield from (core(x=values[shape(2, 1, 3, 2, 5)], factor=2) for values in (wide, ops.specials))
     yield core(x=normal[shape(2, 2, 3, 4, 5)].strided, factor=2)
+    # The square of the last factor is zero in 32 bits.
+    call = {"x": normal[1, 4, 2, 2], "factor": 2}
+    yield from odd_calls(dtype, call, x=[normal[1, 0, 2, 2]], factor=[0, 2**16])
+    # A hang costs a whole timeout.
+    yield from odd_calls(dtype, call, ops.thorough, factor=[-2])
     yield invalid(x=normal[1, 7, 5, 5], factor=2)
 
 

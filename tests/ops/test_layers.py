@@ -5,13 +5,21 @@ import pytest
 import torch
 from torch.nn import functional
 
+from opfarm_ops.calls import expression_of
 from opfarm_ops.cases import case_from_id, cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.dtypes import round_to
 from opfarm_ops.judge import judge
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Check, DType
-from tests.ops.sampling import EAGER
+from tests.ops.sampling import EAGER, TORCH
+
+LOSSES_WITH_LABEL_GRADIENTS = (
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
+    "cross_entropy",
+    "kl_div",
+)
 
 
 def trial_of(case_id):
@@ -99,3 +107,39 @@ def test_a_bias_gradient_fails_only_if_it_is_summed_in_sixteen_bits(dtype, narro
     [dy] = trial.upstream
     total = sum(dy if narrow else dy.astype(np.float32))
     assert agrees(trial, round_to(total.astype(np.float64), dtype)) != narrow
+
+
+@pytest.mark.parametrize(("exponent", "passes"), [(-80, True), (-64, False)])
+def test_softmax_may_not_stop_its_exponents(exponent, passes):
+    trial = trial_of("softmax:float32(x=given(0,-80)[2])")
+    assert agrees(trial, np.exp([0, exponent]).astype(np.float32)) is passes
+
+
+@pytest.mark.parametrize(("pixel", "passes"), [(1, True), (2, True), (1.5, False)])
+def test_midway_between_two_pixels_nearest_takes_one_of_them(pixel, passes):
+    trial = trial_of(
+        "grid_sample:float32(x=given(1,2)[1,1,1,2],grid=const(0)[1,1,1,2],mode='nearest')"
+    )
+    assert agrees(trial, np.full((1, 1, 1, 1), pixel, np.float32)) is passes
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("name", "is_chosen"),
+    [
+        *((name, lambda case: "label" in case.wrt) for name in LOSSES_WITH_LABEL_GRADIENTS),
+        ("grid_sample", lambda case: case.arguments.get("mode") == "bicubic"),
+    ],
+)
+def test_gradients_that_paddle_lacks_agree_with_torchs(name, is_chosen):
+    cell = CellSpec(name, "", DType.FLOAT64, "eager", Check.GRADIENT)
+    cases = cases_of(load_catalog().ops[name], cell, TORCH)
+    cases = [case for case in cases if is_chosen(case) and not case.writes]
+    assert cases
+    for case in cases:
+        trial = PreparedCase(case, TORCH)
+        tensors = {k: x.requires_grad_(k in case.wrt) for k, x in tensors_of(trial).items()}
+        out = eval(expression_of(case, TORCH), {"F": functional, **tensors})
+        dy = torch.tensor(trial.upstream[0])
+        gradients = torch.autograd.grad(out, [tensors[each] for each in case.wrt], dy)
+        assert judge(trial, [each.numpy() for each in gradients]).ok, case.id

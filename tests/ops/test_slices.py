@@ -7,6 +7,7 @@ from opfarm_ops.cases import case_from_id
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.judge import judge
 from opfarm_ops.prepared_cases import PreparedCase
+from opfarm_ops.targets import Target
 from tests.ops.sampling import EAGER
 
 
@@ -95,3 +96,18 @@ def test_eigh_must_read_the_triangle_that_it_is_told_to():
     trial = trial_of("eigh:float32(x=normal[5,5],uplo='U')")
     assert judge(trial, list(np.linalg.eigh(trial.inputs["x"], "U"))).ok
     assert not judge(trial, list(np.linalg.eigh(trial.inputs["x"], "L"))).ok
+
+
+@pytest.mark.parametrize(
+    ("indices", "passes"), [([1, 2], True), ([2, 2], True), ([-99, 2], False), ([1, 0], False)]
+)
+def test_beside_a_nan_any_index_in_range_passes_and_other_slices_are_judged(indices, passes):
+    trial = trial_of("argmax:float32(x=given(1,nan,3,4,5,6)[2,3],axis=1)")
+    assert judge(trial, [np.array(indices, np.int64)]).ok is passes
+
+
+@pytest.mark.parametrize(("largest", "passes"), [(np.nan, True), (3, True), (99, False)])
+def test_a_maximum_that_skips_nan_is_still_an_element(largest, passes):
+    case = case_from_id("max:float32(x=given(1,nan,3)[3])", load_catalog())
+    trial = PreparedCase(case, Target("onnxruntime", "graph"))
+    assert judge(trial, [np.array(largest, np.float32)]).ok is passes

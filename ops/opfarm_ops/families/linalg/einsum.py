@@ -66,8 +66,10 @@ def _samples(dtype: DType) -> Samples:
     yield ops.thorough(**call(plain, i=1025, k=1024))
     yield core(equation=plain, operands=[each.strided for each in _operands(plain)])
     yield invalid(equation=plain, operands=[normal[2, 3], normal[4, 2]])
-    malformed = ["", "ij,jk->ii", "i...j...,jk", "ijk,jk", "ii,jk", "ij,jk,kl"]
+    malformed = ["", "ij,jk->ii", "ijk,jk", "ii,jk", "ij,jk,kl"]
     yield from odd_calls(dtype, call(plain), equation=malformed)
+    # A hang costs a whole timeout.
+    yield from odd_calls(dtype, call(plain), ops.thorough, equation=["i...j...,jk"])
     yield invalid(equation="ij->k", operands=[normal[2, 3]])
 
 

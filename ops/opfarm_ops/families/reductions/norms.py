@@ -261,6 +261,7 @@ def _norms(dtype: DType) -> Samples:
     yield from (tier(x=x).forward_only for tier, x in _tiled(dtype))
     yield from (core(x=each[5, 7], axis=[0, 1], p="fro") for each in (ops.const(0), ops.TIES))
     yield from wider_results(normal, axis=[0, 1], p="fro")(dtype)
+    yield from (each.forward_only for each in wider_results(normal, axis=[0, 1], p=1)(dtype))
     for p in ("fro", "nuc"):
         matrix = {"x": normal[3, 4], "axis": [0, 1], "p": p}
         yield from odd_calls(dtype, matrix, axis=[[1, -1]], x=[normal[0, 4], ops.specials[3, 4]])

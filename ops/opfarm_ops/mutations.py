@@ -135,7 +135,7 @@ class Mutator:
 
     def _extent(self, most: float) -> int:
         """Short ones most often. A third lie at or beside a multiple of a vector's width."""
-        extent = round(max(most, 1) ** (self._random.random() ** 1.3))
+        extent: int = round(max(most, 1) ** (self._random.random() ** 1.3))
         if extent > 8 and self._random.random() < 1 / 3:
             width = 2 ** self._random.randint(3, extent.bit_length() - 1)
             extent += self._random.choice((-1, 0, 0, 1)) - extent % width

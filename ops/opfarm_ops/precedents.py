@@ -86,21 +86,22 @@ def _form(case: Case) -> tuple[str, bool]:
 
 
 def _facts(case: Case) -> Iterator[Hashable]:
-    """Where it has the length 1, and how its integers compare, such as padding and stride."""
-    for name, tensor in case.tensors.items():
-        yield from (
-            (name, tensor.ndim, at) for at, extent in enumerate(tensor.shape) if extent == 1
-        )
-    largest = {}
-    for name, argument in sorted({**case.op.defaults, **case.arguments}.items()):
-        numbers = argument if isinstance(argument, list | tuple) else [argument]
-        if numbers and all(type(number) is int for number in numbers):
-            largest[name] = max(numbers)
-            yield from (
-                (name, len(numbers), at) for at, number in enumerate(numbers) if number == 1
-            )
-    for (one, a), (other, b) in itertools.combinations(largest.items(), 2):
-        yield one, other, a < b, a > b
+    """Where it has the length 1, with which options, and how its integers repeat and compare."""
+    arguments = sorted({**case.op.defaults, **case.arguments}.items())
+    options = [(name, each) for name, each in arguments if isinstance(each, bool | str)]
+    integers = {name: found for name, each in arguments if (found := _integers(each))}
+    shapes = {name: tensor.shape for name, tensor in case.tensors.items()}
+    for name, numbers in (shapes | integers).items():
+        ones = [(name, len(numbers), at) for at, number in enumerate(numbers) if number == 1]
+        yield from itertools.product(ones, [None, *options])
+    yield from (name for name, each in integers.items() if len(set(each)) < len(each))
+    for (one, a), (other, b) in itertools.combinations(integers.items(), 2):
+        yield one, other, max(a) < max(b), max(a) > max(b)
+
+
+def _integers(argument: Any) -> tuple[int, ...]:
+    numbers = tuple(argument) if isinstance(argument, list | tuple) else (argument,)
+    return numbers if all(type(number) is int for number in numbers) else ()
 
 
 def has_tensors(argument: Any) -> bool:
@@ -123,7 +124,7 @@ def _kind_of_option(argument: Any) -> Hashable:
     if isinstance(argument, list | tuple):
         return type(argument), len(argument), frozenset(map(_kind_of_option, argument))
     if is_everyday_number(argument):
-        return type(argument), argument > 0, abs(argument) > 1
+        return isinstance(argument, int), argument > 0, abs(argument) > 1
     return text_of(argument)
 
 

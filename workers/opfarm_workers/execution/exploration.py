@@ -32,6 +32,8 @@ from opfarm_workers.execution.sessions import RunnerSession
 # A batch doubles while it takes less than this, so that a slow device stops soon after its time.
 _BATCH_SECONDS = 0.2
 _LARGEST_BATCH = 64
+# In seconds. A shorter turn would go mostly to listing the cell's cases and starting a runner.
+_SHORTEST_TURN = 0.5
 _MOST_MISSES = 1000
 _MUTANT_BYTES = 2**29
 _SHARE_OF_LEADS = 0.5
@@ -46,11 +48,11 @@ def explore(work: ExploreWork, backend: Backend, stop: threading.Event) -> WorkR
     searches = [search.model_copy(deep=True) for search in work.searches]
     pairs = list(zip(work.regular.cells, searches, strict=True))
     random.shuffle(pairs)
+    pairs.sort(key=lambda pair: pair[1].is_ready)
     cells = []
     with CpuControl(backend, stop) as control:
         for at, (cell, search) in enumerate(pairs):
-            now = time.monotonic()
-            if now >= end:
+            if time.monotonic() >= end:
                 break
             if record := planner.record_for(cell):
                 cells.append(_CellExplorer(record, search, work, random))
@@ -58,8 +60,7 @@ def explore(work: ExploreWork, backend: Backend, stop: threading.Event) -> WorkR
                 with RunnerSession(backend, stop) as session:
                     cells[-1].run_regular(session, end)
                 with RunnerSession(backend, stop) as session:
-                    now = time.monotonic()
-                    cells[-1].run_mutants(session, control, now + (end - now) / (len(pairs) - at))
+                    cells[-1].run_mutants(session, control, _end_of_turn(end, len(pairs) - at))
             else:
                 search.is_closed = True
         records = [cell.mutants for cell in cells]
@@ -74,6 +75,11 @@ def explore(work: ExploreWork, backend: Backend, stop: threading.Event) -> WorkR
     )
     limit_scripts(each for report in (*found.finds, *found.cells) for each in report.failures)
     return found
+
+
+def _end_of_turn(end: float, cells_left: int) -> float:
+    now = time.monotonic()
+    return min(now + max((end - now) / cells_left, _SHORTEST_TURN), end)
 
 
 class _CellExplorer:
@@ -120,7 +126,9 @@ class _CellExplorer:
 
     def _can_be_parent(self, run: CaseRun) -> bool:
         """A kept case is a user's own, and says nothing of what its op's declaration covers."""
-        return run.case.has_answer(run.target) and run.case.id not in self._work.regular.named
+        case = run.case
+        is_own = case.id not in self._work.regular.named
+        return is_own and case.has_answer(run.target) and not (case.repeats or case.tiles)
 
     @cached_property
     def _parents(self) -> list[Case]:

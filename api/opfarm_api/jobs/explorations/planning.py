@@ -23,7 +23,7 @@ SHARD_SECONDS = 10
 def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
     """The cells of a regular job, in shards of one op. Each device gets one, if it can."""
     regular = planning.plan(farm, session, job)
-    found, not_reached = [], {}
+    found, not_reached = [], dict[str, None]()
     for shard in regular:
         assert isinstance(shard.work, CaseWork)
         by_op: dict[str, list[CellSpec]] = defaultdict(list)

@@ -65,7 +65,7 @@ def _works_row_by_row(case: Case, target: Target) -> bool:
     """Whether more rows, in another order, give the same rows of the answer in that order."""
     names, call = case.tiled_names, case.call_on(target) or ""
     rows = case.tensors[names[0]].shape[0]
-    order = [*range(rows), *range(rows - 1, 0, -1)]
+    order = [*reversed(range(rows)), *range(rows), 0]
     longer = case.with_tensors(
         lambda name, x: replace(x, shape=(len(order), *x.shape[1:])) if name in names else x
     )

@@ -22,6 +22,7 @@ def following(case_id, level=Level.STANDARD, target=EAGER, large=True):
         ("sum:float16(x=normal[5,3],axis=0)", None),
         ("cumsum:float16(x=normal[5,3],axis=0)", None),
         ("flip:float16(x=normal[5,3],axis=[0])", None),
+        ("fill_diagonal:float16(x=normal[5,1],value=2.5)", None),
         ("add:float16(x=normal[4,8],y=normal[4,8])", None),
         ("add:float32(x=normal[5,3],y=normal[5,3])", None),
     ],

@@ -134,6 +134,14 @@ def test_a_leak_is_measured_and_a_cache_is_none(padded, fault, leak):
     assert outcome_of(runner, "x + x", x=X).leak == 0
 
 
+def test_a_static_call_gives_its_inputs_back(padded):
+    count = "paddle.base.core.device_memory_stat_current_value('Allocated', 1)"
+    in_use = f"paddle.full([1], (__import__('gc').collect(), {count})[1], 'int64')"
+    before = outputs_of(padded[1], in_use)
+    outputs_of(padded[1], "x + x", "static", x=X)
+    assert outputs_of(padded[1], in_use) == before
+
+
 def test_a_leak_on_torch_npu(npu):
     assert outcome_of(npu[1], KEEP.format("kept"), x=X).leak == 512
 

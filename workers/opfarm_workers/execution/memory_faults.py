@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from opfarm_models.messages.kernels import LEAKS_MEMORY, WRITES_PAST_END
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_runner.memory.checks import LEAK, OVERRUN
@@ -49,7 +47,7 @@ def fault_behind_right_answer(outcome: Outcome, prepared: PreparedCase) -> tuple
 
 def _poisoned_bools(outputs: Sequence[Array]) -> int:
     """numpy takes them for True."""
-    return sum(np.count_nonzero(y.view(np.uint8) == POISON) for y in outputs if y.dtype == bool)
+    return sum(y.tobytes().count(POISON) for y in outputs if y.dtype == bool)
 
 
 def memory_check(cause: str, call: Call) -> str:

@@ -40,5 +40,6 @@ def graph_of(call: Call, builder: Function = build) -> Graph:
 
 def outcome_of(graph: Graph, place: Any, scope: Any) -> Outcome:
     outputs, after = execute(graph, place, scope)
+    scope.erase(["feed", "fetch", *graph.feed])  # Paddle keeps every scope until the process ends.
     complaint = misdeclared(declared_by(graph.results), outputs)
     return Outcome(Status.OK, outputs, changed_inputs(graph.inputs, after), misdeclared=complaint)

@@ -95,7 +95,7 @@ class NpuPool(TorchPool):
 
     def __init__(self, device: Any) -> None:
         self.memcpy = ctypes.CDLL("libascendcl.so").aclrtMemcpy
-        self.memcpy.argtypes = [*[ctypes.c_void_p, ctypes.c_size_t] * 2, ctypes.c_int]
+        self.memcpy.argtypes = [*(ctypes.c_void_p, ctypes.c_size_t) * 2, ctypes.c_int]
         super().__init__(device)
 
     def read(self, address: int, nbytes: int) -> Array:

@@ -41,6 +41,11 @@ def test_to_static_converts_the_source_and_does_not_only_trace_it(runner):
         assert np.array_equal(outputs_of(runner, expression, "to-static", x=x)[0], X)
 
 
+def test_to_static_passes_a_complex_scalar_on_whole(runner):
+    [got] = outputs_of(runner, "paddle.full([1], complex(1.5, -2), 'complex64')", "to-static")
+    assert got == 1.5 - 2j
+
+
 def test_what_to_static_cannot_convert_is_not_run_in_eager_mode(runner):
     assert outcome_of(runner, "x.fill_(2)", "to-static", x=X).status is Status.REFUSED_BY_API
 

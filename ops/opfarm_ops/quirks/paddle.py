@@ -56,6 +56,12 @@ _REFUSALS = [
     refused("fill", "the value may not be NaN", lambda fill_value: np.isnan(fill_value)),
     refused("fill", "the value is real", _is_complex),
     refused("full_like", "the value is real", _is_complex, on="paddle:static paddle:prim"),
+    refused(
+        "rsqrt",
+        "the old operator has no kernel for integers, though its decomposition runs",
+        lambda dtype: dtype in INTEGERS,
+        on="paddle:legacy-prim",
+    ),
     refused("nonzero", "the input needs an axis", lambda x: not x.ndim),
     refused("split", "a section of -1 may not be empty", _leaves_nothing),
     refused("strided_slice", "axes may not be negative", lambda axes: min(axes) < 0),

@@ -6,6 +6,7 @@ import numpy as np
 
 from opfarm_ops.arguments import Tensor
 from opfarm_ops.binding import as_list
+from opfarm_ops.budgets import Budget
 from opfarm_ops.dtypes import FLOATS, INEXACT, LIMITS
 from opfarm_ops.quirks.rules import (
     RuntimeTable,
@@ -44,6 +45,13 @@ _QUIRKS = [
         "sum prod cumsum cumprod",
         _WIDENS,
         result=lambda dtype, to: to or (DType.INT64 if dtype in LIMITS else dtype),
+    ),
+    quirk(
+        "remainder",
+        "torch documents x - floor(x / y) * y, and inductor computes just that",
+        lambda dtype: dtype in FLOATS,
+        on="torch:compile",
+        budget=Budget(ulps=1, scale=lambda x, y: np.abs(x) + np.abs(y), reason="it cancels"),
     ),
     quirk("frexp", "the exponent is an integer", reference=np.frexp),
     quirk(

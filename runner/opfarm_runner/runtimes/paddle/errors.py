@@ -21,7 +21,9 @@ ERRORS = (
         r"|has no path for the old IR"
         # What only eager tensors have, and `to_static` can't convert.
         r"|pir\.Value' object has no attribute '[a-z]\w*_'|We only support '\w+\(\)' in dynamic"
-        r"|In to_static mode, .* is a viewed Tensor",
+        r"|In to_static mode, .* is a viewed Tensor"
+        # What the old IR's decompositions turn down.
+        r"|We only support axis = -1 in composite|We support [\w/]+ for full, but we got data type",
     ),
     (Status.OUT_OF_MEMORY, r"\(ResourceExhausted\)|ResourceExhaustedError|std::bad_alloc"),
 )

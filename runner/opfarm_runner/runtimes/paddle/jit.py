@@ -58,8 +58,14 @@ def execute_cinn(call: Call, device: Device) -> Outcome:
 
 
 def _execute(call: Call, device: Device, backend: str | None) -> Outcome:
+    _forget_earlier_calls()  # one that raised
+    outcome = _outcome_of(call, device, backend)
+    _forget_earlier_calls()  # or its blocks would go back to the pool only after that is poisoned
+    return outcome
+
+
+def _outcome_of(call: Call, device: Device, backend: str | None) -> Outcome:
     place = device.place
-    _forget_earlier_calls()
     xs, sent, buffers = upload(
         call.inputs, call.host, call.strided, lambda x: to_device(x, place), as_strided
     )
@@ -96,6 +102,8 @@ def _forget_earlier_calls() -> None:
     """
     gc.collect()
     core.clear_executor_cache()
+    if not gc.get_freeze_count():  # Each collection would walk through all of Paddle's modules.
+        gc.freeze()
 
 
 def _function_of(expression: str, names: tuple[str, ...], constants: dict[str, Any]) -> Any:

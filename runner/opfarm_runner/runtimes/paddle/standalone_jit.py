@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import os
+import re
 from typing import Any
 
 import paddle
@@ -57,6 +58,9 @@ def run_to_static(
 
 def define(expression: str, names: Names, scope: dict[str, Any]) -> Any:
     """A function that returns the expression, and whose source Paddle can read."""
+    # Paddle would take `complex(a, b)` for a cast of `a`, whatever op it is an argument of.
+    expression = re.sub(r"(?<![.\w])complex\(", "complex_number(", expression)
+    scope["complex_number"] = complex
     source = f"def forward({', '.join(names)}):\n    return {expression}\n"
     file = f"<forward {hash(source)}>"
     linecache.cache[file] = (len(source), None, source.splitlines(True), file)

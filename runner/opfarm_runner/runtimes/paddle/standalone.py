@@ -209,6 +209,9 @@ def decompose(program: Any, outputs: list[Any]) -> Any:
 def to_prim(program: Any, outputs: list[Any]) -> Any:
     """The old IR rewrites the program in place, and its outputs keep their names."""
     paddle.incubate.autograd.primapi.to_prim(program.blocks)
+    # An op that has no decomposed gradient looks for this name, and not for the one that is fed.
+    for y in outputs:
+        program.global_block().create_var(name=f"{y.name}@GRAD", shape=y.shape, dtype=y.dtype)
     return outputs
 
 

@@ -21,10 +21,12 @@ from opfarm_ops.builders.copy_samples import (
     CORE_SHAPES,
     any_tensors,
     fill_values,
+    large_samples,
     whole_range,
 )
 from opfarm_ops.builders.elementwise import binary, elementwise, math_op, unary
 from opfarm_ops.builders.elementwise_samples import Confine
+from opfarm_ops.builders.odd_arguments import odd_arguments
 from opfarm_ops.builders.regular_calls import NO_CALL, with_calls
 from opfarm_ops.builders.tolerances import (
     COMPOSITE,

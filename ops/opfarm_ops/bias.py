@@ -85,6 +85,7 @@ def _telling_positions(expected: Expected, got: Array, judged: Array | None) -> 
     """Elements that passed by an allowance or a convention are not errors of rounding."""
     right, tolerance = expected.right, np.asarray(expected.tolerance)
     telling = (np.abs(got - right) <= tolerance) & (tolerance < _LOOSEST * np.abs(right))
+    telling &= tolerance > 0  # An element that must be exact has no rounding error.
     if expected.unspecified is not None:
         telling &= ~expected.unspecified
     at = np.flatnonzero(telling if judged is None else telling & judged)

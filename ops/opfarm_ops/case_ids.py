@@ -162,6 +162,15 @@ class Case:
         return self.is_valid and not self.allows_anything(target)
 
     def exists_on(self, target: Target) -> bool:
+        try:
+            return self._has_call(target)
+        except (LookupError, ArithmeticError, ValueError):
+            # A spelling may need the extent of an axis, which an undefined call need not have.
+            if self.is_undefined:
+                return False
+            raise
+
+    def _has_call(self, target: Target) -> bool:
         if not self._fits(target):
             return False
         if any(each.absent or (each.anything and self.wrt) for each in self.conventions(target)):

@@ -4,20 +4,20 @@ Such an op lists its calls with ordinary values. `copying` derives the rest: the
 range, non-contiguous inputs, and attributes handed over as tensors.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from opfarm_ops.arguments import Arguments, Tensor, Values, class_of, map_tensors, tensors_in
 from opfarm_ops.binding import Formula, Scope
 from opfarm_ops.budgets import EXACT, SAME_VALUE
-from opfarm_ops.builders.copy_samples import fill_values, whole_range
+from opfarm_ops.builders.copy_samples import fill_values, large_samples, whole_range
 from opfarm_ops.declaration import Op, refused
 from opfarm_ops.domains import literal
 from opfarm_ops.dtypes import ALL, INEXACT
 from opfarm_ops.gradients import gathered
 from opfarm_ops.modes import mode_named
-from opfarm_ops.samples import Sample, Tier
+from opfarm_ops.samples import Sample, Tier, undefined
 from opfarm_ops.vocabulary import CaseClass, DType
 
 INT32_MAX = 2**31 - 1
@@ -32,12 +32,15 @@ def copying(
     *,
     source: str = "x",
     tensor_attributes: tuple[str, ...] = (),
+    large: Formula | None = None,
+    odd: Callable[[Arguments], Iterable[Arguments]] | None = None,
     **more: Any,
 ) -> Op:
     """An op whose output holds elements of `source`, bit for bit and each at most once.
 
     One that repeats elements gives a `gradient_budget` that sums. `tensor_attributes` names the
-    integer attributes that Paddle also takes as tensors.
+    integer attributes that Paddle also takes as tensors. `large` lists the arguments to try on a
+    large matrix `x`, and `odd` turns the first call's arguments into undefined ones.
     """
 
     def samples(dtype: DType) -> Iterator[Sample]:
@@ -46,6 +49,12 @@ def copying(
         derived = [*_tensor_forms(listed, tensor_attributes), *_strided(listed)]
         yield from _shared_out(derived, dtype, otherwise=Tier.THOROUGH)
         yield from (_filled(listed[0], values) for values in whole_range(dtype))
+        if large:
+            yield from large_samples(large, dtype)
+        if odd and dtype is DType.FLOAT32:
+            yield from (
+                replace(undefined(**each), tier=Tier.BROAD) for each in odd(listed[0].arguments)
+            )
 
     literals_only = refused(
         "only Paddle takes these attributes as tensors",
@@ -84,7 +93,9 @@ def _shared_out(samples: list[Sample], dtype: DType, otherwise: Tier) -> Iterato
     """Addressing is the same code for every dtype, so only float32 needs all of it at once."""
     for at, sample in enumerate(samples):
         is_own = dtype is DType.FLOAT32 or at % _SHARE == ALL.index(dtype) % _SHARE
-        if is_own or sample.tier is Tier.SMOKE or _has_far_number(sample):
+        if sample.is_undefined:
+            yield from [sample] * (dtype is DType.FLOAT32)
+        elif is_own or sample.tier is Tier.SMOKE or _has_far_number(sample):
             yield sample
         elif sample.is_valid:
             yield replace(sample, tier=max(sample.tier, otherwise))

@@ -129,7 +129,7 @@ _OTHER_ANSWERS = [
     quirk(
         "searchsorted",
         "the docstring puts an infinity at the end",
-        also=lambda sequence, x, out: np.where(np.isinf(x), sequence.shape[-1], out),
+        also=lambda sequence, x, out: np.where(x == np.inf, sequence.shape[-1], out),
     ),
 ]
 _ADDITIONS = [

@@ -37,7 +37,7 @@ def _expressions(op, target):
 def _has_a_right_answer(case, target):
     return not (
         case.must_raise
-        or any(getattr(each, "anything", False) for each in case.conventions(target))
+        or any(each.anything for each in case.conventions(target))
     )
 
 

@@ -7,7 +7,13 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
-from opfarm_ops.families.indexing.indices import added, negative_index, unique_index, written
+from opfarm_ops.families.indexing.indices import (
+    added,
+    indexing,
+    negative_index,
+    unique_index,
+    written,
+)
 
 # By Paddle's name: numpy's function, then torch's name and ONNX's.
 _REDUCTIONS: dict[str, tuple[Any, str, str | None]] = {
@@ -59,6 +65,11 @@ def _takes() -> Samples:
         broad(x=normal[3, n], indices=ops.index(3)[2, n], axis=0) for n in ops.LENGTHS[1::2]
     )
     yield invalid(x=normal[3, 4], indices=ops.index(3)[2], axis=0)
+    yield core(x=normal[1, 4], indices=ops.index(4)[3, 2], axis=1)
+
+
+def _take_along_axis(x: Array, indices: Array, axis: int, broadcast: bool = True) -> Array:
+    return np.take_along_axis(x, indices, axis) if broadcast else x[_key(x, indices, axis, False)]
 
 
 def _put(shape: ops.Shape, indices: ops.Tensor, axis: int, **more: Any) -> dict[str, Any]:
@@ -105,6 +116,12 @@ def _puts(dtype: DType) -> Samples:
             yield broad(**_put((9, 4), ops.index(4)[9, 3], 1, **odd, **how))
     many = ops.index(ops.LONG)[ops.LONG]
     yield broad(**_put((ops.LONG,), many, 0, values=ops.uniform(1, 2)[ops.LONG], reduce="add"))
+    # Paddle wants a number of the tensor's own kind.
+    kind = float if dtype in ops.FLOATS else int
+    for number in map(kind, ops.fill_values(dtype)):
+        yield broad(**_put((3, 4), unique_index(4)[3, 2], 1, values=number))
+    for reduce in ("add", "mul"):
+        yield broad(**_put((3, 4), ops.index(4)[3, 5], 1, values=kind(2), reduce=reduce))
 
 
 class _Scatter:
@@ -152,8 +169,15 @@ def _put_along_axis(
     return np.asarray(out / counts, out.dtype)
 
 
+def _without_nan(out: Array, **call: Any) -> Array:
+    """The extreme of the numbers that meet at each place."""
+    put, skipping = _Scatter(**call), call["x"].copy()
+    (np.fmax if call["reduce"] == "amax" else np.fmin).at(skipping, put.key, put.values)
+    return np.where(out != out, skipping, out)
+
+
 def _slopes(put: _Scatter, x: Array, out: Array, reduce: str, counts_x: Array) -> tuple[Any, Any]:
-    """Of the output by `x` where that counts, and by each value. NaN marks a tie."""
+    """Of the output by `x` where that counts, and by each value. Ties share it evenly."""
     if reduce in ("assign", "add"):
         return 1, 1
     if reduce == "mean":
@@ -161,7 +185,7 @@ def _slopes(put: _Scatter, x: Array, out: Array, reduce: str, counts_x: Array) -
         return share, share[put.key]
     if reduce in ("amax", "amin"):
         wins = put.values == out[put.key]
-        share = np.where(put.total(wins) + (x == out) > 1, np.nan, 1)
+        share = 1 / np.maximum(put.total(wins) + ((x == out) & counts_x), 1)
         return share * (x == out), share[put.key] * wins
     # A factor's slope is the product of the others, which may hold zeros.
     own = np.where(counts_x, x, 1)
@@ -201,6 +225,19 @@ _COMBINED_GRADIENT = ops.Budget(
     scale=lambda grad, **call: _Scatter(**call).hits.max(initial=0) * np.abs(grad),
     reason="a product's slope is rounded once for each factor",
 )
+
+
+def _rest_of_a_tie(grad: Array, dy: Array, wrt: str, dtype: DType, **call: Any) -> Array:
+    """In units of eps: how much more a tied winner gets if it takes all of `dy`."""
+    put = _Scatter(**call)
+    whole = dy
+    if wrt == "values":
+        whole = np.zeros(grad.shape)
+        whole[put.used] = dy[put.key]
+    return np.asarray(np.where(grad == 0, 0, np.abs(whole - grad)) / ops.FORMATS[dtype].eps)
+
+
+_SHARED_BY_TIES = ops.Budget(scale=_rest_of_a_tie, reason="how ties share a gradient is not said")
 _BUDGETS = {"assign": ops.EXACT, "amax": ops.SAME_VALUE, "amin": ops.SAME_VALUE}
 
 
@@ -215,12 +252,19 @@ def _onnx_take(x: ops.Tensor, indices: ops.Tensor, axis: int, broadcast: bool) -
     return "op.GatherElements(x, indices, axis=axis)" if as_given else None
 
 
-def _torch_put(x: ops.Tensor, indices: ops.Tensor, values: Any, axis: int, **call: Any) -> str:
+def _torch_put(
+    x: ops.Tensor, indices: ops.Tensor, values: Any, axis: int, wrt: Any, **call: Any
+) -> str | None:
     shape = _index_shape(x, indices, axis, call["broadcast"])
     spread = f".expand({shape})" if call["broadcast"] and x.ndim == indices.ndim else ""
-    operands = f"x, axis, indices.long(){spread}, values{spread}"
+    is_number = not isinstance(values, ops.Tensor)
+    operands = f"x, axis, indices.long(){spread}, values{'' if is_number else spread}"
     if call["reduce"] == "assign":
         return f"torch.scatter({operands})"
+    if is_number:
+        # This form has no derivative.
+        older_name = "add" if call["reduce"] == "add" else "multiply"
+        return None if wrt else f"torch.scatter({operands}, reduce={older_name!r})"
     reduction = _REDUCTIONS[call["reduce"]][1]
     return f"torch.scatter_reduce({operands}, {reduction!r}, include_self=include_self)"
 
@@ -240,31 +284,40 @@ def _onnx_put(
 
 
 OPS = ops.with_calls(
-    ops.copying(
+    indexing(
         "take_along_axis",
-        lambda x, indices, axis, broadcast=True: x[_key(x, indices, axis, broadcast)],
+        _take_along_axis,
         _takes,
         gradient_budget=ops.SCATTERED_SUMS,
         torch=_torch_take,
         onnx=_onnx_take,
+        large=lambda x: [
+            {"x": x, "indices": ops.index(n)[x.shape], "axis": at} for at, n in enumerate(x.shape)
+        ],
     ),
-    ops.copying(
+    indexing(
         "put_along_axis",
         _put_along_axis,
         _puts,
         dtypes=ops.REALS,
         budget=lambda reduce: _BUDGETS.get(reduce, _COMBINED),
         gradient={"x": _put_gradient, "values": _put_gradient},
-        gradient_budget=_COMBINED_GRADIENT,
+        gradient_budget=lambda reduce: (
+            _SHARED_BY_TIES if reduce in ("amax", "amin") else _COMBINED_GRADIENT
+        ),
         conventions=[
             ops.Convention(
                 "whether a NaN wins a maximum or minimum is not said",
                 on="paddle onnxruntime",
                 when=lambda reduce: reduce in ("amax", "amin"),
-                unspecified=lambda out: np.isnan(out),
+                also=_without_nan,
             )
         ],
         torch=_torch_put,
         onnx=_onnx_put,
+        large=lambda x, rows, columns: [
+            _put(x.shape, unique_index(columns)[x.shape], 1),
+            _put(x.shape, ops.index(rows)[x.shape], 0, reduce="add"),
+        ],
     ),
 )

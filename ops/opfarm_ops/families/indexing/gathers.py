@@ -7,7 +7,13 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
-from opfarm_ops.families.indexing.indices import added, coordinates, index_lists, negative_index
+from opfarm_ops.families.indexing.indices import (
+    added,
+    coordinates,
+    index_lists,
+    indexing,
+    negative_index,
+)
 
 
 def _selections() -> Samples:
@@ -30,6 +36,10 @@ def _selections() -> Samples:
         x=normal[2, ops.LONG], index=ops.literal([ops.LONG - 1, 0, 2**16], DType.INT32), axis=1
     )
     yield invalid(x=normal[3, 4], index=ops.index(3)[2], axis=2)
+
+
+def _large_selections(x: ops.Tensor) -> list[dict[str, Any]]:
+    return [{"x": x, "index": ops.index(n)[n], "axis": axis} for axis, n in enumerate(x.shape)]
 
 
 def _gathers() -> Samples:
@@ -115,6 +125,12 @@ def _lookups(dtype: DType) -> Samples:
     )
     yield broad(x=ops.index(ops.LONG)[ops.LONG], weight=normal[ops.LONG, 2])
     yield invalid(x=ops.index(4)[3], weight=normal[4, 3], padding_idx=4)
+    yield invalid(x=ops.index(4)[3], weight=normal[4, 3], padding_idx=-5)
+    yield core(x=ops.index(4)[19], weight=normal[4, 3], padding_idx=-4)
+    if dtype not in ops.COMPLEX:
+        for most, order in ((1.0, 3.0), (1.0, np.inf), (1000.0, 2.0)):
+            table = {"x": ops.index(9)[7], "weight": normal[9, 3]}
+            yield broad(**table, max_norm=most, norm_type=order).forward_only
 
 
 def _rows(x: Array, weight: Array, max_norm: float | None, norm_type: float) -> Array:
@@ -167,7 +183,7 @@ def _spell_embedding(max_norm: float | None) -> str:
     return f"F.embedding(x, weight{'.clone()' * bool(max_norm)}, {_TABLE_OPTIONS})"
 
 
-_gathering = partial(ops.copying, gradient_budget=ops.SCATTERED_SUMS)
+_gathering = partial(indexing, gradient_budget=ops.SCATTERED_SUMS)
 OPS = ops.with_calls(
     _gathering(
         "gather",
@@ -176,6 +192,7 @@ OPS = ops.with_calls(
         tensor_attributes=("axis",),
         torch=_torch_gather,
         onnx="op.Gather(x, index, axis=axis)",
+        large=_large_selections,
     ),
     _gathering(
         "index_select",
@@ -183,6 +200,7 @@ OPS = ops.with_calls(
         _selections,
         torch="torch.index_select(x, axis, index)",
         onnx="op.Gather(x, index, axis=axis)",
+        large=_large_selections,
     ),
     _gathering(
         "gather_nd",
@@ -190,6 +208,10 @@ OPS = ops.with_calls(
         _nd_gathers,
         torch=lambda index: "x[index.unbind(-1)]" if index.shape[-1] else None,
         onnx=lambda index: "op.GatherND(x, op.Cast(index, to=7))" if index.shape[-1] else None,
+        large=lambda x, rows: [
+            {"x": x, "index": coordinates(rows)[rows, 1]},
+            {"x": x, "index": coordinates(*x.shape)[x.size // 2, 2]},
+        ],
     ),
     _gathering(
         "index_sample",
@@ -197,6 +219,7 @@ OPS = ops.with_calls(
         _index_samples,
         torch="torch.gather(x, 1, index)",
         onnx="op.GatherElements(x, index, axis=1)",
+        large=lambda x, columns: [{"x": x, "index": ops.index(columns)[x.shape]}],
     ),
     _gathering(
         "embedding",
@@ -220,5 +243,6 @@ OPS = ops.with_calls(
         onnx="op.Gather(weight, x)",
         aliases=("lookup_table_v2", "lookup_table"),
         kernels=("embedding", "embedding_with_scaled_gradient"),
+        large=lambda x, rows: [{"x": ops.index(rows)[rows], "weight": x}],
     ),
 )

@@ -7,6 +7,7 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.families.indexing.indices import indexing
 
 
 def _masked() -> Iterator[tuple[ops.Tier, ops.Tensor, ops.Tensor]]:
@@ -67,7 +68,7 @@ def _nonzero(x: Array, as_tuple: bool = False) -> Any:
 
 
 OPS = ops.with_calls(
-    ops.copying(
+    indexing(
         "masked_select",
         _masked_select,
         _selections,
@@ -77,8 +78,9 @@ OPS = ops.with_calls(
             if x.shape == mask.shape and x.ndim and x.size
             else None
         ),
+        large=lambda x: [{"x": x, "mask": ops.mask[x.shape]}],
     ),
-    ops.copying(
+    indexing(
         "masked_fill",
         lambda x, mask, value: np.where(mask, value, x),
         _fills,
@@ -87,14 +89,18 @@ OPS = ops.with_calls(
             "value": lambda dy, mask: np.where(mask, dy, 0),
         },
         onnx=_onnx_fill,
+        large=lambda x, columns: [
+            {"x": x, "mask": ops.mask[shape], "value": normal[()]} for shape in (x.shape, columns)
+        ],
     ),
-    ops.copying(
+    indexing(
         "nonzero",
         _nonzero,
         _searches,
         gradient={},
         onnx=lambda x: "op.Transpose(op.NonZero(x))" if x.ndim else None,
         aliases=("where_index",),
+        large=lambda x: [{"x": ops.integers(0, 1)[x.shape]}],
     ),
     torch_keywords=True,
 )

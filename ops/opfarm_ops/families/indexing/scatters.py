@@ -1,6 +1,7 @@
 """Ops that write or add at indices. Which of two writes to one place wins is never tested."""
 
 import itertools
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from opfarm_ops.families.indexing.indices import (
     along,
     coordinates,
     index_lists,
+    indexing,
     negative_index,
     unique_index,
     written,
@@ -102,7 +104,7 @@ def _lines(shape: ops.Shape, positions: ops.Tensor, axis: int) -> dict[str, Any]
     return {"x": normal[shape], "index": positions, "axis": axis, "value": normal[extents]}
 
 
-def _index_additions() -> Samples:
+def _index_additions(dtype: DType) -> Samples:
     yield smoke(**_lines((5, 17), unique_index(17)[9], 1))
     shape = (3, 4, 5)
     for nth, axis in enumerate((0, 1, 2, -1, -3)):
@@ -119,11 +121,21 @@ def _index_additions() -> Samples:
     yield broad(**_lines((ops.LONG,), ops.index(ops.LONG)[ops.LONG], 0))
     yield broad(x=ops.const(0)[2], index=ops.index(2)[200], axis=0, value=ops.positive[200])
     yield invalid(x=normal[3, 4], index=ops.index(3)[2], axis=0, value=normal[2, 5])
+    if dtype in ops.INEXACT:
+        yield from (core(**_lines(shape, ops.index(4)[5], 1), alpha=each) for each in (0.5, -2))
 
 
-def _index_add(x: Array, index: Array, axis: int, value: Array, alpha: int = 1) -> Array:
+def _index_add(x: Array, index: Array, axis: int, value: Array, alpha: float = 1) -> Array:
     ops.require(value.shape == np.take(x, index, axis).shape, "a slice of values for each index")
     return added(x, along(x, axis, index), value * alpha)
+
+
+def _index_add_sizes(x: Array, index: Array, axis: int, value: Array, alpha: float) -> Array:
+    return _index_add(np.abs(x), index, axis, np.abs(value), abs(alpha))
+
+
+def _index_add_terms(x: Array, index: Array, axis: int, value: Array) -> Array:
+    return _index_add(np.ones(x.shape), index, axis, np.ones(value.shape))
 
 
 def _puts() -> Samples:
@@ -159,7 +171,7 @@ def _index_put(x: Array, indices: Any, value: Array, accumulate: bool = False) -
     return (added if accumulate else written)(x, tuple(indices), value)
 
 
-_adding = partial(ops.copying, dtypes=ops.NUMBERS, budget=ops.SCATTERED_SUMS)
+_adding = partial(indexing, dtypes=ops.NUMBERS, budget=ops.SCATTERED_SUMS)
 OPS = ops.with_calls(
     _adding(
         "scatter",
@@ -172,6 +184,10 @@ OPS = ops.with_calls(
         },
         torch=_torch_scatter,
         onnx=_onnx_scatter,
+        large=lambda x, rows: [
+            _rows(x.shape, unique_index(rows)[rows // 2]),
+            {**_rows(x.shape, ops.index(rows)[rows]), "overwrite": False},
+        ],
     ),
     _adding(
         "scatter_nd_add",
@@ -180,6 +196,10 @@ OPS = ops.with_calls(
         gradient={"x": lambda dy: dy, "updates": lambda dy, index: dy[_nd_key(index)]},
         torch="x.index_put(index.unbind(-1), updates, accumulate=True)",
         onnx="op.ScatterND(x, op.Cast(index, to=7), updates, reduction='add')",
+        large=lambda x, rows: [
+            _places(x.shape, coordinates(rows)[rows, 1]),
+            _places(x.shape, coordinates(*x.shape)[x.size // 2, 2]),
+        ],
     ),
     _adding(
         "index_add",
@@ -190,8 +210,10 @@ OPS = ops.with_calls(
             "value": lambda dy, index, axis, alpha: np.take(dy, index, axis) * alpha,
         },
         torch="torch.index_add(x, axis, index, value, alpha=alpha)",
+        large=lambda x: [_lines(x.shape, ops.index(n)[n], at) for at, n in enumerate(x.shape)],
+        budget=replace(ops.SCATTERED_SUMS, magnitudes=_index_add_sizes, terms=_index_add_terms),
     ),
-    ops.copying(
+    indexing(
         "index_put",
         _index_put,
         _puts,
@@ -201,5 +223,9 @@ OPS = ops.with_calls(
             "value": lambda dy, indices: dy[indices],
         },
         gradient_budget=ops.SUMS,
+        large=lambda x, rows: [
+            {"x": x, "indices": (unique_index(rows)[rows],), "value": x},
+            {"x": x, "indices": (ops.index(rows)[rows],), "value": x, "accumulate": True},
+        ],
     ),
 )

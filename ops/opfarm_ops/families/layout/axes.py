@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ def _squeezes() -> Samples:
     yield core(x=normal[0, 1, 3], axis=[0, 1])
     yield from (broad(x=normal[shape]) for shape in (*ops.HIGH_RANK, (1, ops.LONG)))
     yield invalid(x=normal[1, 3], axis=[2])
+    yield ops.undefined(x=normal[1, 3, 1], axis=[0, -3])
 
 
 def _squeeze(x: Array, axis: Any = None) -> Array:
@@ -66,6 +68,7 @@ def _unsqueezes() -> Samples:
     yield from (core(x=normal[shape], axis=1) for shape in ops.EMPTY)
     yield from (broad(x=normal[shape], axis=-2) for shape in (*ops.HIGH_RANK[:2], (ops.LONG,)))
     yield from (invalid(x=normal[3, 5], axis=axis) for axis in (3, -4))
+    yield ops.undefined(x=normal[3, 5], axis=[0] * 9)
 
 
 def _unsqueeze(x: Array, axis: Any) -> Array:
@@ -141,6 +144,8 @@ def _rolls() -> Samples:
     yield from (broad(x=normal[2, n], shifts=n // 3 + 1, axis=1) for n in ops.SIZES)
     yield invalid(x=normal[3, 4], shifts=1, axis=2)
     yield invalid(x=normal[3, 4], shifts=[1, 2], axis=[0])
+    for shifts in (-(2**31), 2**31, -(2**40) - 1, 2**63 - 1):
+        yield from (broad(x=normal[3, 7], shifts=shifts, axis=axis) for axis in (OMITTED, 1))
 
 
 def _roll(x: Array, shifts: Any, axis: Any = None) -> Array:
@@ -161,6 +166,13 @@ def _diagonals() -> Samples:
     yield from (broad(x=normal[n, n + 1], offset=n % 3 - 1) for n in ops.LENGTHS[:-1:2])
     yield invalid(x=normal[3])
     yield invalid(x=normal[3, 3], axis1=1, axis2=-1)
+    yield from (broad(x=normal[3, 5], offset=far) for far in (2**31 - 1, -(2**31), 2**32 + 1))
+
+
+def _diagonal(x: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    """numpy keeps the offset in 32 bits."""
+    longest = max(x.shape, default=0)
+    return np.diagonal(x, min(max(offset, -longest), longest), axis1, axis2)
 
 
 def _views() -> Samples:
@@ -171,24 +183,27 @@ def _views() -> Samples:
         yield broad(x=normal[shape], perm=[*reversed(range(len(shape)))], step=2)
 
 
+_copying = partial(ops.copying, odd=ops.odd_arguments)
 OPS = ops.with_calls(
-    ops.copying(
+    _copying(
         "assign",
         lambda x: x,
         ops.any_tensors,
         elementwise=True,
         torch="torch.clone",
         onnx="op.Identity(x)",
+        large=lambda x: [{"x": x}],
     ),
-    ops.copying(
+    _copying(
         "contiguous",
         lambda x, perm, step: x.transpose(perm)[::step],
         _views,
         paddle=ops.eager_only("paddle.transpose(x, perm)[::step].contiguous()"),
         torch="x.permute(perm)[::step].contiguous()",
         kernels=("contiguous", "strided_copy"),
+        large=lambda x: [{"x": x, "perm": [1, 0], "step": 1}],
     ),
-    ops.copying(
+    _copying(
         "transpose",
         lambda x, perm: x.transpose(perm),
         _transposes,
@@ -197,8 +212,12 @@ OPS = ops.with_calls(
             f"op.Transpose(x, perm={[at + len(perm) * (at < 0) for at in perm] or None})"
         ),
         aliases=("transpose2", "permute"),
+        large=lambda x, rows, columns: [
+            {"x": x, "perm": [1, 0]},
+            {"x": normal[rows, 2, columns], "perm": [1, 0, 2]},
+        ],
     ),
-    ops.copying(
+    _copying(
         "squeeze",
         _squeeze,
         _squeezes,
@@ -208,7 +227,7 @@ OPS = ops.with_calls(
         aliases=("squeeze2",),
         kernels=("squeeze", "squeeze_with_xshape"),
     ),
-    ops.copying(
+    _copying(
         "unsqueeze",
         _unsqueeze,
         _unsqueezes,
@@ -218,7 +237,7 @@ OPS = ops.with_calls(
         aliases=("unsqueeze2",),
         kernels=("unsqueeze", "unsqueeze_with_xshape"),
     ),
-    ops.copying(
+    _copying(
         "flatten",
         _flatten,
         _flattens,
@@ -226,24 +245,35 @@ OPS = ops.with_calls(
         aliases=("flatten_contiguous_range",),
         kernels=("flatten", "flatten_with_xshape"),
     ),
-    ops.copying(
+    _copying(
         "flip",
         lambda x, axis: np.flip(x, tuple(ints(axis))),
         _flips,
         torch=lambda axis: f"torch.flip(x, {ints(axis)})",
         onnx=_onnx_flip,
         aliases=("reverse",),
+        large=lambda x: [{"x": x, "axis": [axis]} for axis in (0, 1)],
     ),
-    ops.copying(
+    _copying(
         "roll",
         _roll,
         _rolls,
         tensor_attributes=("shifts",),
         torch=lambda shifts, axis: f"torch.roll(x, shifts{'' if axis is None else ', axis'})",
+        large=lambda x: [{"x": x, "shifts": -257, "axis": axis} for axis in (0, 1)],
     ),
-    ops.copying(
+    _copying(
         "diagonal",
-        lambda x, offset=0, axis1=0, axis2=1: np.diagonal(x, offset, axis1, axis2),
+        _diagonal,
         _diagonals,
+        conventions=[
+            ops.Convention(
+                "the offset is a 32-bit attribute",
+                on="paddle paddle-lite",
+                when=lambda offset: offset > ops.INT32_MAX,
+                may_raise=True,
+            )
+        ],
+        large=lambda rows, columns: [{"x": normal[rows, columns, 2], "axis1": 1, "axis2": 2}],
     ),
 )

@@ -1,12 +1,13 @@
 """Ops that join tensors, and cut them into pieces."""
 
 import itertools
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from opfarm_ops import authoring as ops
-from opfarm_ops.authoring import OMITTED, Array, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.shape_arguments import ints, onnx_ints
 
 # Kernels pass a fixed number of pointers at a time, and take another path past it.
@@ -36,6 +37,7 @@ def _concats() -> Samples:
     yield invalid(x=[normal[2, 3], normal[3, 3]], axis=1)
     yield invalid(x=[normal[2, 3], normal[2, 3]], axis=2)
     yield invalid(x=[normal[2, 3], normal[3]], axis=0)
+    yield broad(x=[normal[2, 3], normal[2, 17].of(DType.INT8)], axis=1)
 
 
 def _stacks() -> Samples:
@@ -70,6 +72,8 @@ def _splits() -> Samples:
     yield from (broad(x=normal[2, 2 * count], num_or_sections=count, axis=1) for count in _MANY[:4])
     yield broad(x=normal[2, 130], num_or_sections=130, axis=1).forward_only
     yield from (invalid(x=normal[2, 6], num_or_sections=how, axis=1) for how in ([2, 3], [4, 4]))
+    for how in (0, -2, 4, 7, [-1, -1], [8, -1], [8, -2]):
+        yield ops.undefined(x=normal[2, 6], num_or_sections=how, axis=1)
 
 
 def _sections(extent: int, num_or_sections: Any) -> list[int]:
@@ -92,6 +96,16 @@ def _onnx_split(x: ops.Tensor, num_or_sections: Any, axis: int) -> str:
     return f"op.Split(x, {onnx_ints(sizes)}, axis=axis, outputs={len(sizes)})"
 
 
+def _torch_split(x: ops.Tensor, num_or_sections: Any, axis: int) -> str:
+    if isinstance(num_or_sections, int):
+        return "torch.chunk(x, num_or_sections, axis)"
+    return f"torch.split(x, {_sections(x.shape[axis], num_or_sections)}, axis)"
+
+
+def _large_unbinds(x: ops.Tensor) -> list[dict[str, Any]]:
+    return [{"x": normal[(*x.shape, 2)], "axis": 2}, {"x": normal[(2, *x.shape)], "axis": 0}]
+
+
 def _unbinds() -> Samples:
     yield smoke(x=normal[17, 3], axis=1)
     yield from (core(x=normal[2, 3, 4], axis=axis) for axis in (OMITTED, 1, 2, -1, -3))
@@ -107,6 +121,7 @@ def _unbinds() -> Samples:
 def _unstacks() -> Samples:
     yield from _unbinds()
     yield core(x=normal[2, 3, 4], axis=1, num=3)
+    yield from (ops.undefined(x=normal[2, 3], axis=1, num=num) for num in (0, 2, 5, -1))
 
 
 def _unstack(x: Array, axis: int = 0, num: int | None = None) -> list[Array]:
@@ -114,8 +129,9 @@ def _unstack(x: Array, axis: int = 0, num: int | None = None) -> list[Array]:
     return [np.asarray(piece) for piece in np.moveaxis(x, axis, 0)]
 
 
+_copying = partial(ops.copying, odd=ops.odd_arguments)
 OPS = ops.with_calls(
-    ops.copying(
+    _copying(
         "concat",
         lambda x, axis=0: np.concatenate(x, int(axis)),
         _concats,
@@ -123,19 +139,48 @@ OPS = ops.with_calls(
         torch="torch.cat",
         onnx="op.Concat(*x, axis=axis)",
         aliases=("cat",),
+        large=lambda x: [{"x": [x, x], "axis": axis} for axis in (0, 1)],
+        conventions=[
+            ops.refused(
+                "only torch joins tensors of two dtypes",
+                "",
+                lambda x, dtype, target: (
+                    any(each.dtype for each in x)
+                    and (target.runtime != "torch" or dtype not in ops.INEXACT)
+                ),
+            )
+        ],
     ),
-    ops.copying("stack", lambda x, axis=0: np.stack(x, axis), _stacks, onnx=_onnx_stack),
-    ops.copying(
+    _copying(
+        "stack",
+        lambda x, axis=0: np.stack(x, axis),
+        _stacks,
+        onnx=_onnx_stack,
+        large=lambda x: [{"x": [x, x], "axis": axis} for axis in (1, 2)],
+    ),
+    _copying(
         "split",
         _split,
         _splits,
         tensor_attributes=("axis",),
-        torch=lambda x, num_or_sections, axis: (
-            f"torch.split(x, {_sections(x.shape[axis], num_or_sections)}, axis)"
-        ),
+        torch=_torch_split,
         onnx=_onnx_split,
         kernels=("split", "split_with_num"),
+        large=lambda x: [
+            {"x": x, "num_or_sections": [x.shape[at] // 2, -1], "axis": at} for at in (0, 1)
+        ],
     ),
-    ops.copying("unbind", lambda x, axis=0: _unstack(x, axis), _unbinds),
-    ops.copying("unstack", _unstack, _unstacks, torch=ops.NO_CALL),
+    _copying(
+        "unbind",
+        lambda x, axis=0: _unstack(x, axis),
+        _unbinds,
+        large=_large_unbinds,
+    ),
+    _copying(
+        "unstack",
+        _unstack,
+        _unstacks,
+        torch=ops.NO_CALL,
+        large=_large_unbinds,
+    ),
 )

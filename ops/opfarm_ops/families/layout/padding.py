@@ -1,6 +1,7 @@
 """`F.pad`, which reaches one of two kernels: `pad` for any axes, `pad3d` for spatial ones."""
 
 import itertools
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,11 @@ def _spatial_widths(pad: Any, data_format: str | None) -> Widths:
 
 
 def _pad(x: Array, pad: Any, value: float = 0.0, pad_from_left_axis: bool = True) -> Array:
-    return np.pad(x, _any_widths(x, pad, pad_from_left_axis), constant_values=value)
+    """A negative width crops."""
+    widths = np.reshape(_any_widths(x, pad, pad_from_left_axis), (-1, 2))
+    padded = np.pad(x, np.maximum(widths, 0), constant_values=value)
+    cuts = zip(np.minimum(widths, 0), padded.shape, strict=True)
+    return padded[tuple(slice(-before, extent + after) for (before, after), extent in cuts)]
 
 
 def _pad3d(
@@ -82,6 +87,7 @@ def _pads(dtype: DType) -> Samples:
     yield from (core(x=normal[3], pad=[1, 2], value=number) for number in numbers)
     yield from (broad(x=normal[2, n], pad=[1, 0, n % 5, 3]) for n in ops.SIZES)
     yield broad(x=normal[3], pad=[2, ops.LONG], value=numbers[0])
+    yield from (broad(x=normal[4, 5], pad=pad) for pad in ([-1, 2, 1, -2], [0, 0, -2, -3]))
 
 
 def _spatial_pads(dtype: DType) -> Samples:
@@ -104,6 +110,15 @@ def _spatial_pads(dtype: DType) -> Samples:
     yield from (broad(x=normal[1, 2, 3], pad=[1, 2], value=number) for number in numbers)
     yield broad(x=normal[1, 1, ops.LONG], pad=[5, 70], mode="reflect")
     yield invalid(x=normal[1, 2, 3], pad=[3, 0], mode="reflect")
+    for mode in _MODES:
+        for shape, pad in (((1, 2, 0), [1, 1]), ((1, 2, 4), [-1, 2]), ((1, 2, 4), [-3, -3])):
+            yield ops.undefined(x=normal[shape], pad=pad, mode=mode)
+    yield ops.undefined(x=normal[1, 2, 3], pad=[7, 7], mode="circular")
+
+
+def _large_spatial_pads(rows: int, columns: int) -> list[dict[str, Any]]:
+    x = normal[1, 1, rows, columns]
+    return [{"x": x, "pad": [1, 0, 1, 1], "mode": mode} for mode in _MODES]
 
 
 def _torch_amounts(widths: Widths) -> list[int]:
@@ -131,8 +146,9 @@ def _onnx_pad3d(pad: Any, mode: str, data_format: str | None) -> str | None:
     )
 
 
+_copying = partial(ops.copying, odd=ops.odd_arguments)
 OPS = ops.with_calls(
-    ops.copying(
+    _copying(
         "pad",
         _pad,
         _pads,
@@ -141,8 +157,17 @@ OPS = ops.with_calls(
             f"F.pad(x, {_torch_amounts(_any_widths(x, pad, pad_from_left_axis))}, value=value)"
         ),
         onnx=lambda x, pad, pad_from_left_axis: _onnx_pad(_any_widths(x, pad, pad_from_left_axis)),
+        large=lambda x: [{"x": x, "pad": pad} for pad in ([1, 1, 0, 0], [0, 0, 1, 2])],
+        conventions=[
+            ops.Convention(
+                "Paddle does not document negative widths",
+                on="paddle paddle-lite",
+                when=lambda pad: min(pad, default=0) < 0,
+                anything=True,
+            )
+        ],
     ),
-    ops.copying(
+    _copying(
         "pad3d",
         _pad3d,
         _spatial_pads,
@@ -150,5 +175,6 @@ OPS = ops.with_calls(
         paddle="F.pad",
         torch=_torch_pad3d,
         onnx=_onnx_pad3d,
+        large=_large_spatial_pads,
     ),
 )

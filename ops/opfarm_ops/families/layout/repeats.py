@@ -40,6 +40,7 @@ def _tiles() -> Samples:
     yield from (broad(x=normal[2, 3], repeat_times=[1, n]) for n in ops.LENGTHS[::3])
     yield broad(x=normal[1, 2], repeat_times=[_MANY_COPIES, 1])
     yield invalid(x=normal[2, 3], repeat_times=[2, -2])
+    yield from (ops.undefined(x=normal[2, 3], repeat_times=times) for times in ([2, 0], [1] * 10))
 
 
 def _onnx_tile(x: ops.Tensor, repeat_times: list[int]) -> str | None:
@@ -66,12 +67,18 @@ def _expands() -> Samples:
     for shape in ([-1, 4], (2, -1, 4), [-1, -1], [2, 3, -1]):
         yield core(x=normal[3, 1], shape=shape)
     yield from (invalid(x=normal[3, 2], shape=shape) for shape in ([3, 4], [2, 2]))
+    yield from (ops.undefined(x=normal[3, 1], shape=shape) for shape in ([0, 4], [-1, 3, 4]))
 
 
 def _target(x: Array | ops.Tensor, shape: Any) -> list[int]:
     """-1 keeps the input's extent."""
     extents = ints(shape)
     return [x.shape[at - len(extents)] if n == -1 else n for at, n in enumerate(extents)]
+
+
+def _lines(x: ops.Tensor) -> list[ops.Tensor]:
+    """A row and a column of this matrix."""
+    return [normal[x.shape[1]], normal[x.shape[0], 1]]
 
 
 def _expands_as() -> Samples:
@@ -108,6 +115,12 @@ def _interleavings() -> Samples:
     yield broad(x=normal[2], repeats=300)
     yield invalid(x=normal[2, 3], repeats=ops.literal([1, 2], DType.INT64), axis=1)
     yield invalid(x=normal[2, 3], repeats=-1, axis=1)
+    yield from (
+        core(x=normal[2, 3], repeats=ops.const(2)[one].of(DType.INT64), axis=1)
+        for one in ((), (1,))
+    )
+    for repeats in (0, ops.literal([2, -1, 3], DType.INT64), ops.literal([[1, 2, 3]], DType.INT64)):
+        yield ops.undefined(x=normal[2, 3], repeats=repeats, axis=1)
 
 
 def _repeat_interleave(
@@ -116,12 +129,14 @@ def _repeat_interleave(
     out = np.repeat(x, repeats, axis)
     ops.require(output_size in (None, out.shape[axis or 0]), "output_size is the result's length")
     ops.require(
-        np.shape(repeats) in ((), (x.size if axis is None else x.shape[axis],)), "a count each"
+        np.shape(repeats) in ((), (1,), (x.size if axis is None else x.shape[axis],)),
+        "a count each",
     )
     return out
 
 
-_repeating = partial(ops.copying, gradient_budget=ops.SUMS)
+_copying = partial(ops.copying, odd=ops.odd_arguments)
+_repeating = partial(_copying, gradient_budget=ops.SUMS)
 OPS = ops.with_calls(
     _repeating(
         "tile",
@@ -129,6 +144,7 @@ OPS = ops.with_calls(
         _tiles,
         tensor_attributes=("repeat_times",),
         onnx=_onnx_tile,
+        large=lambda x: [{"x": x, "repeat_times": times} for times in ([2, 1], [1, 2])],
     ),
     _repeating(
         "expand",
@@ -138,6 +154,7 @@ OPS = ops.with_calls(
         torch="x.expand(shape)",
         onnx=lambda x, shape: f"op.Expand(x, {onnx_ints(_target(x, shape))})",
         aliases=("expand_v2", "broadcast_to"),
+        large=lambda x: [{"x": line, "shape": [*x.shape]} for line in _lines(x)],
     ),
     _repeating(
         "expand_as",
@@ -146,19 +163,25 @@ OPS = ops.with_calls(
         torch="x.expand_as(y)",
         onnx="op.Expand(x, op.Shape(y))",
         aliases=("expand_as_v2",),
+        large=lambda x: [{"x": line, "y": x} for line in _lines(x)],
     ),
     _repeating(
         "meshgrid",
         lambda x, indexing="ij": list(np.meshgrid(*x, indexing=indexing)),
         _meshgrids,
+        large=lambda rows, columns: [{"x": [normal[rows], normal[columns]]}],
     ),
-    ops.copying(
+    _copying(
         "repeat_interleave",
         _repeat_interleave,
         _interleavings,
         gradient_budget=ops.SCATTERED_SUMS,
         torch="torch.repeat_interleave(x, repeats, axis, output_size=output_size)",
         kernels=("repeat_interleave", "repeat_interleave_with_tensor_index"),
+        large=lambda x, rows: [
+            {"x": x, "repeats": ops.integers(0, 2)[rows].of(DType.INT64), "axis": 0},
+            {"x": x, "repeats": 2, "axis": 1},
+        ],
     ),
     torch_keywords=True,
 )

@@ -35,6 +35,11 @@ def _reshapes(dtype: DType) -> Samples:
         yield broad(x=normal[source].strided, shape=[*target])
     yield from (core(x=values[6, 11], shape=[11, 6]) for values in ops.whole_range(dtype))
     yield from (invalid(x=normal[2, 3, 4], shape=target) for target in _BAD_TARGETS)
+    yield from ops.large_samples(lambda x, rows: [{"x": x, "shape": [-1, rows]}], dtype)
+    if dtype is DType.FLOAT32:
+        calls = ops.odd_arguments({"x": normal[4, 6], "shape": [-1, 4]})
+        yield from (ops.undefined(**arguments) for arguments in calls)
+        yield from (ops.undefined(x=normal[0, 3], shape=each) for each in ([-1, 0], [2**32] * 2))
 
 
 def _reshape(x: Array, shape: Any) -> Array:

@@ -1,6 +1,7 @@
 """Slices along named axes. Their bounds count and clamp as Python's do."""
 
 import itertools
+from functools import partial
 from typing import Any
 
 from opfarm_ops import authoring as ops
@@ -11,6 +12,8 @@ from opfarm_ops.families.shape_arguments import ints, onnx_ints
 _BOUNDS = ((0, 7), (2, 3), (-3, -1), (-1, 7), (1, 100), (-100, 4), (3, INT32_MAX), (3, 3), (5, 2))
 _BACKWARD_BOUNDS = ((6, 0), (-1, -8), (5, -6), (100, 2), (4, -100), (0, -8), (3, -1), (2, 5))
 _FAR_BOUNDS = (-100, -8, -7, -1, 0, 6, 7, 100)
+# A kernel that keeps a bound in 32 bits reads these as small numbers.
+_WIDE_BOUNDS = ((1, 2**32 + 3), (-(2**32) + 2, 5), (2**32, 7), (-(2**63), 2**63 - 1))
 
 
 def _slices() -> Samples:
@@ -27,6 +30,8 @@ def _slices() -> Samples:
     for start, end in itertools.product(_FAR_BOUNDS[::2], _FAR_BOUNDS[1::2]):
         yield broad(x=normal[2, 7], axes=[1], starts=[start], ends=[end])
     yield from (broad(x=normal[2, n + 3], axes=[1], starts=[1], ends=[n + 1]) for n in ops.SIZES)
+    yield from (broad(x=normal[2, 7], axes=[1], starts=[a], ends=[b]) for a, b in _WIDE_BOUNDS)
+    yield ops.undefined(x=normal[2, 7], axes=[1, 1], starts=[1, 4], ends=[3, 7])
 
 
 def _strided_slices() -> Samples:
@@ -44,6 +49,14 @@ def _strided_slices() -> Samples:
         start, end = (0, 2 * n) if step > 0 else (-1, -2 * n - 1)
         yield broad(x=normal[2 * n], axes=[0], starts=[start], ends=[end], strides=[step])
     yield invalid(x=normal[4, 5], axes=[1], starts=[0], ends=[3], strides=[0])
+    for (start, end), step in zip(_WIDE_BOUNDS, itertools.cycle((2, INT32_MAX))):
+        yield broad(x=normal[2, 7], axes=[1], starts=[start], ends=[end], strides=[step])
+        yield broad(x=normal[2, 7], axes=[1], starts=[end], ends=[start], strides=[-step])
+
+
+def _large_slices(x: ops.Tensor, *steps: int) -> list[dict[str, Any]]:
+    more = {"strides": [*steps]} if steps else {}
+    return [{"x": x, "axes": [at], "starts": [1], "ends": [x.shape[at]], **more} for at in (0, 1)]
 
 
 def _key(rank: int, axes: Any, starts: Any, ends: Any, strides: Any = None) -> tuple[slice, ...]:
@@ -73,16 +86,18 @@ def _onnx_slice(axes: Any, starts: Any, ends: Any, strides: Any = None) -> str:
     return f"op.Slice(x, {', '.join(map(onnx_ints, inputs))})"
 
 
+_copying = partial(ops.copying, odd=ops.odd_arguments)
 OPS = ops.with_calls(
-    ops.copying(
+    _copying(
         "slice",
         lambda x, axes, starts, ends: x[_key(x.ndim, axes, starts, ends)],
         _slices,
         tensor_attributes=("starts", "ends"),
         torch=_torch_slice,
         onnx=_onnx_slice,
+        large=lambda x: _large_slices(x),
     ),
-    ops.copying(
+    _copying(
         "strided_slice",
         _strided_slice,
         _strided_slices,
@@ -90,5 +105,6 @@ OPS = ops.with_calls(
         torch=_torch_slice,
         onnx=_onnx_slice,
         kernels=("strided_slice", "strided_slice_raw"),
+        large=lambda x: _large_slices(x, 2),
     ),
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import compress
 from math import inf, nan, prod
 from typing import Any
 
@@ -10,14 +11,16 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.slice_domains import limits, neighbours
+from opfarm_ops.families.sorting import ranks
 
 _BITS = ops.integers(0, 1)
+_FEW = ops.integers(-100, 100)
 
 
 @ops.values(None)
 def ascending(draw: ops.Draw, base: ops.Values) -> Array:
     """`base`, sorted along the last axis."""
-    return np.sort(np.reshape(base.generate(draw, *base.parameters), draw.shape), axis=-1)
+    return np.sort(np.reshape(base.generate(draw, *base.parameters), draw.shape or 1), axis=-1)
 
 
 @ops.values(None)
@@ -78,6 +81,15 @@ def _searches(dtype: DType) -> Samples:
     yield core(sequence=descending(wanted)[2, 9], x=wanted[2, 35], sorter=backwards[2, 9])
     yield core(sequence=steps[3, 9].strided, x=wanted[3, 7].strided)
     yield invalid(sequence=steps[3, 9], x=wanted[2, 5])
+    yield invalid(sequence=steps[9], x=wanted[5], right=True, side="left")
+    yield from ops.large_samples(_large_searches, dtype)
+    if dtype is DType.FLOAT32:
+        calls = ops.odd_arguments({"sequence": steps[3, 9], "x": wanted[3, 4]})
+        yield from (ops.undefined(**arguments) for arguments in calls)
+
+
+def _large_searches(x: ops.Tensor, rows: int, columns: int) -> list[dict[str, Any]]:
+    return [{"sequence": ascending(normal)[columns], "x": x, "right": rows > columns}]
 
 
 def _distinct(
@@ -103,7 +115,9 @@ def _unique(
     inverse: bool = False,
     counts: bool = False,
     to: DType = DType.INT64,
+    ordered: bool = True,
 ) -> list[Array]:
+    """Paddle and torch both document that they sort, whatever `ordered` says."""
     return _distinct(x, axis, (index, inverse, counts), to, runs=False)
 
 
@@ -112,12 +126,27 @@ def _unique_swapped(x: Array, axis: int, **flags: Any) -> list[Array]:
     return [found.swapaxes(0, axis), *extras]
 
 
+def _unique_as_met(
+    x: Array, axis: int | None, index: bool, inverse: bool, counts: bool
+) -> list[Array]:
+    found, first, back, times = _unique(x, axis, True, True, True)
+    order = np.argsort(first)
+    extras = compress(
+        (first[order], np.argsort(order)[back], times[order]), (index, inverse, counts)
+    )
+    return [np.take(found, order, axis), *extras]
+
+
 def _verify_unique(
-    got: list[Array], x: Array, axis: int | None, index: bool, out: list[Array]
+    got: list[Array], x: Array, axis: int | None, index: bool, out: list[Array], target: ops.Target
 ) -> Iterator[ops.Claim]:
-    """Any place of a value will do as its index."""
+    """Any place of a value will do as its index, but ONNX documents the first."""
     yield ops.Claim("values == the distinct values", got[0], out[0])
-    if index:
+    if index and target.runtime == "onnxruntime":
+        yield ops.Claim("indices == the first places", got[1], out[1])
+    elif index:
+        last = (x.size if axis is None else x.shape[axis]) - 1
+        yield ops.Claim("0 <= index < length", got[1], np.clip(got[1], 0, last))
         yield ops.Claim("x[indices] == values", np.take(x, got[1], axis, mode="clip"), out[0])
     for mine, right in list(zip(got, out, strict=True))[1 + index :]:
         yield ops.Claim("inverse and counts == those of the distinct values", mine, right)
@@ -158,33 +187,49 @@ def _repeats(dtype: DType, *outputs: str) -> Samples:
         yield broad(x=filling[67, 2], axis=0, **everything)
     yield core(x=_BITS[9, 2].strided, axis=0, **everything)
     yield invalid(x=ops.TIES[3, 4], axis=2)
+    yield from ops.large_samples(lambda x: [{"x": _FEW[x.size], **everything}], dtype)
+    yield from ranks.odd_samples(dtype, axis=1, **everything)
+    if dtype is DType.FLOAT32:
+        with_nan = ops.sprinkled(ops.TIES, nan)[67, 2]
+        yield from (ops.undefined(x=with_nan, axis=axis, **everything) for axis in (OMITTED, 0))
 
 
-def _in_torch(name: str) -> Any:
+def _uniques(dtype: DType) -> Samples:
+    yield from _repeats(dtype, "index", "inverse", "counts")
+    for axis, index in ((OMITTED, OMITTED), (OMITTED, True), (0, True)):
+        yield broad(
+            x=ops.TIES[19, 2], axis=axis, index=index, inverse=True, counts=True, ordered=False
+        )
+
+
+def _in_torch(name: str, more: str = "") -> Any:
     def spelling(axis: int | None, index: bool = False) -> str | None:
         x = "x.flatten()" if axis is None else "x"
-        call = f"torch.{name}({x}, return_inverse=inverse, return_counts=counts, dim=axis)"
+        call = f"torch.{name}({x}, return_inverse=inverse, return_counts=counts, dim=axis{more})"
         return None if index else call
 
     return spelling
 
 
-def _onnx_unique(axis: int | None, index: bool, inverse: bool, counts: bool) -> str | None:
+def _onnx_unique(
+    axis: int | None, index: bool, inverse: bool, counts: bool, ordered: bool
+) -> str | None:
     wanted = [index, inverse, counts]
     if wanted != sorted(wanted, reverse=True):
         return None
-    return f"op.Unique(x, {'' if axis is None else 'axis=axis, '}outputs={1 + sum(wanted)})"
+    along = "" if axis is None else "axis=axis, "
+    return f"op.Unique(x, {along}sorted={int(ordered)}, outputs={1 + sum(wanted)})"
 
 
 _FLAGS = "return_inverse=inverse, return_counts=counts, axis=axis, dtype=to"
 
-_lookup = partial(ops.Op, dtypes=ops.COMMON_REALS, budget=ops.SAME_VALUE)
+_lookup = partial(ops.Op, dtypes=ops.REALS, budget=ops.SAME_VALUE)
 OPS = ops.with_calls(
     _lookup("searchsorted", _searchsorted, _searches, budget=ops.EXACT, aliases=("bucketize",)),
     _lookup(
         "unique",
         _unique,
-        lambda dtype: _repeats(dtype, "index", "inverse", "counts"),
+        _uniques,
         verify=_verify_unique,
         conventions=[
             ops.Convention(
@@ -192,10 +237,19 @@ OPS = ops.with_calls(
                 on="paddle",
                 when=lambda axis: axis is not None,
                 reference=_unique_swapped,
-            )
+            ),
+            ops.Convention(
+                "unsorted, the values come in the order in which they are first met",
+                on="onnxruntime",
+                when=lambda ordered: not ordered,
+                reference=_unique_as_met,
+            ),
+            ops.refused(
+                "older releases may lack `sorted`", "paddle<3.3", lambda ordered: not ordered
+            ),
         ],
-        paddle=f"paddle.unique(x, return_index=index, {_FLAGS})",
-        torch=_in_torch("unique"),
+        paddle=f"paddle.unique(x, return_index=index, {_FLAGS}, sorted=ordered)",
+        torch=_in_torch("unique", ", sorted=ordered"),
         onnx=_onnx_unique,
         kernels=("unique", "unique_raw"),
     ),

@@ -79,6 +79,10 @@ def _more_topk(dtype: DType) -> Samples:
     yield core(x=normal[4, 9], k=ops.const(3)[1].of(DType.INT32))
     yield broad(x=normal[4, 9], k=ops.const(3)[()].of(DType.INT64), axis=0)
     yield from (invalid(x=normal[3, 4], k=k) for k in (5, -1))
+    yield from ranks.odd_samples(dtype, k=2, axis=1)
+    if dtype is DType.FLOAT32:
+        for k in (0, 2**32 + 1, *(ops.literal([k], DType.INT32) for k in (0, -1, 5))):
+            yield ops.undefined(x=normal[3, 4], k=k)
 
 
 def _onnx_topk(k: Any, largest: bool, ordered: bool) -> str | None:
@@ -120,11 +124,10 @@ def _verify_mode(got: list[Array], x: Array, axis: int) -> Iterator[ops.Claim]:
     rows, counts = as_rows(x, axis), _counts(x, axis)
     places = got[1].reshape(*rows.shape[:-1], 1)
     yield from ranks.index_claims(rows, places, got[0])
+    counted = ranks.taken(counts, np.clip(places, 0, rows.shape[-1] - 1))
     # Whether NaN equals itself here is unspecified.
     most, has_nan = counts.max(-1, keepdims=True), (rows != rows).any(-1, keepdims=True)
-    yield ops.Claim(
-        "no value is more common", np.where(has_nan, most, ranks.taken(counts, places)), most
-    )
+    yield ops.Claim("no value is more common", np.where(has_nan, most, counted), most)
 
 
 def _at_the_index(dy: Array, x: Array, axis: int, out: list[Array]) -> Array:
@@ -150,20 +153,19 @@ def _last(length: int) -> int:
 _RANKS = [_third, 1, _last]
 
 _ordering = partial(
-    along_axes, dtypes=ops.COMMON_REALS, budget=ops.SAME_VALUE, gradient_budget=ops.SAME_VALUE
+    along_axes, dtypes=ops.REALS, budget=ops.SAME_VALUE, gradient_budget=ops.SAME_VALUE
 )
 OPS = ops.with_calls(
     _ordering(
         "sort",
         _sort,
         _SORTS,
-        dtypes=ops.REALS,
         gradient={
             "x": lambda dy, x, axis, descending: ranks.scattered(
                 as_rows(dy, axis), ranks.order_of(as_rows(x, axis), descending), x, axis
             )
         },
-        conventions=[replace(ranks.ANY_OF_THE_TIES, when=lambda stable: not stable)],
+        conventions=[ranks.any_of_the_ties(when=lambda stable: not stable)],
         torch="torch.sort(x, dim=axis, descending=descending, stable=stable)[0]",
         kernels=("argsort",),
     ),
@@ -171,7 +173,6 @@ OPS = ops.with_calls(
         "argsort",
         _argsort,
         _SORTS,
-        dtypes=ops.REALS,
         verify=_verify_argsort,
         torch="torch.argsort(x, dim=axis, descending=descending, stable=stable)",
     ),
@@ -185,7 +186,7 @@ OPS = ops.with_calls(
                 as_rows(dy, axis), as_rows(out[1], axis), x, axis
             )
         },
-        conventions=[ranks.ANY_OF_THE_TIES],
+        conventions=[ranks.any_of_the_ties()],
         paddle="paddle.topk(x, k, axis=axis, largest=largest, sorted=ordered)",
         torch=lambda k: (
             None if isinstance(k, ops.Tensor) else "torch.topk(x, k, axis, largest, ordered)"
@@ -201,11 +202,14 @@ OPS = ops.with_calls(
             _ORDERED,
             attributes={"k": _RANKS},
             keepdim=True,
-            extra=lambda _: (invalid(x=normal[3, 4], k=k) for k in (0, 5)),
+            extra=lambda dtype: [
+                *(invalid(x=normal[3, 4], k=k) for k in (0, 5)),
+                *ranks.odd_samples(dtype, k=2, axis=1),
+            ],
         ),
         verify=_verify_pick,
         gradient={"x": _at_the_index},
-        conventions=[ranks.ANY_OF_THE_TIES],
+        conventions=[ranks.any_of_the_ties()],
     ),
     _ordering(
         "mode",
@@ -215,7 +219,10 @@ OPS = ops.with_calls(
             everyday=TIES,
             long=(ops.integers(-50, 50),),
             keepdim=True,
-            extra=lambda _: [core(x=ops.distinct[3, 5], axis=1, keepdim=False)],
+            extra=lambda dtype: [
+                core(x=ops.distinct[3, 5], axis=1, keepdim=False),
+                *ranks.odd_samples(dtype, axis=1),
+            ],
         ),
         verify=_verify_mode,
         gradient={"x": _at_the_index},

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import nan
+from math import inf, nan
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ _ROUNDINGS = {
 _HALF_UP = "nearest, half up"
 _MEAN_OF_THE_MIDDLE = "values == the mean of the middle elements"
 _WITH_NAN = [core(x=ops.sprinkled(normal, nan)[5, 8], axis=at).gradient_only for at in (0, 1)]
+_WITH_NAN.append(broad(x=ops.literal([[nan, nan], [1, nan]]), axis=1, mode="min"))
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def _middle(x: Array, axis: Axis, mode: str, skips_nan: bool) -> _Point:
 
 
 def _verify_median(
-    got: Any, out: Any, point: _Point, mode: str, dtype: DType, skips_nan: bool
+    got: Any, out: Any, point: _Point, mode: str, dtype: DType
 ) -> Iterator[ops.Claim]:
     if mode == "avg" and got.dtype.kind == "i":
         yield _whole_mean_of_the_middle(got, point)
@@ -83,11 +84,7 @@ def _verify_median(
         yield ops.Claim("values == the lower middle element", got, out)
     else:
         yield ops.Claim("values == the lower middle element", got[0], out[0])
-        # A slice of nothing but NaN has no element to point at.
-        blank = (point.rows != point.rows).all(-1, keepdims=True) & skips_nan
-        yield from ranks.index_claims(
-            point.rows, np.where(blank, 0, got[1].reshape(blank.shape)), got[0]
-        )
+        yield from ranks.index_claims(point.rows, got[1].reshape(point.low.shape), got[0])
 
 
 def _median(name: str, skips_nan: bool) -> ops.Op:
@@ -100,7 +97,7 @@ def _median(name: str, skips_nan: bool) -> ops.Op:
     def verify(
         got: Any, x: Array, axis: Axis, mode: str, out: Any, dtype: DType
     ) -> Iterator[ops.Claim]:
-        return _verify_median(got, out, _middle(x, axis, mode, skips_nan), mode, dtype, skips_nan)
+        return _verify_median(got, out, _middle(x, axis, mode, skips_nan), mode, dtype)
 
     def gradient(dy: Array, x: Array, axis: Axis, mode: str) -> Any:
         return _middle(x, axis, mode, skips_nan).gradient(dy, x, axis)
@@ -124,14 +121,17 @@ def _median(name: str, skips_nan: bool) -> ops.Op:
             attributes={"mode": ["min", OMITTED]},
             several_axes=skips_nan,
             identity=False,
-            extra=lambda dtype: _WITH_NAN if skips_nan and dtype in ops.FLOATS else [],
+            extra=lambda dtype: [
+                *(_WITH_NAN if skips_nan and dtype in ops.FLOATS else []),
+                *ranks.odd_samples(dtype, axis=1),
+            ],
         ),
         dtypes=ops.COMMON_REALS,
         result=result,
         verify=verify,
         gradient={"x": gradient},
         gradient_budget=ops.DERIVATIVE,
-        conventions=[ranks.ANY_OF_THE_TIES],
+        conventions=[ranks.any_of_the_ties(ops.DERIVATIVE)],
         torch=in_torch,
     )
 
@@ -166,6 +166,9 @@ def _more_quantiles(dtype: DType) -> Samples:
         yield from (broad(x=normal[3, 5], q=q, axis=1, interpolation=way) for way in ways)
     yield from (core(x=normal[3, 8], q=q, axis=1).forward_only for q in (0.3, [0.1, 0.99]))
     yield from (invalid(x=normal[3], q=q) for q in (-0.5, 1.5))
+    yield from ranks.odd_samples(dtype, q=[0.5], axis=1)
+    if dtype is DType.FLOAT32:
+        yield ops.undefined(x=normal[3, 4], q=nan, axis=1)
 
 
 def _quantile(name: str, skips_nan: bool) -> ops.Op:
@@ -194,6 +197,28 @@ def _quantile(name: str, skips_nan: bool) -> ops.Op:
         call = f"torch.{name}(x, {points}, axis, keepdim, interpolation=interpolation)"
         return None if isinstance(axis, list | tuple) else call
 
+    def overflowing(result: float) -> ops.Convention:
+        """The difference of the neighbours is infinite, and so NaN if one of them is."""
+
+        def also(
+            x: Array, q: Any, axis: Axis, interpolation: str, out: Array, dtype: DType
+        ) -> Array:
+            is_too_wide = sizes(x, q, axis, interpolation, out) > ops.FORMATS[dtype].max
+            return np.where(is_too_wide & (np.isnan(result) | ~np.isinf(out)), result, out)
+
+        return ops.Convention(
+            "interpolating with an infinity, or across more than the dtype holds, may overflow",
+            when=lambda interpolation: interpolation in ("linear", "midpoint"),
+            also=also,
+        )
+
+    summed = ops.Budget(
+        sums=True,
+        magnitudes=lambda dy, x, q, axis, interpolation: (
+            4 * gradient(np.abs(dy), x, q, axis, interpolation)
+        ),
+        terms=lambda q: np.size(q),
+    )
     return along_axes(
         name,
         reference,
@@ -209,15 +234,9 @@ def _quantile(name: str, skips_nan: bool) -> ops.Op:
             scale=error, reason="the two neighbours may cancel, and the rank is rounded"
         ),
         gradient={"x": gradient},
-        gradient_budget=ops.Budget(
-            sums=True,
-            magnitudes=lambda dy, x, q, axis, interpolation: (
-                4 * gradient(np.abs(dy), x, q, axis, interpolation)
-            ),
-            terms=lambda q: np.size(q),
-        ),
+        gradient_budget=summed,
         conventions=[
-            ranks.ANY_OF_THE_TIES,
+            ranks.any_of_the_ties(summed),
             ops.Convention(
                 "a rank half way between two was rounded up",
                 on="paddle<3.1",
@@ -225,13 +244,7 @@ def _quantile(name: str, skips_nan: bool) -> ops.Op:
                 reference=lambda x, q, axis, keepdim: reference(x, q, axis, keepdim, _HALF_UP),
                 gradient={"x": lambda dy, x, q, axis: gradient(dy, x, q, axis, _HALF_UP)},
             ),
-            ops.Convention(
-                "interpolating with an infinity, or across more than the dtype holds, may give NaN",
-                when=lambda interpolation: interpolation in ("linear", "midpoint"),
-                unspecified=lambda x, q, axis, interpolation, out, dtype: (
-                    sizes(x, q, axis, interpolation, out) > ops.FORMATS[dtype].max
-                ),
-            ),
+            *map(overflowing, (nan, inf, -inf)),
         ],
         torch=in_torch,
     )

@@ -1,6 +1,7 @@
 """What the ops that order a slice have in common: the order itself, and what ties leave open."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -39,11 +40,12 @@ def totals_of_equals(rows: Array, weights: Array) -> Array:
     return scattered(totals, order, rows, -1)
 
 
-def _tied_with_a_pick(x: Array, axis: Axis, grad: Array) -> Array:
-    """The elements that tie with one that gets a gradient."""
+def _tied_gradients(x: Array, axis: Axis, grad: Array, dtype: ops.DType) -> Array:
+    """For an element that has equals, the size of all their gradients, in units of eps."""
     rows = as_rows(x, axis)
     tied = totals_of_equals(rows, np.ones(rows.shape)) > 1
-    return from_rows(tied & (totals_of_equals(rows, np.abs(as_rows(grad, axis))) > 0), x, axis)
+    sizes = np.where(tied, totals_of_equals(rows, np.abs(as_rows(grad, axis))), 0)
+    return from_rows(sizes * (1 + 1 / ops.FORMATS[dtype].eps), x, axis)
 
 
 def index_claims(rows: Array, places: Array, values: Any) -> Iterator[ops.Claim]:
@@ -54,6 +56,14 @@ def index_claims(rows: Array, places: Array, values: Any) -> Iterator[ops.Claim]
     yield ops.Claim("no index repeats", np.diff(np.sort(places)) != 0, np.asarray(True))
 
 
-ANY_OF_THE_TIES = ops.Convention(
-    "any of several equal elements may be picked", unspecified_gradient=_tied_with_a_pick
-)
+def any_of_the_ties(budget: ops.Budget = ops.SAME_VALUE, **more: Any) -> ops.Convention:
+    """Equal elements may trade their gradients, or share them, but get no more than those."""
+    reason = "any of several equal elements may be picked"
+    widened = replace(budget, scale=_tied_gradients, reason=reason)
+    return ops.Convention(reason, gradient_budget=widened, **more)
+
+
+def odd_samples(dtype: ops.DType, **arguments: Any) -> ops.Samples:
+    if dtype is ops.DType.FLOAT32:
+        calls = ops.odd_arguments({"x": ops.normal[3, 4], **arguments})
+        yield from (replace(ops.undefined(**each), tier=ops.broad) for each in calls)

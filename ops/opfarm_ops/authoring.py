@@ -25,7 +25,7 @@ from opfarm_ops.builders.copy_samples import (
     whole_range,
 )
 from opfarm_ops.builders.elementwise import binary, elementwise, math_op, unary
-from opfarm_ops.builders.elementwise_samples import Confine
+from opfarm_ops.builders.elementwise_samples import Confine, odd_attributes
 from opfarm_ops.builders.odd_arguments import odd_arguments
 from opfarm_ops.builders.regular_calls import NO_CALL, with_calls
 from opfarm_ops.builders.tolerances import (
@@ -118,5 +118,5 @@ from opfarm_ops.shapes import (
     SIZES,
     TILE_MULTIPLES,
 )
-from opfarm_ops.targets import Target
+from opfarm_ops.targets import Target, selects
 from opfarm_ops.vocabulary import CaseClass, DType

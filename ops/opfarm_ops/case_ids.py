@@ -138,7 +138,9 @@ class Case:
 
     @property
     def needs_copies(self) -> bool:
-        """Whether a writing call needs other kernels than the op's, to move its elements."""
+        """Whether the call needs other kernels than the op's, to move or convert its elements."""
+        if self.op.elementwise and any(t.dtype != t.values.dtype for t in self.tensors.values()):
+            return True
         has_views = any(each.view for each in self.tensors.values())
         return bool(self.out or (self.in_place and (self.wrt or has_views)))
 

@@ -147,6 +147,22 @@ def magnitudes(draw: Draw, low: int, high: int) -> Array:
     return np.asarray(np.ldexp(1 + draw.unit(), exponents) * draw.signs())
 
 
+@values()
+def dense(draw: Draw, low: int, high: int) -> Array:
+    """Evenly from 2**low to 2**high: each power of two has its share, and each sign half of it."""
+    share = max(draw.size // (2 * (high - low)), 1)
+    stretch, step = np.divmod(np.arange(draw.size), share)
+    is_negative, exponent = np.divmod(stretch % (2 * (high - low)), high - low)
+    sizes = np.ldexp(1 + (step + draw.unit()) / share, (low + exponent).astype(np.int32))
+    return np.where(is_negative, -sizes, sizes)
+
+
+@values(CaseClass.EDGE)
+def dense_tails(draw: Draw, low: int, high: int) -> Array:
+    """`dense`, for sizes at which exponentials overflow."""
+    return np.asarray(dense.generate(draw, low, high))
+
+
 @values(CaseClass.EDGE)
 def edges(draw: Draw) -> Array:
     return draw.each_of(edge_numbers(draw.dtype))

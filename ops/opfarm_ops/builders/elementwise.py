@@ -52,6 +52,8 @@ def elementwise(
     confine: Confine | None = None,
     scalars: tuple[str, ...] = (),
     extra: Formula | None = None,
+    sparse: tuple[DType, ...] = (),
+    is_slow: bool = False,
     **more: Any,
 ) -> Op:
     """An op over tensors that broadcast together.
@@ -59,8 +61,9 @@ def elementwise(
     `inputs` names each tensor and its everyday values; the family adds the rest of the dtype's
     range. `derivatives` gives the slope by each input, which the family chains with `dy`.
     `scalars` may be Python numbers in place of tensors. `extra` yields more samples.
+    Samples run a tier later in the `sparse` dtypes, as do the largest if the reference `is_slow`.
     """
-    family = Sampler(inputs, attributes or {}, confine, scalars, extra)
+    family = Sampler(inputs, attributes or {}, confine, scalars, extra, sparse, is_slow)
     if derivatives:
         more["gradient"] = {name: _chained(slope) for name, slope in derivatives.items()}
     more["conventions"] = (*more.get("conventions", ()), *_range_ends(more.get("gradient", ())))

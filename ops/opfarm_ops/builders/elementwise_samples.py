@@ -1,7 +1,8 @@
 """The shapes, values and attribute pairs that every elementwise op is tried with."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from opfarm_ops.arguments import Shape, Tensor, Values
@@ -10,6 +11,8 @@ from opfarm_ops.domains import (
     SPECIAL_NUMBERS,
     TIES,
     const,
+    dense,
+    dense_tails,
     edge_numbers,
     edges,
     every_finite,
@@ -22,9 +25,28 @@ from opfarm_ops.domains import (
     uniform,
     wide,
 )
-from opfarm_ops.dtypes import COMPLEX, FLOATS, HALVES, LIMITS
-from opfarm_ops.samples import Sample, Tier, broad, core, invalid, pairwise, smoke, thorough
-from opfarm_ops.shapes import BROADCASTS, EMPTY, EMPTY_BROADCASTS, HIGH_RANK, SIZES
+from opfarm_ops.dtypes import COMPLEX, FLOATS, FORMATS, HALVES, LIMITS
+from opfarm_ops.samples import (
+    Sample,
+    Tier,
+    broad,
+    core,
+    invalid,
+    pairwise,
+    smoke,
+    thorough,
+    undefined,
+)
+from opfarm_ops.shapes import (
+    BROADCASTS,
+    EMPTY,
+    EMPTY_BROADCASTS,
+    HIGH_RANK,
+    LONG,
+    MILLION,
+    SIZES,
+    TILE_MULTIPLES,
+)
 from opfarm_ops.vocabulary import DType
 
 # Each argument's options, or a formula of `dtype` that gives them.
@@ -32,6 +54,27 @@ Attributes = Mapping[str, Sequence[Any]] | Formula
 # Given an input's name, values that the family wants (None: everyday ones) and the dtype, the
 # values to use in their place. It keeps out what is undefined, such as an integer divisor of zero.
 Confine = Callable[[str, Values | None, DType], Values | None]
+
+# The everyday range, as exponents. It is cut up so that a fault in one part hides no other.
+_DENSE_SPANS = ((dense, -10, -4), (dense, -4, 0), (dense, 0, 4), (dense_tails, 4, 7))
+# Inputs of each sign between two powers of two.
+_DENSE, _THIN = 2**16, 2**10
+_DENSE_ROWS = 3
+_STANDARD_TILES = {
+    DType.FLOAT32: (8192, 15 * 2048, 65_536),
+    DType.FLOAT16: (15 * 2048,),
+    DType.INT32: (15 * 2048,),
+}
+_TILED_BROADCASTS = (
+    ((40, 256), (256,)),
+    ((48, 512), (48, 1)),
+    ((LONG, 2), (LONG, 1)),
+    ((2, LONG), (LONG,)),
+    ((LONG, 2), (2,)),
+    ((2, LONG), (2, 1)),
+    ((20, 1, 64), (32, 1)),
+    ((1024, 1), (1024,)),
+)
 
 
 @dataclass(frozen=True)
@@ -41,8 +84,15 @@ class Sampler:
     confine: Confine | None
     scalars: tuple[str, ...]
     extra: Formula | None
+    sparse: tuple[DType, ...]
+    is_slow: bool
 
     def samples(self, dtype: DType) -> Iterator[Sample]:
+        for sample in self._samples(dtype):
+            is_later = dtype in self.sparse and smoke < sample.tier < thorough
+            yield replace(sample, tier=Tier(sample.tier + 1)) if is_later else sample
+
+    def _samples(self, dtype: DType) -> Iterator[Sample]:
         options = self.attributes(dtype) if callable(self.attributes) else self.attributes
         rows = [{k: scalar(v, dtype) for k, v in row.items()} for row in pairwise(options)]
         operands = _Operands(self.inputs, self.confine, dtype)
@@ -59,6 +109,46 @@ class Sampler:
             yield invalid(**operands.filled(None, (2, 3), (4,)), **rows[0])
         if self.extra:
             yield from self.extra(dtype)
+        yield from (tier(**tensors, **rows[0]) for tier, tensors in operands.tiled())
+        million = broad if dtype is DType.FLOAT32 and not self.is_slow else thorough
+        yield million(**operands.filled(None, (MILLION,)), **rows[0]).forward_only
+        if dtype is DType.FLOAT32:
+            yield from _dense_sweeps(operands, rows) if len(self.inputs) == 1 else ()
+            yield from _unsettled_attributes(operands, rows)
+
+
+def _dense_sweeps(operands: "_Operands", rows: list[dict[str, Any]]) -> Iterator[Sample]:
+    """A piecewise formula can be wrong on one short stretch, and attributes choose the formula."""
+    sweeps = [(broad if at < _DENSE_ROWS else thorough, _THIN, row) for at, row in enumerate(rows)]
+    sweeps += [(thorough, _DENSE, row) for row in rows[:_DENSE_ROWS]]
+    for tier, count, row in sweeps:
+        for values, low, high in _DENSE_SPANS:
+            yield tier(**operands.filled(values(low, high), (2 * count * (high - low),)), **row)
+
+
+def _unsettled_attributes(operands: "_Operands", rows: list[dict[str, Any]]) -> Iterator[Sample]:
+    for name in rows[0]:
+        if any(type(row[name]) is float for row in rows):
+            for number in (math.nan, -math.inf, 1e300):
+                yield undefined(**operands.filled(None, (35,)), **rows[0] | {name: number})
+
+
+def odd_attributes(x: Values = normal, **options: Sequence[Any]) -> Formula:
+    """An `extra` for a unary op. It tries each of these values alone, if the dtype holds it."""
+
+    def samples(dtype: DType) -> Iterator[Sample]:
+        for name, numbers in options.items() if dtype in FLOATS else ():
+            for number in numbers:
+                if _is_held(number, dtype):
+                    for values in (x, steps(0.25, 8)):
+                        yield broad(x=values[67], **{name: scalar(number, dtype)})
+
+    return samples
+
+
+def _is_held(number: float, dtype: DType) -> bool:
+    form = FORMATS[dtype]
+    return not number or not math.isfinite(number) or form.tiny <= abs(number) <= form.max
 
 
 def _probes(dtype: DType) -> tuple[Values, ...]:
@@ -115,6 +205,16 @@ class _Operands:
         tensors = self.filled(None, (4, 1, 5), (3, 5))
         yield broad, {name: tensor.strided for name, tensor in tensors.items()}
 
+    def tiled(self) -> _Picked:
+        """Sizes that divide evenly among tiles and cores, and rows past 16 bits."""
+        for size in TILE_MULTIPLES:
+            is_standard = size in _STANDARD_TILES.get(self.dtype, ())
+            yield broad if is_standard else thorough, self.filled(None, (size,))
+        for at, pair in enumerate(_TILED_BROADCASTS if len(self.domains) > 1 else ()):
+            is_standard = self.dtype is DType.FLOAT32 and at < 4
+            yield broad if is_standard else thorough, self.filled(None, *pair)
+            yield thorough, self.filled(None, *pair[::-1])
+
     def swept(self) -> _Picked:
         """Long tensors, which take the vector path, over each part of the dtype's range."""
         probes = _probes(self.dtype)
@@ -137,7 +237,7 @@ class _Operands:
         if self.dtype in LIMITS:
             return (wide,)
         if self.dtype in COMPLEX:
-            return None, magnitudes(-6, 3)
+            return None, magnitudes(-6, 3), uniform(-20, 20), magnitudes(-24, -6)
         near_one = normal(1, 2**-6)
         return None, uniform(-20, 20), near_one, magnitudes(-14, 0), magnitudes(4, 10), wide
 
@@ -162,6 +262,18 @@ class _Operands:
             yield core if at < 4 else broad, self.filled(ties, (67,)) | {name: number}
             for values in (None, *extremes[:1]):
                 yield broad, self.filled(values, (67,)) | {name: number}
+        yield from ((broad, self.filled(None, (67,)) | {name: n}) for n in self._far_scalars())
+
+    def _far_scalars(self) -> list[Any]:
+        if self.dtype in FLOATS:
+            far = (2**31, -(2**40), 2.0**10, 2.0**-14, 2.0**100, 2.0**-100, 2.0**200, 2.0**-200)
+            return [n for n in (*far, *SPECIAL_NUMBERS) if _is_held(n, self.dtype)]
+        if self.dtype in COMPLEX:
+            return [1.5 - 2j, 1j]
+        least, most = LIMITS[self.dtype]
+        if self.dtype is DType.BOOL:
+            return [True, False]
+        return [] if self.confine else [n for n in (-3, least, most) if n >= least]
 
     def _scalars(self) -> list[Any]:
         if self.dtype is DType.BOOL:

@@ -37,6 +37,14 @@ def _is_complex(fill_value: Any) -> bool:
     return isinstance(fill_value, complex)
 
 
+def _is_unpromoted(number: Any, dtype: DType) -> bool:
+    return type(number) is int and dtype is not DType.INT64
+
+
+def _bounds_cross(min: Any, max: Any) -> bool:
+    return all(isinstance(each, int | float) for each in (min, max)) and bool(min > max)
+
+
 def _leaves_nothing(x: Tensor, num_or_sections: Any, axis: Any) -> bool:
     sizes, at = num_or_sections, axis.values.parameters[0] if isinstance(axis, Tensor) else axis
     return isinstance(sizes, list) and -1 in sizes and sum(sizes) + 1 == x.shape[at]
@@ -88,7 +96,27 @@ _REFUSALS = [
     refused(
         "where",
         "Paddle makes a Python int an int64 tensor, which it does not promote",
-        lambda y, dtype: type(y) is int and dtype is not DType.INT64,
+        lambda x, y, dtype: any(_is_unpromoted(each, dtype) for each in (x, y)),
+    ),
+    refused("clip", "the kernel wants min <= max", _bounds_cross),
+    refused(
+        "clip",
+        "a bound is a number or a 0-D tensor, and has no gradient",
+        lambda min, max, wrt: {"min", "max"} & {*wrt} or np.ndim(min) or np.ndim(max),
+    ),
+    refused(
+        "divide",
+        "a rounded quotient has no gradient",
+        lambda rounding_mode, wrt: rounding_mode and wrt,
+    ),
+    refused("pow", "the exponent is a float, an int or a tensor", lambda y: _is_complex(y)),
+    refused(
+        "bitwise_and bitwise_or bitwise_xor", "y is a tensor", lambda y: not isinstance(y, Tensor)
+    ),
+    refused(
+        "copysign",
+        "a number takes the dtype of x",
+        lambda x, y: x.dtype in INTEGERS and not isinstance(y, Tensor),
     ),
     refused(
         "pinv",
@@ -109,16 +137,12 @@ _REFUSALS = [
 ]
 _OTHER_ANSWERS = [
     quirk("neg", "Paddle computes -1 * x + 0, so zero stays positive", budget=SAME_VALUE),
+    quirk("atan2", "integers give float64", lambda dtype: dtype in INTEGERS, result=DType.FLOAT64),
     quirk(
         "ldexp",
         "Paddle documents a float32 or float64 result",
         lambda dtype: dtype in HALVES,
         result=DType.FLOAT32,
-    ),
-    quirk(
-        "lerp",
-        "Paddle has no gradient for the weight",
-        unspecified_gradient=lambda wrt: wrt == "weight",
     ),
     quirk(
         "nll_loss",

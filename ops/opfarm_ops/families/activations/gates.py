@@ -7,7 +7,7 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
-from opfarm_ops.families import layers
+from opfarm_ops.families import layers, tiling
 from opfarm_ops.families.activations.pointwise import sigmoid
 
 
@@ -34,7 +34,7 @@ def _prelu_slopes(x: Array, weight: Array, data_format: str, at_zero: bool = Fal
     return np.where((x > 0) | (at_zero & (x == 0)), 1, slopes)
 
 
-def _prelu_samples() -> Samples:
+def _prelu_samples(dtype: DType) -> Samples:
     yield smoke(x=normal[2, 3, 4, 5], weight=ops.nonzero[3])
     for shape in ((), (5,), (2, 3, 17), (0, 3), ops.HIGH_RANK[1]):
         yield core(x=normal[shape], weight=ops.nonzero[1])
@@ -57,6 +57,13 @@ def _prelu_samples() -> Samples:
             sample = core(x=values[2, 3, 2, 9], weight=weight)
             yield sample.forward_only if values is ops.edges else sample
     yield invalid(x=normal[2, 3, 4, 5], weight=ops.nonzero[2])
+    for tier, channels, length in tiling.tiled_rows(dtype):
+        yield tier(x=normal[1, channels, length], weight=ops.nonzero[channels])
+    yield tiling.large(dtype)(x=normal[2, 4, 5, 256], weight=ops.nonzero[256], data_format="NHWC")
+    yield tiling.huge(dtype)(x=normal[ops.MILLION], weight=ops.nonzero[1]).forward_only
+    if dtype is DType.FLOAT32:
+        for x, weight in (((2, 0, 3), (0,)), ((2, 3), (0,)), ((3,), (3,)), ((), (2,))):
+            yield ops.undefined(x=normal[x], weight=normal[weight])
 
 
 def _halves(x: Array, axis: int) -> list[Array]:
@@ -100,7 +107,13 @@ def _gated_ranges() -> tuple[Any, ...]:
     )
 
 
-def _glu_samples() -> Samples:
+def _tiled_halves(dtype: DType) -> Samples:
+    yield from (tier(x=normal[rows, 2 * n]) for tier, rows, n in tiling.tiled_rows(dtype))
+    if dtype is DType.FLOAT32:
+        yield from (ops.undefined(x=normal[shape]) for shape in ((), (3, 0)))
+
+
+def _glu_samples(dtype: DType) -> Samples:
     yield smoke(x=normal[3, 38])
     yield from (core(x=normal[4, 6, 2], axis=axis) for axis in (0, 1, 2, -2))
     yield from (core(x=normal[shape]) for shape in ((2,), (0, 4), ops.HIGH_RANK[0]))
@@ -108,6 +121,8 @@ def _glu_samples() -> Samples:
     yield from (broad(x=normal[2, 2 * length]) for length in (*ops.LENGTHS, ops.LONG // 4))
     yield from (core(x=values[3, 134]) for values in _gated_ranges())
     yield invalid(x=normal[2, 5])
+    yield from _tiled_halves(dtype)
+    yield from (invalid(x=normal[2, 4], axis=axis) for axis in (2, -3))
 
 
 def _swiglu_inputs(x: Array, y: Array | None) -> list[Array]:
@@ -143,7 +158,7 @@ def _swiglu_gradient_error(wrt: str, x: Array, y: Array | None, dy: Array, dtype
     return _for_input(wrt, y, error * value, error)
 
 
-def _swiglu_samples() -> Samples:
+def _swiglu_samples(dtype: DType) -> Samples:
     yield smoke(x=normal[3, 37], y=normal[3, 37])
     for shape in ((3, 38), (2,), (0, 4), (2, 3, 4), ops.HIGH_RANK[0]):
         yield core(x=normal[shape])
@@ -153,6 +168,9 @@ def _swiglu_samples() -> Samples:
     yield from (broad(x=normal[2, 2 * length]) for length in (*ops.LENGTHS, ops.LONG // 4))
     yield from (core(x=values[3, 67], y=values[3, 67]) for values in _gated_ranges())
     yield invalid(x=normal[2, 5])
+    yield from _tiled_halves(dtype)
+    if dtype is DType.FLOAT32:
+        yield ops.undefined(x=normal[2, 4], y=normal[3])
 
 
 def _grouped(x: Array, groups: int, axis: int) -> Array:
@@ -194,6 +212,11 @@ def _maxout_samples(dtype: DType) -> Samples:
     ):
         yield core(x=values[2, 6, 2, 9], groups=3)
     yield invalid(x=normal[2, 5, 3, 3], groups=2)
+    for shape in ((2, 64, 16, 16), (1, 2, 2, ops.LONG // 2), (1, 2 * ops.LONG, 1, 1)):
+        yield tiling.large(dtype)(x=normal[shape], groups=2)
+    if dtype is DType.FLOAT32:
+        yield from (ops.undefined(x=normal[2, 4, 3, 3], groups=n) for n in (0, -2, 2**31))
+        yield from (ops.undefined(x=normal[shape], groups=2) for shape in ((2, 0, 3, 3), (4,)))
 
 
 _SLOPE_SUMS = ops.Budget(

@@ -15,10 +15,19 @@ _GELU_CUBIC, _GELU_RATE = 0.044715, math.sqrt(8 / math.pi)
 
 
 def activation(
-    name: str, reference: ops.Formula, derivative: ops.Formula, options: Any = None, **more: Any
+    name: str,
+    reference: ops.Formula,
+    derivative: ops.Formula,
+    options: Any = None,
+    odd: Any = None,
+    **more: Any,
 ) -> ops.Op:
+    """`options` are tried in pairs and on every range. Each of the `odd` ones is tried alone."""
+    extra = ops.odd_attributes(normal(0, 2), **odd or {})
     usual = {"budget": COMPOSITE, "gradient_budget": ops.DERIVATIVE, "kinks": True} | more
-    return ops.unary(name, reference, normal(0, 2), derivative, attributes=options, **usual)
+    return ops.unary(
+        name, reference, normal(0, 2), derivative, attributes=options, extra=extra, **usual
+    )
 
 
 def sigmoid(x: Array) -> Any:
@@ -76,8 +85,18 @@ _ZERO_TIMES_INFINITY = ops.Convention(
 )
 
 
+_NO_DEAD_ZONE = ops.Convention(
+    "with a threshold of zero the slope at zero is 1, or the 0 that it is with any other",
+    when=lambda threshold: not threshold,
+    also_gradient={"x": lambda dy: dy},
+)
 _SIGMOID_BY_TANH = "ONNX Runtime takes the sigmoid as one half plus an odd function"
 _PLAIN_LOGARITHM = "Paddle takes log(1 + exp(x)) without log1p"
+
+
+def _in_float32(dtype: ops.DType) -> float:
+    """The rounding of 1 + exp(x), which no half type may take at its own precision."""
+    return 2 * ops.accumulator(dtype)
 
 
 def _gate_size(x: Array) -> Any:
@@ -93,18 +112,23 @@ def _sigmoid_weighted(name: str) -> ops.Op:
         gradient_budget=_GATED_SLOPE,
         conventions=[
             _ZERO_TIMES_INFINITY,
-            ops.absolute_tolerance("onnxruntime", _gate_size, _SIGMOID_BY_TANH),
+            ops.absolute_tolerance("onnxruntime@cpu", _gate_size, _SIGMOID_BY_TANH),
         ],
         torch="F.silu(x)",
         onnx="op.Mul(x, op.Sigmoid(x))",
     )
 
 
+def _other_slope_at_the_ends(
+    dy: Array, x: Array, slope: float, offset: float, dtype: ops.DType
+) -> Any:
+    beyond = np.abs(slope * x + offset - 0.5) - 0.5
+    return dy * slope * ((beyond < 0) ^ (np.abs(beyond) <= ops.FORMATS[dtype].eps))
+
+
 _ROUNDED_AT_THE_ENDS = ops.Convention(
     "slope * x + offset is rounded before it is compared with 0 and 1",
-    unspecified_gradient=lambda x, slope, offset, dtype: (
-        np.abs(np.abs(slope * x + offset - 0.5) - 0.5) <= ops.FORMATS[dtype].eps
-    ),
+    also_gradient={"x": _other_slope_at_the_ends},
 )
 
 OPS = ops.with_calls(
@@ -124,6 +148,7 @@ OPS = ops.with_calls(
         lambda x, negative_slope=0.01: np.where(x > 0, x, negative_slope * x),
         lambda x, negative_slope: np.where(x > 0, 1, negative_slope),
         {"negative_slope": [0.25, OMITTED, 1.5, -0.3]},
+        {"negative_slope": [0.0, 1.0, 2.0**40]},
         onnx="op.LeakyRelu(x, alpha=negative_slope)",
     ),
     activation(
@@ -131,6 +156,7 @@ OPS = ops.with_calls(
         lambda x, lower=1 / 8, upper=1 / 3: np.where(x > 0, x, (lower + upper) / 2 * x),
         lambda x, lower, upper: np.where(x > 0, 1, (lower + upper) / 2),
         {"lower": [0.25, OMITTED], "upper": [0.5, OMITTED]},
+        {"lower": [0.0], "upper": [1.0]},
         paddle="F.rrelu(x, lower=lower, upper=upper, training=False)",
     ),
     activation(
@@ -138,6 +164,7 @@ OPS = ops.with_calls(
         _elu,
         _elu_slope,
         {"alpha": [OMITTED, 0.3, 2.0, -0.5]},
+        {"alpha": [0.0, 2.0**-40]},
         budget=_exp_minus_one(lambda x, alpha: 2 * alpha * (x < 0)),
         gradient_budget=ops.SLOPE_FROM_RESULT,
         onnx="op.Elu(x, alpha=alpha)",
@@ -147,6 +174,7 @@ OPS = ops.with_calls(
         lambda x, alpha=1.0: np.where(x > 0, x, alpha * np.expm1(x / alpha)),
         lambda x, alpha: np.where(x > 0, 1, np.exp(x / alpha)),
         {"alpha": [OMITTED, 0.3, 2.0]},
+        {"alpha": [-2.0, 2.0**-6]},
         budget=_exp_minus_one(lambda x, alpha: 2 * alpha * (x < 0)),
         gradient_budget=ops.SLOPE_FROM_RESULT,
         onnx="op.Celu(x, alpha=alpha)",
@@ -156,6 +184,7 @@ OPS = ops.with_calls(
         lambda x, scale=_SELU_SCALE, alpha=_SELU_ALPHA: scale * _elu(x, alpha),
         lambda x, scale, alpha: scale * _elu_slope(x, alpha),
         {"scale": [OMITTED, 1.5], "alpha": [OMITTED, 0.5]},
+        {"alpha": [0.0]},
         budget=_exp_minus_one(lambda x, scale, alpha: 2 * scale * alpha * (x < 0)),
         gradient_budget=ops.SLOPE_FROM_RESULT,
         torch="F.selu(x)",
@@ -186,7 +215,7 @@ OPS = ops.with_calls(
         ),
         torch="torch.sigmoid",
         onnx="op.Sigmoid(x)",
-        conventions=[ops.absolute_tolerance("onnxruntime", lambda: 2, _SIGMOID_BY_TANH)],
+        conventions=[ops.absolute_tolerance("onnxruntime@cpu", lambda: 2, _SIGMOID_BY_TANH)],
     ),
     activation(
         "log_sigmoid",
@@ -196,7 +225,7 @@ OPS = ops.with_calls(
         torch="F.logsigmoid",
         aliases=("logsigmoid",),
         kernels=("logsigmoid",),
-        conventions=[ops.absolute_tolerance("paddle", lambda: 2, _PLAIN_LOGARITHM)],
+        conventions=[ops.absolute_tolerance("paddle@cpu", _in_float32, _PLAIN_LOGARITHM)],
     ),
     _sigmoid_weighted("silu"),
     _sigmoid_weighted("swish"),
@@ -208,7 +237,7 @@ OPS = ops.with_calls(
         onnx="op.Mish(x)",
         conventions=[
             _ZERO_TIMES_INFINITY,
-            ops.absolute_tolerance("paddle", _gate_size, _PLAIN_LOGARITHM),
+            ops.absolute_tolerance("paddle@cpu", _gate_size, _PLAIN_LOGARITHM),
         ],
         budget=replace(
             _GATED, ulps=10, reason="three functions in a row, of which the first may underflow"
@@ -219,9 +248,14 @@ OPS = ops.with_calls(
         _softplus,
         lambda x, beta, threshold: np.where(beta * x > threshold, 1, sigmoid(beta * x)),
         {"beta": [OMITTED, 2.0, 0.25], "threshold": [OMITTED, 3.0]},
+        {"beta": [-1.0, 64.0, 2.0**-10], "threshold": [0.0, -1.0, 1024.0]},
         gradient_budget=ops.SLOPE_FROM_RESULT,
         onnx="op.Softplus(x)",
-        conventions=[ops.absolute_tolerance("paddle", lambda beta: 2 / beta, _PLAIN_LOGARITHM)],
+        conventions=[
+            ops.absolute_tolerance(
+                "paddle@cpu", lambda beta, dtype: _in_float32(dtype) / beta, _PLAIN_LOGARITHM
+            )
+        ],
     ),
     activation(
         "softsign",
@@ -241,6 +275,7 @@ OPS = ops.with_calls(
         lambda x, slope=0.1666667, offset=0.5: np.clip(slope * x + offset, 0, 1),
         lambda x, slope, offset: slope * (np.abs(slope * x + offset - 0.5) < 0.5),
         {"slope": [OMITTED, 0.25], "offset": [OMITTED, 0.25]},
+        {"slope": [0.0, -0.25, 8.0], "offset": [0.0, 2.0]},
         budget=cancellation_budget(lambda offset: 2 * offset, "slope * x cancels the offset"),
         conventions=[_ROUNDED_AT_THE_ENDS],
         torch="F.hardsigmoid(x)",
@@ -264,6 +299,7 @@ OPS = ops.with_calls(
         lambda x, min=-1.0, max=1.0: np.clip(x, min, max),
         lambda x, min, max: 1.0 * ((x > min) & (x < max)),
         {"min": [OMITTED, -0.3], "max": [OMITTED, 2.5]},
+        {"min": [1.0, 0.0, -math.inf], "max": [0.0, 2.0**40, math.inf]},
         budget=SAME_VALUE,
         aliases=("hard_tanh", "brelu"),
     ),
@@ -272,6 +308,8 @@ OPS = ops.with_calls(
         lambda x, threshold=0.5: np.where(np.abs(x) <= threshold, 0, x),
         lambda x, threshold: 1.0 * (np.abs(x) > threshold),
         {"threshold": [OMITTED, 1.25, 0.125]},
+        {"threshold": [0.0, 2.0**40]},
+        conventions=[_NO_DEAD_ZONE],
         budget=SAME_VALUE,
         onnx="op.Shrink(x, lambd=threshold)",
         aliases=("hard_shrink",),
@@ -282,6 +320,8 @@ OPS = ops.with_calls(
         lambda x, threshold=0.5: x - np.clip(x, -threshold, threshold),
         lambda x, threshold: 1.0 * (np.abs(x) > threshold),
         {"threshold": [OMITTED, 1.25, 0.125]},
+        {"threshold": [0.0, 2.0**40]},
+        conventions=[_NO_DEAD_ZONE],
         onnx="op.Shrink(x, bias=threshold, lambd=threshold)",
     ),
     activation(
@@ -298,6 +338,7 @@ OPS = ops.with_calls(
         lambda x, threshold=1.0, value=0.0: np.where(x > threshold, x, value),
         lambda x, threshold: 1.0 * (x > threshold),
         {"threshold": [OMITTED, -0.5], "value": [OMITTED, 2.0]},
+        {"threshold": [0.0, 2.0**40, -math.inf], "value": [-3.0, math.inf]},
         budget=SAME_VALUE,
         conventions=[
             ops.Convention(

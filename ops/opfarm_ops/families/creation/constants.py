@@ -1,11 +1,13 @@
 """Tensors made from no other tensor: from host data, or from a shape and one value."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import NUMPY, Array, DType, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.families import tiling
 from opfarm_ops.families.shape_arguments import extent_forms, ints, is_plain, onnx_extents
 
 
@@ -29,6 +31,14 @@ def _fills(dtype: DType) -> Samples:
         yield core(shape=[35], fill_value=ops.const(number)[()])
         yield broad(shape=[35], fill_value=number)
     yield invalid(shape=[2, -3], fill_value=numbers[0])
+    for size in (8192, 15 * 2048, 65_536):
+        yield tiling.large(dtype)(shape=[size], fill_value=numbers[0])
+    yield tiling.huge(dtype)(shape=[ops.MILLION], fill_value=numbers[0])
+    yield broad(shape=[2**31 + 1, 0], fill_value=numbers[0])
+    if dtype is DType.INT32:
+        yield ops.undefined(shape=[2**40, 2**40], fill_value=1)
+        yield ops.undefined(shape=ops.literal([2, -3], DType.INT64), fill_value=1)
+        yield from (ops.undefined(shape=[2], fill_value=n) for n in (2**31, 2**64, math.nan))
 
 
 def _full(shape: Any, fill_value: Any, dtype: DType) -> Array:
@@ -43,6 +53,8 @@ def _onnx_full(shape: Any, fill_value: Any, dtype: DType) -> str | None:
         return None
     if isinstance(fill_value, ops.Tensor):
         return f"op.Expand(fill_value, {extents})"
+    if dtype in ops.LIMITS and not ops.LIMITS[dtype][0] <= fill_value <= ops.LIMITS[dtype][1]:
+        return None
     if dtype is DType.BFLOAT16:  # numpy cannot spell the attribute
         return None
     return f"op.ConstantOfShape({extents}, value=np.array([fill_value], '{dtype}'))"

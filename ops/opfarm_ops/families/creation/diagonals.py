@@ -8,10 +8,13 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.families import tiling
 
 _SIDES = ops.LENGTHS[:-1:2]
 # Of a 3 x 5 matrix or its transpose: inside, at each corner, and past it.
 _OFFSETS = (OMITTED, 1, -1, 2, -2, 4, -4, 5, -5, 9)
+# Paddle's attributes have 32 bits, and a sum with these overflows 64.
+_FAR = (2**63 - 1, -(2**63))
 
 
 def _matrices(name: str) -> Samples:
@@ -24,7 +27,7 @@ def _matrices(name: str) -> Samples:
     yield from (broad(x=normal[n, n + 1], **{name: n % 3 - 1}) for n in _SIDES)
 
 
-def _triangles() -> Samples:
+def _triangles(dtype: DType) -> Samples:
     yield smoke(x=normal[2, 7, 9], diagonal=1)
     yield from _matrices("diagonal")
     yield from (
@@ -33,6 +36,9 @@ def _triangles() -> Samples:
     yield from (core(x=normal[3, 3], diagonal=far) for far in (2**31 - 1, 1 - 2**31))
     yield broad(x=normal[2, ops.LONG], diagonal=ops.LONG - 9)
     yield invalid(x=normal[3])
+    yield from (tier(x=normal[rows, n], diagonal=1) for tier, rows, n in tiling.tiled_rows(dtype))
+    yield tiling.large(dtype)(x=normal[ops.LONG // 2, 2, 2])
+    yield from (ops.undefined(x=normal[3, 3], diagonal=far) for far in _FAR)
 
 
 def _triangle(name: str, keep: Callable[[Array, int], Array]) -> ops.Op:
@@ -50,7 +56,7 @@ def _triangle(name: str, keep: Callable[[Array, int], Array]) -> ops.Op:
     )
 
 
-def _eyes() -> Samples:
+def _eyes(dtype: DType) -> Samples:
     yield smoke(num_rows=7, num_columns=9)
     for rows, columns in itertools.product((0, 1, 4), (OMITTED, 0, 2, 7)):
         yield (core if rows != 1 else broad)(num_rows=rows, num_columns=columns)
@@ -62,6 +68,10 @@ def _eyes() -> Samples:
     yield broad(num_rows=2, num_columns=ops.LONG)
     yield broad(num_rows=ops.LONG, num_columns=2)
     yield invalid(num_rows=-2)
+    yield from (tiling.large(dtype)(num_rows=n, num_columns=256) for n in (40, 256))
+    yield tiling.huge(dtype)(num_rows=1025)
+    if dtype is DType.FLOAT32:
+        yield from (ops.undefined(num_rows=n, num_columns=m) for n, m in ((2, -3), (2**40, 2**40)))
 
 
 def _eye(num_rows: Any, dtype: DType, num_columns: Any = None) -> Array:
@@ -95,6 +105,11 @@ def _diags(dtype: DType) -> Samples:
     yield from (broad(x=normal[2], padding_value=number) for number in numbers)
     yield from (broad(x=normal[n], offset=n % 3 - 1) for n in _SIDES)
     yield invalid(x=normal[2, 2, 2])
+    yield from (tiling.large(dtype)(x=normal[shape]) for shape in ((256,), (256, 256)))
+    yield tiling.large(dtype)(x=normal[2, ops.LONG], offset=ops.LONG - 2)
+    yield tiling.huge(dtype)(x=normal[1025]).forward_only
+    yield from (ops.undefined(x=normal[3, 3], offset=far) for far in (*_FAR, -(2**31)))
+    yield ops.undefined(x=normal[()])
 
 
 def _diag(x: Array, offset: int = 0, padding_value: float = 0) -> Array:
@@ -128,6 +143,9 @@ def _embeddings() -> Samples:
     yield from (core(x=normal[shape]) for shape in ((1,), (0, 3), (3, 0), ops.HIGH_RANK[0]))
     yield from (broad(x=normal[n], offset=n % 3 - 1) for n in _SIDES)
     yield invalid(x=normal[2, 3], dim1=1, dim2=-2)
+    yield from (broad(x=normal[shape]) for shape in ((40, 32), (256,), (ops.LONG, 1)))
+    yield from (ops.undefined(x=normal[2, 3], dim1=dim1) for dim1 in (3, -4))
+    yield ops.undefined(x=normal[()])
 
 
 def _diag_embed(x: Array, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Array:
@@ -146,6 +164,10 @@ def _diagonal_fills(dtype: DType) -> Samples:
         yield core(x=normal[other], value=numbers[0])
     yield from (core(x=normal[2, 2], value=number) for number in numbers)
     yield from (broad(x=normal[n, n], value=numbers[0]) for n in _SIDES)
+    for large in ((256, 256), (2, ops.LONG), (ops.LONG, 2)):
+        yield tiling.large(dtype)(x=normal[large], value=numbers[0], wrap=True)
+    for unfit in ((), (3,), (2, 3, 4), (3, 0)):
+        yield ops.undefined(x=normal[unfit], value=numbers[0], wrap=True)
 
 
 def _fill_diagonal(x: Array, value: float, offset: int = 0, wrap: bool = False) -> Array:
@@ -176,6 +198,9 @@ def _diagonal_tensor_fills() -> Samples:
     yield from (broad(**_with_diagonal(each, dim1=2, dim2=4)) for each in ops.HIGH_RANK)
     yield from (broad(**_with_diagonal((n, n))) for n in _SIDES)
     yield invalid(x=normal[3, 3], y=normal[2])
+    yield from (broad(**_with_diagonal(each)) for each in ((256, 256), (2, 2, ops.LONG // 2)))
+    for unfit in ({"dim1": 1}, {"dim2": 2}, {"dim1": -3}, {"offset": 2**31 - 1}):
+        yield ops.undefined(x=normal[3, 3], y=normal[3], **unfit)
 
 
 OPS = ops.with_calls(

@@ -10,6 +10,8 @@ from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, smoke
 
 _SHAPES = ((), (1,), (5, 1), (2, 3, 4), ops.HIGH_RANK[0])
+# Rows of the result, and their length.
+_TILED = ((40, 512), (960, 64), (1025, 1024))
 
 
 def _one_hots() -> Samples:
@@ -22,6 +24,9 @@ def _one_hots() -> Samples:
     yield core(x=ops.integers(0, 3)[5, 7].strided, num_classes=4)
     yield from (broad(x=ops.integers(0, 2)[n], num_classes=3) for n in ops.SIZES)
     yield from (broad(x=ops.literal([0, n - 1, n // 2]), num_classes=n) for n in ops.SIZES)
+    yield from (broad(x=ops.integers(0, n - 1)[rows], num_classes=n) for rows, n in _TILED)
+    yield from (ops.undefined(x=ops.const(0)[3], num_classes=n) for n in (0, -2))
+    yield ops.undefined(x=ops.const(0)[0])
 
 
 def _one_hot(x: Array, num_classes: Any = -1) -> Array:
@@ -49,6 +54,10 @@ def _sequence_masks() -> Samples:
     yield core(x=ops.integers(0, 5)[5, 7].strided)
     yield from (broad(x=ops.literal([0, n, n // 2, n - 1])) for n in ops.SIZES)
     yield from (broad(x=ops.integers(0, 3)[n], maxlen=3) for n in (*ops.LENGTHS[::3], ops.LONG))
+    yield from (broad(x=ops.integers(0, n)[rows], maxlen=n, to=DType.BOOL) for rows, n in _TILED)
+    yield broad(x=ops.integers(0, 9)[35], maxlen=4)
+    yield from (ops.undefined(x=ops.integers(0, 3)[5], maxlen=n) for n in (0, -2))
+    yield from (ops.undefined(x=x) for x in (ops.const(0)[0], ops.const(-3)[2]))
 
 
 def _sequence_mask(x: Array, maxlen: Any = None, to: DType = DType.INT64) -> Array:
@@ -71,6 +80,10 @@ def _shardings() -> Samples:
         broad(x=ops.integers(0, 9)[n, 1], index_num=10, nshards=2, shard_id=1) for n in ops.SIZES
     )
     yield invalid(x=ops.integers(0, 9)[3, 1], index_num=10, nshards=2, shard_id=2)
+    for n in (8192, 15 * 2048, ops.MILLION):
+        yield broad(x=ops.integers(0, 9)[n, 1], index_num=10, nshards=2, shard_id=1)
+    for total, shards in ((0, 2), (10, 0), (-10, 2)):
+        yield ops.undefined(x=ops.const(0)[3, 1], index_num=total, nshards=shards, shard_id=0)
 
 
 def _shard_index(

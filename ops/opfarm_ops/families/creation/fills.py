@@ -8,10 +8,17 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
+from opfarm_ops.families import tiling
+
+
+def _tensors(dtype: DType) -> Samples:
+    yield from ops.any_tensors(dtype)
+    yield from (tiling.large(dtype)(x=normal[size]) for size in (8192, 15 * 2048, 65_536))
+    yield tiling.huge(dtype)(x=normal[ops.MILLION]).forward_only
 
 
 def _likes(dtype: DType) -> Samples:
-    yield from ops.any_tensors(dtype)
+    yield from _tensors(dtype)
     yield from (
         core(x=normal[3, 5], to=other) for other in (DType.INT32, DType.FLOAT32, DType.BOOL)
     )
@@ -34,7 +41,7 @@ def _full_like(x: Array, fill_value: Any, to: DType | None = None) -> Array:
 
 def _fills(dtype: DType) -> Samples:
     plain = ops.float_attributes(dtype)[0]
-    for sample in ops.any_tensors(dtype):
+    for sample in _tensors(dtype):
         yield replace(sample, arguments={**sample.arguments, "fill_value": plain})
     yield from (core(x=normal[35], fill_value=number) for number in ops.fill_values(dtype))
 
@@ -64,6 +71,7 @@ def _increments(dtype: DType) -> Samples:
         yield from (core(x=ops.const(number)[1]) for number in (2**24, largest - 1, -largest))
         yield core(x=ops.const(0)[1], value=2.0**24 + 1)
     yield invalid(x=normal[2])
+    yield ops.undefined(x=normal[0])
 
 
 def _increment(x: Array, value: float = 1.0) -> Array:

@@ -8,10 +8,16 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, smoke
+from opfarm_ops.families import tiling
 
 _WHOLE_RANGES = ((0, 10, 3), (0, 9, 3), (-5, 6, 2), (10, 0, -1), (7, -8, -4), (3, 4, 9), (4, 4, 1))
 # No end is near a multiple of its step, where the length would depend on rounding.
 _FRACTIONAL_RANGES = ((0, 1.05, 0.1), (-1.5, 2.1, 0.25), (2.5, -1.1, -0.7), (0.5, 5, 1))
+# With no dtype, the bounds decide it.
+_INFERRED: dict[DType, list[dict[str, Any]]] = {
+    DType.INT64: [{"start": 5}, {"start": 2**40, "end": 2**40 + 9, "step": 2}],
+    DType.FLOAT32: [{"start": 4.5}, {"start": 0, "end": 3, "step": 0.5}, {"start": 0.5, "end": 4}],
+}
 
 
 def _exactly(number: Any) -> Fraction:
@@ -32,6 +38,15 @@ def _aranges(dtype: DType) -> Samples:
         yield broad(start=0, end=ops.LONG)
     yield from _far_aranges(dtype)
     yield invalid(start=0, end=5, step=0)
+    if dtype not in ops.HALVES:
+        yield from (tiling.large(dtype)(start=-7, end=n - 7) for n in (8192, 15 * 2048, 65_536))
+        yield tiling.huge(dtype)(start=0, end=ops.MILLION)
+    yield from (core(**bounds, inferred=True) for bounds in _INFERRED.get(dtype, ()))
+    if dtype in (DType.INT64, DType.FLOAT32):
+        yield ops.undefined(start=0, end=-5, step=1)
+    if dtype is DType.FLOAT32:
+        for end, step in ((math.inf, 1), (math.nan, 1), (5, math.inf), (5, 2**-70)):
+            yield ops.undefined(start=0, end=end, step=step)
 
 
 def _far_aranges(dtype: DType) -> Samples:
@@ -51,7 +66,9 @@ def _far_aranges(dtype: DType) -> Samples:
         yield core(start=-1e30, end=1.1e30, step=2.5e29)
 
 
-def _arange(start: Any, dtype: DType, end: Any = None, step: Any = 1) -> Array:
+def _arange(
+    start: Any, dtype: DType, end: Any = None, step: Any = 1, inferred: bool = False
+) -> Array:
     first, last, stride = map(_exactly, (0, start, step) if end is None else (start, end, step))
     count = max(math.ceil((last - first) / stride), 0)
     if dtype in ops.LIMITS:
@@ -72,11 +89,15 @@ def _onnx_arange(start: Any, end: Any, step: Any, dtype: DType) -> str | None:
     return f"op.Range({', '.join(inputs)})"
 
 
-def _torch_arange(start: Any, end: Any, step: Any) -> str | None:
+def _paddle_arange(inferred: bool) -> str:
+    return f"paddle.arange(start, end=end, step=step{'' if inferred else ', dtype=dtype'})"
+
+
+def _torch_arange(start: Any, end: Any, step: Any, inferred: bool) -> str | None:
     if any(isinstance(value, ops.Tensor) for value in (start, end, step)):
         return None
     bounds = "start" if end is None else "start, end, step"
-    return f"torch.arange({bounds}, dtype=dtype, device=device)"
+    return f"torch.arange({bounds}{'' if inferred else ', dtype=dtype'}, device=device)"
 
 
 def _linspaces(dtype: DType) -> Samples:
@@ -86,6 +107,11 @@ def _linspaces(dtype: DType) -> Samples:
     yield core(start=ops.const(1)[()], stop=ops.const(9)[()], num=ops.literal(5, DType.INT32))
     yield core(start=ops.literal(1, DType.INT32), stop=9, num=5)
     yield from (broad(start=0, stop=2 * n - 2, num=n) for n in ops.LENGTHS)
+    yield from (tiling.large(dtype)(start=0, stop=n - 1, num=n) for n in (8192, 15 * 2048))
+    if dtype is DType.FLOAT32:
+        yield broad(start=0, stop=1024, num=ops.MILLION)
+        yield from (ops.undefined(start=0, stop=1, num=num) for num in (-1, -(2**31)))
+        yield ops.undefined(start=math.nan, stop=math.inf, num=3)
     if dtype in ops.LIMITS:
         half = 2 ** (ops.LIMITS[dtype][1].bit_length() - 1)
         yield core(start=2**24 + 1, stop=2**24 + 9, num=5)
@@ -123,7 +149,7 @@ OPS = ops.with_calls(
             scale=lambda out: np.abs(out[:1]) + np.abs(out - out[:1]),
             reason="start and step are rounded to the dtype, and start + i x step may cancel",
         ),
-        paddle="paddle.arange(start, end=end, step=step, dtype=dtype)",
+        paddle=_paddle_arange,
         torch=_torch_arange,
         onnx=_onnx_arange,
         aliases=("range",),

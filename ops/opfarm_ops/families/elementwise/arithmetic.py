@@ -8,7 +8,14 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import Array, DType, Samples, broad, cancellation_budget, core, normal
-from opfarm_ops.families.elementwise.operands import DIVISIBLE, by_operands, small_divisors
+from opfarm_ops.families.elementwise.operands import (
+    DIVISIBLE,
+    WHOLE_QUOTIENT,
+    by_operands,
+    divisors,
+    small_divisors,
+)
+from opfarm_ops.families.elementwise.promotion import promoting
 
 _AXIS_BROADCASTS = (
     ((100, 2, 3), (100,), 0),
@@ -45,6 +52,12 @@ def _gradient(slope: ops.Formula) -> ops.Formula:
     return gradient
 
 
+def _gradient_budget(wrt: str, x: Any, y: Any, dtype: DType) -> ops.Budget:
+    if dtype in ops.COMPLEX and not np.iscomplexobj(x if wrt == "x" else y):
+        return ops.slope_cancellation_budget(lambda grad: 4 * grad, "its real part may cancel")
+    return ops.DERIVATIVE
+
+
 def _arithmetic(
     name: str,
     short: str,
@@ -68,7 +81,7 @@ def _arithmetic(
         "extra": extra,
         "gradient": {"x": _gradient(slopes[0]), "y": _gradient(slopes[1])},
         "gradient_dtypes": ops.INEXACT,
-        "gradient_budget": ops.DERIVATIVE,
+        "gradient_budget": _gradient_budget,
         "aliases": (f"elementwise_{short}", *([short] if short != name else [])),
         "kernels": (name, f"{name}_raw"),
         "paddle": by_operands(f"paddle.{name}(x, y{keyword})", f"x {symbol} y"),
@@ -77,23 +90,38 @@ def _arithmetic(
         "torch": by_operands(f"torch.{short}(x, y{keyword})", f"x {symbol} y"),
         "onnx": by_operands(f"op.{short.title()}(x, y)"),
     }
-    return ops.elementwise(name, reference, {"x": normal, "y": y}, **(usual | more))
+    return promoting(name, reference, normal, y, **(usual | more))
 
 
-def _add(x: Any, y: Any, axis: int = -1, alpha: int = 1) -> Any:
+def _add(x: Any, y: Any, axis: int = -1, alpha: Any = 1) -> Any:
     return np.add(*_aligned(x, y if alpha == 1 else alpha * y, axis))
 
 
-def _subtract(x: Any, y: Any, axis: int = -1, alpha: int = 1) -> Any:
+def _subtract(x: Any, y: Any, axis: int = -1, alpha: Any = 1) -> Any:
     return np.subtract(*_aligned(x, y if alpha == 1 else alpha * y, axis))
 
 
 def _alphas(dtype: DType) -> Samples:
     if dtype is not DType.BOOL:
         yield core(x=normal[5, 7], y=normal[7], alpha=3)
+        yield from (broad(x=normal[67], y=normal[67], alpha=alpha) for alpha in _odd_alphas(dtype))
+        yield broad(x=normal[7], y=normal[5, 7], alpha=2)
+        yield broad(x=normal[()], y=normal[()], alpha=2)
+    if dtype in ops.FLOATS:
+        yield from (broad(x=ops.specials[259], y=ops.specials[259], alpha=a) for a in (0, -1))
+    if dtype in (DType.INT32, DType.FLOAT32):
+        yield from (ops.undefined(x=normal[3], y=normal[3], alpha=a) for a in (2**63, 1e300))
 
 
-def _rounded_once(x: Any, y: Any, alpha: int = 1) -> ops.Budget:
+def _odd_alphas(dtype: DType) -> list[Any]:
+    if dtype in ops.LIMITS:
+        least, most = ops.LIMITS[dtype]
+        return [n for n in (0, -1, 2**24 + 1, 2**53 + 1) if least <= n <= most // 16]
+    far = [] if dtype is DType.FLOAT16 else [2**40, 2.0**-40]
+    return [0, -1, -0.375, *far, *([0.1] if ops.real_of(dtype) is DType.FLOAT64 else [])]
+
+
+def _rounded_once(x: Any, y: Any, alpha: Any = 1) -> ops.Budget:
     """With a Python number, Paddle computes `x * scale + bias`, which drops the sign of zero."""
     if alpha != 1:
         return cancellation_budget(lambda y: alpha * y, "alpha * y is rounded, and may cancel x")
@@ -117,6 +145,31 @@ def _roundings(dtype: DType) -> Samples:
         yield core(x=ops.steps(1, 40)[5, 7], y=small_divisors[7], rounding_mode=mode).forward_only
         if dtype in ops.INTEGERS:
             yield broad(x=ops.edges[67], y=small_divisors[67], rounding_mode=mode)
+            yield broad(x=ops.edges[259], y=divisors[259], rounding_mode=mode)
+        else:
+            yield broad(x=normal(0, 8)[2051], y=ops.nonzero[2051], rounding_mode=mode)
+            for values in (ops.specials, ops.magnitudes(-6, 6)):
+                yield broad(x=values[259], y=values[259], rounding_mode=mode).forward_only
+        for x, y in (((), ()), ((0, 3), (3,)), ((5, 1), (7,))):
+            yield broad(x=normal(0, 8)[x], y=small_divisors[y], rounding_mode=mode)
+        yield from _trapping_divisions(dtype, rounding_mode=mode)
+    yield from _trapping_divisions(dtype)
+    if dtype is DType.FLOAT32:
+        yield ops.invalid(x=normal[3], y=ops.nonzero[3], rounding_mode="ceil")
+
+
+def _trapping_divisions(dtype: DType, **attributes: str) -> Samples:
+    """Each kills an x86 process that is simply told to divide."""
+    if dtype in ops.INDICES:
+        least = ops.const(ops.LIMITS[dtype][0])
+        yield ops.undefined(x=least[1], y=ops.const(-1)[1], **attributes)
+    if dtype is DType.INT32:
+        yield ops.undefined(x=normal[35], y=ops.const(0)[35], **attributes)
+
+
+def _rounded_first(x: Array, y: Array, rounding_mode: str, dtype: DType) -> Any:
+    quotient = ops.widen(ops.round_to(x / y, dtype))
+    return np.trunc(quotient) if rounding_mode == "trunc" else np.floor(quotient)
 
 
 _DIVISION_CONVENTIONS = (
@@ -136,7 +189,7 @@ _DIVISION_CONVENTIONS = (
     ops.Convention(
         "the quotient may be rounded to the dtype before it is made whole",
         when=lambda dtype, rounding_mode: rounding_mode and dtype in ops.INEXACT,
-        unspecified=lambda x, y, dtype: ops.near_a_whole_number(x / y, dtype),
+        also=_rounded_first,
     ),
 )
 _QUOTIENT = replace(ops.Budget(), half_ulps=2, reason="it may multiply by a rounded reciprocal")
@@ -176,12 +229,16 @@ OPS = [
         "div",
         "/",
         _divide,
-        (lambda y: np.divide(1, y), lambda x, y: -np.divide(x, y) / y),
+        (
+            lambda y, rounding_mode: 0 if rounding_mode else np.divide(1, y),
+            lambda x, y, rounding_mode: 0 if rounding_mode else -np.divide(x, y) / y,
+        ),
         ops.nonzero,
         option=("rounding_mode", _roundings),
         confine=DIVISIBLE,
         dtypes=ops.NUMBERS,
-        budget=_QUOTIENT,
+        result=None,
+        budget=lambda rounding_mode: WHOLE_QUOTIENT if rounding_mode else _QUOTIENT,
         conventions=_DIVISION_CONVENTIONS,
     ),
 ]

@@ -8,19 +8,29 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, TIES, Array, Convention, DType, normal
 from opfarm_ops.families.elementwise.operands import by_operands, integer_y
+from opfarm_ops.families.elementwise.promotion import promoting
 
 _BITS = ops.BOOL + ops.INTEGERS
+
+
+def _numbers_out_of_range(dtype: DType) -> ops.Samples:
+    """The number may be converted to the tensor's dtype first, which does not hold it."""
+    if dtype in (DType.UINT8, DType.INT64):
+        least, most = ops.LIMITS[dtype]
+        yield from (ops.undefined(x=normal[3], y=y) for y in (least - 1, most + 1))
 
 
 def _comparison(
     name: str, reference: ops.Formula, symbol: str, short: str, onnx: str, *aliases: str
 ) -> ops.Op:
-    return ops.binary(
+    return promoting(
         name,
         reference,
         ops.sprinkled(normal, 0, 1),
         ops.sprinkled(normal, 0, 1),
         scalars=("y",),
+        extra=_numbers_out_of_range,
+        result=None,
         dtypes=ops.ALL if symbol in ("==", "!=") else ops.BOOL + ops.REALS,
         paddle=by_operands(f"paddle.{name}(x, y)", f"x {symbol} y"),
         torch=f"torch.{short}",
@@ -29,18 +39,33 @@ def _comparison(
     )
 
 
-_predicate = partial(ops.unary, dtypes=ops.COMMON_REALS)
+_predicate = partial(ops.unary, dtypes=ops.REALS)
 
 
 def _logical(name: str, reference: ops.Formula) -> ops.Op:
-    return ops.binary(
-        f"logical_{name}", reference, TIES, TIES, dtypes=ops.ALL, onnx=f"op.{name.title()}(x, y)"
+    return promoting(
+        f"logical_{name}",
+        reference,
+        TIES,
+        TIES,
+        dtypes=ops.ALL,
+        result=None,
+        paddle_takes_0d=False,
+        onnx=f"op.{name.title()}(x, y)",
     )
 
 
-def _bitwise(name: str, reference: ops.Formula) -> ops.Op:
-    return ops.binary(
-        f"bitwise_{name}", reference, dtypes=_BITS, onnx=f"op.Bitwise{name.title()}(x, y)"
+def _bitwise(name: str, reference: ops.Formula, symbol: str) -> ops.Op:
+    return promoting(
+        f"bitwise_{name}",
+        reference,
+        scalars=("y", "x"),
+        dtypes=_BITS,
+        paddle_takes_0d=False,
+        paddle=lambda x: (
+            f"paddle.bitwise_{name}(x, y)" if isinstance(x, ops.Tensor) else f"x {symbol} y"
+        ),
+        onnx=by_operands(f"op.Bitwise{name.title()}(x, y)"),
     )
 
 
@@ -57,6 +82,11 @@ def _right_shift(x: Array, y: Array, is_arithmetic: bool = True) -> Any:
     return (x.astype(unsigned) >> y.astype(unsigned)).astype(x.dtype)
 
 
+def _unsettled_shifts(dtype: DType) -> ops.Samples:
+    if dtype in (DType.INT8, DType.INT32):
+        yield ops.undefined(x=ops.edges[67], y=ops.among(-1, -128, 8, 32, 64, 127)[67])
+
+
 def _shift(side: str, reference: ops.Formula) -> ops.Op:
     name = f"bitwise_{side}_shift"
     return ops.binary(
@@ -64,6 +94,7 @@ def _shift(side: str, reference: ops.Formula) -> ops.Op:
         reference,
         attributes={"is_arithmetic": [OMITTED, False]},
         confine=integer_y(shift_counts, shift_counts),
+        extra=_unsettled_shifts,
         dtypes=ops.INTEGERS,
         torch=f"torch.{name}(x, y)",
         onnx=f"op.BitShift(x, y, direction='{side.upper()}')",
@@ -74,6 +105,12 @@ def _isclose(
     x: Array, y: Array, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Any:
     return np.isclose(x, y, rtol, atol, equal_nan)
+
+
+def _odd_tolerances(dtype: DType) -> ops.Samples:
+    """Only `y` scales the relative tolerance, which shows where that is large."""
+    for rtol, atol in ((2.0, 0.0), (0.0, 0.0), (0.0, 1024.0), (0.5, 0.0)):
+        yield ops.broad(x=normal[259], y=normal[259], rtol=rtol, atol=atol)
 
 
 def _on_the_threshold(x: Array, y: Array, rtol: float, atol: float, dtype: DType) -> Any:
@@ -108,6 +145,8 @@ OPS = ops.with_calls(
             "atol": [OMITTED, 0.625],
             "equal_nan": [OMITTED, True],
         },
+        extra=_odd_tolerances,
+        dtypes=ops.INEXACT,
         conventions=[
             Convention("the threshold may be rounded to the dtype", unspecified=_on_the_threshold)
         ],
@@ -129,9 +168,9 @@ OPS = ops.with_calls(
     _logical("or", np.logical_or),
     _logical("xor", np.logical_xor),
     ops.unary("logical_not", np.logical_not, TIES, dtypes=ops.ALL, onnx="op.Not(x)"),
-    _bitwise("and", np.bitwise_and),
-    _bitwise("or", np.bitwise_or),
-    _bitwise("xor", np.bitwise_xor),
+    _bitwise("and", np.bitwise_and, "&"),
+    _bitwise("or", np.bitwise_or, "|"),
+    _bitwise("xor", np.bitwise_xor, "^"),
     ops.unary(
         "bitwise_not",
         np.invert,

@@ -1,11 +1,16 @@
 """Spellings and values that elementwise ops of several operands share."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import Array, DType, Samples, broad, core, normal
+
+NARROW_INTEGERS = (DType.UINT8, DType.INT8, DType.INT16)
+# Frameworks convert a narrow integer, and then run the float32 kernel, so few cases are enough.
+any_real_op = partial(ops.math_op, dtypes=ops.REALS, sparse=NARROW_INTEGERS)
 
 
 def by_operands(tensors: str, with_scalar: str | None = None) -> ops.Formula:
@@ -44,8 +49,16 @@ def integer_y(everyday: ops.Values, extreme: ops.Values) -> ops.Confine:
 DIVISIBLE = integer_y(small_divisors, divisors)
 
 
-def by_minus_one(dtype: DType) -> Samples:
+def odd_divisors(dtype: DType) -> Samples:
     """The least integer over -1 wraps, and traps an x86 that is simply told to divide."""
     if dtype in ops.LIMITS and ops.LIMITS[dtype][0]:
         yield core(x=normal[35], y=ops.const(-1)[35])
         yield broad(x=ops.const(ops.LIMITS[dtype][0])[1], y=ops.const(-1)[1])
+        yield from (broad(x=ops.edges[67], y=y) for y in (-3, ops.LIMITS[dtype][1]))
+        yield broad(x=-7, y=small_divisors[67])
+    if dtype is DType.INT32:
+        yield from (ops.undefined(x=normal[35], y=zero) for zero in (0, ops.const(0)[35]))
+
+
+# Below 2^22, float32 gets a whole quotient exactly, so a half type need only round it once.
+WHOLE_QUOTIENT = ops.Budget(ulps=2, half_ulps=0.501)

@@ -10,7 +10,13 @@ import scipy
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, cancellation_budget, normal
-from opfarm_ops.families.elementwise.operands import by_operands, integer_y
+from opfarm_ops.families.elementwise.operands import (
+    NARROW_INTEGERS,
+    any_real_op,
+    by_operands,
+    integer_y,
+)
+from opfarm_ops.families.elementwise.promotion import promoting
 
 
 def _logarithm(name: str, reference: Any, base: float, onnx: str | None = None) -> Any:
@@ -20,6 +26,7 @@ def _logarithm(name: str, reference: Any, base: float, onnx: str | None = None) 
         ops.positive,
         derivative=lambda x: 1 / x / math.log(base),
         dtypes=ops.COMMON_NUMBERS,
+        gradient_dtypes=ops.INEXACT,
         budget=lambda dtype: _COMPLEX_LOG if dtype in ops.COMPLEX else ops.Budget(),
         onnx=onnx,
     )
@@ -56,9 +63,36 @@ def _exponent_slope(x: Any, y: Any, out: Array) -> Any:
     return np.where((x == 0) & (y > 0), 0, out * np.log(x))
 
 
+def _odd_exponents(dtype: DType) -> ops.Samples:
+    if dtype in ops.INDICES:
+        yield from (ops.broad(x=ops.integers(-3, 3)[67], y=y) for y in (0, 4, 19))
+        yield ops.undefined(x=ops.TIES[35], y=ops.integers(-3, -1)[35])
+    if dtype is DType.INT32:  # Paddle's CPU kernel hangs, which costs a timeout
+        yield replace(ops.undefined(x=ops.TIES[35], y=-1), tier=ops.thorough)
+
+
+def _paddle_power(x: Any, y: Any) -> str:
+    """The function keeps the dtype of `x`, and only the operator promotes it for a number."""
+    is_plain = isinstance(x, ops.Tensor) and (isinstance(y, ops.Tensor) or not x.dtype)
+    return "paddle.pow(x, y)" if is_plain else "x ** y"
+
+
+_REAL_POWER = ops.Budget(
+    half_ulps=2, reason="a small whole exponent is applied by multiplying and dividing"
+)
+_COMPLEX_POWER = cancellation_budget(
+    lambda x, y, out: 4 * out * np.abs(y) * (1 + np.abs(np.log(x + 0j))),
+    "it is exp(y * log(x)), whose argument is rounded",
+)
+_ZERO_TO_A_COMPLEX_POWER = ops.Convention(
+    "a complex zero has no logarithm, so only its positive powers are defined",
+    when=lambda dtype: dtype in ops.COMPLEX,
+    unspecified=lambda x, y: (x == 0) & (np.real(y) <= 0),
+)
+
 _TWO_STEPS = ops.Convention(
     "it is a root and then a reciprocal, each rounded",
-    "torch onnxruntime",
+    "torch@cpu onnxruntime",
     budget=ops.Budget(half_ulps=2, reason="two roundings"),
 )
 
@@ -68,13 +102,15 @@ _POWER_OVERFLOWS = ops.Convention(
     unspecified=lambda x, dtype, y=2: np.abs(x * 1.0) ** y >= ops.LIMITS[dtype][1],
 )
 
-_real_or_complex = partial(ops.math_op, dtypes=ops.COMMON_NUMBERS)
+_real_or_complex = partial(ops.math_op, dtypes=ops.COMMON_NUMBERS, gradient_dtypes=ops.INEXACT)
 OPS = ops.with_calls(
     _real_or_complex(
         "sqrt",
         np.sqrt,
         ops.positive,
         derivative=lambda out: 0.5 / out,
+        dtypes=ops.NUMBERS,
+        sparse=NARROW_INTEGERS,
         onnx="op.Sqrt(x)",
     ),
     ops.math_op(
@@ -98,6 +134,7 @@ OPS = ops.with_calls(
         np.square,
         derivative=lambda x: 2 * x,
         dtypes=ops.COMMON_NUMBERS,
+        gradient_dtypes=ops.INEXACT,
         conventions=[_POWER_OVERFLOWS],
     ),
     _real_or_complex(
@@ -105,6 +142,8 @@ OPS = ops.with_calls(
         np.reciprocal,
         ops.nonzero,
         derivative=lambda out: -out * out,
+        dtypes=ops.NUMBERS,
+        sparse=NARROW_INTEGERS,
         onnx="op.Reciprocal(x)",
     ),
     _real_or_complex("exp", np.exp, derivative=np.exp, onnx="op.Exp(x)"),
@@ -112,48 +151,59 @@ OPS = ops.with_calls(
     _logarithm("log", np.log, math.e, "op.Log(x)"),
     _logarithm("log2", np.log2, 2),
     _logarithm("log10", np.log10, 10),
-    ops.math_op("log1p", np.log1p, ops.uniform(-0.9, 4), derivative=lambda x: 1 / (1 + x)),
-    ops.math_op(
+    _real_or_complex(
+        "log1p",
+        lambda x: scipy.special.log1p(x) if x.dtype.kind == "c" else np.log1p(x),
+        ops.uniform(-0.9, 4),
+        derivative=lambda x: 1 / (1 + x),
+    ),
+    any_real_op(
         "logit",
         _logit,
         ops.uniform(0.01, 0.99),
         derivative=_logit_slope,
         attributes={"eps": [OMITTED, 0.125, 2**-7]},
+        extra=ops.odd_attributes(ops.uniform(0.01, 0.99), eps=[0.5, 0.375]),
         kinks=True,
-        dtypes=ops.FLOATS,
         budget=cancellation_budget(
             lambda: 2, "log(x / (1 - x)) takes the logarithm of a rounded quotient"
         ),
     ),
-    ops.binary(
+    promoting(
         "pow",
         np.power,
         ops.positive,
         derivatives=(_power_slope, _exponent_slope),
         confine=integer_y(ops.integers(0, 3), ops.integers(0, 45)),
-        scalars=("y",),
-        dtypes=ops.COMMON_REALS,
+        scalars=("y", "x"),
+        extra=_odd_exponents,
+        dtypes=ops.COMMON_NUMBERS,
+        paddle=_paddle_power,
         onnx=by_operands("op.Pow(x, y)"),
         aliases=("elementwise_pow",),
         kernels=("pow", "elementwise_pow"),
         conventions=[
             _POWER_OVERFLOWS,
+            _ZERO_TO_A_COMPLEX_POWER,
             ops.backward_step("x**(y - 1)", lambda x, y: np.maximum(np.abs(x) ** (y - 1.0), 1)),
             ops.Convention(
                 "the dtype cannot hold y - 1, and so loses its parity",
-                unspecified_gradient=lambda y, dtype: np.abs(y) >= 1 / ops.FORMATS[dtype].eps,
+                unspecified_gradient=lambda y, dtype, wrt: (
+                    (wrt == "x") & (np.abs(y) >= 1 / ops.FORMATS[dtype].eps)
+                ),
             ),
         ],
-        budget=ops.Budget(
-            half_ulps=2, reason="a small whole exponent is applied by multiplying and dividing"
-        ),
+        budget=lambda dtype: _COMPLEX_POWER if dtype in ops.COMPLEX else _REAL_POWER,
         gradient_budget=ops.slope_cancellation_budget(
             _power_slope_terms, "y - 1 is rounded, and x**(y - 1) may be subnormal"
         ),
     ),
-    ops.binary(
+    promoting(
         "hypot",
         np.hypot,
+        dtypes=ops.COMMON_REALS,
+        result=None,
+        paddle_takes_0d=False,
         derivatives=(lambda x, out: x / out, lambda y, out: y / out),
         conventions=[
             ops.backward_step("the result", lambda out: out),
@@ -161,9 +211,12 @@ OPS = ops.with_calls(
         ],
         budget=ops.COMPOSITE,
     ),
-    ops.binary(
+    promoting(
         "logaddexp",
         np.logaddexp,
+        dtypes=ops.COMMON_REALS,
+        result=None,
+        paddle_takes_0d=False,
         derivatives=(
             lambda x, y: scipy.special.expit(x - y),
             lambda x, y: scipy.special.expit(y - x),
@@ -180,6 +233,7 @@ OPS = ops.with_calls(
         normal,
         exponents,
         derivatives=(lambda y: 2.0**y,),
+        dtypes=ops.COMMON_REALS,
     ),
     ops.math_op(
         "frexp",

@@ -6,7 +6,13 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import FLOATS, INTEGERS, OMITTED, Array, DType, Op, Samples, core, normal
-from opfarm_ops.families.elementwise.operands import DIVISIBLE, by_minus_one, by_operands
+from opfarm_ops.families.elementwise.operands import (
+    DIVISIBLE,
+    WHOLE_QUOTIENT,
+    by_operands,
+    odd_divisors,
+)
+from opfarm_ops.families.elementwise.promotion import promoting
 
 
 def _exact(name: str, reference: ops.Formula, derivative: ops.Formula | None, **more: Any) -> Op:
@@ -30,7 +36,7 @@ def _flat() -> int:
 
 
 def _round(x: Array, decimals: int = 0) -> Any:
-    return x if x.dtype.kind != "f" else np.round(x, decimals)
+    return x if x.dtype.kind in "iu" else np.round(x, decimals)
 
 
 def _unless_complex(budget: ops.Budget) -> ops.Formula:
@@ -49,9 +55,19 @@ def _unit(x: Array) -> Any:
     return np.where(x == 0, 0, x / np.abs(x)) if x.dtype.kind == "c" else np.sign(x)
 
 
-def _near_a_tie(scaled: Array, dtype: DType) -> Any:
-    slack = 2 * ops.FORMATS[dtype].eps * np.abs(scaled)
-    return (np.abs(scaled % 1 - 0.5) <= slack) | (np.abs(scaled) > ops.FORMATS[dtype].max)
+def _other_side_of_a_tie(x: Array, decimals: int, out: Array, dtype: DType) -> Any:
+    scaled, form = x * 10.0**decimals, ops.FORMATS[dtype]
+    is_near = np.abs(scaled % 1 - 0.5) <= 2 * form.eps * np.abs(scaled)
+    other = (np.floor(scaled) + np.ceil(scaled) - np.round(scaled)) / 10.0**decimals
+    return np.where(np.abs(scaled) > form.max, x * np.inf, np.where(is_near, other, out))
+
+
+def _odd_decimals(dtype: DType) -> Samples:
+    yield from ops.odd_attributes(normal(0, 3), decimals=[2, 3, -2])(dtype)
+    if dtype in ops.WIDE_FLOATS:
+        yield from (ops.broad(x=ops.magnitudes(-30, 30)[259], decimals=n) for n in (7, 12, -7))
+    if dtype in (DType.FLOAT32, DType.INT32):
+        yield from (ops.undefined(x=normal[35], decimals=n) for n in (400, -400, -(2**31)))
 
 
 def _joined(x: Array, y: Array) -> Array:
@@ -77,13 +93,21 @@ OPS = ops.with_calls(
         np.negative,
         lambda: -1,
         dtypes=ops.NUMBERS,
+        gradient_dtypes=ops.INEXACT,
         onnx="op.Neg(x)",
         aliases=("negative",),
         kernels=("scale",),
         budget=lambda dtype: ops.SAME_VALUE if dtype in ops.COMPLEX else ops.EXACT,
     ),
     _exact(
-        "sign", np.sign, _flat, budget=ops.SAME_VALUE, conventions=[_SIGN_OF_NAN], onnx="op.Sign(x)"
+        "sign",
+        _unit,
+        _flat,
+        dtypes=ops.NUMBERS,
+        budget=_unless_complex(ops.SAME_VALUE),
+        conventions=[_SIGN_OF_NAN],
+        torch=lambda dtype: None if dtype in ops.COMPLEX else "torch.sign(x)",
+        onnx="op.Sign(x)",
     ),
     _exact(
         "sgn",
@@ -101,12 +125,14 @@ OPS = ops.with_calls(
         _round,
         _flat,
         attributes=lambda dtype: {"decimals": [OMITTED, 1, -1] if dtype in FLOATS else [OMITTED]},
+        extra=_odd_decimals,
+        dtypes=ops.NUMBERS,
         budget=lambda decimals: ops.COMPOSITE if decimals else ops.EXACT,
         conventions=[
             ops.Convention(
                 "x * 10**decimals is rounded to the dtype first, which may make a tie or overflow",
                 when=lambda decimals: decimals,
-                unspecified=lambda x, decimals, dtype: _near_a_tie(x * 10.0**decimals, dtype),
+                also=_other_side_of_a_tie,
             )
         ],
         torch=lambda decimals: (
@@ -115,7 +141,7 @@ OPS = ops.with_calls(
         onnx="op.Round(x)",
     ),
     _exact("frac", lambda x: x - _to_whole(np.trunc)(x), lambda: 1, budget=ops.SAME_VALUE),
-    ops.binary(
+    promoting(
         "copysign",
         np.copysign,
         derivatives=(lambda x, y: np.sign(x) * np.copysign(1, y), _flat),
@@ -124,7 +150,8 @@ OPS = ops.with_calls(
         budget=ops.EXACT,
         conventions=[
             ops.Convention(
-                "a NaN's sign is not kept by conversions", unspecified=lambda y: np.isnan(y)
+                "a NaN's sign is not kept by conversions",
+                also=lambda y, out: np.where(np.isnan(y), -out, out),
             )
         ],
     ),
@@ -137,32 +164,30 @@ OPS = ops.with_calls(
         paddle="paddle.nextafter(x, y)",
         torch="torch.nextafter(x, y)",
     ),
-    ops.binary(
+    promoting(
         "floor_divide",
         np.floor_divide,
         normal(0, 8),
         ops.nonzero,
         confine=DIVISIBLE,
-        extra=by_minus_one,
-        scalars=("y",),
+        extra=odd_divisors,
+        scalars=("y", "x"),
         dtypes=ops.REALS,
         paddle=by_operands("paddle.floor_divide(x, y)", "x // y"),
         aliases=("elementwise_floordiv",),
-        budget=ops.Budget(
-            ulps=2,
-            half_ulps=3,
-            reason="a quotient too large to be exact is (x - x % y) / y, in three rounded steps",
-        ),
+        torch=by_operands("torch.floor_divide(x, y)", "x // y"),
+        paddle_takes_0d=False,
+        budget=WHOLE_QUOTIENT,
     ),
-    ops.binary(
+    promoting(
         "remainder",
         np.remainder,
         normal(0, 8),
         ops.nonzero,
         derivatives=(lambda: 1, lambda x, y: -np.floor_divide(x, y)),
         confine=DIVISIBLE,
-        extra=by_minus_one,
-        scalars=("y",),
+        extra=odd_divisors,
+        scalars=("y", "x"),
         dtypes=ops.REALS,
         budget=ops.SAME_VALUE,
         gradient_budget=ops.DERIVATIVE,
@@ -172,9 +197,12 @@ OPS = ops.with_calls(
         conventions=[
             ops.Convention(
                 "the slope is the floor of a rounded quotient",
-                unspecified_gradient=lambda x, y, dtype: (
-                    ops.near_a_whole_number(x / y, dtype)
-                    | (np.abs(x / y) < ops.FORMATS[dtype].tiny)
+                unspecified_gradient=lambda x, y, dtype, wrt: (
+                    (wrt == "y")
+                    & (
+                        ops.near_a_whole_number(x / y, dtype)
+                        | (np.abs(x / y) < ops.FORMATS[dtype].tiny)
+                    )
                 ),
             )
         ],

@@ -1,20 +1,24 @@
 """Ops that choose among their operands, or blend them."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from opfarm_ops import authoring as ops
-from opfarm_ops.authoring import OMITTED, Array, DType, Samples, core, normal
+from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, normal
+from opfarm_ops.families.elementwise.operands import by_operands
+from opfarm_ops.families.elementwise.promotion import promoting
 
 
 def _extreme(name: str, reference: ops.Formula, wins: ops.Formula, **more: Any) -> ops.Op:
-    return ops.binary(
+    return promoting(
         name,
         reference,
         derivatives=(lambda x, y: 1.0 * wins(x, y), lambda x, y: 1.0 * wins(y, x)),
         kinks=True,
         dtypes=ops.REALS,
+        paddle_takes_0d=False,
         budget=ops.SAME_VALUE,
         gradient_budget=ops.DERIVATIVE,
         **more,
@@ -40,12 +44,31 @@ def _clip_bounds(dtype: DType) -> dict[str, list[Any]]:
 
 
 def _tensor_bounds(dtype: DType) -> Samples:
-    yield core(x=normal(0, 2)[35], min=ops.const(-1)[()], max=ops.const(2)[()])
-    yield core(x=normal(0, 2)[35], min=ops.const(1)[()])
+    for bounds in ({"min": ops.const(-1)[()], "max": ops.const(2)[()]}, {"min": ops.const(1)[()]}):
+        yield core(x=normal(0, 2)[35], **bounds)
+        # The gradient of x alone comes a tier later, and is the only one that Paddle has.
+        yield ops.smoke(x=normal(0, 2)[35], **bounds).gradient_only
     yield core(x=normal(0, 2)[35], min=1, max=1)
+    yield broad(x=normal(0, 2)[35], max=ops.const(1)[()])
+    # The documented formula gives `max` where the bounds cross, and Paddle's kernel refuses them.
+    yield broad(x=normal(0, 2)[35], min=2, max=-1).forward_only
+    for shape in ((5, 7), (7,), (5, 1)):
+        low, high = ops.uniform(-3, -1)[shape], ops.uniform(1, 3)[shape]
+        yield broad(x=normal(0, 2)[5, 7], min=low, max=high)
+        yield broad(x=normal(0, 2)[5, 7], min=low)
+    if dtype in ops.LIMITS:
+        least, most = ops.LIMITS[dtype]
+        yield broad(x=ops.edges[67], min=least + 1, max=most - 1)
+    else:
+        largest = ops.FORMATS[dtype].max
+        for low, high in ((-largest, largest), (-math.inf, math.inf), (0, math.inf)):
+            yield broad(x=ops.specials[67], min=low, max=high)
 
 
-def _onnx_clip(min: Any, max: Any) -> str:
+def _onnx_clip(min: Any, max: Any) -> str | None:
+    if np.ndim(min) or np.ndim(max):
+        return None
+
     def bound(name: str, value: Any) -> str:
         plain = value is not None and not isinstance(value, ops.Tensor)
         return f"op.CastLike(np.array({name}), x)" if plain else name
@@ -53,10 +76,33 @@ def _onnx_clip(min: Any, max: Any) -> str:
     return f"op.Clip(x, {bound('min', min)}, {bound('max', max)})"
 
 
-def _scale(x: Array, scale: Any = 1.0, bias: Any = 0.0, bias_after_scale: bool = True) -> Any:
+def _scale(
+    x: Array,
+    scale: Any = 1.0,
+    bias: Any = 0.0,
+    bias_after_scale: bool = True,
+    act: str | None = None,
+) -> Any:
     if x.dtype.kind in "iu":
         scale, bias = (np.array(int(number)).astype(x.dtype) for number in (scale, bias))
-    return x * scale + bias if bias_after_scale else (x + bias) * scale
+    scaled = x * scale + bias if bias_after_scale else (x + bias) * scale
+    return _ACTIVATIONS[act][0](scaled)
+
+
+# Each with its slope, from its result.
+_ACTIVATIONS: dict[str | None, tuple[ops.Formula, ops.Formula]] = {
+    None: (lambda x: x, lambda out: 1),
+    "relu": (lambda x: np.maximum(x, 0), lambda out: out > 0),
+    "tanh": (np.tanh, lambda out: 1 - out * out),
+}
+
+
+def _odd_scalings(dtype: DType) -> Samples:
+    yield from ops.odd_attributes(scale=[0.0, 2.0**40, 2.0**-40], bias=[2.0**40, math.inf])(dtype)
+    yield core(x=normal[35], scale=ops.const(3)[()].of(DType.FLOAT32), bias=2.0)
+    if dtype is DType.FLOAT32:
+        for act in filter(None, _ACTIVATIONS):
+            yield core(x=ops.uniform(-1, 1)[35], scale=0.5, bias=0.25, act=act)
 
 
 def _scalings(dtype: DType) -> dict[str, list[Any]]:
@@ -121,17 +167,22 @@ OPS = ops.with_calls(
             "x": lambda condition: 1.0 * condition,
             "y": lambda condition: 1.0 * ~condition,
         },
-        scalars=("y",),
+        scalars=("y", "x"),
         dtypes=ops.ALL,
+        gradient_dtypes=ops.INEXACT,
         budget=ops.EXACT,
         gradient_budget=ops.DERIVATIVE,
-        onnx=lambda y: "op.Where(condition, x, y)" if isinstance(y, ops.Tensor) else None,
+        onnx=by_operands("op.Where(condition, x, y)"),
     ),
     ops.elementwise(
         "clip",
         _clip,
         {"x": normal},
-        derivatives={"x": _clip_slope},
+        derivatives={
+            "x": _clip_slope,
+            "min": lambda x, min: 1.0 * (x < min),
+            "max": lambda x, max: 1.0 * (x > max),
+        },
         attributes=_clip_bounds,
         extra=_tensor_bounds,
         kinks=True,
@@ -163,9 +214,10 @@ OPS = ops.with_calls(
     ops.unary(
         "scale",
         _scale,
-        derivative=lambda scale: scale,
+        derivative=lambda scale, act, out: scale * _ACTIVATIONS[act][1](out),
+        extra=_odd_scalings,
         attributes=_scalings,
-        dtypes=ops.REALS,
+        dtypes=ops.NUMBERS,
         budget=ops.cancellation_budget(
             lambda bias, scale: bias * (1 + abs(scale)), "x * scale may cancel the bias"
         ),
@@ -176,6 +228,9 @@ OPS = ops.with_calls(
         _nan_to_num,
         derivative=lambda: 1,
         attributes={"nan": [OMITTED, 0.1], "posinf": [OMITTED, 7.0], "neginf": [OMITTED, -5.0]},
+        extra=ops.odd_attributes(
+            ops.specials, nan=[math.inf, math.nan], posinf=[0.0, -math.inf], neginf=[0.0]
+        ),
         budget=ops.EXACT,
         paddle="paddle.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)",
         torch="torch.nan_to_num(x, nan, posinf, neginf)",

@@ -8,6 +8,7 @@ import scipy
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import Array, Budget, DType, cancellation_budget
+from opfarm_ops.families.elementwise.operands import NARROW_INTEGERS, any_real_op
 
 _SERIES = Budget(ulps=16, half_ulps=2, reason="a Chebyshev series of up to 30 terms, times exp(x)")
 _LOG_GAMMA = cancellation_budget(
@@ -15,11 +16,21 @@ _LOG_GAMMA = cancellation_budget(
     "the logarithms that it is the difference of cancel near its zeros",
 )
 _REFLECTED = "recurrence and reflection add terms that cancel, and reflection rounds pi * x"
-_AT_POLES = ops.Convention(
-    "at a pole, libraries give either infinity, NaN or a huge number",
-    unspecified=lambda x: (x <= 0) & (x == np.round(x)),
-    unspecified_gradient=lambda x: (x <= 0) & (x == np.round(x)),
-)
+
+
+def _is_pole(x: Array) -> Any:
+    return (x <= 0) & (x == np.round(x))
+
+
+_NO_SLOPE_AT_A_POLE = ops.Convention("a pole has no derivative", unspecified_gradient=_is_pole)
+
+
+def _at_a_pole(infinity: float) -> ops.Convention:
+    return ops.Convention(
+        "the two sides of such a pole tend to opposite infinities",
+        when=lambda n=0: n % 2 == 0,
+        also=lambda x, out: np.where(_is_pole(x), infinity, out),
+    )
 
 
 def _log_gamma(x: Array) -> Any:
@@ -39,7 +50,8 @@ def _polygamma(x: Array, n: int) -> Any:
     for _ in range(n):
         in_cot = np.polymul(np.polyder(in_cot), [-math.pi, 0, -math.pi])
     periodic = sum(factor * cot**power for power, factor in enumerate(in_cot[::-1]) if factor)
-    return np.where(x < 0, (-1) ** n * direct - math.pi * periodic, direct)
+    regular = np.where(x < 0, (-1) ** n * direct - math.pi * periodic, direct)
+    return np.where(_is_pole(x), np.inf if n % 2 else np.nan, regular)
 
 
 def _polygamma_terms(x: Array, n: int) -> Any:
@@ -56,7 +68,20 @@ def _not_far_below_zero(name: str, wanted: ops.Values | None, dtype: DType) -> o
     return wanted and ops.at_least(wanted, -1000.25 if dtype in ops.FLOATS else -1000)
 
 
-def _log_gamma_op(name: str) -> ops.Op:
+def _odd_orders(dtype: DType) -> ops.Samples:
+    yield from (ops.broad(x=ops.uniform(1, 9)[67], n=n) for n in (0, 4, 7))
+    if dtype is DType.FLOAT32:
+        yield ops.invalid(x=ops.positive[3], n=-1)
+        yield ops.undefined(x=ops.positive[3], n=200)
+
+
+def _odd_dimensions(dtype: DType) -> ops.Samples:
+    yield ops.broad(x=ops.uniform(5, 9)[67], p=9)
+    if dtype is DType.FLOAT32:
+        yield from (ops.undefined(x=ops.uniform(2, 9)[3], p=p) for p in (0, -1, 99))
+
+
+def _log_gamma_op(name: str, **more: Any) -> ops.Op:
     return ops.math_op(
         name,
         _log_gamma,
@@ -67,27 +92,29 @@ def _log_gamma_op(name: str) -> ops.Op:
             lambda dy, x: dy * _polygamma_terms(x, 0), _REFLECTED
         ),
         torch="torch.lgamma(x)",
+        **more,
     )
 
 
 def _polygamma_op(name: str, reference: ops.Formula, **more: Any) -> ops.Op:
-    return ops.math_op(
+    return any_real_op(
         name,
         reference,
         ops.positive,
         lambda x, n=0: _polygamma(x, n + 1),
         confine=_not_far_below_zero,
+        is_slow=True,
         budget=cancellation_budget(lambda x, n=0: _polygamma_terms(x, n), _REFLECTED),
         gradient_budget=ops.slope_cancellation_budget(
             lambda dy, x, n=0: dy * _polygamma_terms(x, n + 1), _REFLECTED
         ),
-        conventions=[_AT_POLES],
+        conventions=[_at_a_pole(np.inf), _at_a_pole(-np.inf), _NO_SLOPE_AT_A_POLE],
         **more,
     )
 
 
 def _bessel(name: str, derivative: ops.Formula) -> ops.Op:
-    return ops.math_op(
+    return any_real_op(
         name,
         lambda x: _bessel_value(name, x),
         derivative=derivative,
@@ -141,12 +168,13 @@ def _incomplete_gamma(name: str, sign: int) -> ops.Op:
             lambda grad, x, y: grad * _exponent_size(x, y), reason
         ),
         torch=f"torch.special.{name}(x, y)",
+        is_slow=True,
         kernels=("gammaincc",),
     )
 
 
 OPS = ops.with_calls(
-    ops.math_op(
+    any_real_op(
         "erf",
         lambda x: scipy.special.erf(x),
         derivative=lambda x: 2 / math.sqrt(math.pi) * np.exp(-x * x),
@@ -163,7 +191,7 @@ OPS = ops.with_calls(
         conventions=[
             ops.Convention(
                 "torch's vector path for halves is good to 2e-7, however small the result",
-                "torch",
+                "torch@cpu",
                 lambda dtype: dtype in ops.HALVES,
                 budget=cancellation_budget(
                     lambda dtype: 4e-7 / ops.FORMATS[dtype].eps, "and float32 rounds it"
@@ -171,12 +199,11 @@ OPS = ops.with_calls(
             )
         ],
     ),
-    ops.math_op(
+    any_real_op(
         "erfinv",
         lambda x: scipy.special.erfinv(x),
         ops.uniform(-0.99, 0.99),
         derivative=lambda out: math.sqrt(math.pi) / 2 * np.exp(out * out),
-        dtypes=ops.FLOATS,
         gradient_budget=ops.slope_cancellation_budget(
             lambda grad, out: 8 * grad * out * out,
             "the slope is exp of the rounded result's square",
@@ -184,7 +211,7 @@ OPS = ops.with_calls(
         conventions=[
             ops.Convention(
                 "Paddle takes the normal quantile of (1 + x) / 2, which is rounded",
-                "paddle",
+                "paddle@cpu",
                 budget=cancellation_budget(lambda out: 2 * np.exp(out * out), "1 + x is rounded"),
                 gradient_budget=ops.slope_cancellation_budget(
                     lambda grad, out: 8 * grad * out * np.exp(out * out), "1 + x is rounded"
@@ -192,14 +219,14 @@ OPS = ops.with_calls(
             )
         ],
     ),
-    _log_gamma_op("lgamma"),
+    _log_gamma_op("lgamma", dtypes=ops.REALS, sparse=NARROW_INTEGERS),
     _log_gamma_op("gammaln"),
     _polygamma_op("digamma", lambda x: _polygamma(x, 0)),
     _polygamma_op(
         "polygamma",
         _polygamma,
         attributes={"n": [1, 2, 3]},
-        dtypes=ops.FLOATS,
+        extra=_odd_orders,
         torch="torch.polygamma(n, x)",
     ),
     ops.math_op(
@@ -210,6 +237,8 @@ OPS = ops.with_calls(
         ops.uniform(2, 9),
         lambda x, p: sum(_polygamma(x - step / 2, 0) for step in range(p)),
         attributes={"p": [2, 1, 3]},
+        extra=_odd_dimensions,
+        is_slow=True,
         confine=lambda name, wanted, dtype: wanted and ops.at_least(wanted, 1.25),
         dtypes=ops.FLOATS,
         budget=cancellation_budget(lambda p, out: 4 * p * (1 + np.abs(out)), _LOG_GAMMA.reason),

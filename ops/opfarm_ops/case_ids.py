@@ -198,8 +198,10 @@ class Case:
             return None
         call = fill(template, self.op, target, scope)
         if self.in_place:
+            if not forms:
+                return None
             own = tuple(name for name, each in self.tensors.items() if each.dtype is None)
-            return forms and in_place_call(call, self.in_place, own, tuple(self.tensors), forms)
+            return in_place_call(call, self.in_place, own, tuple(self.tensors), forms)
         return out_call(call, tuple(self.out_names)) if self.out else call
 
 

@@ -154,7 +154,7 @@ def dense(draw: Draw, low: int, high: int) -> Array:
     stretch, step = np.divmod(np.arange(draw.size), share)
     is_negative, exponent = np.divmod(stretch % (2 * (high - low)), high - low)
     sizes = np.ldexp(1 + (step + draw.unit()) / share, (low + exponent).astype(np.int32))
-    return np.where(is_negative, -sizes, sizes)
+    return np.asarray(np.where(is_negative, -sizes, sizes))
 
 
 @values(CaseClass.EDGE)

@@ -45,7 +45,8 @@ class View:
     parameter: Any = None
 
     def __post_init__(self) -> None:
-        if type(self.parameter) is not _PARAMETER_TYPES.get(self.name):
+        kind = type(self.parameter)
+        if kind is not _PARAMETER_TYPES.get(self.name):
             raise ValueError(f"{self.text} is not a layout")
         if self.name in ("offset", "padded") and not 0 <= self.parameter <= MAX_GAP:
             raise ValueError(f"the gap in {self.text} must be from 0 to {MAX_GAP:,} elements")

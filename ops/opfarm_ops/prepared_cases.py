@@ -86,7 +86,8 @@ class PreparedCase:
         tensor, output, dtype = case.tensors[case.in_place], self.outputs[0], dtypes[0]
         if dtype is DType.BOOL and not (forms and forms.changes_dtype):
             dtype = case.dtype
-        is_reshaped = output.size == tensor.size and not (tensor.view or case.op.elementwise)
+        may_reshape = len(case.tensors) == 1 and not (tensor.view or case.op.elementwise)
+        is_reshaped = may_reshape and output.size == tensor.size
         is_retyped = forms and forms.changes_dtype and (dtype is DType.BOOL or case.variant)
         require(len(dtypes) == 1 and (output.shape == tensor.shape or is_reshaped), "it fits")
         require(dtype is case.dtype or (is_retyped and not tensor.view), "it keeps its dtype")

@@ -150,15 +150,14 @@ def _changes(base: _Base, last: Tier) -> list[_Change]:
     changes += [partial(_with_views, view, at) for view in _LONE_VIEWS for at in (0, -1)]
     changes.append(_with_one_tensor_twice)
     if base.case.wrt:
-        changes += [
-            partial(_in_place, STRIDED),
-            *[partial(_into, ALIGNED)] * forms.differentiates_out,
-        ]
+        changes.append(partial(_in_place, STRIDED))
+        if forms.differentiates_out:
+            changes.append(partial(_into, ALIGNED))
         return changes + [partial(_with_upstream, view) for view in _UPSTREAM_VIEWS]
     # Paddle ignores the strides of `out`, and ignores `out` altogether when it promotes integers.
     # Each is one defect of its API that fails many ops, and says nothing of a kernel.
     is_promoted = base.case.op.promotes and base.case.dtype not in INEXACT
-    outs = [*(partial(_into, view) for view in _WRITTEN_VIEWS), _into_an_input]
+    outs: list[_Change] = [*(partial(_into, view) for view in _WRITTEN_VIEWS), _into_an_input]
     if not (forms.out_is_memory or last is Tier.THOROUGH):
         outs = [] if is_promoted else [*outs[:2], _into_an_input]
     changes += [partial(_in_place, view) for view in _WRITTEN_VIEWS]

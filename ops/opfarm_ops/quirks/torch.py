@@ -70,7 +70,8 @@ _WRITING_FORMS = WritingForms(
     takes_inplace=lambda _: True,
     methods=("sigmoid", "tanh"),
     lacks_form=r"^AttributeError: .* no attribute '\w+_'|^TypeError: "
-    "|derivative for 'inplace version of|does not support the out kwarg",
+    "|derivative for 'inplace version of|does not support the out kwarg"
+    "|In-place \\w+ backward calculation is triggered with a negative slope",
 )
 TABLE = RuntimeTable(
     "torch", _QUIRKS, dtype_source=lambda dtype: f"torch.{dtype}", writing_forms=_WRITING_FORMS

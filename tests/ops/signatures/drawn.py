@@ -35,10 +35,7 @@ def _expressions(op, target):
 
 
 def _has_a_right_answer(case, target):
-    return not (
-        case.must_raise
-        or any(each.anything for each in case.conventions(target))
-    )
+    return not (case.must_raise or any(each.anything for each in case.conventions(target)))
 
 
 def _own_calls(op, expression, runtime):

@@ -62,8 +62,8 @@ def _prelu_samples(dtype: DType) -> Samples:
     yield tiling.large(dtype)(x=normal[2, 4, 5, 256], weight=ops.nonzero[256], data_format="NHWC")
     yield tiling.huge(dtype)(x=normal[ops.MILLION], weight=ops.nonzero[1]).forward_only
     if dtype is DType.FLOAT32:
-        for x, weight in (((2, 0, 3), (0,)), ((2, 3), (0,)), ((3,), (3,)), ((), (2,))):
-            yield ops.undefined(x=normal[x], weight=normal[weight])
+        for shape, slopes in (((2, 0, 3), 0), ((2, 3), 0), ((3,), 3), ((), 2)):
+            yield ops.undefined(x=normal[shape], weight=normal[slopes])
 
 
 def _halves(x: Array, axis: int) -> list[Array]:

@@ -165,7 +165,8 @@ class Convolutions:
             "batch": 1,
         }
         yield broad(**self._call(**small, stride=7))
-        yield broad(**self._call(**small | {"kernel": 1}, dilation=1000))
+        pointwise: dict[str, Any] = {**small, "kernel": 1}
+        yield broad(**self._call(**pointwise, dilation=1000))
         if not self.transposed:
             yield broad(**self._call(**small, padding=5, dilation=4))
             yield large(dtype)(**self._call(**small, stride=ops.INT32_MAX))

@@ -61,8 +61,8 @@ def _tensor_bounds(dtype: DType) -> Samples:
         yield broad(x=ops.edges[67], min=least + 1, max=most - 1)
     else:
         largest = ops.FORMATS[dtype].max
-        for low, high in ((-largest, largest), (-math.inf, math.inf), (0, math.inf)):
-            yield broad(x=ops.specials[67], min=low, max=high)
+        for lower, upper in ((-largest, largest), (-math.inf, math.inf), (0, math.inf)):
+            yield broad(x=ops.specials[67], min=lower, max=upper)
 
 
 def _onnx_clip(min: Any, max: Any) -> str | None:

@@ -86,7 +86,7 @@ class _Parts:
         return ...
 
     def boolean(self) -> bool:
-        return self.count > 0
+        return bool(self.count > 0)
 
     def listed(self) -> list[Any]:
         extent, first = self.axis(), self.pick(range(5))

@@ -54,7 +54,7 @@ _KEYS = (
     _AT[..., ops.mask[5, 6]],
     _AT[_ROWS, _FLAGS],
 )
-_ODD_KEYS = (
+_ODD_KEYS: tuple[Any, ...] = (
     *(-4, 2**62, _AT[:: 2**62], _AT[..., ...], (None,) * 9, [], [[]], 1.5),
     *(_AT[[0, 1], [0, 1, 2]], ops.mask[5], ops.mask[3, 4, 2], normal[2].of(DType.FLOAT32)),
 )
@@ -139,9 +139,9 @@ def _writes(dtype: DType) -> Samples:
     if dtype in ops.INTEGERS:
         yield from (broad(x=normal[5], key=key, value=2.75) for key in (_AT[1:3], [3, 1]))
     for tier, each in _generated(dtype, False):
-        same, *spread = _assignments(each)
+        same, *broadcast = _assignments(each)
         turn = sum(each.shape)
-        values = [same, [numbers[0], *spread][turn // 2 % 4]]
+        values = [same, [numbers[0], *broadcast][turn // 2 % 4]]
         yield tier(x=normal[each.shape], key=each.key, value=values[turn % 2])
         yield ops.thorough(x=normal[each.shape], key=each.key, value=values[1 - turn % 2])
     yield from (ops.undefined(x=normal[3, 4], key=key, value=normal[()]) for key in _ODD_KEYS)

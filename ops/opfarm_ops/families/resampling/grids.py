@@ -118,7 +118,7 @@ class _CubicSampling(_Sampling):
 
     def _misplacement(self) -> Array:
         # A cubic's terms are up to 12 times its value, and cancel.
-        return 12 + 2 * self.distance()
+        return np.asarray(12 + 2 * self.distance())
 
     def _corners(self) -> Iterator[tuple[Array, Array, Array]]:
         extents = np.array(self.x.shape[2:])

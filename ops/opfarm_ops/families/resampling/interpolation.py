@@ -147,7 +147,7 @@ def _resize(
 
     def matrix(axis: _Axis) -> Array:
         if mode in _NEAREST:
-            return 1.0 * (axis.nearest(mode)[:, None] == np.arange(axis.extent))
+            return np.asarray(axis.nearest(mode)[:, None] == np.arange(axis.extent), float)
         if mode == "area":
             return axis.area()
         if antialias:

@@ -81,8 +81,8 @@ def _more_topk(dtype: DType) -> Samples:
     yield from (invalid(x=normal[3, 4], k=k) for k in (5, -1))
     yield from ranks.odd_samples(dtype, k=2, axis=1)
     if dtype is DType.FLOAT32:
-        for k in (0, 2**32 + 1, *(ops.literal([k], DType.INT32) for k in (0, -1, 5))):
-            yield ops.undefined(x=normal[3, 4], k=k)
+        for odd in (0, 2**32 + 1, *(ops.literal([k], DType.INT32) for k in (0, -1, 5))):
+            yield ops.undefined(x=normal[3, 4], k=odd)
 
 
 def _onnx_topk(k: Any, largest: bool, ordered: bool) -> str | None:

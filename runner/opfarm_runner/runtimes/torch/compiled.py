@@ -92,9 +92,9 @@ def _start_inductor() -> Any:
         import_module("torch._inductor.codecache")
     finally:
         tempfile.tempdir = own
-    config = import_module("torch._inductor.config")
-    config.compile_threads = 1
+    inductor: Any = import_module("torch._inductor.config")
+    autograd: Any = import_module("torch._functorch.config")
+    inductor.compile_threads = 1
     # Each call is traced and lowered anew, so that none passes on another's graph.
-    config.fx_graph_cache = False
-    import_module("torch._functorch.config").enable_autograd_cache = False
+    inductor.fx_graph_cache = autograd.enable_autograd_cache = False
     return import_module("torch._inductor.utils")

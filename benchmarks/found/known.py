@@ -18,6 +18,10 @@ def _f32(values: Any) -> Array:
     return np.array(values, np.float32)
 
 
+def _bf16(values: Any) -> Array:
+    return np.array(values, ml_dtypes.bfloat16)
+
+
 def _call(expression: str, mode: str = "eager", **inputs: Array) -> list[Call]:
     return [Call(expression, inputs, mode)]
 
@@ -49,9 +53,27 @@ def _is_single_for_double(s: Symptom) -> bool:
     return bool(is_rounded) or s.evidence.outputs[0].dtype == np.float32
 
 
+def _indexes_the_new_axis(s: Symptom) -> bool:
+    """For `x[None, index]`, the result has the shape of `x[None][index]`."""
+    key, x = s.arguments["key"], s.inputs[0]
+    if s.failure.cause != "wrong shape" or not isinstance(key, tuple) or len(key) != 2:
+        return False
+    right, got = s.evidence.expected[0].right.shape, s.evidence.outputs[0].shape
+    return key[0] is None and got == right[1 : len(right) - x.ndim + 1] + x.shape
+
+
+def _rounds_each_step_of_floor_division(s: Symptom) -> Any:
+    x, y = _bf16(s.at("x")), _bf16(s.at("y"))
+    rest = np.fmod(x, y)
+    steps = (x - rest) / y - _bf16((rest != 0) & ((rest < 0) != (y < 0)))
+    return np.abs(s.got - steps.astype(np.float64)) <= 0.5
+
+
 _GROUP = _f32([1, 2, 4, 7]).reshape(1, 2, 1, 2)
 _GROUP_DY = _f32([1, 0, 0, 0]).reshape(1, 2, 1, 2)
 _RAMP = np.arange(60, dtype=np.float32).reshape(1, 2, 6, 5)
+_ROWS = np.arange(12, dtype=np.float32).reshape(3, 4)
+_ADDENDS = {"x": _f32([1, 2]), "y": _f32([3, 4])}
 _STEPS = _f32([[[1, 2, 3, 4]]])
 
 KNOWN = [
@@ -205,6 +227,21 @@ KNOWN = [
         lambda s: (s.at("x") != 0) & (np.abs(s.at("x")) < 1e-7) & np.isfinite(s.got),
     ),
     KnownBug(
+        PADDLE, "add", "float32", "an in-place call leaves its tensor as it was",
+        [Call("[x.add_(y), x][1]", _ADDENDS, "to-static", written=["x"])], [4, 6],
+        lambda s: "x.add_(" in s.call and s.got == s.at("x"),
+    ),
+    KnownBug(
+        PADDLE, "getitem", "float32", "an index after None is applied to the new axis",
+        _call("x[None, index]", x=_ROWS, index=np.array([2, 0])), _ROWS[None, [2, 0]],
+        _indexes_the_new_axis,
+    ),
+    KnownBug(
+        PADDLE, "unique", "int64", "the program declares float32 for the result",
+        _call("paddle.cast(paddle.unique(x), 'int32')", "static", x=np.array([5, 2, 5])), [2, 5],
+        lambda s: "declares float32" in s.failure.summary and "returns int64" in s.failure.summary,
+    ),
+    KnownBug(
         PADDLE_3_0, "gather", "float32", "every row gets the first row's gradient",
         _gradient(
             "paddle.gather(x, index, axis=1)", "x", _f32([[1, 2], [3, 4]]),
@@ -247,6 +284,27 @@ KNOWN = [
         TORCH, "log_softmax", "float16", "the sum of a long row overflows",
         _call("F.log_softmax(x, -1)", x=np.zeros(70000, np.float16)), [-11.15625052] * 70000,
         lambda s: s.inputs[0].size > 65504 and (s.right > -100) & (s.got == -inf),
+    ),
+    KnownBug(
+        TORCH, "divide", "int32", "truncating the least integer over -1 kills the process",
+        _call(
+            "torch.div(x, y, rounding_mode='trunc')",
+            x=np.array([-(2**31)], np.int32), y=np.array([-1], np.int32),
+        ),
+        [-(2**31)],
+        lambda s: "SIGFPE" in s.failure.summary and s.arguments.get("rounding_mode") == "trunc"
+        and np.any((s.inputs[0] == -(2**31)) & (s.inputs[-1] == -1)),
+    ),
+    KnownBug(
+        TORCH, "floor_divide", "bfloat16", "each step is rounded to bfloat16",
+        _call("torch.floor_divide(x, y)", x=_bf16([8.25, 560]), y=_bf16([0.104, 3])), [79, 186],
+        _rounds_each_step_of_floor_division,
+    ),
+    KnownBug(
+        TORCH, "polygamma", "float32", "trigamma is finite at a pole",
+        _call("torch.polygamma(1, x)", x=_f32([-4])), [inf],
+        lambda s: s.arguments["n"] == 1 and (s.at("x") < 0) & (s.at("x") % 1 == 0)
+        & (s.right == inf) & np.isfinite(s.got),
     ),
     KnownBug(
         ONNX, "sum", "int64", "the sum goes through a double",

@@ -31,11 +31,9 @@ def _expressions(op, target):
     ]
     cells = [c for c in cells if c.dtype in (*_DTYPES, main_cell(op).dtype)]
     cases = (case for cell in cells for case in cases_of(op, cell, target))
-    return {expression_of(case, target) for case in cases if _has_a_right_answer(case, target)}
-
-
-def _has_a_right_answer(case, target):
-    return not (case.must_raise or any(each.anything for each in case.conventions(target)))
+    # In-place and out= calls are derived from the others, and a framework may lack them.
+    plain = (case for case in cases if not case.writes and case.has_answer(target))
+    return {expression_of(case, target) for case in plain}
 
 
 def _own_calls(op, expression, runtime):

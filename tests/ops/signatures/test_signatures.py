@@ -31,13 +31,6 @@ def table_of(family):
     return tomllib.loads((Path(__file__).parent / "left_out" / f"{family}.toml").read_text())
 
 
-def families():
-    for family in sorted({op.family for op in OPS}):
-        unfinished = table_of(family).get("unfinished", False)
-        mark = pytest.mark.xfail(unfinished, reason="its table is unfinished", strict=True)
-        yield pytest.param(family, marks=mark)
-
-
 def faults(missing, reasons):
     """A reason under `*` covers whatever is missing from that function."""
     for function in sorted(missing.keys() | reasons.keys()):
@@ -54,10 +47,9 @@ def faults(missing, reasons):
             yield f"{function}: needless reason for: {', '.join(sorted(excused - undrawn))}"
 
 
-@pytest.mark.parametrize("family", list(families()))
+@pytest.mark.parametrize("family", sorted({op.family for op in OPS}))
 def test_every_parameter_and_option_is_drawn_or_left_out_with_a_reason(family):
-    reasons = {name: each for name, each in table_of(family).items() if name != "unfinished"}
-    found = list(faults(never_drawn(op for op in OPS if op.family == family), reasons))
+    found = list(faults(never_drawn(op for op in OPS if op.family == family), table_of(family)))
     if found:
         pytest.fail("\n".join(found), pytrace=False)
 

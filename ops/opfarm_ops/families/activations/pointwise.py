@@ -24,10 +24,8 @@ def activation(
 ) -> ops.Op:
     """`options` are tried in pairs and on every range. Each of the `odd` ones is tried alone."""
     extra = ops.odd_attributes(normal(0, 2), **odd or {})
-    usual = {"budget": COMPOSITE, "gradient_budget": ops.DERIVATIVE, "kinks": True} | more
-    return ops.unary(
-        name, reference, normal(0, 2), derivative, attributes=options, extra=extra, **usual
-    )
+    usual = {"budget": COMPOSITE, "gradient_budget": ops.DERIVATIVE, "kinks": True, "extra": extra}
+    return ops.unary(name, reference, normal(0, 2), derivative, attributes=options, **usual | more)
 
 
 def sigmoid(x: Array) -> Any:
@@ -56,6 +54,19 @@ def _gelu_slope(x: Array, approximate: bool) -> Any:
 def _mish_slope(x: Array) -> Any:
     gate = np.tanh(np.logaddexp(0, x))
     return gate + x * sigmoid(x) / np.cosh(np.logaddexp(0, x)) ** 2
+
+
+def _rrelu(x: Array, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False) -> Any:
+    ops.require(not training or lower == upper, "slopes that are not random")
+    return np.where(x > 0, x, (lower + upper) / 2 * x)
+
+
+def _more_rrelus(dtype: ops.DType) -> ops.Samples:
+    """Training has a kernel of its own. Its slopes are known only if the two bounds are equal."""
+    yield from ops.odd_attributes(normal(0, 2), lower=[0.0], upper=[1.0])(dtype)
+    training = {"lower": 0.25, "upper": 0.25, "training": True}
+    yield ops.core(x=normal(0, 2)[3, 37], **training)
+    yield from (ops.broad(x=normal(0, 2)[shape], **training) for shape in ((), (0, 3), ops.LONG))
 
 
 def _elu(x: Array, alpha: float = 1.0) -> Any:
@@ -153,11 +164,12 @@ OPS = ops.with_calls(
     ),
     activation(
         "rrelu",
-        lambda x, lower=1 / 8, upper=1 / 3: np.where(x > 0, x, (lower + upper) / 2 * x),
+        _rrelu,
         lambda x, lower, upper: np.where(x > 0, 1, (lower + upper) / 2),
         {"lower": [0.25, OMITTED], "upper": [0.5, OMITTED]},
-        {"lower": [0.0], "upper": [1.0]},
-        paddle="F.rrelu(x, lower=lower, upper=upper, training=False)",
+        extra=_more_rrelus,
+        # Paddle trains by default, so `training` is always spelled out.
+        paddle=lambda training: f"F.rrelu(x, lower=lower, upper=upper, training={training})",
     ),
     activation(
         "elu",

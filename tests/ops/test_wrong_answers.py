@@ -17,23 +17,6 @@ PADDLE = Target("paddle", "eager")
 OTHER_TARGETS = (Target("torch", "eager"), Target("onnxruntime", "graph"))
 MOST_ELEMENTS = 70_000
 
-# Ops whose declaration still lets a wrong answer through.
-BLIND = {
-    "batch_norm",
-    "cosine_similarity",
-    "gammainc",
-    "gammaincc",
-    "grid_sample",
-    "i0",
-    "i0e",
-    "i1",
-    "i1e",
-    "instance_norm",
-    "lerp",
-    "multigammaln",
-    "sum",
-}
-
 
 def slight(dtype):
     return 0.05 if dtype in HALVES else 0.01
@@ -106,13 +89,7 @@ def targets_of(op):
             yield target
 
 
-@pytest.mark.parametrize(
-    "op",
-    [
-        pytest.param(op, id=name, marks=[pytest.mark.xfail(strict=True)] * (name in BLIND))
-        for name, op in load_catalog().ops.items()
-    ],
-)
+@pytest.mark.parametrize("op", load_catalog().ops.values(), ids=lambda op: op.name)
 def test_every_kind_of_wrong_answer_fails(op):
     with np.errstate(all="ignore"):
         missed = [

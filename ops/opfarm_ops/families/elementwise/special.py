@@ -81,6 +81,12 @@ def _odd_dimensions(dtype: DType) -> ops.Samples:
         yield from (ops.undefined(x=ops.uniform(2, 9)[3], p=p) for p in (0, -1, 99))
 
 
+def _digamma_sum_terms(dy: Array, x: Array, p: int, dtype: DType) -> Any:
+    """Each digamma is worked out in at least float32. Their sum may be kept in the dtype."""
+    sizes = sum(np.abs(_polygamma(x - step / 2, 0)) for step in range(p))
+    return dy * np.maximum(p * _polygamma_terms(x, 0) * ops.accumulator(dtype), 2 * sizes)
+
+
 def _log_gamma_op(name: str, **more: Any) -> ops.Op:
     return ops.math_op(
         name,
@@ -113,6 +119,11 @@ def _polygamma_op(name: str, reference: ops.Formula, **more: Any) -> ops.Op:
     )
 
 
+def _bessel_slope_terms(dy: Array, out: Array, grad: Array, dtype: DType) -> Any:
+    each = _SERIES.half_ulps if dtype in ops.HALVES else _SERIES.ulps
+    return 2 * each * (np.abs(dy * out) + np.abs(grad))
+
+
 def _bessel(name: str, derivative: ops.Formula) -> ops.Op:
     return any_real_op(
         name,
@@ -122,8 +133,7 @@ def _bessel(name: str, derivative: ops.Formula) -> ops.Op:
         conventions=[ops.backward_step("the result", lambda out: np.maximum(np.abs(out), 1))],
         budget=_SERIES,
         gradient_budget=ops.slope_cancellation_budget(
-            lambda dy, out, grad: 32 * (np.abs(dy * out) + np.abs(grad)),
-            "the slope is a difference of such series",
+            _bessel_slope_terms, "the slope is a difference of such series"
         ),
         torch=f"torch.special.{name}(x)",
     )
@@ -150,8 +160,12 @@ def _exponent_size(x: Array, y: Array) -> Any:
 
 
 def _incomplete_gamma_terms(x: Array, y: Array, dtype: DType) -> Any:
-    """scipy's own error reaches 60 eps of float64 where `x` is near one half."""
-    return _exponent_size(x, y) + (100 if dtype is DType.FLOAT64 else 0)
+    """The series is summed in at least float32, and may be rounded before it is taken from 1.
+
+    scipy's own error reaches 60 eps of float64 where `x` is near one half.
+    """
+    series = _exponent_size(x, y) * ops.accumulator(dtype)
+    return np.maximum(series, 1) + (100 if dtype is DType.FLOAT64 else 0)
 
 
 def _incomplete_gamma(name: str, sign: int) -> ops.Op:
@@ -242,9 +256,7 @@ OPS = ops.with_calls(
         confine=lambda name, wanted, dtype: wanted and ops.at_least(wanted, 1.25),
         dtypes=ops.FLOATS,
         budget=cancellation_budget(lambda p, out: 4 * p * (1 + np.abs(out)), _LOG_GAMMA.reason),
-        gradient_budget=ops.slope_cancellation_budget(
-            lambda dy, x, p: p * dy * _polygamma_terms(x, 0), _REFLECTED
-        ),
+        gradient_budget=ops.slope_cancellation_budget(_digamma_sum_terms, _REFLECTED),
         torch="torch.special.multigammaln",
     ),
     _incomplete_gamma("gammainc", 1),

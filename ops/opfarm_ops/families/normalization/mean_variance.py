@@ -55,15 +55,9 @@ class Standardizing:
 
     def gradient_error(self, wrt: str, dy: Array, dtype: DType) -> Array:
         dy, standard = self._viewed(dy), self._standard
-        errors = self._standard_error(dtype)
         if wrt != "x":
-            error = sum_scale(dy * standard if wrt == "weight" else dy, self._others, dtype)
-            if wrt == "weight":
-                error = error + (np.abs(dy) * errors).sum(self._others, keepdims=True)
-            # The terms were rounded as the input is, whatever holds their sum.
-            return self._as_parameter(
-                wrt, error / (ops.accumulator(dtype) if self.wide_parameters else 1)
-            )
+            return self._as_parameter(wrt, self._parameter_error(wrt, dy, dtype))
+        errors = self._standard_error(dtype)
         pull = dy * self._gain
         along_mean, along_spread = map(np.abs, self._projections(pull))
         sizes = np.abs(pull) + along_mean + np.abs(standard) * along_spread
@@ -102,6 +96,20 @@ class Standardizing:
             return np.asarray(error)
         summing = self._mean_error(np.square(self._standard), dtype) / 2
         return np.asarray(error + summing + self.centre_error(dtype))
+
+    def _parameter_error(self, wrt: str, dy: Array, dtype: DType) -> Array:
+        """In units of the parameter's eps. Beside wide parameters the statistics are wide too."""
+        held = DType.FLOAT32 if self.wide_parameters and dtype in ops.HALVES else dtype
+        terms = dy * self._standard if wrt == "weight" else dy
+        total = partial(np.sum, axis=self._others, keepdims=True)
+        error = sum_scale(terms, self._others, held)
+        if wrt == "weight":
+            error = error + total(np.abs(dy) * self._standard_error(held))
+        if held is dtype:
+            return error
+        # The terms, and then their sum, may still be rounded as the input is.
+        scatter = np.fmin(total(np.abs(terms)), 1.5 * np.sqrt(total(np.square(terms))))
+        return np.asarray(error + (scatter + np.abs(total(terms)) / 2) / ops.accumulator(dtype))
 
     def _standard_error(self, dtype: DType) -> Array:
         return np.asarray(

@@ -146,6 +146,8 @@ def _cosine_samples(dtype: DType) -> Samples:
     yield from (
         broad(x1=ops.nonzero[2, length], x2=ops.nonzero[2, length]) for length in ops.LENGTHS
     )
+    # Many cosines far from zero: only those show the output's scale in a half type.
+    yield core(x1=ops.positive[131, 5], x2=ops.positive[131, 5])
     yield broad(x1=ops.positive[2, 5000], x2=ops.positive[2, 5000])
     yield from (tier(x1=x, x2=ops.nonzero[x.shape], axis=axis) for tier, x, axis in _tiles(dtype))
     yield core(x1=ops.const(0)[2, 5], x2=normal[2, 5], eps=2**-6).forward_only

@@ -169,8 +169,10 @@ OPS = ops.with_calls(
             ops.Convention(
                 "a sum that overflows is unspecified",
                 on="onnxruntime",
-                when=lambda dtype: dtype in ops.LIMITS,
-                unspecified=_may_overflow,
+                when=lambda dtype, to: (to or dtype) in ops.INTEGERS,
+                unspecified=lambda x, axis, keepdim, dtype, to: _may_overflow(
+                    x, axis, keepdim, to or dtype
+                ),
             )
         ],
         onnx=onnx_call("ReduceSum"),

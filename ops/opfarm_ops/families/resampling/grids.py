@@ -206,6 +206,8 @@ def _sampling_samples(dtype: DType) -> Samples:
     yield core(x=normal[1, 2, 3, 4, 5], grid=inside[1, 2, 3, 4, 3])
     yield core(x=normal[0, 2, 3, 4], grid=inside[0, 2, 2, 2])
     yield core(x=normal[2, 3, 4, 5].strided, grid=inside[2, 3, 3, 2].strided)
+    # A half type places a point well only in a tiny image, so only there is d/dgrid sharp.
+    yield core(x=normal[67, 1, 1, 2], grid=inside[67, 2, 4, 2], align_corners=False)
     yield broad(x=normal[1, 17, 4, 5], grid=inside[1, 1, 1, 2])
     yield broad(x=normal[1, 1, 30, 31], grid=inside[1, 70, 71, 2])
     yield large(dtype)(x=normal[2, 32, 16, 16], grid=inside[2, 16, 32, 2])

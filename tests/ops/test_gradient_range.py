@@ -40,6 +40,12 @@ def test_a_declared_step_is_excused_only_where_it_overflows():
     assert not passes("hypot:float16(x=const(5000)[1],y=const(5000)[1])", np.nan)
 
 
+def test_a_pole_of_a_declared_step_is_no_overflow():
+    call = "pow:float32(x=const(0)[1],y=0)"
+    assert passes(call, 0)
+    assert not any(passes(call, value) for value in (np.nan, np.inf, 1))
+
+
 def test_an_infinite_slope_is_no_number():
     call = "sqrt:float32(x=const(0)[1])"
     assert all(passes(call, value) for value in (np.inf, -np.inf, np.nan))

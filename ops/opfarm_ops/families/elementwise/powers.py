@@ -59,8 +59,14 @@ def _power_slope_terms(grad: Array, dy: Array, x: Any, y: Any, dtype: DType) -> 
     return np.abs(grad) * logarithm * (np.abs(y) + 1) + np.where(x == 0, 0, underflow)
 
 
+def _lower_power(x: Any, y: Any) -> Any:
+    """At zero it has a pole, which is no overflow: the slope there is still known."""
+    return np.where(x == 0, 1, np.maximum(np.abs(x) ** (y - 1.0), 1))
+
+
 def _exponent_slope(x: Any, y: Any, out: Array) -> Any:
-    return np.where((x == 0) & (y > 0), 0, out * np.log(x))
+    """0**y jumps at y = 0, and so has no slope there."""
+    return np.where((x == 0) & (y >= 0), np.where(y == 0, np.nan, 0), out * np.log(x))
 
 
 def _odd_exponents(dtype: DType) -> ops.Samples:
@@ -185,7 +191,7 @@ OPS = ops.with_calls(
         conventions=[
             _POWER_OVERFLOWS,
             _ZERO_TO_A_COMPLEX_POWER,
-            ops.backward_step("x**(y - 1)", lambda x, y: np.maximum(np.abs(x) ** (y - 1.0), 1)),
+            ops.backward_step("x**(y - 1)", _lower_power),
             ops.Convention(
                 "the dtype cannot hold y - 1, and so loses its parity",
                 unspecified_gradient=lambda y, dtype, wrt: (

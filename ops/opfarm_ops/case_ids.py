@@ -163,6 +163,11 @@ class Case:
     def has_answer(self, target: Target) -> bool:
         return self.is_valid and not self.allows_anything(target)
 
+    def is_plain(self, target: Target) -> bool:
+        """An ordinary, valid call on contiguous tensors that changes none of them."""
+        has_views = self.writes or self.dy or any(each.view for each in self.tensors.values())
+        return not has_views and self.case_class is CaseClass.ORDINARY and self.has_answer(target)
+
     def exists_on(self, target: Target) -> bool:
         try:
             return self._has_call(target)

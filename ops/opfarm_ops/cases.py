@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -32,6 +32,19 @@ def cases_of(
     classes: Collection[CaseClass] = tuple(CaseClass),
 ) -> list[Case]:
     """The cases of a cell, in a fixed order: ordinary ones first."""
+    cases = _chosen(op, cell, target, level, seed)
+    if level is Level.THOROUGH:
+        # A choice from more samples need not include the choice from fewer.
+        both = {case.id: case for case in cases + _chosen(op, cell, target, Level.STANDARD, seed)}
+        cases = _ordinary_first(both.values())
+    return [case for case in cases if case.case_class in classes]
+
+
+def _ordinary_first(cases: Iterable[Case]) -> list[Case]:
+    return sorted(cases, key=lambda case: CLASS_ORDER.index(case.case_class))
+
+
+def _chosen(op: Op, cell: CellSpec, target: Target, level: Level, seed: int) -> list[Case]:
     mode = mode_named(op.caller_on(target).mode)
     costly = mode.builds_programs
     standard = Tier.CORE if costly else Tier.BROAD
@@ -42,9 +55,8 @@ def cases_of(
     if level is Level.SMOKE and costly:
         cases = cases[:1]
     is_borrowed = op.borrows_spelling(target.runtime, target.mode)
-    if most := mode.most_cases_in(cell.dtype, level, is_borrowed):
-        cases = _some_of_each_kind(cases, most)
-    return [case for case in cases if case.case_class in classes]
+    most = mode.most_cases_in(cell.dtype, level, is_borrowed)
+    return _some_of_each_kind(cases, most) if most else cases
 
 
 def _some_of_each_kind(cases: list[Case], most: int) -> list[Case]:
@@ -88,7 +100,7 @@ def _plan(
                     cases.setdefault(each.id, each)
                 if last is Tier.THOROUGH and tier <= Tier.CORE:
                     cases |= {again.id: again for again in _reseeded(each)}
-    return sorted(cases.values(), key=lambda case: CLASS_ORDER.index(case.case_class))
+    return _ordinary_first(cases.values())
 
 
 def _checks(case: Case, sample: Sample, check: Check) -> Iterator[tuple[int, Case]]:

@@ -11,7 +11,7 @@ from opfarm_ops.dtypes import NUMPY, Array
 from opfarm_ops.modes import mode_named
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
-from opfarm_ops.vocabulary import CaseClass, DType, Level
+from opfarm_ops.vocabulary import DType, Level
 
 REPEATS = 2000
 # Far enough past 2^31 that a kernel's main loop gets there, and not only its tail.
@@ -32,14 +32,9 @@ def long_cases(cases: Sequence[Case], target: Target, level: Level, *, large: bo
     is_eager = mode.has_eager_tensors and not mode.builds_programs
     if not (is_eager and (large or level is Level.THOROUGH)):
         return []
-    plain = sorted((each for each in cases if _is_plain(each, target)), key=lambda c: -c.size)
+    plain = sorted((each for each in cases if each.is_plain(target)), key=lambda c: -c.size)
     found = _repeated(plain) if level is Level.THOROUGH else []
     return found + (_tiled(plain, target) if large else [])
-
-
-def _is_plain(case: Case, target: Target) -> bool:
-    has_views = case.writes or case.dy or any(each.view for each in case.tensors.values())
-    return not has_views and case.case_class is CaseClass.ORDINARY and case.has_answer(target)
 
 
 def _repeated(plain: list[Case]) -> list[Case]:

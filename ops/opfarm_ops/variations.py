@@ -18,7 +18,6 @@ from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.quirks import table_of
 from opfarm_ops.samples import OMITTED, Tier
 from opfarm_ops.targets import Target
-from opfarm_ops.vocabulary import CaseClass
 
 _UNALIGNED, _ROW_GAPS, _TRANSPOSED = View("offset", 1), View("padded", 3), View("transposed")
 _FAR_ROWS = View("padded", 2**16)
@@ -89,7 +88,7 @@ def with_variations(cases: Sequence[Case], target: Target, last: Tier) -> list[C
     if last is Tier.SMOKE:
         return list(cases)
     largest = _LARGE if last is Tier.THOROUGH else _SMALL
-    bases = [_Base(c, target) for c in cases if c.size <= largest and _is_plain(c, target)]
+    bases = [_Base(c, target) for c in cases if c.size <= largest and c.is_plain(target)]
     following = defaultdict(list)
     for base, variation in _varied(bases, last) if bases else ():
         following[base.case].append(variation)
@@ -100,15 +99,10 @@ def with_variations(cases: Sequence[Case], target: Target, last: Tier) -> list[C
 def variations_of(case: Case, target: Target, random: Random | None = None) -> Iterator[Case]:
     """The same call with each other layout that it can have, and in each writing form."""
     base = _Base(case, target)
-    changes = _changes(base, Tier.BROAD) if _is_plain(case, target) else []
+    changes = _changes(base, Tier.BROAD) if case.is_plain(target) else []
     if random:
         random.shuffle(changes)
     return (each for change in changes if (each := _made(change, base)))
-
-
-def _is_plain(case: Case, target: Target) -> bool:
-    has_views = case.writes or case.dy or any(each.view for each in case.tensors.values())
-    return not has_views and case.case_class is CaseClass.ORDINARY and case.has_answer(target)
 
 
 def _varied(bases: list[_Base], last: Tier) -> Iterator[tuple[_Base, Case]]:
@@ -277,7 +271,7 @@ def _pairs(name: str, bases: list[_Base]) -> Iterator[tuple[_Base, _Base]]:
             changed = {**first.case.arguments, name: value}
             arguments = {key: each for key, each in changed.items() if each is not OMITTED}
             other, target = replace(first.case, arguments=arguments), base.target
-            if other.id != first.case.id and _is_plain(other, target) and other.exists_on(target):
+            if other.id != first.case.id and other.is_plain(target) and other.exists_on(target):
                 yield first, _Base(other, target)
 
 

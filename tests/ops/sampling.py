@@ -20,7 +20,7 @@ def everyday_cases(op, check, target, count):
     cases = cases_of(op, main_cell(op, check), target, classes=[CaseClass.ORDINARY])
     by_attributes = {}
     for case in cases:
-        if case.size <= 1500 and case.has_answer(target):
+        if case.size <= 1500 and case.has_answer(target) and not case.writes:
             attributes = [item for item in case.arguments.items() if item[0] not in case.tensors]
             by_attributes.setdefault(repr(attributes), []).append(case)
     turns = [(at, case) for alike in by_attributes.values() for at, case in enumerate(alike)]

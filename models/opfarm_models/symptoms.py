@@ -1,10 +1,13 @@
 """Whether one run of a case went worse than another."""
 
+from enum import IntEnum, auto
+
 from opfarm_models.messages.kernels import (
     CORRUPTS_MEMORY,
     KILLS_PROCESS,
     LEAKS_MEMORY,
-    WRITES_PAST_END,
+    MISDECLARED,
+    STRAY_WRITES,
 )
 from opfarm_models.messages.reports import Symptom
 from opfarm_ops.vocabulary import WRONG, Verdict
@@ -12,7 +15,8 @@ from opfarm_ops.vocabulary import WRONG, Verdict
 # An error, or the number of wrong elements, must grow by this much to be worse.
 MUCH_WORSE = 10
 
-_WORST = (KILLS_PROCESS, CORRUPTS_MEMORY, WRITES_PAST_END, "hangs")
+_WORST = (KILLS_PROCESS, CORRUPTS_MEMORY, *STRAY_WRITES, "hangs")
+_RIGHT_VALUES = (LEAKS_MEMORY, MISDECLARED)
 _SLIGHT = ("imprecise values", "biased values", "wrong sign of zero")
 _NO_ANSWER = (
     *("NaN where", "infinity where", "raises", "changes an input"),
@@ -20,24 +24,37 @@ _NO_ANSWER = (
 )
 
 
+class Rank(IntEnum):
+    """From best to worst. Not running at all is better than a wrong answer."""
+
+    PASSES = auto()
+    DOES_NOT_RUN = auto()
+    FAILS_WITH_RIGHT_VALUES = auto()
+    SLIGHTLY_WRONG = auto()
+    WRONG_VALUES = auto()
+    NO_ANSWER = auto()
+    DAMAGES_PROCESS = auto()
+
+
 def is_slight(cause: str) -> bool:
     return cause.startswith(_SLIGHT)
 
 
-def rank(symptom: Symptom) -> int:
-    """Not running at all is better than a wrong answer."""
+def rank(symptom: Symptom) -> Rank:
     if symptom.verdict not in WRONG:
-        return 0 if symptom.verdict is Verdict.PASS else 1
+        return Rank.PASSES if symptom.verdict is Verdict.PASS else Rank.DOES_NOT_RUN
     if symptom.verdict in (Verdict.CRASH, Verdict.TIMEOUT) or symptom.cause in _WORST:
-        return 5
-    if is_slight(symptom.cause) or symptom.cause == LEAKS_MEMORY:
-        return 2
-    return 4 if symptom.cause.startswith(_NO_ANSWER) else 3
+        return Rank.DAMAGES_PROCESS
+    if symptom.cause in _RIGHT_VALUES:
+        return Rank.FAILS_WITH_RIGHT_VALUES
+    if is_slight(symptom.cause):
+        return Rank.SLIGHTLY_WRONG
+    return Rank.NO_ANSWER if symptom.cause.startswith(_NO_ANSWER) else Rank.WRONG_VALUES
 
 
 def has_wrong_values(symptom: Symptom) -> bool:
     """As opposed to no answer at all."""
-    return rank(symptom) in (2, 3)
+    return rank(symptom) in (Rank.SLIGHTLY_WRONG, Rank.WRONG_VALUES)
 
 
 def worded_like(symptom: Symptom, other: Symptom) -> Symptom:

@@ -44,7 +44,7 @@ def _repeated(plain: list[Case]) -> list[Case]:
 
 def _tiled(plain: list[Case], target: Target) -> list[Case]:
     for case in [case for case in plain if _may_be_a_tile(case)][:_MOST_TRIES]:
-        if _works_row_by_row(case, target):
+        if works_row_by_row(case, target):
             return [replace(case, tiles=LARGE_ELEMENTS // case.tile_size + 1)]
     return []
 
@@ -56,7 +56,7 @@ def _may_be_a_tile(case: Case) -> bool:
     return is_narrow and not case.wrt and size <= _MOST_TILE_ELEMENTS and size.bit_count() > 1
 
 
-def _works_row_by_row(case: Case, target: Target) -> bool:
+def works_row_by_row(case: Case, target: Target) -> bool:
     """Whether more rows, in another order, give the same rows of the answer in that order."""
     names, call = case.tiled_names, case.call_on(target) or ""
     rows = case.tensors[names[0]].shape[0]

@@ -16,6 +16,8 @@ import numpy as np
 
 from opfarm_runner.protocol import Array, Call, Outcome, Status
 
+_CPU_REPEAT_SECONDS = 3
+_DEVICE_REPEAT_SECONDS = 20
 _MOST_SENT = 4
 _CHUNK_ELEMENTS = 2**22
 # On the host at once: an input as it is tiled, sent and read back, and an output twice.
@@ -26,8 +28,12 @@ Found = TypeVar("Found")
 Execute = Callable[[Call], Outcome]
 
 
+def seconds_to_repeat(kind: str) -> float:
+    return _CPU_REPEAT_SECONDS if kind == "cpu" else _DEVICE_REPEAT_SECONDS
+
+
 def repeated(call: Call, first: Outcome, execute: Execute, seconds: float) -> Outcome:
-    """A repeat that gives no answer, or changes an input, stands for the call."""
+    """A repeat that gives no answer, or writes where it must not, stands for the call."""
     deadline = time.monotonic() + seconds
     answer = [y.tobytes() for y in first.outputs]
     found: list[tuple[float, Outcome]] = []
@@ -70,12 +76,12 @@ def tiled(call: Call, block: Outcome, execute: Execute) -> Outcome:
 
 def is_long(call: Call, first: Outcome) -> bool:
     """Whether to go on. A call that fails once has no need."""
-    return bool(call.repeats or call.tiles) and _is_clean(first) and not first.overrun + first.leak
+    return bool(call.repeats or call.tiles) and _is_clean(first) and not first.leak
 
 
 def _is_clean(outcome: Outcome) -> bool:
-    has_damage = outcome.changed or outcome.written_beside or outcome.spoils_process
-    return outcome.status is Status.OK and not has_damage
+    has_stray_write = outcome.changed or outcome.written_beside or outcome.overrun
+    return outcome.status is Status.OK and not (has_stray_write or outcome.spoils_process)
 
 
 def _forms(outputs: Sequence[Array]) -> list[tuple[object, ...]]:

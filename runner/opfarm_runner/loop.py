@@ -29,8 +29,6 @@ from opfarm_runner.protocol import (
 )
 from opfarm_runner.runtime import HarnessError, Runtime
 
-_CPU_REPEAT_SECONDS = 3
-_DEVICE_REPEAT_SECONDS = 20
 _CODEC = Codec(bfloat16=np.uint16)
 
 
@@ -82,8 +80,7 @@ def _outcome_of(call: Call, runtime: Runtime) -> Outcome:
             return first
         if call.tiles:
             return long_calls.tiled(call, first, again)
-        seconds = _CPU_REPEAT_SECONDS if runtime.kind == "cpu" else _DEVICE_REPEAT_SECONDS
-        return long_calls.repeated(call, first, again, seconds)
+        return long_calls.repeated(call, first, again, long_calls.seconds_to_repeat(runtime.kind))
     except MemoryError as error:
         return runtime.outcome_of_error(error, call)
     except Exception as error:  # The device refused a copy of the runner's own.

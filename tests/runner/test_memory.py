@@ -191,3 +191,32 @@ def test_every_tile_is_compared_with_the_first(cpu):
     [odd] = outcome_of(cpu, one_off, **fields).differing
     assert (odd.nth, odd.outputs[0].ravel().tolist()) == (2333, [1, 2, 1])
     assert not outcome_of(cpu, "x + x", **fields).differing
+
+
+@old_glibc
+def test_a_stray_write_in_a_later_repeat_stands_for_the_call(cpu):
+    x = np.ones(2003, "float32")
+    count = "vars(np).setdefault('writes', __import__('itertools').count())"
+    rarely = f"{WRITE.format(x.nbytes)} if next({count}) == 20 else x + x"
+    assert outcome_of(cpu, rarely, x=x, repeats=50).overrun == 4
+
+
+def test_an_upstream_view_goes_to_its_own_output_after_one_that_has_no_gradient(cpu):
+    fields = {"x": X, "c": X, "dy0": X, "dy1": 3 * X, "strided": ["dy0", "dy1"]}
+    outcome = outcome_of(cpu, "[c + c, x + x]", wrt=["x"], upstream=[X, 3 * X], **fields)
+    assert outcome.outputs[0].tolist() == (6 * X).tolist()
+
+
+def test_torch_runs_without_memory_checks_where_its_allocator_keeps_no_history(npu):
+    script = """
+import numpy as np, torch, torch_npu
+from opfarm_runner.protocol import Call
+from opfarm_runner.runtimes.torch.runtime import Torch
+
+del torch.npu.memory._record_memory_history
+runtime = Torch("npu", 0)
+outcome = runtime.memory.checked(Call("x + x", {"x": np.ones(2, "float32")}), runtime.execute)
+print(runtime.describe().flags["memory_checks"], outcome.outputs[0].tolist())
+"""
+    done = run_script(script, npu[0].env("torch"))
+    assert done.stdout.endswith("off [2.0, 2.0]\n"), done.stderr

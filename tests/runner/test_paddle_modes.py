@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from benchmarks.local import run_cells
+from opfarm_models.messages.kernels import MISDECLARED
 from opfarm_ops.vocabulary import CellSpec, Check, DType, Level
 from opfarm_runner.declarations import misdeclared
 from opfarm_runner.protocol import Call, Status
 from opfarm_workers.execution import Backend, Limits
-from opfarm_workers.execution.case_results import MISDECLARED
 from opfarm_workers.runners import Launcher, RunnerSpec
 from tests.runner.calls import PATIENCE, X, outcome_of, outputs_of
 from tests.support.scripts import run_script

@@ -121,10 +121,8 @@ def keep(
         raise CommandError("give either case ids, or an exploration with --job", Exit.USAGE)
     with connect() as client:
         if job:
-            named, reason = (
-                CaseIds(finds.ids_of(client, job), None),
-                reason or f"found by job {job}",
-            )
+            named = CaseIds(finds.ids_of(client, job), None)
+            reason = reason or f"found by job {job}"
         with named.naming_places():
             terminal.say(finds.keep(client, name, named.ids, reason))
 

@@ -12,7 +12,9 @@ KILLS_PROCESS = "kills its process"
 CORRUPTS_MEMORY = "corrupts memory"
 WRITES_OUTSIDE_VIEW = "writes outside a view"
 WRITES_PAST_END = "writes past an output"
+STRAY_WRITES = (WRITES_OUTSIDE_VIEW, WRITES_PAST_END)
 LEAKS_MEMORY = "leaks memory"
+MISDECLARED = "returns another dtype or shape than it declares"
 RACES = "wrong in some repeats"
 _STANDARD_CODE = ("std::", "__gnu_cxx::", "Eigen::")
 

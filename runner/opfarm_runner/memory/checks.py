@@ -13,8 +13,8 @@ from opfarm_runner.memory.pools import Pool
 from opfarm_runner.protocol import ENDS_RUNNER, Call, Outcome, ScriptPart, Status
 from opfarm_runner.scripts import source_of
 
-# What a script asks for, to get `overrun_of(make)` or `bytes_leaked_by(make)`.
-OVERRUN, LEAK = "overrun", "leak"
+# What a script asks for, to get `overrun_of(make)`, `bytes_leaked_by(make)` or a poisoned pool.
+OVERRUN, LEAK, POOL = "overrun", "leak", "pool"
 
 _LEAST_HEAP_BYTES = 4096  # Python's own allocations are counted too
 _MOST_LEAKED_BYTES = 2**29
@@ -82,8 +82,10 @@ class Memory:
         gauges = [Gauge(count, f"pool.{count.__name__}") for count in counts]
 
         def parts() -> list[ScriptPart]:
-            overrun = f"{source_of(kind)}{opened}overrun_of = pool.overrun_of\n"
-            return _parts(overrun, source_of(kind, leak_of) + opened, gauges)
+            alone = source_of(kind) + opened
+            overrun = f"{alone}overrun_of = pool.overrun_of\n"
+            checks = _parts(overrun, source_of(kind, leak_of) + opened, gauges)
+            return [ScriptPart(alone, [POOL]), *checks]
 
         return cls(pool, gauges, parts)
 

@@ -9,8 +9,9 @@ from itertools import chain, repeat
 
 from opfarm_models.messages.kernels import (
     KILLS_PROCESS,
+    MISDECLARED,
+    STRAY_WRITES,
     WRITES_OUTSIDE_VIEW,
-    WRITES_PAST_END,
     Blame,
     Kernel,
     Severity,
@@ -31,7 +32,6 @@ from opfarm_workers.execution.memory_faults import fault_behind_right_answer, ov
 from opfarm_workers.runners import Stack
 
 CHANGED_INPUT = "changes an input"
-MISDECLARED = "returns another dtype or shape than it declares"
 ENDS_PROCESS = frozenset({Verdict.CRASH, Verdict.TIMEOUT})
 
 # Errors that the runner itself raises, or makes torch raise, about what a call returned.
@@ -85,7 +85,7 @@ class CaseResult:
 
     @property
     def severity(self) -> Severity:
-        if self.cause in (WRITES_OUTSIDE_VIEW, WRITES_PAST_END):
+        if self.cause in STRAY_WRITES:
             return Severity.CRITICAL
         return Severity.of(self.verdict, self.run.case.case_class, self.within_cann)
 

@@ -9,7 +9,7 @@ from opfarm_models.messages.workers import CaseWork
 from opfarm_ops.cases import Case, case_from_id, cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.expectations import expectations
-from opfarm_ops.long_cases import long_cases
+from opfarm_ops.long_cases import long_cases, works_row_by_row
 from opfarm_ops.named_cases import cell_of
 from opfarm_ops.vocabulary import CellSpec, Verdict
 from opfarm_workers.execution.backend import Backend
@@ -73,6 +73,8 @@ def _try_reference(run: CaseRun) -> None:
         prepared = run.prepare()
         if run.case.has_answer(run.target):
             expectations(prepared)
+        if run.case.tiles and not works_row_by_row(run.case, run.target):
+            raise ValueError("only a call that works row by row, on two or more, can be tiled")
     for view in filter(None, (*run.case.out, run.case.dy)):
         layouts = (view.layout("", each.shape, run.case.dtype, False) for each in prepared.outputs)
         if any(layout.size > _MOST_SPAN for layout in layouts):

@@ -1,5 +1,6 @@
 """A group of failing cases as the message that a kernel author reads."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -20,6 +21,7 @@ MAX_SCRIPT_CHARS = 8_000_000
 MAX_SHARD_SCRIPT_CHARS = 32_000_000
 _MOST_PREVIEWS = 12
 _MOST_DEPENDENCIES = 200
+_COUNT_OF_WRONG = re.compile(r"; [\d,]+ of [\d,]+ wrong$")
 
 
 def failure_of(group: CaseGroup, backend: Backend) -> Failure:
@@ -110,9 +112,8 @@ def _illustrate(failure: Failure, evidence: Evidence) -> None:
     if isinstance(mismatch, Bias):  # It belongs to the whole output, and to no region.
         return
     failure.error_map = map_errors(mismatch.wrong)
-    failure.summary = (
-        f"{failure.summary.rpartition('; ')[0]}; wrong: {describe_region(mismatch.wrong)}"
-    )
+    without_count = _COUNT_OF_WRONG.sub("", failure.summary)
+    failure.summary = f"{without_count}; wrong: {describe_region(mismatch.wrong)}"
 
 
 def _right(expected: Expected, focus: int) -> Preview:

@@ -8,6 +8,8 @@ from pydantic import PositiveFloat
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from opfarm_ops.modes import mode_named
+from opfarm_runner.long_calls import seconds_to_repeat
+from opfarm_runner.protocol import Call
 
 # An NPU can spend 30 s compiling one new shape. A plug-in of another type may compile too.
 _KERNEL_SECONDS = {"cpu": 20.0, "cuda": 60.0}
@@ -17,6 +19,7 @@ _SLOW_START_TRIAGE_SECONDS = 300.0
 _REPLAY_TIMEOUT_FACTOR = 3
 # A first call imports the compiler and builds its headers, which takes half a minute on one core.
 _COMPILING_SECONDS = 180.0
+_TILED_TIMEOUT_FACTOR = 15
 
 
 class _Settings(BaseSettings):
@@ -45,6 +48,15 @@ class Limits:
     @property
     def confirming_timeout(self) -> float:
         return _REPLAY_TIMEOUT_FACTOR * self.kernel_timeout
+
+
+def timeout_for(call: Call, kind: str, timeout: float) -> float:
+    """A plain call's `timeout`, with room for what else this one has to do on such a device."""
+    timeout += compiling_seconds([call.mode])
+    if call.tiles:
+        return timeout * _TILED_TIMEOUT_FACTOR
+    # A call that makes a view is repeated again without.
+    return timeout + 2 * seconds_to_repeat(kind) if call.repeats else timeout
 
 
 def compiling_seconds(modes: Iterable[str]) -> float:

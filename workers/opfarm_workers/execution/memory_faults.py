@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from opfarm_models.messages.kernels import LEAKS_MEMORY, WRITES_PAST_END
 from opfarm_ops.prepared_cases import PreparedCase
-from opfarm_runner.memory.checks import LEAK, OVERRUN
+from opfarm_runner.memory.checks import LEAK, OVERRUN, POOL
 from opfarm_runner.memory.pools import POISON
 from opfarm_runner.protocol import Array, Call, Description, Outcome
 
@@ -23,7 +23,7 @@ _CHECKS = {
         'expect(not leaked, f"each call leaks {{leaked}} bytes")',
     ),
     UNWRITTEN_BOOLS: (
-        OVERRUN,  # which poisons the pool
+        POOL,
         'bools = [y.tobytes() for y in {0} if y.dtype == "bool"]\n'
         f'expect({POISON:#x} not in b"".join(bools), "a bool output was left unwritten")',
     ),

@@ -142,6 +142,8 @@ class Replayer:
         return None
 
     def _culprit_among(self, suspects: list[CaseRun]) -> CaseResult | None:
+        # A repeated or tiled case takes seconds each time, and is its own stress.
+        suspects = [run for run in suspects if not (run.case.repeats or run.case.tiles)]
         if not suspects:
             return None
         repeats = max(_SUSPECT_REPEATS, STRESS_REPEATS // len(suspects))

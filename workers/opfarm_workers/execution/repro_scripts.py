@@ -7,6 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
+from opfarm_models.messages.kernels import MISDECLARED
 from opfarm_ops.accuracy import STRICT
 from opfarm_ops.bias import Bias
 from opfarm_ops.dtypes import FORMATS, round_to, widen
@@ -16,10 +17,10 @@ from opfarm_ops.vocabulary import DType, Verdict
 from opfarm_runner.protocol import Array, Call, Status
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_groups import CaseGroup
-from opfarm_workers.execution.case_results import CHANGED_INPUT, MISDECLARED
+from opfarm_workers.execution.case_results import CHANGED_INPUT
 from opfarm_workers.execution.case_runs import CaseRun, call_of
 from opfarm_workers.execution.evidence import Evidence
-from opfarm_workers.execution.limits import compiling_seconds
+from opfarm_workers.execution.limits import timeout_for
 from opfarm_workers.execution.literals import BFLOAT16_SOURCE, UNPACK_SOURCE, literal
 from opfarm_workers.execution.long_calls import one_tile, race_check, tiling_lines
 from opfarm_workers.execution.memory_faults import memory_check, memory_definitions
@@ -46,11 +47,13 @@ def script_for(group: CaseGroup, summary: str, evidence: Evidence, backend: Back
     sections = []
     for _, alike in groupby(calls, key=lambda call: call.mode):
         of_one_mode = list(alike)
-        last = _second_call(group, evidence, backend) if of_one_mode[-1] is evidence.call else []
+        is_last_mode = of_one_mode[-1] is evidence.call
+        last = _second_call(group, evidence, backend) if is_last_mode else []
         sections.append(backend.describe().script([*of_one_mode, *last]))
+        if is_last_mode:  # They build on what that mode defines.
+            sections += memory_definitions(group.representative.cause, backend.describe())
         sections += [_earlier(call) for call in of_one_mode if call is not evidence.call]
     sections += [_inputs(evidence.call), _test(group, evidence, backend), _ending(group)]
-    sections[1:1] = memory_definitions(group.representative.cause, backend.describe())
     body = "\n".join(sections)
     helpers = {"bfloat16(": BFLOAT16_SOURCE, "unpack(": UNPACK_SOURCE, "expect(": _EXPECT_SOURCE}
     sections[1:1] = [source for use, source in helpers.items() if use in body]
@@ -102,9 +105,15 @@ def _earlier(call: Call) -> str:
     lines = [
         "# The bug shows only after this call, whose own result does not matter.",
         _inputs(call),
-        f"try:\n    {call.as_source()}\nexcept Exception as error:\n    print(error)",
+        _attempt(call.as_source()),
     ]
     return "\n".join(filter(None, lines))
+
+
+def _attempt(source: str, fatal: str = "") -> str:
+    """A call that may raise anything but the exception `fatal`."""
+    raising = f"except {fatal}:\n    raise\n" if fatal else ""
+    return f"try:\n    {source}\n{raising}except Exception as error:\n    print(error)"
 
 
 def _test(group: CaseGroup, evidence: Evidence, backend: Backend) -> str:
@@ -113,7 +122,10 @@ def _test(group: CaseGroup, evidence: Evidence, backend: Backend) -> str:
     test = memory_check(group.representative.cause, evidence.call)
     test = test or "\n".join(_checks(group, evidence))
     for call in _second_call(group, evidence, backend):
-        test += f"\ntry:\n    {call.as_source()}\nexcept Exception as error:\n    print(error)"
+        test += f"\n{_attempt(call.as_source())}"
+    if group.representative.verdict is Verdict.TIMEOUT:  # Each repeat has a timer of its own.
+        seconds = timeout_for(evidence.call, backend.kind, backend.limits.confirming_timeout)
+        test = f"faulthandler.dump_traceback_later({seconds:g}, exit=True)\n{test}"
     if evidence.call.repeats:
         test = _repeated(test, evidence.call.repeats, "it may go wrong only now and then")
     elif group.verdict is Verdict.FLAKY:
@@ -121,9 +133,7 @@ def _test(group: CaseGroup, evidence: Evidence, backend: Backend) -> str:
     elif group.times > 1:
         test = _repeated(test, group.times * _EXTRA_REPEATS, "the damage takes time to show")
     if group.representative.verdict is Verdict.TIMEOUT:
-        seconds = backend.limits.confirming_timeout + compiling_seconds([evidence.call.mode])
-        timer = f"faulthandler.dump_traceback_later({seconds:g}, exit=True)"
-        return f"import faulthandler\n\n{timer}\n{test}\nfaulthandler.cancel_dump_traceback_later()"
+        return f"import faulthandler\n\n{test}\nfaulthandler.cancel_dump_traceback_later()"
     if group.representative.verdict is Verdict.CRASH:
         return f"import faulthandler\n\nfaulthandler.enable()\n{test}"
     return test
@@ -142,10 +152,9 @@ def _repeated(test: str, times: int, why: str) -> str:
 
 def _checks(group: CaseGroup, evidence: Evidence) -> Iterator[str]:
     source, run = evidence.call.as_source(), group.representative.run
-    attempt = f"try:\n    {source}\nexcept Exception as error:\n    print(error)"
     allows_anything = run.case.allows_anything(run.target)
     if run.case.must_raise and not allows_anything:
-        yield attempt
+        yield _attempt(source)
         yield 'else:\n    expect(False, "an invalid call did not raise")'
         return
     changed = (
@@ -153,9 +162,13 @@ def _checks(group: CaseGroup, evidence: Evidence) -> Iterator[str]:
     )
     changed = [name for name in evidence.call.inputs if name in changed]
     yield from (f"{name}_before = {name}.tobytes()" for name in changed)
-    if group.representative.cause == MISDECLARED:
+    is_misdeclared = group.representative.cause == MISDECLARED
+    if is_misdeclared:
         yield 'warnings.filterwarnings("error", "the program declares")'
-    yield attempt if allows_anything else f"outputs = {source}"
+    if allows_anything:
+        yield _attempt(source, fatal="UserWarning" if is_misdeclared else "")
+    else:
+        yield f"outputs = {source}"
     yield from one_tile(evidence.call, group.representative.outcome.nth)
     for name in changed:
         yield f'expect({name}.tobytes() == {name}_before, f"{name} was changed to {{{name}}}")'

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -19,14 +20,13 @@ from opfarm_workers.execution.errors import (
     DeviceMemoryError,
     HostFaultError,
 )
-from opfarm_workers.execution.limits import compiling_seconds
+from opfarm_workers.execution.limits import timeout_for
 from opfarm_workers.execution.long_calls import judge_answers
 from opfarm_workers.execution.second_runs import judge_both
 from opfarm_workers.runners import Runner, Stack, StoppedError
 
 _BATCH_CASES = 256
 _BATCH_BYTES = 8 * 2**20
-_TILED_TIMEOUT_FACTOR = 15
 # A runner that is killed or starved says nothing of its kernel, so the case gets other tries.
 _TRIES = {Status.KILLED: 3, Status.OUT_OF_MEMORY: 2}
 _DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
@@ -112,10 +112,9 @@ class RunnerSession:
                 yield farm_error(run, f"could not make {run.case.id}: {error!r}")
 
     def _send(self, batch: deque[_Pending]) -> Iterator[CaseResult]:
-        """Take from the batch the cases that get an answer."""
-        current, calls = self._live_runner(), [pending.call for pending in batch]
-        timeout = self._timeout + compiling_seconds(call.mode for call in calls)
-        timeout *= _TILED_TIMEOUT_FACTOR if any(call.tiles for call in calls) else 1
+        """Send the batch's first cases that share a timer, and take out those with an answer."""
+        timeout, first = next(groupby((pending.call for pending in batch), self._timeout_for))
+        current, calls = self._live_runner(), list(first)
         for outcome in current.runner.stream(calls, timeout, self._stop, self._stack_for):
             if not self._gets_another_try(batch[0], outcome):
                 result = self._judge(batch.popleft(), outcome, current.log)
@@ -123,6 +122,9 @@ class RunnerSession:
                     result.stack = current.runner.stack or _NO_SIGNAL
                 yield result
         self._check_stop()
+
+    def _timeout_for(self, call: Call) -> float:
+        return timeout_for(call, self._backend.kind, self._timeout)
 
     def _judge(self, pending: _Pending, outcome: Outcome, log: list[CaseRun]) -> CaseResult:
         def judge(one: Outcome) -> CaseResult:

@@ -34,10 +34,15 @@ def on_heap(nbytes: int) -> Any:
 
 
 class TorchPool(Pool):
-    """A caching allocator, known from the history that it keeps."""
+    """A caching allocator, known from its history. Raises LookupError if it keeps none."""
 
     def __init__(self, device: Any) -> None:
         self.device, self.module = device, getattr(torch, device.type)
+        try:
+            with self.recording():
+                pass
+        except (AttributeError, KeyError, RuntimeError, TypeError) as error:
+            raise LookupError("torch's allocator keeps no history of its blocks") from error
         with self.poisoning():  # Memory that comes new from the driver may hold anything.
             for nbytes in _LENT_BYTES:
                 torch.empty(nbytes, dtype=torch.uint8, device=device)

@@ -75,11 +75,15 @@ class Torch(Runtime):
         self._modes = _MODES if compiled.can_compile(kind) else {"eager": _MODES["eager"]}
         self._npu = npu.Npu() if kind == ascend.KIND else None
         self._operators = operators.Operators(self._device)
-        if kind == "cpu":
-            self.memory = Memory.of_heap(heap_block)
-        else:
-            pool = NpuPool if self._npu else TorchPool
-            self.memory = Memory.of_pool(pool(self._device), "device")
+        self.memory = self._open_memory()
+
+    def _open_memory(self) -> Memory:
+        if self.kind == "cpu":
+            return Memory.of_heap(heap_block)
+        try:
+            return Memory.of_pool((NpuPool if self._npu else TorchPool)(self._device), "device")
+        except LookupError:  # `describe` records it
+            return Memory()
 
     @classmethod
     def devices(cls) -> list[FoundDevice]:
@@ -97,6 +101,8 @@ class Torch(Runtime):
         elif self._npu:
             versions["plugin"] = import_module("torch_npu").__version__
             flags.update(self._npu.flags())
+        if self.kind != "cpu" and not self.memory.pool:
+            flags["memory_checks"] = "off"
         script = script_parts(self._modes, "\n".join(self._set_up), IMPORTS)
         return Description(list(self._modes), versions, flags, script_parts=script)
 

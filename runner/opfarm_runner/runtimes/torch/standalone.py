@@ -53,11 +53,12 @@ def track(xs: dict[str, Any], wrt: Names, upstream: Upstream, device: Any) -> Up
 def compute(call: Function, xs: dict[str, Any], wrt: Names, upstream: Upstream) -> list[Any]:
     outputs = as_list(call(**xs))
     if wrt:
-        pairs = [(y, dy) for y, dy in zip(outputs, upstream) if dy is not None and y.requires_grad]
+        pairs = [(y, dy) for y, dy in zip(outputs, upstream) if dy is not None]
+        # An upstream gradient that is a view is among the inputs.
+        pairs = [(y, xs.get(f"dy{at}", dy)) for at, (y, dy) in enumerate(pairs) if y.requires_grad]
         if not pairs:
             return [torch.zeros_like(xs[name]) for name in wrt]
-        ys = [y for y, _ in pairs]
-        dys = [xs.get(f"dy{at}", dy) for at, (_, dy) in enumerate(pairs)]  # those that are views
+        ys, dys = zip(*pairs)
         outputs = list(torch.autograd.grad(ys, [xs[n] for n in wrt], dys, materialize_grads=True))
     return outputs
 

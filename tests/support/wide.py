@@ -1,4 +1,7 @@
-"""The stand-in device with 40 kernels, built from wide_plugin/, and twelve bugs for them."""
+"""The stand-in device with 40 kernels, built from wide_plugin/, and twelve bugs for them.
+
+It has four optional kernels too, and the bugs that benchmarks/planted/plugin/bugs.py lists.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +30,15 @@ BUGS = {
 @dataclass(frozen=True)
 class WidePlugin(StandIn):
     source: Path = WIDE_SOURCE
+    has_optional_kernels: bool = False
+
+    @property
+    def env(self) -> dict[str, str]:
+        optional = {"STANDIN_OPTIONAL_KERNELS": "1"} if self.has_optional_kernels else {}
+        return super().env | optional
+
+    def plant_only(self, kernel: str, bug: str) -> None:
+        self._faults.write_text(fault_line(kernel, bug))
 
     def plant_bugs(self, *kernels: str) -> None:
         self._faults.write_text("".join(fault_line(kernel, BUGS[kernel]) for kernel in kernels))

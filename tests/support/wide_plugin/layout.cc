@@ -1,6 +1,8 @@
 // Kernels that only move elements, whatever their dtype.
 
-#include "wide.h"
+#include <set>
+
+#include "hardware.h"
 
 namespace standin {
 
@@ -23,6 +25,17 @@ void ContiguousKernel(const Context& context, const Tensor& x, Tensor* out) {
   if (HasBug(context, "contiguous", "packed_rows") && strides.size() > 2 && strides.back() > 1) {
     strides.back() = 1;
   }
+  if (HasBug(context, "contiguous", "zero_stride_is_one")) {
+    std::replace(strides.begin(), strides.end(), 0, 1);
+  }
+  // A copy of rows takes the gap between them, which cannot be negative.
+  if (HasBug(context, "contiguous", "rows_cannot_overlap") && strides.size() > 1) {
+    int64_t& pitch = strides[strides.size() - 2];
+    if (pitch && strides.back() == 1) pitch = std::max(pitch, ShapeOf(x).back());
+  }
+  if (HasBug(context, "contiguous", "strides_in_16_bits")) {
+    for (int64_t& stride : strides) stride = static_cast<uint16_t>(stride);
+  }
   const phi::DenseTensorMeta packed(x.dtype(), x.dims());
   out->set_meta(packed);
   CopyView(context, view, ShapeOf(view), strides, 0, out);
@@ -30,6 +43,10 @@ void ContiguousKernel(const Context& context, const Tensor& x, Tensor* out) {
 
 template <typename T, typename Context>
 void AssignKernel(const Context& context, const Tensor& x, Tensor* out) {
+  if (HasBug(context, "assign", "plan_forgets_dtype") && x.numel()) {
+    const size_t size = std::min(sizeof(T), FirstPlan("assign" + x.dims().to_str(), sizeof(T)));
+    return void(std::memmove(context.template Alloc<T>(out), x.data(), x.numel() * size));
+  }
   CopyView(context, x, {x.numel()}, {1}, 0, out);
 }
 
@@ -50,6 +67,9 @@ void Permute(const Context& context, const Tensor& x, const std::vector<int>& or
   for (const int axis : order) {
     shape.push_back(own[FromStart(axis, own.size())]);
     strides.push_back(own_strides[FromStart(axis, own.size())]);
+  }
+  if (HasBug(context, "transpose", "pitch_in_16_bits")) {
+    for (int64_t& stride : strides) stride = static_cast<uint16_t>(stride);
   }
   CopyView(context, x, shape, strides, 0, out);
 }
@@ -127,7 +147,10 @@ void ConcatKernel(const Context& context, const std::vector<const Tensor*>& part
   out->Resize(phi::make_ddim(shape));
   char* to = reinterpret_cast<char*>(context.template Alloc<T>(out));
   const int64_t pitch = shape[axis] * StridesOf(shape)[axis] * sizeof(T);
+  const bool copies_once = HasBug(context, "concat", "one_copy_for_each_address");
+  std::set<const void*> copied;
   for (const Tensor* part : parts) {
+    if (copies_once && part->numel() && !copied.insert(part->data()).second) continue;
     if (part->numel() || !skips_empty) to += CopyRows(*part, axis, to, pitch);
   }
 }

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
+#include "hardware.h"
 #include "paddle/phi/core/visit_type.h"
-#include "wide.h"
 
 namespace standin {
 
@@ -57,11 +57,36 @@ inline Real TotalOfWholeBlocks(const Row& row) {
   return Total(Row(row.begin(), row.end() - (row.size() > kBlock ? row.size() % kBlock : 0)));
 }
 
+// There is room for the partial sums of 1024 blocks of 1024.
+inline Real TotalOfFirstBlocks(const Row& row) {
+  return Total(Row(row.begin(), row.begin() + std::min<size_t>(row.size(), 1024 * 1024)));
+}
+
+// The partial sum of the second of two cores is read before it is written.
+inline Real TotalOfOneCore(const Row& row) {
+  return Total(Row(row.begin(), row.end() - row.size() / 2));
+}
+
+// The elements after the end of `x` that a load of its last vector of eight takes in.
+template <typename T>
+Row PastTheEnd(const Tensor& x) {
+  if (!x.numel()) return {};
+  return Row(x.data<T>() + x.numel(), x.data<T>() + RoundedUp(x.numel(), 8));
+}
+
 template <typename T, typename Context>
 void SumKernel(const Context& context, const Tensor& x, const phi::IntArray& axes, phi::DataType,
                bool, Tensor* out) {
-  const bool drops_tail = HasBug(context, "sum", "drops_tail");
-  const Row sums = Reduce<T>(x, axes.GetData(), drops_tail ? TotalOfWholeBlocks : Total);
+  auto total = Total;
+  if (HasBug(context, "sum", "drops_tail")) total = TotalOfWholeBlocks;
+  if (HasBug(context, "sum", "few_partial_sums")) total = TotalOfFirstBlocks;
+  if (HasBug(context, "sum", "cores_race") && x.numel() >= 256 && OneCallIn(200)) {
+    total = TotalOfOneCore;
+  }
+  Row sums = Reduce<T>(x, axes.GetData(), total);
+  if (HasBug(context, "sum", "masks_by_multiplying")) {
+    for (const Real extra : PastTheEnd<T>(x)) sums.back() += 0 * extra;
+  }
   PD_VISIT_FLOATING_AND_INTEGRAL_TYPES(out->dtype(), "sum", ([&] {
     Fill<data_t>(context, "sum", out, [&](int64_t i) { return sums[i]; });
   }));
@@ -71,7 +96,12 @@ template <typename T, typename Context>
 void MeanKernel(const Context& context, const Tensor& x, const phi::IntArray& axes, bool,
                 Tensor* out) {
   const Row sums = Reduce<T>(x, axes.GetData(), Total);
-  Fill<T>(context, "mean", out, [&](int64_t i) { return sums[i] / (x.numel() / out->numel()); });
+  const auto mean = [&](int64_t i) { return sums[i] / (x.numel() / out->numel()); };
+  // Each of 48 cores takes one row in a round, and the last round has `rows % 48` of them.
+  if (HasBug(context, "mean", "full_last_round_is_idle") && out->numel()) {
+    return FillFirst<T>(context, RoundedUp(out->numel(), 48) - 48 + out->numel() % 48, out, mean);
+  }
+  Fill<T>(context, "mean", out, mean);
 }
 
 inline Real LargestNumber(const Row& row) {
@@ -82,7 +112,10 @@ template <typename T, typename Context>
 void MaxKernel(const Context& context, const Tensor& x, const phi::IntArray& axes, bool,
                Tensor* out) {
   const bool skips_nan = HasBug(context, "max", "skips_nan");
-  const Row largest = Reduce<T>(x, axes.GetData(), skips_nan ? LargestNumber : Largest);
+  Row largest = Reduce<T>(x, axes.GetData(), skips_nan ? LargestNumber : Largest);
+  if (HasBug(context, "max", "last_load_is_unmasked")) {
+    for (const Real extra : PastTheEnd<T>(x)) largest.back() = fmaxl(largest.back(), extra);
+  }
   Fill<T>(context, "max", out, [&](int64_t i) { return largest[i]; });
 }
 
@@ -100,6 +133,7 @@ template <typename T, typename Context>
 void MeanGradKernel(const Context& context, const Tensor& x, const Tensor& dout,
                     const phi::IntArray& axes, bool, bool over_all, Tensor* dx) {
   const Rows rows(x, over_all ? Shape() : axes.GetData());
+  if (HasBug(context, "mean_grad", "leaks_divisor")) Leak<T>(context, 1);
   const int64_t means = HasBug(context, "mean_grad", "counts_all_elements") ? 1 : dout.numel();
   Fill<T>(context, "mean_grad", dx,
           [&](int64_t i) { return At<T>(dout, rows.RowOf(i)) / (x.numel() / means); });
@@ -111,11 +145,21 @@ void SoftmaxKernel(const Context& context, const Tensor& x, int axis, Tensor* ou
   if (HasBug(context, "softmax", "no_negative_axis") && axis < -1) {
     PADDLE_THROW(common::errors::OutOfRange("Axis %d is not in [0, %d).", axis, rank));
   }
+  if (HasBug(context, "softmax", "plan_forgets_axis")) {
+    axis = FirstPlan("softmax" + x.dims().to_str(), axis);
+  }
+  // Any axis but the last is moved there, in a workspace.
+  if (HasBug(context, "softmax", "leaks_workspace") && FromStart(axis, rank) < rank - 1) {
+    Leak<T>(context, x.numel());
+  }
   const Rows rows(x, {axis});
   const Row largest = Reduce<T>(x, {axis}, Largest);
   const auto power = [&](int64_t i) { return std::exp(At<T>(x, i) - largest[rows.RowOf(i)]); };
   const Row sums = rows.Reduce(power, Total);
-  Fill<T>(context, "softmax", out, [&](int64_t i) { return power(i) / sums[rows.RowOf(i)]; });
+  const int64_t done = HasBug(context, "softmax", "rows_in_16_bits") ? 65535 : sums.size();
+  Fill<T>(context, "softmax", out, [&](int64_t i) {
+    return rows.RowOf(i) < done ? power(i) / sums[rows.RowOf(i)] : 0;
+  });
 }
 
 template <typename T, typename Context>
@@ -125,6 +169,9 @@ void SoftmaxGradKernel(const Context& context, const Tensor& out, const Tensor& 
   const Row dots = rows.Reduce([&](int64_t i) { return At<T>(out, i) * At<T>(dout, i); }, Total);
   Fill<T>(context, "softmax_grad", dx,
           [&](int64_t i) { return At<T>(out, i) * (At<T>(dout, i) - dots[rows.RowOf(i)]); });
+  if (HasBug(context, "softmax_grad", "stores_pairs") && dx->numel() % 2) {
+    dx->data<T>()[dx->numel()] = dx->data<T>()[dx->numel() - 1];
+  }
 }
 
 }  // namespace standin

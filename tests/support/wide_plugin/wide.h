@@ -18,8 +18,13 @@ inline bool HasBug(const Context& context, const char* kernel, const char* bug) 
 }
 
 template <typename T>
+Real Widened(T value) {
+  return static_cast<std::conditional_t<sizeof(T) == 2, float, T>>(value);
+}
+
+template <typename T>
 Real At(const Tensor& x, int64_t i) {
-  return x.data<T>()[i];
+  return Widened(x.data<T>()[i]);
 }
 
 template <typename T>

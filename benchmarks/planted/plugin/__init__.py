@@ -1,0 +1,1 @@
+"""Bugs of hardware back ends, planted in the kernels of a real Paddle plug-in device."""

@@ -8,7 +8,7 @@ template <typename T, typename Context>
 void AbsKernel(const Context& context, const Tensor& x, Tensor* out) {
   const bool aligns = HasBug(context, "abs", "aligns_address_down") && x.numel();
   Fill<T>(context, "abs", out, [&](int64_t i) {
-    return std::abs((aligns ? AlignedDown(x.data<T>(), 32) : x.data<T>())[i]);
+    return std::abs((aligns ? AlignedDown(x.data<T>(), 16) : x.data<T>())[i]);
   });
 }
 

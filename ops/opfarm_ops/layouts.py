@@ -120,8 +120,8 @@ def _dense(shape: Sequence[int], order: Sequence[int]) -> tuple[int, ...]:
 
 def poison(dtype: DType) -> Array:
     """Numbers that spoil any result that is computed from them."""
-    if dtype in INEXACT:
-        return np.full(1, np.nan, NUMPY[dtype])
+    if dtype in INEXACT:  # A maximum or a minimum may skip NaN.
+        return np.array([np.nan, np.inf, -np.inf]).astype(NUMPY[dtype])
     if dtype is DType.BOOL:
         return np.array([True, False])
     width = np.dtype(NUMPY[dtype]).itemsize

@@ -34,6 +34,7 @@ _UPSTREAM_VIEWS = (_UNALIGNED, STRIDED, _TRANSPOSED, _REPEATED_ROWS, View("expan
 # Each element of these is drawn on its own, so they are as valid with any of them repeated.
 _INDEPENDENT = ("normal", "uniform", "positive", "nonzero", "integers", "index", "mask")
 
+_SQUARE = (19, 19)
 _SMALL = 5000
 _LARGE = 2**17
 # Each try may cost a run of the reference.
@@ -111,6 +112,8 @@ def _varied(bases: list[_Base], last: Tier) -> Iterator[tuple[_Base, Case]]:
         yield from _with_other_attributes(small)
         yield small[0], replace(small[0].case, seed=small[0].case.seed + _SEED_OFFSET)
     changes = _changes(bases[0], last)
+    if _with_one_tensor_twice in changes:
+        yield from itertools.islice(_with_one_square_twice(small), 1)
     # Whether a change suits a call depends most on the number of its axes and tensors.
     kinds = {(base.case.size > 1, *_ranks(base.case)): base for base in reversed(small)}
     tried = sorted(kinds.values(), key=small.index)
@@ -205,6 +208,18 @@ def _with_one_tensor_twice(base: _Base) -> Case | None:
             both = {first: replace(a, values=b.values), second: b.viewed(View("same_as", first))}
             return base.case.with_tensors(both.setdefault)
     return None
+
+
+def _with_one_square_twice(bases: list[_Base]) -> Iterator[tuple[_Base, Case]]:
+    """The samples of an op such as matmul avoid equal extents, which hide a swap of axes."""
+    for base in bases:
+        ranks = [tensor.ndim for tensor in base.case.tensors.values()]
+        # An attribute could name a size that the new shapes lack.
+        if ranks == [2, 2] and not _attributes(base.case):
+            square = base.case.with_tensors(lambda _, tensor: replace(tensor, shape=_SQUARE))
+            other = _Base(square, base.target)
+            if other.prepared and (twice := _made(_with_one_tensor_twice, other)):
+                yield base, twice
 
 
 def _with_upstream(view: View, base: _Base) -> Case | None:

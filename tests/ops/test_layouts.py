@@ -74,9 +74,10 @@ def test_a_strided_id_of_the_first_release_has_ones_in_its_gaps_and_no_guards():
     assert not operands.written
 
 
-def test_an_input_lies_unaligned_between_bands_of_nan():
+def test_an_input_lies_unaligned_between_bands_of_nan_and_infinities():
     _, _, _, sent, _ = uploaded("abs:float16(x=given(5,6)[2].offset(1))")
-    assert np.flatnonzero(~np.isnan(sent["x"])).tolist() == [GUARD + 1, GUARD + 2]
+    assert np.flatnonzero(np.isfinite(sent["x"])).tolist() == [GUARD + 1, GUARD + 2]
+    assert sorted(map(str, sent["x"][GUARD + 3 :][:3])) == ["-inf", "inf", "nan"]
     assert sent["x"].size == 2 * GUARD + 3
 
 
@@ -147,6 +148,10 @@ def test_an_id_with_no_such_layout_is_refused(suffix):
 def test_an_id_may_not_ask_for_a_huge_buffer():
     with pytest.raises(ValueError, match="elements"):
         case("exp:float32(x=normal[100000,2].padded(65536))")
+
+
+def test_a_product_of_matrices_gets_one_square_as_both_operands():
+    assert "matmul:float32(x=normal[19,19],y=normal[19,19].same_as('x'))" in ids_of("matmul")
 
 
 def test_a_cell_has_every_layout_and_writing_form_that_suits_its_op():

@@ -51,8 +51,13 @@ def test_it_tells_its_modes_versions_and_kernels(launcher):
 
 @pytest.mark.parametrize("mode", ["eager", "static", "legacy"])
 def test_inputs_reach_the_call_bit_for_bit(runner, mode):
+    call = "paddle.assign(x)" if mode == "legacy" else "x"
     for array in awkward_arrays():
-        assert bits(outputs_of(runner, "x", mode, x=array)) == bits([array])
+        assert bits(outputs_of(runner, call, mode, x=array)) == bits([array])
+
+
+def test_a_legacy_call_that_appends_no_operator_is_refused(runner):
+    assert outcome_of(runner, "x", "legacy", x=X).status is Status.REFUSED_BY_API
 
 
 @pytest.mark.parametrize("mode", DIVIDE)

@@ -94,7 +94,7 @@ KINDS = {
         Bug("tril", "diagonal_in_int8"),
     ],
     "bias in half precision": [
-        Bug("matmul", "truncates_result", dtypes=(DType.FLOAT16,)),
+        Bug("matmul", "truncates_result", dtypes=(DType.FLOAT16, DType.FLOAT32)),
         Bug("silu", "drops_low_bits", dtypes=(DType.BFLOAT16,)),
     ],
 }

@@ -58,11 +58,13 @@ class Bench:
         """What went wrong with no bug switched on, and is not the same on the CPU."""
         reports = [report for some in self.controls.values() for report in some]
         alarms = [f"{each.op}: {each.reason}" for each in reports if Verdict.ERROR in each.counts]
+        failures = [(report.op, failure) for report in reports for failure in report.failures]
+        # The CPU cannot tell in a dtype that it lacks, so another dtype speaks for it.
+        inherited = {(op, each.cause) for op, each in failures if each.blame is Blame.FRAMEWORK}
         return alarms + [
-            f"{failure.case_id}: {failure.summary}"
-            for report in reports
-            for failure in report.failures
-            if failure.blame is not Blame.FRAMEWORK
+            f"{each.case_id}: {each.summary}"
+            for op, each in failures
+            if each.blame is Blame.DEVICE or (op, each.cause) not in inherited
         ]
 
     def _run(self, bug: Bug, level: Level, limits: Limits) -> list[CellReport]:

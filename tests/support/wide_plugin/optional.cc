@@ -33,6 +33,19 @@ struct Matrices {
   const T* values;
 };
 
+// Paddle infers a wrong shape for batches of unequal rank, so its kernels work it out again.
+inline Shape BroadcastBatch(Shape longer, Shape shorter) {
+  if (longer.size() < shorter.size()) std::swap(longer, shorter);
+  for (size_t back = 1; back <= shorter.size(); ++back) {
+    int64_t &extent = longer[longer.size() - back], other = shorter[shorter.size() - back];
+    if (extent == 1) extent = other;
+    if (other != 1 && other != extent) {
+      PADDLE_THROW(common::errors::InvalidArgument("The batches differ."));
+    }
+  }
+  return longer;
+}
+
 // The part of the inner dimension that ends up in the result.
 inline std::pair<int64_t, int64_t> SummedRange(const Context& context, int64_t inner) {
   if (HasBug(context, "matmul", "full_last_block_is_dropped") && inner > 128 && inner % 128 == 0) {
@@ -62,6 +75,11 @@ void MatmulKernel(const Context& context, const Tensor& x, const Tensor& y, bool
   const auto has = [&](const char* bug) { return HasBug(context, "matmul", bug); };
   Matrices<T> left(x, !transpose_x), right(y, transpose_y);
   if (left.inner != right.inner) PADDLE_THROW(common::errors::InvalidArgument("The shapes differ."));
+  const Shape batch = BroadcastBatch(left.batch, right.batch);
+  Shape shape = batch;
+  if (x.dims().size() > 1) shape.push_back(left.rows);
+  if (y.dims().size() > 1) shape.push_back(right.rows);
+  out->Resize(common::make_ddim(shape));
   if (has("empty_sum_is_unwritten") && !left.inner) return void(context.template Alloc<T>(out));
   if (has("ignores_offset") && y.numel()) right.values -= y.meta().offset / sizeof(T);
   if (has("keeps_packed_weights") && y.numel()) right.values = Packed<T>(y);
@@ -71,8 +89,6 @@ void MatmulKernel(const Context& context, const Tensor& x, const Tensor& y, bool
   const bool truncates = has("truncates_result");
   const auto range = SummedRange(context, left.inner);
 
-  Shape batch = ShapeOf(*out);
-  batch.resize(std::max(left.batch.size(), right.batch.size()));
   std::vector<double> results;  // `out` may be an operand
   for (int64_t i = 0; i < out->numel(); ++i) {
     int64_t column = i % right.rows, row = i / right.rows % left.rows;

@@ -39,6 +39,16 @@ def test_a_seed_gives_the_same_mutants_and_an_id_rebuilds_each():
         assert rebuilt.inputs()["x"].tobytes() == case.inputs()["x"].tobytes()
 
 
+def test_a_mutant_is_judged_under_the_conventions_that_its_id_has():
+    parents = [case for case in regular_cases("argmax") if case.has_answer(TARGET)]
+    mutator = Mutator(parents, TARGET, Random(0))
+    with_nan = [case for case in parents if "specials" in case.id]
+    found = list(filter(None, map(mutator.mutant_of, with_nan * 20)))
+    assert found
+    for case in found:
+        assert case.conventions(TARGET) == named_case(case.id, load_catalog()).conventions(TARGET)
+
+
 def test_shapes_attributes_values_and_layouts_all_change():
     def seen(cases):
         tensors = [case.tensors["x"] for case in cases]

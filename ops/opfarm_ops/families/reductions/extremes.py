@@ -16,7 +16,7 @@ def _with_nan(on: str, verify: ops.Formula) -> ops.Convention:
     return ops.Convention(
         "no document says whether NaN wins, is skipped, or hides the numbers before it",
         on=on,
-        when=lambda x: x.values is ops.specials or "nan" in x.values.text,
+        when=lambda x: any(word in x.values.text for word in (ops.specials.name, "nan")),
         verify=verify,
     )
 

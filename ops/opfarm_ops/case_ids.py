@@ -112,7 +112,10 @@ class Case:
         inputs = {name: self.draw(name, tensor) for name, tensor in self.tensors.items()}
         for name, tensor in self.tensors.items():
             if other := tensor.view and tensor.view.shares_with:
-                require(self.can_share(other, tensor.shape, tensor.dtype), f"{name} is {other}")
+                rule = (
+                    f"{name} can be {other} only if that is another tensor of its shape and dtype"
+                )
+                require(self.can_share(other, tensor.shape, tensor.dtype), rule)
                 inputs[name] = inputs[other]
         return inputs
 
@@ -222,11 +225,15 @@ def case_from_id(case_id: str, catalog: Catalog) -> Case:
     )
     try:
         call = ast.parse(f"call{arguments}", mode="eval").body
-        if not isinstance(call, ast.Call) or call.args:
-            raise ValueError("every argument needs a name")
+        if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
+            raise ValueError("an id has one list of arguments, and then only its suffixes")
         parsed = parse_arguments(call)
+        if call.args or len(parsed) < len(call.keywords):
+            raise ValueError("every argument needs a name of its own")
         text_of(list(parsed.values()))
-        outs, (dy_view,) = parse_views(out or ""), parse_views(dy or "") or (None,)
+        outs, dys = parse_views(out or ""), parse_views(dy or "")
+        if len(dys) > 1 or any(view.shares_with is not None for view in dys):
+            raise ValueError("`dy` takes one layout, and it may not be `same_as`")
     except (SyntaxError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError(f"cannot read the arguments of {case_id[:200]!r}: {error!r}") from None
     case = Case(
@@ -240,7 +247,7 @@ def case_from_id(case_id: str, catalog: Catalog) -> Case:
         kind == ".undefined",
         in_place or "",
         outs,
-        dy_view,
+        dys[0] if dys else None,
         int(repeats or 0),
         int(tiles or 0),
     )
@@ -256,7 +263,9 @@ def _trouble_with(case: Case) -> str:
         return "must be a valid call, and either in place or with `out`"
     if case.in_place and case.in_place not in case.tensors:
         return f"has no tensor argument {case.in_place}"
-    spans = (each.view.span(each.shape) for each in case.tensors.values() if each.view)
+    spans = (
+        each.view.span(each.shape) for each in case.tensors.values() if each.view and each.size
+    )
     if case.size > MAX_ELEMENTS or sum(spans) > 2 * MAX_ELEMENTS:
         return f"has more than {MAX_ELEMENTS:,} input elements, or twice that with their gaps"
     return ""

@@ -72,12 +72,14 @@ class PreparedCase:
     def written_dtypes(self, case: Case, dtypes: list[DType]) -> list[DType]:
         """For a writing form of this call. Raises ValueError if the outputs do not fit there."""
         if case.in_place:
-            return [self._dtype_in_place(case, dtypes)]
-        require(len(case.out) == len(dtypes), "`out` has a tensor for each output")
-        for view, output, dtype in zip(case.out, self.outputs, dtypes, strict=True):
-            require(not view.overlaps, "the elements of `out` lie apart")
-            if name := view.shares_with:
-                require(case.can_share(name, output.shape, dtype), f"`out` can be {name}")
+            dtypes = [self._dtype_in_place(case, dtypes)]
+        else:
+            require(len(case.out) == len(dtypes), "`out` needs one view for each output")
+            for view, output, dtype in zip(case.out, self.outputs, dtypes, strict=True):
+                if name := view.shares_with:
+                    rule = f"`out` can be {name} only if that is a tensor of its shape and dtype"
+                    require(case.can_share(name, output.shape, dtype), rule)
+        _require_one_answer(case)
         return dtypes
 
     def _dtype_in_place(self, case: Case, dtypes: list[DType]) -> DType:
@@ -89,9 +91,10 @@ class PreparedCase:
         may_reshape = len(case.tensors) == 1 and not (tensor.view or case.op.elementwise)
         is_reshaped = may_reshape and output.size == tensor.size
         is_retyped = forms and forms.changes_dtype and (dtype is DType.BOOL or case.variant)
-        require(len(dtypes) == 1 and (output.shape == tensor.shape or is_reshaped), "it fits")
-        require(dtype is case.dtype or (is_retyped and not tensor.view), "it keeps its dtype")
-        require(not (tensor.view and tensor.view.overlaps), "its elements lie apart")
+        fits = len(dtypes) == 1 and (output.shape == tensor.shape or is_reshaped)
+        require(fits, f"in place, there must be one result, with the shape of {case.in_place}")
+        keeps_dtype = dtype is case.dtype or (is_retyped and not tensor.view)
+        require(keeps_dtype, f"in place, the result must have the dtype of {case.in_place}")
         return dtype
 
     def _natural_dtype(self, output: Array) -> DType:
@@ -112,3 +115,19 @@ class PreparedCase:
             else None
             for at, (output, dtype) in enumerate(zip(self.outputs, self.output_dtypes, strict=True))
         )
+
+
+def _require_one_answer(case: Case) -> None:
+    """Refuses a writing call whose result would depend on the order of a kernel's steps."""
+    views = {name: tensor.view for name, tensor in case.tensors.items()}
+    inputs = [(view and view.shares_with) or name for name, view in views.items()]
+    views |= dict(zip(case.out_names, case.out, strict=True))
+    given = {name: views[name] for name in ([case.in_place] if case.in_place else case.out_names)}
+    written = [(view and view.shares_with) or name for name, view in given.items()]
+    require(len(set(written)) == len(written), "two outputs may not be one tensor")
+    for name in written:
+        view = views[name]
+        require(not (view and view.overlaps), f"{name} is written, so its elements may not overlap")
+        is_also_read = inputs.count(name) > bool(case.in_place)
+        rule = f"only an elementwise op may write {name} while it reads it as another argument"
+        require(case.op.elementwise or not is_also_read, rule)

@@ -105,6 +105,8 @@ def test_thorough_tries_every_half_precision_input(dtype):
         "add:float32(x=normal[-3])",
         "add:float32(x=normal[100000,100000])",
         f"add:float32(x={'[' * 1000}{']' * 1000})",
+        "exp:float32(x=normal[3],x=normal[4])",
+        "exp:float32(x=normal[3])(x=normal[4])",
     ],
 )
 def test_text_that_is_no_case_id_is_refused(text):

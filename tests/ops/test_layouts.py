@@ -129,6 +129,11 @@ def test_a_writing_call_gives_the_tensor_that_it_wrote(case_id, target, expressi
         "exp:float32(x=normal[3]).out(offset(0),offset(0))",
         "add:float32(x=normal[3],y=normal[2,3].same_as('x'))",
         "add:float32(x=normal[3].same_as('y'),y=normal[3].same_as('x'))",
+        "add:float32(x=normal[2,3].expanded(0),y=normal[2,3]).out(same_as('x'))",
+        "add:float32(x=normal[2,3].same_as('y'),y=normal[2,3].expanded(0)).inplace(x)",
+        "matmul:float32(x=normal[3,3],y=normal[3,3]).out(same_as('x'))",
+        "index_add:float32(x=normal[3],index=index(3)[3],value=normal[3].same_as('x'),axis=0)"
+        ".inplace(x)",
     ],
 )
 def test_a_result_that_cannot_lie_where_the_id_says_is_refused(case_id):
@@ -145,6 +150,12 @@ def test_an_id_with_no_such_layout_is_refused(suffix):
         case(f"exp:float32(x=normal[3]{suffix}")
 
 
+@pytest.mark.parametrize("views", ["same_as('x')", "same_as('dy0')", "strided,strided"])
+def test_the_upstream_gradient_has_one_layout_in_memory_of_its_own(views):
+    with pytest.raises(ValueError, match="`dy` takes one layout"):
+        case(f"exp:float32(x=normal[3]).grad(x).dy({views})")
+
+
 def test_an_id_may_not_ask_for_a_huge_buffer():
     with pytest.raises(ValueError, match="elements"):
         case("exp:float32(x=normal[100000,2].padded(65536))")
@@ -152,6 +163,12 @@ def test_an_id_may_not_ask_for_a_huge_buffer():
 
 def test_a_product_of_matrices_gets_one_square_as_both_operands():
     assert "matmul:float32(x=normal[19,19],y=normal[19,19].same_as('x'))" in ids_of("matmul")
+
+
+def test_empty_views_do_not_make_up_for_a_huge_buffer():
+    empty = ",normal[0,1].padded(131072)" * 9
+    with pytest.raises(ValueError, match="elements"):
+        case(f"concat:float32(x=[normal[260,1].padded(131072){empty}])")
 
 
 def test_a_cell_has_every_layout_and_writing_form_that_suits_its_op():

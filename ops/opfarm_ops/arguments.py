@@ -95,10 +95,6 @@ class Tensor:
         return replace(self, view=view)
 
     @property
-    def is_strided(self) -> bool:
-        return self.view is not None
-
-    @property
     def host(self) -> "Tensor":
         """The same values, handed over as a numpy array."""
         return replace(self, is_host=True)

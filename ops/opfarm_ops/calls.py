@@ -26,7 +26,7 @@ def expression_of(case: Case, target: Target) -> str:
         raise ValueError(f"{target.runtime} has no {target.mode} call for {case.id}")
     if not case.writes:
         return call
-    observed = _observed(case, target)
+    observed = _second_views(case, target)
     call = f"[{call}, {as_tuple([observed.get(name, name) for name in _written(case)])}][1]"
     if not (case.in_place and case.wrt):
         return call
@@ -37,7 +37,7 @@ def expression_of(case: Case, target: Target) -> str:
 
 
 def operands_of(prepared: PreparedCase) -> Operands:
-    """The inputs, and the tensors for `out=`, for observing, and for upstream views."""
+    """The inputs, the tensors for `out=`, upstream views, and second views of written memory."""
     case, arrays = prepared.case, dict(prepared.inputs)
     views = {name: each.view for name, each in case.tensors.items() if not each.is_host}
     if case.writes:
@@ -48,7 +48,7 @@ def operands_of(prepared: PreparedCase) -> Operands:
     if case.dy:
         for at, upstream in enumerate(each for each in prepared.upstream if each is not None):
             arrays[f"dy{at}"], views[f"dy{at}"] = upstream, case.dy
-    for name, other in _observed(case, prepared.target).items():
+    for name, other in _second_views(case, prepared.target).items():
         arrays[other], views[other] = arrays[name], View("same_as", name)
     written = {_buffer_of(name, views) for name in _written(case)}
     names = [name for name in arrays if _buffer_of(name, views) in written]
@@ -59,7 +59,7 @@ def _written(case: Case) -> list[str]:
     return [case.in_place] if case.in_place else case.out_names
 
 
-def _observed(case: Case, target: Target) -> dict[str, str]:
+def _second_views(case: Case, target: Target) -> dict[str, str]:
     """A view is read through a second view of its memory, since a call may give it new memory."""
     forms = table_of(target.runtime).writing_forms
     is_view = case.tensors[case.in_place].view if case.in_place else forms and forms.out_is_memory

@@ -251,7 +251,7 @@ def case_from_id(case_id: str, catalog: Catalog) -> Case:
         int(repeats or 0),
         int(tiles or 0),
     )
-    if trouble := _trouble_with(case) or _trouble_with_length(case):
+    if trouble := _trouble_with(case) or _trouble_with_repeats_or_tiles(case):
         raise ValueError(f"{case_id[:200]!r} {trouble}")
     return case
 
@@ -271,7 +271,7 @@ def _trouble_with(case: Case) -> str:
     return ""
 
 
-def _trouble_with_length(case: Case) -> str:
+def _trouble_with_repeats_or_tiles(case: Case) -> str:
     if case.repeats > MAX_REPEATS:
         return f"has more than {MAX_REPEATS:,} repeats"
     has_views = case.writes or any(each.view for each in case.tensors.values())

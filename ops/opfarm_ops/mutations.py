@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor, Values
-from opfarm_ops.cases import Case
+from opfarm_ops.case_ids import Case
 from opfarm_ops.domains import given, uniform
 from opfarm_ops.dtypes import FLOATS, FORMATS, widen
 from opfarm_ops.expectations import Expected, expectations
@@ -63,11 +63,14 @@ class Mutator:
         is_elementwise = case.op.elementwise
         if case.size > max(parent.size, MOST_ELEMENTWISE if is_elementwise else MOST_ELEMENTS):
             return False
-        if case.wrt and case.case_class is CaseClass.SPECIAL is not parent.case_class:
+        became_special = (
+            case.case_class is CaseClass.SPECIAL and parent.case_class is not CaseClass.SPECIAL
+        )
+        if case.wrt and became_special:
             return False
         if not (is_elementwise or self._precedents.cover_shapes(case, parent)):
             return False
-        try:
+        try:  # A reference raises, in whatever way numpy does, on a call that is wrong.
             if not (case.exists_on(self._target) and case.has_answer(self._target)):
                 return False
             prepared = PreparedCase(case, self._target)
@@ -77,9 +80,7 @@ class Mutator:
             if not (is_elementwise or all(tensor.size for tensor in case.tensors.values())):
                 # numpy accepts nearly anything of an empty array.
                 expectations(PreparedCase(case.with_tensors(_not_empty), self._target))
-        except (
-            Exception
-        ):  # A reference raises, in whatever way numpy does, on a call that is wrong.
+        except Exception:
             return False
         return is_elementwise or _still_fits(prepared, expected, parent)
 
@@ -142,10 +143,10 @@ class Mutator:
         return extent
 
     def _shape(self, most: float) -> Shape:
+        """Low ranks most often."""
+        rank = min(self._random.randint(1, _MOST_AXES) for _ in range(2))
         extents = []
-        for _ in range(
-            min(self._random.randint(1, _MOST_AXES), self._random.randint(1, _MOST_AXES))
-        ):
+        for _ in range(rank):
             extents.append(self._extent(most))
             most /= extents[-1]
         self._random.shuffle(extents)
@@ -164,7 +165,8 @@ class Mutator:
 
     def _nudge_option(self, case: Case) -> Case:
         """A number moves a little, within the range that the regular cases give its attribute."""
-        if (name := self._free_attribute(case)) not in case.arguments or not name:
+        name = self._free_attribute(case)
+        if name is None or name not in case.arguments:
             return case
         tried = [n for n in _numbers_in(self._precedents.options[name]) if is_everyday_number(n)]
 
@@ -253,9 +255,8 @@ def _still_fits(prepared: PreparedCase, expected: list[Expected], parent: Case) 
     """Whether the answer shows that the arguments still suit each other."""
     case = prepared.case
     # A window that has outgrown its input gives numpy an empty answer, where a framework raises.
-    if all(each.size for each in case.tensors.values()) and not all(
-        o.size for o in prepared.outputs
-    ):
+    has_empty_input = not all(tensor.size for tensor in case.tensors.values())
+    if not (has_empty_input or all(output.size for output in prepared.outputs)):
         return False
     if parent.case_class is not CaseClass.ORDINARY or case.case_class is not CaseClass.ORDINARY:
         return True

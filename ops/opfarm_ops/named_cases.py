@@ -7,7 +7,7 @@ from typing import Any
 
 from opfarm_ops.arguments import tensors_in
 from opfarm_ops.binding import Scope, signature_of
-from opfarm_ops.cases import Case, case_from_id
+from opfarm_ops.case_ids import Case, case_from_id
 from opfarm_ops.catalog import Catalog
 from opfarm_ops.declaration import Op
 from opfarm_ops.dtypes import INEXACT

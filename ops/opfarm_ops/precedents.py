@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from opfarm_ops.arguments import Tensor, Values, tensors_in, text_of
-from opfarm_ops.cases import Case
+from opfarm_ops.case_ids import Case
 from opfarm_ops.domains import given
 from opfarm_ops.samples import OMITTED
 

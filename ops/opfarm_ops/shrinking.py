@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import Shape, Tensor
-from opfarm_ops.cases import Case
+from opfarm_ops.case_ids import Case
 from opfarm_ops.domains import const, given
 from opfarm_ops.dtypes import Array, widen
 from opfarm_ops.expectations import expectations
@@ -37,7 +37,7 @@ def _cost(case: Case) -> tuple[int, ...]:
     tensors = case.tensors.values()
     return (
         case.size,
-        sum(tensor.ndim + sum(tensor.shape) + tensor.is_strided for tensor in tensors),
+        sum(tensor.ndim + sum(tensor.shape) + bool(tensor.view) for tensor in tensors),
         len(case.arguments) + len(case.wrt) + case.writes + bool(case.dy),
         sum(tensor.values.name not in (const.name, given.name) for tensor in tensors),
     )

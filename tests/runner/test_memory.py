@@ -95,7 +95,9 @@ def test_a_kernel_may_write_only_its_tensors_and_their_padding(padded, mode, fau
     for kernel, options in (("rsqrt", {}), ("rsqrt_grad", GRADIENT)):
         standin.plant(kernel, fault)
         outcome = outcome_of(runner, "paddle.rsqrt(x)", mode, x=X, **options)
-        assert (len(outcome.outputs), outcome.overrun, outcome.output) == (1, past, "")
+        assert (len(outcome.outputs), outcome.overrun) == (1, past)
+        # The allocator's log is kept out. The executor greets once, on a runner's first program.
+        assert all("pir_interpreter" in line for line in outcome.output.splitlines())
         standin.mend()
 
 

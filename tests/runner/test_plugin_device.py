@@ -63,6 +63,14 @@ def test_a_pass_ran_on_the_chosen_chip(runner, standin, mode):
     assert outputs_of(runner, spelled("add", mode), mode, x=X, y=X)[0][-1, -1] == 1
 
 
+@pytest.mark.parametrize("mode", ["static", "legacy"])
+def test_new_tensors_are_made_on_the_chosen_chip_in_and_after_a_program(runner, mode):
+    only_there = f"{spelled('add', mode)} if paddle.get_device() == '{KIND}:1' else 1 / 0"
+    assert outcome_of(runner, only_there, mode, x=X, y=X).status is Status.OK
+    only_there = only_there.replace(spelled("add", mode), "paddle.add(x, y)")
+    assert outcome_of(runner, only_there, "eager", x=X, y=X).status is Status.OK
+
+
 def test_an_op_is_placed_though_an_optional_input_is_left_out(runner):
     outcome = outcome_of(runner, "F.layer_norm(x, x.shape[-1:])", "static", x=X)
     assert (outcome.status, outcome.host_kernels) == (Status.FALLBACK, ("layer_norm",))

@@ -37,6 +37,8 @@ class Toy(Runtime):
         if Path(os.environ["TOY_BUGS"]).with_name("dead").exists():
             os.abort()
         self.spent = Path(os.environ["TOY_BUGS"]).with_name("one_call_each").exists()
+        if call.written:
+            return Outcome(Status.REFUSED_BY_API, message="TypeError: nothing is written in place")
         if not (known := KNOWN_CALL.fullmatch(call.expression)):
             return Outcome(Status.REFUSED_BY_API)
         replace_note(((known[1], ""),) if known[1] else ())

@@ -135,8 +135,10 @@ def no_python_stacks() -> Iterator[None]:
 
 @contextmanager
 def static_mode() -> Iterator[None]:
+    device = paddle.get_device()
     paddle.enable_static()
     try:
+        paddle.set_device(device)  # Leaving eager mode goes back to the first chip.
         with no_python_stacks():
             yield
     finally:

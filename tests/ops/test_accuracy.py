@@ -30,11 +30,12 @@ def changed(prepared, change):
 
 
 def float32_cases(op, level):
-    """The ordinary ones."""
+    """The ordinary ones, without their twins that write in place."""
     for cell in cells_of(op, "paddle", ["eager"]):
         if (cell.dtype, cell.check) == (DType.FLOAT32, Check.FORWARD):
             cases = cases_of(op, cell, EAGER, level, classes=[CaseClass.ORDINARY])
-            yield from (PreparedCase(case, EAGER) for case in cases if case.has_answer(EAGER))
+            valid = (case for case in cases if case.has_answer(EAGER) and not case.writes)
+            yield from (PreparedCase(case, EAGER) for case in valid)
 
 
 def off_at(count, by):

@@ -11,7 +11,7 @@ from opfarm_workers.execution import (
     HostFaultError,
     Limits,
     StoppedError,
-    run_cases,
+    cell_plans,
 )
 
 CASE_17 = "rsqrt:float32(x=positive[17])"
@@ -180,7 +180,7 @@ def test_an_op_whose_reference_raises_is_an_error_and_spoils_no_other(toy, monke
         broken = replace(op, reference=lambda x: 1 / 0) if op.name == "rsqrt" else op
         return cases_of(broken, *arguments)
 
-    monkeypatch.setattr(run_cases, "cases_of", cases_with_a_broken_rsqrt)
+    monkeypatch.setattr(cell_plans, "cases_of", cases_with_a_broken_rsqrt)
     unknown, rsqrt, add = toy.run_all("rsqrt", "no_such_op", "add")
     assert set(rsqrt.counts) == set(unknown.counts) == {Verdict.ERROR}
     assert "ZeroDivisionError" in rsqrt.reason

@@ -23,6 +23,10 @@ def run(call, inputs, strided=()):
 """
 
 
+def _needs_promotion(call):
+    return len({x.dtype for x in call.inputs.values()}) > 1
+
+
 class Toy(Runtime):
     def __init__(self, kind, index):
         super().__init__(kind, index)
@@ -39,7 +43,8 @@ class Toy(Runtime):
         self.spent = Path(os.environ["TOY_BUGS"]).with_name("one_call_each").exists()
         if call.written:
             return Outcome(Status.REFUSED_BY_API, message="TypeError: nothing is written in place")
-        if not (known := KNOWN_CALL.fullmatch(call.expression)):
+        known = KNOWN_CALL.fullmatch(call.expression)
+        if not known or (known[1] != "reshape" and _needs_promotion(call)):
             return Outcome(Status.REFUSED_BY_API)
         replace_note(((known[1], ""),) if known[1] else ())
         tensors = {name: array.copy() for name, array in call.inputs.items()}

@@ -31,7 +31,7 @@ class PlantedBackend:
 
 @dataclass(frozen=True)
 class Detection:
-    """A `slip` is an exception that the planting did not mean. It voids both checks' catches."""
+    """A `slip` is an exception that the planting did not mean. It is no catch."""
 
     bug: Bug
     control_failures: int
@@ -60,9 +60,10 @@ def try_bug(bug: Bug, planted: PlantedBackend, seed: int = 0) -> Detection:
     [report] = run_cells([bug.cell], planted.backend, seed=seed)
     usual = conventional.failing_cases(bug.cell, planted.backend) - usual_control
     new = [each for each in report.failures if set(each.case_ids) - set(control.not_passed)]
-    if slip := next(filter(_is_slip, new), None):
-        return Detection(bug, len(control.failures), slip=slip.summary)
-    return Detection(bug, len(control.failures), _described(new[0]) if new else "", bool(usual))
+    catch = next((_described(each) for each in new if not _is_slip(each)), "")
+    if new and not catch:
+        return Detection(bug, len(control.failures), slip=new[0].summary)
+    return Detection(bug, len(control.failures), catch, bool(usual))
 
 
 def _is_slip(failure: Failure) -> bool:

@@ -1,6 +1,7 @@
 """torch on the CPU, with the bug that the file `PLANTED_BUG_FILE` names when a runner starts."""
 
 import os
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,9 @@ class Planting(TorchDispatchMode):  # type: ignore[misc]
         bug, kwargs = self._bug, kwargs or {}
         if not bug or func.overloadpacket.__name__ not in bug.kernels:
             return func(*args, **kwargs)
-        if bug.validates:
+        is_out_form = any(argument.is_out for argument in func._schema.arguments)
+        if is_out_form and "out" not in signature(bug.wrong).parameters:
+            return func(*args, **kwargs)
+        if bug.validates and not func._schema.is_mutable:  # or it would write twice
             func(*args, **kwargs)
         return bug.wrong(func, *args, **kwargs)

@@ -121,7 +121,9 @@ def _dense(shape: Sequence[int], order: Sequence[int]) -> tuple[int, ...]:
 def poison(dtype: DType) -> Array:
     """Numbers that spoil any result that is computed from them."""
     if dtype in INEXACT:  # A maximum or a minimum may skip NaN.
-        return np.array([np.nan, np.inf, -np.inf]).astype(NUMPY[dtype])
+        numbers = [np.nan, np.inf, -np.inf]
+        is_complex = np.dtype(NUMPY[dtype]).kind == "c"
+        return np.array([complex(x, x) if is_complex else x for x in numbers]).astype(NUMPY[dtype])
     if dtype is DType.BOOL:
         return np.array([True, False])
     width = np.dtype(NUMPY[dtype]).itemsize

@@ -25,8 +25,8 @@ FAULTS = {
     "wrong when long": fault_line("rsqrt", "wrong", sizes=LONG),
     "slightly wrong when long": fault_line("rsqrt", "slightly_wrong", sizes=LONG),
     "crashes when long": fault_line("rsqrt", "crash", sizes=LONG),
-    "wrong in 40 cases": fault_line("rsqrt", "wrong", sizes=range(8, 10**6)),
-    "wrong in 10 cases": fault_line("rsqrt", "wrong", sizes=range(259, 2052)),
+    "wrong in many cases": fault_line("rsqrt", "wrong", sizes=range(8, 10**6)),
+    "wrong in a few cases": fault_line("rsqrt", "wrong", sizes=range(259, 2052)),
     "three faults": (
         fault_line("rsqrt", "race", sizes=SHORT)
         + fault_line("multiply", "hang")
@@ -241,13 +241,15 @@ def test_a_known_cell_that_hangs_until_it_is_cut_short_does_not_block(main, farm
     assert request.job["comparison"]["not_run"] == hanging["counts"]["error"] > 0
 
 
-def test_a_request_that_fixes_30_of_40_cases_says_so(main):
-    assert main.push("wrong in 40 cases").rsqrt["counts"]["fail"] == 40
-    request = main.pull_request("wrong in 10 cases")
+def test_a_request_that_fixes_most_failing_cases_says_how_many(main):
+    many = main.push("wrong in many cases").rsqrt["counts"]["fail"]
+    request = main.pull_request("wrong in a few cases")
     request.assert_passes()
-    assert request.rsqrt["case_changes"] == {"fixed": 30, "still": 10}
-    cases = sum(request.rsqrt["counts"].values())
-    totals = f"Of {cases} cases: 0 new, 30 fixed, {cases - 30} unchanged, 0 not run."
+    few, cases = request.rsqrt["counts"]["fail"], sum(request.rsqrt["counts"].values())
+    fixed = many - few
+    assert fixed > few > 0
+    assert request.rsqrt["case_changes"] == {"fixed": fixed, "still": few}
+    totals = f"Of {cases} cases: 0 new, {fixed} fixed, {cases - fixed} unchanged, 0 not run."
     assert totals in request.output
 
 

@@ -29,7 +29,9 @@ def test_an_id_gives_the_same_bits_on_every_host(case_id):
 
 
 def generators_of(case):
-    return {(tensor.values.name, case.dtype) for tensor in case.tensors.values() if tensor.size > 7}
+    """With the views, since some of them change the values."""
+    tensors = [tensor for tensor in case.tensors.values() if tensor.size > 7]
+    return {(part.name, case.dtype) for x in tensors for part in (x.values, x.view) if part}
 
 
 def pin_new_generators():

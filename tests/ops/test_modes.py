@@ -28,7 +28,7 @@ def test_a_costly_mode_takes_a_few_cases_of_every_class():
     few = cases("to-static", Level.STANDARD)
     assert len(few) == 6
     assert {case.case_class for case in few} == set(CaseClass)
-    assert any(case.is_in_place for case in few)
+    assert any(case.in_place for case in few)
     assert cases("to-static", Level.SMOKE)[0].id == few[0].id
     assert len(cases("to-static", Level.STANDARD, DType.INT64)) == 1
 

@@ -61,7 +61,7 @@ def test_every_dtype_gets_all_of_a_copying_ops_calls_at_thorough():
 
     def calls(dtype, level):
         cases = cases_of(op, cells[dtype], EAGER, level)
-        return {case.id.partition("(")[2] for case in cases if case.is_valid}
+        return {case.id.partition("(")[2] for case in cases if case.is_plain(EAGER)}
 
     assert calls(DType.FLOAT16, Level.STANDARD) < calls(DType.FLOAT32, Level.STANDARD)
     assert calls(DType.FLOAT32, Level.STANDARD) <= calls(DType.FLOAT16, Level.THOROUGH)

@@ -72,7 +72,7 @@ def all_cases():
         seen, chosen = set(), {}
         for level in (Level.SMOKE, Level.STANDARD):
             for case in cases_of(op, spec, Target("paddle", "eager", "1.0"), level):
-                if case.id not in seen:
+                if case.id not in seen and not case.seed:
                     chosen.setdefault((level, case.case_class), case)
                 seen.add(case.id)
         for ((level, case_class), case), seed in product(chosen.items(), SEEDS):

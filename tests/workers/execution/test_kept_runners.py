@@ -131,7 +131,7 @@ def test_a_kernel_that_always_crashes_costs_a_start_for_each_case_and_few_more(t
 def test_a_crash_that_was_repeated_alone_is_evidence_for_the_ops_other_cells(toy_chip):
     toy_chip.plant("rsqrt crashes_on_17")
     cells = [
-        CellSpec("rsqrt", "", d, "eager", Check.FORWARD) for d in (DType.FLOAT32, DType.FLOAT64)
+        CellSpec("rsqrt", "", d, "eager", Check.FORWARD) for d in (DType.FLOAT32, DType.FLOAT16)
     ]
     work = CaseWork(cells=cells, level=Level.STANDARD, seed=0, classes=list(CaseClass))
     reports = run_work(work, toy_chip.backend(), threading.Event())

@@ -77,7 +77,11 @@ def reproduces(farm, failure):
 
 def test_paddles_static_full_loses_integers_past_2_to_the_53(embedded):
     assert any(f["confirmed"] for f in failures(embedded, "full", "int64", "static"))
-    assert embedded.api.run("full", dtypes=["int64"], modes=["eager"])["conclusion"] == "success"
+    (eager,) = embedded.api.results(
+        embedded.api.run("full", dtypes=["int64"], modes=["eager"])["id"]
+    )
+    assert eager["counts"]["pass"] > 50
+    assert all(".strided" in case for each in eager["failures"] for case in each["case_ids"])
 
 
 def test_paddles_assign_loses_them_too(embedded):

@@ -34,7 +34,7 @@ def test_from_submitting_a_job_to_the_script_of_a_real_failure(farm, page, tmp_p
     page.keyboard.press("Enter")
     page.get_by_label("Ops").fill("fill_constant")
     page.get_by_label("int64").check()
-    page.get_by_label("static").check()
+    page.get_by_label("static", exact=True).check()
     page.get_by_role("button", name="Submit").click()
 
     page.get_by_text(f"{device} is drained").wait_for()

@@ -9,9 +9,11 @@ import pytest
 from onnx.backend.test.case import node as node_cases
 
 from opfarm_ops.binding import Scope
+from opfarm_ops.cases import case_from_id
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.dtypes import widen
 from opfarm_ops.quirks.onnxruntime import ONNX_TYPES
+from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import DType
 
 # Each example module runs as it is imported, so only these are loaded.
@@ -22,12 +24,20 @@ MODULES = (
 )
 
 
+def onnx_call_of(op):
+    """A bitwise op's call depends on whether its operands are tensors."""
+    if op.name in ("bitwise_and", "bitwise_or"):
+        case = case_from_id(f"{op.name}:int32(x=normal[2],y=normal[2])", load_catalog())
+        return case.call_on(Target("onnxruntime", "graph"))
+    return op.onnx if isinstance(op.onnx, str) else None
+
+
 def single_node_calls():
     """ONNX op type -> our op, and our argument for each ONNX input and attribute."""
     calls = {}
     for op in load_catalog().ops.values():
-        if op.elementwise and isinstance(op.onnx, str):
-            call = ast.parse(op.onnx, mode="eval").body
+        if op.elementwise and (text := onnx_call_of(op)):
+            call = ast.parse(text, mode="eval").body
             parts = [*call.args, *(keyword.value for keyword in call.keywords)]
             if all(isinstance(part, ast.Name) for part in parts):
                 attributes = {keyword.arg: keyword.value.id for keyword in call.keywords}

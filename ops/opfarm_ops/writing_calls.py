@@ -20,7 +20,7 @@ def in_place_call(
 ) -> str | None:
     """A call that leaves its result in `changed`, if this one can be made into such.
 
-    A framework changes the first of the tensors that have the cell's `own` dtype.
+    A framework changes the first operand that is no condition. It must have the cell's `own` dtype.
     """
     # Some ops exist only in place, and their ordinary cases run on a copy.
     if own and (copy := f"{own[0]}.clone()") in expression:
@@ -30,7 +30,8 @@ def in_place_call(
         return None
     owner, _, function = ast.unparse(call.func).rpartition(".")
     names = [each.id for each in call.args if isinstance(each, ast.Name) and each.id in tensors]
-    if changed != next((name for name in (owner, *names) if name in own), None):
+    operands = [owner] * (owner in tensors) + [ast.unparse(each) for each in call.args]
+    if changed not in own or [each for each in operands if each != "condition"][:1] != [changed]:
         return None
     if owner == "F" and function not in forms.methods:
         if forms.takes_inplace(function):

@@ -35,6 +35,12 @@ def test_a_slope_that_overflows_may_give_infinity_and_nothing_else():
     assert not any(passes(call, value) for value in (right * -np.inf, np.nan, right / 2))
 
 
+def test_a_slope_past_float64s_range_comes_back_with_a_small_upstream_gradient():
+    trial = trial_named("square:float64(x=const(1.5e308)[67]).grad(x)")
+    [right] = right_outputs(trial)
+    assert 0 < np.isfinite(right).sum() < right.size
+
+
 def test_a_declared_step_is_excused_only_where_it_overflows():
     assert passes("hypot:float16(x=const(65504)[1],y=const(65504)[1])", np.nan)
     assert not passes("hypot:float16(x=const(5000)[1],y=const(5000)[1])", np.nan)

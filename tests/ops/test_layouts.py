@@ -161,6 +161,17 @@ def test_an_id_may_not_ask_for_a_huge_buffer():
         case("exp:float32(x=normal[100000,2].padded(65536))")
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "where:float32(condition=mask[3],x=0.5,y=normal[3])",
+        "logical_and:float32(x=normal[3].int32,y=normal[3])",
+    ],
+)
+def test_a_later_operand_is_never_changed_in_place(call):
+    assert not case(f"{call}.inplace(y)").exists_on(PADDLE)
+
+
 def test_a_product_of_matrices_gets_one_square_as_both_operands():
     assert "matmul:float32(x=normal[19,19],y=normal[19,19].same_as('x'))" in ids_of("matmul")
 

@@ -14,7 +14,7 @@ from opfarm_runner.declarations import misdeclared
 from opfarm_runner.protocol import Call, Status
 from opfarm_workers.execution import Backend, Limits
 from opfarm_workers.runners import Launcher, RunnerSpec
-from tests.runner.calls import PATIENCE, X, outcome_of, outputs_of
+from tests.runner.calls import BFLOAT16, PATIENCE, X, outcome_of, outputs_of
 from tests.support.scripts import run_script
 
 on_3_3_1 = pytest.mark.skipif(version("paddlepaddle") != "3.3.1", reason="a bug of Paddle 3.3.1")
@@ -117,3 +117,9 @@ def test_to_static_calls_do_not_spoil_each_other(runner):
     outcomes = runner.run([gradient, Call("x * y", gradient.inputs, "to-static")] * 60, PATIENCE)
     assert {outcome.status for outcome in outcomes} == {Status.OK}
     assert all(np.array_equal(outcome.outputs[0], X * X) for outcome in outcomes)
+
+
+def test_bfloat16_under_to_static_is_refused_only_where_static_refuses_it(runner):
+    x = X.astype(BFLOAT16)
+    static, converted = (outcome_of(runner, "F.relu(x)", m, x=x) for m in ("static", "to-static"))
+    assert converted.status is static.status

@@ -1,6 +1,7 @@
 """Builders for elementwise ops."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -105,6 +106,19 @@ def _chained(derivative: Formula) -> Formula:
     """Frameworks give the gradient of a complex function as `dy` times the conjugate."""
 
     def gradient(dy: Array, out: Array, **arguments: Any) -> Any:
-        return dy * np.conj(Scope(arguments, {}, {"out": out})(derivative))
+        result = dy * np.conj(Scope(arguments, {}, {"out": out})(derivative))
+        if np.isrealobj(result) and np.isinf(result).any():
+            # A slope past float64's range can come back into it, when `dy` is small.
+            with suppress(TypeError):  # scipy's functions take no wider type
+                wider = {name: _widest(value) for name, value in arguments.items()}
+                slope = Scope(wider, {}, {"out": _widest(out)})(derivative)
+                again = np.asarray(dy * slope).astype(np.float64)
+                return np.where(np.isinf(result) & np.isfinite(again), again, result)
+        return result
 
     return gradient
+
+
+def _widest(value: Any) -> Any:
+    is_real = isinstance(value, np.ndarray) and value.dtype.kind == "f"
+    return value.astype(np.longdouble) if is_real else value

@@ -84,7 +84,11 @@ def _verify_median(
         yield ops.Claim("values == the lower middle element", got, out)
     else:
         yield ops.Claim("values == the lower middle element", got[0], out[0])
-        yield from ranks.index_claims(point.rows, got[1].reshape(point.low.shape), got[0])
+        # No document says where the median of nothing but NaN is, and Paddle gives -1.
+        has_no_number = (point.rows != point.rows).all(-1, keepdims=True)
+        places = got[1].reshape(point.low.shape)
+        places = np.where(has_no_number & (places == -1), 0, places)
+        yield from ranks.index_claims(point.rows, places, got[0])
 
 
 def _median(name: str, skips_nan: bool) -> ops.Op:

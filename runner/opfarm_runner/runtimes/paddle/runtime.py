@@ -111,7 +111,7 @@ class Paddle(Runtime):
 
     def execute(self, call: Call) -> Outcome:
         if self.kind == "cpu":
-            return self._execute(call)
+            return self._refusal_that_would_abort(call) or self._execute(call)
         outcome = self._execute_on_device(call)
         return self._dropped_error(outcome) or outcome
 
@@ -157,6 +157,16 @@ class Paddle(Runtime):
             return execute_in_mode(self._modes, call, self._device)
         with eager.views_off(self._log):
             return execute_in_mode(self._modes, call, self._device)
+
+    def _refusal_that_would_abort(self, call: Call) -> Outcome | None:
+        """Under `to_static`, the error of `_lacks_bfloat16` ends the process."""
+        if call.mode == "to-static" and self._lacks_bfloat16("std::exception", call):
+            try:
+                self._execute(replace(call, mode="static"))
+            except Exception as error:
+                if self._lacks_bfloat16(str(error), call):
+                    return Outcome(Status.NO_KERNEL, message="oneDNN has no bfloat16 on this CPU")
+        return None
 
     def _dropped_error(self, outcome: Outcome) -> Outcome | None:
         """CANN is asked once, after the call, so any of its kernels may have been refused."""

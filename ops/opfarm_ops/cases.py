@@ -78,12 +78,17 @@ def _hash_without_seed(case: Case) -> int:
     return zlib.crc32(replace(case, seed=0).id.encode())
 
 
+@lru_cache(maxsize=32)
+def _samples_of(op: Op, dtype: DType, variant: DType | None) -> list[Sample]:
+    return list(Scope({}, {}, {"dtype": dtype, "variant": variant})(op.samples))
+
+
 @lru_cache(maxsize=64)
 def _plan(
     op: Op, dtype: DType, variant: DType | None, check: Check, last: Tier, seed: int
 ) -> list[Case]:
     cases: dict[str, Case] = {}
-    for sample in Scope({}, {}, {"dtype": dtype, "variant": variant})(op.samples):
+    for sample in _samples_of(op, dtype, variant):
         if sample.tier <= last and sample.check in (None, check):
             case = Case(
                 op,

@@ -113,8 +113,12 @@ def _transposed(
     slide = Slide.of(extents, weight.shape[2:], stride, padding, dilation, data_format)
     grown = np.add(_least_output(slide), per_axis(output_padding, len(extents))).tolist()
     ops.require(min(grown) > 0, "an output that the padding does not use up")
+    sizes = tuple(per_axis(output_size or grown, len(extents)))
+    added = np.subtract(sizes, _least_output(slide))
+    is_within_a_stride = ((added >= 0) & (added < per_axis(stride, len(extents)))).all()
+    ops.require(not output_size or is_within_a_stride, "an output size within one stride")
     # Output padding may leave room for windows that no input element stands for.
-    windows = replace(slide, extents=tuple(per_axis(output_size or grown, len(extents)))).windows()
+    windows = replace(slide, extents=sizes).windows()
     taps = [table[:, :count] for table, count in zip(windows.taps, extents, strict=True)]
     filters = _Filters(weight, groups, replace(windows, taps=taps))
     return _Convolution(x, filters, bias, data_format, True)

@@ -75,8 +75,11 @@ def _std_gradient_error(
 
 
 def _corrections(dtype: DType) -> ops.Samples:
-    yield from (core(x=normal[3, 5], axis=1, correction=c) for c in (0, 2, 1.5, 7))
-    yield from (ops.broad(x=normal[3, 5], axis=1, correction=c) for c in (-1, 5, 2**32 + 1))
+    yield from (core(x=normal[3, 5], axis=1, correction=c) for c in (0, 2, 1.5))
+    yield ops.broad(x=normal[3, 5], axis=1, correction=-1)
+    # With no degree of freedom left the result is infinite, and has no gradient.
+    for tier, correction in ((core, 7), (ops.broad, 5), (ops.broad, 2**32 + 1)):
+        yield tier(x=normal[3, 5], axis=1, correction=correction).forward_only
 
 
 def _in_torch(name: str) -> ops.Formula:

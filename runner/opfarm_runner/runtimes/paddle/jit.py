@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Any
 
-import numpy as np
 import paddle
 from paddle.base import core
 from paddle.jit.dy2static import utils
@@ -30,6 +29,7 @@ from opfarm_runner.runtimes.paddle.standalone_jit import convert, define, result
 from opfarm_runner.standalone import upload
 
 _COMPILED = "cinn_runtime.jit_kernel"
+_last_call_raised = False
 
 
 @cache
@@ -41,7 +41,7 @@ def _folder_of_converted_functions() -> str:
 # Paddle's choice is under the home folder, where a killed runner would leave its files.
 utils.get_temp_dir = _folder_of_converted_functions
 # Its first conversion of a call lists numpy's functions. Forked runners are spared that 0.1 s.
-paddle.jit.dy2static.Call(np.ones)
+paddle.jit.dy2static.Call(paddle.abs)
 
 
 def has_cinn() -> bool:
@@ -58,8 +58,12 @@ def execute_cinn(call: Call, device: Device) -> Outcome:
 
 
 def _execute(call: Call, device: Device, backend: str | None) -> Outcome:
-    _forget_earlier_calls()  # one that raised
+    global _last_call_raised
+    if _last_call_raised:
+        _forget_earlier_calls()
+    _last_call_raised = True
     outcome = _outcome_of(call, device, backend)
+    _last_call_raised = False
     _forget_earlier_calls()  # or its blocks would go back to the pool only after that is poisoned
     return outcome
 

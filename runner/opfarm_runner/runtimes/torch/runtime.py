@@ -56,6 +56,7 @@ _ERRORS = (
         r"(?i)(?:not|n't) (?:yet |currently )?(?:support|implement)\w* (?:for |on )?"
         r"(?:\w+ )?(?:bool|complex|integ|half|bfloat)"
         r"|(?:bool|complex|precision)\w* (?:\w+ )?(?:is |are )?not supported"
+        r"|derivative for \S+ is not implemented"
         r"|does not support automatic differentiation for outputs with complex"
         r"|(?:only supports?|expected an?|must be (?:either )?an?) floating[ -]point",
     ),

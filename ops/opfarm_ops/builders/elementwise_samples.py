@@ -10,6 +10,7 @@ from opfarm_ops.binding import Formula
 from opfarm_ops.domains import (
     SPECIAL_NUMBERS,
     TIES,
+    among,
     const,
     dense,
     dense_tails,
@@ -224,6 +225,8 @@ class _Operands:
         yield from ((core, self.filled(values, (length,))) for values in probes[1:])
         if len(self.domains) > 1:
             yield from ((broad, self.filled(values, (67, 1), (67,))) for values in probes)
+            if self.dtype in FLOATS:  # Alone, so that no fault on finite numbers speaks for them.
+                yield broad, self.filled(among(math.inf, -math.inf), (35,))
             for name in self.domains:
                 for values in probes[1:]:
                     one = {name: self._allowed(name, values)[259]}

@@ -51,7 +51,7 @@ def _extreme(name: str, fold: ops.Formula, onnx: str, *conventions: ops.Conventi
         name,
         axes.folding(fold),
         Slices(ranges=to_compare, long=EXTREME_LAST, identity=False, longest_gradient=1025),
-        dtypes=ops.REALS if name == plain else ops.COMMON_REALS,
+        dtypes=ops.REALS,
         budget=ops.SAME_VALUE,
         gradient={"x": _shared_by_ties},
         gradient_budget=ops.DERIVATIVE,

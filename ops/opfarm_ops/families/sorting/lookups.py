@@ -190,6 +190,8 @@ def _repeats(dtype: DType, *outputs: str) -> Samples:
     yield from ops.large_samples(lambda x: [{"x": _FEW[x.size], **everything}], dtype)
     yield from ranks.odd_samples(dtype, axis=1, **everything)
     if dtype is DType.FLOAT32:
+        # No document says whether two NaNs are one value, but one NaN is one value.
+        yield core(x=ops.literal([1, 1, nan, 0, 2, 1]), counts=True)
         with_nan = ops.sprinkled(ops.TIES, nan)[67, 2]
         yield from (ops.undefined(x=with_nan, axis=axis, **everything) for axis in (OMITTED, 0))
 

@@ -114,7 +114,7 @@ OPS = ops.with_calls(
         "histogram",
         _histogram,
         _histograms,
-        dtypes=ops.COMMON_REALS,
+        dtypes=(*ops.INDICES, *ops.WIDE_FLOATS),
         result=lambda weight, density: DType.FLOAT32 if weight or density else DType.INT64,
         budget=ops.Budget(sums=True, magnitudes=lambda out: 2 * out, terms=lambda x: x.size),
         paddle="paddle.histogram(x, bins=bins, min=low, max=high, weight=weight, density=density)",

@@ -202,6 +202,16 @@ KNOWN = [
         lambda s: np.isinf(s.right) & np.isnan(s.got),
     ),
     KnownBug(
+        PADDLE, "logaddexp", "float32", "two equal infinities give NaN",
+        _call("paddle.logaddexp(x, x)", x=_f32([inf, -inf])), [inf, -inf],
+        lambda s: s.failure.cause.startswith("NaN") and np.isinf(s.right) & np.isnan(s.got),
+    ),
+    KnownBug(
+        PADDLE, "unique", "float32", "NaN is counted 0 times",
+        _call("paddle.unique(x, return_counts=True)[1]", x=_f32([1, 1, np.nan])), [2, 1],
+        lambda s: np.isnan(s.inputs[0]).any() and (s.got == 0) & (s.right == 1),
+    ),
+    KnownBug(
         PADDLE, "gelu", "float32", "a huge input overflows",
         _call("F.gelu(x)", x=_f32([3e38])), [3e38],
         lambda s: (s.right > 1e38) & (s.right < inf) & (s.got == inf),

@@ -41,7 +41,7 @@ def _is_everyday(case: Case) -> bool:
     tensors = case.tensors.values()
     has_views = case.writes or case.dy or any(tensor.view for tensor in tensors)
     is_plain = all(tensor.ndim for tensor in tensors) and not has_views
-    return is_plain and case.is_valid and case.size <= _MOST_ELEMENTS
+    return is_plain and case.is_valid and not case.seed and case.size <= _MOST_ELEMENTS
 
 
 def _tamed(case: Case) -> Case:

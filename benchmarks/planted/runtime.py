@@ -19,6 +19,8 @@ class PlantedTorch(Torch):
         super().__init__(kind, index)
         # oneDNN picks kernels by processor, and its gelu for AVX-512 has bugs of its own.
         torch.backends.mkldnn.enabled = False
+        # It would take oneDNN's place for large batches, with a less exact algorithm.
+        torch.backends.nnpack.set_flags(False)
         self._bug = BUGS.get(Path(os.environ["PLANTED_BUG_FILE"]).read_text())
 
     def execute(self, call: Call) -> Outcome:

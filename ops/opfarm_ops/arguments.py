@@ -7,6 +7,7 @@ import ast
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -209,7 +210,11 @@ _NAMES |= {dtype.value: dtype for dtype in DType}
 
 def parse_arguments(call: ast.Call) -> dict[str, Any]:
     """The inverse of `text_of`, over a call's keywords. Nothing in the text is executed."""
-    return {str(keyword.arg): _parse(keyword.value) for keyword in call.keywords}
+    arguments = {str(keyword.arg): _parse(keyword.value) for keyword in call.keywords}
+    for name, argument in arguments.items():
+        if isinstance(argument, Values):
+            raise ValueError(f"{name} needs a shape in square brackets: {argument.name}[5,7]")
+    return arguments
 
 
 def parse_views(text: str) -> tuple[View, ...]:
@@ -232,7 +237,7 @@ def _parse(node: ast.expr) -> Any:
         case ast.UnaryOp(ast.USub(), operand):
             return -_parse(operand)
         case ast.Name(name):
-            return _NAMES[name] if name in _NAMES else _BY_NAME[name]
+            return _named(name)
         case ast.List(items) | ast.Tuple(items):
             return (list if isinstance(node, ast.List) else tuple)(map(_parse, items))
         case ast.Call(ast.Name() as function, parameters, []):
@@ -240,7 +245,7 @@ def _parse(node: ast.expr) -> Any:
         case ast.Subscript(filling, shape):
             return _parse(filling)[_parse(shape)]
         case ast.Call(ast.Attribute(tensor, name), [parameter], []):
-            return _parse(tensor).viewed(View(name, _parse(parameter)))
+            return _with_view(_parse(tensor), View(name, _parse(parameter)))
         case ast.Attribute(tensor, suffix):
             return _with_suffix(_parse(tensor), suffix)
     raise ValueError(f"{ast.unparse(node)} is not an argument")
@@ -249,4 +254,25 @@ def _parse(node: ast.expr) -> Any:
 def _with_suffix(tensor: Tensor, suffix: str) -> Tensor:
     if suffix == "host":
         return tensor.host
-    return tensor.viewed(View(suffix)) if suffix in VIEW_NAMES else tensor.of(DType(suffix))
+    if suffix in VIEW_NAMES:
+        return _with_view(tensor, View(suffix))
+    if suffix not in tuple(DType):
+        layouts = ", ".join(sorted(VIEW_NAMES))
+        raise ValueError(f"a tensor may end in a dtype or a layout ({layouts}), not in {suffix}")
+    return tensor.of(DType(suffix))
+
+
+def _with_view(tensor: Tensor, view: View) -> Tensor:
+    if tensor.view:
+        raise ValueError(f"a tensor has one layout, not both {tensor.view.text} and {view.text}")
+    if view.name == "expanded" and tensor.ndim and not -tensor.ndim <= view.parameter < tensor.ndim:
+        raise ValueError(f"{tensor.text} has no axis {view.parameter}")
+    return tensor.viewed(view)
+
+
+def _named(name: str) -> Any:
+    if found := _NAMES.get(name) or _BY_NAME.get(name):
+        return found
+    close = get_close_matches(name, _BY_NAME, n=1)
+    hint = f"did you mean {close[0]}?" if close else "a text needs quotes"
+    raise ValueError(f"there are no values named {name}; {hint}")

@@ -37,6 +37,10 @@ MAX_ID_CHARS = 4000
 MAX_ELEMENTS = 2**24
 MAX_REPEATS = 100_000
 MAX_TILED_ELEMENTS = 2**33
+_SUFFIXES = (
+    "its suffixes, in this order: .raises or .undefined, .inplace(x) or .out(view), .grad(x),"
+    " .dy(view), .seed(n), and .repeated(n) or .tiled(n) with n from 1"
+)
 _ID = re.compile(
     r"(\w+):(\w+)(?::(\w+))?(\(.*?\))(\.raises|\.undefined)?"
     r"(?:\.inplace\((\w+)\))?(?:\.out\((.+?)\))?(?:\.grad\(([\w,]+)\)(?:\.dy\((.+?)\))?)?"
@@ -226,7 +230,7 @@ def case_from_id(case_id: str, catalog: Catalog) -> Case:
     try:
         call = ast.parse(f"call{arguments}", mode="eval").body
         if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
-            raise ValueError("an id has one list of arguments, and then only its suffixes")
+            raise ValueError(f"an id has one list of arguments, and then only {_SUFFIXES}")
         parsed = parse_arguments(call)
         if call.args or len(parsed) < len(call.keywords):
             raise ValueError("every argument needs a name of its own")
@@ -234,12 +238,15 @@ def case_from_id(case_id: str, catalog: Catalog) -> Case:
         outs, dys = parse_views(out or ""), parse_views(dy or "")
         if len(dys) > 1 or any(view.shares_with is not None for view in dys):
             raise ValueError("`dy` takes one layout, and it may not be `same_as`")
-    except (SyntaxError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except SyntaxError as error:
+        trouble = f"{error.msg}. After the arguments come only {_SUFFIXES}"
+        raise ValueError(f"cannot read the arguments of {case_id[:200]!r}: {trouble}") from None
+    except (LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError(f"cannot read the arguments of {case_id[:200]!r}: {error!r}") from None
     case = Case(
         catalog.resolve(name),
-        DType(dtype),
-        DType(variant) if variant else None,
+        DType.parse(dtype),
+        DType.parse(variant) if variant else None,
         parsed,
         tuple(wrt.split(",")) if wrt else (),
         kind == ".raises",

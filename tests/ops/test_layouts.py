@@ -172,6 +172,28 @@ def test_a_later_operand_is_never_changed_in_place(call):
     assert not case(f"{call}.inplace(y)").exists_on(PADDLE)
 
 
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        ("normal[5].offset(1).transposed)", "one layout"),
+        ("normal[5].expanded(3))", "no axis 3"),
+        ("normal[5].transpose)", "transposed"),
+        ("norml[5])", "did you mean normal"),
+        ("normal[5].same_as(x))", "needs quotes"),
+        ("normal(5,7))", "square brackets"),
+        ("normal[5]).repeat(10)", r"\.repeated\(n\)"),
+        ("normal[5]).out(strided).inplace(x)", "in this order"),
+    ],
+)
+def test_a_mistyped_id_is_refused_with_the_cause(ending, message):
+    with pytest.raises(ValueError, match=message):
+        case(f"abs:float32(x={ending}")
+
+
+def test_an_id_may_name_its_dtype_by_an_alias():
+    assert case("abs:fp32(x=normal[5])").id == "abs:float32(x=normal[5])"
+
+
 def test_a_product_of_matrices_gets_one_square_as_both_operands():
     assert "matmul:float32(x=normal[19,19],y=normal[19,19].same_as('x'))" in ids_of("matmul")
 

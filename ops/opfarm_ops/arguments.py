@@ -258,7 +258,7 @@ def _with_suffix(tensor: Tensor, suffix: str) -> Tensor:
         return _with_view(tensor, View(suffix))
     if suffix not in tuple(DType):
         layouts = ", ".join(sorted(VIEW_NAMES))
-        raise ValueError(f"a tensor may end in a dtype or a layout ({layouts}), not in {suffix}")
+        raise ValueError(f"unknown suffix {suffix}; a tensor takes a dtype, or one of {layouts}")
     return tensor.of(DType(suffix))
 
 
@@ -275,4 +275,4 @@ def _named(name: str) -> Any:
         return found
     close = get_close_matches(name, _BY_NAME, n=1)
     hint = f"did you mean {close[0]}?" if close else "a text needs quotes"
-    raise ValueError(f"there are no values named {name}; {hint}")
+    raise ValueError(f"unknown values {name}; {hint}")

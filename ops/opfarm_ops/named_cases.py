@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from opfarm_ops.arguments import tensors_in
+from opfarm_ops.arguments import Arguments, tensors_in
 from opfarm_ops.binding import Scope, signature_of
 from opfarm_ops.case_ids import Case, case_from_id
 from opfarm_ops.catalog import Catalog
@@ -24,6 +24,7 @@ def named_case(text: str, catalog: Catalog) -> Case:
         case = case_from_id(text, catalog)
         _check_cell(case)
         _check_arguments(case)
+        _check_float_dtypes(case)
         # Either may be too much for a number, and an id may grow when it is spelt out.
         _ = case.case_class, case_from_id(case.id, catalog)
     except (ArithmeticError, MemoryError, RecursionError, TypeError) as error:
@@ -60,6 +61,24 @@ def _check_arguments(case: Case) -> None:
                 raise ValueError(f"{text[:50]!r} is no option of the argument {name}")
     if missing := [name for name in required if name not in case.arguments]:
         raise ValueError(f"{case.op.name} needs the argument {missing[0]}")
+
+
+def _check_float_dtypes(case: Case) -> None:
+    """The right dtype of the result is known only for the mixtures that the op's samples have."""
+    others = _other_floats(case.arguments, case.dtype)
+    samples = Scope({}, {}, {"dtype": case.dtype, "variant": case.variant})(case.op.samples)
+    if others and not any(others <= _other_floats(each.arguments, case.dtype) for each in samples):
+        name, dtype = min(others)
+        raise ValueError(f"{name} cannot be {dtype} in a {case.dtype} case of {case.op.name}")
+
+
+def _other_floats(arguments: Arguments, own: DType) -> set[tuple[str, DType]]:
+    return {
+        (name, tensor.dtype)
+        for name, argument in arguments.items()
+        for _, tensor in tensors_in({name: argument})
+        if tensor.dtype and tensor.dtype in INEXACT and tensor.dtype is not own
+    }
 
 
 @lru_cache(maxsize=1024)

@@ -143,3 +143,18 @@ def test_gradients_that_paddle_lacks_agree_with_torchs(name, is_chosen):
         dy = torch.tensor(trial.upstream[0])
         gradients = torch.autograd.grad(out, [tensors[each] for each in case.wrt], dy)
         assert judge(trial, [each.numpy() for each in gradients]).ok, case.id
+
+
+@pytest.mark.parametrize(
+    "case_id",
+    [
+        "softmax:float32(x=spikes(4100,-12)[223,11],axis=0).seed(6059)",
+        "log_softmax:float32(x=spikes(32,-12)[69,36],axis=0).seed(3435)",
+    ],
+)
+def test_a_running_float32_sum_of_one_large_share_and_many_tiny_ones_passes(case_id):
+    prepared = PreparedCase(case_from_id(case_id, load_catalog()), EAGER)
+    shifted = prepared.inputs["x"] - prepared.inputs["x"].max(0)
+    total = np.cumsum(np.exp(shifted), 0)[-1]
+    is_log = case_id.startswith("log")
+    assert judge(prepared, [shifted - np.log(total) if is_log else np.exp(shifted) / total]).ok

@@ -9,6 +9,7 @@ from opfarm_ops.calls import expression_of, operands_of
 from opfarm_ops.cases import case_from_id, cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.layouts import GUARD, View
+from opfarm_ops.named_cases import named_case
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.shrinking import smaller
 from opfarm_ops.targets import Target
@@ -188,6 +189,12 @@ def test_a_later_operand_is_never_changed_in_place(call):
 def test_a_mistyped_id_is_refused_with_the_cause(ending, message):
     with pytest.raises(ValueError, match=message):
         case(f"abs:float32(x={ending}")
+
+
+def test_a_named_tensor_has_another_float_dtype_only_where_the_op_promotes_it():
+    assert named_case("add:float32(x=normal[5],y=const(3)[()].float64)", load_catalog())
+    with pytest.raises(ValueError, match="x cannot be float64"):
+        named_case("exp:float32(x=normal[5].float64)", load_catalog())
 
 
 def test_an_id_may_name_its_dtype_by_an_alias():

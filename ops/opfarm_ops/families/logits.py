@@ -41,14 +41,16 @@ class Softmax:
         """The absolute error of each logarithm, which is the relative error of each share."""
         depth = np.where(np.isfinite(self.logs), -self.logs, 0)
         own = depth + 2
-        summed = sum_scale(self.shares, self.axes, dtype) + self._absorbed(dtype)
+        summed = sum_scale(self.shares, self.axes, dtype) + self._repeated(dtype)
         return np.asarray(own + self.total(self.shares * own) + summed)
 
-    def _absorbed(self, dtype: DType) -> Array:
-        """Terms near the sum's last bit all round one way: by half a bit, and not by a quarter."""
-        step = ops.accumulator(dtype)
-        in_last_bits = self.shares / (step * ops.FORMATS[dtype].eps)
-        return self.total(np.where(in_last_bits < 8, np.fmin(in_last_bits, 1 / 4), 0)) * step
+    def _repeated(self, dtype: DType) -> Array:
+        """Equal terms all round one way: each by up to half of the sum's last bit."""
+        if not self.x.ndim:
+            return np.zeros(())
+        ordered = np.sort(self.shares, self.axis)
+        repeats = self.total((np.diff(ordered, axis=self.axis) == 0) * 1.0)
+        return repeats * ops.accumulator(dtype) / 4
 
     def share_error(self, dtype: DType) -> Array:
         form = ops.FORMATS[dtype]

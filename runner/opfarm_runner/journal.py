@@ -1,7 +1,7 @@
 """Notes each Python test's outcome as it ends. A JUnit file, written last, is lost in a crash.
 
-The worker copies this file alone beside a suite's checkout, so it imports only the standard
-library. It is a plug-in for pytest, and `python journal.py FILE` runs a unittest file.
+The worker copies this file and traits.py beside a suite's checkout, so they import only the
+standard library. It is a plug-in for pytest, and `python journal.py FILE` runs a unittest file.
 """
 
 # ruff: noqa: N802, N815 (unittest names its own methods)
@@ -19,7 +19,12 @@ import types
 import unittest
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING or __package__:
+    from opfarm_runner import traits
+else:
+    import opfarm_traits as traits
 
 FOLDER_VARIABLE = "OPFARM_REPORTS"
 # In that folder: the names to run, if not all; a JSON event a line; what this test has printed.
@@ -47,6 +52,20 @@ class Journal:
     def note(self, **event: Any) -> None:
         with (self._folder / EVENTS).open("a") as events:
             events.write(json.dumps(event) + "\n")
+
+    def watch(self, name: str, test: unittest.TestCase) -> None:
+        """Note its traits now, in case it never starts, and again before its body can die."""
+        set_up = test.setUp
+
+        def set_up_and_note() -> None:
+            del test.setUp  # Or the test could not be pickled.
+            try:
+                set_up()
+            finally:
+                self.note(name=name, traits=traits.of_test_case(test))
+
+        self.note(name=name, traits=traits.of_test_case(test))
+        setattr(test, "setUp", set_up_and_note)  # noqa: B010
 
     def capture(self) -> None:
         """By descriptor, since kernels print from C++."""
@@ -88,6 +107,7 @@ class _PytestPlugin:
     def __init__(self) -> None:
         self._journal = Journal()
         self._properties: dict[str, str] = {}
+        self._items: dict[str, Any] = {}
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
@@ -97,11 +117,22 @@ class _PytestPlugin:
     def pytest_collection_finish(self, session: Any) -> None:
         session.items[:] = [i for i in session.items if self._journal.wants(self._name(i.nodeid))]
         self._journal.note(planned=[self._name(item.nodeid) for item in session.items])
+        self._items = {item.nodeid: item for item in session.items}
 
     def pytest_runtest_setup(self) -> None:
         self._journal.capture()
 
-    pytest_runtest_call = pytest_runtest_teardown = pytest_runtest_setup
+    pytest_runtest_teardown = pytest_runtest_setup
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._note_traits(self._items.get(nodeid))
+
+    def pytest_runtest_call(self, item: Any) -> None:
+        self._journal.capture()
+        if isinstance(test := getattr(item, "instance", None), unittest.TestCase):
+            self._journal.watch(self._name(item.nodeid), test)
+        else:
+            self._note_traits(item)
 
     def pytest_runtest_makereport(self) -> None:
         self._journal.release()
@@ -118,6 +149,12 @@ class _PytestPlugin:
     def pytest_sessionfinish(self) -> None:
         self._journal.release()
         self._journal.note(ended=True)
+
+    def _note_traits(self, item: Any) -> None:
+        if function := getattr(item, "function", None):
+            parameters = item.callspec.params if hasattr(item, "callspec") else {}
+            found = traits.of_test(function, getattr(item, "instance", None), parameters)
+            self._journal.note(name=self._name(item.nodeid), traits=found)
 
     def _add(self, report: Any) -> None:
         if report.failed:
@@ -218,7 +255,7 @@ class _Result(unittest.TestResult):
         return names
 
 
-def _run_unittest_file(path: Path) -> None:
+def run_unittest_file(path: Path) -> None:
     """As `python FILE` would, since many a file sets its mode just before `unittest.main()`."""
     journal = Journal()
     module = types.ModuleType("__main__")
@@ -228,6 +265,8 @@ def _run_unittest_file(path: Path) -> None:
         found = _tests_in(unittest.defaultTestLoader.loadTestsFromModule(module))
         tests = [test for test in found if journal.wants(_name_of(test))]
         journal.note(planned=[_name_of(test) for test in tests])
+        for test in tests:
+            journal.watch(_name_of(test), test)
         unittest.TestSuite(tests).run(_Result(journal, tests))
         journal.note(ended=True)
         sys.exit(0)
@@ -248,4 +287,4 @@ def _run_unittest_file(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    _run_unittest_file(Path(sys.argv[1]).absolute())
+    run_unittest_file(Path(sys.argv[1]).absolute())

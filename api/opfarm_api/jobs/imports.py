@@ -15,7 +15,7 @@ from opfarm_api.core.farm import Farm
 from opfarm_api.gate import baselines
 from opfarm_api.gate.review import Review
 from opfarm_api.jobs import phases, submission
-from opfarm_api.jobs.suites import cells
+from opfarm_api.jobs.suites import cells, labels
 from opfarm_api.jobs.suites.classification import Namer
 from opfarm_models.database import DuplicateRowError, Session
 from opfarm_models.junit import JUnitReader
@@ -141,7 +141,8 @@ def _record(session: Session, job: Job, spec: ImportSpec, spool: _Spool, ran_at:
     baselines.place_in_branch(session, job, ran_at)
     review = Review(session, job)
     for batch in spool.batches():  # No result is kept beyond its batch.
-        stored = result_writer.record(session, job, origin, batch, ran_at)
+        reports = labels.in_own_cells(session, job, origin, batch)
+        stored = result_writer.record(session, job, origin, reports, ran_at)
         others = [result.id for result in stored if result.verdict is not Verdict.PASS]
         review.findings.has_evidence |= len(others) < len(stored)
         with session.no_autoflush:

@@ -60,6 +60,16 @@ class NamingRule(Request):
         return self
 
 
+class Traits(Message):
+    """What a Python test shows of itself before its body runs. Empty where it shows nothing."""
+
+    op: Text = Field(default="", description="Its `op_type`, which is an operator's name")
+    attrs: dict[Text, Text] = Field(default={}, description="Those that tell which op that is")
+    dtype: Text = Field(default="", description="That of its inputs, or its parameter")
+    likely_dtype: Text = Field(default="", description="By its other attributes, or its code")
+    calls_its_name: bool = Field(default=False, description="As `test_flip` calls `flip`")
+
+
 class TestReport(Message):
     """One test's outcome, on its harness's word. A skipped test is `unsupported`."""
 
@@ -69,6 +79,7 @@ class TestReport(Message):
     output: Log = ""
     seconds: float = Field(default=0, ge=0)
     properties: dict[Text, Text] = {}
+    traits: Traits = Traits()
     attempts: list[Attempt] = []
     confirmed: bool = False
     depends_on: list[Text] = []

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import JSON, ColumnElement, func, select, type_coerce
+from sqlalchemy import JSON, ColumnElement, exists, func, select, type_coerce
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.patterns import Source
 from opfarm_models.queries import projects
 from opfarm_models.queries.results import whole_results
 from opfarm_models.tables.jobs import Job
-from opfarm_models.tables.results import Cell, CellKey, Latest, Result
+from opfarm_models.tables.results import Cell, CellKey, Latest, Place, Result
 from opfarm_ops.vocabulary import Verdict
 
 SEPARATOR = "::"
@@ -19,15 +19,16 @@ def file_of(test_id: str) -> str:
     return test_id.partition(SEPARATOR)[0]
 
 
-def properties_at_last_pass(session: Session, project: str, test_id: str) -> dict[str, str]:
-    query = (
-        select(Cell.op, Cell.dtype, Cell.check)
-        .filter_by(project=project, source=Source.SUITE, variant=test_id)
-        .join(Result)
-        .where(Result.verdict == Verdict.PASS)
-    )
-    row = session.execute(query.order_by(Result.id.desc()).limit(1)).first()
-    return row._asdict() if row else {}
+def cells_of_tests(
+    session: Session, project: str, source: Source, place: Place, test_ids: Collection[str]
+) -> Sequence[tuple[Cell, bool]]:
+    """Each with whether it has ever passed. Those that ran last come last."""
+    own = Result.cell_id == Cell.id
+    has_passed = exists().where(own, Result.verdict == Verdict.PASS)
+    last_run = select(func.max(Result.ran_at)).where(own).scalar_subquery()
+    query = select(Cell, has_passed).filter_by(project=project, source=source, **place._asdict())
+    query = query.where(Cell.variant.in_(test_ids)).order_by(last_run.nulls_first(), Cell.id)
+    return session.execute(query).all()
 
 
 def latest_differs(session: Session, project: str, cell: CellKey, verdict: Verdict) -> bool:

@@ -3,14 +3,14 @@ import pytest
 from opfarm_api.jobs.suites import cells
 from opfarm_api.jobs.suites.classification import Namer
 from opfarm_models.messages.patterns import names_test
-from opfarm_models.messages.suites import NamingRule
+from opfarm_models.messages.suites import NamingRule, Traits
 from opfarm_ops.catalog import load_catalog
 
 
-def named(test_id, properties=None, rules=()):
+def named(test_id, properties=None, rules=(), traits=None):
     file, _, test = test_id.partition("::") if ".py" in test_id else ("", "", test_id)
     namer = Namer(load_catalog(), [NamingRule(**rule) for rule in rules])
-    return namer.name(file, test, properties or {})
+    return namer.name(file, test, properties or {}, traits=Traits(**traits or {}))
 
 
 @pytest.mark.parametrize(
@@ -76,3 +76,31 @@ def test_ids_that_are_cut_or_cleaned_stay_apart():
     ids = {cells.id_of("test_a.py", test) for test in tests}
     assert len(ids) == len(tests)
     assert all(len(one) <= cells.MAX_ID_CHARS and one.isprintable() for one in ids)
+
+
+@pytest.mark.parametrize(
+    ("test_id", "traits", "op"),
+    [
+        ("test_norm_op_npu.py::TestNorm::test_api", {}, "normalize"),
+        ("test_sum_op_npu.py::TestSum::test_api", {}, "add_n"),
+        ("test_reduce_op.py::TestSumOp::test_api", {}, "sum"),
+        ("test_linalg.py::TestNorm::test_api", {}, "norm"),
+        ("test_misc.py::T::test_out", {"op": "norm"}, "normalize"),
+        ("test_misc.py::T::test_out", {"op": "reduce_sum"}, "sum"),
+        ("test_misc.py::T::test_out", {"op": "tril_triu", "attrs": {"lower": "False"}}, "triu"),
+        ("test_a.py::T::test_a", {"op": "pool2d", "attrs": {"pooling_type": "max"}}, "max_pool2d"),
+        ("test_odd_grad_add_op_npu.py::T::test_out", {}, "odd_grad_add"),
+        ("test_zero_dim.py::TestSundry::test_flip", {"calls_its_name": True}, "flip"),
+    ],
+)
+def test_an_operators_name_is_not_taken_for_another_ops(test_id, traits, op):
+    assert named(test_id, traits=traits).op == op
+
+
+def test_inputs_outrank_names_which_outrank_other_attributes():
+    def dtype(group, **traits):
+        return named(f"test_abs_op.py::{group}::test_out", traits=traits).dtype
+
+    assert dtype("TestFP16", dtype="float64", likely_dtype="float32") == "float64"
+    assert dtype("TestFP16", likely_dtype="float32") == "float16"
+    assert dtype("TestAbs", likely_dtype="float32") == "float32"

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from opfarm_models.junit import JUnitReader, without_colours
-from opfarm_models.messages.suites import MAX_OUTPUT_CHARS, PROPERTIES, Harness, TestReport
+from opfarm_models.messages.suites import MAX_OUTPUT_CHARS, PROPERTIES, Harness, TestReport, Traits
 from opfarm_models.text_files import BadFileError
 from opfarm_ops.vocabulary import Verdict
 from opfarm_runner import journal
@@ -69,6 +69,8 @@ class _Journalled(Driver):
                     run.begun = True
                     run.ended = event.get("ended", run.ended)
                     run.planned = event.get("planned", run.planned)
+                    if "traits" in event:
+                        run.traits[event["name"]] = Traits(**event["traits"])
                     run.add([_tidy(TestReport(**event["test"]))] if "test" in event else [])
         return run
 

@@ -4,7 +4,7 @@ import signal
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from opfarm_models.messages.suites import TestReport
+from opfarm_models.messages.suites import TestReport, Traits
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 from opfarm_workers.suites.workspace import ProcessExit
 
@@ -23,6 +23,8 @@ class Run:
     ended: bool = False
     # The test that was running when the process went.
     running: str = FILE
+    # Kept apart from `tests`, since they are noted before a test can die.
+    traits: dict[str, Traits] = field(default_factory=dict)
 
     def add(self, tests: Iterable[TestReport]) -> None:
         for test in tests:
@@ -42,6 +44,8 @@ class Run:
                 seconds=max(0, unspent),
             )
             self.add([fault])
+        for name, test in self.tests.items():
+            test.traits = self.traits.get(name, test.traits)
         return self
 
     def _fault(self, process: ProcessExit) -> tuple[Verdict, str] | None:

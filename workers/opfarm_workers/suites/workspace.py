@@ -16,7 +16,7 @@ from typing import BinaryIO
 from opfarm_models.junit import without_colours
 from opfarm_models.messages.suites import MAX_OUTPUT_CHARS
 from opfarm_models.messages.workers import FileWork
-from opfarm_runner import journal
+from opfarm_runner import journal, traits
 from opfarm_workers.builds.commands import Commands, TimeLimitError
 from opfarm_workers.execution import Backend
 from opfarm_workers.runners import RunnerSpec
@@ -68,6 +68,7 @@ class Workspace:
         self._commands().lend(self._root / "tmp")
         self.journal.parent.mkdir()
         shutil.copyfile(journal.__file__, self.journal)
+        shutil.copyfile(traits.__file__, self.journal.with_name("opfarm_traits.py"))
         python = self.journal.with_name("python")
         python.write_text(f'#!/bin/sh\nexec {shlex.quote(str(self._spec.python))} "$@"\n')
         python.chmod(0o755)

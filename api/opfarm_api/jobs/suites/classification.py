@@ -1,4 +1,4 @@
-"""Telling a test's op and dtype: by its properties, the project's rules, and then its names."""
+"""Telling a test's op and dtype: by its properties, the project's rules, its traits and names."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+from opfarm_api.core import operator_names
 from opfarm_models.messages.patterns import dtype_name, names_test
 from opfarm_models.messages.reports import UNKNOWN
-from opfarm_models.messages.suites import PROPERTIES, NamingRule
+from opfarm_models.messages.suites import PROPERTIES, NamingRule, Traits
 from opfarm_ops.catalog import Catalog
 from opfarm_ops.vocabulary import Check
 
@@ -28,6 +29,7 @@ _DTYPE = re.compile(
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W_A-Z]+")
 _VARIATION = re.compile(r"(?<=.)(?:(?:case|zerodim)\d*|v\d)+$")
 _PLAIN_NAME = re.compile(r"[\w.:-]{1,200}")
+_NO_TRAITS = Traits()
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,12 @@ class _Part:
         words = self.words[: self.words.index("op")] if "op" in self.words[2:] else self.words
         return "_".join(word for word in words if word not in _FILLERS)
 
+    @property
+    def full_subject(self) -> str:
+        """Up to `op`, a filler may be part of the name: `test_npu_identity_op`."""
+        words = self.words[: self.words.index("op")] if "op" in self.words[2:] else ()
+        return "_".join(words).removeprefix("test_")
+
 
 class Namer:
     def __init__(self, catalog: Catalog, rules: Sequence[NamingRule]) -> None:
@@ -67,7 +75,12 @@ class Namer:
         self._rules = rules
 
     def name(
-        self, file: str, test: str, properties: Mapping[str, str], mode: str = UNKNOWN
+        self,
+        file: str,
+        test: str,
+        properties: Mapping[str, str],
+        mode: str = UNKNOWN,
+        traits: Traits = _NO_TRAITS,
     ) -> Naming:
         """`file` is empty for an imported test, whose name holds its module's."""
         told = {**self._by_rules(f"{file}::{test}"), **properties}
@@ -76,10 +89,16 @@ class Namer:
         dtypes = next(
             (p.dtypes for p in (_part(parameters), function, group, module) if p.dtypes), ()
         )
-        op = self.op_called(told["op"]) if "op" in told else self._op(module, group, function)
+        if "op" in told:
+            op = self.op_called(told["op"])
+        elif traits.op:
+            op = self.op_called(operator_names.op_of(traits.op, traits.attrs))
+        else:
+            op = self._op(module, group, function, traits.calls_its_name)
+        named = min(dtypes) if len(dtypes) == 1 else ""
         return Naming(
             op=op,
-            dtype=_dtype(told.get("dtype") or (min(dtypes) if len(dtypes) == 1 else UNKNOWN)),
+            dtype=_dtype(told.get("dtype") or traits.dtype or named or traits.likely_dtype),
             mode=_plain(told.get("mode", mode)),
             check=_check(told.get("check", ""), [*group.words, *function.words]),
         )
@@ -93,17 +112,21 @@ class Namer:
         rules = [rule for rule in reversed(self._rules) if names_test(rule.test, test_id)]
         return {name: value for r in rules for name in PROPERTIES if (value := getattr(r, name))}
 
-    def _op(self, module: _Part, group: _Part, function: _Part) -> str:
+    def _op(self, module: _Part, group: _Part, function: _Part, calls_its_name: bool) -> str:
         """A function's bare name counts for least: `test_scale` may test any op's `scale`."""
         marked = [function] if function.is_marked else []
-        if module.says_op:
-            parts = [module, group, *marked]
+        if module.says_op:  # It is named after an operator.
+            first = [module.full_subject, module.subject]
+            subjects = [*map(operator_names.op_of, first), *(p.subject for p in (group, *marked))]
         else:
-            parts = [*marked, module, group, *([] if group.words else [function])]
-        for name in (name for part in parts for name in _spellings(part.subject)):
+            bare = [function] if calls_its_name or not group.words else []
+            subjects = [part.subject for part in (*marked, module, group, *bare)]
+        for name in (name for subject in subjects for name in _spellings(subject)):
             if name in self._ops:
                 return self._ops[name]
-        return _plain(module.subject) if "op" in module.words else UNKNOWN
+        if "op" not in module.words:
+            return UNKNOWN
+        return _plain(operator_names.op_of(module.full_subject or module.subject))
 
 
 def _scopes(file: str, test: str) -> tuple[str, str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from opfarm_api.core.errors import InvalidRequestError
-from opfarm_api.jobs.suites import cells
+from opfarm_api.jobs.suites import cells, labels
 from opfarm_api.jobs.suites.classification import Namer, Naming
 from opfarm_models.database import Session
 from opfarm_models.messages.reports import REMOVED, CellReport, Failure
@@ -28,26 +28,23 @@ def record(
     namer = Namer(load_catalog(), projects.settings_of(session, job.project).naming)
 
     def report(test: TestReport) -> CellReport:
-        properties = test.properties or _last_properties(session, job, work.file, test)
-        naming = namer.name(work.file, test.name, properties, work.suite.mode)
+        naming = namer.name(work.file, test.name, test.properties, work.suite.mode, test.traits)
         return cells.report_of(work.file, test, naming)
 
-    reports = [report(test) for test in tests]
+    def in_own_cells(some: Sequence[TestReport]) -> list[CellReport]:
+        return labels.in_own_cells(session, job, origin, [report(test) for test in some])
+
+    starts = range(0, len(tests), _BATCH)
+    reports = [each for start in starts for each in in_own_cells(tests[start : start + _BATCH])]
     if all(test.name for test in tests):
         ran = any(test.verdict is not Verdict.UNSUPPORTED for test in tests)
-        file = report(TestReport(name="", verdict=Verdict.PASS if ran else Verdict.UNSUPPORTED))
+        verdict = Verdict.PASS if ran else Verdict.UNSUPPORTED
+        [file] = in_own_cells([TestReport(name="", verdict=verdict)])
         # Or the matrix would go on showing a fault that the file no longer has.
         if suites.latest_differs(session, job.project, origin.key(job.source, file), file.verdict):
             reports.append(file)
     for start in range(0, len(reports), _BATCH):
         result_writer.record(session, job, origin, reports[start : start + _BATCH], now())
-
-
-def _last_properties(session: Session, job: Job, file: str, test: TestReport) -> dict[str, str]:
-    """A test's properties die with its process, so it stays where it last passed."""
-    if not test.name or test.verdict not in (Verdict.CRASH, Verdict.TIMEOUT):
-        return {}
-    return suites.properties_at_last_pass(session, job.project, cells.id_of(file, test.name))
 
 
 def fail_missing_tests(session: Session, job: Job) -> None:

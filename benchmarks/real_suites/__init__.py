@@ -1,0 +1,1 @@
+"""The farm on PaddleCustomDevice's own tests, disable lists and commits."""

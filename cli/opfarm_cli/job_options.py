@@ -39,6 +39,7 @@ Checks = Annotated[Many, option(WHAT, "forward, gradient.")]
 Classes = Annotated[Many, option(WHAT, "ordinary, edge, special.", "--class")]
 Level = Annotated[str | None, option(WHAT, "smoke, standard (default), thorough.")]
 Seed = Annotated[int | None, option(WHAT, "For the random inputs. Default: 0.")]
+Flags = Annotated[Many, typer.Option("--flag", metavar="NAME=VALUE", help="A framework's switch.")]
 Project = Annotated[str | None, option(GATE, "Default: default.")]
 Commit = Annotated[str | None, option(GATE, "Recorded with the results.")]
 FailOn = Annotated[Many, option(GATE, "Default: crash, timeout, fail, fallback.")]
@@ -83,6 +84,7 @@ class JobRequest:
         names = _split([each for each in arguments if each not in more_wheels])
         fields |= {field: _split(options[name]) for name, field in _LISTS.items()}
         fields["ops"] = ["*"] if options["every_op"] else names
+        fields["flags"] = _flags(options["flags"] or []) or None
         fields["commit"] = options["commit"] or build_commit
         self._table = accuracy_file(options["accuracy"])
         with naming_lines(self._table):
@@ -123,6 +125,17 @@ class JobRequest:
 
 def _split(values: Many) -> list[str]:
     return [part for value in values or [] for part in re.split("[,，]", value) if part.strip()]
+
+
+def _flags(texts: list[str]) -> dict[str, str]:
+    flags: dict[str, str] = {}
+    for text in filter(str.strip, texts):
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not equals:
+            raise CommandError(f"--flag {name} needs a value, as in {name}=1", Exit.USAGE)
+        if flags.setdefault(name, value) != value:
+            raise CommandError(f"--flag {name} is given twice, with two values", Exit.USAGE)
+    return flags
 
 
 def _files(names: list[str]) -> list[Path]:

@@ -34,7 +34,7 @@ def main(settings: dict[str, Any]) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     control = socket.socket(fileno=settings["control"])
     control.set_inheritable(False)
-    server = ForkServer(control, settings["runtime"], settings["kind"], settings["index"])
+    server = ForkServer(control, settings)
     while True:
         request, descriptors, _, _ = socket.recv_fds(server.control, 4096, 6)
         if not request:
@@ -47,10 +47,11 @@ def main(settings: dict[str, Any]) -> None:
 class ForkServer:
     """Its public methods are the requests. They import late: a child may need a clean process."""
 
-    def __init__(self, control: socket.socket, runtime: str, kind: str, index: int) -> None:
+    def __init__(self, control: socket.socket, settings: dict[str, Any]) -> None:
         self.control = control
-        self._runtime = runtime
-        self._device = (kind, index)
+        self._runtime = settings["runtime"]
+        self._device = (settings["kind"], settings["index"])
+        self._flags = settings["flags"]
         self._folders: dict[int, str] = {}
 
     def runtimes(self) -> list[str]:
@@ -129,6 +130,7 @@ class ForkServer:
             os.environ["TMPDIR"] = tempfile.tempdir = _make_tmpdir()
             _volunteer_for_the_oom_killer()
             runtime = self._load()(*self._device)
+            runtime.set_flags(self._flags)
             self.allow_tracing(tracer)
             _report_crashes_to(crashes)  # only now: a runtime may reset the signals' handlers
 

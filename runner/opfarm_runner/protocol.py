@@ -174,6 +174,7 @@ class Description:
     kernels: Sequence[str] = ()
     script_parts: Sequence[ScriptPart] = ()
     kernel_dtypes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # for `kernels`
+    switches: Mapping[str, str] = field(default_factory=dict)  # flags, and their kinds of value
 
     def script(self, calls: Sequence[Call]) -> str:
         """Source that defines the `run` of `Call.as_source`, from numpy and the framework alone."""
@@ -192,13 +193,13 @@ class Description:
                 ScriptPart(_text(part["text"]), _texts(part["needs"]))
                 for part in header["script_parts"]
             ]
-            versions, flags = (
+            versions, flags, switches = (
                 {key: _text(value) for key, value in header[name].items()}
-                for name in ("versions", "flags")
+                for name in ("versions", "flags", "switches")
             )
             dtypes = {name: _texts(some) for name, some in header["kernel_dtypes"].items()}
             modes, kernels = _texts(header["modes"]), _texts(header["kernels"])
-            return cls(modes, versions, flags, kernels, parts, dtypes)
+            return cls(modes, versions, flags, kernels, parts, dtypes, switches)
         except (AttributeError, KeyError, TypeError) as error:
             raise ProtocolError(f"a malformed description: {error}") from None
 

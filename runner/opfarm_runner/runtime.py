@@ -41,6 +41,9 @@ class Runtime(ABC):
         """The devices that only this framework can list: neither the CPU nor Ascend chips."""
         return []
 
+    def set_flags(self, flags: Mapping[str, str]) -> None:  # noqa: B027
+        """A job's. Pass over any that `Description.switches` lacks: the worker refuses it."""
+
     @abstractmethod
     def describe(self) -> Description: ...
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
 
 from opfarm_api.core.errors import InvalidRequestError
+from opfarm_api.jobs import flags
 from opfarm_models.database import Session
 from opfarm_models.messages.inventory import CapabilityView
 from opfarm_models.messages.jobs import JobSpec
@@ -92,7 +93,10 @@ def choose(
     for model, device in {d.model: d for d in asked_for if d.model not in models}.items():
         if why := obstacles[device.id] or _absence(device):
             job.add_note(f"{model} was left out: {why}")
-    return _merge(spec, chosen)
+    found = _merge(spec, chosen)
+    if spec.flags:
+        flags.check(spec, [each.place for each in found], registered)
+    return found
 
 
 def _able_candidates(

@@ -12,6 +12,7 @@ from opfarm_api.jobs.eligibility import suits
 from opfarm_api.jobs.kinds import kind_of
 from opfarm_api.jobs.placements import DIFFERS, NoDeviceError
 from opfarm_models.database import Session
+from opfarm_models.messages.flags import for_runtime
 from opfarm_models.messages.jobs import Conclusion
 from opfarm_models.messages.workers import ShardReport
 from opfarm_models.queries import devices, jobs, shards
@@ -62,6 +63,9 @@ def plan_when_possible(farm: Farm, session: Session, job: Job) -> None:
 
 
 def record(farm: Farm, session: Session, job: Job, shard: Shard, report: ShardReport) -> None:
+    if for_runtime(job.spec.flags, shard.runtime).keys() - report.flags:
+        abandon(session, job, shard, "its worker ran it without the job's flags; upgrade that")
+        return
     phases.close(shard, ShardState.DONE)
     origin = replace(
         _origin(session, shard),
@@ -110,6 +114,15 @@ def give_up_build(
 def build_failed(farm: Farm, session: Session, job: Job, build_id: int | None, output: str) -> None:
     reason = f"the build failed:\n{output[-_BUILD_LOG_CHARS:]}"
     give_up_build(farm, session, job, build_id, Conclusion.FAILURE, reason)
+
+
+def job_failed(farm: Farm, session: Session, job: Job, shard: Shard, reason: str) -> None:
+    """Its flags or its ops are at fault. If they fail only on the baseline, it loses a control."""
+    if shard.purpose is Purpose.CONTROL:
+        abandon(session, job, shard, reason)
+        advance(farm, session, job)
+    else:
+        phases.conclude(session, job, Conclusion.FAILURE, reason[-_BUILD_LOG_CHARS:])
 
 
 def _origin(session: Session, shard: Shard) -> Origin:

@@ -20,6 +20,7 @@ def register(farm: Farm, registration: Registration) -> None:
             fingerprints=_fingerprints(farm, registration),
             offers=[CapabilityView.model_validate(offer) for offer in registration.offers],
             kernels=[offer.kernels for offer in registration.offers],
+            switches=[offer.switches for offer in registration.offers],
             reported_health=Health.HEALTHY if registration.offers else Health.TESTING,
             reported_reason="",
         )

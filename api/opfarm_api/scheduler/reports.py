@@ -35,6 +35,9 @@ def accept_return(farm: Farm, shard_id: int, message: ShardReturn) -> None:
         if message.cause == "build_fault":
             progress.build_failed(farm, session, job, shard.build_id, message.reason)
             return
+        if message.cause == "job_fault":
+            progress.job_failed(farm, session, job, shard, message.reason)
+            return
         at_fault = message.cause != "shutdown"
         if at_fault:
             requeue.avoid(session, job, shard, session.get_one(Device, shard.device_id))

@@ -35,6 +35,7 @@ def explore(
     classes: job.Classes = None,
     level: job.Level = None,
     seed: job.Seed = None,
+    flags: job.Flags = None,
     project: job.Project = None,
     commit: job.Commit = None,
     fail_on: job.FailOn = None,

@@ -32,6 +32,7 @@ def run(
     classes: job.Classes = None,
     level: job.Level = None,
     seed: job.Seed = None,
+    flags: job.Flags = None,
     large: Annotated[bool, option(WHAT, "Also past 2^31 elements.", "--large")] = False,
     project: job.Project = None,
     branch: Annotated[str | None, option(GATE, "The history that the results join.")] = None,

@@ -19,6 +19,7 @@ from opfarm_models.messages.accuracy import AccuracyPolicy
 from opfarm_models.messages.base import AnyCase, CaseId, Id, Line, Message, Name, Request, Word
 from opfarm_models.messages.builds import BuildSpec, Commit
 from opfarm_models.messages.explorations import Explored, ExploreSpec
+from opfarm_models.messages.flags import Flags, meaning
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.patterns import CellPattern, Source
 from opfarm_models.messages.urls import WebUrl
@@ -37,6 +38,7 @@ BESIDE_SPEC = {
     "large": "large",
     "explore": "explore",
     "cases": "named_cases",
+    "flags": "flags",
 }
 
 
@@ -115,6 +117,9 @@ class JobTemplate(Request):
         description="Also run cases past 2^31 elements, where memory allows",
         exclude_if=operator.not_,
     )
+    flags: Flags = Field(
+        default={}, description="Switches of the framework, by name", exclude_if=operator.not_
+    )
     priority: int = Field(default=0, ge=-100, le=100, description="Higher runs first")
     wait: bool = Field(default=False, description="Queue even if no device could run it yet")
     fail_on: list[Annotated[Verdict, AnyCase]] = Field(
@@ -181,6 +186,9 @@ class JobSpec(JobTemplate):
         has_classes = set(other.classes or CaseClass) <= set(self.classes or CaseClass)
         has_sizes = self.large or not other.large
         return has_classes and has_sizes and levels.index(other.level) <= levels.index(self.level)
+
+    def has_flags_of(self, other: "JobSpec", runtime: str) -> bool:
+        return meaning(self.flags, runtime) == meaning(other.flags, runtime)
 
     @property
     def tested_commit(self) -> str | None:
@@ -268,6 +276,7 @@ class JobView(JobCounts):
     block_on: BlockOn | None = None
     committed_at: datetime | None = None
     large: bool = False
+    flags: dict[str, str] = {}
     named_cases: list[str] = Field(default=[], description="The `cases` that were asked for")
     explore: ExploreSpec | None = None
     explored: Explored | None = Field(default=None, description="How far an exploration has come")

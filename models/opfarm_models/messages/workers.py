@@ -9,6 +9,7 @@ from opfarm_models.messages.accuracy import AccuracyPolicy, Standard
 from opfarm_models.messages.base import Line, Log, Message, Name, Sha256, Text
 from opfarm_models.messages.builds import Checkout, InstalledBuild
 from opfarm_models.messages.explorations import CellSearch
+from opfarm_models.messages.flags import Flags, Switches
 from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.suites import Suite, TestReport
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Level
@@ -36,6 +37,7 @@ class Capability(Message):
     versions: dict[Text, Text]
     flags: dict[Text, Text] = {}
     kernels: list[Text] = Field(default=[], description="Those registered for this device")
+    switches: Switches = Field(default={}, description="The flags that a job may set")
     starts_slowly: bool = Field(default=False, description="A new runner costs more than a fork")
 
 
@@ -108,6 +110,7 @@ class Assignment(Message):
     runtime: str
     environment: str
     build: Sha256 | None = None
+    flags: Flags = {}
     work: Work
     is_retry: bool = Field(default=False, description="A device has handed it back before")
 
@@ -167,9 +170,13 @@ class ShardReport(WorkResult):
     kernels: dict[Text, list[Text]] = Field(default={}, description="Registered, with their dtypes")
 
 
+# After a fault of the build, or of the job's flags or ops, no other device would do better.
+ReturnCause = Literal["shutdown", "host_fault", "device_fault", "build_fault", "job_fault"]
+
+
 class ShardReturn(Message):
-    """Hands a shard back unfinished. After a `build_fault`, no other device would do better."""
+    """Hands a shard back unfinished."""
 
     token: Name
-    cause: Literal["shutdown", "host_fault", "device_fault", "build_fault"]
+    cause: ReturnCause
     reason: Log = ""

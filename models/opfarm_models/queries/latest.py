@@ -1,15 +1,17 @@
 """How each cell stands on its branch. What is known of a case stands until it runs again."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 
 from sqlalchemy import select, tuple_
 from sqlalchemy.orm import Session
 
 from opfarm_models.database import upsert
+from opfarm_models.messages.flags import meaning
 from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.queries import cases
 from opfarm_models.tables.jobs import Job
-from opfarm_models.tables.results import Latest, Result
+from opfarm_models.tables.results import Cell, Latest, Result
 from opfarm_ops.vocabulary import WRONG, Verdict
 
 # A later run of other cases does not clear these.
@@ -49,7 +51,7 @@ def _take_in(session: Session, row: Latest, result: Result, sources: list[Result
     others = [source for source in sources if source is not result]
     if any(other.order > result.order for other in others):
         others += _newer_than(session, result)
-    elif not result.has_errors and all(_is_replaced(other, result) for other in others):
+    elif not result.has_errors and all(_is_replaced(session, old, result) for old in others):
         row.verdict, row.result_id, row.sources = result.verdict, result.id, None
         row.ran_at = result.ran_at
         return
@@ -61,8 +63,16 @@ def _take_in(session: Session, row: Latest, result: Result, sources: list[Result
     row.ran_at = next(iter(standing), shown).ran_at
 
 
-def _is_replaced(older: Result, newer: Result) -> bool:
-    return older.case_list == newer.case_list or LASTING.isdisjoint(older.counts)
+def _is_replaced(session: Session, older: Result, newer: Result) -> bool:
+    if LASTING.isdisjoint(older.counts):
+        return True
+    return older.case_list == newer.case_list and _flags(session, older) == _flags(session, newer)
+
+
+def _flags(session: Session, result: Result) -> Hashable:
+    """With other flags, a case is another case."""
+    flags = session.get_one(Job, result.job_id).spec.flags
+    return meaning(flags, session.get_one(Cell, result.cell_id).runtime) if flags else frozenset()
 
 
 def _newer_than(session: Session, result: Result) -> Sequence[Result]:
@@ -75,19 +85,20 @@ def _newer_than(session: Session, result: Result) -> Sequence[Result]:
 def _not_covered(session: Session, newest_first: list[Result]) -> list[Result]:
     """A job that asked for all of an older one's cases ran all that still exist."""
     kept: list[Result] = []
-    whole: list[JobSpec] = []
+    whole: dict[Hashable, list[JobSpec]] = defaultdict(list)
     for result in newest_first:
         spec = session.get_one(Job, result.job_id).spec
-        if not any(newer.seed == spec.seed and newer.includes_cases_of(spec) for newer in whole):
+        alike = whole[spec.seed, _flags(session, result)]
+        if not any(newer.includes_cases_of(spec) for newer in alike):
             kept.append(result)
-            whole += [] if result.has_errors else [spec]
+            alike += [] if result.has_errors else [spec]
     return kept
 
 
 def _standing(session: Session, newest_first: list[Result]) -> dict[Result, set[Verdict]]:
     """The results that the cell's verdict rests on, each with the verdicts that it still gives."""
-    verdicts = {result: cases.verdicts(session, result) for result in newest_first}
-    speaker: dict[str, Result] = {}
+    verdicts = {result: _verdicts(session, result) for result in newest_first}
+    speaker: dict[Hashable, Result] = {}
     for result in reversed(newest_first):
         for case, verdict in verdicts[result].items():
             if verdict is not Verdict.ERROR or case not in speaker:
@@ -104,6 +115,11 @@ def _standing(session: Session, newest_first: list[Result]) -> dict[Result, set[
         if own and (not standing or not doubtful.isdisjoint(own)):
             standing[result] = set(own.values())
     return _bounded(standing)
+
+
+def _verdicts(session: Session, result: Result) -> dict[Hashable, Verdict]:
+    flags = _flags(session, result)
+    return {(case, flags): each for case, each in cases.verdicts(session, result).items()}
 
 
 def _bounded(standing: dict[Result, set[Verdict]]) -> dict[Result, set[Verdict]]:

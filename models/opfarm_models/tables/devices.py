@@ -2,6 +2,7 @@ from datetime import datetime
 
 from sqlalchemy.orm import Mapped, mapped_column
 
+from opfarm_models.messages.flags import Switches
 from opfarm_models.messages.inventory import CapabilityView
 from opfarm_models.messages.workers import Health, Probe
 from opfarm_models.tables.base import Base, PydanticJson, now
@@ -20,6 +21,10 @@ class Device(Base):
     offers: Mapped[list[CapabilityView]] = mapped_column(PydanticJson(list[CapabilityView]))
     # The kernels that each of `offers` has registered, in the same order.
     kernels: Mapped[list[list[str]]] = mapped_column(PydanticJson(list[list[str]]), deferred=True)
+    # Likewise the flags that each takes.
+    switches: Mapped[list[Switches] | None] = mapped_column(
+        PydanticJson(list[Switches]), deferred=True
+    )
     reported_health: Mapped[Health]
     reported_reason: Mapped[str] = mapped_column(default="")
     drained: Mapped[bool] = mapped_column(default=False)

@@ -13,6 +13,10 @@ void RsqrtKernel(const Context& context, const Tensor& x, Tensor* out) {
   if (x.numel() && FaultOf(context, "rsqrt", x.numel()) == "on_host") {
     return MapOnHost<T>(context, x, out, rsqrt);
   }
+  // A switch of the plug-in's own, which it reads as the NPU's reads them. It picks a rough formula.
+  if (const char* rough = std::getenv("FLAGS_standin_rough_rsqrt"); rough && *rough == '1') {
+    return Fill<T>(context, "rsqrt", out, [&](int64_t i) { return 1.001 * rsqrt(x.data<T>()[i]); });
+  }
   Fill<T>(context, "rsqrt", out, [&](int64_t i) { return rsqrt(x.data<T>()[i]); });
 }
 

@@ -1,10 +1,11 @@
-"""A device's backends: one for each framework, and a few for the builds that it ran last."""
+"""A device's backends: one for each framework, and a few for the last builds and flags."""
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from opfarm_models.messages.workers import Assignment, Capability
 from opfarm_workers.builds.cache import BuildCache
@@ -27,6 +28,14 @@ class SelfTests:
     @property
     def causes(self) -> str:
         return "; ".join(f"{framework}: {cause}" for framework, cause in self.refusals.items())
+
+
+class _Variant(NamedTuple):
+    """A framework as a job has changed it."""
+
+    framework: Framework
+    build: str | None
+    flags: tuple[tuple[str, str], ...]
 
 
 @dataclass
@@ -60,7 +69,7 @@ class BackendPool:
             spec = device.spec_for(one, settings, self.scratch)
             spec = replace(spec, env={**spec.env, **cache})
             self._base[one] = self._backend(spec, preloaders.get(one))
-        self._warm: dict[tuple[Framework, str], _Warm] = {}
+        self._warm: dict[_Variant, _Warm] = {}
 
     @property
     def idle_runners(self) -> int:
@@ -124,10 +133,10 @@ class BackendPool:
         framework = next((f for f in self._base if (f.runtime, f.environment.name) == wanted), None)
         if framework is None:
             raise HostFaultError("this device has no {} in {}".format(*wanted))
-        if assignment.build is None:
+        if not (assignment.build or assignment.flags):
             return self._base[framework]
-        key = framework, assignment.build
-        warm = self._warm.pop(key) if key in self._warm else self._warm_up(*key)
+        key = _Variant(framework, assignment.build, tuple(assignment.flags.items()))
+        warm = self._warm.pop(key) if key in self._warm else self._warm_up(key)
         self._warm[key] = warm  # last, as the most recent
         warm.last_use = time.monotonic()
         for oldest in list(self._warm)[:-_WARM_BUILDS]:
@@ -146,6 +155,7 @@ class BackendPool:
                     versions=self.versions(backend),
                     flags=dict(description.flags),
                     kernels=list(description.kernels),
+                    switches=description.switches,
                     starts_slowly=not backend.restarts_cheaply,
                 )
         except LaunchError as error:
@@ -153,18 +163,19 @@ class BackendPool:
         backend.close()
         return cause
 
-    def _warm_up(self, framework: Framework, key: str) -> _Warm:
-        build = self._builds.locate(key, framework.environment.name)
-        if not build or not (in_use := self._builds.use(build)):
-            raise HostFaultError(f"build {key[:12]} is no longer installed on this host")
-        base = self._base[framework].launcher.spec
-        held = ExitStack()
-        held.enter_context(in_use)
+    def _warm_up(self, variant: _Variant) -> _Warm:
+        framework, key, flags = variant
+        spec, held = replace(self._base[framework].launcher.spec, flags=dict(flags)), ExitStack()
+        if key:
+            build = self._builds.locate(key, framework.environment.name)
+            if not build or not (in_use := self._builds.use(build)):
+                raise HostFaultError(f"build {key[:12]} is no longer installed on this host")
+            held.enter_context(in_use)
+            spec = replace(spec, python=build.python, env={**spec.env, **build.variables()})
         cache = held.enter_context(self._compiled.use(framework, key))
-        env = {**base.env, **build.variables(), **cache}
-        return _Warm(self._backend(replace(base, python=build.python, env=env)), held)
+        return _Warm(self._backend(replace(spec, env={**spec.env, **cache})), held)
 
-    def _release(self, key: tuple[Framework, str]) -> None:
+    def _release(self, key: _Variant) -> None:
         warm = self._warm.pop(key)
         warm.backend.close()
         self.left_at = time.time()

@@ -1,7 +1,12 @@
 """Turns a shard's work into reports: runs the cases, judges them, and looks into the failures."""
 
 from opfarm_workers.execution.backend import Backend
-from opfarm_workers.execution.errors import DeviceFaultError, DeviceMemoryError, HostFaultError
+from opfarm_workers.execution.errors import (
+    DeviceFaultError,
+    DeviceMemoryError,
+    HostFaultError,
+    JobFaultError,
+)
 from opfarm_workers.execution.exploration import explore
 from opfarm_workers.execution.limits import Limits
 from opfarm_workers.execution.progress import Progress
@@ -14,6 +19,7 @@ __all__ = [
     "DeviceFaultError",
     "DeviceMemoryError",
     "HostFaultError",
+    "JobFaultError",
     "Limits",
     "Progress",
     "StoppedError",

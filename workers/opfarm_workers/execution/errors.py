@@ -5,6 +5,10 @@ class HostFaultError(Exception):
     """The host can't run kernels now: no memory, no disk, or runners that do not start."""
 
 
+class JobFaultError(Exception):
+    """The job's flags or its own ops are wrong, and would be so on any host."""
+
+
 class DeviceFaultError(Exception):
     """The device reported a fault. Test it before it gets more work."""
 

@@ -53,6 +53,8 @@ def environment_for(spec: RunnerSpec, *, load_plugins: bool) -> dict[str, str]:
         _forget_this_interpreter(inherited)
     on_ascend = spec.kind == ascend.KIND
     variables = _DEFAULTS | (_ASCEND_DEFAULTS if on_ascend else {}) | inherited | dict(spec.env)
+    if spec.runtime == "paddle":  # It and its plug-ins read their flags as they are loaded.
+        variables |= spec.flags
     variables["PYTHONUNBUFFERED"] = "1"  # C's stdout too, so text comes out during its own call
     # torch would import torch_npu by itself, and fail even on the CPU if CANN is not set up.
     variables["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"

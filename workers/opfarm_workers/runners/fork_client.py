@@ -136,6 +136,7 @@ class ForkServerClient:
             "runtime": spec.runtime,
             "kind": spec.kind,
             "index": spec.visible_index,
+            "flags": dict(spec.flags),
         }
         self._process = subprocess.Popen(
             [_absolute(spec.python), _ENTRY, json.dumps(settings)],

@@ -15,6 +15,7 @@ class RunnerSpec:
     kind: str = "cpu"
     index: int = 0  # for an Ascend chip, its logical id
     env: Mapping[str, str] = field(default_factory=dict)
+    flags: Mapping[str, str] = field(default_factory=dict)  # a job's, for this runtime
     user: str | None = None
     scratch: Path | None = None  # where its working folder is made; else the temporary folder
     memory_limit: int | None = None  # bytes resident; else half of the host's memory

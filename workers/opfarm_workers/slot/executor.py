@@ -4,12 +4,14 @@ import logging
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
+from opfarm_models.messages import flags
 from opfarm_models.messages.workers import (
     Assignment,
     Lease,
     Probe,
+    ReturnCause,
     ShardReport,
     ShardReturn,
     WorkResult,
@@ -23,6 +25,7 @@ from opfarm_workers.execution import (
     DeviceFaultError,
     DeviceMemoryError,
     HostFaultError,
+    JobFaultError,
     StoppedError,
     explore,
     run_work,
@@ -33,9 +36,9 @@ from opfarm_workers.suites import list_files, run_file
 
 _MAY_HARM_A_DEVICE = {Verdict.CRASH, Verdict.TIMEOUT}
 _HARMLESS = {Verdict.UNSUPPORTED, Verdict.FALLBACK}
+_FLAGS_FAIL = "the runtime does not start with the job's flags"
 
 log = logging.getLogger(__name__)
-Cause = Literal["shutdown", "host_fault", "device_fault", "build_fault"]
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ _KINDS = {
 
 
 class _UnfinishedError(Exception):
-    def __init__(self, cause: Cause, reason: str) -> None:
+    def __init__(self, cause: ReturnCause, reason: str) -> None:
         super().__init__(reason)
         self.cause = cause
 
@@ -78,7 +81,7 @@ class Executor:
             **dict(result),
             token=lease.token,
             versions=self.backends.versions(backend),
-            flags=dict(description.flags),
+            flags={**description.flags, **lease.flags},
             kernels=description.kernel_dtypes,
         )
 
@@ -97,23 +100,16 @@ class Executor:
     ) -> tuple[Backend, WorkResult]:
         try:
             with self.backends.backend_for(assignment) as backend:
-                backend.launcher.describe()
-                backend.is_retry = assignment.is_retry
-                kind = _KINDS[assignment.work.kind]
-                if kind.runs_project_code and not self.allows_builds:
-                    raise HostFaultError("this worker does not allow builds, and so runs no suite")
-                if kind.runs_project_code:  # Its processes may need the whole device.
-                    backend.release()
-                return backend, kind.run(assignment.work, backend, stop)
+                return backend, self._perform(assignment, backend, stop)
         except StoppedError:
             raise _UnfinishedError("shutdown", "told to stop") from None
         except LaunchError as error:
-            host_works = not (self.disk_trouble() or self.health.test() or error.host_fault)
-            cause: Cause = "build_fault" if assignment.build and host_works else "host_fault"
-            raise _UnfinishedError(cause, f"{error.output}\n{error}".strip()) from None
+            raise self._not_started(assignment, error) from None
+        except JobFaultError as error:
+            raise _UnfinishedError("job_fault", str(error)) from None
         except DeviceFaultError as error:
             # A build's plug-in can raise any code, so only the host's own self-test counts then.
-            if assignment.build or isinstance(error, DeviceMemoryError):
+            if assignment.build or assignment.flags or isinstance(error, DeviceMemoryError):
                 self.health.test()
             else:
                 self.health.quarantine(str(error))
@@ -125,6 +121,27 @@ class Executor:
             # Such as a bug in a user's op file. The server gives up after a few of these.
             log.exception("the worker itself failed")
             raise _UnfinishedError("host_fault", f"the worker failed: {error!r}") from None
+
+    def _perform(
+        self, assignment: Assignment, backend: Backend, stop: threading.Event
+    ) -> WorkResult:
+        if refusal := flags.refusal(assignment.flags, backend.launcher.describe().switches):
+            raise JobFaultError(refusal)
+        backend.is_retry = assignment.is_retry
+        kind = _KINDS[assignment.work.kind]
+        if kind.runs_project_code and not self.allows_builds:
+            raise HostFaultError("this worker does not allow builds, and so runs no suite")
+        if kind.runs_project_code:  # Its processes may need the whole device.
+            backend.release()
+        return kind.run(assignment.work, backend, stop)
+
+    def _not_started(self, assignment: Assignment, error: LaunchError) -> _UnfinishedError:
+        host_works = not (self.disk_trouble() or self.health.test() or error.host_fault)
+        reason = f"{error.output}\n{error}".strip()
+        if host_works and assignment.flags:
+            return _UnfinishedError("job_fault", f"{reason}\n{_FLAGS_FAIL}")
+        is_build = assignment.build and host_works
+        return _UnfinishedError("build_fault" if is_build else "host_fault", reason)
 
     def _check_trustworthy(self, result: WorkResult, stop: threading.Event) -> None:
         """Drop results that a shutdown, a full disk or a sick chip may have caused."""

@@ -151,8 +151,8 @@ def is_chips_fault(first_chip: Sequence[Verdict], second_chip: Sequence[Verdict]
 def _bad_chips_case(
     job: Job, result: Result, origin: Origin, runs: Mapping[str, list[Symptom]]
 ) -> str | None:
-    # A job's build may be wrong on one chip only, and must not take that chip from everyone.
-    if job.build_id is not None or result.setup.chip == origin.chip:
+    # What a job brings may be wrong on one chip only, and must not take that chip from everyone.
+    if job.runs_code or job.spec.flags or result.setup.chip == origin.chip:
         return None
     for failure in (group.summary for group in result.failures):
         checked = (runs.get(case, []) for case in {failure.case_id, *failure.case_ids})

@@ -30,6 +30,7 @@ _OTHER_ACCURACY = (
     "the baseline was judged by another accuracy, and can't tell whether some wrong values are "
     "new; where no control could run, run the baseline again with this job's accuracy"
 )
+_OTHER_FLAGS = "some of the baseline ran with other flags, and there only its passes count"
 
 
 class CaseBaseline(Baseline):
@@ -49,6 +50,7 @@ class CaseBaseline(Baseline):
         if self._has_nothing_to_compare(result, newest):
             return CellBaseline({}, BaselineCode.GONE)
         known = self._by_own_accuracy(self.cases_of(newest, result), result) if newest else {}
+        known = self._by_own_flags(known)
         last = cases.symptoms(self.session, newest) if newest and newest.has_errors else {}
         is_current = {old: self.is_newest_code(old) for old in {old for _, old in known.values()}}
         return CellBaseline(
@@ -76,6 +78,23 @@ class CaseBaseline(Baseline):
                 else:
                     self.job.add_note(_OTHER_ACCURACY)
         return known
+
+    def _by_own_flags(
+        self, known: dict[str, tuple[Symptom, Result]]
+    ) -> dict[str, tuple[Symptom, Result]]:
+        """A failure under other flags excuses none. A control takes its place."""
+        others = {
+            old
+            for old in {old for _, old in known.values()}
+            if not self.job.spec.has_flags_of(old.job.spec, old.cell.runtime)
+        }
+        if others:
+            self.job.add_note(_OTHER_FLAGS)
+        return {
+            case: (symptom, old)
+            for case, (symptom, old) in known.items()
+            if old not in others or symptom.verdict is Verdict.PASS
+        }
 
     def _has_nothing_to_compare(self, result: Result, newest: Result | None) -> bool:
         """Most cells pass on both sides, or have no kernel on either. Their history is not read."""
@@ -120,7 +139,8 @@ class CaseBaseline(Baseline):
             return (
                 BaselineCode.OTHER_BUILD if self._can_install(newest, place) else BaselineCode.GONE
             )
-        if not self.is_newest_code(result):
+        has_same_flags = self.job.spec.has_flags_of(newest.spec, place.runtime)
+        if not (has_same_flags and self.is_newest_code(result)):
             return BaselineCode.GONE
         return BaselineCode.SAME_BUILD if newest.build_id else BaselineCode.SAME_VERSIONS
 

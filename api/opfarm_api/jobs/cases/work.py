@@ -8,6 +8,7 @@ from opfarm_api.jobs import coverage, phases, reruns
 from opfarm_api.jobs.cases import attempts, named, planning, retests
 from opfarm_api.jobs.cases.baseline import CaseBaseline
 from opfarm_models.database import Session
+from opfarm_models.messages.flags import refusal_for_cases
 from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.workers import CaseWork, WorkResult
@@ -22,6 +23,8 @@ plan, split = planning.plan, planning.split
 def check(farm: Farm, session: Session, spec: JobSpec) -> None:
     if spec.files:
         raise InvalidRequestError("only a suite has files; name one", "files")
+    if refusal := refusal_for_cases(spec.flags):
+        raise InvalidRequestError(refusal, "flags")
     if not op_names.expand(farm.catalog, spec.ops):
         raise InvalidRequestError("name at least 1 op, a case or a suite", "ops")
 

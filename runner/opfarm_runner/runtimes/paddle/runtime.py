@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -26,6 +27,7 @@ from opfarm_runner.runtimes.paddle import (
     kernels,
     standalone,
     standalone_jit,
+    switches,
 )
 from opfarm_runner.runtimes.paddle.errors import ERRORS
 from opfarm_runner.runtimes.paddle.graph import IMPORTS, Device
@@ -88,6 +90,7 @@ class Paddle(Runtime):
             paddle.set_flags({"FLAGS_enable_pir_in_executor_trace_run": True})
         self.memory = self._open_memory()
         self._copy_log = CopyLog.find(self._place) if self.cann else None
+        self._job_flags: Mapping[str, str] = {}
 
     @classmethod
     def devices(cls) -> list[FoundDevice]:
@@ -98,16 +101,28 @@ class Paddle(Runtime):
             for index in range(core.get_custom_device_count(kind))
         ]
 
+    def set_flags(self, flags: Mapping[str, str]) -> None:
+        self._job_flags = flags  # The environment has set them already.
+
     def describe(self) -> Description:
+        plugins = [] if self.kind == "cpu" else _plugin_libraries()
         versions = {"paddle": paddle.__version__, "paddle_commit": paddle.version.commit[:12]}
         if self.kind != "cpu":
-            versions.update(_plugin_versions(self.kind))
+            versions.update(_plugin_versions(self.kind, plugins))
         registered = kernels.registered_on("CPU" if self.kind == "cpu" else self.kind)
-        script = [*script_parts(self._modes, self._set_up, IMPORTS), eager.NO_VIEWS_PART]
+        script = switches.script_parts(self._job_flags)
+        script += [*script_parts(self._modes, self._set_up, IMPORTS), eager.NO_VIEWS_PART]
         if self.cann:
             script = [*script, dropped_errors.SCRIPT_PART]
-        modes = list(self._modes)
-        return Description(modes, versions, self._flags(), list(registered), script, registered)
+        return Description(
+            modes=list(self._modes),
+            versions=versions,
+            flags=self._flags(),
+            kernels=list(registered),
+            script_parts=script,
+            kernel_dtypes=registered,
+            switches=switches.known(plugins),
+        )
 
     def execute(self, call: Call) -> Outcome:
         if self.kind == "cpu":
@@ -215,12 +230,14 @@ def _plugin_types() -> list[str]:
     return list(paddle.device.get_all_custom_device_type() or ())
 
 
-def _plugin_versions(kind: str) -> dict[str, str]:
+def _plugin_libraries() -> list[bytes]:
+    folder = Path(os.environ.get("CUSTOM_DEVICE_ROOT", ""))
+    return [library.read_bytes() for library in sorted(folder.glob("*.so"))]
+
+
+def _plugin_versions(kind: str, libraries: Sequence[bytes]) -> dict[str, str]:
     """The plug-in's release if pip installed it, and always the hash of the loaded libraries."""
-    digest = hashlib.sha256()
-    for library in sorted(Path(os.environ.get("CUSTOM_DEVICE_ROOT", "")).glob("*.so")):
-        digest.update(library.read_bytes())
-    versions = {"plugin_sha256": digest.hexdigest()[:12]}
+    versions = {"plugin_sha256": hashlib.sha256(b"".join(libraries)).hexdigest()[:12]}
     with contextlib.suppress(metadata.PackageNotFoundError):
         versions["plugin"] = metadata.version(f"paddle-custom-{kind}")
     return versions

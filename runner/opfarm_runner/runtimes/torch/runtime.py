@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib import import_module
 
@@ -43,6 +43,17 @@ _SET_UP = {
         "torch.npu.config.allow_internal_format = False",
     ],
 }
+_JOB_FLAGS = (
+    "torch.backends.mkldnn.enabled",
+    "torch.backends.mkldnn.deterministic",
+    "torch.backends.cudnn.enabled",
+    "torch.backends.cudnn.benchmark",
+    "torch.backends.cudnn.deterministic",
+    "torch.backends.cudnn.allow_tf32",
+    "torch.backends.cuda.matmul.allow_tf32",
+    "torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction",
+    "torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction",
+)
 _SWITCH = re.compile(r"torch\.([\w.]+) = (\w+)|.*\((jit_compile)=(\w+)\)")
 _FROM_NPU = re.compile(r"\bERR\d{5}\b|\baclnn|\bACL|NPU function error")
 
@@ -91,6 +102,12 @@ class Torch(Runtime):
         indices = range(torch.cuda.device_count())
         return [FoundDevice("cuda", index, torch.cuda.get_device_name(index)) for index in indices]
 
+    def set_flags(self, flags: Mapping[str, str]) -> None:
+        for name in filter(flags.__contains__, _JOB_FLAGS):
+            line = f"{name} = {flags[name].lower() in ('1', 'true')}"
+            exec(line, {"torch": torch})
+            self._set_up.append(line)
+
     def describe(self) -> Description:
         versions = {"torch": str(torch.__version__)}
         switches = filter(None, map(_SWITCH.fullmatch, self._set_up))
@@ -105,7 +122,8 @@ class Torch(Runtime):
         if self.kind != "cpu" and not self.memory.pool:
             flags["memory_checks"] = "off"
         script = script_parts(self._modes, "\n".join(self._set_up), IMPORTS)
-        return Description(list(self._modes), versions, flags, script_parts=script)
+        known = dict.fromkeys(_JOB_FLAGS, "bool")
+        return Description(list(self._modes), versions, flags, script_parts=script, switches=known)
 
     def execute(self, call: Call) -> Outcome:
         if call.mode != "eager":

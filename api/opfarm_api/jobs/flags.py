@@ -1,0 +1,32 @@
+"""Refusing a job's flags before anything runs with them."""
+
+from collections.abc import Sequence
+
+from opfarm_api.core.errors import InvalidRequestError
+from opfarm_models.messages.flags import Switches, for_runtime, refusal, runtime_of
+from opfarm_models.messages.jobs import JobSpec
+from opfarm_models.tables.devices import Device
+from opfarm_models.tables.results import Place
+
+
+def check(spec: JobSpec, places: Sequence[Place], registered: Sequence[Device]) -> None:
+    """A build may bring flags of its own, so there it is the worker that refuses one."""
+    runtimes = {place.runtime for place in places}
+    for name in spec.flags:
+        if runtime_of(name) not in runtimes:
+            problem = f"{name} is a flag of {runtime_of(name)}, on which this job runs nothing"
+            raise InvalidRequestError(problem, "flags")
+    for runtime in () if spec.build else sorted(runtimes):
+        there = [place for place in places if place.runtime == runtime]
+        if unknown := refusal(for_runtime(spec.flags, runtime), _switches(there, registered)):
+            raise InvalidRequestError(unknown, "flags")
+
+
+def _switches(places: Sequence[Place], registered: Sequence[Device]) -> Switches:
+    return {
+        name: kind
+        for device in registered
+        for offer, switches in zip(device.offers, device.switches or (), strict=False)
+        if Place(device.model, offer.runtime, offer.environment) in places
+        for name, kind in switches.items()
+    }

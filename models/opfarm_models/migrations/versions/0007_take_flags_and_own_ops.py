@@ -1,0 +1,11 @@
+"""Keep the flags that each device takes, and the ops that a job declares."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0007"
+down_revision = "0006"
+
+
+def upgrade() -> None:
+    op.add_column("devices", sa.Column("switches", sa.JSON(none_as_null=True)))

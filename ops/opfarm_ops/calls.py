@@ -9,6 +9,7 @@ from opfarm_ops.dtypes import Array, dtype_of
 from opfarm_ops.layouts import ALIGNED, STRIDED, Layout, View, poison
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.quirks import table_of
+from opfarm_ops.seeded_calls import seeded_expression
 from opfarm_ops.targets import Target
 from opfarm_ops.writing_calls import as_tuple
 
@@ -24,6 +25,8 @@ def expression_of(case: Case, target: Target) -> str:
     """A call that writes into a tensor gives that tensor, whatever the framework returns."""
     if (call := case.call_on(target)) is None:
         raise ValueError(f"{target.runtime} has no {target.mode} call for {case.id}")
+    if case.op.is_random:
+        return seeded_expression(case, target)
     if not case.writes:
         return call
     observed = _second_views(case, target)

@@ -197,7 +197,7 @@ class Case:
         mode, views = mode_named(target.mode), {each.view for each in self.tensors.values()}
         if (views - {None} or self.out or self.dy) and not mode.takes_views:
             return False
-        if self.in_place and not mode.takes_in_place:
+        if (self.in_place and not mode.takes_in_place) or (self.writes and self.op.is_random):
             return False
         if (forms := table_of(target.runtime).writing_forms) is None:
             return not (self.writes or self.dy or views - {None, STRIDED})

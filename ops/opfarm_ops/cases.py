@@ -129,6 +129,6 @@ def _is_differentiable(case: Case, name: str) -> bool:
 
 
 def _reseeded(case: Case) -> list[Case]:
-    if not (case.is_valid and case.size):
+    if not (case.is_valid and (case.size or case.op.is_random)):
         return []
     return [replace(case, seed=case.seed + offset) for offset in _THOROUGH_SEED_OFFSETS]

@@ -1,7 +1,8 @@
 """The record that declares an op. docs/adding-ops.md shows how to write one."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from enum import StrEnum
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -26,6 +27,32 @@ class Claim:
     got: Array
     right: Array
     scale: Any = None
+
+
+class Trial(StrEnum):
+    """The calls that a case of a random op may make, in their order."""
+
+    FIRST = "first"
+    SECOND = "second"  # with no new seed
+    SAME_SEED = "same_seed"
+    OTHER_SEED = "other_seed"
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """A test of a random op, as an expression that both the judge and a script evaluate.
+
+    `source` may use `np`, each trial's output in float64, a gradient such as `dx`, and `names`:
+    arrays, numbers, and functions that need only numpy. If it `is_exact`, it marks wrong elements.
+    Otherwise it gives scores, each of which a right kernel takes past any `z` with a chance of at
+    most `2 exp(-z^2 / 2)`. `describe(evaluate, index)` puts the worst one into words.
+    """
+
+    cause: str
+    source: str
+    names: Mapping[str, Any]
+    describe: Callable[[Callable[[str], Any], tuple[Any, ...]], str]
+    is_exact: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,6 +127,12 @@ class Op:
     family: str = ""
     # Without a `legacy` or `lite` spelling it uses Paddle's, whose API appends the old operators.
     old_ir: bool = False
+    # Gives a random op's `Statistic`s. Its reference then draws one right answer from `rng`.
+    statistics: Formula | None = None
+
+    @property
+    def is_random(self) -> bool:
+        return self.statistics is not None
 
     @property
     def differentiable(self) -> bool:

@@ -40,13 +40,17 @@ Rescope = Callable[[Callable[[Array], Array]], Scope]
 
 
 def expectations(prepared: PreparedCase) -> list[Expected]:
-    """One for each output; in a gradient check, one for each tensor that is differentiated."""
+    """One for each output; in a gradient check, one for each tensor that is differentiated.
+
+    A random op's gradients are followed by its output, since they depend on what was drawn.
+    """
     if prepared.allows_anything:
         return []
     with np.errstate(all="ignore"):
         if not prepared.case.wrt:
             return list(_forward(prepared))
-        return [each for name in prepared.case.wrt for each in _gradient(prepared, name)]
+        gradients = [each for name in prepared.case.wrt for each in _gradient(prepared, name)]
+        return [*gradients, *_forward(prepared)] if prepared.op.is_random else gradients
 
 
 def is_exact(prepared: PreparedCase) -> bool:

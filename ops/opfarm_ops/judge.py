@@ -9,6 +9,7 @@ import numpy as np
 from opfarm_ops.accuracy import CANN, STRICT, Accuracy
 from opfarm_ops.allowances import FLUSH_SUBNORMALS, Allowance
 from opfarm_ops.bias import Bias, bias_of
+from opfarm_ops.chance import Score, deciding_score
 from opfarm_ops.declaration import Claim
 from opfarm_ops.dtypes import FORMATS, NUMPY, Array, dtype_of, round_to, widen
 from opfarm_ops.expectations import Expected, expectations, is_exact
@@ -43,6 +44,8 @@ class Judgement:
     is_out_of_scope: bool = False
     # Some element of a pass is not the right value, where another answer is accepted too.
     took_other_answer: bool = False
+    # What a random op failed by. It has no `mismatch`.
+    score: Score | None = None
 
     @property
     def ok(self) -> bool:
@@ -142,6 +145,8 @@ def _judged(
     wanted = expectations(prepared)
     if misfit := _misfit(wanted, outputs):
         return misfit
+    if prepared.op.is_random:
+        return _by_score(deciding_score(prepared, outputs))
     widened = [widen(each) for each in outputs]
     if not prepared.op.verify or prepared.case.wrt:
         pairs = enumerate(zip(wanted, widened, strict=True))
@@ -155,6 +160,13 @@ def _judged(
         return Judgement(UNUSABLE_OUTPUTS, f"the outputs cannot be checked: {error}")
     claimed = (_claimed(claim, prepared.case.dtype, claims_read_by) for claim in claims)
     return _by_values([_Output(prepared, None, *pair) for pair in claimed], accuracy)
+
+
+def _by_score(score: Score | None) -> Judgement:
+    if score is None or score.ok:
+        return Judgement(worst_error=(score and score.share_of_limit) or 0)
+    share = score.share_of_limit and bounded(score.share_of_limit)
+    return Judgement(score.statistic.cause, score.summary, share, score=score)
 
 
 def _by_values(outputs: Sequence[_Output], accuracy: Accuracy) -> Judgement:

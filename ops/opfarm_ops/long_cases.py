@@ -58,6 +58,8 @@ def _may_be_a_tile(case: Case) -> bool:
 
 def works_row_by_row(case: Case, target: Target) -> bool:
     """Whether more rows, in another order, give the same rows of the answer in that order."""
+    if case.op.is_random:
+        return False
     names, call = case.tiled_names, case.call_on(target) or ""
     rows = case.tensors[names[0]].shape[0]
     order = [*reversed(range(rows)), *range(rows), 0]

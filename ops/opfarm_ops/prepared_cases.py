@@ -9,10 +9,11 @@ import numpy as np
 from opfarm_ops.arguments import map_tensors
 from opfarm_ops.binding import Scope, as_list
 from opfarm_ops.case_ids import Case
-from opfarm_ops.declaration import require
+from opfarm_ops.declaration import Trial, require
 from opfarm_ops.domains import nonzero
 from opfarm_ops.dtypes import COMPLEX, INEXACT, Array, complex_of, dtype_of, real_of, widen
 from opfarm_ops.quirks import table_of
+from opfarm_ops.seeded_calls import seeded_calls
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import DType
 
@@ -51,7 +52,16 @@ class PreparedCase:
     def answer(self) -> Any:
         """What the reference returns."""
         with np.errstate(all="ignore"):
-            return self.scope(self.op.reference)
+            return self._drawn() if self.op.is_random else self.scope(self.op.reference)
+
+    def _drawn(self) -> Any:
+        """What a right kernel could give in each of the case's calls."""
+        outputs, generator = [], None
+        for call in seeded_calls(self.case, self.target):
+            if call.trial is not Trial.SECOND:
+                generator = np.random.default_rng(call.seed)
+            outputs += as_list(self.scope.with_context(rng=generator)(self.op.reference))
+        return outputs if len(outputs) > 1 else outputs[0]
 
     @cached_property
     def outputs(self) -> list[Array]:

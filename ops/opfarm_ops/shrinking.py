@@ -25,6 +25,8 @@ def smaller(case: Case, target: Target, wrong: Array | None = None) -> Iterator[
     """
     if not case.has_answer(target) or case.repeats or case.tiles:  # Those take seconds each.
         return
+    if case.op.is_random:  # A smaller sample would let a kernel that is still wrong pass.
+        return
     seen = {case.id}
     for candidate in _candidates(case, wrong):
         if candidate.id not in seen and _cost(candidate) < _cost(case):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from opfarm_ops.allowances import Allowance
+from opfarm_ops.chance import Score
 from opfarm_ops.expectations import Expected, expectations
 from opfarm_ops.judge import judge
 from opfarm_ops.mismatches import Mismatch
@@ -19,6 +20,7 @@ class Evidence:
     expected: Sequence[Expected]
     outputs: Sequence[Array]
     mismatch: Mismatch | None
+    score: Score | None = None
 
     @classmethod
     def of(cls, failure: CaseResult, allowances: Sequence[Allowance]) -> Self:
@@ -28,5 +30,5 @@ class Evidence:
             call = call.without_views()
         if prepared.case.must_raise:
             return cls(call, (), outputs, None)
-        mismatch = judge(prepared, outputs, allowances, failure.run.accuracy).mismatch
-        return cls(call, expectations(prepared), outputs, mismatch)
+        judgement = judge(prepared, outputs, allowances, failure.run.accuracy)
+        return cls(call, expectations(prepared), outputs, judgement.mismatch, judgement.score)

@@ -100,7 +100,9 @@ def _illustrate(failure: Failure, evidence: Evidence) -> None:
     ]
     if mismatch is None:
         names = dict(enumerate(expected.name for expected in evidence.expected))
-        failure.expected = [_right(expected, 0) for expected in evidence.expected[:_MOST_PREVIEWS]]
+        # A random op's reference is only one of its right answers.
+        shown = () if evidence.score else evidence.expected[:_MOST_PREVIEWS]
+        failure.expected = [_right(expected, 0) for expected in shown]
         failure.got = [
             preview(names.get(at, f"out_{at}"), output)
             for at, output in enumerate(evidence.outputs[:_MOST_PREVIEWS])

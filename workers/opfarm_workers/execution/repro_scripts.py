@@ -24,6 +24,7 @@ from opfarm_workers.execution.limits import timeout_for
 from opfarm_workers.execution.literals import BFLOAT16_SOURCE, UNPACK_SOURCE, literal
 from opfarm_workers.execution.long_calls import one_tile, race_check, tiling_lines
 from opfarm_workers.execution.memory_faults import memory_check, memory_definitions
+from opfarm_workers.execution.score_checks import score_check
 
 RIGHT = "right"
 UNCHECKED = "it returns now; this script does not check its values"
@@ -174,7 +175,9 @@ def _checks(group: CaseGroup, evidence: Evidence) -> Iterator[str]:
         yield f'expect({name}.tobytes() == {name}_before, f"{name} was changed to {{{name}}}")'
     if not allows_anything:
         yield from _form_checks(evidence.expected)
-    if evidence.mismatch and evidence.mismatch.output is None:
+    if evidence.score:
+        yield score_check(evidence.score, run.prepare())
+    elif evidence.mismatch and evidence.mismatch.output is None:
         yield from _unchanged_checks(evidence.outputs)
     elif evidence.mismatch:
         yield from _value_checks(evidence.mismatch)

@@ -89,7 +89,7 @@ def _outcome_of(call: Call, device: Device, backend: str | None) -> Outcome:
     with device.log, no_python_stacks():
         function = _function_of(call.expression, tuple(xs), constants)
         decorated, program = convert(function, xs, call.wrt, backend)
-        results = results_of(program, xs, call.wrt)
+        results = results_of(program, xs, call.wrt, call.upstream)
         if backend and _COMPILED not in _op_names(program):
             return Outcome(Status.REFUSED_BY_API, message="CINN compiles no part of this call")
         with paddle.base.framework._dygraph_guard(None):

@@ -52,7 +52,7 @@ def run_to_static(
         decorated, program = convert(function, xs, wrt, backend)
         outputs = to_host(compute(decorated, xs, wrt, upstream, place), inputs, wrt)
     write_back(inputs, {name: xs[name].numpy() for name in sent})
-    check_declared(declared_by(results_of(program, xs, wrt)), outputs)
+    check_declared(declared_by(results_of(program, xs, wrt, upstream)), outputs)
     return outputs
 
 
@@ -78,9 +78,10 @@ def convert(function: Function, xs: dict[str, Any], wrt: Names, backend: str | N
     return decorated, decorated.get_concrete_program(*xs.values())[1].program
 
 
-def results_of(program: Any, xs: dict[str, Any], wrt: Names) -> list[Any]:
-    """The program's outputs, or its gradients for `wrt`."""
+def results_of(program: Any, xs: dict[str, Any], wrt: Names, upstream: Upstream) -> list[Any]:
+    """The program's outputs, or its gradients for `wrt` and then any further outputs."""
     results = program.out_values
     if wrt:
-        results = [program.x_grad_values[list(xs).index(name)] for name in wrt]
+        gradients = [program.x_grad_values[list(xs).index(name)] for name in wrt]
+        results = [*gradients, *results[len(upstream) :]]
     return [None if paddle.pir.is_fake_value(y) else y for y in results]

@@ -56,10 +56,12 @@ def compute(call: Function, xs: dict[str, Any], wrt: Names, upstream: Upstream) 
         pairs = [(y, dy) for y, dy in zip(outputs, upstream) if dy is not None]
         # An upstream gradient that is a view is among the inputs.
         pairs = [(y, xs.get(f"dy{at}", dy)) for at, (y, dy) in enumerate(pairs) if y.requires_grad]
+        further = outputs[len(upstream) :]  # These are returned as they are.
         if not pairs:
-            return [torch.zeros_like(xs[name]) for name in wrt]
+            return [*(torch.zeros_like(xs[name]) for name in wrt), *further]
         ys, dys = zip(*pairs)
-        outputs = list(torch.autograd.grad(ys, [xs[n] for n in wrt], dys, materialize_grads=True))
+        dxs = torch.autograd.grad(ys, [xs[n] for n in wrt], dys, materialize_grads=True)
+        outputs = [*dxs, *further]
     return outputs
 
 

@@ -39,7 +39,16 @@ from opfarm_ops.builders.tolerances import (
     slope_cancellation_budget,
     squares_in_backward,
 )
-from opfarm_ops.declaration import Claim, Convention, Gradient, Op, refused, require
+from opfarm_ops.declaration import (
+    Claim,
+    Convention,
+    Gradient,
+    Op,
+    Statistic,
+    Trial,
+    refused,
+    require,
+)
 from opfarm_ops.domains import (
     TIES,
     among,

@@ -110,7 +110,8 @@ def compute(
         # An output of the wrong shape is differentiated all the same: that may corrupt memory.
         dys = [to_device(np.resize(dy, y.shape), place) for y, dy in pairs]
         dys = [xs.get(f"dy{at}", dy) for at, dy in enumerate(dys)]  # those that are views
-        outputs = paddle.grad([y for y, _ in pairs], [xs[n] for n in wrt], dys, allow_unused=True)
+        dxs = paddle.grad([y for y, _ in pairs], [xs[n] for n in wrt], dys, allow_unused=True)
+        outputs = [*dxs, *outputs[len(upstream) :]]  # Further outputs are returned as they are.
         check_shapes(pairs)
     return outputs
 
@@ -189,6 +190,7 @@ def build(
             dys = [declare(f"upstream.{i}", dy, y.shape) for i, (y, dy) in enumerate(pairs)]
             results = paddle.static.gradients([y for y, _ in pairs], [xs[n] for n in wrt], dys)
             results = results or [None]  # the old IR drops a lone None
+            results = [*results, *outputs[len(upstream) :]]
     return SimpleNamespace(
         program=program, feed=feed, inputs=inputs, wrt=wrt, outputs=outputs, results=results
     )

@@ -17,8 +17,8 @@ from opfarm_ops.families.layers import (
     to_first,
     torch_format,
 )
+from opfarm_ops.families.mean_variance import Standardizing, norm_layer
 from opfarm_ops.families.normalization import norm_samples
-from opfarm_ops.families.normalization.mean_variance import Standardizing, norm_layer
 
 
 def _layer(

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -21,6 +21,8 @@ PADDLE_MODULES = {
     "data_transform": 3,
 }
 CONTIGUOUS = "contiguous"
+# Executors add these on their own, so they count only in a call that asks for them.
+COPIES = frozenset({"memcpy", "memcpy_d2h", "memcpy_h2d", "memcpy_d2h_multi_io"})
 
 # Its log names each block of a device's pool. A line gives a thread, and what that did.
 POOL_MODULE = "auto_growth_best_fit_allocator"
@@ -116,9 +118,16 @@ _PARTS = {"complex64": "float32", "complex128": "float64"}
 _MOVES = ("feed", "fetch", "memcpy")
 
 
-def kernels_of(step: Step, on_cpu: bool) -> list[Kernel]:
-    """The device's kernels that a step is sure to run."""
-    if (step.on_host and not on_cpu) or step.op.startswith(_MOVES):
+def only_copies(kernels: Iterable[str]) -> bool:
+    """Whether moving data between host and device is all that a call with these kernels does."""
+    names = set(kernels) - {CONTIGUOUS}
+    return bool(names) and names <= COPIES
+
+
+def kernels_of(step: Step, on_cpu: bool, own_ops: Collection[str] = ()) -> list[Kernel]:
+    """The device's kernels that a step is sure to run. `own_ops` are the program's operators."""
+    is_added = step.op.startswith(_MOVES) and step.op not in COPIES.intersection(own_ops)
+    if (step.on_host and not on_cpu) or is_added:
         return []
     if not step.is_view:
         return [step.kernel]

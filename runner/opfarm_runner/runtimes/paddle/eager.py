@@ -17,7 +17,7 @@ from opfarm_runner.runtimes.paddle.kernel_log import KernelLog
 from opfarm_runner.runtimes.paddle.memory import heap_block, on_heap
 from opfarm_runner.runtimes.paddle.standalone import as_strided, compute, to_device, to_host
 from opfarm_runner.standalone import upload
-from opfarm_runner.trail import CONTIGUOUS, Step, kernels_of
+from opfarm_runner.trail import CONTIGUOUS, Step, kernels_of, only_copies
 
 _VIEWS = "FLAGS_use_stride_kernel"
 NO_VIEWS_PART = ScriptPart(
@@ -57,8 +57,8 @@ def execute_eager(call: Call, device: Device) -> Outcome:
     made_views = has_made_views(call, log)
     may_copy = made_views and not all(_is_view_of(buffers, result) for result in results)
     ran = kernels_that_ran(call, log, may_copy)
-    if is_on_host:
-        on_host = [step.kernel for step in log.steps if step.on_host and not step.is_view]
+    on_host = [step.kernel for step in log.steps if step.on_host and not step.is_view]
+    if is_on_host and (on_host or not only_copies(name for name, _ in ran)):
         return fell_back(ran, on_host, "" if on_host else call.expression)
     outcome = returned(call, arrays, sent, after)
     outcome.made_views = made_views

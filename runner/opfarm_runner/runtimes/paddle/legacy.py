@@ -12,10 +12,11 @@ from opfarm_runner.runtime import fell_back
 from opfarm_runner.runtimes.paddle.graph import Device, Graph, graph_of, outcome_of
 from opfarm_runner.runtimes.paddle.standalone import build, old_static_mode
 from opfarm_runner.standalone import Function
-from opfarm_runner.trail import kernels_of
+from opfarm_runner.trail import COPIES, kernels_of
 
 # What a function of the API says when it can only append to a PIR program.
 _ONLY_PIR = re.compile(r"(\w+)\(\): argument .*must be (?:list of )?(?:Value|OpResult), but got")
+_SHAPES = ("shape", "lod_array_length")
 
 
 def execute_legacy(call: Call, device: Device, builder: Function = build) -> Outcome:
@@ -28,15 +29,18 @@ def execute_legacy(call: Call, device: Device, builder: Function = build) -> Out
             for variable in graph.program.list_vars():
                 variable.persistable = not variable.is_data
         main, *bodies = ([op for op in b.ops if _computes(op)] for b in graph.program.blocks)
+        own_ops = {op.type for block in graph.program.blocks for op in block.ops}
         scope = core.Scope()
         outcome = outcome_of(graph, device.place, scope)
-    ran = [kernel for step in log.steps for kernel in kernels_of(step, log.on_cpu)]
+    ran = [kernel for step in log.steps for kernel in kernels_of(step, log.on_cpu, own_ops)]
     if log.on_cpu:
         return outcome.name_kernels(ran)
     places = [_places_of_results(op, scope) for op in main]
     types = {op.type for op, found in zip(main, places) if any(p.is_cpu_place() for p in found)}
-    # The results of a loop's body end with its scope, so there the log is the only evidence.
-    types |= {op.type for body in bodies for op in body} & {s.op for s in log.steps if s.on_host}
+    # The log is the only evidence for a loop's body, whose results end with its scope, and for a
+    # copy, whose result may belong on the host.
+    logged = {op.type for body in bodies for op in body} | (own_ops & COPIES)
+    types |= logged & {step.op for step in log.steps if step.on_host}
     if types:
         on_host = [step.kernel for step in log.steps if step.on_host and step.op in types]
         return fell_back(ran, on_host, "" if on_host else ", ".join(sorted(types)))
@@ -66,12 +70,22 @@ def _why_nothing_runs(graph: Graph) -> str:
 
 def _computes(op: Any) -> bool:
     """Shapes and the control of loops belong on the host."""
-    makes_a_shape = op.type == "shape" or (op.has_attr("force_cpu") and op.attr("force_cpu"))
-    return not (makes_a_shape or op.has_attr("sub_block"))
+    makes_a_shape = op.type in _SHAPES or (op.has_attr("force_cpu") and op.attr("force_cpu"))
+    return not (makes_a_shape or op.has_attr("sub_block") or op.type in COPIES)
 
 
 def _places_of_results(op: Any, scope: Any) -> list[Any]:
     """This executor leaves a fallback's result on the CPU, and copies it for each reader."""
-    variables = filter(None, map(scope.find_var, op.output_arg_names))
-    tensors = [variable.get_tensor() for variable in variables]
+    # An array's parts are joined into `Out`, and `OutIndex` only lists their lengths.
+    names = op.output("Out") if op.type == "tensor_array_to_tensor" else op.output_arg_names
+    variables = filter(None, map(scope.find_var, names))
+    tensors = [tensor for variable in variables for tensor in _tensors_in(variable)]
     return [tensor._place() for tensor in tensors if tensor._is_initialized()]
+
+
+def _tensors_in(variable: Any) -> list[Any]:
+    try:
+        return [variable.get_tensor()]
+    except ValueError:  # a tensor array, under its name in Paddle 3 or in Paddle 2
+        array = getattr(variable, "get_dense_tensor_array", None) or variable.get_lod_tensor_array
+        return list(array())

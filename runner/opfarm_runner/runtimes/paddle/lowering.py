@@ -7,7 +7,7 @@ Only the lowered program tells, and Paddle shows that in one way: by printing it
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 _START = "IR after lowering"
@@ -37,10 +37,10 @@ class Step:
     op: str = ""
 
 
-def steps_of(printed: str) -> list[Step] | None:
+def steps_of(printed: str, own_copies: Collection[str] = ()) -> list[Step] | None:
     """The kernels that compute the fetched values, and all others that run on a device.
 
-    `printed` is the output of FLAGS_print_ir.
+    `printed` is the output of FLAGS_print_ir. Of the copies, only the call's own count.
     None if that holds no lowered program, or one in a form that this module does not know.
     """
     producers = _producers(printed.partition(_START)[2].splitlines()[1:]) or {}
@@ -51,7 +51,9 @@ def steps_of(printed: str) -> list[Step] | None:
     return [
         step
         for step in dict.fromkeys(producers.values())
-        if step in needed or not (step.on_host or step.kernel in _FEEDS + _COPIES)
+        if step in needed
+        or step.kernel in own_copies
+        or not (step.on_host or step.kernel in _FEEDS + _COPIES)
     ]
 
 

@@ -15,6 +15,7 @@ from opfarm_runner.runtime import fell_back
 from opfarm_runner.runtimes.paddle import kernels, lowering
 from opfarm_runner.runtimes.paddle.graph import Device, Graph, graph_of, outcome_of
 from opfarm_runner.runtimes.paddle.standalone import build_decomposed, decompose, static_mode
+from opfarm_runner.trail import COPIES
 
 _steps_on_cpu: dict[Hashable, list[lowering.Step]] = {}
 
@@ -39,11 +40,12 @@ def _execute(graph: Graph, device: Device) -> Outcome:
 
 def steps_of(graph: Graph, device: Device) -> list[lowering.Step] | None:
     """Lower a spare copy of the program without running it: a host kernel must not get to crash."""
+    copies = COPIES.intersection(name.partition(".")[2] for name in _op_names(graph))
     if not device.log.on_cpu:
-        return lowering.steps_of(_lowered(graph, device.place))
+        return lowering.steps_of(_lowered(graph, device.place), copies)
     # Nothing can fall back, and programs of one form have the same kernels.
     if (form := _form_of(graph)) not in _steps_on_cpu:
-        _steps_on_cpu[form] = lowering.steps_of(_lowered(graph, device.place)) or []
+        _steps_on_cpu[form] = lowering.steps_of(_lowered(graph, device.place), copies) or []
     return _steps_on_cpu[form]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 from typing import Any
@@ -152,12 +152,20 @@ def old_static_mode() -> Iterator[None]:
         yield
 
 
-def legacy(op_type: str, inputs: dict[str, Any], **attributes: Any) -> Any:
-    """Append an op of the old static graph, and give its `Out`, or else its first output."""
+def legacy(
+    op_type: str, inputs: dict[str, Any], wanted: Mapping[str, Any] = {}, /, **attributes: Any
+) -> Any:
+    """Append an op of the old static graph, and give its `Out`, or else its first output.
+
+    With `wanted`, give a list of those outputs. Each names the variable to write, or None.
+    """
     block = paddle.static.default_main_program().global_block()
     slots = paddle.base.framework.OpProtoHolder.instance().get_op_proto(op_type).outputs
     outputs = {slot.name: block.create_var() for slot in slots}
+    outputs.update({name: given for name, given in wanted.items() if given is not None})
     block.append_op(type=op_type, inputs=inputs, outputs=outputs, attrs=attributes)
+    if wanted:
+        return [output for name in wanted for output in as_list(outputs[name])]
     return outputs["Out" if "Out" in outputs else slots[0].name]
 
 

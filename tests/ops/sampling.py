@@ -3,9 +3,10 @@
 from opfarm_ops.cases import cases_of
 from opfarm_ops.planning import cells_of
 from opfarm_ops.targets import Target
-from opfarm_ops.vocabulary import CaseClass, Check, DType
+from opfarm_ops.vocabulary import CaseClass, Check, DType, Level
 
 EAGER = Target("paddle", "eager")
+LEGACY = Target("paddle", "legacy")
 TORCH = Target("torch", "eager")
 _MOST_PRECISE_FIRST = (DType.FLOAT64, DType.COMPLEX128, DType.FLOAT32, DType.INT64, *DType)
 
@@ -13,6 +14,11 @@ _MOST_PRECISE_FIRST = (DType.FLOAT64, DType.COMPLEX128, DType.FLOAT32, DType.INT
 def main_cell(op, check=Check.FORWARD):
     cells = [cell for cell in cells_of(op, "paddle", ["eager"]) if cell.check is check]
     return min(cells, key=lambda c: (_MOST_PRECISE_FIRST.index(c.dtype), c.variant != c.dtype))
+
+
+def main_target(op):
+    """Eager mode, unless the op exists only in Paddle's programs."""
+    return EAGER if cases_of(op, main_cell(op), EAGER, Level.SMOKE) else LEGACY
 
 
 def everyday_cases(op, check, target, count):

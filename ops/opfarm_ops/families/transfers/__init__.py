@@ -1,0 +1,1 @@
+"""Ops that move whole tensors: between host and device, into one buffer, or through arrays."""

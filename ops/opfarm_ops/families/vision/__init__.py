@@ -1,0 +1,1 @@
+"""The ops of object detection: regions, boxes, and deformable convolution."""

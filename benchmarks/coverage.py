@@ -15,6 +15,7 @@ from pathlib import Path
 
 from benchmarks.local import local_backend, run_cells
 from opfarm_api.ci.triggers.kernel_sources import forward_of, may_register, registered_kernels
+from opfarm_models.messages.reports import CellReport
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.declaration import Op
 from opfarm_ops.planning import cells_of
@@ -67,19 +68,18 @@ def kernels_listed_in(path: Path) -> set[str]:
     return names
 
 
-def reach(wanted: set[str], ops: list[Op], backend: Backend) -> dict[str, CellSpec]:
+def reach(wanted: set[str], ops: list[Op], backend: Backend) -> dict[str, CellReport]:
     """The first cell that ran each of these kernels.
 
     Each op gets one eager call. Only the ops that declare a kernel which is still missing get more.
     """
-    found: dict[str, CellSpec] = {}
+    found: dict[str, CellReport] = {}
 
     def run(op: Op, mode: str, level: Level) -> None:
         cells = _cells_in_one_dtype(op, mode)
         for report in run_cells(cells, backend, level, classes=[CaseClass.ORDINARY]):
-            cell = CellSpec(report.op, report.variant, report.dtype, mode, report.check)
             for name in wanted.intersection(report.kernels):
-                found.setdefault(name, cell)
+                found.setdefault(name, report)
 
     for op in ops:
         run(op, "eager", Level.SMOKE)

@@ -8,6 +8,7 @@ import numpy as np
 
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import Array, DType, Samples, broad, cancellation_budget, core, normal
+from opfarm_ops.families.elementwise.alignment import AXIS_BROADCASTS, aligned
 from opfarm_ops.families.elementwise.operands import (
     DIVISIBLE,
     WHOLE_QUOTIENT,
@@ -17,32 +18,11 @@ from opfarm_ops.families.elementwise.operands import (
 )
 from opfarm_ops.families.elementwise.promotion import promoting
 
-_AXIS_BROADCASTS = (
-    ((100, 2, 3), (100,), 0),
-    ((2, 100, 3), (100,), 1),
-    ((2, 10, 12, 1), (10, 12), 1),
-    ((10, 12), (2, 2, 10, 12), 2),
-    ((2, 3, 4, 5), (3,), 1),
-    ((3, 3, 3), (3,), 0),
-    ((3, 3, 3), (3,), 1),
-    ((3,), (3, 3, 3), 1),
-    ((2, 3, 4, 5), (3, 1), 1),
-    ((2, 3, 4, 5), (2, 3), 0),
-)
-
-
-def _aligned(x: Any, y: Any, axis: int) -> list[Any]:
-    """`axis` is where the operand of lower rank starts in the other."""
-    if axis == -1:
-        return [x, y]
-    rank = max(x.ndim, y.ndim)
-    return [a.reshape(a.shape + (1,) * max(rank - axis - a.ndim, 0)) for a in (x, y)]
-
 
 def _gradient(slope: ops.Formula) -> ops.Formula:
     def gradient(dy: Array, wrt: str, axis: int, **arguments: Any) -> Any:
         own = arguments[wrt]
-        arguments["x"], arguments["y"] = _aligned(arguments["x"], arguments["y"], axis)
+        arguments["x"], arguments["y"] = aligned(arguments["x"], arguments["y"], axis)
         full = dy * np.conj(ops.Scope(arguments, {}, {})(slope))
         if axis == -1 or own.ndim == full.ndim:
             return full
@@ -71,7 +51,7 @@ def _arithmetic(
     """`option` is a keyword argument of Paddle 3.2 and of torch, and the samples that use it."""
 
     def extra(dtype: DType) -> Samples:
-        yield from (core(x=normal[a], y=y[b], axis=axis) for a, b, axis in _AXIS_BROADCASTS)
+        yield from (core(x=normal[a], y=y[b], axis=axis) for a, b, axis in AXIS_BROADCASTS)
         yield from option[1](dtype) if option else ()
 
     keyword = f", {option[0]}={option[0]}" if option else ""
@@ -94,11 +74,11 @@ def _arithmetic(
 
 
 def _add(x: Any, y: Any, axis: int = -1, alpha: Any = 1) -> Any:
-    return np.add(*_aligned(x, y if alpha == 1 else alpha * y, axis))
+    return np.add(*aligned(x, y if alpha == 1 else alpha * y, axis))
 
 
 def _subtract(x: Any, y: Any, axis: int = -1, alpha: Any = 1) -> Any:
-    return np.subtract(*_aligned(x, y if alpha == 1 else alpha * y, axis))
+    return np.subtract(*aligned(x, y if alpha == 1 else alpha * y, axis))
 
 
 def _alphas(dtype: DType) -> Samples:
@@ -133,7 +113,7 @@ def _truncated(x: Array, y: Array) -> Any:
 
 
 def _divide(x: Any, y: Any, axis: int = -1, rounding_mode: str | None = None) -> Any:
-    x, y = _aligned(x, y, axis)
+    x, y = aligned(x, y, axis)
     if rounding_mode:
         return _truncated(x, y) if rounding_mode == "trunc" else np.floor_divide(x, y)
     x, y = (np.float32(a).astype(float) if np.asarray(a).dtype.kind in "iu" else a for a in (x, y))
@@ -178,13 +158,13 @@ _DIVISION_CONVENTIONS = (
         "the op itself divides integers as C does; only the Python API promotes them",
         on="paddle:legacy paddle-lite onnxruntime",
         when=lambda dtype: dtype in ops.INTEGERS,
-        reference=lambda x, y, axis: _truncated(*_aligned(x, y, axis)),
+        reference=lambda x, y, axis: _truncated(*aligned(x, y, axis)),
     ),
     ops.Convention(
         "the API did not promote two integer tensors either",
         on="paddle<3",
         when=lambda x, y, dtype: dtype in ops.INTEGERS and type(x) is type(y),
-        reference=lambda x, y, axis: _truncated(*_aligned(x, y, axis)),
+        reference=lambda x, y, axis: _truncated(*aligned(x, y, axis)),
     ),
     ops.Convention(
         "the quotient may be rounded to the dtype before it is made whole",
@@ -219,7 +199,7 @@ OPS = [
         "multiply",
         "mul",
         "*",
-        lambda x, y, axis=-1: np.multiply(*_aligned(x, y, axis)),
+        lambda x, y, axis=-1: np.multiply(*aligned(x, y, axis)),
         (lambda y: y, lambda x: x),
         dtypes=ops.ALL,
         budget=lambda x, y, dtype: ops.Budget() if dtype in ops.COMPLEX else _rounded_once(x, y),

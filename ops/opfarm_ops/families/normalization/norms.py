@@ -141,7 +141,19 @@ def _on_copies(call: str, updated: bool) -> str:
     return f"(lambda m, v: {outputs})(mean.clone(), variance.clone())"
 
 
-def _paddle_batch(updated: bool) -> str:
+def _inference_operator(data_format: str) -> str:
+    """As a saved model holds it. Only this form selects the kernel `batch_norm_infer`."""
+    inputs = "{'X': x, 'Scale': weight, 'Bias': bias, 'Mean': m, 'Variance': v}"
+    wanted = "{'Y': None, 'MeanOut': m, 'VarianceOut': v}"
+    layout = "NHWC" if is_last(data_format) else "NCHW"
+    attributes = f"is_test=True, epsilon=epsilon, data_layout={layout!r}"
+    return f"legacy('batch_norm', {inputs}, {wanted}, {attributes})[0]"
+
+
+def _paddle_batch(target: ops.Target, wrt: tuple[str, ...], updated: bool, **given: Any) -> str:
+    is_saved_model = not (wrt or updated or given["training"]) and given["weight"] and given["bias"]
+    if is_saved_model and target.runtime == "paddle" and target.mode == "legacy":
+        return _on_copies(_inference_operator(given["data_format"]), updated)
     call = (
         "F.batch_norm(x, m, v, weight=weight, bias=bias, training=training, momentum=momentum, "
         "epsilon=epsilon, data_format=data_format, use_global_stats=use_global_stats)"

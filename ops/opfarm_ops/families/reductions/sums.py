@@ -246,6 +246,7 @@ OPS = ops.with_calls(
         torch=_torch_prod,
         onnx=onnx_call("ReduceProd"),
         aliases=("reduce_prod",),
+        kernels=("prod", "prod_infer"),
     ),
     along_axes(
         "logsumexp",

@@ -14,6 +14,7 @@ from opfarm_models.http_clients import TRANSIENT_STATUSES, client_for
 from opfarm_models.messages.builds import Artifact
 from opfarm_models.messages.pages import Page, Problem
 
+AnyArtifact = TypeVar("AnyArtifact", bound=Artifact)
 Reply = TypeVar("Reply", bound=BaseModel)
 
 # Once the farm has answered, outlast its restart, so that a CI job is not lost to one.
@@ -60,8 +61,8 @@ class Client:
         headers = {"Idempotency-Key": idempotency_key.encode()} if idempotency_key else {}
         return self._read(reply, self.request(method, path, json=data, headers=headers))
 
-    def upload(self, path: Path) -> Artifact:
-        artifact = Artifact.of(path)
+    def upload(self, path: Path, kind: type[AnyArtifact]) -> AnyArtifact:
+        artifact = kind.of(path)
         self.request("PUT", f"/artifacts/{artifact.sha256}", file=path)
         return artifact
 

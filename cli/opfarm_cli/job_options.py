@@ -16,8 +16,9 @@ from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.options import spec_from
 from opfarm_cli.settings_files import accuracy_file, naming_lines
 from opfarm_cli.sockets import interrupt_on_sigterm
-from opfarm_models.messages.builds import BuildSpec
+from opfarm_models.messages.builds import Artifact, BuildSpec
 from opfarm_models.messages.jobs import JobSpec, JobView
+from opfarm_models.messages.own_ops import OWN, OpsFile
 from opfarm_ops.modes import MODES
 
 WHAT, GATE, _BUILD = "What to run (repeat, or use commas)", "Gate and history", "Build"
@@ -30,6 +31,7 @@ def option(panel: str, text: str, *names: str) -> Any:
 Many = list[str] | None
 Ops = Annotated[Many, typer.Argument(metavar="OP...", help="Names, aliases or globs.")]
 EveryOp = Annotated[bool, option(WHAT, "The whole catalog.", "--all")]
+OpsFiles = Annotated[Many, option(_BUILD, "Declares ops, which are then the default.")]
 Runtimes = Annotated[Many, option(WHAT, "paddle, paddle-lite, torch, onnxruntime.")]
 Devices = Annotated[Many, option(WHAT, "A kind (npu), a model or a device's id.")]
 Environments = Annotated[Many, option(WHAT, "A name from a worker's --python.")]
@@ -77,12 +79,17 @@ class JobRequest:
         # The shell turns `--wheel dist/*.whl` into one value and some more arguments.
         arguments, build_commit = options["ops"] or [], options["build_commit"]
         more_wheels = [each for each in arguments if each.endswith(".whl")]
-        self._wheels = _files([*(options["wheel"] or []), *more_wheels])
+        self._wheels = _files([*(options["wheel"] or []), *more_wheels], "--wheel")
+        self._ops_files = _files(options["ops_file"] or [], "--ops-file")
+        if odd := [path for path in self._ops_files if path.suffix not in (".py", ".so")]:
+            raise CommandError(f"--ops-file: {odd[0]} is no .py or .so file", Exit.USAGE)
         if build_commit is not None and not build_commit.strip():
             problem = "--build-commit is empty, so the host's own code would be tested"
             raise CommandError(problem, Exit.USAGE)
         names = _split([each for each in arguments if each not in more_wheels])
         fields |= {field: _split(options[name]) for name, field in _LISTS.items()}
+        if self._ops_files and not (names or fields.get("cases")):
+            names = [f"{OWN}*"]
         fields["ops"] = ["*"] if options["every_op"] else names
         fields["flags"] = _flags(options["flags"] or []) or None
         fields["commit"] = options["commit"] or build_commit
@@ -111,7 +118,8 @@ class JobRequest:
 
     def submit(self, client: Client) -> JobView:
         """With `--detach`, this ends the command."""
-        self._build.wheels = [client.upload(path) for path in self._wheels]
+        self._build.wheels = [client.upload(path, Artifact) for path in self._wheels]
+        self.spec.ops_files = [client.upload(path, OpsFile) for path in self._ops_files]
         if self._build != BuildSpec():
             self.spec.build = self._build
         key = self._options["idempotency_key"] or str(uuid.uuid4())
@@ -138,8 +146,8 @@ def _flags(texts: list[str]) -> dict[str, str]:
     return flags
 
 
-def _files(names: list[str]) -> list[Path]:
+def _files(names: list[str], option_name: str) -> list[Path]:
     paths = [Path(name).expanduser() for name in names]
     if missing := [path for path in paths if not path.is_file()]:
-        raise CommandError(f"--wheel: there is no file {missing[0]}", Exit.USAGE)
+        raise CommandError(f"{option_name}: there is no file {missing[0]}", Exit.USAGE)
     return paths

@@ -4,11 +4,9 @@ import ast
 import difflib
 import importlib
 import importlib.metadata
-import importlib.util
 import os
 import pkgutil
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -20,18 +18,28 @@ from types import ModuleType
 from opfarm_ops import families
 from opfarm_ops.declaration import Op
 from opfarm_ops.fingerprints import Sources, combined
+from opfarm_ops.op_files import PACKAGE, CatalogError, load_file, place_of
 from opfarm_ops.quirks import with_quirks
 
+__all__ = [
+    "OWN_FAMILY",
+    "Catalog",
+    "CatalogError",
+    "UnknownOpError",
+    "build_catalog",
+    "load_catalog",
+]
+
 ENTRY_POINT_GROUP = "opfarm.ops"
+# Of the ops that a job brings. Its fingerprint covers only what all families share.
+OWN_FAMILY = "(own)"
+# The first release's names and aliases. A later one gives way, since a user may have had it first.
+_RESERVED = frozenset(Path(__file__).with_name("reserved_names.txt").read_text().split())
 _OP_NAME = re.compile(r"[a-z][a-z0-9_]{0,99}")
 
 
 class UnknownOpError(ValueError):
     pass
-
-
-class CatalogError(ValueError):
-    """A user's op file or package cannot be loaded."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +48,19 @@ class Catalog:
     aliases: Mapping[str, str]
     sources: Sources
 
-    @cached_property
+    @property
     def fingerprints(self) -> dict[str, str]:
         """By family. One changes with any code that decides its cases, or what is right."""
-        return self.sources.fingerprints()
+        return self.sources.fingerprints
 
     @cached_property
     def fingerprint(self) -> str:
         return combined(self.fingerprints.values())
+
+    def with_ops(self, added: Iterable[Op]) -> "Catalog":
+        """Each takes the place of any op of its name."""
+        ops = {**self.ops, **{op.name: op for op in added}}
+        return replace(self, ops=ops, aliases=_aliases(ops))
 
     def resolve(self, typed: str) -> Op:
         """Find an op by name or alias, as people type it: ` Zeros-Like`, `paddle.add`."""
@@ -67,18 +80,32 @@ def load_catalog() -> Catalog:
 
 def build_catalog(files: Iterable[Path] = ()) -> Catalog:
     """Collect each module's `OPS` list, and its `SPELLINGS` of other modules' ops."""
-    added = [*_installed_modules(), *map(_load_file, files)]
-    ops: dict[str, Op] = {}
-    modules = [*_built_in_modules(), *added]
-    for module in modules:
-        for op in _ops_of(module):
-            if op.name in ops:
-                raise CatalogError(f"{module.__file__}: there is already an op named {op.name!r}")
-            ops[op.name] = op if module in added else with_quirks(op)
+    added = [*_installed_modules(), *(_declaring(load_file(file)) for file in files)]
+    built_in = list(_built_in_modules())
+    ops = {name: with_quirks(op) for name, op in _collected(built_in).items()}
+    ops |= _collected(added, taken=_RESERVED)
+    aliases = _aliases(ops)
     for module in added:
         _check_syntax(module)
         _add_spellings(ops, module)
-    return Catalog(dict(sorted(ops.items())), _aliases(ops), _sources(ops, modules))
+    return Catalog(dict(sorted(ops.items())), aliases, _sources(ops, [*built_in, *added]))
+
+
+def _collected(modules: Iterable[ModuleType], taken: Iterable[str] = ()) -> dict[str, Op]:
+    ops, names = {}, set(taken)
+    for module in modules:
+        for op in _ops_of(module):
+            if op.name in names:
+                problem = f"there is already an op named {op.name!r}"
+                raise CatalogError(f"{place_of(module, op.name)}: {problem}")
+            names.add(op.name)
+            for alias in op.aliases:
+                if alias in names:
+                    problem = f"{op.name}'s alias {alias!r} already names another op"
+                    raise CatalogError(f"{place_of(module, alias)}: {problem}")
+                names.add(alias)
+            ops[op.name] = op
+    return ops
 
 
 def _built_in_modules() -> Iterator[ModuleType]:
@@ -94,18 +121,6 @@ def _installed_modules() -> Iterator[ModuleType]:
             raise CatalogError(f"cannot load the ops of {entry.value}: {error!r}") from error
 
 
-def _load_file(path: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(f"opfarm_user_ops.{path.stem}", path)
-    if not (path.is_file() and spec and spec.loader):
-        raise CatalogError(f"OPFARM_OPS names {path}, which is not a Python file")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except Exception as error:
-        raise CatalogError(f"cannot load the ops of {path}: {error!r}") from error
-    return _declaring(module)
-
-
 def _declaring(module: ModuleType) -> ModuleType:
     if not (hasattr(module, "OPS") or hasattr(module, "SPELLINGS")):
         raise CatalogError(f"{module.__file__} declares nothing; give it a list named OPS")
@@ -117,10 +132,11 @@ def _ops_of(module: ModuleType) -> Iterator[Op]:
     if not (isinstance(ops, list | tuple) and all(isinstance(op, Op) for op in ops)):
         raise CatalogError(f"{module.__file__}: OPS must be a list of Op")
     family = module.__name__.removeprefix(f"{families.__name__}.")
-    family = family.removeprefix("opfarm_user_ops.").partition(".")[0]
+    family = family.removeprefix(f"{PACKAGE}.").partition(".")[0]
     for op in ops:
         if not _OP_NAME.fullmatch(op.name):
-            raise CatalogError(f"{module.__file__}: name {op.name!r} with a-z, 0-9 and _ only")
+            problem = f"name {op.name!r} with a-z, 0-9 and _ only"
+            raise CatalogError(f"{place_of(module, op.name)}: {problem}")
         yield replace(op, family=op.family or family, kernels=op.kernels or (op.name,))
 
 
@@ -132,7 +148,7 @@ def _check_syntax(module: ModuleType) -> None:
                     ast.parse(spelling, mode="eval")
             except SyntaxError:
                 problem = f"{op.name}'s spelling {spelling!r} is not a Python expression"
-                raise CatalogError(f"{module.__file__}: {problem}") from None
+                raise CatalogError(f"{place_of(module, str(spelling))}: {problem}") from None
 
 
 def _add_spellings(ops: dict[str, Op], module: ModuleType) -> None:
@@ -145,18 +161,13 @@ def _add_spellings(ops: dict[str, Op], module: ModuleType) -> None:
 
 
 def _aliases(ops: Mapping[str, Op]) -> dict[str, str]:
-    aliases: dict[str, str] = {}
-    for op in ops.values():
-        for alias in op.aliases:
-            if alias in ops or alias in aliases:
-                raise CatalogError(f"{op.name}'s alias {alias!r} already names another op")
-            aliases[alias] = op.name
-    return aliases
+    """A name counts before an alias, and a later op's alias before an earlier one's."""
+    return {alias: op.name for op in ops.values() for alias in op.aliases if alias not in ops}
 
 
 def _sources(ops: Mapping[str, Op], modules: Iterable[ModuleType]) -> Sources:
     """A module belongs to the family of each op that it declares or spells."""
-    files = defaultdict(set)
+    files = defaultdict(set, {OWN_FAMILY: set[Path]()})
     for module in modules:
         declared = [op.name for op in getattr(module, "OPS", [])]
         for name in chain(declared, *getattr(module, "SPELLINGS", {}).values()):

@@ -6,7 +6,7 @@ A fingerprint covers code only: comments, docstrings and layout are left out.
 import ast
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
 
@@ -23,6 +23,7 @@ class Sources:
         self._core = [path for path in own if _FAMILIES not in path.parents]
         self._texts = {path: path.read_bytes() for path in chain(own, *declaring.values())}
 
+    @cached_property
     def fingerprints(self) -> dict[str, str]:
         """For each family: of its files, of the other families' that they import, and the core."""
         return {family: self._covering(files) for family, files in self._declaring.items()}

@@ -98,3 +98,22 @@ def test_a_bad_op_file_is_refused_with_the_cause(tmp_path, source, cause):
 def test_a_missing_op_file_is_named(tmp_path):
     with pytest.raises(CatalogError, match=r"gone\.py"):
         build_catalog([tmp_path / "gone.py"])
+
+
+@pytest.mark.parametrize(
+    ("source", "line"),
+    [
+        ("x = 1\nOPS = [\n", 2),
+        ("def f():\n    return nonesuch\nOPS = f()", 2),
+        ("import sys\n\nsys.exit(0)", 3),
+        ("from opfarm_ops.authoring import unary\n\nOPS = [unary('add', abs)]", 3),
+    ],
+)
+def test_a_mistake_is_told_with_its_line(tmp_path, source, line):
+    with pytest.raises(CatalogError, match=rf"\.py, line {line}: "):
+        build_catalog([saved(tmp_path, source)])
+
+
+def test_an_op_that_came_after_the_first_release_gives_way_to_a_users(tmp_path):
+    source = EXAMPLE.replace("squared_relu", "dropout")
+    assert build_catalog([saved(tmp_path, source)]).ops["dropout"].family == "my_ops"

@@ -93,7 +93,7 @@ class FarmClient:
             path.open("wb") as file,
         ):
             file.writelines(response.iter_bytes())
-        if Artifact.of(path) != artifact:
+        if type(artifact).of(path) != artifact:
             raise FarmError(f"{artifact.name} arrived damaged: its hash is not {artifact.sha256}")
 
     def _post(self, route: str, message: BaseModel) -> httpx.Response:

@@ -1,5 +1,6 @@
 """`opfarm worker`: one process for each of a host's devices, and one to install builds."""
 
+import ctypes
 import gc
 import itertools
 import logging
@@ -21,6 +22,8 @@ from opfarm_workers.process_group import Service, keep_running
 from opfarm_workers.runners import LaunchError, Preloader
 from opfarm_workers.settings import WorkerSettings
 
+_PR_SET_DUMPABLE = 4
+
 log = logging.getLogger(__name__)
 
 
@@ -34,6 +37,7 @@ def serve(settings: WorkerSettings, *, embedded: bool = False) -> bool:
     token = settings.token.get_secret_value()
     multiprocessing.current_process().name = "worker"
     log_to_stderr(secrets=[token])
+    _keep_memory_private()
     host = _runnable_host(settings)
     if not settings.broker_url:
         log.warning("OPFARM_BROKER_URL is not set, so new work is noticed only at a heartbeat")
@@ -49,6 +53,12 @@ def serve(settings: WorkerSettings, *, embedded: bool = False) -> bool:
         )
         gc.freeze()  # or each child's first collection would copy the pages that they share
         return keep_running(services, until=[sys.stdin.fileno()] if embedded else [])
+
+
+def _keep_memory_private() -> None:
+    """Or a project's code, run as the same user, could read the token in /proc."""
+    if hasattr(libc := ctypes.CDLL(None), "prctl"):
+        libc.prctl(_PR_SET_DUMPABLE, *map(ctypes.c_ulong, (0, 0, 0, 0)))
 
 
 def _services(

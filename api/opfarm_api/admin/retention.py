@@ -21,6 +21,7 @@ def prune(farm: Farm) -> None:
             retention.prune_job(session, job_id)
     with farm.writing() as session:
         needed = retention.prune_builds(session, cutoff)
+        needed |= retention.ops_files_in_use(session, cutoff)
     files = farm.artifacts.remove_older(cutoff, keep=needed)
     if old or files:
         log.info("pruned %d jobs and %d files from before %s", len(old), files, cutoff.date())

@@ -1,6 +1,7 @@
 """Turning what people type for an op into its name in the catalog."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import product
 from typing import TypeVar
 
@@ -8,9 +9,10 @@ from opfarm_api.core.errors import InvalidRequestError
 from opfarm_models.database import Session
 from opfarm_models.messages.accuracy import AccuracyPolicy
 from opfarm_models.messages.filters import CellFilter
+from opfarm_models.messages.own_ops import OWN
 from opfarm_models.messages.patterns import ANY, CellPattern, Source, glob_matches, is_glob
 from opfarm_models.queries import history
-from opfarm_ops.catalog import Catalog, UnknownOpError
+from opfarm_ops.catalog import OWN_FAMILY, Catalog, UnknownOpError
 from opfarm_ops.vocabulary import DType
 
 AnyFilter = TypeVar("AnyFilter", bound=CellFilter)
@@ -20,7 +22,10 @@ def expand(catalog: Catalog, asked: Sequence[str], field: str = "ops") -> list[s
     """The catalog's names for these names, aliases and globs."""
     names: list[str] = []
     for text in asked:
-        if not is_glob(text):
+        if text.startswith(OWN):  # A commit may well have none.
+            own = (op.name for op in catalog.ops.values() if op.family == OWN_FAMILY)
+            names += [name for name in own if glob_matches(text.removeprefix(OWN), name)]
+        elif not is_glob(text):
             try:
                 names.append(catalog.resolve(text).name)
             except UnknownOpError as error:
@@ -32,8 +37,27 @@ def expand(catalog: Catalog, asked: Sequence[str], field: str = "ops") -> list[s
     return list(dict.fromkeys(names))
 
 
+def expand_known(catalog: Catalog, asked: Sequence[str]) -> list[str]:
+    """`expand`, which passes over what the catalog lacks."""
+    names: list[str] = []
+    for text in asked:
+        with suppress(InvalidRequestError):
+            names += expand(catalog, [text])
+    return list(dict.fromkeys(names))
+
+
+def own_patterns(catalog: Catalog, asked: Sequence[str]) -> list[str]:
+    """Those that may pick a job's own ops: each glob, and each name that the catalog lacks."""
+    open_ended = (text for text in asked if is_glob(text) or not expand_known(catalog, [text]))
+    return list(dict.fromkeys(OWN + text.removeprefix(OWN) for text in open_ended))
+
+
+def of_case(case_id: str) -> str:
+    return case_id.partition(":")[0].strip()
+
+
 def in_patterns(
-    catalog: Catalog, required: list[CellPattern], *, for_suite: bool = False
+    catalog: Catalog, required: list[CellPattern], *, has_other_ops: bool = False
 ) -> list[CellPattern]:
     """Follow aliases, and refuse a misspelt op, which would require nothing."""
 
@@ -43,21 +67,28 @@ def in_patterns(
         try:
             return pattern.model_copy(update={"op": catalog.resolve(pattern.op).name})
         except UnknownOpError as error:
-            if for_suite or pattern.test != ANY or pattern.source not in (ANY, Source.FARM):
-                return pattern  # A project's own tests may be of ops that the catalog lacks.
+            if has_other_ops or pattern.test != ANY or pattern.source not in (ANY, Source.FARM):
+                return pattern  # A project's own tests and declarations have ops of their own.
             raise InvalidRequestError(str(error), "require") from None
 
     return [named(pattern) for pattern in required]
 
 
 def in_accuracy(
-    catalog: Catalog, policy: AccuracyPolicy, field: str = "accuracy"
+    catalog: Catalog,
+    policy: AccuracyPolicy,
+    field: str = "accuracy",
+    *,
+    has_other_ops: bool = False,
 ) -> AccuracyPolicy:
     """Follow aliases, and refuse a row that could never apply."""
     if not isinstance(policy, list):
         return policy
     rows, taken = [], set[tuple[str, DType]]()
     for number, row in enumerate(policy):
+        if has_other_ops and not expand_known(catalog, [row.op]):
+            rows.append(row)
+            continue
         ops = expand(catalog, [row.op], f"{field}.{number}.op")
         cells = set(product(ops, (dtype for dtype in DType if glob_matches(row.dtype, dtype))))
         if cells <= taken:

@@ -143,7 +143,7 @@ def _columns(
     today = now().date()
     if spec.expires and spec.expires < today:
         raise InvalidRequestError(f"{spec.expires} has passed; today is {today}", "expires")
-    [pattern] = op_names.in_patterns(farm.catalog, [spec.pattern], for_suite=True)
+    [pattern] = op_names.in_patterns(farm.catalog, [spec.pattern], has_other_ops=True)
     refuse_misspelt(farm.catalog, session, spec.project, pattern)
     given = {name: value for name, value in spec if name != "job"}
     expires = spec.expires or today + DEFAULT_LIFE

@@ -1,11 +1,13 @@
-"""Refusing a job's flags before anything runs with them."""
+"""A job's flags: refusing them before anything runs, and giving each shard its own."""
 
 from collections.abc import Sequence
 
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_models.messages.flags import Switches, for_runtime, refusal, runtime_of
 from opfarm_models.messages.jobs import JobSpec
+from opfarm_models.messages.workers import OpsListingWork
 from opfarm_models.tables.devices import Device
+from opfarm_models.tables.jobs import Job, Shard
 from opfarm_models.tables.results import Place
 
 
@@ -20,6 +22,12 @@ def check(spec: JobSpec, places: Sequence[Place], registered: Sequence[Device]) 
         there = [place for place in places if place.runtime == runtime]
         if unknown := refusal(for_runtime(spec.flags, runtime), _switches(there, registered)):
             raise InvalidRequestError(unknown, "flags")
+
+
+def of_shard(job: Job, shard: Shard) -> dict[str, str]:
+    """Ops are listed without the job's build, which its flags may need."""
+    is_listing = job.spec.flags and isinstance(shard.work, OpsListingWork)
+    return {} if is_listing else for_runtime(job.spec.flags, shard.runtime)
 
 
 def _switches(places: Sequence[Place], registered: Sequence[Device]) -> Switches:

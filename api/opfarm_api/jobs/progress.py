@@ -7,14 +7,14 @@ from datetime import timedelta
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
 from opfarm_api.gate import baselines
-from opfarm_api.jobs import phases
+from opfarm_api.jobs import flags, phases
 from opfarm_api.jobs.eligibility import suits
 from opfarm_api.jobs.kinds import kind_of
+from opfarm_api.jobs.own_ops.work import go_on_without
 from opfarm_api.jobs.placements import DIFFERS, NoDeviceError
 from opfarm_models.database import Session
-from opfarm_models.messages.flags import for_runtime
 from opfarm_models.messages.jobs import Conclusion
-from opfarm_models.messages.workers import ShardReport
+from opfarm_models.messages.workers import OpsListingWork, ShardReport
 from opfarm_models.queries import devices, jobs, shards
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.base import now
@@ -63,7 +63,7 @@ def plan_when_possible(farm: Farm, session: Session, job: Job) -> None:
 
 
 def record(farm: Farm, session: Session, job: Job, shard: Shard, report: ShardReport) -> None:
-    if for_runtime(job.spec.flags, shard.runtime).keys() - report.flags:
+    if flags.of_shard(job, shard).keys() - report.flags:
         abandon(session, job, shard, "its worker ran it without the job's flags; upgrade that")
         return
     phases.close(shard, ShardState.DONE)
@@ -118,11 +118,15 @@ def build_failed(farm: Farm, session: Session, job: Job, build_id: int | None, o
 
 def job_failed(farm: Farm, session: Session, job: Job, shard: Shard, reason: str) -> None:
     """Its flags or its ops are at fault. If they fail only on the baseline, it loses a control."""
+    reason = reason[-_BUILD_LOG_CHARS:]
     if shard.purpose is Purpose.CONTROL:
         abandon(session, job, shard, reason)
-        advance(farm, session, job)
+    elif job.baseline_only and isinstance(shard.work, OpsListingWork):
+        phases.close(shard, ShardState.DONE)
+        go_on_without(job, reason)
     else:
-        phases.conclude(session, job, Conclusion.FAILURE, reason[-_BUILD_LOG_CHARS:])
+        phases.conclude(session, job, Conclusion.FAILURE, reason)
+    advance(farm, session, job)
 
 
 def _origin(session: Session, shard: Shard) -> Origin:
@@ -131,12 +135,15 @@ def _origin(session: Session, shard: Shard) -> Origin:
 
 def advance(farm: Farm, session: Session, job: Job) -> None:
     """Bring the job's summary up to date, and finish it if nothing is left to wait for."""
-    if job.state.ended:
+    if job.phase is Phase.UNPLANNED:
+        plan_when_possible(farm, session, job)
+    if job.state.ended or job.phase is Phase.UNPLANNED:
         return
     if job.deadline and job.deadline <= now():
         _abandon_waiting(session, job)
     job.summary = jobs.summarize(session, job.id)
-    if job.summary.shards_done == job.summary.shards and not baselines.unfinished(session, job):
+    is_over = job.summary.shards_done == job.summary.shards and not job.state.ended
+    if is_over and not baselines.unfinished(session, job):
         kind_of(job).finish(farm, session, job)
 
 

@@ -17,9 +17,11 @@ from opfarm_api.jobs.builds import build_for
 from opfarm_api.jobs.cases import named
 from opfarm_api.jobs.eligibility import suits
 from opfarm_api.jobs.kinds import kind_of
+from opfarm_api.jobs.own_ops.sources import source_for
 from opfarm_models.database import Session
 from opfarm_models.messages.accuracy import Standard
 from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState
+from opfarm_models.messages.own_ops import OWN
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.tokens import Right, Role
 from opfarm_models.messages.workers import Health
@@ -42,9 +44,12 @@ def submit(
 ) -> Job:
     """Queue a job for the holder of `token`."""
     farm.require_started()
-    spec = _spelt_out(farm, spec, is_rerun=bool(rerun_of))
-    if spec.build or spec.suite:
-        tokens.require_right(token, Right.BUILDS, "build" if spec.build else "suite")
+    with farm.reading() as session:
+        has_own_ops = bool(source_for(farm, session, spec))
+    spec = _spelt_out(farm, spec, is_rerun=bool(rerun_of), has_own_ops=has_own_ops)
+    for field, runs_code in {"build": spec.build, "suite": spec.suite, "ops": has_own_ops}.items():
+        if runs_code:
+            tokens.require_right(token, Right.BUILDS, field)
     if spec.branch and not spec.pull_request:
         tokens.require_right(token, Right.BRANCHES, "branch")
     with farm.scheduling() as session:
@@ -63,20 +68,23 @@ def submit(
         return job
 
 
-def _spelt_out(farm: Farm, spec: JobSpec, *, is_rerun: bool) -> JobSpec:
+def _spelt_out(farm: Farm, spec: JobSpec, *, is_rerun: bool, has_own_ops: bool) -> JobSpec:
     """With the catalog's own names, and with the defaults that depend on other fields."""
-    required = op_names.in_patterns(farm.catalog, spec.require, for_suite=bool(spec.suite))
+    has_other_ops = has_own_ops or bool(spec.suite)
+    required = op_names.in_patterns(farm.catalog, spec.require, has_other_ops=has_other_ops)
     spec = spec.model_copy(update={"require": required})
     if spec.cases and spec.suite:
         raise InvalidRequestError("a suite has tests, and no cases", "cases")
     if spec.cases:
-        spec = named.spelt_out(farm, spec)
+        spec = named.spelt_out(farm, spec, has_own_ops=has_own_ops)
+    if spec.ops_files and not spec.ops:
+        spec.ops = [f"{OWN}*"]
     if spec.explore and "priority" not in spec.model_fields_set:
         spec.priority = EXPLORING_PRIORITY
     if spec.accuracy and spec.suite:
         raise InvalidRequestError("a suite's tests have tolerances of their own", "accuracy")
     if spec.accuracy and not is_rerun:
-        spec.accuracy = op_names.in_accuracy(farm.catalog, spec.accuracy)
+        spec.accuracy = op_names.in_accuracy(farm.catalog, spec.accuracy, has_other_ops=has_own_ops)
     return spec
 
 
@@ -106,6 +114,7 @@ def new_job(spec: JobSpec, submitter: str) -> Job:
 def enqueue(farm: Farm, session: Session, job: Job) -> None:
     """Store and plan a new job. The caller has made sure that its submitter may."""
     kind_of(job).check(farm, session, job.spec)
+    job.ops_source = source_for(farm, session, job.spec)
     baselines.pin(session, job)
     baselines.place_in_branch(session, job, now())
     if job.spec.build:

@@ -5,12 +5,12 @@ import secrets
 from datetime import timedelta
 
 from opfarm_api.core.farm import Farm
+from opfarm_api.jobs import flags
 from opfarm_api.jobs.eligibility import suits
 from opfarm_api.jobs.explorations.planning import as_leased
 from opfarm_api.scheduler import requeue
 from opfarm_models.database import Session
 from opfarm_models.messages.builds import InstalledBuild
-from opfarm_models.messages.flags import for_runtime
 from opfarm_models.messages.workers import ClaimRequest, Health, Lease
 from opfarm_models.queries import jobs, shards
 from opfarm_models.queries.lookup import existing
@@ -70,7 +70,7 @@ def _lease(farm: Farm, device: Device, job: Job, build: str | None, shard: Shard
         runtime=shard.runtime,
         environment=shard.environment,
         build=build,
-        flags=for_runtime(job.spec.flags, shard.runtime),
+        flags=flags.of_shard(job, shard),
         work=as_leased(job, shard),
         is_retry=shard.failed_tries > 0,
     )

@@ -34,10 +34,8 @@ class Sweeper:
             raise
 
     def _advance(self, session: Session, job: Job) -> None:
-        if job.phase is not Phase.UNPLANNED:
+        if not (job.phase is Phase.UNPLANNED and self._farm.starting):
             progress.advance(self._farm, session, job)
-        elif not self._farm.starting:
-            progress.plan_when_possible(self._farm, session, job)
 
     def _outdated(self, session: Session) -> Sequence[Shard]:
         """Those planned before an upgrade, once no worker has their op family as it was."""

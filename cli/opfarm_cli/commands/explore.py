@@ -43,6 +43,7 @@ def explore(
     accuracy: job.Accuracy = None,
     requirement: job.Requirements = None,
     wheel: job.Wheels = None,
+    ops_file: job.OpsFiles = None,
     build_commit: job.BuildCommit = None,
     index: job.Indexes = None,
     isolated: job.Isolated = False,

@@ -46,6 +46,7 @@ def run(
     require: Annotated[Many, option(GATE, "Cells that must pass, as rsqrt:fp16.")] = None,
     requirement: job.Requirements = None,
     wheel: job.Wheels = None,
+    ops_file: job.OpsFiles = None,
     build_commit: job.BuildCommit = None,
     index: job.Indexes = None,
     isolated: job.Isolated = False,

@@ -21,6 +21,7 @@ from opfarm_models.messages.builds import BuildSpec, Commit
 from opfarm_models.messages.explorations import Explored, ExploreSpec
 from opfarm_models.messages.flags import Flags, meaning
 from opfarm_models.messages.formatting import counted
+from opfarm_models.messages.own_ops import MAX_OPS_FILES, OpsFile
 from opfarm_models.messages.patterns import CellPattern, Source
 from opfarm_models.messages.urls import WebUrl
 from opfarm_ops.vocabulary import KERNEL_FAULTS, CaseClass, Check, DType, Level, Verdict
@@ -39,6 +40,7 @@ BESIDE_SPEC = {
     "explore": "explore",
     "cases": "named_cases",
     "flags": "flags",
+    "ops_files": "ops_files",
 }
 
 
@@ -156,6 +158,11 @@ class JobSpec(JobTemplate):
     )
     cases: list[CaseId] = Field(
         default=[], max_length=MAX_CASES, description="Run only the cases with these ids"
+    )
+    ops_files: list[OpsFile] = Field(
+        default=[],
+        max_length=MAX_OPS_FILES,
+        description="Uploaded declarations of its own ops, in place of the project's",
     )
     explore: ExploreSpec | None = Field(
         default=None, description="Search for failing cases. The default `priority` is then -50"
@@ -277,6 +284,7 @@ class JobView(JobCounts):
     committed_at: datetime | None = None
     large: bool = False
     flags: dict[str, str] = {}
+    ops_files: list[OpsFile] = []
     named_cases: list[str] = Field(default=[], description="The `cases` that were asked for")
     explore: ExploreSpec | None = None
     explored: Explored | None = Field(default=None, description="How far an exploration has come")

@@ -10,6 +10,7 @@ from opfarm_models.messages.base import AnyCase, Line, Message, Name, Request, W
 from opfarm_models.messages.builds import Index
 from opfarm_models.messages.forges import ForgeSettings, SecretView
 from opfarm_models.messages.jobs import BlockOn, JobTemplate
+from opfarm_models.messages.own_ops import RepositoryPath
 from opfarm_models.messages.patterns import CellPattern
 from opfarm_models.messages.suites import NamingRule, Suite
 
@@ -41,6 +42,11 @@ class ProjectSettings(Request):
         description="For its jobs",
         exclude_if=lambda value: value is Standard.STRICT,
     )
+    ops: RepositoryPath | None = Field(
+        default=None,
+        description="The file or the folder that declares its own ops",
+        exclude_if=lambda value: value is None,
+    )
     forge: ForgeSettings | None = None
     job: JobTemplate = Field(default=JobTemplate(), description="What a webhook runs, at most")
     nightly: Nightly | None = None
@@ -53,6 +59,8 @@ class ProjectSettings(Request):
     def _a_command_needs_a_repository(self) -> Self:
         if self.build_command and not self.repository:
             raise ValueError("build_command needs a repository to run in")
+        if self.ops and not self.repository:
+            raise ValueError("ops needs a repository to take the declarations from")
         if self.suites and not self.repository:
             raise ValueError("suites need a repository to take their files from")
         return self

@@ -10,6 +10,7 @@ from opfarm_models.messages.base import Line, Log, Message, Name, Sha256, Text
 from opfarm_models.messages.builds import Checkout, InstalledBuild
 from opfarm_models.messages.explorations import CellSearch
 from opfarm_models.messages.flags import Flags, Switches
+from opfarm_models.messages.own_ops import OpsSource, OwnOps
 from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.suites import Suite, TestReport
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Level
@@ -58,6 +59,7 @@ class CaseWork(Message):
     level: Level
     seed: int
     classes: list[CaseClass]
+    source: OpsSource | None = Field(default=None, description="Of its ops, if they are the job's")
     accuracy: AccuracyPolicy = Standard.STRICT
     large: bool = Field(default=False, description="Add the cases past 2^31 elements")
     named: list[str] = Field(default=[], description="The ids of further cases of these cells")
@@ -87,6 +89,18 @@ class ExploreWork(Message):
     most_mutants: int = Field(default=10_000, description="Of each cell")
     seed: int = Field(default=0, description="For the mutations")
 
+    @property
+    def source(self) -> OpsSource | None:
+        return self.regular.source
+
+
+class OpsListingWork(Message):
+    """Load a job's own ops, which the server must not run."""
+
+    kind: Literal["ops"] = "ops"
+    source: OpsSource
+    cases: list[str] = Field(default=[], description="Ids that must be of these ops")
+
 
 class ListingWork(Message):
     """Find a suite's files at a commit, which the server has no checkout of."""
@@ -103,7 +117,7 @@ class FileWork(Message):
     file: str
 
 
-Work = CaseWork | ExploreWork | ListingWork | FileWork
+Work = CaseWork | ExploreWork | OpsListingWork | ListingWork | FileWork
 
 
 class Assignment(Message):
@@ -155,6 +169,7 @@ class WorkResult(Message):
 
     cells: list[CellReport] = []
     files: list[Text] = []
+    own_ops: OwnOps | None = None
     tests: list[TestReport] = []
     finds: list[CellReport] = Field(default=[], description="Of the mutants that fail in a new way")
     searches: list[CellSearch] = []

@@ -43,3 +43,10 @@ def prune_builds(session: Session, cutoff: datetime) -> set[str]:
         select(BuildAttempt.compiled).where(BuildAttempt.compiled.is_not(None))
     )
     return {artifact.sha256 for files in (*wheels, *compiled) for artifact in files or []}
+
+
+def ops_files_in_use(session: Session, cutoff: datetime) -> set[str]:
+    """By their hashes."""
+    is_recent = jobs.IS_ACTIVE | (Job.ended_at >= cutoff)
+    sources = session.scalars(select(Job.ops_source).where(is_recent, Job.ops_source.is_not(None)))
+    return {file.sha256 for source in sources if source for file in source.files}

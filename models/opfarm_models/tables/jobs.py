@@ -6,6 +6,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from opfarm_models.messages.explorations import Explored
 from opfarm_models.messages.jobs import Conclusion, JobCounts, JobSpec, JobState
+from opfarm_models.messages.own_ops import OpsSource, OwnOps
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.workers import Work
 from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, PydanticJson, Serial, now
@@ -57,6 +58,9 @@ class Job(Base):
     priority: Mapped[int] = mapped_column(default=0)
 
     build_id: Mapped[int | None] = mapped_column(ForeignKey("builds.id"))
+    # Where its own ops are declared, and what they are, once a worker has listed them.
+    ops_source: Mapped[OpsSource | None] = mapped_column(PydanticJson(OpsSource))
+    own_ops: Mapped[OwnOps | None] = mapped_column(PydanticJson(OwnOps), deferred=True)
     # The newest result at submission. A branch baseline sees nothing after it.
     baseline_until: Mapped[int] = mapped_column(default=0)
     # Its commit's place in the branch. A late retry has the place of the first try.
@@ -100,13 +104,16 @@ class Job(Base):
     @property
     def runs_code(self) -> bool:
         """Whether it runs the project's code, which only a worker that allows builds does."""
-        return self.build_id is not None or self.source is Source.SUITE
+        return bool(self.build_id or self.ops_source) or self.source is Source.SUITE
 
     @property
     def history_branch(self) -> str | None:
         """The branch whose history its results join, if they join any."""
         joins_none = self.pull_request or self.baseline_only or self.spec.explore
         return None if joins_none else self.branch or NO_BRANCH
+
+    def declares(self, op: str) -> bool:
+        return bool(self.ops_source and self.own_ops and op in self.own_ops)
 
     def add_note(self, note: str) -> None:
         if note not in self.notes:

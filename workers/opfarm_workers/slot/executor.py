@@ -9,11 +9,14 @@ from typing import Any
 from opfarm_models.messages import flags
 from opfarm_models.messages.workers import (
     Assignment,
+    FileWork,
     Lease,
+    ListingWork,
     Probe,
     ReturnCause,
     ShardReport,
     ShardReturn,
+    Work,
     WorkResult,
 )
 from opfarm_ops.vocabulary import Verdict
@@ -30,29 +33,29 @@ from opfarm_workers.execution import (
     explore,
     run_work,
 )
+from opfarm_workers.own_ops import process as own_ops
 from opfarm_workers.runners import LaunchError
 from opfarm_workers.slot.health import DeviceHealth
 from opfarm_workers.suites import list_files, run_file
 
 _MAY_HARM_A_DEVICE = {Verdict.CRASH, Verdict.TIMEOUT}
 _HARMLESS = {Verdict.UNSUPPORTED, Verdict.FALLBACK}
+_NO_PROJECT_CODE = "this worker does not allow builds, and so runs no suite and no project's ops"
 _FLAGS_FAIL = "the runtime does not start with the job's flags"
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class _Performer:
-    run: Callable[[Any, Backend, threading.Event], WorkResult]
-    runs_project_code: bool = True
-
-
-_KINDS = {
-    "cases": _Performer(lambda *args: WorkResult(cells=run_work(*args)), runs_project_code=False),
-    "explore": _Performer(explore, runs_project_code=False),
-    "listing": _Performer(lambda *args: WorkResult(files=list_files(*args))),
-    "file": _Performer(lambda *args: WorkResult(tests=run_file(*args))),
+_PERFORMERS: dict[str, Callable[[Any, Backend, threading.Event], WorkResult]] = {
+    "cases": lambda *args: WorkResult(cells=run_work(*args)),
+    "explore": explore,
+    "listing": lambda *args: WorkResult(files=list_files(*args)),
+    "file": lambda *args: WorkResult(tests=run_file(*args)),
 }
+
+
+def _runs_project_code(work: Work) -> bool:
+    return isinstance(work, ListingWork | FileWork) or work.source is not None
 
 
 class _UnfinishedError(Exception):
@@ -69,6 +72,7 @@ class Executor:
     chip_health: Callable[[], HealthState]
     disk_trouble: Callable[[], str | None]
     allows_builds: bool = False
+    download: own_ops.Download | None = None
 
     def run(self, lease: Lease, stop: threading.Event) -> ShardReport | ShardReturn:
         try:
@@ -106,10 +110,14 @@ class Executor:
         except LaunchError as error:
             raise self._not_started(assignment, error) from None
         except JobFaultError as error:
-            raise _UnfinishedError("job_fault", str(error)) from None
+            trouble = self.disk_trouble()
+            raise _UnfinishedError(
+                "host_fault" if trouble else "job_fault", trouble or str(error)
+            ) from None
         except DeviceFaultError as error:
-            # A build's plug-in can raise any code, so only the host's own self-test counts then.
-            if assignment.build or assignment.flags or isinstance(error, DeviceMemoryError):
+            # What a job brings can raise any code, so only the host's own self-test counts then.
+            is_jobs = assignment.build or assignment.flags or _runs_project_code(assignment.work)
+            if is_jobs or isinstance(error, DeviceMemoryError):
                 self.health.test()
             else:
                 self.health.quarantine(str(error))
@@ -128,12 +136,15 @@ class Executor:
         if refusal := flags.refusal(assignment.flags, backend.launcher.describe().switches):
             raise JobFaultError(refusal)
         backend.is_retry = assignment.is_retry
-        kind = _KINDS[assignment.work.kind]
-        if kind.runs_project_code and not self.allows_builds:
-            raise HostFaultError("this worker does not allow builds, and so runs no suite")
-        if kind.runs_project_code:  # Its processes may need the whole device.
-            backend.release()
-        return kind.run(assignment.work, backend, stop)
+        work = assignment.work
+        if _runs_project_code(work):
+            if not self.allows_builds:
+                raise HostFaultError(_NO_PROJECT_CODE)
+            backend.release()  # Its processes may need the whole device.
+        if not isinstance(work, ListingWork | FileWork) and work.source:
+            assert self.download, "a worker that allows builds can fetch them"
+            return own_ops.run(work, work.source, backend, self.download, stop)
+        return _PERFORMERS[work.kind](work, backend, stop)
 
     def _not_started(self, assignment: Assignment, error: LaunchError) -> _UnfinishedError:
         host_works = not (self.disk_trouble() or self.health.test() or error.host_fault)

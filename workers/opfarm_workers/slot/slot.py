@@ -68,6 +68,7 @@ class Slot:
             self._chip_health,
             self._disk_trouble,
             settings.allow_builds,
+            client.download,
         )
         self._probes = BackOff(settings.retest_seconds)
         self._probing: Probe | None = None

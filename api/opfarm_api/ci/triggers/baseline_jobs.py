@@ -70,13 +70,17 @@ def _covers(farm: Farm, ran: JobSpec, wanted: JobSpec) -> bool:
         return runs_as_much and ran.model_dump(exclude=rest) == wanted.model_dump(exclude=rest)
     if ran.suite:
         return False
-    had_ops, needed_ops = (set(op_names.expand(farm.catalog, s.ops)) for s in (ran, wanted))
     return (
-        needed_ops <= had_ops
+        ("*" in ran.ops or _ops_of(farm, wanted) <= _ops_of(farm, ran))
         and _modes_and_dtypes(wanted) <= _modes_and_dtypes(ran)
         and list(Level).index(wanted.level) <= list(Level).index(ran.level)
         and ran.model_dump(exclude=rest) == wanted.model_dump(exclude=rest)
     )
+
+
+def _ops_of(farm: Farm, spec: JobSpec) -> set[str]:
+    catalog = farm.catalog
+    return {*op_names.expand_known(catalog, spec.ops), *op_names.own_patterns(catalog, spec.ops)}
 
 
 def _modes_and_dtypes(spec: JobSpec) -> set[tuple[str, str]]:

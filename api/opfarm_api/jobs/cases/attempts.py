@@ -4,7 +4,8 @@ import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from opfarm_api.jobs.cases.planning import ids_like, spec_of, work_on
+from opfarm_api.jobs.cases.named import ids_like
+from opfarm_api.jobs.cases.planning import spec_of, work_on
 from opfarm_api.jobs.cases.retests import CHIP_CHECK_RUNS, shard_at
 from opfarm_models.database import Session
 from opfarm_models.messages.reports import Attempt, CellReport, Symptom
@@ -169,7 +170,7 @@ def _quarantine(
 ) -> None:
     bad = result.setup
     cell, named = spec_of(result.cell), job.spec.cases or kept_cases.ids(session, job.project)
-    work = work_on([cell], job.spec, ids_like(cell, named))
+    work = work_on([cell], job, ids_like(cell, named))
     probe = Probe(
         runtime=origin.runtime,
         environment=origin.environment,

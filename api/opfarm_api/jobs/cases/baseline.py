@@ -1,11 +1,10 @@
 """What a baseline knows of a job's cases, and which of its cells the job has lost."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 
 from opfarm_api.core import op_names
-from opfarm_api.core.errors import InvalidRequestError
+from opfarm_api.core.catalogs import catalog_of
 from opfarm_api.core.farm import Farm
 from opfarm_api.gate import accuracy
 from opfarm_api.gate.baselines import Baseline
@@ -16,12 +15,14 @@ from opfarm_api.jobs.cases.named import NamedCases
 from opfarm_api.jobs.cases.planning import asks_for, spec_of
 from opfarm_api.jobs.eligibility import IN_SERVICE
 from opfarm_models.database import Session
+from opfarm_models.messages.own_ops import OWN
 from opfarm_models.messages.patterns import glob_matches, is_glob
 from opfarm_models.messages.reports import NOT_RUN, Symptom
-from opfarm_models.queries import cases, devices, matrix
+from opfarm_models.queries import cases, devices, matrix, projects
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Place, Result
 from opfarm_ops.cases import cases_of
+from opfarm_ops.catalog import Catalog
 from opfarm_ops.planning import cells_of
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass, Verdict
@@ -35,14 +36,10 @@ _OTHER_FLAGS = "some of the baseline ran with other flags, and there only its pa
 
 class CaseBaseline(Baseline):
     def __init__(self, farm: Farm, session: Session, job: Job) -> None:
-        names: list[str] = []
-        for text in job.spec.ops:
-            with suppress(
-                InvalidRequestError
-            ):  # It has left the catalog since the job was planned.
-                names += op_names.expand(farm.catalog, [text])
-        super().__init__(session, job, names)
-        self._farm = farm
+        self._farm, self._catalog = farm, catalog_of(farm, job)
+        # An op may have left the catalog since the job was planned.
+        names = op_names.expand_known(self._catalog, job.spec.ops)
+        super().__init__(session, job, [*names, *_undeclared_ops(session, job, self._catalog)])
 
     def of_cell(self, result: Result) -> CellBaseline:
         key = result.cell.key
@@ -116,14 +113,22 @@ class CaseBaseline(Baseline):
     def _known_ops(self) -> set[str]:
         return {key.op for key in self.cells}
 
+    @property
+    def _named_job(self) -> Job | None:
+        baseline = self.job.spec.baseline
+        return self.session.get(Job, baseline) if isinstance(baseline, int) else None
+
     def _would_have_run(self, result: Result) -> bool:
         """Whether the baseline's newest job asked for this cell, had its op been in the catalog."""
         cell, newest = result.cell, self.newest_job(result.cell.key.place)
+        if self.job.declares(cell.op):
+            other = newest or self._named_job
+            return other is not None and _lacks(other, cell.op)
         if not newest or not newest.is_complete or newest.rerun_of:
             return False
         spec = newest.spec
         has_op = any(is_glob(text) and glob_matches(text, cell.op) for text in spec.ops)
-        op = self._farm.catalog.ops.get(cell.op)
+        op = self._catalog.ops.get(cell.op)
         return (
             has_op
             and op is not None
@@ -133,9 +138,10 @@ class CaseBaseline(Baseline):
 
     def _code(self, result: Result) -> BaselineCode:
         place = result.cell.key.place
-        if not (newest := self.newest_job(place)):
+        newest = self.newest_job(place)
+        if not newest or newest.declares(result.cell.op) != self.job.declares(result.cell.op):
             return BaselineCode.GONE
-        if newest.build_id != self.job.build_id:
+        if newest.build_id != self.job.build_id or self._is_declared_anew(result.cell.op, newest):
             return (
                 BaselineCode.OTHER_BUILD if self._can_install(newest, place) else BaselineCode.GONE
             )
@@ -143,6 +149,11 @@ class CaseBaseline(Baseline):
         if not (has_same_flags and self.is_newest_code(result)):
             return BaselineCode.GONE
         return BaselineCode.SAME_BUILD if newest.build_id else BaselineCode.SAME_VERSIONS
+
+    def _is_declared_anew(self, op: str, other: Job) -> bool:
+        """An op of the job's own is part of its code, as its build is."""
+        ours, theirs = (job.own_ops if job.declares(op) else None for job in (self.job, other))
+        return bool(ours and theirs and ours.digest != theirs.digest)
 
     def _can_install(self, other: Job, place: Place) -> bool:
         if not other.spec.build:
@@ -176,8 +187,11 @@ class CaseBaseline(Baseline):
 
     def _was_due(self, old: Result) -> bool:
         """Whether the job would have had cases there. A lower level has none in some cells."""
-        cell, spec, op = spec_of(old.cell), self.job.spec, self._farm.catalog.ops[old.cell.op]
-        runtime = old.cell.runtime
+        cell, spec, runtime = spec_of(old.cell), self.job.spec, old.cell.runtime
+        if old.job.declares(cell.op) or self.job.declares(cell.op):
+            return self._was_own_op_due(old)
+        if not (op := self._catalog.ops.get(cell.op)):
+            return False
         if cell not in cells_of(op, runtime, [cell.mode]) or not asks_for(spec, op, runtime, cell):
             return False
         if spec.cases:
@@ -191,3 +205,23 @@ class CaseBaseline(Baseline):
             op, cell, target, spec.level, old.job.spec.seed, spec.classes or list(CaseClass)
         )
         return not {case.id for case in due}.isdisjoint(cases.ids(self.session, old))
+
+    def _was_own_op_due(self, old: Result) -> bool:
+        """The server can't make its cases, so it goes by the two jobs' levels."""
+        sources = self.job.ops_source, old.job.ops_source
+        is_of_commits = all(source and source.checkout for source in sources)
+        return is_of_commits and self.job.spec.includes_cases_of(old.job.spec)
+
+
+def _lacks(job: Job, op: str) -> bool:
+    """Whether its own ops were listed, and this is not among them."""
+    return job.own_ops is not None and not job.declares(op)
+
+
+def _undeclared_ops(session: Session, job: Job, catalog: Catalog) -> list[str]:
+    """Those that the job asks for and that the project has had, which its commit may have lost."""
+    if not job.ops_source:
+        return []
+    globs = [text.removeprefix(OWN) for text in job.spec.ops]
+    gone = (op for op in projects.cell_values(session, job.project, "op") if op not in catalog.ops)
+    return [op for op in gone if any(glob_matches(glob, op) for glob in globs)]

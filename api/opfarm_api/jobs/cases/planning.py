@@ -4,18 +4,21 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from opfarm_api.core import op_names
+from opfarm_api.core.catalogs import catalog_of
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
 from opfarm_api.jobs import placements, reruns
-from opfarm_api.jobs.cases.named import NamedCases
+from opfarm_api.jobs.cases.named import NamedCases, ids_like
 from opfarm_api.jobs.placements import NoDeviceError, Placement
 from opfarm_models.database import Session
 from opfarm_models.messages.accuracy import for_ops
 from opfarm_models.messages.jobs import JobSpec
+from opfarm_models.messages.own_ops import OpsSource
 from opfarm_models.messages.patterns import is_glob
 from opfarm_models.messages.workers import CaseWork
 from opfarm_models.tables.jobs import Job, Shard
 from opfarm_models.tables.results import Cell
+from opfarm_ops.catalog import Catalog
 from opfarm_ops.declaration import Op
 from opfarm_ops.planning import cells_of, is_asked_for, weight_of
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Check, DType
@@ -26,8 +29,11 @@ SHARD_CASES = 3000
 
 def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
     spec, shards, count = job.spec, list[Shard](), 0
-    ops = [farm.catalog.ops[name] for name in op_names.expand(farm.catalog, spec.ops)]
-    fingerprints = {op: farm.catalog.fingerprints[op.family] for op in ops}
+    catalog = catalog_of(farm, job)
+    # A baseline's commit may be older than some of the ops.
+    expand = op_names.expand_known if job.baseline_only else op_names.expand
+    ops = [catalog.ops[name] for name in expand(catalog, spec.ops)]
+    fingerprints = {op: catalog.fingerprints[op.family] for op in ops}
     scope, named = reruns.Scope(session, job, spec_of), NamedCases(farm, session, job)
     for placement in placements.choose(session, job, spec, set(fingerprints.values())):
         for some in _sharing_shards(ops, placement):
@@ -38,7 +44,7 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
                 if scope.wants(placement.place, cell) and (not spec.cases or named.of(cell))
             ]
             count += len(cells)
-            for work, cases in _batches(cells, spec, named.of):
+            for work, cases in _batches(cells, job, named.of):
                 shards.append(placement.shard(job, work, cases, fingerprints[some[0]]))
     if not count and job.rerun_of:
         raise NoDeviceError(f"job {job.rerun_of} lacks nothing that can run now", "devices")
@@ -53,15 +59,15 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
     if count > (limit := farm.settings.max_job_cells):
         problem = f"the job has {count} cells, and the limit is {limit}; split it"
         raise InvalidRequestError(problem, "ops")
-    _note_ops_left_out(farm, job, shards)
+    _note_ops_left_out(catalog, job, shards)
     return shards
 
 
-def _note_ops_left_out(farm: Farm, job: Job, shards: list[Shard]) -> None:
+def _note_ops_left_out(catalog: Catalog, job: Job, shards: list[Shard]) -> None:
     """An op that was asked for by name must not vanish from a green job."""
     works = (shard.work for shard in shards if isinstance(shard.work, CaseWork))
     planned = {cell.op for work in works for cell in work.cells}
-    named = op_names.expand(farm.catalog, [op for op in job.spec.ops if not is_glob(op)])
+    named = op_names.expand_known(catalog, [op for op in job.spec.ops if not is_glob(op)])
     if not job.rerun_of and (left_out := [op for op in named if op not in planned]):
         job.add_note(
             f"not run, as no cell fits the job's runtimes and filters: {', '.join(left_out)}"
@@ -93,13 +99,8 @@ def split(job: Job, shard: Shard) -> list[Shard]:
     return [
         placement.shard(job, work, cases, shard.fingerprint)
         for cells in by_op.values()
-        for work, cases in _batches(cells, job.spec, lambda cell: ids_like(cell, named))
+        for work, cases in _batches(cells, job, lambda cell: ids_like(cell, named))
     ]
-
-
-def ids_like(cell: CellSpec, case_ids: Iterable[str]) -> list[str]:
-    """Those of its op and dtype. A worker picks out the cell's own."""
-    return [case for case in case_ids if case.startswith(f"{cell.op}:{cell.dtype}")]
 
 
 def _cells(op: Op, placement: Placement, spec: JobSpec) -> Iterator[CellSpec]:
@@ -119,13 +120,13 @@ def spec_of(cell: Cell) -> CellSpec:
 
 
 def _batches(
-    cells: list[CellSpec], spec: JobSpec, named: Callable[[CellSpec], list[str]]
+    cells: list[CellSpec], job: Job, named: Callable[[CellSpec], list[str]]
 ) -> Iterator[tuple[CaseWork, int]]:
     batch: list[CellSpec] = []
-    total = 0
+    spec, total = job.spec, 0
 
     def work() -> CaseWork:
-        return work_on(batch, spec, (case for cell in batch for case in named(cell)))
+        return work_on(batch, job, (case for cell in batch for case in named(cell)))
 
     for cell in cells:
         cases = len(named(cell)) + (0 if spec.cases else weight_of(cell, spec.level))
@@ -138,9 +139,16 @@ def _batches(
         yield work(), total
 
 
-def work_on(cells: list[CellSpec], spec: JobSpec, named: Iterable[str] = ()) -> CaseWork:
+def source_of(op: str, job: Job) -> OpsSource | None:
+    return job.ops_source if job.declares(op) else None
+
+
+def work_on(cells: list[CellSpec], job: Job, named: Iterable[str] = ()) -> CaseWork:
+    """The cells are all of the job's own ops, or none is."""
+    spec = job.spec
     return CaseWork(
         cells=cells,
+        source=source_of(cells[0].op, job),
         level=spec.level,
         seed=spec.seed,
         large=spec.large,

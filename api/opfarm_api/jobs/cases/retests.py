@@ -8,7 +8,7 @@ from opfarm_api.gate.baselines import Baseline
 from opfarm_api.gate.cells import Assessment
 from opfarm_api.gate.changes import Request
 from opfarm_api.gate.review import Review
-from opfarm_api.jobs.cases.planning import spec_of, work_on
+from opfarm_api.jobs.cases.planning import source_of, spec_of, work_on
 from opfarm_api.jobs.eligibility import can_be_run
 from opfarm_api.jobs.placements import Placement
 from opfarm_models.database import Session
@@ -139,7 +139,7 @@ def _shards(
         batches[run.purpose, run.times, run.result.cell.mode, run.result.setup.chip].append(run)
     for (purpose, times, _, chip), batch in batches.items():
         cell = batch[0].result.cell
-        work = work_on(list(dict.fromkeys(spec_of(run.result.cell) for run in batch)), job.spec)
+        work = work_on(list(dict.fromkeys(spec_of(run.result.cell) for run in batch)), job)
         work.repeat, work.times = [run.case for run in batch], times
         work.shares_runners = purpose is Purpose.CHIP_CHECK
         # A case that is retested only once has not been run yet.
@@ -153,6 +153,7 @@ def _shards(
         shard = shard_at(job, cell, work, purpose, fingerprints.get(cell.op))
         newest = baseline.newest_job(cell.key.place) if purpose is Purpose.CONTROL else None
         shard.build_id = newest.build_id if newest else job.build_id
+        work.source = source_of(cell.op, newest or job)
         # Both builds are compared on the chip that failed, for as long as it is in service.
         others = {device.chip for device in registered if device.model == cell.device_model} - {
             chip

@@ -7,6 +7,7 @@ from opfarm_api.gate.review import Review
 from opfarm_api.jobs import coverage, phases, reruns
 from opfarm_api.jobs.cases import attempts, named, planning, retests
 from opfarm_api.jobs.cases.baseline import CaseBaseline
+from opfarm_api.jobs.own_ops.sources import source_for
 from opfarm_models.database import Session
 from opfarm_models.messages.flags import refusal_for_cases
 from opfarm_models.messages.jobs import JobSpec
@@ -25,7 +26,7 @@ def check(farm: Farm, session: Session, spec: JobSpec) -> None:
         raise InvalidRequestError("only a suite has files; name one", "files")
     if refusal := refusal_for_cases(spec.flags):
         raise InvalidRequestError(refusal, "flags")
-    if not op_names.expand(farm.catalog, spec.ops):
+    if not (source_for(farm, session, spec) or op_names.expand(farm.catalog, spec.ops)):
         raise InvalidRequestError("name at least 1 op, a case or a suite", "ops")
 
 

@@ -1,6 +1,7 @@
 """The `WorkKind` of explorations. Only a find can fail one: what its regular cases show cannot."""
 
 from opfarm_api.core import op_names
+from opfarm_api.core.catalogs import catalog_of
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
 from opfarm_api.gate.baselines import Baseline
@@ -21,6 +22,7 @@ from opfarm_models.queries import cases, jobs, result_writer, results
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.jobs import Job, Phase, Shard
 from opfarm_models.tables.results import Result
+from opfarm_ops.catalog import Catalog
 from opfarm_ops.vocabulary import WRONG
 
 plan = planning.plan
@@ -78,24 +80,24 @@ def abandon(session: Session, job: Job, shard: Shard, origin: Origin, reason: st
 
 
 def finish(farm: Farm, session: Session, job: Job) -> None:
-    review = Review(session, job)
+    review, catalog = Review(session, job), catalog_of(farm, job)
     assessed = [
-        _assess(farm, session, review, each) for each in results.rows_of_job(session, job.id)
+        _assess(catalog, session, review, each) for each in results.rows_of_job(session, job.id)
     ]
     if checks := retests.shards_for(session, job, review, Baseline(session, job), assessed):
         session.add_all(checks)
         job.phase, job.summary = Phase.CONFIRMING, jobs.summarize(session, job.id)
         return
     review.finish(assessed, earlier_cells=[])
-    review.findings.has_baseline, review.findings.gaps = True, _gaps(farm, job)
+    review.findings.has_baseline, review.findings.gaps = True, _gaps(catalog, job)
     for change, note in _NOTES.items():
         if cells := sum(change in each.changes.values() for each in assessed):
             job.add_note(note.format(counted(cells, "cell")))
     phases.conclude_by_review(session, job, review)
 
 
-def _assess(farm: Farm, session: Session, review: Review, result: Result) -> Assessment:
-    found, op = review.assess(result), farm.catalog.ops.get(result.cell.op)
+def _assess(catalog: Catalog, session: Session, review: Review, result: Result) -> Assessment:
+    found, op = review.assess(result), catalog.ops.get(result.cell.op)
     verdicts = cases.verdicts(session, result)
     found.changes = {case: Change.STILL for case, each in verdicts.items() if each in WRONG}
     for failure in (group.summary for group in result.failures if group.change is Change.NEW):
@@ -108,7 +110,7 @@ def _assess(farm: Farm, session: Session, review: Review, result: Result) -> Ass
     return found
 
 
-def _gaps(farm: Farm, job: Job) -> list[str]:
+def _gaps(catalog: Catalog, job: Job) -> list[str]:
     """Running out of time is an error for an op that was asked for by name."""
     explored = _explored(job)
     if explored.trouble:
@@ -119,7 +121,7 @@ def _gaps(farm: Farm, job: Job) -> list[str]:
         return [] if explored.mutants else ["no regular case passed, so none could be mutated"]
     first, more = explored.not_reached[0], len(explored.not_reached) - 1
     problem = f"its time ended before it reached {first}" + f" and {more:,} more" * bool(more)
-    named = op_names.expand(farm.catalog, [op for op in job.spec.ops if not is_glob(op)])
+    named = op_names.expand(catalog, [op for op in job.spec.ops if not is_glob(op)])
     if not explored.mutants or any(each.split()[0] in named for each in explored.not_reached):
         return [problem]
     job.add_note(problem)

@@ -9,3 +9,5 @@ down_revision = "0006"
 
 def upgrade() -> None:
     op.add_column("devices", sa.Column("switches", sa.JSON(none_as_null=True)))
+    op.add_column("jobs", sa.Column("ops_source", sa.JSON(none_as_null=True)))
+    op.add_column("jobs", sa.Column("own_ops", sa.JSON(none_as_null=True)))

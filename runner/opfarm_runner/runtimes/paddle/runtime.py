@@ -37,6 +37,7 @@ from opfarm_runner.runtimes.paddle.legacy_prim import HAS_OLD_PRIM, execute_lega
 from opfarm_runner.runtimes.paddle.memory import PaddlePool, heap_block
 from opfarm_runner.runtimes.paddle.pir import execute_prim, execute_static
 from opfarm_runner.scripts import script_parts
+from opfarm_runner.trail import only_copies
 
 # A nightly build calls itself 0.0.0.
 _HAS_PIR = not paddle.__version__.startswith("2.")
@@ -197,6 +198,8 @@ class Paddle(Runtime):
             return self._execute(call)
         with log.recording() as copies:
             outcome = self._execute(call)
+        if only_copies(outcome.kernels):
+            return outcome
         if outcome.outputs and computes_on_host(copies, call, outcome.outputs, log.block_bytes):
             ran = list(zip(outcome.kernels, outcome.dtypes))
             whole = " or ".join(dict.fromkeys(outcome.kernels)) or "the call"

@@ -50,6 +50,8 @@ _SLOW = [
         "workers/execution/test_memory_faults.py",
         "workers/execution/test_accuracy.py",
         "workers/execution/test_changed_ops.py",
+        "workers/execution/test_copies.py",
+        "workers/execution/test_vision.py",
         "workers/execution/test_kept_runners.py",
         "workers/execution/test_old_ir.py",
         "workers/execution/test_real_runtimes.py",

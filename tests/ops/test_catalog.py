@@ -14,25 +14,40 @@ from opfarm_ops.planning import cells_of
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass, Check, DType, Level
-from tests.ops.sampling import EAGER, TORCH, main_cell
+from tests.ops.sampling import EAGER, TORCH, main_cell, main_target
 
 CATALOG = load_catalog()
 every_op = pytest.mark.parametrize("op", CATALOG.ops.values(), ids=list(CATALOG.ops))
 
 # Float in and float out, yet Paddle has no gradient: the output is constant, or a step function.
 NOT_DIFFERENTIABLE = {
+    "accuracy",
     "arange",
     "assign_value",
     "bincount",
+    "box_coder",
+    "c_identity",
     "clip_by_norm",
+    "coalesce_tensor",
     "diag_embed",
+    "elementwise_pow_raw",
     "floor_divide",
     "frexp",
+    "full_batch_size_like",
     "full_like",
     "increment",
     "linspace",
+    "maximum_raw",
+    "memcpy",
+    "memcpy_d2h",
+    "memcpy_d2h_multi_io",
+    "memcpy_h2d",
+    "minimum_raw",
     "nextafter",
+    "npu_identity",
     "ones_like",
+    "prior_box",
+    "remainder_raw",
     "unique",
     "unique_consecutive",
     "zeros_like",
@@ -70,7 +85,8 @@ def test_cast_has_a_cell_for_every_pair_of_dtypes():
 
 @every_op
 def test_levels_nest_and_ids_are_unique_and_rebuild_their_cases(op):
-    smoke, standard, thorough = (cases_of(op, main_cell(op), EAGER, level) for level in Level)
+    target = main_target(op)
+    smoke, standard, thorough = (cases_of(op, main_cell(op), target, level) for level in Level)
     ids = [{case.id for case in cases} for cases in (smoke, standard, thorough)]
     assert set() < ids[0] <= ids[1] <= ids[2]
     assert len(ids[2]) == len(thorough)
@@ -78,13 +94,14 @@ def test_levels_nest_and_ids_are_unique_and_rebuild_their_cases(op):
     for case in standard[::7]:
         rebuilt = case_from_id(case.id, CATALOG)
         assert (rebuilt.id, rebuilt.case_class) == (case.id, case.case_class)
-        assert expression_of(rebuilt, EAGER) == expression_of(case, EAGER)
+        assert expression_of(rebuilt, target) == expression_of(case, target)
 
 
 @every_op
 def test_each_runtime_that_an_op_names_has_a_smoke_case_in_python_syntax(op):
     for runtime in op.runtimes:
-        target = Target(runtime, "eager" if runtime in ("paddle", "torch") else "graph")
+        target = Target(runtime, "eager" if runtime == "torch" else "graph")
+        target = main_target(op) if runtime == "paddle" else target
         cells = sorted(cells_of(op, runtime, [target.mode]), key=lambda c: c.dtype != "float32")
         case = next((c for cell in cells for c in cases_of(op, cell, target, Level.SMOKE)), None)
         if not case and op.borrows_spelling(runtime, target.mode):
@@ -122,11 +139,12 @@ def test_in_every_dtype_the_rounded_reference_passes(op):
 def test_a_differentiable_op_has_a_gradient_check(op):
     if op.differentiable:
         cell = main_cell(op, Check.GRADIENT)
-        cases = [case for target in (EAGER, TORCH) for case in cases_of(op, cell, target)]
+        cases = [case for target in (main_target(op), TORCH) for case in cases_of(op, cell, target)]
         passed = {name for case in cases for name in case.arguments}
         assert {name for case in cases for name in case.wrt} == passed & set(op.gradient) != set()
     elif op.name not in NOT_DIFFERENTIABLE and main_cell(op).dtype in FLOATS:
-        trial = PreparedCase(cases_of(op, main_cell(op), EAGER, Level.SMOKE)[0], EAGER)
+        target = main_target(op)
+        trial = PreparedCase(cases_of(op, main_cell(op), target, Level.SMOKE)[0], target)
         takes_floats = any(x.dtype.kind == "f" for x in trial.inputs.values())
         gives_floats = any(dtype in INEXACT for dtype in trial.output_dtypes)
         assert not (takes_floats and gives_floats), "give it a gradient, or list it above"

@@ -17,13 +17,13 @@ from opfarm_ops.judge import judge
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.vocabulary import Check
 from opfarm_workers.execution.case_runs import call_of
-from tests.ops.sampling import EAGER, TORCH, everyday_cases
+from tests.ops.sampling import EAGER, TORCH, everyday_cases, main_target
 
 OPS = load_catalog().ops
 # torch's float64 trigamma is good to ten digits only, so mpmath vouches for this one.
 TORCH_IS_WRONG = {"polygamma"}
-# This asks for something other than the derivative.
-NOT_A_DERIVATIVE = "scale_grad_by_freq"
+# These ask for something other than the derivative.
+NOT_A_DERIVATIVE = ("scale_grad_by_freq", "norm_by_times")
 STEP = 2.0**-20
 
 
@@ -62,7 +62,8 @@ def loss(trial, name, shift):
 @pytest.mark.parametrize("name", [name for name, op in OPS.items() if op.differentiable])
 def test_the_gradient_agrees_with_finite_differences(name):
     compared = 0
-    target = EAGER if everyday_cases(OPS[name], Check.GRADIENT, EAGER, count=1) else TORCH
+    target = main_target(OPS[name])
+    target = target if everyday_cases(OPS[name], Check.GRADIENT, target, count=1) else TORCH
     for case in everyday_cases(OPS[name], Check.GRADIENT, target, count=6):
         trial = PreparedCase(case, target)
         for tensor, expected in zip(call_of(trial).wrt, expectations(trial), strict=True):
@@ -74,7 +75,7 @@ def test_the_gradient_agrees_with_finite_differences(name):
             size = 1 + np.abs(expected.right * direction).sum()
             smooth = abs(after - 2 * here + before) / STEP < 1e-4 * size
             is_known = np.isfinite(expected.right).all() and not np.any(expected.unspecified)
-            if smooth and is_known and not case.arguments.get(NOT_A_DERIVATIVE):
+            if smooth and is_known and not any(map(case.arguments.get, NOT_A_DERIVATIVE)):
                 compared += 1
                 slope = np.vdot(expected.right, direction).real
                 assert abs((after - before) / (2 * STEP) - slope) < 1e-4 * size, case.id

@@ -12,6 +12,7 @@ from opfarm_ops.planning import cells_of
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass, Level
+from tests.ops.sampling import main_target
 
 PADDLE = Target("paddle", "eager")
 OTHER_TARGETS = (Target("torch", "eager"), Target("onnxruntime", "graph"))
@@ -83,7 +84,7 @@ def missed_in(op, cell, target):
 def targets_of(op):
     """Another runtime is judged differently only where it has conventions of its own."""
     own = op.conventions_on(PADDLE)
-    yield PADDLE
+    yield main_target(op)
     for target in OTHER_TARGETS:
         if any(each not in own and not each.absent for each in op.conventions_on(target)):
             yield target

@@ -1,0 +1,1 @@
+"""The kernels of language models: attention, rotary embedding, fused layers, quantized weights."""

@@ -1,0 +1,68 @@
+"""The language-model ops through Paddle, on the plug-in's kernels: right ones, and with bugs."""
+
+import sys
+from contextlib import closing
+
+import pytest
+
+from benchmarks.local import run_cells
+from benchmarks.planted.plugin.bugs import Bug
+from benchmarks.planted.plugin.detection import Bench
+from opfarm_ops.catalog import load_catalog
+from opfarm_ops.planning import cells_of
+from opfarm_ops.vocabulary import DType, Level, Verdict
+from opfarm_workers.execution import Backend
+from opfarm_workers.runners import Launcher, RunnerSpec
+from tests.support.standin import KIND
+from tests.support.wide import WidePlugin
+
+PADDED = "variable_length_memory_efficient_attention"
+BUGS = [
+    Bug(PADDED, "causal_sees_one_ahead"),
+    Bug(PADDED, "groups_are_interleaved"),
+    Bug(PADDED, "key_lengths_are_ignored"),
+    Bug(PADDED, "no_max_subtraction"),
+    Bug(PADDED, "tiles_are_not_rescaled"),
+    Bug("masked_multihead_attention", "cache_is_not_written"),
+    Bug("block_multihead_attention", "blocks_are_consecutive"),
+]
+# Paddle builds these two from other ops on this device, and the CPU runs them.
+COMPOSED = ("scaled_dot_product_attention", "flash_attention")
+OPS = [
+    op
+    for op in load_catalog().ops.values()
+    if (op.family == "transformer" and op.name not in COMPOSED) or op.name == "rms_norm"
+]
+
+
+@pytest.fixture(scope="module")
+def plugin(tmp_path_factory):
+    return WidePlugin(tmp_path_factory.mktemp("faults"), has_optional_kernels=True)
+
+
+@pytest.fixture(scope="module")
+def backend(plugin):
+    launcher = Launcher(RunnerSpec(sys.executable, "paddle", KIND, env=plugin.env, fork_safe=True))
+    with closing(Backend(launcher, f"local/{KIND}", KIND)) as backend:
+        yield backend
+
+
+@pytest.fixture(scope="module")
+def bench(plugin, backend):
+    return Bench(plugin, backend, seed=0)
+
+
+@pytest.mark.parametrize("op", OPS, ids=lambda op: op.name)
+def test_the_ops_own_kernel_runs_and_passes(plugin, backend, op):
+    plugin.mend()
+    cells = [cell for cell in cells_of(op, "paddle", ["eager"]) if cell.dtype is not DType.FLOAT64]
+    for cell, report in zip(cells, run_cells(cells, backend, Level.SMOKE), strict=True):
+        assert report.verdict is Verdict.PASS, (cell, report.reason, report.failures)
+        suffix = "_grad" * (cell.check == "gradient")
+        assert op.kernels[0] + suffix in report.kernels
+
+
+@pytest.mark.parametrize("bug", BUGS, ids=lambda bug: bug.name)
+def test_a_bug_in_an_attention_kernel_is_caught_where_the_right_kernel_passes(bench, bug):
+    assert bench.catch_at(bug, Level.STANDARD)
+    assert [each.verdict for each in bench.controls[bug.cells, Level.STANDARD]] == [Verdict.PASS]

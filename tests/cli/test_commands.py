@@ -142,7 +142,7 @@ def test_ops_lists_the_catalog_and_the_kernels_that_it_lacks(cli):
     listed = json.loads(cli("ops", "--json"))
     assert len(listed["ops"]) >= 150
     (uncovered,) = [entry["uncovered"] for entry in listed["kernels"]]
-    assert "adam" in uncovered
+    assert "ftrl" in uncovered
     assert "rsqrt" not in uncovered
 
 

@@ -110,6 +110,17 @@ def half_product():
     return same(paddle.matmul(x, tensor([[1], [1]], "float16")), 1 + 2**-9)
 
 
+def seeded_draw():
+    paddle.seed(1)
+    return paddle.rand([4096]).numpy()
+
+
+def has_one_mask():
+    x = tensor(np.ones(100), stop_gradient=False)
+    y = functional.dropout(x)
+    return same(paddle.grad(y, x)[0], y.numpy())
+
+
 CALLS = {
     "aligns_address_down": lambda: agrees(lambda x: x[1:].abs(), ramp(9)),
     "checks_one_alignment": lambda: agrees(lambda x, y: x - y[1:], ramp(8), ramp(9)),
@@ -166,6 +177,13 @@ CALLS = {
         functional.silu(paddle.to_tensor([2.0, 3.0], "bfloat16")).astype("float32"),
         [225 / 128, 183 / 64],
     ),
+    "tiles_repeat": lambda: not np.array_equal(*paddle.rand([2, 4096]).numpy()),
+    "ignores_global_seed": lambda: np.array_equal(seeded_draw(), seeded_draw()),
+    "calls_overlap": lambda: len(np.intersect1d(seeded_draw(), paddle.rand([4096]).numpy())) < 99,
+    "rounds_up_to_max": lambda: paddle.rand([2**17], "float16").numpy().max() < 1,
+    "guards_log_with_epsilon": lambda: np.abs(paddle.randn([2**20]).numpy()).max() > 4,
+    "tail_is_kept": lambda: not functional.dropout(tensor(ramp(100))).numpy().all(),
+    "fresh_mask": has_one_mask,
 }
 
 

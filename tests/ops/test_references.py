@@ -66,7 +66,8 @@ def test_the_gradient_agrees_with_finite_differences(name):
     target = target if everyday_cases(OPS[name], Check.GRADIENT, target, count=1) else TORCH
     for case in everyday_cases(OPS[name], Check.GRADIENT, target, count=6):
         trial = PreparedCase(case, target)
-        for tensor, expected in zip(call_of(trial).wrt, expectations(trial), strict=True):
+        gradients = expectations(trial)[: -1 if case.op.is_random else None]
+        for tensor, expected in zip(call_of(trial).wrt, gradients, strict=True):
             x = trial.inputs[tensor]
             # Equal elements move together, so that ties stay ties.
             _, kinds = np.unique(x, return_inverse=True)

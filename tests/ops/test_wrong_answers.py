@@ -90,7 +90,10 @@ def targets_of(op):
             yield target
 
 
-@pytest.mark.parametrize("op", load_catalog().ops.values(), ids=lambda op: op.name)
+# A random op has many right answers, so test_random.py gives it wrong generators instead.
+@pytest.mark.parametrize(
+    "op", [op for op in load_catalog().ops.values() if not op.is_random], ids=lambda op: op.name
+)
 def test_every_kind_of_wrong_answer_fails(op):
     with np.errstate(all="ignore"):
         missed = [

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import keyword
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -59,6 +60,7 @@ def _parsed(text):
     kind, parameters = Parameter.POSITIONAL_OR_KEYWORD, []
     for part in re.split(r",(?![^(\[]*[)\]])", re.sub(r"Optional\[.*?\]+", "", text)):
         stars, name, default = re.match(r"\s*(\**)(\w*)[^=]*=?(.*)", part, re.DOTALL).groups()
+        name += "_" * keyword.iskeyword(name)  # as `from` in `uniform_`
         if name and stars:
             starred = Parameter.VAR_POSITIONAL if stars == "*" else Parameter.VAR_KEYWORD
             parameters.append(Parameter(name, starred))

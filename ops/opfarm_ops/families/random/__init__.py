@@ -1,0 +1,1 @@
+"""Random ops: generators, sampling from given probabilities, and dropout."""

@@ -94,7 +94,9 @@ void FusedRmsGradKernel(const Context& context, const Tensor& x, const Optional&
                         Tensor* x_grad, Tensor* weight_grad, Tensor* bias_grad) {
   Lacks(bool(residual), "gradient with a residual");
   const Normalized rows(Read<T>(x), WidthFrom(x, axis), epsilon, false);
-  if (norm_bias && bias_grad) bias_grad->Resize(norm_bias->dims());  // The old IR infers no shape for it.
+  // The old IR infers no shapes for these.
+  if (x_grad) x_grad->Resize(x.dims());
+  for (Tensor* each : {weight_grad, bias_grad}) if (each) each->Resize(weight.dims());
   RmsBackward<T>(context, rows, Read<T>(weight), out_grad, x_grad, weight_grad, norm_bias ? bias_grad : nullptr);
 }
 

@@ -319,7 +319,20 @@ OPS = without_lite(
         "flash_attention",
         _flash,
         _flash_samples,
-        conventions=[since("3.0")],
+        conventions=[
+            since("3.0"),
+            ops.refused(
+                "softmax_scale is newer",
+                "paddle<3.2",
+                lambda softmax_scale: softmax_scale is not None,
+            ),
+            ops.Convention(
+                "older releases have the causal softmax for GPUs only",
+                on="paddle<3.3@cpu",
+                when=lambda causal: causal,
+                may_raise=True,
+            ),
+        ],
         paddle=(
             "F.flash_attention.flash_attention(query, key, value, dropout=dropout, causal=causal, "
             "training=training, softmax_scale=softmax_scale)[0]"

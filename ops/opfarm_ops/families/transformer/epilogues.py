@@ -245,7 +245,13 @@ OPS = without_lite(
         _matmul_bias_samples,
         budget=ops.SUMS,
         gradient={"x": _x_gradient, "y": _y_gradient, "bias": lambda dy: _rows(dy).sum(0)},
-        conventions=[since("3.0")],
+        conventions=[
+            ops.Convention(
+                "older releases go through an old operator, which the wheel for plug-ins lacks",
+                on="paddle:eager<3.2",
+                may_raise=True,
+            )
+        ],
         paddle=(
             f"{INCUBATE}.fused_matmul_bias(x, y, bias, transpose_x=transpose_x, "
             "transpose_y=transpose_y)"

@@ -1,5 +1,7 @@
 """Picks the cases that the catalog-wide tests try, since all of them would take minutes."""
 
+from dataclasses import replace
+
 from opfarm_ops.cases import cases_of
 from opfarm_ops.planning import cells_of
 from opfarm_ops.targets import Target
@@ -23,7 +25,10 @@ def main_target(op):
 
 def everyday_cases(op, check, target, count):
     """Small ordinary cases, as unlike in their attributes as can be."""
-    cases = cases_of(op, main_cell(op, check), target, classes=[CaseClass.ORDINARY])
+    main = main_cell(op, check)
+    cells = (main, replace(main, dtype=DType.FLOAT32))  # torch has some ops in no other dtype
+    found = (cases_of(op, cell, target, classes=[CaseClass.ORDINARY]) for cell in cells)
+    cases = next(filter(None, found), [])
     by_attributes = {}
     for case in cases:
         if case.size <= 1500 and case.has_answer(target) and not case.writes:

@@ -52,6 +52,18 @@ NOT_DIFFERENTIABLE = {
     "unique_consecutive",
     "zeros_like",
 }
+# Fused kernels for inference, or for a backward pass.
+NOT_DIFFERENTIABLE |= {
+    "block_multihead_attention",
+    "fused_bias_act",
+    "fused_layer_norm",
+    "fused_linear_activation",
+    "fused_linear_param_grad_add",
+    "masked_multihead_attention",
+    "variable_length_memory_efficient_attention",
+    "weight_dequantize",
+    "weight_quantize",
+}
 
 
 def test_the_catalog_has_at_least_150_ops_and_all_run_on_paddle():
@@ -135,6 +147,11 @@ def test_in_every_dtype_the_rounded_reference_passes(op):
                 assert_the_rounded_reference_passes(case, EAGER)
 
 
+def has_no_gradient(op):
+    """An optimizer uses gradients, and has none."""
+    return op.is_random or op.family == "optimizers" or op.name in NOT_DIFFERENTIABLE
+
+
 @every_op
 def test_a_differentiable_op_has_a_gradient_check(op):
     if op.differentiable:
@@ -142,7 +159,7 @@ def test_a_differentiable_op_has_a_gradient_check(op):
         cases = [case for target in (main_target(op), TORCH) for case in cases_of(op, cell, target)]
         passed = {name for case in cases for name in case.arguments}
         assert {name for case in cases for name in case.wrt} == passed & set(op.gradient) != set()
-    elif op.name not in NOT_DIFFERENTIABLE and main_cell(op).dtype in FLOATS:
+    elif not has_no_gradient(op) and main_cell(op).dtype in FLOATS:
         target = main_target(op)
         trial = PreparedCase(cases_of(op, main_cell(op), target, Level.SMOKE)[0], target)
         takes_floats = any(x.dtype.kind == "f" for x in trial.inputs.values())

@@ -11,7 +11,7 @@ from opfarm_ops.binding import as_list
 from opfarm_ops.cases import case_from_id
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.domains import normal
-from opfarm_ops.dtypes import dtype_of
+from opfarm_ops.dtypes import dtype_of, widen
 from opfarm_ops.expectations import expectations
 from opfarm_ops.judge import judge
 from opfarm_ops.prepared_cases import PreparedCase
@@ -68,7 +68,7 @@ def test_the_gradient_agrees_with_finite_differences(name):
         trial = PreparedCase(case, target)
         gradients = expectations(trial)[: -1 if case.op.is_random else None]
         for tensor, expected in zip(call_of(trial).wrt, gradients, strict=True):
-            x = trial.inputs[tensor]
+            x = widen(trial.inputs[tensor])  # A step would be lost in a narrower dtype.
             # Equal elements move together, so that ties stay ties.
             _, kinds = np.unique(x, return_inverse=True)
             direction = case.draw("way", normal[x.size].of(dtype_of(x)))[kinds].reshape(x.shape)

@@ -97,6 +97,15 @@ KINDS = {
         Bug("matmul", "truncates_result", dtypes=(DType.FLOAT16, DType.FLOAT32)),
         Bug("silu", "drops_low_bits", dtypes=(DType.BFLOAT16,)),
     ],
+    "random generators": [
+        Bug("uniform", "tiles_repeat"),
+        Bug("uniform", "ignores_global_seed"),
+        Bug("uniform", "calls_overlap"),
+        Bug("uniform", "rounds_up_to_max", dtypes=(DType.FLOAT16,)),
+        Bug("gaussian", "guards_log_with_epsilon"),
+        Bug("dropout", "tail_is_kept"),
+        Bug("dropout_grad", "fresh_mask"),
+    ],
 }
 
 BUGS = {bug.name: bug for bugs in KINDS.values() for bug in bugs}

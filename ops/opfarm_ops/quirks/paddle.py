@@ -124,7 +124,7 @@ _REFUSALS = [
         lambda dtype, hermitian: dtype in COMPLEX and not hermitian,
     ),
     refused(
-        "layer_norm",
+        "layer_norm rms_norm",
         "Paddle refuses an epsilon above 0.001, and a tensor with no batch axis",
         lambda x, last, epsilon: epsilon > 0.001 or x.ndim == last,
     ),

@@ -137,7 +137,15 @@ def _ops_of(module: ModuleType) -> Iterator[Op]:
         if not _OP_NAME.fullmatch(op.name):
             problem = f"name {op.name!r} with a-z, 0-9 and _ only"
             raise CatalogError(f"{place_of(module, op.name)}: {problem}")
-        yield replace(op, family=op.family or family, kernels=op.kernels or (op.name,))
+        libraries = {runtime: _beside(module, name) for runtime, name in op.libraries.items()}
+        kernels = op.kernels or (op.name,)
+        yield replace(op, family=op.family or family, kernels=kernels, libraries=libraries)
+
+
+def _beside(module: ModuleType, library: str) -> str:
+    """A runner looks for any other in the build."""
+    path = Path(module.__file__ or "").parent / library
+    return str(path.absolute()) if path.is_file() else library
 
 
 def _check_syntax(module: ModuleType) -> None:

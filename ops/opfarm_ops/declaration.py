@@ -122,6 +122,8 @@ class Op:
     torch: Spelling | None = None
     onnx: Spelling | None = None
     other_runtimes: Mapping[str, Spelling] = field(default_factory=dict)
+    # By runtime, the library of a custom op: a `.so` file, or a module that loads one.
+    libraries: Mapping[str, str] = field(default_factory=dict)
     aliases: tuple[str, ...] = ()
     kernels: tuple[str, ...] = ()
     family: str = ""

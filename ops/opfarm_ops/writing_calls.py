@@ -49,7 +49,8 @@ def in_place_call(
 @lru_cache(maxsize=1024)
 def out_call(expression: str, outs: tuple[str, ...]) -> str | None:
     call = _plain_call(expression, ())
-    if call is None:
+    # It passes over any keyword, and so would seem to leave `out` unwritten.
+    if call is None or ast.unparse(call.func).endswith("._run_custom_op"):
         return None
     call.keywords.append(ast.keyword("out", ast.Name(as_tuple(outs))))
     return ast.unparse(call)

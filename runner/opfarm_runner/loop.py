@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import platform
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cache, partial
 from typing import BinaryIO
 
 import numpy as np
 
 from opfarm_runner import ascend, long_calls
 from opfarm_runner.capture import clear_spool
+from opfarm_runner.libraries import load_library
 from opfarm_runner.memory import heap
 from opfarm_runner.protocol import (
     END_OF_CALL,
@@ -64,11 +65,23 @@ def _describe(runtime: Runtime) -> Description:
 
 
 def _both_outcomes(call: Call, runtime: Runtime) -> Outcome:
+    if problem := call.library and _load(call.library, runtime):
+        return Outcome(Status.HARNESS_ERROR, message=problem)
     outcome = _outcome_of(call, runtime)
     if outcome.made_views and not (outcome.spoils_process or outcome.status in ENDS_RUNNER):
         outcome.second = _outcome_of(call.without_views(), runtime)
         outcome.spoils_process = outcome.second.spoils_process
     return outcome
+
+
+@cache
+def _load(library: str, runtime: Runtime) -> str:
+    """What went wrong, if anything did."""
+    try:
+        load_library(library, runtime.register_library)
+    except Exception as error:
+        return f"could not load {library}: {str(error).strip()[:1000]}"
+    return ""
 
 
 def _outcome_of(call: Call, runtime: Runtime) -> Outcome:

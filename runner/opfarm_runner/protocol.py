@@ -88,6 +88,7 @@ class Call:
     repeats: int = 0  # how many times to make it, as far as time allows
     tiles: int = 0  # how many copies of each input in `tiled` to join along the first axis
     tiled: Sequence[str] = ()
+    library: str = ""  # of a custom op, which is loaded before the call
 
     def without_views(self) -> Call:
         """No strided tensor can exist then."""
@@ -157,7 +158,7 @@ class FoundDevice:
 class ScriptPart:
     """Lines that a stand-alone script needs if its calls have every one of `needs`.
 
-    A call has its mode, `forward` or `gradient`, `strided` if an input is, and maybe `no_views`.
+    A call has its mode, `forward` or `gradient`, and maybe `strided`, `no_views` and `library`.
     """
 
     text: str
@@ -184,7 +185,11 @@ class Description:
             traits.add("strided")
         if not all(call.views for call in calls):
             traits.add("no_views")
-        return "".join(part.text for part in self.script_parts if traits.issuperset(part.needs))
+        libraries = sorted({call.library for call in calls if call.library})
+        if libraries:
+            traits.add("library")
+        parts = [part.text for part in self.script_parts if traits.issuperset(part.needs)]
+        return "".join([*parts, *(f"load_library({name!r}, register)\n" for name in libraries)])
 
     @classmethod
     def parse(cls, header: Any) -> Description:

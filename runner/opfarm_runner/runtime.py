@@ -44,6 +44,10 @@ class Runtime(ABC):
     def set_flags(self, flags: Mapping[str, str]) -> None:  # noqa: B027
         """A job's. Pass over any that `Description.switches` lacks: the worker refuses it."""
 
+    def register_library(self, path: str) -> None:
+        """Load a library of custom ops. A script has a part that defines `register` for this."""
+        raise NotImplementedError("this runtime has no custom ops")
+
     @abstractmethod
     def describe(self) -> Description: ...
 

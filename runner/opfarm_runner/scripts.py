@@ -16,6 +16,7 @@ from importlib import import_module
 from itertools import groupby
 from typing import Any, Protocol
 
+from opfarm_runner.libraries import load_library
 from opfarm_runner.protocol import ScriptPart
 from opfarm_runner.standalone import Function
 
@@ -58,6 +59,11 @@ def _parts(
                 text = "".join(f"{line}\n" for line, _ in lines)
                 parts.append(ScriptPart(text, sorted(needs | more)))
     return parts
+
+
+def library_part(register: str) -> ScriptPart:
+    """`register` names the framework's function that loads a library of custom ops."""
+    return ScriptPart(f"\n\n{source_of(load_library)}\n\nregister = {register}\n", ["library"])
 
 
 def source_of(*definitions: Any) -> str:

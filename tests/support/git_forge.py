@@ -15,11 +15,11 @@ class GitForge(MockForge):
         self._git("init")
         super().__init__(kind, files)
 
-    def name_commit(self, parent, tree):
+    def name_commit(self, parent, tree, mode="100644"):
         self._git("read-tree", "--empty")
         for path, text in tree.items():
             blob = self._git("hash-object", "-w", "--stdin", input=text)
-            self._git("update-index", "--add", "--cacheinfo", "100644", blob, path)
+            self._git("update-index", "--add", "--cacheinfo", mode, blob, path)
         parents = ["-p", parent] if parent else []
         commit = self._git("commit-tree", self._git("write-tree"), *parents, "-m", "A change")
         self._git("update-ref", f"refs/kept/{commit}", commit)

@@ -16,6 +16,8 @@ from opfarm_workers import locks
 from opfarm_workers.environments import PLUGIN_PACKAGE, PLUGIN_ROOT, Environment
 
 _RECORD = "ready.json"
+# Parts of the symbols through which a library registers ops with Paddle, and with torch.
+_REGISTERS_OPS = (b"OpMetaInfoBuilder", b"5torch7Library")
 
 
 class BrokenBuildError(Exception):
@@ -55,7 +57,7 @@ class LocalBuild:
     @property
     def own_plugin_root(self) -> Path | None:
         folders = (self.files, self.site / PLUGIN_PACKAGE)
-        return next((folder for folder in folders if any(folder.glob("*.so"))), None)
+        return next((folder for folder in folders if _has_plugin(folder)), None)
 
     def variables(self) -> dict[str, str]:
         """What a process needs in its environment to use this build, and not the base."""
@@ -68,6 +70,16 @@ class LocalBuild:
             # Paddle looks for plug-ins only beside itself, which may be in the base.
             PLUGIN_ROOT: str(self.own_plugin_root or self.base.plugin_root),
         }
+
+
+def _has_plugin(folder: Path) -> bool:
+    """A library of custom ops alone leaves the host's plug-ins in place."""
+    return not all(map(_has_only_custom_ops, folder.glob("*.so")))
+
+
+def _has_only_custom_ops(library: Path) -> bool:
+    symbols = library.read_bytes()
+    return b"InitPlugin" not in symbols and any(name in symbols for name in _REGISTERS_OPS)
 
 
 class BuildCache:

@@ -11,10 +11,11 @@ from opfarm_ops.cases import Case
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass
-from opfarm_runner.protocol import Call
+from opfarm_runner.protocol import Call, Outcome, Status
 from opfarm_runner.standalone import Layout
 
 _CLASS_ORDER = {case_class: rank for rank, case_class in enumerate(CaseClass)}
+_HAS_RUN = (Status.OK, Status.RAISED, Status.ERROR_DROPPED, Status.CRASHED, Status.TIMED_OUT)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -55,4 +56,13 @@ def call_of(prepared: PreparedCase) -> Call:
         repeats=case.repeats,
         tiles=case.tiles,
         tiled=case.tiled_names if case.tiles else (),
+        library=case.op.libraries.get(prepared.target.runtime, ""),
     )
+
+
+def name_custom_kernels(outcome: Outcome, case: Case) -> None:
+    """Paddle's log shows only the helpers that a custom op calls, which must not take its blame."""
+    if outcome.status in _HAS_RUN:
+        ends = ("", "_grad") if case.wrt else ("",)
+        own = [(name + end, case.dtype.value) for name in case.op.kernels for end in ends]
+        outcome.name_kernels([*own, *zip(outcome.kernels, outcome.dtypes, strict=False)])

@@ -10,11 +10,12 @@ from typing import Self
 
 import numpy as np
 
+from opfarm_ops.op_files import describe_error
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_runner.protocol import Call, Outcome, Status
 from opfarm_workers.execution.backend import Backend, LoggedRunner
 from opfarm_workers.execution.case_results import CaseResult, asks_too_much, farm_error, result_of
-from opfarm_workers.execution.case_runs import CaseRun, call_of
+from opfarm_workers.execution.case_runs import CaseRun, call_of, name_custom_kernels
 from opfarm_workers.execution.errors import (
     DeviceFaultError,
     DeviceMemoryError,
@@ -109,7 +110,8 @@ class RunnerSession:
                 batch.append(_Pending(run, prepared, call_of(prepared)))
                 room -= batch[-1].nbytes
             except Exception as error:  # an op may come from a user's file
-                yield farm_error(run, f"could not make {run.case.id}: {error!r}")
+                problem = describe_error(error, run.case.op)
+                yield farm_error(run, f"could not make {run.case.id}: {problem}")
 
     def _send(self, batch: deque[_Pending]) -> Iterator[CaseResult]:
         """Send the batch's first cases that share a timer, and take out those with an answer."""
@@ -130,12 +132,16 @@ class RunnerSession:
         def judge(one: Outcome) -> CaseResult:
             return result_of(pending.run, pending.prepared, one, self._backend.allowances)
 
+        if pending.call.library:
+            name_custom_kernels(outcome, pending.run.case)
         if outcome.second or outcome.without_views:
             self._backend.view_ops.add(pending.run.case.op.name)
         try:
             seen = judge_both(outcome, lambda one: judge_answers(one, judge))
         except Exception as error:
-            seen = farm_error(pending.run, f"could not judge {pending.run.case.id}: {error!r}")
+            case = pending.run.case
+            problem = f"could not judge {case.id}: {describe_error(error, case.op)}"
+            seen = farm_error(pending.run, problem)
         seen.log, seen.position = log, len(log)
         log.append(pending.run)
         return seen

@@ -36,7 +36,7 @@ from opfarm_runner.runtimes.paddle.legacy import execute_legacy
 from opfarm_runner.runtimes.paddle.legacy_prim import HAS_OLD_PRIM, execute_legacy_prim
 from opfarm_runner.runtimes.paddle.memory import PaddlePool, heap_block
 from opfarm_runner.runtimes.paddle.pir import execute_prim, execute_static
-from opfarm_runner.scripts import script_parts
+from opfarm_runner.scripts import library_part, script_parts
 from opfarm_runner.trail import only_copies
 
 # A nightly build calls itself 0.0.0.
@@ -105,6 +105,9 @@ class Paddle(Runtime):
     def set_flags(self, flags: Mapping[str, str]) -> None:
         self._job_flags = flags  # The environment has set them already.
 
+    def register_library(self, path: str) -> None:
+        paddle.utils.cpp_extension.load_op_meta_info_and_register_op(path)
+
     def describe(self) -> Description:
         plugins = [] if self.kind == "cpu" else _plugin_libraries()
         versions = {"paddle": paddle.__version__, "paddle_commit": paddle.version.commit[:12]}
@@ -113,6 +116,7 @@ class Paddle(Runtime):
         registered = kernels.registered_on("CPU" if self.kind == "cpu" else self.kind)
         script = switches.script_parts(self._job_flags)
         script += [*script_parts(self._modes, self._set_up, IMPORTS), eager.NO_VIEWS_PART]
+        script.append(library_part("paddle.utils.cpp_extension.load_op_meta_info_and_register_op"))
         if self.cann:
             script = [*script, dropped_errors.SCRIPT_PART]
         return Description(

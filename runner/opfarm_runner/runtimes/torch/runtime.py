@@ -16,7 +16,7 @@ from opfarm_runner.runtime import ModeRunner, Runtime, execute_in_mode, status_o
 from opfarm_runner.runtimes.torch import compiled, npu, operators, standalone, standalone_compiled
 from opfarm_runner.runtimes.torch.eager import IMPORTS, execute_eager
 from opfarm_runner.runtimes.torch.memory import NpuPool, TorchPool, heap_block
-from opfarm_runner.scripts import script_parts
+from opfarm_runner.scripts import library_part, script_parts
 
 _MODES = {
     "eager": ModeRunner(execute_eager, [standalone.run_eager]),
@@ -108,6 +108,9 @@ class Torch(Runtime):
             exec(line, {"torch": torch})
             self._set_up.append(line)
 
+    def register_library(self, path: str) -> None:
+        torch.ops.load_library(path)
+
     def describe(self) -> Description:
         versions = {"torch": str(torch.__version__)}
         switches = filter(None, map(_SWITCH.fullmatch, self._set_up))
@@ -122,6 +125,7 @@ class Torch(Runtime):
         if self.kind != "cpu" and not self.memory.pool:
             flags["memory_checks"] = "off"
         script = script_parts(self._modes, "\n".join(self._set_up), IMPORTS)
+        script.append(library_part("torch.ops.load_library"))
         known = dict.fromkeys(_JOB_FLAGS, "bool")
         return Description(list(self._modes), versions, flags, script_parts=script, switches=known)
 

@@ -155,11 +155,16 @@ OPS = [
             " reduction, zero_infinity)"
         ),
         conventions=[
+            ops.Convention(
+                "the losses had no known extent, which the old IR refuses to decompose",
+                "paddle:legacy-prim<3",
+                may_raise=True,
+            ),
             ops.refused(
                 "zero_infinity came with Paddle 3.3",
                 "paddle<3.3",
                 lambda zero_infinity: zero_infinity,
-            )
+            ),
         ],
         aliases=("warpctc",),
         kernels=("warpctc",),

@@ -8,8 +8,8 @@ from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import Array, DType, Samples, broad, core, normal, smoke
 from opfarm_ops.families import tiling
 
-# The values of `dst_place_type`.
-_HOST, _DEVICE = 0, 6
+# A `dst_place_type`. Only `memcpy` obeys it, and Paddle 2's `memcpy_h2d` refuses a plug-in's.
+_HOST = 0
 _TO_HOST = f"legacy('memcpy_d2h', {{'X': x}}, dst_place_type={_HOST})"
 
 
@@ -94,9 +94,9 @@ OPS = [
         "memcpy_h2d",
         # Eager mode would hand a host tensor to the CPU's kernel, so there it copies on the device.
         paddle=lambda target: (
-            f"paddle._C_ops.memcpy_h2d(x, {_DEVICE})" if target.mode == "eager" else None
+            f"paddle._C_ops.memcpy_h2d(x, {_HOST})" if target.mode == "eager" else None
         ),
-        legacy=f"legacy('memcpy_h2d', {{'X': {_TO_HOST}}}, dst_place_type={_DEVICE})",
+        legacy=f"legacy('memcpy_h2d', {{'X': {_TO_HOST}}}, dst_place_type={_HOST})",
     ),
     _copy(
         "c_identity",

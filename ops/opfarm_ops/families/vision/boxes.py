@@ -197,6 +197,14 @@ OPS = ops.with_calls(
         _nms_samples,
         dtypes=ops.WIDE_FLOATS,
         budget=ops.EXACT,
+        conventions=[
+            ops.Convention(
+                "the kept indices have no known number, which the old IR refuses to decompose",
+                "paddle:legacy-prim",
+                lambda scores: scores is not None,
+                may_raise=True,
+            )
+        ],
         lite=ops.NO_CALL,
         torch=ops.NO_CALL,
         onnx=_onnx_nms,

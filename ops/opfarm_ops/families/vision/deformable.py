@@ -217,11 +217,17 @@ OPS = ops.with_calls(
         dtypes=ops.WIDE_FLOATS,
         conventions=[
             ops.Convention(
+                "Paddle-Lite checks for as many groups of offsets as of channels",
+                "paddle-lite",
+                lambda groups, deformable_groups: groups != deformable_groups,
+                may_raise=True,
+            ),
+            ops.Convention(
                 "the slope by an offset jumps at each pixel",
                 unspecified_gradient=lambda wrt, dtype, **given: (
                     wrt == "offset" and _Deformed(**given).near_a_pixel(dtype)
                 ),
-            )
+            ),
         ],
         torch=ops.NO_CALL,
         onnx=_onnx,

@@ -45,7 +45,7 @@ from opfarm_ops.families.linalg.matrices import (
 from opfarm_ops.families.odd_calls import odd_calls
 
 _IDENTITY = ops.literal([[1, 0, 0], [0, 1, 0], [0, 0, 1]])
-_DEGENERATE = (const(0)[3, 3], const(1)[4, 4], _IDENTITY, *(pivoting(by)[4, 4] for by in SCALES))
+DEGENERATE = (const(0)[3, 3], const(1)[4, 4], _IDENTITY, *(pivoting(by)[4, 4] for by in SCALES))
 
 
 def _cholesky(x: Array, upper: bool = False) -> Any:
@@ -63,25 +63,25 @@ def _from_lower(x: Array) -> Any:
     return np.tril(x) + adjoint(np.tril(x, -1))
 
 
-def _diagonal(values: Array) -> Any:
+def diagonal_matrix(values: Array) -> Any:
     return values[..., None] * np.eye(values.shape[-1])
 
 
-def _slack(x: Array) -> int:
+def slack(x: Array) -> int:
     """In eps, for a product of Householder reflections or of rotations."""
     return 4 * (4 + int(max(x.shape[-2:])))
 
 
-def _norm(x: Array) -> Any:
+def spectral_norm(x: Array) -> Any:
     return largest(np.linalg.svd(x, compute_uv=False)[..., None])
 
 
 def _orthonormal(name: str, columns: Array, x: Array) -> ops.Claim:
     gram = adjoint(columns) @ columns
-    return ops.Claim(f"{name} is orthonormal", gram, np.eye(gram.shape[-1]), _slack(x))
+    return ops.Claim(f"{name} is orthonormal", gram, np.eye(gram.shape[-1]), slack(x))
 
 
-def _rectangles(dtype: DType, attributes: Mapping[str, Sequence[Any]]) -> Samples:
+def rectangles(dtype: DType, attributes: Mapping[str, Sequence[Any]]) -> Samples:
     rows = list(ops.pairwise(attributes))
     cycled = itertools.cycle(rows)
     shape: ops.Shape
@@ -94,7 +94,7 @@ def _rectangles(dtype: DType, attributes: Mapping[str, Sequence[Any]]) -> Sample
         yield broad(x=normal[shape], **next(cycled))
     yield from (broad(x=normal[shape]) for shape in ((64, 32), (48, 8, 8), (4096, 2)))
     yield from (ops.thorough(x=normal[shape]) for shape in ((259, 257), *LARGE))
-    yield from (core(x=x, **next(cycled)) for x in (*_DEGENERATE, normal[2, 4, 3].strided))
+    yield from (core(x=x, **next(cycled)) for x in (*DEGENERATE, normal[2, 4, 3].strided))
     yield from odd_calls(dtype, {}, x=UNFACTORABLE)
     yield invalid(x=normal[3])
 
@@ -132,11 +132,11 @@ def _verify_qr(got: Any, x: Array, mode: str) -> Iterator[ops.Claim]:
     yield ops.Claim("R is upper triangular", r, np.triu(r))
     if mode == "r":
         yield ops.Claim(
-            "R.H @ R == x.H @ x", adjoint(r) @ r, adjoint(x) @ x, _slack(x) * _norm(x) ** 2
+            "R.H @ R == x.H @ x", adjoint(r) @ r, adjoint(x) @ x, slack(x) * spectral_norm(x) ** 2
         )
     else:
         yield _orthonormal("Q", got[0], x)
-        yield ops.Claim("Q @ R == x", got[0] @ r, x, _slack(x) * _norm(x))
+        yield ops.Claim("Q @ R == x", got[0] @ r, x, slack(x) * spectral_norm(x))
 
 
 def _qr_gradient(dy: list[Array], x: Array) -> Array:
@@ -156,13 +156,15 @@ def _svd(x: Array, full_matrices: bool = False, squared: bool = False) -> list[A
 
 def _verify_svd(got: list[Array], x: Array, out: list[Array]) -> Iterator[ops.Claim]:
     u, s, vh = got
-    rank, error = s.shape[-1], _slack(x) * _norm(x)
+    rank, error = s.shape[-1], slack(x) * spectral_norm(x)
     yield ops.Claim("S == the singular values", s, out[1], error[..., 0])
     yield from (_orthonormal("U", u, x), _orthonormal("V", adjoint(vh), x))
-    yield ops.Claim("U @ S @ VH == x", u[..., :rank] @ _diagonal(s) @ vh[..., :rank, :], x, error)
+    yield ops.Claim(
+        "U @ S @ VH == x", u[..., :rank] @ diagonal_matrix(s) @ vh[..., :rank, :], x, error
+    )
 
 
-def _over_gaps(values: Array) -> Any:
+def over_gaps(values: Array) -> Any:
     """One over `values[j] - values[i]`, and zero on the diagonal."""
     gaps = values[..., None, :] - values[..., None]
     return np.where(np.eye(values.shape[-1], dtype=bool), 0, 1 / gaps)
@@ -173,8 +175,8 @@ def _svd_gradient(dy: list[Array], x: Array) -> Any:
     du, ds, dvh = _upstream(dy, (u, s, vh))
     left, right = u.mT @ du, vh @ dvh.mT
     rotations = (left - left.mT) * s[..., None, :] + s[..., None] * (right - right.mT)
-    inside = u @ (rotations * _over_gaps(s * s) + _diagonal(ds)) @ vh
-    inverse = _diagonal(1 / s)
+    inside = u @ (rotations * over_gaps(s * s) + diagonal_matrix(ds)) @ vh
+    inverse = diagonal_matrix(1 / s)
     return inside + (du - u @ left) @ inverse @ vh + u @ inverse @ (dvh - right.mT @ vh)
 
 
@@ -187,16 +189,16 @@ def _verify_eigh(got: list[Array], x: Array, uplo: str, out: list[Array]) -> Ite
     values, vectors = got
     x = _from_lower(x if uplo == "L" else adjoint(x))
     x = (x + adjoint(x)) / 2
-    error = _slack(x) * _norm(x)
+    error = slack(x) * spectral_norm(x)
     yield ops.Claim("w == the eigenvalues", values, out[0], error[..., 0])
     yield _orthonormal("V", vectors, x)
-    yield ops.Claim("x @ V == V @ w", x @ vectors, vectors @ _diagonal(values), error)
+    yield ops.Claim("x @ V == V @ w", x @ vectors, vectors @ diagonal_matrix(values), error)
 
 
 def _eigh_gradient(dy: list[Array], x: Array) -> Any:
     w, v = np.linalg.eigh(x + x.mT)
     dw, dv = _upstream(dy, (w, v))
-    half = v @ (_diagonal(dw) + v.mT @ dv * _over_gaps(w)) @ v.mT
+    half = v @ (diagonal_matrix(dw) + v.mT @ dv * over_gaps(w)) @ v.mT
     return half + half.mT
 
 
@@ -204,7 +206,7 @@ def _eighs(dtype: DType) -> Samples:
     """`normal` is not Hermitian, which shows whether the right triangle is read."""
     yield from square_matrices(dtype, indefinite, {"uplo": [OMITTED, "U"]})
     yield from (core(x=normal[2, 5, 5], uplo=uplo) for uplo in (OMITTED, "L", "U"))
-    yield from (core(x=x) for x in _DEGENERATE)
+    yield from (core(x=x) for x in DEGENERATE)
 
 
 def _eigh_spelling(module: str) -> ops.Formula:
@@ -216,6 +218,12 @@ def _eigh_spelling(module: str) -> ops.Formula:
 
 
 _GRADIENT = normwise(lambda x, grad: 8 * amplification(x) * np.maximum(largest(grad), 1))
+
+_SQUARED = ops.refused(
+    "only the squared outputs are differentiated, and only the plain ones are verified",
+    "",
+    lambda squared, wrt: bool(wrt) != squared,
+)
 
 _decomposition = partial(ops.Op, dtypes=LAPACK, gradient_budget=_GRADIENT)
 OPS = ops.with_calls(
@@ -237,8 +245,9 @@ OPS = ops.with_calls(
     _decomposition(
         "qr",
         _qr,
-        lambda dtype: _checked(_rectangles(dtype, {"mode": [OMITTED, "complete", "r"]}), _ANY),
+        lambda dtype: _checked(rectangles(dtype, {"mode": [OMITTED, "complete", "r"]}), _ANY),
         verify=_verify_qr,
+        conventions=[_SQUARED],
         gradient={"x": _qr_gradient},
         gradient_budget=normwise(
             lambda x, grad: 8 * amplification(x[..., : x.shape[-2]]) * np.maximum(largest(grad), 1)
@@ -253,8 +262,9 @@ OPS = ops.with_calls(
     _decomposition(
         "svd",
         _svd,
-        lambda dtype: _checked(_rectangles(dtype, {"full_matrices": [OMITTED, True]}), _ANY),
+        lambda dtype: _checked(rectangles(dtype, {"full_matrices": [OMITTED, True]}), _ANY),
         verify=_verify_svd,
+        conventions=[_SQUARED],
         gradient={"x": _svd_gradient},
         paddle=_spelling("paddle.linalg.svd(x, full_matrices=full_matrices)"),
         torch=_spelling("torch.linalg.svd(x, full_matrices)"),
@@ -264,6 +274,7 @@ OPS = ops.with_calls(
         _eigh,
         lambda dtype: _checked(_eighs(dtype), _SQUARE),
         verify=_verify_eigh,
+        conventions=[_SQUARED],
         gradient={"x": _eigh_gradient},
         paddle=_eigh_spelling("paddle"),
         torch=_eigh_spelling("torch"),

@@ -72,3 +72,30 @@ def spaced(draw: ops.Draw) -> Array:
     """No two singular values or eigenvalues are close, so their vectors have gradients."""
     heights = np.resize(1.0 + draw.order(min(draw.shape[-2:])), draw.shape[-1])
     return _on_a_diagonal(draw, np.resize(heights, draw.size) * draw.signs())
+
+
+@ops.values(whole=True)
+def spaced_hermitian(draw: ops.Draw) -> Array:
+    return _mirrored(spaced.generate(draw))
+
+
+@ops.values(whole=True)
+def triangular(draw: ops.Draw, upper: bool = False) -> Array:
+    """A Cholesky factor: its diagonal is positive, and its other triangle is zero."""
+    return (np.triu if upper else np.tril)(definite.generate(draw))
+
+
+@ops.values(whole=True)
+def of_rank(draw: ops.Draw, rank: int) -> Array:
+    """Whole numbers, so the rank is exact in every dtype. Each row repeats one of `rank` rows."""
+    rows, columns = draw.shape[-2:]
+    noise = draw.integers(-1, 1).reshape(draw.shape)[..., :rank, :]
+    independent = noise + 2 * max(rank, 2) * np.eye(rank, columns)
+    return np.asarray(independent[..., draw.order(rows) % rank, :])
+
+
+@ops.values(dtype=ops.DType.INT32)
+def row_swaps(draw: ops.Draw, rows: int) -> Array:
+    """LAPACK's pivots: step `i` exchanges row `i` with that or a later one, counted from 1."""
+    steps = np.resize(np.arange(draw.shape[-1]), draw.size)
+    return np.asarray(1 + steps + draw.integers(0, 2**30) % (rows - steps))

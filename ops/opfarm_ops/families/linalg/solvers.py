@@ -182,7 +182,7 @@ def _pinv(
     return np.linalg.pinv(x, share, hermitian)
 
 
-def _pinv_gradient(dy: Array, x: Array, out: Array) -> Any:
+def pinv_gradient(dy: Array, x: Array, out: Array) -> Any:
     rows, columns = (np.eye(n) for n in x.shape[-2:])
     return (
         -adjoint(out) @ dy @ adjoint(out)
@@ -317,7 +317,7 @@ OPS = ops.with_calls(
         _pinvs,
         dtypes=LAPACK,
         budget=normwise(lambda x, out: 4 * amplification(x) * largest(out)),
-        gradient={"x": _pinv_gradient},
+        gradient={"x": pinv_gradient},
         gradient_budget=normwise(
             lambda dy, x, out: 16 * amplification(x) * largest(dy) * largest(out) ** 2
         ),

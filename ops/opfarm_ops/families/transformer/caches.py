@@ -77,9 +77,9 @@ def _decoding(
     if src_mask is not None:
         ops.require(src_mask.shape[::2] == (batch, 1), "a row of the mask for each sequence")
     if sequence_lengths is None:
-        ops.require(src_mask is not None, "lengths or a mask")
-        sequence_lengths = np.full((batch, 1), np.shape(src_mask)[3] - 1)
+        sequence_lengths = np.full((batch, 1), -1 if src_mask is None else src_mask.shape[3] - 1)
     ops.require(sequence_lengths.shape == (batch, 1), "a length for each sequence")
+    ops.require(sequence_lengths.min() >= 0, "lengths, or a mask")
     cache, is_rounded, sequences = cache_kv.copy(), np.zeros(cache_kv.shape, bool), []
     for at, step in enumerate(sequence_lengths.ravel()):
         cache[:, at, :, step] = keys[at], values[at]

@@ -79,7 +79,8 @@ def _linear_activation_error(
     count = y.shape[trans_y]
     summing = 2 * sizes + (np.sqrt(count) * sizes + count * np.abs(linear)) / 4
     error = np.abs(linear - bias) + np.abs(linear) + ops.accumulator(dtype) * summing
-    return _STEEPEST * error + _tail_error(linear, dtype) if activation == "gelu" else error
+    is_gelu = activation == "gelu"
+    return np.asarray(_STEEPEST * error + _tail_error(linear, dtype) if is_gelu else error)
 
 
 def _product_sizes(dtype: DType) -> Iterator[tuple[ops.Tier, int, int, int]]:

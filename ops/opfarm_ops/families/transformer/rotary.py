@@ -102,7 +102,12 @@ def _tables(shape: ops.Shape, adjacent: bool) -> dict[str, Any]:
 def _samples() -> Samples:
     q = normal[2, 5, 4, 8]
     yield smoke(q=q, **_tables((5, 8), True))
-    options = {"adjacent": [True, False], "others": ["", "k", "kv"], "ids": [0, 1], "major": [0, 1]}
+    options: dict[str, list[Any]] = {
+        "adjacent": [True, False],
+        "others": ["", "k", "kv"],
+        "ids": [0, 1],
+        "major": [0, 1],
+    }
     for row in ops.pairwise(options):
         tokens, rows = (5, 2) if row["major"] else (2, 5), 11 if row["ids"] else 5
         yield core(

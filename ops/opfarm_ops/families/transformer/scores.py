@@ -20,7 +20,8 @@ _LARGEST_EXPONENT = 700
 
 def carried(errors: Array, factors: Array) -> Array:
     """The error of `x @ factors`, where the elements of `x` have these independent errors."""
-    return np.fmin(errors @ np.abs(factors), 2 * np.sqrt(np.square(errors) @ np.square(factors)))
+    scatter = np.sqrt(np.square(errors) @ np.square(factors))
+    return np.asarray(np.fmin(errors @ np.abs(factors), 2 * scatter))
 
 
 def product_error(x: Array, y: Array, dtype: DType) -> Array:

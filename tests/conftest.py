@@ -54,6 +54,7 @@ _SLOW = [
         "workers/execution/test_copies.py",
         "workers/execution/test_vision.py",
         "workers/execution/test_kept_runners.py",
+        "workers/execution/test_optimizers.py",
         "workers/execution/test_old_ir.py",
         "workers/execution/test_random_kernels.py",
         "workers/execution/test_real_runtimes.py",

@@ -12,6 +12,7 @@ import paddle
 from paddle.nn import functional
 
 from benchmarks.planted.plugin.bugs import BUGS
+from tests.benchmarks import direct_attention_calls
 from tests.support.wide import WidePlugin
 
 
@@ -122,6 +123,7 @@ def has_one_mask():
 
 
 CALLS = {
+    **direct_attention_calls.CALLS,
     "aligns_address_down": lambda: agrees(lambda x: x[1:].abs(), ramp(9)),
     "checks_one_alignment": lambda: agrees(lambda x, y: x - y[1:], ramp(8), ramp(9)),
     "ignores_offset": lambda: agrees(lambda x, y: x @ y[1:], ramp(2, 2), ramp(3, 2)),

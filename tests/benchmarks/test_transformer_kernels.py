@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from benchmarks.local import run_cells
-from benchmarks.planted.plugin.bugs import Bug
+from benchmarks.planted.plugin.bugs import KINDS
 from benchmarks.planted.plugin.detection import Bench
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.planning import cells_of
@@ -16,16 +16,6 @@ from opfarm_workers.runners import Launcher, RunnerSpec
 from tests.support.standin import KIND
 from tests.support.wide import WidePlugin
 
-PADDED = "variable_length_memory_efficient_attention"
-BUGS = [
-    Bug(PADDED, "causal_sees_one_ahead"),
-    Bug(PADDED, "groups_are_interleaved"),
-    Bug(PADDED, "key_lengths_are_ignored"),
-    Bug(PADDED, "no_max_subtraction"),
-    Bug(PADDED, "tiles_are_not_rescaled"),
-    Bug("masked_multihead_attention", "cache_is_not_written"),
-    Bug("block_multihead_attention", "blocks_are_consecutive"),
-]
 # Paddle builds these two from other ops on this device, and the CPU runs them.
 COMPOSED = ("scaled_dot_product_attention", "flash_attention")
 OPS = [
@@ -62,7 +52,7 @@ def test_the_ops_own_kernel_runs_and_passes(plugin, backend, op):
         assert op.kernels[0] + suffix in report.kernels
 
 
-@pytest.mark.parametrize("bug", BUGS, ids=lambda bug: bug.name)
+@pytest.mark.parametrize("bug", KINDS["attention"], ids=lambda bug: bug.name)
 def test_a_bug_in_an_attention_kernel_is_caught_where_the_right_kernel_passes(bench, bug):
     assert bench.catch_at(bug, Level.STANDARD)
     assert [each.verdict for each in bench.controls[bug.cells, Level.STANDARD]] == [Verdict.PASS]

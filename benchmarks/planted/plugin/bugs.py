@@ -23,6 +23,7 @@ class Bug:
         return tuple(CellSpec(op, "", dtype, "eager", check) for dtype in self.dtypes)
 
 
+_PADDED = "variable_length_memory_efficient_attention"
 KINDS = {
     "unaligned offsets": [
         Bug("abs", "aligns_address_down"),
@@ -92,6 +93,15 @@ KINDS = {
         Bug("scale", "whole_factor_in_int32"),
         Bug("pow", "five_squarings"),
         Bug("tril", "diagonal_in_int8"),
+    ],
+    "attention": [
+        Bug(_PADDED, "causal_sees_one_ahead"),
+        Bug(_PADDED, "groups_are_interleaved"),
+        Bug(_PADDED, "key_lengths_are_ignored"),
+        Bug(_PADDED, "no_max_subtraction"),
+        Bug(_PADDED, "tiles_are_not_rescaled"),
+        Bug("masked_multihead_attention", "cache_is_not_written"),
+        Bug("block_multihead_attention", "blocks_are_consecutive"),
     ],
     "bias in half precision": [
         Bug("matmul", "truncates_result", dtypes=(DType.FLOAT16, DType.FLOAT32)),

@@ -8,6 +8,8 @@ from opfarm_models.messages.known_failures import DisabledTest
 from opfarm_models.text_files import BadFileError, decode
 
 _MAX_FILE_BYTES = 2**19
+# PaddleCustomDevice's lists begin with a line such as `disable_ut_npu`, which is no test.
+_HEADER = re.compile(r"disable_ut(_\w+)?", re.IGNORECASE)
 # A list that feeds `ctest -E` or a script has anchors, bars, quotes or commas round its names.
 _LINE = re.compile(
     r"""["'^]* (?P<name> [\w*?.][\w*?./:\\<>+-]* (?:\[.*?\])? )
@@ -24,9 +26,16 @@ def read(path: Path) -> list[DisabledTest]:
         tests = [_test(number, line) for number, line in lines if line and line[0] != "#"]
     except BadFileError as error:
         raise CommandError(f"{path}: {error}", Exit.USAGE) from None
-    if not tests:
-        raise CommandError(f"{path} names no test", Exit.USAGE)
-    return tests
+    return _each_once([test for test in tests if not _HEADER.fullmatch(test.name)])
+
+
+def _each_once(tests: list[DisabledTest]) -> list[DisabledTest]:
+    """A file may be named with and without its `.py`. Its first remark is kept."""
+    by_name: dict[str, DisabledTest] = {}
+    for test in tests:
+        first = by_name.setdefault(test.name.removesuffix(".py"), test)
+        first.reason = first.reason or test.reason
+    return list(by_name.values())
 
 
 def _test(number: int, line: str) -> DisabledTest:

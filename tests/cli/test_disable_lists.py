@@ -24,8 +24,25 @@ def test_a_list_is_read_as_people_keep_it(tmp_path, encoding):
 
 
 @pytest.mark.parametrize(
+    ("text", "tests"),
+    [
+        (
+            "disable_ut_npu\ntest_a\ntest_b\ntest_a\ntest_a.py # slow",
+            {"test_a": "slow", "test_b": ""},
+        ),
+        ("disable_ut_npu\n", {}),
+        ("\n", {}),
+    ],
+)
+def test_a_header_is_no_test_and_each_test_counts_once(tmp_path, text, tests):
+    (tmp_path / "list").write_text(text)
+    read = disable_lists.read(tmp_path / "list")
+    assert [(test.name, test.reason) for test in read] == list(tests.items())
+
+
+@pytest.mark.parametrize(
     ("text", "complaint"),
-    [("a\nb is slow\n", "line 2: 'b is slow'"), ("a\n*\n", "line 2"), ("# a\n", "names no test")],
+    [("a\nb is slow\n", "line 2: 'b is slow'"), ("a\n*\n", "line 2")],
 )
 def test_a_line_that_is_not_one_name_is_refused(tmp_path, text, complaint):
     (tmp_path / "list").write_text(text)

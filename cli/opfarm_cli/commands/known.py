@@ -80,7 +80,10 @@ def import_list(
     project: str = DEFAULT_PROJECT,
 ) -> None:
     """Turn a list of disabled tests into known failures."""
-    fields = {"tests": disable_lists.read(file), "device": device, "reason": reason, "link": link}
+    if not (tests := disable_lists.read(file)):
+        terminal.say(f"Added 0 known failures; {file} names no test.")
+        return
+    fields = {"tests": tests, "device": device, "reason": reason, "link": link}
     listed = DisableList.model_validate({**fields, "expires": expires, "project": project})
     with connect() as client:
         body = listed.model_dump(mode="json")

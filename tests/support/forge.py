@@ -21,6 +21,7 @@ _LIKE_GITHUB = {
     f"GET {_REPO}/branches/(.+)": "_branch",
     f"GET {_REPO}/compare/(.+)\\.\\.\\.(.+)": "_compare",
     f"GET {_REPO}/contents/(.+)": "_file",
+    f"GET {_REPO}/git/trees/(\\w+)": "_tree",
 }
 _LIKE_GITEE = _LIKE_GITHUB | {
     f"GET {_REPO}/(?:pulls|commits)/(\\w+)/comments": "_list_comments",
@@ -45,6 +46,7 @@ _ROUTES = {
         f"GET {_PROJECT}/repository/merge_base": "_gitlab_merge_base",
         f"GET {_PROJECT}/repository/compare": "_gitlab_compare",
         f"GET {_PROJECT}/repository/files/([^/]+)": "_file",
+        f"GET {_PROJECT}/repository/tree": "_gitlab_tree",
         f"POST {_PROJECT}/statuses/(\\w+)": "_add_status",
         f"GET {_PROJECT}/merge_requests/(\\d+)/notes": "_list_comments",
         f"POST {_PROJECT}/merge_requests/(\\d+)/notes": "_add_comment",
@@ -206,6 +208,19 @@ class MockForge(Listener):
             return []
         data = tree[path].encode()
         return {"size": len(data), "encoding": "base64", "content": b64encode(data).decode()}
+
+    def _entries(self, commit, key):
+        return [
+            {"path": path, "type": "blob", key: hashlib.sha1(text.encode()).hexdigest()}
+            for path, text in self._trees[commit].items()
+        ]
+
+    def _tree(self, call, commit):
+        entries = self._entries(commit, "sha")
+        return {"tree": _page(call, entries) if self.kind == "gitcode" else entries}
+
+    def _gitlab_tree(self, call):
+        return _page(call, self._entries(call.query["ref"][0], "id"))
 
     def _add_status(self, call, commit):
         status = {**call.json, "commit": commit}

@@ -1,13 +1,18 @@
 """What a job's results say of kernels."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
-from sqlalchemy import select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session, undefer
 
 from opfarm_models.messages.kernels import Kernel, KernelCount
+from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.results import DeviceRef
+from opfarm_models.queries import projects
+from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Cell, FailureGroup, Latest, Place, Result, Setup
+from opfarm_ops.vocabulary import Verdict
 
 _PLACE = (Cell.device_model, Cell.runtime, Cell.environment)
 
@@ -45,3 +50,28 @@ def latest_names(session: Session, place: Place) -> set[str]:
     there = (column == value for column, value in zip(_PLACE, place, strict=True))
     query = select(Result.kernels).join(Latest).join(Cell, Cell.id == Result.cell_id).where(*there)
     return set[str]().union(*session.scalars(query))
+
+
+def run_by_op(session: Session, project: str) -> dict[str, set[str]]:
+    """The kernels that each op ran in the main line's latest results, on a device or its host.
+
+    A project that tests only pull requests has no such results, so its baselines stand in.
+    """
+    own = (Cell.project == project, Cell.source == Source.FARM)
+    on_main = Latest.branch.in_(projects.branches(session, project, None))
+    found = _run_in(session, select(Latest.result_id).join(Cell).where(*own, on_main))
+    of_baselines = select(func.max(Result.id)).join(Cell).join(Job).group_by(Result.cell_id)
+    others = of_baselines.where(*own, Job.baseline_only, Cell.op.not_in(found))
+    return found | _run_in(session, others)
+
+
+def _run_in(session: Session, result_ids: Select[int]) -> dict[str, set[str]]:
+    query = select(Cell.op).join(Result).where(Result.id.in_(result_ids.correlate(None)))
+    found: dict[str, set[str]] = defaultdict(set)
+    for op, names in session.execute(query.add_columns(Result.kernels)):
+        found[op].update(names)
+    # Only the counts name the kernels of a call that fell back.
+    fell_back = query.add_columns(Result.kernel_counts).where(Result.verdict != Verdict.PASS)
+    for op, counted in session.execute(fell_back):
+        found[op].update(count.kernel.name for count in counted or ())
+    return found

@@ -1,6 +1,8 @@
 import pytest
 
+from opfarm_models.queries import kernels
 from opfarm_models.tables.base import Base
+from opfarm_ops.catalog import load_catalog
 from tests.support.forge import MockForge
 from tests.support.gate import FILES, PUBLIC_URL, Gate
 from tests.support.scripted import scripted_farm
@@ -10,6 +12,13 @@ from tests.support.scripted import scripted_farm
 def kind():
     """A test that depends on the forge parametrizes this."""
     return "github"
+
+
+@pytest.fixture(autouse=True)
+def kernel_history(monkeypatch):
+    """Scripted devices run no kernel, so each op is taken to have run those that it declares."""
+    declared = {op.name: {op.name, *op.kernels} for op in load_catalog().ops.values()}
+    monkeypatch.setattr(kernels, "run_by_op", lambda session, project: declared)
 
 
 @pytest.fixture

@@ -9,11 +9,13 @@ from tests.support.gate import kernel_file
 from tests.support.standin import SOURCE
 
 EVERY_OP = None
+OWN_KERNELS = {op: {op} for op in load_catalog().ops}
 
 
 def ops_of(*paths, texts=("",), **settings):
     forge = ForgeSettings(kind="github", path="lab/kernels", **settings)
-    return choose(load_catalog(), forge, Changes(list(paths), read=lambda path: list(texts))).ops
+    changes = Changes(list(paths), read=lambda path: list(texts), outlines=lambda is_wanted: {})
+    return choose(load_catalog(), forge, changes, lambda: OWN_KERNELS).ops
 
 
 @pytest.mark.parametrize(
@@ -27,6 +29,7 @@ def ops_of(*paths, texts=("",), **settings):
         ("kernels/gpu/Rsqrt_Grad_Kernel.cu", {"rsqrt"}),
         ("lite/kernels/arm/tanh_compute_test.cc", {"tanh"}),
         ("kernels/tril_triu_kernel.cc", {"tril", "triu"}),
+        ("tests/test_norm_op_npu.py", {"norm", "normalize"}),
         ("README.md", set()),
         ("backends/npu/LICENSE", set()),
         ("docs/conf.py", set()),

@@ -1,7 +1,8 @@
 """The APIs of Gitee and GitCode, which follow GitHub's but have no commit status."""
 
-from opfarm_api.ci.forges.github import GitHub
-from opfarm_api.ci.forges.repository import CommitStatus, Diff, Head, Thread
+from opfarm_api.ci.forges.github import GitHub, Tree
+from opfarm_api.ci.forges.repository import CommitStatus, Diff, Head, Thread, TreeEntry
+from opfarm_api.ci.forges.rest import MAX_TREE_PAGES, PAGE_SIZE
 
 
 class Gitee(GitHub):
@@ -26,3 +27,15 @@ class Gitee(GitHub):
 
 class GitCode(Gitee):
     PUBLIC_API = "https://api.gitcode.com/api/v5"
+
+    def tree(self, commit: str) -> list[TreeEntry] | None:
+        """It may come in pages, with no count, so they are read until one adds nothing."""
+        route, entries = f"{self._repo}/git/trees/{commit}", dict[str, TreeEntry]()
+        for number in range(1, MAX_TREE_PAGES + 1):
+            page = self._rest.get(Tree, route, recursive=1, per_page=PAGE_SIZE, page=number)
+            if page.truncated:
+                break
+            if all(entry.path in entries for entry in page.tree):
+                return list(entries.values())
+            entries |= {entry.path: entry for entry in page.tree}
+        return None

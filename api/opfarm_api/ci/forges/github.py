@@ -12,6 +12,7 @@ from opfarm_api.ci.forges.repository import (
     Head,
     Repository,
     Thread,
+    TreeEntry,
     paths_of,
 )
 from opfarm_api.ci.forges.rest import MAX_PAGES, PAGE_SIZE
@@ -39,6 +40,11 @@ class _Pull(Message):
 class _Comparison(Message):
     merge_base: Commit = at("merge_base_commit.sha")
     files: list[ChangedFile] | None = None
+    truncated: bool = False
+
+
+class Tree(Message):
+    tree: list[TreeEntry]
     truncated: bool = False
 
 
@@ -75,6 +81,10 @@ class GitHub(Repository):
         if reply.files is None or reply.truncated or len(reply.files) >= self._MAX_COMPARED_FILES:
             return Diff(reply.merge_base, None)
         return Diff(reply.merge_base, paths_of(reply.files))
+
+    def tree(self, commit: str) -> list[TreeEntry] | None:
+        reply = self._rest.get(Tree, f"{self._repo}/git/trees/{commit}", recursive=1)
+        return None if reply.truncated else reply.tree
 
     def set_status(self, status: CommitStatus) -> None:
         self._rest.send(

@@ -13,8 +13,10 @@ from opfarm_api.ci.forges.repository import (
     Head,
     Repository,
     Thread,
+    TreeEntry,
     paths_of,
 )
+from opfarm_api.ci.forges.rest import MAX_TREE_PAGES, PAGE_SIZE
 from opfarm_api.ci.outbound.http_client import CallError
 from opfarm_models.messages.base import Message, Name
 from opfarm_models.messages.builds import Commit
@@ -86,6 +88,11 @@ class GitLab(Repository):
         reply = self._rest.get(_Comparison, f"{self._project}/repository/compare", **ends)
         is_cut = reply.compare_timeout or len(reply.diffs) >= _MAX_COMPARED_FILES
         return Diff(merge_base, None if is_cut else paths_of(reply.diffs))
+
+    def tree(self, commit: str) -> list[TreeEntry] | None:
+        route, query = f"{self._project}/repository/tree", {"ref": commit, "recursive": "true"}
+        entries = list(self._rest.items(list[TreeEntry], route, MAX_TREE_PAGES, **query))
+        return entries if len(entries) < MAX_TREE_PAGES * PAGE_SIZE else None
 
     def set_status(self, status: CommitStatus) -> None:
         try:

@@ -72,6 +72,12 @@ def paths_of(files: Iterable[ChangedFile]) -> list[str]:
     return sorted({path for file in files for path in (file.path, file.old_path) if path})
 
 
+class TreeEntry(Message):
+    path: Text
+    type: str
+    blob: str = at("sha", "id")
+
+
 class BranchReply(Message):
     commit: Commit = at("commit.sha", "commit.id", "commit.commit.sha")
 
@@ -117,6 +123,10 @@ class Repository(ABC):
     @abstractmethod
     def diff(self, base: str, commit: str) -> Diff:
         """What `commit` has changed since it left `base`."""
+
+    @abstractmethod
+    def tree(self, commit: str) -> list[TreeEntry] | None:
+        """All of its files and folders. None if the forge cut the list short."""
 
     @abstractmethod
     def set_status(self, status: CommitStatus) -> None: ...

@@ -14,6 +14,7 @@ Reply = TypeVar("Reply")
 
 PAGE_SIZE = 100
 MAX_PAGES = 30
+MAX_TREE_PAGES = 100
 
 
 class Rest:
@@ -37,9 +38,11 @@ class Rest:
             cause = "it is not JSON; is api_url right?"
         raise CallError(f"can't read the reply to GET {path}: {cause}", is_refusal=True)
 
-    def items(self, shape: type[list[Reply]], path: str) -> Iterator[Reply]:
-        for number in range(1, MAX_PAGES + 1):
-            page = self.get(shape, path, per_page=PAGE_SIZE, page=number)
+    def items(
+        self, shape: type[list[Reply]], path: str, pages: int = MAX_PAGES, **query: Any
+    ) -> Iterator[Reply]:
+        for number in range(1, pages + 1):
+            page = self.get(shape, path, per_page=PAGE_SIZE, page=number, **query)
             yield from page
             if len(page) < PAGE_SIZE:
                 return

@@ -1,12 +1,16 @@
 """Choosing the ops that some changed files can affect. In doubt, it is all of them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from opfarm_api.ci.triggers import kernel_sources
-from opfarm_api.core import op_names
+from opfarm_api.ci.triggers.call_graph import CallGraph, UnknownReachError, is_shared_source
+from opfarm_api.ci.triggers.cxx_outline import Outline, outline_of
+from opfarm_api.core import op_names, operator_names
 from opfarm_models.messages.forges import ForgeSettings
+from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.patterns import path_matches
 from opfarm_ops.catalog import Catalog
 
@@ -16,6 +20,13 @@ PROSE = (
     *("docs/", "LICENSE*", "AUTHORS*", "OWNERS", ".gitignore", ".github/", ".gitee/", ".gitcode/"),
 )
 
+# For each op, the kernels that its cases have run. It is called only if a kernel has changed.
+KernelsRun = Callable[[], Mapping[str, set[str]]]
+
+
+def _no_outlines(is_wanted: Callable[[str], bool]) -> Mapping[str, Outline]:
+    raise UnknownReachError("there is no forge to read the sources from")
+
 
 @dataclass(frozen=True)
 class Changes:
@@ -24,6 +35,8 @@ class Changes:
     doubt: str = ""
     # A file's text before and after, where it exists. Empty if the forge can't give it.
     read: Callable[[str], list[str]] = field(default=lambda path: [])
+    # All the files after the change that pass a test of their path. May raise `UnknownReachError`.
+    outlines: Callable[[Callable[[str], bool]], Mapping[str, Outline]] = field(default=_no_outlines)
 
 
 @dataclass(frozen=True)
@@ -37,24 +50,29 @@ def is_ignored(path: str, forge: ForgeSettings) -> bool:
     return path_matches(path, (*PROSE, *forge.ignore))
 
 
-def choose(catalog: Catalog, forge: ForgeSettings | None, changes: Changes) -> Selection:
+def choose(
+    catalog: Catalog, forge: ForgeSettings | None, changes: Changes, kernels_run: KernelsRun
+) -> Selection:
     if changes.paths is None or forge is None:
         return Selection(None, changes.doubt)
     ruled = {path: _by_rule(catalog, forge, path) for path in changes.paths}
     relevant = [path for path, ops in ruled.items() if ops or not is_ignored(path, forge)]
     if sum(map(kernel_sources.may_register, relevant)) > MAX_FILES_READ:
         return Selection(None, f"over {MAX_FILES_READ} C++ files have changed")
-    index = _Index(catalog)
+    chooser = _Chooser(catalog, forge, changes, kernels_run)
     chosen: set[str] = set()
-    for path in relevant:
-        kernels = _kernels_in(path, changes)
-        if kernels is None and not ruled[path]:
-            return Selection(None, f"can't tell which kernels {path} registers")
-        ops = ruled[path] | index.by_name(path) | index.by_kernels(kernels or ())
-        if not ops:
-            return Selection(None, f"{path} maps to no op")
-        chosen |= ops
-    return Selection(chosen, ", ".join(relevant[:10]) + (", ..." if relevant[10:] else ""))
+    # The other files first: one of them may spare the reading of any source.
+    for path in sorted(relevant, key=kernel_sources.may_register):
+        try:
+            chosen |= ruled[path] | chooser.ops_of(path, has_rule=bool(ruled[path]))
+        except UnknownReachError as error:
+            if not ruled[path]:
+                return Selection(None, str(error))
+            chosen |= ruled[path] | chooser.by_name(path) | chooser.by_registrations(path)
+    why = ", ".join(relevant[:10]) + (", ..." if relevant[10:] else "")
+    if untraced := chooser.untraced - chosen:
+        why += f", and {counted(len(untraced), 'op')} whose kernels are not known yet"
+    return Selection(chosen | untraced, why)
 
 
 def _by_rule(catalog: Catalog, forge: ForgeSettings, path: str) -> set[str]:
@@ -62,27 +80,75 @@ def _by_rule(catalog: Catalog, forge: ForgeSettings, path: str) -> set[str]:
     return {op for rule in rules for op in op_names.expand(catalog, rule.ops, "forge.rules")}
 
 
-def _kernels_in(path: str, changes: Changes) -> set[str] | None:
-    """Before the change as well, since taking a kernel away breaks its op."""
-    if not kernel_sources.may_register(path):
-        return set()
-    found = [kernel_sources.registered_kernels(text) for text in changes.read(path)]
-    if not found or None in found:
-        return None
-    return {kernel for kernels in found for kernel in kernels or ()}
-
-
-class _Index:
-    def __init__(self, catalog: Catalog) -> None:
-        self._ops: dict[str, set[str]] = defaultdict(set)
+class _Chooser:
+    def __init__(
+        self, catalog: Catalog, forge: ForgeSettings, changes: Changes, kernels_run: KernelsRun
+    ) -> None:
+        self._catalog, self._forge, self._changes = catalog, forge, changes
+        self._kernels_run = kernels_run
+        # Once a kernel has changed, the ops that may run it for all that is known.
+        self.untraced: set[str] = set()
+        self._declared: dict[str, set[str]] = defaultdict(set)
         for op in catalog.ops.values():
             for name in (op.name, *op.aliases, *op.kernels):
-                self._ops[name].add(op.name)
+                self._declared[name].add(op.name)
+
+    def ops_of(self, path: str, *, has_rule: bool) -> set[str]:
+        """Raises `UnknownReachError` unless they are known to be all."""
+        own, callers = self.by_name(path), set[str]()
+        if kernel_sources.may_register(path):
+            outlines = [*self._versions(path), *self._includers(path)]
+            kernels = {kernel for outline in outlines for kernel in outline.kernels or ()}
+            if not (kernels or kernel_sources.is_test(path)):  # It is the code of its name's ops.
+                kernels = {kernel for op in own for kernel in self._catalog.ops[op].kernels}
+                own |= self._running(kernels)
+            else:
+                own |= self._by_kernels(kernels)
+            if own or has_rule:
+                callers = self._by_kernels(self._graph.kernels_using(outlines))
+        if not (own or has_rule):
+            raise UnknownReachError(f"{path} maps to no op")
+        return own | callers
 
     def by_name(self, path: str) -> set[str]:
-        return next((self._ops[n] for n in kernel_sources.names_in(path) if n in self._ops), set())
+        name = next((n for n in kernel_sources.names_in(path) if n in self._declared), "")
+        return self._declaring([name, operator_names.op_of(name)])
 
-    def by_kernels(self, kernels: Iterable[str]) -> set[str]:
-        return {
-            op for kernel in kernels for op in self._ops.get(kernel_sources.forward_of(kernel), ())
-        }
+    def by_registrations(self, path: str) -> set[str]:
+        texts = self._changes.read(path) if kernel_sources.may_register(path) else []
+        found = (kernel_sources.registered_kernels(text) or () for text in texts)
+        return self._by_kernels(set().union(*found))
+
+    def _versions(self, path: str) -> list[Outline]:
+        """Before the change as well, since taking a kernel away breaks its op."""
+        outlines = [outline_of(text) for text in self._changes.read(path)]
+        if not outlines or any(outline.kernels is None for outline in outlines):
+            raise UnknownReachError(f"can't tell which kernels {path} registers")
+        return outlines
+
+    def _includers(self, path: str) -> Iterable[Outline]:
+        found = self._graph.including(path)
+        for other, outline in found.items():
+            if is_shared_source(other, outline):
+                raise UnknownReachError(f"{path} is part of {other}, which names no kernel")
+        return found.values()
+
+    @cached_property
+    def _graph(self) -> CallGraph:
+        def is_source(path: str) -> bool:
+            return kernel_sources.may_register(path) and not is_ignored(path, self._forge)
+
+        return CallGraph(self._changes.outlines(is_source))
+
+    def _by_kernels(self, kernels: set[str]) -> set[str]:
+        return self._declaring(map(kernel_sources.forward_of, kernels)) | self._running(kernels)
+
+    def _declaring(self, names: Iterable[str]) -> set[str]:
+        return {op for name in names for op in self._declared.get(name, ())}
+
+    def _running(self, kernels: set[str]) -> set[str]:
+        if not kernels:
+            return set()
+        run = self._kernels_run()
+        self.untraced = {op for op in self._catalog.ops if not run.get(op)}
+        return {op for op in self._catalog.ops if not kernels.isdisjoint(run.get(op, ()))}

@@ -4,10 +4,11 @@ A webhook only says where to look. It may come late or twice, and Gitee does not
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from opfarm_api.ci.forges.repository import Diff, Head, Repository
 from opfarm_api.ci.outbound.http_client import CallError, RemoteNotFoundError
+from opfarm_api.ci.triggers import source_trees
 from opfarm_api.ci.triggers.affected_ops import Changes
 from opfarm_models.tables.triggers import Trigger
 
@@ -68,4 +69,6 @@ def _of_diff(repository: Repository, diff: Diff, head: Head) -> ChangeSet:
             return []
         return [text for text in texts if text is not None]
 
-    return ChangeSet(diff.merge_base, Changes(diff.paths, "the list of files is cut off", read))
+    outlines = partial(source_trees.outlines, repository, head.commit)
+    changes = Changes(diff.paths, "the list of files is cut off", read, outlines)
+    return ChangeSet(diff.merge_base, changes)

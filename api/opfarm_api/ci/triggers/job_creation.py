@@ -1,5 +1,7 @@
 """Turning a trigger into jobs."""
 
+from functools import cache
+
 from opfarm_api.ci.forges.repository import Head, Repository
 from opfarm_api.ci.outbound import retries
 from opfarm_api.ci.triggers import baseline_jobs, diffs, job_specs
@@ -14,7 +16,7 @@ from opfarm_models.messages.builds import BuildSpec
 from opfarm_models.messages.forges import TriggerKind, TriggerState
 from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.patterns import Source
-from opfarm_models.queries import jobs, triggers
+from opfarm_models.queries import jobs, kernels, triggers
 from opfarm_models.tables.jobs import Job, Phase
 from opfarm_models.tables.triggers import Trigger, TriggerJob
 
@@ -83,10 +85,15 @@ def _stop(session: Session, trigger: Trigger, why: str) -> None:
 def _begin(
     context: TriggerContext, trigger: Trigger, head: Head | None, change_set: ChangeSet
 ) -> None:
+    @cache
+    def kernels_run() -> dict[str, set[str]]:
+        with context.farm.reading() as session:
+            return kernels.run_by_op(session, trigger.project)
+
     try:
         widest = _widest_job(context, trigger, head)
         wanted = job_specs.propose(
-            context.farm.catalog, context.settings, widest, change_set.changes
+            context.farm.catalog, context.settings, widest, change_set.changes, kernels_run
         )
         with context.writing() as session:
             row = _make_current(session, trigger, head)

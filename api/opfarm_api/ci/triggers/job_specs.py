@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from opfarm_api.ci.triggers import affected_ops
-from opfarm_api.ci.triggers.affected_ops import Changes, Selection
+from opfarm_api.ci.triggers.affected_ops import Changes, KernelsRun, Selection
 from opfarm_api.core import op_names
 from opfarm_models.messages.jobs import MAX_OPS, JobSpec
 from opfarm_models.messages.projects import ProjectSettings
@@ -21,16 +21,20 @@ class Proposal:
 
 
 def propose(
-    catalog: Catalog, settings: ProjectSettings, widest: JobSpec, changes: Changes
+    catalog: Catalog,
+    settings: ProjectSettings,
+    widest: JobSpec,
+    changes: Changes,
+    kernels_run: KernelsRun,
 ) -> list[Proposal]:
     """`widest` is the project's job at this commit. Each proposal narrows it."""
     suites = {name: suite for name, suite in settings.suites.items() if suite.triggered}
     paths = changes.paths or []
     tests = {path for path in paths if any(suite.holds(path) for suite in suites.values())}
     code = replace(changes, paths=changes.paths and [path for path in paths if path not in tests])
-    proposals = _for_ops(catalog, settings, widest, code)
-    if suites and widest.commit:
-        chosen = affected_ops.choose(catalog, settings.forge, code)
+    chosen = affected_ops.choose(catalog, settings.forge, code, kernels_run)
+    proposals = _for_ops(catalog, widest, chosen)
+    if widest.commit:
         for name, suite in suites.items():
             proposals += _for_suite(name, suite, widest, chosen, sorted(tests))
     return proposals
@@ -52,10 +56,7 @@ def _for_suite(
     return [Proposal(spec, f"runs the files for {why}")] if chosen.ops or files else []
 
 
-def _for_ops(
-    catalog: Catalog, settings: ProjectSettings, widest: JobSpec, changes: Changes
-) -> list[Proposal]:
-    chosen = affected_ops.choose(catalog, settings.forge, changes)
+def _for_ops(catalog: Catalog, widest: JobSpec, chosen: Selection) -> list[Proposal]:
     if chosen.ops is None:
         return [Proposal(widest, f"runs every op: {chosen.why}")]
     allowed = op_names.expand(catalog, widest.ops, "job.ops")

@@ -101,6 +101,9 @@ def _chosen(
         named = namer.name(file, "", {}).op
         if named not in farm.catalog.ops and file not in history.ops:
             return bool(asked)  # Until it has run, it may hold the tests of any op.
+        # Nothing tells which kernels a test of an op outside the catalog runs.
+        if asked and not job.token_id and not history.ops[file] <= farm.catalog.ops.keys():
+            return True
         return any(glob_matches(glob, op) for glob in asked for op in {named, *history.ops[file]})
 
     return [file for file in files if path_matches(file, job.spec.files) or has_op(file)]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 # The catalog has these names too, for other ops.
-_RENAMED = {"norm": "normalize", "sum": "add_n", "mul": "matmul"}
+_RENAMED = {"norm": "unit_norm", "sum": "add_n", "mul": "matmul"}
 
 
 def op_of(operator: str, attrs: Mapping[str, str] = {}) -> str:

@@ -81,11 +81,11 @@ def test_ids_that_are_cut_or_cleaned_stay_apart():
 @pytest.mark.parametrize(
     ("test_id", "traits", "op"),
     [
-        ("test_norm_op_npu.py::TestNorm::test_api", {}, "normalize"),
+        ("test_norm_op_npu.py::TestNorm::test_api", {}, "unit_norm"),
         ("test_sum_op_npu.py::TestSum::test_api", {}, "add_n"),
         ("test_reduce_op.py::TestSumOp::test_api", {}, "sum"),
         ("test_linalg.py::TestNorm::test_api", {}, "norm"),
-        ("test_misc.py::T::test_out", {"op": "norm"}, "normalize"),
+        ("test_misc.py::T::test_out", {"op": "norm"}, "unit_norm"),
         ("test_misc.py::T::test_out", {"op": "reduce_sum"}, "sum"),
         ("test_misc.py::T::test_out", {"op": "tril_triu", "attrs": {"lower": "False"}}, "triu"),
         ("test_a.py::T::test_a", {"op": "pool2d", "attrs": {"pooling_type": "max"}}, "max_pool2d"),

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from opfarm_api.ci.triggers.affected_ops import MAX_FILES_READ, Changes, choose
@@ -9,13 +11,17 @@ from tests.support.gate import kernel_file
 from tests.support.standin import SOURCE
 
 EVERY_OP = None
-OWN_KERNELS = {op: {op} for op in load_catalog().ops}
+_OPS = """add acosh assign_value cast cos exp norm one_hot rsqrt sin softmax tan tanh tril triu
+    unit_norm""".split()  # noqa: SIM905
+# Without the many other ops that are made of these kernels.
+CATALOG = replace(load_catalog(), ops={name: load_catalog().ops[name] for name in _OPS})
+OWN_KERNELS = {op: {op} for op in _OPS}
 
 
 def ops_of(*paths, texts=("",), **settings):
     forge = ForgeSettings(kind="github", path="lab/kernels", **settings)
     changes = Changes(list(paths), read=lambda path: list(texts), outlines=lambda is_wanted: {})
-    return choose(load_catalog(), forge, changes, lambda: OWN_KERNELS).ops
+    return choose(CATALOG, forge, changes, lambda: OWN_KERNELS).ops
 
 
 @pytest.mark.parametrize(
@@ -29,7 +35,7 @@ def ops_of(*paths, texts=("",), **settings):
         ("kernels/gpu/Rsqrt_Grad_Kernel.cu", {"rsqrt"}),
         ("lite/kernels/arm/tanh_compute_test.cc", {"tanh"}),
         ("kernels/tril_triu_kernel.cc", {"tril", "triu"}),
-        ("tests/test_norm_op_npu.py", {"norm", "normalize"}),
+        ("tests/test_norm_op_npu.py", {"norm", "unit_norm"}),
         ("README.md", set()),
         ("backends/npu/LICENSE", set()),
         ("docs/conf.py", set()),

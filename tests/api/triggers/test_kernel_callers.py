@@ -6,8 +6,7 @@ from opfarm_api.ci.triggers import source_trees
 from opfarm_api.ci.triggers.affected_ops import Changes, choose
 from opfarm_api.ci.triggers.cxx_outline import outline_of
 from opfarm_models.messages.forges import ForgeSettings
-from opfarm_ops.catalog import load_catalog
-from tests.api.triggers.test_affected_ops import EVERY_OP, OWN_KERNELS
+from tests.api.triggers.test_affected_ops import CATALOG, EVERY_OP, OWN_KERNELS
 from tests.support.gate import OPS, rsqrt_edit
 from tests.support.scripted import cell_report
 
@@ -38,7 +37,7 @@ def ops_of(changed, files, run=OWN_KERNELS, **settings):
 
     changes = Changes([changed], read=lambda path: [files[path]], outlines=outlines)
     forge = ForgeSettings(kind="github", path="lab/kernels", **settings)
-    return choose(load_catalog(), forge, changes, lambda: run).ops
+    return choose(CATALOG, forge, changes, lambda: run).ops
 
 
 def test_calls_are_followed_through_files_and_only_to_the_functions_that_make_them():
@@ -93,6 +92,12 @@ def test_a_kernel_that_the_devices_own_code_calls_runs_everything():
     helper = {"copy.cc": called, "exp.cc": kernel("exp", "Copy();")}
     assert ops_of("cast.cc", CAST | helper) == {"cast", "exp"}
     assert ops_of("cast.cc", CAST | {"cast_test.cc": called}) == {"cast"}
+
+
+def test_a_caller_too_large_to_read_runs_everything():
+    assert ops_of("cast.cc", CAST | {"exp.cc": kernel("exp", "i++;" * 20_000)}) == {"cast"}
+    huge = kernel("exp", "CastKernel();" * 20_000)
+    assert ops_of("cast.cc", CAST | {"exp.cc": huge}) is EVERY_OP
 
 
 def test_an_op_is_chosen_if_it_ran_a_caller_or_if_nothing_shows_what_it_runs():

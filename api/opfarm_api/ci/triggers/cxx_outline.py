@@ -19,6 +19,8 @@ _KEYWORDS = {
     *("__attribute__", "alignas", "decltype", "noexcept", "sizeof", "static_assert", "operator"),
     *("bool", "const", "double", "false", "float", "int", "true", "void", "std"),
 }
+# A larger file is generated, or would hold up the server.
+_MOST_TOKENS = 60_000
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 Tokens = Sequence[str]
@@ -37,7 +39,7 @@ class Definition:
 class Outline:
     definitions: tuple[Definition, ...]
     includes: tuple[str, ...]
-    # None if a macro hides which they are.
+    # None if a macro hides which they are, or the file is too large.
     kernels: frozenset[str] | None
 
 
@@ -49,7 +51,9 @@ class _Macro:
 
 
 def outline_of(source: str) -> Outline:
-    code = kernel_sources.code_of(source)
+    code, includes = kernel_sources.code_of(source), tuple(_INCLUDE.findall(source))
+    if len(every_token := _TOKEN.findall(code)) > _MOST_TOKENS:
+        return Outline((Definition(frozenset(), _words(every_token)),), includes, None)
     defines = [_TOKEN.findall(rest) for word, rest in _DIRECTIVE.findall(code) if word == "define"]
     macros = {tokens[0]: _macro(tokens[1:]) for tokens in defines if tokens}
     definitions = [Definition(_words(tokens[:1]), _words(tokens[1:])) for tokens in defines]
@@ -59,7 +63,7 @@ def outline_of(source: str) -> Outline:
     registered = kernel_sources.registered_kernels(source)
     pasted = [each.kernels for each in definitions]
     kernels = None if registered is None else frozenset(registered).union(*pasted)
-    return Outline(tuple(definitions), tuple(_INCLUDE.findall(source)), kernels)
+    return Outline(tuple(definitions), includes, kernels)
 
 
 def _words(tokens: Tokens) -> frozenset[str]:
@@ -123,16 +127,16 @@ def _definition(
     if not head or (head[0] == "using" and "=" not in tokens):
         return None
     called = [head[at - 1] for at in range(1, len(head)) if head[at] == "("]
-    invoked = [name for name in called if name in macros or _MACRO.fullmatch(name)]
+    invoked = {name for name in called if name in macros or _MACRO.fullmatch(name)}
     pasted = frozenset(_pasted(tokens, macros))
     uses = _words(tokens) | pasted
     kernels = frozenset(kernel_sources.registered_in(tokens))
-    if kernels and set(called) <= set(invoked):
+    if kernels and set(called) <= invoked:
         return Definition(frozenset(), uses, kernels | pasted)
     if invoked:  # A macro may define anything that it is given, and a function may follow it.
         starts = (at + 1 for at, token in enumerate(tokens[:-1]) if token in invoked)
         given = {each for at in starts for each in _arguments(tokens, at) if each}
-        names = (given | pasted | set(called)) - set(invoked) - _KEYWORDS
+        names = (given | pasted | set(called)) - invoked - _KEYWORDS
         return Definition(frozenset(names), uses, kernels, is_opaque=True)
     if called and "{" not in tokens and "=" not in tokens and _has_parameters(tokens):
         return None
@@ -148,7 +152,7 @@ def _has_parameters(tokens: Tokens) -> bool:
     """`Cache cache(size)` is an object, where `void Run(int size)` is a declaration."""
     inside = tokens[tokens.index("(") + 1 :]
     after = (inside[at - 1] for at in range(1, len(inside)) if inside[at].isidentifier())
-    return inside[0] == ")" or any(each.isidentifier() or each in "&*>" for each in after)
+    return ")" in inside[:1] or any(each.isidentifier() or each in "&*>" for each in after)
 
 
 def _head(tokens: Tokens) -> list[str]:

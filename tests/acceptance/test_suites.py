@@ -56,6 +56,18 @@ def test_a_suite_gets_a_history_and_a_gate(tmp_path):
         changes = {(r["op"], r["change"]) for r in results if r["change"]}
         assert changes == {("rsqrt", "new"), ("add", "still"), ("full", "still")}
 
+        _give_a_file_flags(farm, settings, main)
+
+
+def _give_a_file_flags(farm, settings, commit):
+    flags = {"FLAGS_standin_rough_rsqrt": 1, "FLAGS_enable_pir_api": 0}
+    suite = {**SUITE, "file_flags": [{"files": ["test_rsqrt_*"], "flags": flags}]}
+    farm.api.put("/projects/default", {**settings, "suites": {"ut": suite}})
+    job = farm.api.run("rsqrt", suite="ut", commit=commit)
+    [squares] = [r for r in farm.api.results(job["id"]) if r["variant"].endswith("test_squares")]
+    assert (squares["verdict"], squares["flags"]["FLAGS_enable_pir_api"]) == ("fail", "0")
+    assert "FLAGS_standin_rough_rsqrt=1" in farm.cli("repro", squares["failures"][0]["id"]).stdout
+
 
 def _bring_the_past(farm, folder):
     (folder / "disabled").write_text("test_cast_op_npu\n")

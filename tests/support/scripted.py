@@ -169,5 +169,5 @@ def work_on_suite(device, lease, files, seconds=None, **fields):
         found = {"tests": [{"name": n, "verdict": v, **shared} for n, v in files[file].items()]}
     else:
         found = {"files": list(files)}
-    body = {"token": lease["token"], "versions": device.versions, **found}
+    body = {"token": lease["token"], "versions": device.versions, "flags": lease["flags"], **found}
     device.post(f"/shards/{lease['shard']}/report", body)

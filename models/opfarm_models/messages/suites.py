@@ -1,5 +1,7 @@
 """Tests that a project already has: how to run them, and what they found."""
 
+import operator
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Annotated, Self
@@ -8,6 +10,7 @@ from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
 from opfarm_models.messages.base import AnyCase, Id, Line, Log, Message, Name, Request, Text, Word
 from opfarm_models.messages.builds import Commit
+from opfarm_models.messages.flags import Flags, runtime_of
 from opfarm_models.messages.jobs import DEFAULT_PROJECT, ProjectName
 from opfarm_models.messages.patterns import Glob, dtype_name, path_matches
 from opfarm_models.messages.reports import UNKNOWN, Attempt
@@ -17,6 +20,8 @@ MAX_SUITE_FILES = 10_000
 MAX_OUTPUT_CHARS = 16_000
 # The properties by which a test names its cell.
 PROPERTIES = ("op", "dtype", "mode", "check")
+# It alone reads its flags from the environment, which is all that the farm can give a suite.
+RUNTIME_WITH_FLAGS = "paddle"
 # An earlier time is a clock that was never set.
 EARLIEST_RUN = datetime(2000, 1, 1, tzinfo=UTC)
 
@@ -26,6 +31,11 @@ class Harness(StrEnum):
     UNITTEST = "unittest"
     GTEST = "gtest"
     CTEST = "ctest"
+
+
+class FileFlags(Request):
+    files: list[Name] = Field(min_length=1, max_length=1000, description="Globs")
+    flags: Flags
 
 
 class Suite(Request):
@@ -39,6 +49,31 @@ class Suite(Request):
     mode: Word = UNKNOWN
     time_limit: float = Field(default=1000, gt=0, le=86_400, description="Seconds, for one file")
     triggered: bool = Field(default=True, description="Whether webhooks and nightly runs start it")
+    file_flags: list[FileFlags] = Field(
+        default=[],
+        max_length=200,
+        description="Flags for some of its files. A later entry outranks an earlier one, and a job",
+        exclude_if=operator.not_,
+    )
+
+    @model_validator(mode="after")
+    def _takes_its_flags(self) -> Self:
+        for entry in self.file_flags:
+            if refusal := self.refusal_of(entry.flags):
+                raise ValueError(refusal)
+        return self
+
+    def refusal_of(self, flags: Mapping[str, str]) -> str | None:
+        for name in flags:
+            if not runtime_of(name) == self.runtime == RUNTIME_WITH_FLAGS:
+                return f"a suite can't be given {name}: only one on paddle takes flags, Paddle's"
+        return None
+
+    def flags_of(self, path: str, of_job: Mapping[str, str]) -> dict[str, str]:
+        flags = dict(of_job)
+        for entry in self.file_flags:
+            flags |= entry.flags if path_matches(path, entry.files) else {}
+        return dict(sorted(flags.items()))
 
     def holds(self, path: str) -> bool:
         return path_matches(path, self.files) and not path_matches(path, self.exclude)

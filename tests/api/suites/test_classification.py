@@ -22,7 +22,7 @@ def named(test_id, properties=None, rules=(), traits=None):
         ("test_activation_op.py::TestLog1pFP16_ZeroDim::test_out", "log1p float16"),
         ("test_activation_op.py::TestReLU6Case2::test_out", "relu6 unknown"),
         ("test_conv2d_op.py::TestConv2DNPUInt8::test_out", "conv2d int8"),
-        ("test_adam_op_npu.py::TestAdam::test_scale", "adam unknown"),
+        ("test_odd_op_npu.py::TestOdd::test_scale", "odd unknown"),
         ("test_unary.py::TestUnaryNPU::test_rsqrt_npu_float16", "rsqrt float16"),
         ("test_math.py::test_rsqrt[shape0-float64]", "rsqrt float64"),
         ("lite/cast_compute_test.cc.py::Cast::precision", "cast unknown"),
@@ -35,9 +35,9 @@ def named(test_id, properties=None, rules=(), traits=None):
         # What the names don't tell for sure.
         ("test_cast_op.py::TestCastOpFp16ToFp32::test_out", "cast unknown"),
         ("test_cast_op.py::TestCastUInt16::test_out", "cast unknown"),
-        ("test_optimizer.py::TestAdam::test_scale", "unknown unknown"),
+        ("test_optimizer.py::TestWarmup::test_scale", "unknown unknown"),
         ("add.test_misc::test_print32_double_grad_half_pixel", "unknown unknown"),
-        ("test_fused_matmul_bias.py::TestFused::test_out", "unknown unknown"),
+        ("test_fused_matmul_dance.py::TestFused::test_out", "unknown unknown"),
         ("fp16/add/test_梯度.py::test_一", "unknown unknown"),
     ],
 )

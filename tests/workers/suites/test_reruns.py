@@ -204,3 +204,14 @@ def test_an_older_ctests_crash_is_told_from_what_it_prints(host):
     replay = f"echo '{line}'; cp '{SAMPLES}/ctest-3.25.xml' \"$4\"; exit 8"
     tests = verdicts(host.run(replay, "ctest", command='sh "$OPFARM_FILE"'))
     assert (tests["test_matmulv2_op_npu"], tests["test_cast_op_npu"]) == ("crash", "fail")
+
+
+def test_flags_reach_a_file_and_its_failures_script(host):
+    host.spec |= {"kind": "npu", "flags": {"FLAGS_npu_blocking_run": "1", "FLAGS_list": "a;b"}}
+    body = "assert [os.getenv(f'FLAGS_{n}') for n in ('npu_blocking_run', 'list')] != ['1', 'a;b']"
+    [test] = host.run(one_test(body), command="cd . && python").values()
+    assert (test.verdict, "FLAGS_npu_blocking_run=1" in test.command) == ("fail", True)
+    env = {**os.environ, "PATH": str(Path(sys.executable).parent)}
+    script = [sys.executable, "-c", test.script]
+    done = subprocess.run(script, cwd=host.git.folder, env=env, capture_output=True, text=True)
+    assert (done.returncode, "AssertionError" in done.stderr) == (1, True)

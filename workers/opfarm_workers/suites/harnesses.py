@@ -39,7 +39,10 @@ class Driver(ABC):
         """The arguments with which a person would run one test, or the `FILE`."""
 
     def command_for(self, name: str) -> str:
-        return f"{self.line} {shlex.join(self.by_hand(name))}".strip()
+        command = f"{self.line} {shlex.join(self.by_hand(name))}".strip()
+        flags = shlex.join(map("=".join, self.workspace.flags.items()))
+        # Exported, since the line may hold several commands.
+        return f"export {flags}; {command}" if flags else command
 
     def _junit(self) -> list[TestReport] | None:
         with self.workspace.report(_JUNIT) as file, suppress(BadFileError):

@@ -50,6 +50,11 @@ class Workspace:
         return PurePosixPath(self.work.file).stem
 
     @property
+    def flags(self) -> Mapping[str, str]:
+        """The job's and the file's, which the slot has checked."""
+        return self._spec.flags
+
+    @property
     def file_variables(self) -> dict[str, str]:
         """What a command may read, in place of having it pasted in."""
         return {
@@ -118,6 +123,7 @@ class Workspace:
         folders = {journal.FOLDER_VARIABLE: str(self.reports), "TMPDIR": str(self._root / "tmp")}
         # A suite is code that no build's key covers, so it gets no build's compile cache.
         folders |= {name: folders["TMPDIR"] for name in _CACHE_FOLDERS if name in self._spec.env}
+        variables |= self.flags  # Even those that a runner's verdict would rest on.
         return variables | self.file_variables | _pinning(self._spec, variables) | folders
 
 

@@ -47,7 +47,11 @@ def _for_suite(
     if widest.runtimes and suite.runtime not in widest.runtimes:
         return []
     unfiltered = {field: list[str]() for field in ("ops", "dtypes", "modes", "checks", "classes")}
-    whole = widest.model_copy(update={**unfiltered, "suite": name, "accuracy": None})
+    flags = {
+        flag: value for flag, value in widest.flags.items() if not suite.refusal_of({flag: value})
+    }
+    own = {"suite": name, "accuracy": None, "flags": flags}
+    whole = widest.model_copy(update=unfiltered | own)
     files = list(filter(suite.holds, changed_tests))
     if chosen.ops is None or len(files) > MAX_OPS:
         return [Proposal(whole, f"runs every file: {chosen.why}")]

@@ -11,11 +11,14 @@ from opfarm_api.jobs import coverage, reruns
 from opfarm_api.jobs.suites.classification import Namer
 from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.patterns import glob_matches, is_glob, path_matches
-from opfarm_models.queries import projects, shards, suites
+from opfarm_models.messages.reports import Symptom
+from opfarm_models.queries import cases, projects, shards, suites
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Place, Result
 from opfarm_ops.catalog import Catalog
 from opfarm_ops.vocabulary import Verdict
+
+_OTHER_FLAGS = "some of the baseline's files ran with other flags, and there only its passes count"
 
 
 class SuiteBaseline(Baseline):
@@ -30,14 +33,20 @@ class SuiteBaseline(Baseline):
         old = in_file.get(test)
         if not old and test == file:
             old = next((each for each in in_file.values() if each.verdict is Verdict.PASS), None)
-        known = (
-            {case: symptom for case, (symptom, _) in self.cases_of(old, result).items()}
-            if old
-            else {}
-        )
+        known = self._by_own_flags(old, result) if old else {}
         has_run = any(each.verdict is not Verdict.ERROR for each in in_file.values())
         is_new = not old and (has_run or self._would_have_run(place, file))
         return CellBaseline(known, BaselineCode.GONE, is_new=is_new)
+
+    def _by_own_flags(self, old: Result, result: Result) -> dict[str, Symptom]:
+        """A test's case names its flags. Under other flags, only a pass counts."""
+        [case] = cases.ids(self.session, result)
+        if old.case_list != result.case_list:
+            self.job.add_note(_OTHER_FLAGS)
+            if old.verdict is Verdict.PASS:
+                return {case: Symptom(verdict=Verdict.PASS)}
+        known = self.cases_of(old, result)
+        return {case: known[case][0]} if case in known else {}
 
     @cached_property
     def _files(self) -> dict[tuple[Place, str], dict[str, Result]]:

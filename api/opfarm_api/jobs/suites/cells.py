@@ -2,18 +2,19 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 
 from opfarm_api.jobs.suites.classification import Naming
+from opfarm_models.messages.flags import meaning
 from opfarm_models.messages.reports import CellReport, Failure
-from opfarm_models.messages.suites import TestReport
+from opfarm_models.messages.suites import RUNTIME_WITH_FLAGS, TestReport
 from opfarm_models.queries.suites import SEPARATOR
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 
 # A cell's key must fit in an entry of PostgreSQL's index.
 MAX_ID_CHARS = 500
-# A test is the only case of its cell.
-CASE = "test"
 
+_CASE = "test"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _SUMMARY_CHARS = 300
 _CAUSE_CHARS = 60
@@ -30,15 +31,21 @@ def id_of(file: str, test: str = "") -> str:
     return clean[: MAX_ID_CHARS - len(mark)] + mark
 
 
-def report_of(file: str, test: TestReport, naming: Naming) -> CellReport:
+def case_of(flags: Mapping[str, str]) -> str:
+    """A test is the only case of its cell. With other flags it is another case."""
+    given = ",".join(map("=".join, sorted(meaning(flags, RUNTIME_WITH_FLAGS))))
+    return id_of("", f"{_CASE}[{given}]") if given else _CASE
+
+
+def report_of(file: str, test: TestReport, naming: Naming, case: str = _CASE) -> CellReport:
     went_wrong = test.verdict in (*KERNEL_FAULTS, Verdict.FLAKY)
     return CellReport(
         **vars(naming),
         variant=id_of(file, test.name),
-        case_ids=[CASE],
-        not_passed={} if test.verdict is Verdict.PASS else {CASE: test.verdict},
+        case_ids=[case],
+        not_passed={} if test.verdict is Verdict.PASS else {case: test.verdict},
         reason="" if went_wrong else _reason(test),
-        failures=[_failure(test)] if went_wrong else [],
+        failures=[_failure(test, case)] if went_wrong else [],
         seconds=test.seconds,
     )
 
@@ -50,7 +57,7 @@ def _reason(test: TestReport) -> str:
     return f"{test.message}\n{printed}".strip()
 
 
-def _failure(test: TestReport) -> Failure:
+def _failure(test: TestReport, case: str) -> Failure:
     last_line = test.output.strip().rpartition("\n")[2]
     message = "" if test.message == "Failed" else test.message  # It is all that ctest says.
     summary = _one_line(message or last_line) or "it failed, with no message"
@@ -58,8 +65,8 @@ def _failure(test: TestReport) -> Failure:
         verdict=test.verdict,
         cause=summary.partition(":")[0][:_CAUSE_CHARS],
         summary=summary,
-        case_id=CASE,
-        case_ids=[CASE],
+        case_id=case,
+        case_ids=[case],
         confirmed=test.confirmed,
         attempts=test.attempts,
         depends_on=test.depends_on,

@@ -9,7 +9,7 @@ from opfarm_models.database import Session
 from opfarm_models.messages.reports import REMOVED, CellReport, Failure
 from opfarm_models.messages.suites import TestReport
 from opfarm_models.messages.workers import FileWork
-from opfarm_models.queries import projects, result_writer, results, suites
+from opfarm_models.queries import cases, projects, result_writer, results, suites
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job
@@ -26,10 +26,11 @@ def record(
     if not tests or len({test.name for test in tests}) < len(tests):
         raise InvalidRequestError("report each test once, or else the file", "tests")
     namer = Namer(load_catalog(), projects.settings_of(session, job.project).naming)
+    case = cells.case_of(work.suite.flags_of(work.file, job.spec.flags))
 
     def report(test: TestReport) -> CellReport:
         naming = namer.name(work.file, test.name, test.properties, work.suite.mode, test.traits)
-        return cells.report_of(work.file, test, naming)
+        return cells.report_of(work.file, test, naming, case)
 
     def in_own_cells(some: Sequence[TestReport]) -> list[CellReport]:
         return labels.in_own_cells(session, job, origin, [report(test) for test in some])
@@ -54,16 +55,17 @@ def fail_missing_tests(session: Session, job: Job) -> None:
         lost = is_file and broken.verdict in (*KERNEL_FAULTS, Verdict.UNSUPPORTED)
         if lost and not suites.tests_of_file(session, job.id, broken.cell):
             earlier = suites.earlier_tests_of_file(session, job, broken.cell)
-            reports = [_like(broken, old.cell) for old in earlier if old.reason != REMOVED]
+            [case] = cases.ids(session, broken)
+            reports = [_like(broken, case, old.cell) for old in earlier if old.reason != REMOVED]
             result_writer.record(session, job, Origin.of_result(broken), reports, broken.ran_at)
 
 
-def _like(broken: Result, test: Cell) -> CellReport:
+def _like(broken: Result, case: str, test: Cell) -> CellReport:
     return CellReport(
         **vars(Naming(test.op, test.dtype, test.mode, test.check)),
         variant=test.variant,
-        case_ids=[cells.CASE],
-        not_passed={cells.CASE: broken.verdict},
+        case_ids=[case],
+        not_passed={case: broken.verdict},
         reason=broken.reason,
         failures=[
             Failure(**dict(group.summary), output=group.output, script=group.script)

@@ -7,17 +7,18 @@ from pathlib import PurePosixPath
 
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
-from opfarm_api.jobs import phases, placements, reruns
+from opfarm_api.jobs import flags, phases, placements, reruns
 from opfarm_api.jobs.placements import Placement
 from opfarm_api.jobs.suites import cells
 from opfarm_api.jobs.suites.classification import Namer
 from opfarm_models.database import Session
 from opfarm_models.messages.builds import Checkout
+from opfarm_models.messages.flags import MAX_FLAGS
 from opfarm_models.messages.jobs import Conclusion, JobSpec
 from opfarm_models.messages.patterns import glob_matches, is_glob, path_matches
-from opfarm_models.messages.suites import MAX_SUITE_FILES
+from opfarm_models.messages.suites import MAX_SUITE_FILES, Suite
 from opfarm_models.messages.workers import FileWork, ListingWork
-from opfarm_models.queries import projects, suites
+from opfarm_models.queries import devices, projects, suites
 from opfarm_models.tables.jobs import Job, Shard
 from opfarm_models.tables.results import Place
 
@@ -40,6 +41,8 @@ def listing_for(session: Session, spec: JobSpec) -> ListingWork:
             )
     if spec.runtimes and suite.runtime not in spec.runtimes:
         raise InvalidRequestError(f"this suite runs on {suite.runtime}", "runtimes")
+    if refusal := suite.refusal_of(spec.flags):
+        raise InvalidRequestError(refusal, "flags")
     checkout = Checkout(repository=settings.repository, commit=commit)
     return ListingWork(checkout=checkout, suite=suite)
 
@@ -47,7 +50,20 @@ def listing_for(session: Session, spec: JobSpec) -> ListingWork:
 def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
     listing = listing_for(session, job.spec)
     spec = job.spec.model_copy(update={"runtimes": [listing.suite.runtime]})
-    return [place.shard(job, listing, weight=1) for place in placements.choose(session, job, spec)]
+    chosen = placements.choose(session, job, spec)
+    _check_file_flags(session, spec, listing.suite, [each.place for each in chosen])
+    return [place.shard(job, listing, weight=1) for place in chosen]
+
+
+def _check_file_flags(session: Session, spec: JobSpec, suite: Suite, places: list[Place]) -> None:
+    registered = devices.registered(session)
+    try:
+        for entry in suite.file_flags:
+            flags.check(spec.model_copy(update={"flags": entry.flags}), places, registered)
+    except InvalidRequestError as error:
+        raise InvalidRequestError(f"in its file_flags, {error}", "suite") from None
+    if len({*spec.flags, *(name for e in suite.file_flags for name in e.flags)}) > MAX_FLAGS:
+        raise InvalidRequestError(f"a job and its suite may name {MAX_FLAGS} flags", "flags")
 
 
 def rerun_scope(session: Session, job: Job) -> reruns.Scope:

@@ -21,6 +21,7 @@ def with_calls(
 
     The function has the op's name, unless the op gives another, as in `torch="torch.cat"`. Paddle
     takes optional arguments by keyword. torch takes them in order, unless `torch_keywords` is set.
+    A runtime that has none of them gets `NO_CALL` as its module.
     """
     return [
         replace(
@@ -35,7 +36,7 @@ def with_calls(
 def _call(
     op: Op, stated: Spelling | None, module: str, keywords: dict[str, str], by_keyword: bool
 ) -> Spelling:
-    function = f"{module}.{op.name}" if stated is None else stated
+    function = (module and f"{module}.{op.name}") if stated is None else stated
     if callable(function) or not _FUNCTION.fullmatch(function):
         return function
     signature = signature_of(op.reference)

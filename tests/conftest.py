@@ -57,6 +57,7 @@ _SLOW = [
         "workers/execution/test_optimizers.py",
         "workers/execution/test_old_ir.py",
         "workers/execution/test_random_kernels.py",
+        "workers/execution/test_views_and_recurrences.py",
         "workers/execution/test_real_runtimes.py",
         "workers/execution/test_layouts.py",
         "workers/execution/test_repro_scripts.py",

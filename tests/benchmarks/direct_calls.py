@@ -106,6 +106,16 @@ def relu_of_three():
     return before_free_memory(lambda: functional.relu(x))
 
 
+def adam_step(output, *, peak=None, master=None, skips=False):
+    """From a weight of 1, with moments that stay 1/2 and 1/4. The update is 1/2 / (1 + 1/4)."""
+    dtype = "float16" if master else "float32"
+    rate, mean, square, power1, power2 = (tensor([x]) for x in (0.5, 0.5, 0.25, 0.5, 0.75))
+    inputs = tensor([1], dtype), tensor([0.5], dtype), rate, mean, square, peak and tensor([peak])
+    inputs += power1, power2, master and tensor([master]), tensor([skips], "bool")
+    attributes = 0.5, 0.5, 0.25, False, 1000, bool(master), False, bool(peak)
+    return paddle._C_ops.adam_(*inputs, *attributes)[output]
+
+
 def half_product():
     x = tensor([[1.75 * 2**-10, 1]], "float16")
     return same(paddle.matmul(x, tensor([[1], [1]], "float16")), 1 + 2**-9)
@@ -171,6 +181,13 @@ CALLS = {
     "one_bad_table_entry": lambda: agrees(functional.sigmoid, np.float32([5.35])),
     "gap_between_pieces": lambda: agrees(paddle.tanh, np.float32([0.56])),
     "whole_factor_in_int32": lambda: agrees(lambda x: x.scale(1e10), ramp(3)),
+    "bias_of_next_step": lambda: same(adam_step(0), 0.6),
+    "epsilon_inside_root": lambda: same(adam_step(0), 0.6),
+    "powers_stand_still": lambda: same(adam_step(4), 0.25),
+    "skipped_step_is_counted": lambda: same(adam_step(4, skips=True), 0.5),
+    "maximum_is_unused": lambda: same(adam_step(0, peak=1.0), 1 - 0.5 / 2.25),
+    "master_is_unwritten": lambda: same(adam_step(6, master=1.0), 0.6),
+    "master_is_rounded": lambda: same(adam_step(6, master=1.0), 0.6),
     "five_squarings": lambda: agrees(lambda x: x**33, ramp(3)),
     "diagonal_in_int8": lambda: agrees(lambda x: x.tril(200), ramp(3, 3)),
     "truncates_result": half_product,

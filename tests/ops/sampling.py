@@ -14,12 +14,14 @@ _MOST_PRECISE_FIRST = (DType.FLOAT64, DType.COMPLEX128, DType.FLOAT32, DType.INT
 
 
 def main_cell(op, check=Check.FORWARD):
-    cells = [cell for cell in cells_of(op, "paddle", ["eager"]) if cell.check is check]
+    cells = [cell for cell in cells_of(op, op.runtimes[0], ["eager"]) if cell.check is check]
     return min(cells, key=lambda c: (_MOST_PRECISE_FIRST.index(c.dtype), c.variant != c.dtype))
 
 
 def main_target(op):
-    """Eager mode, unless the op exists only in Paddle's programs."""
+    """Paddle's eager mode, unless the op exists only in its programs, or only in torch."""
+    if op.runtimes == ("torch",):
+        return TORCH
     return EAGER if cases_of(op, main_cell(op), EAGER, Level.SMOKE) else LEGACY
 
 

@@ -64,11 +64,24 @@ NOT_DIFFERENTIABLE |= {
     "weight_dequantize",
     "weight_quantize",
 }
+# Special functions that Paddle lacks. torch has no gradient for the first set.
+ONLY_IN_TORCH_AND_NOT_DIFFERENTIABLE = {
+    *("airy_ai", "bessel_j0", "bessel_j1", "bessel_y0", "bessel_y1", "spherical_bessel_j0"),
+    *(f"{form}modified_bessel_k{order}" for form in ("", "scaled_") for order in (0, 1)),
+    *(f"{form}chebyshev_polynomial_{kind}" for form in ("", "shifted_") for kind in "tuvw"),
+    *("hermite_polynomial_h", "hermite_polynomial_he"),
+    *("laguerre_polynomial_l", "legendre_polynomial_p"),
+}
+ONLY_IN_TORCH = {
+    *("entr", "erfc", "erfcx", "exp2", "log_ndtr", "logaddexp2", "ndtr", "ndtri"),
+    *("xlog1py", "xlogy", "zeta", *ONLY_IN_TORCH_AND_NOT_DIFFERENTIABLE),
+}
+NOT_DIFFERENTIABLE |= ONLY_IN_TORCH_AND_NOT_DIFFERENTIABLE
 
 
-def test_the_catalog_has_at_least_150_ops_and_all_run_on_paddle():
+def test_the_catalog_has_at_least_150_ops_and_all_but_those_listed_run_on_paddle():
     assert len(CATALOG.ops) >= 150
-    assert all("paddle" in op.runtimes for op in CATALOG.ops.values())
+    assert {op.name for op in CATALOG.ops.values() if "paddle" not in op.runtimes} == ONLY_IN_TORCH
 
 
 @pytest.mark.parametrize(
@@ -141,10 +154,11 @@ def test_every_legacy_case_can_be_judged(op):
 
 @every_op
 def test_in_every_dtype_the_rounded_reference_passes(op):
-    for cell in cells_of(op, "paddle", ["eager"]):
+    target = TORCH if op.name in ONLY_IN_TORCH else EAGER
+    for cell in cells_of(op, target.runtime, ["eager"]):
         if cell.variant in ("", DType.FLOAT16):
-            for case in cases_of(op, cell, EAGER, Level.SMOKE, classes=[CaseClass.ORDINARY])[:1]:
-                assert_the_rounded_reference_passes(case, EAGER)
+            for case in cases_of(op, cell, target, Level.SMOKE, classes=[CaseClass.ORDINARY])[:1]:
+                assert_the_rounded_reference_passes(case, target)
 
 
 def has_no_gradient(op):

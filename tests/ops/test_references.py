@@ -22,6 +22,8 @@ from tests.ops.sampling import EAGER, TORCH, everyday_cases, main_target
 OPS = load_catalog().ops
 # torch's float64 trigamma is good to ten digits only, so mpmath vouches for this one.
 TORCH_IS_WRONG = {"polygamma"}
+# These are good to about seven, and test_special_functions.py checks them against mpmath.
+TORCH_IS_WRONG |= {"airy_ai", "bessel_j0", "bessel_j1", "bessel_y0", "bessel_y1"}
 # These ask for something other than the derivative.
 NOT_A_DERIVATIVE = ("scale_grad_by_freq", "norm_by_times")
 STEP = 2.0**-20

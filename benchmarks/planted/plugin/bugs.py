@@ -57,6 +57,15 @@ KINDS = {
         Bug("matmul", "empty_sum_is_unwritten"),
         Bug("subtract_grad", "adds_without_zeroing"),
     ],
+    "optimizers": [
+        Bug("adam", "bias_of_next_step"),
+        Bug("adam", "epsilon_inside_root"),
+        Bug("adam", "powers_stand_still"),
+        Bug("adam", "skipped_step_is_counted"),
+        Bug("adam", "maximum_is_unused"),
+        Bug("adam", "master_is_unwritten", dtypes=(DType.FLOAT16,)),
+        Bug("adam", "master_is_rounded", dtypes=(DType.FLOAT16,)),
+    ],
     "leaks": [
         Bug("softmax", "leaks_workspace"),
         Bug("mean_grad", "leaks_divisor"),

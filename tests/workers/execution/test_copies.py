@@ -66,10 +66,12 @@ def test_a_copy_that_the_executor_adds_is_not_named(device, mode):
 
 
 @pytest.mark.parametrize("mode", ["static", "legacy"])
-def test_an_array_kernel_that_the_device_lacks_falls_back(device, mode):
-    report = smoke(device, "slice_array_dense", mode)
+@pytest.mark.parametrize("op", ["slice_array_dense", "assign_array"])
+def test_an_array_kernel_that_the_device_lacks_falls_back(device, op, mode):
+    """In `legacy`, the host's `assign_array` raises on the device's tensors."""
+    report = smoke(device, op, mode)
     assert report.verdict is Verdict.FALLBACK
-    assert "slice_array_dense" in report.reason
+    assert op in report.reason
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,11 @@ from paddle.base import core
 
 from opfarm_runner.protocol import Call, Outcome, Status
 from opfarm_runner.runtime import fell_back
+from opfarm_runner.runtimes.paddle import kernels
 from opfarm_runner.runtimes.paddle.graph import Device, Graph, graph_of, outcome_of
 from opfarm_runner.runtimes.paddle.standalone import build, old_static_mode
 from opfarm_runner.standalone import Function
-from opfarm_runner.trail import COPIES, kernels_of
+from opfarm_runner.trail import COPIES, Step, kernels_of
 
 # What a function of the API says when it can only append to a PIR program.
 _ONLY_PIR = re.compile(r"(\w+)\(\): argument .*must be (?:list of )?(?:Value|OpResult), but got")
@@ -31,8 +32,15 @@ def execute_legacy(call: Call, device: Device, builder: Function = build) -> Out
         main, *bodies = ([op for op in b.ops if _computes(op)] for b in graph.program.blocks)
         own_ops = {op.type for block in graph.program.blocks for op in block.ops}
         scope = core.Scope()
-        outcome = outcome_of(graph, device.place, scope)
+        try:
+            outcome, error = outcome_of(graph, device.place, scope), None
+        except Exception as raised:
+            error = raised
     ran = [kernel for step in log.steps for kernel in kernels_of(step, log.on_cpu, own_ops)]
+    if error is not None:
+        if log.on_cpu or not (log.steps and _is_fallback(log.steps[-1], main)):
+            raise error
+        return fell_back(ran, [log.steps[-1].kernel])  # A host kernel's error is not the device's.
     if log.on_cpu:
         return outcome.name_kernels(ran)
     places = [_places_of_results(op, scope) for op in main]
@@ -72,6 +80,11 @@ def _computes(op: Any) -> bool:
     """Shapes and the control of loops belong on the host."""
     makes_a_shape = op.type in _SHAPES or (op.has_attr("force_cpu") and op.attr("force_cpu"))
     return not (makes_a_shape or op.has_attr("sub_block") or op.type in COPIES)
+
+
+def _is_fallback(step: Step, computing: list[Any]) -> bool:
+    is_own = any(op.type == step.op for op in computing)
+    return step.on_host and is_own and kernels.exists(step.name, "CPU", step.dtype)
 
 
 def _places_of_results(op: Any, scope: Any) -> list[Any]:

@@ -122,8 +122,6 @@ class Op:
     torch: Spelling | None = None
     onnx: Spelling | None = None
     other_runtimes: Mapping[str, Spelling] = field(default_factory=dict)
-    # By runtime, the library of a custom op: a `.so` file, or a module that loads one.
-    libraries: Mapping[str, str] = field(default_factory=dict)
     aliases: tuple[str, ...] = ()
     kernels: tuple[str, ...] = ()
     family: str = ""
@@ -131,6 +129,8 @@ class Op:
     old_ir: bool = False
     # Gives a random op's `Statistic`s. Its reference then draws one right answer from `rng`.
     statistics: Formula | None = None
+    # By runtime, the library of a custom op: a `.so` file, or a module that loads one.
+    libraries: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def is_random(self) -> bool:

@@ -2,24 +2,11 @@
 
 import pytest
 
+from tests.support.own_ops import report_ops
 from tests.support.scripted import ONE_CELL
 
 OLD, NEW = "a" * 40, "b" * 40
 FAILS = {"a": "fail"}
-
-
-def outline(name):
-    return {
-        "name": name,
-        "aliases": [],
-        "dtypes": ["float32"],
-        "variants": [],
-        "gradient_dtypes": [],
-        "runtimes": ["paddle"],
-        "has_legacy_call": False,
-        "old_ir": False,
-        "elementwise": True,
-    }
 
 
 @pytest.fixture
@@ -31,10 +18,7 @@ def device(api):
 def listed(api, device, names, ops=("own:*",), digest="1", **spec):
     """A job whose own ops have been listed."""
     job = api.submit(*ops, **(ONE_CELL | {"commit": NEW} | spec))
-    lease = device.claim()
-    found = {"digest": digest, "ops": [outline(name) for name in names]}
-    body = {"token": lease["token"], "versions": {}, "own_ops": found}
-    device.post(f"/shards/{lease['shard']}/report", body)
+    report_ops(device, device.claim(), names, digest)
     return job
 
 

@@ -1,6 +1,7 @@
 """Which jobs a change calls for."""
 
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 from opfarm_api.ci.triggers import affected_ops
 from opfarm_api.ci.triggers.affected_ops import Changes, KernelsRun, Selection
@@ -33,7 +34,10 @@ def propose(
     tests = {path for path in paths if any(suite.holds(path) for suite in suites.values())}
     code = replace(changes, paths=changes.paths and [path for path in paths if path not in tests])
     chosen = affected_ops.choose(catalog, settings.forge, code, kernels_run)
-    proposals = _for_ops(catalog, widest, chosen)
+    # The server can't tell which kernels a commit's own ops use, so it runs all of them or none.
+    runs_own = settings.ops and (chosen.ops or _may_change_declarations(paths, settings.ops))
+    own = op_names.own_patterns(catalog, widest.ops) if runs_own else []
+    proposals = _for_ops(catalog, widest, chosen, own)
     if widest.commit:
         for name, suite in suites.items():
             proposals += _for_suite(name, suite, widest, chosen, sorted(tests))
@@ -60,13 +64,23 @@ def _for_suite(
     return [Proposal(spec, f"runs the files for {why}")] if chosen.ops or files else []
 
 
-def _for_ops(catalog: Catalog, widest: JobSpec, chosen: Selection) -> list[Proposal]:
+def _may_change_declarations(paths: list[str], declared_in: str) -> bool:
+    """A single file of them may import its neighbours."""
+    place = PurePosixPath(declared_in)
+    folder = place.parent if place.suffix == ".py" else place
+    return any(PurePosixPath(path).is_relative_to(folder) for path in paths if path.endswith(".py"))
+
+
+def _for_ops(
+    catalog: Catalog, widest: JobSpec, chosen: Selection, own: list[str]
+) -> list[Proposal]:
     if chosen.ops is None:
         return [Proposal(widest, f"runs every op: {chosen.why}")]
-    allowed = op_names.expand(catalog, widest.ops, "job.ops")
+    allowed = op_names.expand_known(catalog, widest.ops)
     ops = [op for op in allowed if op in chosen.ops and _has_cells(catalog.ops[op], widest)]
-    spec = widest.model_copy(update={"ops": ops})
-    return [Proposal(spec, f"runs the ops of {chosen.why}")] if ops else []
+    spec = widest.model_copy(update={"ops": [*ops, *own]})
+    what = [f"the ops of {chosen.why}"] * bool(ops) + ["its own ops"] * bool(own)
+    return [Proposal(spec, f"runs {', and '.join(what)}")] if what else []
 
 
 def _has_cells(op: Op, spec: JobSpec) -> bool:

@@ -1,8 +1,8 @@
 """How many of a back end's kernels the catalog really runs: python -m benchmarks.coverage LIST
 
 LIST is a file with one kernel a line, or a folder of the back end's C++ sources, such as
-PaddleCustomDevice's backends/npu. A kernel counts if a result names it, which takes a valid call
-that ran it on the device and was judged.
+PaddleCustomDevice's backends/npu/kernels. A kernel counts if a result names it, which takes a valid
+call that ran it on the device and was judged.
 """
 
 import argparse

@@ -33,12 +33,11 @@ def _waves(amplitude: ops.Formula, phase: ops.Formula) -> ops.Budget:
 
 def _bessel(name: str, domain: ops.Values) -> ops.Op:
     """`j1` is small at the origin with no cancellation, so it keeps its digits there."""
-    rise = (lambda x: np.minimum(x, 1)) if name == "j1" else np.ones_like
     return _special(
         f"bessel_{name}",
         lambda x: np.where(np.isinf(x), np.nan, getattr(scipy.special, name)(x)),
         domain,
-        budget=_waves(lambda x: rise(x) / np.sqrt(1 + x), lambda x: x),
+        budget=_waves(lambda x: np.minimum(x, 1) ** (name == "j1") / np.sqrt(1 + x), lambda x: x),
         conventions=[_AT_INFINITY],
     )
 

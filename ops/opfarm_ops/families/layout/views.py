@@ -52,7 +52,7 @@ def _unfold(x: Array, axis: int, size: int, step: int) -> Array:
 
 
 # Contiguous, transposed, with gaps, overlapping, repeating, a diagonal, one element and none.
-_STRIDES = (
+_STRIDES: tuple[tuple[list[int], list[int]], ...] = (
     *(([4, 6], [6, 1]), ([6, 4], [1, 6]), ([2, 3], [12, 2]), ([5, 4], [1, 1]), ([3, 4], [0, 2])),
     *(([4], [7]), ([2, 3, 2], [3, 2, 7]), ([1, 1], [5, 9]), ([], []), ([0, 3], [3, 1])),
 )

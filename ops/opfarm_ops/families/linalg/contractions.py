@@ -157,7 +157,7 @@ OPS = ops.with_calls(
         budget=replace(
             ops.SUMS,
             magnitudes=lambda input, x, y, beta, alpha: _baddbmm(
-                *_sizes([input, x, y]), abs(beta), abs(alpha)
+                np.abs(input), np.abs(x), np.abs(y), abs(beta), abs(alpha)
             ),
             terms=lambda x: x.shape[-1] + 1,
         ),

@@ -267,7 +267,7 @@ def _ormqrs() -> Samples:
     yield invalid(**_reflectors(3, 3, count=3), y=normal[4, 2])
 
 
-def _solving(matrix: ops.Formula) -> dict[str, ops.Budget]:
+def _solving(matrix: ops.Formula) -> dict[str, Any]:
     """The budgets of an op that solves with, or inverts, this matrix."""
 
     def error(out: Array, **given: Any) -> Any:

@@ -82,7 +82,7 @@ def spaced_hermitian(draw: ops.Draw) -> Array:
 @ops.values(whole=True)
 def triangular(draw: ops.Draw, upper: bool = False) -> Array:
     """A Cholesky factor: its diagonal is positive, and its other triangle is zero."""
-    return (np.triu if upper else np.tril)(definite.generate(draw))
+    return np.asarray((np.triu if upper else np.tril)(definite.generate(draw)))
 
 
 @ops.values(whole=True)

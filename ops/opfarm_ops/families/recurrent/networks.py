@@ -1,6 +1,6 @@
 """Simple, LSTM and GRU cells, and Paddle's `rnn` kernel, which stacks and unrolls them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -107,7 +107,7 @@ def _layer_samples(kind: str, dtype: DType) -> Samples:
 def _network(kind: str, dtype: DType, dy: Sequence[Array] = (), **given: Any) -> Network:
     return Network(
         _mode(kind, **given),
-        *(given[name] for name in ("x", "states", "weights", "biases")),
+        **{name: given[name] for name in ("x", "states", "weights", "biases")},
         lengths=given.get("sequence_length"),
         directions=2 if given.get("bidirectional") else 1,
         dtype=dtype,
@@ -143,7 +143,7 @@ def _recurrent(
     outputs: Callable[..., list[Estimate]],
     gradients: Callable[..., list[Estimate]],
     samples: ops.Formula,
-    calls: dict[str, ops.Formula],
+    calls: Mapping[str, Any],
     **more: Any,
 ) -> ops.Op:
     def reference(
@@ -177,13 +177,16 @@ def _recurrent(
         budget=budget,
         gradient=dict.fromkeys(("x", "states", "weights", "biases"), gradient("value")),
         gradient_budget=replace(budget, scale=gradient("error")),
-        **{runtime: spelled(call) for runtime, call in calls.items()},
-        **more,
+        **more | {runtime: spelled(call) for runtime, call in calls.items()},
     )
 
 
 def _cell(name: str, kind: str, **more: Any) -> ops.Op:
-    calls = {"paddle": spellings.paddle_cell, "torch": spellings.torch_cell}
+    calls = {
+        "paddle": spellings.paddle_cell,
+        "legacy": spellings.legacy_cell,
+        "torch": spellings.torch_cell,
+    }
     samples = partial(_shared_samples, kind, ())
     return _recurrent(
         name, kind, _cell_outputs, _cell_gradients, samples, calls, lite=ops.NO_CALL, **more

@@ -35,6 +35,12 @@ def paddle_cell(mode: str, biases: Any, **_: Any) -> str:
     return f"paddle.nn.{cell}.forward({holder}, x, {states})[1]"
 
 
+def legacy_cell(mode: str, **given: Any) -> str:
+    """The old IR gives a wrong gradient where one output feeds another, as `c` does `h`."""
+    call = paddle_cell(mode, **given)
+    return f"[paddle.assign(each) for each in {call}]" if mode == "LSTM" else call
+
+
 def torch_cell(mode: str, biases: Any, **_: Any) -> str:
     states = "states" if mode == "LSTM" else "states_0"
     parameters = ", ".join(("weights_0", "weights_1", *_biases_of_a_cell(biases)))

@@ -67,6 +67,7 @@ _SLOW = [
         "api/gate/test_histories.py",
         "api/gate/test_rules.py",
         "api/triggers/test_commit_status.py",
+        "api/triggers/test_kernel_callers.py",
         "api/triggers/test_pull_requests.py",
         "api/triggers/test_suites.py",
         "compatibility/test_stored_data.py",

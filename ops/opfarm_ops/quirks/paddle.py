@@ -161,6 +161,9 @@ _ADDITIONS = [
     _since(
         "3.0", "bitwise_left_shift bitwise_right_shift isneginf isposinf isreal", "the function"
     ),
+    _since("3.0", "baddbmm cholesky_inverse lu_solve matrix_exp ormqr pdist", "the function"),
+    _since("3.0", "svdvals tensor_split vecdot", "the function"),
+    _since("3.0", "matrix_rank", "atol or rtol", lambda atol, rtol: atol or rtol),
     _since("3.0", "fold", "an output of one row or column", lambda output_sizes: 1 in output_sizes),
     _since("3.0", "group_norm", "the function group_norm"),
     _since("3.0", "kl_div", "log_target", lambda log_target: log_target),
@@ -192,6 +195,7 @@ _ADDITIONS = [
     ),
     _since("3.2", "add subtract", "alpha", lambda alpha: alpha != 1),
     _since("3.2", "divide", "rounding_mode", lambda rounding_mode: rounding_mode),
+    _since("3.2", "narrow", "the function"),
     _since("3.2", "smooth_l1_loss", "is_huber", lambda is_huber: not is_huber),
     _since(
         "3.2",
@@ -216,6 +220,7 @@ _OLDER_RELEASES = [
         on="paddle<3.3",
         may_raise=True,
     ),
+    _before_3_1("matrix_rank", "older releases give int32", result=DType.INT32),
     _rank_limit("squeeze take_along_axis", 6, on="paddle<3"),
     _rank_limit(_MEDIANS, 6, on="paddle<3.1"),
     rules.only_for("logsumexp", FLOATS, on="paddle<3.1"),

@@ -29,6 +29,7 @@ _SLOW = [
         "ops/test_onnx_cases.py",
         "ops/test_random.py",
         "ops/test_references.py",
+        "ops/test_transformer.py",
         "runner/test_cann_errors.py",
         "runner/test_kernels_that_ran.py",
         "runner/test_launcher.py",

@@ -62,7 +62,6 @@ def _array_op(
         samples,
         dtypes=(DType.BOOL, *ops.COMMON_REALS),
         budget=ops.EXACT,
-        gradient_dtypes=(DType.FLOAT16, *ops.WIDE_FLOATS),
         gradient_budget=ops.SAME_VALUE,
         conventions=[_ONE_SHAPE],
         paddle=spelling,

@@ -46,6 +46,8 @@ def main() -> int:
     catalog, clone = load_catalog(), _Clone(options.clone)
     traces = _traces(catalog, options.traces)
     settings = _settings(clone, () if options.keep_ci_files else CI_FILES)
+    traced = {op for op in catalog.ops if traces[op]}
+    traced_shares = []
     shares, missed, indirect = list[float](), 0, 0
     trials = _each_file(clone, options.until) if options.each_file else _commits(clone, options)
     for label, changes, (kernels, callers) in trials:
@@ -55,6 +57,7 @@ def main() -> int:
         chosen = {op for each in proposals for op in op_names.expand(catalog, each.spec.ops)}
         affected = _ops_of(catalog, traces, kernels | callers)
         shares.append(len(chosen) / len(catalog.ops))
+        traced_shares.append(len(chosen & traced) / len(traced))
         missed += len(affected - chosen)
         indirect += bool(affected - _ops_of(catalog, traces, kernels))
         lost = f" MISSED {sorted(affected - chosen)}" if affected - chosen else ""
@@ -63,10 +66,11 @@ def main() -> int:
     some = [share for share in shares if 0 < share < 1]
     print(
         f"\n{len(shares)} changes, {len(catalog.ops)} ops, of which "
-        f"{sum(not traces[op] for op in catalog.ops)} showed no kernel; {missed} ops missed\n"
+        f"{len(catalog.ops) - len(traced)} showed no kernel; {missed} ops missed\n"
         f"median share {statistics.median(shares):.1%}; {shares.count(1)} took everything, "
         f"{shares.count(0)} nothing, and the other {len(some)} a median of "
         f"{statistics.median(some or [0]):.1%}\n"
+        f"of the ops that showed kernels, a median of {statistics.median(traced_shares):.1%}\n"
         f"{indirect} affect some op only through a call from another file"
     )
     return int(missed > 0)

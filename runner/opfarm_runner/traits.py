@@ -17,7 +17,7 @@ from typing import Any
 _OP_ATTRIBUTES = ("op_type", "op_name", "op")
 _DTYPE_ATTRIBUTES = ("dtype", "in_dtype", "input_dtype", "x_dtype", "x_type", "data_type")
 # Those by which one of Paddle's operators is several ops.
-_TELLING_ATTRS = ("pooling_type", "adaptive", "lower")
+_TELLING_ATTRS = ("pooling_type", "adaptive", "lower", "mode")
 _DTYPE = re.compile(r"(?:b?float|u?int|complex)(?:8|16|32|64|128)|bool")
 # numpy has no bfloat16, so Paddle's tests hold it as uint16. The others are Paddle's and numpy's.
 _SPELLINGS = {

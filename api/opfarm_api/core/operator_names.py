@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 # The catalog has these names too, for other ops.
 _RENAMED = {"norm": "unit_norm", "sum": "add_n", "mul": "matmul"}
+_RNN_MODES = {"GRU": "gru", "RNN_RELU": "simple_rnn", "RNN_TANH": "simple_rnn"}
 
 
 def op_of(operator: str, attrs: Mapping[str, str] = {}) -> str:
@@ -13,4 +14,6 @@ def op_of(operator: str, attrs: Mapping[str, str] = {}) -> str:
         return f"{adaptive}{attrs['pooling_type']}_{operator}"
     if operator == "tril_triu" and attrs.get("lower") == "False":
         return "triu"
+    if operator == "rnn":
+        return _RNN_MODES.get(attrs.get("mode", ""), operator)
     return _RENAMED.get(operator, operator)

@@ -89,6 +89,7 @@ def test_ids_that_are_cut_or_cleaned_stay_apart():
         ("test_misc.py::T::test_out", {"op": "reduce_sum"}, "sum"),
         ("test_misc.py::T::test_out", {"op": "tril_triu", "attrs": {"lower": "False"}}, "triu"),
         ("test_a.py::T::test_a", {"op": "pool2d", "attrs": {"pooling_type": "max"}}, "max_pool2d"),
+        ("test_rnn_op.py::T::test_out", {"op": "rnn", "attrs": {"mode": "GRU"}}, "gru"),
         ("test_odd_grad_add_op_npu.py::T::test_out", {}, "odd_grad_add"),
         ("test_zero_dim.py::TestSundry::test_flip", {"calls_its_name": True}, "flip"),
     ],

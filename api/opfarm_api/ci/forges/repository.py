@@ -75,7 +75,13 @@ def paths_of(files: Iterable[ChangedFile]) -> list[str]:
 class TreeEntry(Message):
     path: Text
     type: str
+    mode: str = ""
     blob: str = at("sha", "id")
+
+    @property
+    def is_file(self) -> bool:
+        """A link is none: its target is listed by itself, or is not in the repository."""
+        return self.type == "blob" and self.mode != "120000"
 
 
 class BranchReply(Message):

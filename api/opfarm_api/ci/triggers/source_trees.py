@@ -23,7 +23,7 @@ def outlines(
     try:
         if (tree := repository.tree(commit)) is None:
             raise UnknownReachError("the forge's list of the repository's files is cut off")
-        sources = [entry for entry in tree if entry.type == "blob" and is_wanted(entry.path)]
+        sources = [entry for entry in tree if entry.is_file and is_wanted(entry.path)]
         if len(sources) > MAX_SOURCES:
             raise UnknownReachError(
                 f"the repository has over {MAX_SOURCES:,} C++ files to follow calls in; "

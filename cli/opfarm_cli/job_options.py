@@ -18,7 +18,7 @@ from opfarm_cli.settings_files import accuracy_file, naming_lines
 from opfarm_cli.sockets import interrupt_on_sigterm
 from opfarm_models.messages.builds import Artifact, BuildSpec
 from opfarm_models.messages.jobs import JobSpec, JobView
-from opfarm_models.messages.own_ops import OWN, OpsFile
+from opfarm_models.messages.own_ops import OpsFile
 from opfarm_ops.modes import MODES
 
 WHAT, GATE, _BUILD = "What to run (repeat, or use commas)", "Gate and history", "Build"
@@ -88,8 +88,6 @@ class JobRequest:
             raise CommandError(problem, Exit.USAGE)
         names = _split([each for each in arguments if each not in more_wheels])
         fields |= {field: _split(options[name]) for name, field in _LISTS.items()}
-        if self._ops_files and not (names or fields.get("cases")):
-            names = [f"{OWN}*"]
         fields["ops"] = ["*"] if options["every_op"] else names
         fields["flags"] = _flags(options["flags"] or []) or None
         fields["commit"] = options["commit"] or build_commit

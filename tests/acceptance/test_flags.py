@@ -1,7 +1,5 @@
 """Flags on real runners: Paddle's own, a plug-in's and torch's."""
 
-import json
-
 import pytest
 
 from tests.support.farm import Farm
@@ -71,7 +69,6 @@ def test_a_flag_that_would_do_nothing_is_refused(farm, flag, complaint):
     assert complaint in " ".join(done.stderr.split())
 
 
-def test_a_device_that_lacks_a_flag_does_not_pass_without_it(farm):
-    done = farm.cli("run", "add", "--runtime=paddle", f"--flag={ROUGH}=1", *SMALL)
-    assert done.returncode == 1
-    assert f"paddle has no flag {ROUGH}" in json.dumps(farm.api.items("/jobs")[0])
+def test_a_plugins_flag_is_refused_for_a_job_that_also_runs_on_the_cpu(farm):
+    done = farm.cli("run", "add", "--runtime=paddle", f"--flag={ROUGH}=1")
+    assert (done.returncode, f"paddle has no flag {ROUGH}" in done.stderr) == (2, True)

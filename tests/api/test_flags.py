@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.api import WORKER_TOKEN
-from tests.support.scripted import ONE_CELL, ScriptedDevice, cell_report
+from tests.support.scripted import ONE_CELL, cell_report
 
 SWITCHES = {
     "FLAGS_fast": "bool",
@@ -15,22 +15,9 @@ FAST = {"FLAGS_fast": "1"}
 FAILS = {"a": "fail"}
 
 
-class FlagDevice(ScriptedDevice):
-    def __init__(self, api):
-        super().__init__(api, "host1:chip0")
-        self.registration["offers"][0]["switches"] = SWITCHES
-        self.post("/register", self.registration)
-
-    def report(self, lease, verdicts=None):
-        cells = [self._run_cell(lease, cell, verdicts, {}) for cell in lease["work"]["cells"]]
-        body = {"token": lease["token"], "cells": cells, "flags": lease["flags"], "versions": {}}
-        path = f"/worker/shards/{lease['shard']}/report"
-        return self._api.call("POST", path, body, token=WORKER_TOKEN)
-
-
 @pytest.fixture
 def device(sqlite_api):
-    return FlagDevice(sqlite_api)
+    return sqlite_api.device(switches=SWITCHES)
 
 
 def build(api, device, name):
@@ -67,7 +54,7 @@ def test_a_bad_flag_is_refused(sqlite_api, device, flags, complaint):
 
 
 def test_flags_reach_their_own_runtime_and_are_kept_with_the_result(api):
-    device = FlagDevice(api)
+    device = api.device(switches=SWITCHES)
     other = api.device("host2:chip0", runtime="torch", model="Other")
     job = api.submit("rsqrt", **ONE_CELL, flags={"FLAGS_size": 3, "FLAGS_fast": True})
     device.work()
@@ -122,7 +109,7 @@ def test_a_control_has_the_baselines_build_and_the_jobs_flags(sqlite_api, device
 
 
 def test_a_cell_stays_red_until_it_passes_with_the_same_flags(api):
-    device = FlagDevice(api)
+    device = api.device(switches=SWITCHES)
 
     def matrix_after(verdicts, flags):
         device.run(verdicts, branch="main", flags=flags)
@@ -131,3 +118,21 @@ def test_a_cell_stays_red_until_it_passes_with_the_same_flags(api):
     assert matrix_after(FAILS, {}) == ["fail"]
     assert matrix_after({}, FAST) == ["fail"]
     assert matrix_after({}, {}) == ["pass"]
+
+
+@pytest.mark.parametrize("with_flag", [{}, FAILS])
+def test_a_run_with_flags_does_not_hide_the_baseline_of_a_job_without(api, with_flag):
+    device = api.device(switches=SWITCHES)
+    device.run(FAILS, branch="main", commit="a" * 7)
+    device.run(with_flag, branch="main", commit="a" * 7, flags=FAST)
+    job = device.run(FAILS, baseline="main", pull_request=1)
+    assert (job["conclusion"], job["changes"]) == ("success", {"still": 1})
+
+
+def test_a_pass_with_other_flags_does_not_mend_a_known_failure(sqlite_api, device):
+    device.run(FAILS, branch="main")
+    sqlite_api.post("/known-failures", {"pattern": "rsqrt", "reason": "old"})
+    device.run(branch="main", flags=FAST)
+    assert sqlite_api.items("/known-failures")[0]["passed_in"] is None
+    mended = device.run(branch="main")
+    assert sqlite_api.items("/known-failures")[0]["passed_in"] == mended["id"]

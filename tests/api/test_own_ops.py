@@ -67,8 +67,9 @@ def test_the_declarations_lie_inside_the_repository(sqlite_api, path):
     assert sqlite_api.call("PUT", "/projects/default", settings).status_code == 422
 
 
-def test_a_misspelt_op_ends_the_job_once_the_names_are_known(api, device):
-    job = api.job(listed(api, device, ["fused_rope"], ops=["fused_rop"]))
+@pytest.mark.parametrize("name", ["fused_rop", "own:fused_rop"])
+def test_a_misspelt_op_ends_the_job_once_the_names_are_known(api, device, name):
+    job = api.job(listed(api, device, ["fused_rope"], ops=["rsqrt", name]))
     assert job["conclusion"] == "error"
     assert "did you mean fused_rope" in job["reason"]
 
@@ -106,9 +107,10 @@ def test_a_control_has_the_baselines_declarations(api, device):
     assert commits == {OLD, NEW}
 
 
-def test_a_declaration_that_is_deleted_is_lost_coverage(api, device):
-    run(api, device, ["old", "rope"], branch="main", commit=OLD)
-    job = run(api, device, ["old"], baseline="main", pull_request=1, digest="2")
+@pytest.mark.parametrize(("level", "left"), [("thorough", ["old"]), ("standard", [])])
+def test_a_declaration_that_is_deleted_is_lost_coverage(api, device, level, left):
+    run(api, device, [*left, "rope"], branch="main", commit=OLD, level=level)
+    job = run(api, device, left, baseline="main", pull_request=1, digest="2")
     [lost] = api.results(job["id"], op="rope")
     assert (job["conclusion"], lost["change"], lost["reason"][:7]) == ("failure", "new", "removed")
 
@@ -116,3 +118,18 @@ def test_a_declaration_that_is_deleted_is_lost_coverage(api, device):
 def test_a_job_without_own_ops_has_not_lost_them(api, device):
     run(api, device, ["rsqrt2"], ops=["rsqrt*"], branch="main", commit=OLD)
     assert device.run(ops=["rsqrt*"], baseline="main")["conclusion"] == "success"
+
+
+def test_own_ops_are_not_passed_over_in_silence(api, device):
+    without_commit = api.call("POST", "/jobs", {"ops": ["rsqrt", "own:*"]})
+    assert without_commit.status_code == 422
+    assert "own:x*" in run(api, device, ["rope"], ops=["rsqrt", "own:x*"])["notes"][0]
+    assert run(api, device, ["rope"], ops=["own:x*"])["conclusion"] == "error"
+
+
+def test_a_rerun_with_nothing_to_run_ends(api, device):
+    run(api, device, ["old", "rope"], branch="main", commit=OLD)
+    lost = run(api, device, ["old"], baseline="main", pull_request=1)
+    rerun = api.post(f"/jobs/{lost['id']}/rerun")["id"]
+    report_ops(device, device.claim(), ["old"])
+    assert api.job(rerun)["conclusion"] == "error"

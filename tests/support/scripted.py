@@ -101,6 +101,7 @@ class ScriptedDevice:
         self._api = api
         offer = {"runtime": runtime, "environment": environment, "modes": ["eager", "static"]}
         offer["starts_slowly"] = fields.pop("starts_slowly", False)
+        offer["switches"] = fields.pop("switches", {})
         self.registration = {
             "id": device_id,
             "kind": "scripted",
@@ -127,6 +128,7 @@ class ScriptedDevice:
         """`verdicts` may be a function of the cell. Returns the response."""
         cells = [self._run_cell(lease, cell, verdicts, fields) for cell in lease["work"]["cells"]]
         body = {"token": lease["token"], "cells": cells, "versions": self.versions}
+        body["flags"] = lease["flags"]
         path = f"/worker/shards/{lease['shard']}/report"
         return self._api.call("POST", path, body, token=WORKER_TOKEN)
 

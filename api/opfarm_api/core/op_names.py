@@ -9,6 +9,7 @@ from opfarm_api.core.errors import InvalidRequestError
 from opfarm_models.database import Session
 from opfarm_models.messages.accuracy import AccuracyPolicy
 from opfarm_models.messages.filters import CellFilter
+from opfarm_models.messages.formatting import near_names
 from opfarm_models.messages.own_ops import OWN
 from opfarm_models.messages.patterns import ANY, CellPattern, Source, glob_matches, is_glob
 from opfarm_models.queries import history
@@ -22,9 +23,8 @@ def expand(catalog: Catalog, asked: Sequence[str], field: str = "ops") -> list[s
     """The catalog's names for these names, aliases and globs."""
     names: list[str] = []
     for text in asked:
-        if text.startswith(OWN):  # A commit may well have none.
-            own = (op.name for op in catalog.ops.values() if op.family == OWN_FAMILY)
-            names += [name for name in own if glob_matches(text.removeprefix(OWN), name)]
+        if text.startswith(OWN):
+            names += _own(catalog, text.removeprefix(OWN), field)
         elif not is_glob(text):
             try:
                 names.append(catalog.resolve(text).name)
@@ -35,6 +35,18 @@ def expand(catalog: Catalog, asked: Sequence[str], field: str = "ops") -> list[s
         else:
             raise InvalidRequestError(f"no op matches {text!r}; `opfarm ops` lists them", field)
     return list(dict.fromkeys(names))
+
+
+def _own(catalog: Catalog, text: str, field: str) -> list[str]:
+    """A glob may match none, since a commit may have none."""
+    own = [op.name for op in catalog.ops.values() if op.family == OWN_FAMILY]
+    if is_glob(text):
+        return [name for name in own if glob_matches(text, name)]
+    with suppress(UnknownOpError):
+        if (name := catalog.resolve(text).name) in own:
+            return [name]
+    advice = near_names(text, own) if own else "it has none"
+    raise InvalidRequestError(f"the job has no op {text!r} of its own; {advice}", field)
 
 
 def expand_known(catalog: Catalog, asked: Sequence[str]) -> list[str]:

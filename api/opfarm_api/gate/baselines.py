@@ -84,15 +84,18 @@ class Baseline:
         return baselines.of_cell(self.session, self._selection, newest.cell_id)
 
     def cases_of(self, newest: Result, like: Result) -> dict[str, tuple[Symptom, Result]]:
-        """What is known of each case of a cell, and from which result."""
+        """What is known of each case, and from which result. One with the same flags wins."""
         is_all = newest.case_list == like.case_list and not newest.has_errors
-        history = [newest] if is_all else self.history_of(newest)
+        history = [newest] if is_all and self.has_same_flags(newest) else self.history_of(newest)
         return {
             case: (symptom, result)
-            for result in reversed(history)
+            for result in sorted(history[::-1], key=self.has_same_flags)
             for case, symptom in cases.symptoms(self.session, result).items()
             if symptom.verdict is not Verdict.ERROR
         }
+
+    def has_same_flags(self, old: Result) -> bool:
+        return self.job.spec.has_flags_of(old.job.spec, old.cell.runtime)
 
     def newest_job(self, place: Place) -> Job | None:
         """Of the newest commit that ran there. Controls run on its build."""

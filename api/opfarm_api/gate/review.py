@@ -122,9 +122,15 @@ class Review:
         self.findings.unmet_requirements = [
             str(pattern) for pattern in self._job.spec.require if not any(map(pattern.matches, ran))
         ]
-        if not (self._job.spec.cases or self._job.spec.explore):  # It may not have run theirs.
+        if self._speaks_for_known_failures():
             self._update_known_failures(assessments)
         self._note_accuracy(assessments)
+
+    def _speaks_for_known_failures(self) -> bool:
+        """Whether it ran their cases, and as the project does."""
+        spec = self._job.spec
+        usual = projects.settings_of(self._session, spec.project).job.flags
+        return not (spec.cases or spec.explore) and spec.flags.items() <= usual.items()
 
     def _note_accuracy(self, assessments: Sequence[Assessment]) -> None:
         """What the job's accuracy let through must not go unseen."""

@@ -18,10 +18,9 @@ def check(spec: JobSpec, places: Sequence[Place], registered: Sequence[Device]) 
         if runtime_of(name) not in runtimes:
             problem = f"{name} is a flag of {runtime_of(name)}, on which this job runs nothing"
             raise InvalidRequestError(problem, "flags")
-    for runtime in () if spec.build else sorted(runtimes):
-        there = [place for place in places if place.runtime == runtime]
-        if unknown := refusal(for_runtime(spec.flags, runtime), _switches(there, registered)):
-            raise InvalidRequestError(unknown, "flags")
+    for place in () if spec.build else places:
+        if unknown := refusal(for_runtime(spec.flags, place.runtime), _switches(place, registered)):
+            raise InvalidRequestError(f"on {place.device_model}, {unknown}", "flags")
 
 
 def of_shard(job: Job, shard: Shard) -> dict[str, str]:
@@ -32,11 +31,11 @@ def of_shard(job: Job, shard: Shard) -> dict[str, str]:
     return {} if is_listing else for_runtime(job.spec.flags, shard.runtime)
 
 
-def _switches(places: Sequence[Place], registered: Sequence[Device]) -> Switches:
+def _switches(place: Place, registered: Sequence[Device]) -> Switches:
     return {
         name: kind
         for device in registered
         for offer, switches in zip(device.offers, device.switches or (), strict=False)
-        if Place(device.model, offer.runtime, offer.environment) in places
+        if Place(device.model, offer.runtime, offer.environment) == place
         for name, kind in switches.items()
     }

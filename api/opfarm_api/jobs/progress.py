@@ -58,6 +58,8 @@ def plan_when_possible(farm: Farm, session: Session, job: Job) -> None:
         plan(farm, session, job)
     except NoDeviceError as error:
         job.phase, job.reason = Phase.UNPLANNED, error.reason
+        if job.own_ops and not job.spec.wait:  # It would have been refused, had they been known.
+            phases.conclude(session, job, Conclusion.ERROR, error.message)
     except InvalidRequestError as error:
         phases.conclude(session, job, Conclusion.ERROR, str(error))
 

@@ -62,7 +62,7 @@ def explore(
     Exit status: 0 nothing new, 1 a find, 2 bad usage, 3 error.
     """
     request = JobRequest(context.params, explore={"minutes": minutes})
-    if not request.spec.ops:
+    if not (request.spec.ops or ops_file):
         problem = "name the ops to explore, as in `opfarm explore conv2d --minutes 5`, or --all"
         raise CommandError(problem, Exit.USAGE)
     if keep and detach:

@@ -72,13 +72,16 @@ def newest_of_cells(
 
 
 def of_cell(session: Session, selection: Selection, cell_id: int) -> Sequence[Result]:
-    """Newest first. Of those that ran the same cases without an error, only the newest."""
-    query = select(Result).where(Result.cell_id == cell_id, selection.holds(Result))
-    ids, whole_lists = [], set()
-    for result in session.scalars(query.order_by(*_newest_first(Result)).limit(_RESULTS_READ)):
-        if result.case_list not in whole_lists:
+    """Newest first. Of those with the same cases and flags, and no error, only the newest."""
+    query = select(Result, Setup.flags).join(Setup)
+    query = query.where(Result.cell_id == cell_id, selection.holds(Result))
+    ids, whole = [], set()
+    for result, flags in session.execute(
+        query.order_by(*_newest_first(Result)).limit(_RESULTS_READ)
+    ):
+        if (run := (result.case_list, *sorted(flags.items()))) not in whole:
             ids.append(result.id)
-            whole_lists |= set() if result.has_errors else {result.case_list}
+            whole |= set() if result.has_errors else {run}
     query = whole_results().where(Result.id.in_(ids)).order_by(*_newest_first(Result))
     return session.scalars(query).all()
 

@@ -48,3 +48,11 @@ def test_a_forks_declarations_are_not_even_listed_before_approval(gate, forge):
     assert gate.device.claim() is None
     gate.api.post(f"/jobs/{gate.jobs()[-1]['id']}/approve")
     assert gate.device.claim()["work"]["kind"] == "ops"
+
+
+def test_a_change_that_affects_none_of_the_ops_asked_for_is_green(gate, forge):
+    gate.configure(job={"ops": ["ta*"]}, ops="tests/ops")
+    gate.deliver(forge.open_pull(rsqrt_edit()))
+    list_ops(gate, dict.fromkeys([forge.branches["main"], forge.pulls[7].commit], ("rope",)))
+    gate.work()
+    assert forge.status()["state"] == "success"

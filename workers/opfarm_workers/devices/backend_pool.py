@@ -172,7 +172,10 @@ class BackendPool:
                 raise HostFaultError(f"build {key[:12]} is no longer installed on this host")
             held.enter_context(in_use)
             spec = replace(spec, python=build.python, env={**spec.env, **build.variables()})
-        cache = held.enter_context(self._compiled.use(framework, key))
+        # A flag may change what is compiled, as a build may.
+        cache = held.enter_context(
+            self._compiled.use(framework, f"{key} {flags}" if flags else key)
+        )
         return _Warm(self._backend(replace(spec, env={**spec.env, **cache})), held)
 
     def _release(self, key: _Variant) -> None:

@@ -28,7 +28,7 @@ def main(task: Task) -> Reply:
 def _perform(task: Task) -> WorkResult:
     files = listing.load(task.declarations)
     if isinstance(task.work, OpsListingWork):
-        return WorkResult(own_ops=listing.list_ops(task.declarations, files, task.work.cases))
+        return WorkResult(own_ops=listing.list_ops(task.root, files, task.work.cases))
     never = threading.Event()  # The slot stops this process by killing it.
     backend = Backend(Launcher(task.spec), task.device_id, task.model, limits=task.limits)
     backend.is_retry = task.is_retry

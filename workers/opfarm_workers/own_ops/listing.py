@@ -38,7 +38,7 @@ def load(declarations: Path) -> list[Path]:
     return files
 
 
-def list_ops(declarations: Path, files: Sequence[Path], case_ids: Sequence[str]) -> OwnOps:
+def list_ops(root: Path, files: Sequence[Path], case_ids: Sequence[str]) -> OwnOps:
     catalog = load_catalog()
     modules = [sys.modules[module_name(file)] for file in files]
     if spelling := next((module for module in modules if hasattr(module, "SPELLINGS")), None):
@@ -51,7 +51,7 @@ def list_ops(declarations: Path, files: Sequence[Path], case_ids: Sequence[str])
         _try_out(op)
     for text in case_ids:
         _check_case(text, catalog)
-    return OwnOps(digest=_digest(declarations), ops=[_outline(op) for op in ops])
+    return OwnOps(digest=_digest(root), ops=[_outline(op) for op in ops])
 
 
 def _try_out(op: Op) -> None:
@@ -91,7 +91,8 @@ def _outline(op: Op) -> OpOutline:
     )
 
 
-def _digest(declarations: Path) -> str:
-    paths = sorted(declarations.rglob("*")) if declarations.is_dir() else [declarations]
-    contents = (path.read_bytes() for path in paths if path.suffix in (".py", ".so"))
+def _digest(root: Path) -> str:
+    """Of the declarations, and of all that they may import or load."""
+    paths = (path for path in sorted(root.rglob("*")) if path.suffix in (".py", ".so"))
+    contents = (path.read_bytes() for path in paths if path.is_file())
     return hashlib.sha256(b"\0".join(contents)).hexdigest()[:16]

@@ -40,18 +40,19 @@ _FAULTS = {"job": JobFaultError, "host": HostFaultError, "device": DeviceFaultEr
 def run(
     work: OpsWork, source: OpsSource, backend: Backend, download: Download, stop: threading.Event
 ) -> WorkResult:
-    is_listing = isinstance(work, OpsListingWork)
     spec = backend.launcher.spec
-    commands = Commands(LISTING_SECONDS if is_listing else SHARD_SECONDS, spec.user, stop)
+    seconds = LISTING_SECONDS if isinstance(work, OpsListingWork) else SHARD_SECONDS
     with tempfile.TemporaryDirectory(
         prefix="ops-", dir=checkouts.scratch_of(backend), ignore_cleanup_errors=True
     ) as name:
         # It stays the worker's, so that no declaration can put a link in place of `scratch`.
         (folder := Path(name)).chmod(0o755)
-        root, scratch = folder / "source", commands.lend(folder / "tmp")
+        root = folder / "source"
         if not (declarations := _fetch(source, root, backend, download, stop)):
             return WorkResult(own_ops=OwnOps())
+        commands = Commands(seconds, spec.user, stop)
         commands.lend(root)
+        scratch = commands.lend(folder / "tmp")
         # No build's key covers this code, so it gets no build's compile cache.
         caches = {variable: str(scratch) for variable in FOLDER_VARIABLES if variable in spec.env}
         task = Task(

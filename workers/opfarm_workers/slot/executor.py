@@ -149,7 +149,7 @@ class Executor:
     def _not_started(self, assignment: Assignment, error: LaunchError) -> _UnfinishedError:
         host_works = not (self.disk_trouble() or self.health.test() or error.host_fault)
         reason = f"{error.output}\n{error}".strip()
-        if host_works and assignment.flags:
+        if host_works and assignment.flags:  # A build has been imported without them.
             return _UnfinishedError("job_fault", f"{reason}\n{_FLAGS_FAIL}")
         is_build = assignment.build and host_works
         return _UnfinishedError("build_fault" if is_build else "host_fault", reason)

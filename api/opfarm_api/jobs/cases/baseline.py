@@ -80,11 +80,7 @@ class CaseBaseline(Baseline):
         self, known: dict[str, tuple[Symptom, Result]]
     ) -> dict[str, tuple[Symptom, Result]]:
         """A failure under other flags excuses none. A control takes its place."""
-        others = {
-            old
-            for old in {old for _, old in known.values()}
-            if not self.job.spec.has_flags_of(old.job.spec, old.cell.runtime)
-        }
+        others = {old for old in {old for _, old in known.values()} if not self.has_same_flags(old)}
         if others:
             self.job.add_note(_OTHER_FLAGS)
         return {
@@ -210,7 +206,8 @@ class CaseBaseline(Baseline):
         """The server can't make its cases, so it goes by the two jobs' levels."""
         sources = self.job.ops_source, old.job.ops_source
         is_of_commits = all(source and source.checkout for source in sources)
-        return is_of_commits and self.job.spec.includes_cases_of(old.job.spec)
+        is_gone = not (self.job.declares(old.cell.op) or self.job.spec.cases)
+        return is_of_commits and (is_gone or self.job.spec.includes_cases_of(old.job.spec))
 
 
 def _lacks(job: Job, op: str) -> bool:

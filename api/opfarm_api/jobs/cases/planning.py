@@ -33,6 +33,8 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
     # A baseline's commit may be older than some of the ops.
     expand = op_names.expand_known if job.baseline_only else op_names.expand
     ops = [catalog.ops[name] for name in expand(catalog, spec.ops)]
+    if job.ops_source and not ops:
+        return []  # It may yet turn out to have lost some.
     fingerprints = {op: catalog.fingerprints[op.family] for op in ops}
     scope, named = reruns.Scope(session, job, spec_of), NamedCases(farm, session, job)
     for placement in placements.choose(session, job, spec, set(fingerprints.values())):
@@ -68,6 +70,7 @@ def _note_ops_left_out(catalog: Catalog, job: Job, shards: list[Shard]) -> None:
     works = (shard.work for shard in shards if isinstance(shard.work, CaseWork))
     planned = {cell.op for work in works for cell in work.cells}
     named = op_names.expand_known(catalog, [op for op in job.spec.ops if not is_glob(op)])
+    named += [op for op in job.spec.ops if not op_names.expand_known(catalog, [op])]
     if not job.rerun_of and (left_out := [op for op in named if op not in planned]):
         job.add_note(
             f"not run, as no cell fits the job's runtimes and filters: {', '.join(left_out)}"

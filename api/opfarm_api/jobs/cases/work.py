@@ -10,7 +10,8 @@ from opfarm_api.jobs.cases.baseline import CaseBaseline
 from opfarm_api.jobs.own_ops.sources import source_for
 from opfarm_models.database import Session
 from opfarm_models.messages.flags import refusal_for_cases
-from opfarm_models.messages.jobs import JobSpec
+from opfarm_models.messages.jobs import Conclusion, JobSpec
+from opfarm_models.messages.own_ops import OWN
 from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.workers import CaseWork, WorkResult
 from opfarm_models.queries import jobs, result_writer, results
@@ -26,7 +27,12 @@ def check(farm: Farm, session: Session, spec: JobSpec) -> None:
         raise InvalidRequestError("only a suite has files; name one", "files")
     if refusal := refusal_for_cases(spec.flags):
         raise InvalidRequestError(refusal, "flags")
-    if not (source_for(farm, session, spec) or op_names.expand(farm.catalog, spec.ops)):
+    if source_for(farm, session, spec):
+        return
+    if any(op.startswith(OWN) for op in spec.ops):
+        needs = "`ops_files`, or a commit of a project that has the setting `ops`"
+        raise InvalidRequestError(f"a job has ops of its own only with {needs}", "ops")
+    if not op_names.expand(farm.catalog, spec.ops):
         raise InvalidRequestError("name at least 1 op, a case or a suite", "ops")
 
 
@@ -67,6 +73,11 @@ def finish(farm: Farm, session: Session, job: Job) -> None:
         job.phase, job.summary = Phase.CONFIRMING, jobs.summarize(session, job.id)
         return
     everything = results.rows_of_job(session, job.id)
+    if job.ops_source and not (everything or review.findings.gaps or job.summary.shards > 1):
+        # A change may well affect no op. A person who names none has made a mistake.
+        outcome = Conclusion.ERROR if job.token_id else Conclusion.SUCCESS
+        phases.conclude(session, job, outcome, "none of its own ops is among those asked for")
+        return
     named.note_left_out(session, job, everything)
     review.finish(
         [assessed.get(each.id) or review.assess(each) for each in everything], scope.earlier_cells

@@ -169,6 +169,7 @@ def _recurrent(
     def spelled(call: ops.Formula) -> ops.Formula:
         return lambda **given: call(_mode(kind, **given), **given)
 
+    more |= {runtime: spelled(call) for runtime, call in calls.items()}
     budget = ops.Budget(ulps=1, scale=errors, floor=16, reason=_CARRIED)
     return ops.Op(
         name,
@@ -177,7 +178,7 @@ def _recurrent(
         budget=budget,
         gradient=dict.fromkeys(("x", "states", "weights", "biases"), gradient("value")),
         gradient_budget=replace(budget, scale=gradient("error")),
-        **more | {runtime: spelled(call) for runtime, call in calls.items()},
+        **more,
     )
 
 

@@ -89,7 +89,7 @@ class Baseline:
         history = [newest] if is_all and self.has_same_flags(newest) else self.history_of(newest)
         return {
             case: (symptom, result)
-            for result in sorted(history[::-1], key=self.has_same_flags)
+            for result in sorted(history, key=lambda old: (self.has_same_flags(old), old.order))
             for case, symptom in cases.symptoms(self.session, result).items()
             if symptom.verdict is not Verdict.ERROR
         }

@@ -141,7 +141,7 @@ def _record(session: Session, job: Job, spec: ImportSpec, spool: _Spool, ran_at:
     baselines.place_in_branch(session, job, ran_at)
     review = Review(session, job)
     for batch in spool.batches():  # No result is kept beyond its batch.
-        reports = labels.in_own_cells(session, job, origin, batch)
+        reports = labels.in_own_cells(session, job, origin, batch, {each.variant for each in batch})
         stored = result_writer.record(session, job, origin, reports, ran_at)
         others = [result.id for result in stored if result.verdict is not Verdict.PASS]
         review.findings.has_evidence |= len(others) < len(stored)

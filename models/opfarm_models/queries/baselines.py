@@ -75,7 +75,7 @@ def of_cell(session: Session, selection: Selection, cell_id: int) -> Sequence[Re
     """Newest first. Of those with the same cases and flags, and no error, only the newest."""
     query = select(Result, Setup.flags).join(Setup)
     query = query.where(Result.cell_id == cell_id, selection.holds(Result))
-    ids, whole = [], set()
+    ids, whole = [], set[object]()
     for result, flags in session.execute(
         query.order_by(*_newest_first(Result)).limit(_RESULTS_READ)
     ):

@@ -64,3 +64,12 @@ def test_a_label_stays_while_a_known_failure_needs_it(project):
     project.api.call("DELETE", f"/known-failures/{entry['id']}")
     run(project, "fail", TOLD)
     assert matrix(project) == [("add", "float16", "fail")]
+
+
+def test_a_pass_in_one_stated_dtype_does_not_hide_a_failure_in_another(project):
+    for verdict, dtype in (("fail", "float16"), ("pass", "float32")):
+        project.submit(commit=f"{next(_COMMITS):07}", branch="main")
+        while lease := project.device.claim():
+            told = {"op": "add", "dtype": dtype}
+            work_on_suite(project.device, lease, {FILE: {"T::test_a": verdict}}, properties=told)
+    assert sorted(matrix(project)) == [("add", "float16", "fail"), ("add", "float32", "pass")]

@@ -49,3 +49,17 @@ def test_a_file_that_stops_importing_turns_the_status_red(gate, forge):
     work(gate, forge, {RSQRT: {"": "fail"}})
     assert forge.status(forge.pulls[7].commit)["state"] == "failure"
     assert RSQRT in forge.comments[0].body
+
+
+def test_a_rerun_keeps_a_failing_file_whose_op_the_catalog_lacks(gate, forge):
+    odd = "ut/test_odd_op.py"
+    gate.configure(suites=SUITES)
+    gate.api.submit(suite="ut", commit="abc1234", branch="main")
+    while lease := gate.device.claim():
+        work_on_suite(gate.device, lease, GREEN | {odd: {"test_a": "pass"}})
+    broken = {odd: {"test_a": "fail"}}
+    gate.deliver(forge.open_pull(rsqrt_edit()))
+    assert odd in work(gate, forge, broken)
+    failed = [job for job in gate.jobs() if job["source"] == "suite"][-1]
+    gate.api.post(f"/jobs/{failed['id']}/rerun")
+    assert work(gate, forge, broken) == {odd}

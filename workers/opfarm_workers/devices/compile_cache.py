@@ -25,7 +25,6 @@ from opfarm_workers.settings import WorkerSettings
 _SHARE_OF_ONE = 1 / 4
 # The install's path counts too, since its version can't always be read.
 _COMPILER_VARIABLES = ("ASCEND_HOME_PATH", "ASCEND_OPP_PATH", "ASCEND_CUSTOM_OPP_PATH")
-FOLDER_VARIABLES = ("ASCEND_CACHE_PATH", "ACL_OP_COMPILER_CACHE_DIR")
 _PATH_THAT_CANN_TAKES = re.compile(r"[\w./-]+")
 # Left to itself CANN would use ~/atc_data, for every build alike.
 _WORKING_FOLDER = Path()

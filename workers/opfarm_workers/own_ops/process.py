@@ -18,7 +18,6 @@ from opfarm_models.messages.own_ops import OpsSource, OwnOps
 from opfarm_models.messages.workers import OpsListingWork, WorkResult
 from opfarm_workers.builds.commands import Commands, TimeLimitError
 from opfarm_workers.client import FarmError
-from opfarm_workers.devices.compile_cache import FOLDER_VARIABLES
 from opfarm_workers.execution import (
     Backend,
     DeviceFaultError,
@@ -26,6 +25,7 @@ from opfarm_workers.execution import (
     JobFaultError,
 )
 from opfarm_workers.own_ops.exchange import OpsWork, Reply, Task
+from opfarm_workers.runners.env_vars import CACHE_FOLDERS
 from opfarm_workers.runners.output import describe_exit
 from opfarm_workers.suites import checkouts
 
@@ -54,7 +54,7 @@ def run(
         commands.lend(root)
         scratch = commands.lend(folder / "tmp")
         # No build's key covers this code, so it gets no build's compile cache.
-        caches = {variable: str(scratch) for variable in FOLDER_VARIABLES if variable in spec.env}
+        caches = {variable: str(scratch) for variable in CACHE_FOLDERS if variable in spec.env}
         task = Task(
             work=work,
             declarations=declarations,

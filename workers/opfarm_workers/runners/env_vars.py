@@ -21,6 +21,8 @@ _URL_WITH_LOGIN = re.compile(r"://[^/\s]*@")
 # A CPU device is one worker slot, and a thread pool would not survive a fork.
 _DEFAULTS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
+# They name the folders in which CANN keeps what it has compiled.
+CACHE_FOLDERS = ("ASCEND_CACHE_PATH", "ACL_OP_COMPILER_CACHE_DIR")
 _ASCEND_DEFAULTS = {"FLAGS_npu_jit_compile": "0"}
 _ASCEND_FORCED = {
     "ASCEND_LAUNCH_BLOCKING": "1",

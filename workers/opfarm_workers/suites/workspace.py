@@ -20,13 +20,12 @@ from opfarm_runner import journal, traits
 from opfarm_workers.builds.commands import Commands, TimeLimitError
 from opfarm_workers.execution import Backend
 from opfarm_workers.runners import RunnerSpec
-from opfarm_workers.runners.env_vars import environment_for
+from opfarm_workers.runners.env_vars import CACHE_FOLDERS, environment_for
 from opfarm_workers.suites import checkouts
 
 JOURNAL_MODULE = "opfarm_journal"
 # Runners need these to tell where a kernel ran. They would fail tests that pass elsewhere.
 _FOR_RUNNERS_ONLY = ("TORCH_DEVICE_BACKEND_AUTOLOAD", "TORCH_NPU_FALLBACK_CPU_DISABLE")
-_CACHE_FOLDERS = ("ASCEND_CACHE_PATH", "ACL_OP_COMPILER_CACHE_DIR")
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ class Workspace:
             variables[name] = os.pathsep.join(filter(None, [*first, variables.get(name)]))
         folders = {journal.FOLDER_VARIABLE: str(self.reports), "TMPDIR": str(self._root / "tmp")}
         # A suite is code that no build's key covers, so it gets no build's compile cache.
-        folders |= {name: folders["TMPDIR"] for name in _CACHE_FOLDERS if name in self._spec.env}
+        folders |= {name: folders["TMPDIR"] for name in CACHE_FOLDERS if name in self._spec.env}
         variables |= self.flags  # Even those that a runner's verdict would rest on.
         return variables | self.file_variables | _pinning(self._spec, variables) | folders
 

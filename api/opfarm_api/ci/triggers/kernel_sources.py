@@ -73,7 +73,7 @@ def registered_kernels(source: str) -> set[str] | None:
 
 
 def _registers(macro: str) -> bool:
-    """PD_REGISTER_PLUGIN_KERNEL, REGISTER_LITE_KERNEL PD_BUILD_OP and so on name it first."""
+    """PD_REGISTER_PLUGIN_KERNEL, REGISTER_LITE_KERNEL, PD_BUILD_OP and so on name it first."""
     return "KERNEL" in macro.partition("REGISTER_")[2] or bool(_CUSTOM_OP.fullmatch(macro))
 
 

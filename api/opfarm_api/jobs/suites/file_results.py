@@ -33,7 +33,8 @@ def record(
         return cells.report_of(work.file, test, naming, case)
 
     def in_own_cells(some: Sequence[TestReport]) -> list[CellReport]:
-        return labels.in_own_cells(session, job, origin, [report(test) for test in some])
+        stated = {cells.id_of(work.file, test.name) for test in some if "dtype" in test.properties}
+        return labels.in_own_cells(session, job, origin, [report(test) for test in some], stated)
 
     starts = range(0, len(tests), _BATCH)
     reports = [each for start in starts for each in in_own_cells(tests[start : start + _BATCH])]

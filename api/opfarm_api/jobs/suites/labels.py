@@ -5,7 +5,7 @@ another cell it would lose its history and its known failure, and leave a stale 
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from opfarm_models.database import Session
@@ -33,9 +33,16 @@ class _Labels(NamedTuple):
 
 
 def in_own_cells(
-    session: Session, job: Job, origin: Origin, reports: Sequence[CellReport]
+    session: Session,
+    job: Job,
+    origin: Origin,
+    reports: Sequence[CellReport],
+    stated: Container[str],
 ) -> list[CellReport]:
-    """The reports, each with the labels of its test's cell, once those have been corrected."""
+    """The reports, each with the labels of its test's cell, once those have been corrected.
+
+    The tests in `stated` gave their dtype outright, and have a cell for each that they give.
+    """
     place = Place(origin.device_model, origin.runtime, origin.environment)
     test_ids = {report.variant for report in reports}
     known = defaultdict(list)
@@ -47,7 +54,10 @@ def in_own_cells(
     excused = [entry.pattern for entry in projects.known_failures_in_force(session, job.project)]
 
     def in_own_cell(report: CellReport) -> CellReport:
-        if not (cells := known[report.variant, report.mode]):
+        cells = known[report.variant, report.mode]
+        if report.variant in stated and report.dtype != UNKNOWN:
+            cells = [each for each in cells if each[0].dtype in (report.dtype, UNKNOWN)]
+        if not cells:
             return report
         cell, has_passed = cells[-1]
         old, new = _Labels.of(cell), _Labels.of(report)

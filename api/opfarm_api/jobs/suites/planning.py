@@ -118,7 +118,8 @@ def _chosen(
         if named not in farm.catalog.ops and file not in history.ops:
             return bool(asked)  # Until it has run, it may hold the tests of any op.
         # Nothing tells which kernels a test of an op outside the catalog runs.
-        if asked and not job.token_id and not history.ops[file] <= farm.catalog.ops.keys():
+        may_be_a_webhooks = not job.token_id or job.rerun_of
+        if asked and may_be_a_webhooks and not history.ops[file] <= farm.catalog.ops.keys():
             return True
         return any(glob_matches(glob, op) for glob in asked for op in {named, *history.ops[file]})
 

@@ -30,6 +30,7 @@ from opfarm_ops.families.linalg.family import (
     UNFACTORABLE,
     amplification,
     normwise,
+    only_for_gradients,
     square_matrices,
 )
 from opfarm_ops.families.linalg.matrices import (
@@ -219,11 +220,7 @@ def _eigh_spelling(module: str) -> ops.Formula:
 
 _GRADIENT = normwise(lambda x, grad: 8 * amplification(x) * np.maximum(largest(grad), 1))
 
-_SQUARED = ops.refused(
-    "only the squared outputs are differentiated, and only the plain ones are verified",
-    "",
-    lambda squared, wrt: bool(wrt) != squared,
-)
+_SQUARED = only_for_gradients("squared")
 
 _decomposition = partial(ops.Op, dtypes=LAPACK, gradient_budget=_GRADIENT)
 OPS = ops.with_calls(

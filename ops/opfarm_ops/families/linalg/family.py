@@ -43,5 +43,11 @@ def amplification(x: Array) -> Any:
     return (4 + max(x.shape[-2:])) * condition(x)
 
 
+def only_for_gradients(flag: str) -> ops.Convention:
+    """`flag` makes a call return outputs that do not depend on a sign or an order."""
+    reason = f"only the {flag} outputs are differentiated, and only the plain ones are verified"
+    return ops.refused(reason, "", lambda wrt, **arguments: bool(wrt) != arguments[flag])
+
+
 def normwise(scale: ops.Formula) -> ops.Budget:
     return ops.Budget(scale=scale, reason="a factorisation's error is bounded for the whole matrix")

@@ -33,6 +33,7 @@ from opfarm_ops.families.linalg.family import (
     UNFACTORABLE,
     amplification,
     normwise,
+    only_for_gradients,
 )
 from opfarm_ops.families.linalg.matrices import (
     LAPACK,
@@ -280,11 +281,7 @@ def _no_gradient_in_paddle(reason: str) -> ops.Convention:
     return ops.refused(reason, "paddle", lambda wrt: wrt)
 
 
-_UNORDERED = ops.refused(
-    "only the unordered outputs are differentiated, and only the plain ones are verified",
-    "",
-    lambda unordered, wrt: bool(wrt) != unordered,
-)
+_UNORDERED = only_for_gradients("unordered")
 _REAL_IN_PADDLE = ops.refused(
     "Paddle documents float32 and float64 only", "paddle", lambda dtype: dtype in ops.COMPLEX
 )

@@ -31,6 +31,11 @@ def _observations() -> Samples:
     yield from (broad(x=normal(100, 1)[3, 37]), invalid(x=normal[2, 3, 4]))
 
 
+def _correlated_observations() -> Samples:
+    yield from _observations()
+    yield broad(x=ops.literal([[1, 2, 4, 3], [5, 5, 5, 5], [2, -1, 0, 7]])).forward_only
+
+
 def _weighted_observations() -> Samples:
     yield from _observations()
     counts, shares = ops.integers(1, 4)[9].of(DType.INT64), ops.uniform(0.5, 2)[9]
@@ -117,14 +122,20 @@ def _corrcoef_gradient_error(dy: Array, x: Array, rowvar: bool, dtype: DType, ou
     return _cov_gradient_error(sizes, x, rowvar, dtype)
 
 
-def _has_a_constant(x: Array, rowvar: bool) -> Any:
-    return np.any(np.ptp(_in_rows(x, rowvar), axis=1) == 0)
+def _is_constant(x: Array, rowvar: bool) -> Any:
+    return np.ptp(_in_rows(x, rowvar), axis=1) == 0
+
+
+def _pairs_with_a_constant(x: Array, rowvar: bool, out: Array) -> Any:
+    is_constant = _is_constant(x, rowvar)
+    return (is_constant[:, None] | is_constant).reshape(np.shape(out))
 
 
 _CONSTANT_VARIABLE = ops.Convention(
     "a variable that never changes has no correlation, and rounding decides what 0 / 0 gives",
-    unspecified=_has_a_constant,
-    unspecified_gradient=_has_a_constant,
+    unspecified=_pairs_with_a_constant,
+    # Each variable's gradient has a term from its correlation with the constant one.
+    unspecified_gradient=lambda x, rowvar: _is_constant(x, rowvar).any(),
 )
 
 _ORDERS = (1.0, 3.0, 0.5, inf, 0.0)
@@ -163,7 +174,7 @@ def _cdist(x: Array, y: Array, p: float = 2.0, compute_mode: str = _IF_LARGE) ->
     return np.linalg.norm(_differences(x, y), p, axis=-1)
 
 
-def _pulls(dy: Array, x: Array, y: Array, p: float) -> Array:
+def _difference_gradients(dy: Array, x: Array, y: Array, p: float) -> Array:
     """The gradient of each pair's difference. It is NaN where there is no derivative."""
     differences, lengths = _differences(x, y), _cdist(x, y, p)[..., None]
     shares = np.abs(differences) / lengths
@@ -186,7 +197,7 @@ def _distance_steps(x: Array, y: Array, p: float, dtype: DType, compute_mode: st
     return (2 + summing) * (1 / min(p or 1, 1) + _cancellation(x, y, p, compute_mode))
 
 
-def _pull_errors(
+def _difference_gradient_errors(
     dy: Array, x: Array, y: Array, p: float, dtype: DType, compute_mode: str, padding: float
 ) -> Array:
     """`padding` is what the backward formula adds to its divisor."""
@@ -194,7 +205,7 @@ def _pull_errors(
     steps = _distance_steps(x, y, p, dtype, compute_mode) * (max(p, 2) if p < inf else 1)
     if padding and 0 < p < inf:
         steps = steps + 2 * padding / lengths ** (p - 1) / ops.FORMATS[dtype].eps
-    errors = np.abs(_pulls(dy, x, y, p)) * np.asarray(steps)[..., None]
+    errors = np.abs(_difference_gradients(dy, x, y, p)) * np.asarray(steps)[..., None]
     if np.any(_cancellation(x, y, p, compute_mode)):  # x and y are then scaled apart
         errors += 2 * np.abs(dy / lengths)[..., None] * _differences(np.abs(x), -np.abs(y))
     return np.asarray(errors)
@@ -211,8 +222,8 @@ def _pdist(x: Array, p: float = 2.0) -> Any:
     return _cdist(x, x, p)[np.triu_indices(len(x), 1)]
 
 
-def _over_others(pulls: Array) -> Any:
-    return np.where(np.eye(len(pulls), dtype=bool)[..., None], 0, pulls).sum(1)
+def _over_others(by_pair: Array) -> Any:
+    return np.where(np.eye(len(by_pair), dtype=bool)[..., None], 0, by_pair).sum(1)
 
 
 _COVARYING = ops.Budget(scale=_cov_error, reason=_CENTRED)
@@ -221,7 +232,7 @@ _DISTANCE = ops.Budget(reason="differences, their powers, a sum and a root are e
 
 def _cdist_gradient_budget(padding: float) -> ops.Budget:
     def scale(dy: Array, dtype: DType, wrt: str, **given: Any) -> Any:
-        errors = _pull_errors(dy, dtype=dtype, padding=padding, **given)
+        errors = _difference_gradient_errors(dy, dtype=dtype, padding=padding, **given)
         return errors.sum(-2 if wrt == "x" else -3)
 
     return replace(_DISTANCE, scale=scale)
@@ -229,7 +240,9 @@ def _cdist_gradient_budget(padding: float) -> ops.Budget:
 
 def _pdist_gradient_budget(padding: float) -> ops.Budget:
     def scale(dy: Array, x: Array, p: float, dtype: DType) -> Any:
-        return _over_others(_pull_errors(_as_pairs(dy, x), x, x, p, dtype, _DIRECTLY, padding))
+        return _over_others(
+            _difference_gradient_errors(_as_pairs(dy, x), x, x, p, dtype, _DIRECTLY, padding)
+        )
 
     return replace(_DISTANCE, scale=scale)
 
@@ -263,7 +276,7 @@ OPS = ops.with_calls(
     _statistic(
         "corrcoef",
         lambda x, rowvar=True: np.corrcoef(_in_rows(x, rowvar)),
-        _observations,
+        _correlated_observations,
         budget=replace(_COVARYING, scale=_corrcoef_error),
         gradient={
             "x": lambda dy, x, rowvar, out: _cov_gradient(
@@ -287,8 +300,8 @@ OPS = ops.with_calls(
             ),
         ),
         gradient={
-            "x": lambda dy, x, y, p: _pulls(dy, x, y, p).sum(-2),
-            "y": lambda dy, x, y, p: -_pulls(dy, x, y, p).sum(-3),
+            "x": lambda dy, x, y, p: _difference_gradients(dy, x, y, p).sum(-2),
+            "y": lambda dy, x, y, p: -_difference_gradients(dy, x, y, p).sum(-3),
         },
         **_distance_gradient(_cdist_gradient_budget),
         settings=("p",),
@@ -302,7 +315,9 @@ OPS = ops.with_calls(
             _DISTANCE,
             scale=lambda x, p, dtype, out: out * _distance_steps(x, x, p, dtype, _DIRECTLY),
         ),
-        gradient={"x": lambda dy, x, p: _over_others(_pulls(_as_pairs(dy, x), x, x, p))},
+        gradient={
+            "x": lambda dy, x, p: _over_others(_difference_gradients(_as_pairs(dy, x), x, x, p))
+        },
         **_distance_gradient(_pdist_gradient_budget),
         settings=("p",),
         torch="F.pdist",

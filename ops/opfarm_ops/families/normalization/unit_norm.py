@@ -1,6 +1,6 @@
 """Paddle's old operator `norm`. Unlike `normalize`, it adds its epsilon under the root."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,37 +8,23 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, normal, smoke
 from opfarm_ops.families.layers import model_op, sum_scale
+from opfarm_ops.families.normalization.vector_norms import Direction
 from opfarm_ops.families.tiling import few_addends, large
 
 
 @dataclass(frozen=True)
-class _UnitVectors:
-    """Errors are in units of eps."""
-
-    x: Array
-    axis: int = 1
+class _UnitVectors(Direction):
+    p: float = field(default=2, init=False)
     epsilon: float = 1e-10
 
     @cached_property
     def length(self) -> Array:
         return np.asarray(np.sqrt(np.square(self.x).sum(self.axis, keepdims=True) + self.epsilon))
 
-    def output(self) -> Array:
-        return np.asarray(self.x / self.length)
+    def slopes(self) -> Array:
+        return self.output()
 
-    def error(self, dtype: DType) -> Array:
-        return np.asarray(self.output() * self._relative_error(dtype))
-
-    def gradient(self, wrt: str, dy: Array) -> Array:
-        pull = (dy * self.output()).sum(self.axis, keepdims=True)
-        return np.asarray((dy - self.output() * pull) / self.length)
-
-    def gradient_error(self, wrt: str, dy: Array, dtype: DType) -> Array:
-        pull = np.abs(dy * self.output()).sum(self.axis, keepdims=True)
-        sizes = np.abs(dy) + 3 * np.abs(self.output()) * pull
-        return np.asarray(sizes * self._relative_error(dtype) / self.length)
-
-    def _relative_error(self, dtype: DType) -> Array:
+    def relative_error(self, dtype: DType) -> Array:
         """The attribute `epsilon` is a float32, in any dtype."""
         attribute = self.epsilon / self.length**2 * ops.single_precision(dtype)
         return np.asarray(2 + sum_scale(np.square(self.output()), self.axis, dtype) / 2 + attribute)

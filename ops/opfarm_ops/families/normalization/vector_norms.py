@@ -16,7 +16,7 @@ from opfarm_ops.families.tiling import few_addends, large, tiled_rows
 
 
 @dataclass(frozen=True)
-class _Direction:
+class Direction:
     """`x` over its p-norm, or over `epsilon` if that is more. Errors are in units of eps."""
 
     x: Array
@@ -36,8 +36,8 @@ class _Direction:
         return np.asarray(self.output() * self.relative_error(dtype))
 
     def gradient(self, wrt: str, dy: Array) -> Array:
-        pull = (dy * self.output()).sum(self.axis, keepdims=True)
-        return np.asarray((dy - self._slopes() * pull) / self.length)
+        along = (dy * self.output()).sum(self.axis, keepdims=True)
+        return np.asarray((dy - self.slopes() * along) / self.length)
 
     def relative_error(self, dtype: DType) -> Array:
         """A root by a rounded 1 / p is off in proportion to its logarithm."""
@@ -47,21 +47,21 @@ class _Direction:
         return np.asarray(3 + summing + root + floored)
 
     def gradient_error(self, wrt: str, dy: Array, dtype: DType) -> Array:
-        pull = np.abs(dy * self.output()).sum(self.axis, keepdims=True)
-        sizes = np.abs(dy) + np.abs(self._slopes()) * pull * min(self.p + 1, 5)
+        along = np.abs(dy * self.output()).sum(self.axis, keepdims=True)
+        sizes = np.abs(dy) + np.abs(self.slopes()) * along * min(self.p + 1, 5)
         return np.asarray(sizes * self.relative_error(dtype) / self.length)
 
-    def _slopes(self) -> Array:
+    def slopes(self) -> Array:
         slopes = np.sign(self.x) * np.abs(self.output()) ** (self.p - 1)
         return np.where(self.length > self.epsilon, slopes, 0)
 
 
 def _guarded_gradient_error(dy: Array, dtype: DType, **given: Any) -> Array:
-    direction = _Direction(**given)
-    pull = np.abs(dy).sum(direction.axis, keepdims=True) / direction.length
+    direction = Direction(**given)
+    along = np.abs(dy).sum(direction.axis, keepdims=True) / direction.length
     guard = np.where(direction.length > 1e-12, 2e-12 / direction.length ** (direction.p - 1), 0)
     return np.asarray(
-        direction.gradient_error("x", dy, dtype) + pull * guard / ops.FORMATS[dtype].eps
+        direction.gradient_error("x", dy, dtype) + along * guard / ops.FORMATS[dtype].eps
     )
 
 
@@ -99,7 +99,7 @@ def _normalize_samples(dtype: DType) -> Samples:
 
 @dataclass(frozen=True)
 class _Cosine:
-    sides: dict[str, _Direction]
+    sides: dict[str, Direction]
     shapes: dict[str, tuple[int, ...]]
     axis: int
 
@@ -111,13 +111,15 @@ class _Cosine:
         return np.asarray(np.squeeze(sizes * self._relative_error(dtype), self.axis))
 
     def gradient(self, wrt: str, dy: Array) -> Array:
-        return ops.unbroadcast(self.sides[wrt].gradient(wrt, self._pull(wrt, dy)), self.shapes[wrt])
+        return ops.unbroadcast(
+            self.sides[wrt].gradient(wrt, self._side_gradient(wrt, dy)), self.shapes[wrt]
+        )
 
     def gradient_error(self, wrt: str, dy: Array, dtype: DType) -> Array:
-        errors = self.sides[wrt].gradient_error(wrt, self._pull(wrt, dy), dtype)
+        errors = self.sides[wrt].gradient_error(wrt, self._side_gradient(wrt, dy), dtype)
         return ops.unbroadcast(2 * errors, self.shapes[wrt])
 
-    def _pull(self, wrt: str, dy: Array) -> Array:
+    def _side_gradient(self, wrt: str, dy: Array) -> Array:
         other = self.sides["x2" if wrt == "x1" else "x1"]
         return np.asarray(np.expand_dims(dy, self.axis) * other.output())
 
@@ -131,7 +133,7 @@ class _Cosine:
 def _cosine(x1: Array, x2: Array, axis: int = 1, eps: float = 1e-8) -> _Cosine:
     ops.require(x1.ndim == x2.ndim, "equal ranks")
     both = zip(("x1", "x2"), np.broadcast_arrays(x1, x2), strict=True)
-    sides = {name: _Direction(x, 2, axis, eps) for name, x in both}
+    sides = {name: Direction(x, 2, axis, eps) for name, x in both}
     return _Cosine(sides, {"x1": x1.shape, "x2": x2.shape}, axis)
 
 
@@ -206,9 +208,9 @@ class _Response:
 
     def gradient(self, wrt: str, dy: Array, sign: int = -1) -> Array:
         """With a `sign` of 1 and absolute values, the sizes of its terms."""
-        pull = self._across(self.band.T, dy * self.output() / self._base())
+        along = self._across(self.band.T, dy * self.output() / self._base())
         direct = dy * self._base() ** -self.beta
-        return np.asarray(direct + sign * 2 * self.alpha * self.beta * self.x * pull)
+        return np.asarray(direct + sign * 2 * self.alpha * self.beta * self.x * along)
 
     def relative_error(self, dtype: DType) -> Array:
         """`alpha` is a float32 attribute."""
@@ -256,7 +258,7 @@ _DIVIDED = "the divisor is a root of a sum"
 OPS = layers.layer_ops(
     layers.model_op(
         "normalize",
-        _Direction,
+        Direction,
         _normalize_samples,
         ("x",),
         _DIVIDED,

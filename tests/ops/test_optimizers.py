@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from opfarm_ops.cases import case_from_id, cases_of
+from opfarm_ops.cases import MAX_ID_CHARS, case_from_id, cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.dtypes import HALVES, round_to, widen
 from opfarm_ops.judge import judge
@@ -70,3 +70,16 @@ def test_tensors_of_unequal_shapes_have_no_answer():
     case = case_from_id(ADAM.replace("moment1=normal[64]", "moment1=normal[1]"), CATALOG)
     with pytest.raises(ValueError, match="all have their parameter's shape"):
         passes(PreparedCase(case, EAGER), {})
+
+
+@pytest.mark.parametrize("target", [EAGER, TORCH], ids=lambda target: target.runtime)
+@pytest.mark.parametrize("name", ["merged_momentum", "merged_adam", "fused_adam"])
+def test_a_kernel_that_skips_a_lone_parameter_or_the_seventeenth_fails(name, target):
+    op = CATALOG.ops[name]
+    for cell in cells_of(op, target.runtime, ["eager"]):
+        by_count = {len(case.arguments["param"]): case for case in cases_of(op, cell, target)}
+        for count in (1, 17):
+            prepared = PreparedCase(by_count[count], target)
+            assert len(prepared.case.id) <= MAX_ID_CHARS
+            assert passes(prepared, {})
+            assert not passes(prepared, {count - 1: widen(prepared.inputs[f"param_{count - 1}"])})

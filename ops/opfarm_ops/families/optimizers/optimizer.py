@@ -66,6 +66,12 @@ class Optimizer:
     powers: tuple[str, ...] = ()
     # It takes a list of parameters, and so a list for each part of their state.
     is_merged: bool = False
+    # Its list of parameters has one learning rate, which is not in a list.
+    has_one_rate: bool = False
+    # Its operator in Paddle's old IR names its slots in the plural.
+    has_plural_slots: bool = False
+    # It puts a gradient through a maximum or a comparison, which may skip NaN.
+    may_skip_nan: bool = False
 
     @cached_property
     def state(self) -> tuple[str, ...]:

@@ -104,7 +104,7 @@ class PaddleCalls:
 
     def _slot(self, name: str) -> str:
         slot = name.title().replace("_", "")
-        return _PLURAL_SLOTS.get(slot, slot) if self.optimizer.name == "fused_adam" else slot
+        return _PLURAL_SLOTS.get(slot, slot) if self.optimizer.has_plural_slots else slot
 
 
 def _in_release(names: Sequence[str], target: Target) -> list[str]:

@@ -36,6 +36,8 @@ from opfarm_ops.families.optimizers.torch_calls import TorchCalls
 _SHAPE = (3, 37)
 # In a list, these follow the first parameter.
 _OTHER_SHAPES = ((7,), (2, 3, 11))
+# Kernels take a list in batches. A case's id has no room for a much longer one.
+_MANY_PARAMETERS = 17
 _STANDARD_LENGTHS = (1, 15, 16, 64, 257, 1025, 4096)
 _MANY_STEPS = 12
 # With such a rate an update is about as large as its parameter, whose rounding then hides little.
@@ -49,8 +51,6 @@ _MID_TRAINING = {
 _FIRST_STEP = {"beta1_pow": const(0.9), "beta2_pow": const(0.999), "step": const(0)}
 # The size of a gradient at which the default epsilons matter.
 _SMALL = 2.0**-20
-# These put a gradient through a maximum or a comparison, which may skip NaN.
-_NAN_IS_UNSETTLED = ("adamax", "lamb")
 
 
 def _flag(value: bool) -> Tensor:
@@ -84,6 +84,7 @@ class _Caller:
     takes: Collection[str]
     fixed: Mapping[str, Any] = field(default_factory=dict)
     has_float32_moments: bool = False
+    other_shapes: Sequence[Shape] = _OTHER_SHAPES
 
     def arguments(self, shape: Shape = _SHAPE, steps: int = 1, **chosen: Any) -> dict[str, Any]:
         named = {"param": normal, "grads": normal, **_MID_TRAINING, **self.moments}
@@ -101,10 +102,10 @@ class _Caller:
             return [self._tensor(name, each, shape) for each in values]
         if not isinstance(values, Values):
             return values
-        has_one_rate = name == "learning_rate" and self.optimizer.name == "fused_adam"
+        has_one_rate = name == "learning_rate" and self.optimizer.has_one_rate
         if has_one_rate or not self.optimizer.is_merged:
             return self._tensor(name, values, shape)
-        return [self._tensor(name, values, each) for each in (shape, *_OTHER_SHAPES)]
+        return [self._tensor(name, values, each) for each in (shape, *self.other_shapes)]
 
     def _tensor(self, name: str, values: Values, shape: Shape) -> Tensor:
         wide = DType.FLOAT32 if self.dtype in HALVES else None
@@ -127,6 +128,7 @@ def paddle_samples(
         yield from () if needs_master else _combinations(without, choices)
     yield from _training(caller, usual_rate=const(0.001))
     yield from _sizes(caller)
+    yield from _list_lengths(caller)
 
 
 def torch_samples(calls: TorchCalls, choices: Choices, dtype: DType) -> Samples:
@@ -137,6 +139,7 @@ def torch_samples(calls: TorchCalls, choices: Choices, dtype: DType) -> Samples:
         yield from _combinations(caller, choices)
         yield from _training(caller, usual_rate=0.001)
     yield from _sizes(caller)
+    yield from _list_lengths(caller)
 
 
 def _combinations(caller: _Caller, choices: Choices) -> Samples:
@@ -154,7 +157,7 @@ def _combinations(caller: _Caller, choices: Choices) -> Samples:
 def _training(caller: _Caller, usual_rate: Values | float) -> Samples:
     yield broad(**caller.arguments(steps=3, learning_rate=usual_rate))
     yield broad(**caller.arguments(steps=_MANY_STEPS))
-    if caller.optimizer.name not in _NAN_IS_UNSETTLED:
+    if not caller.optimizer.may_skip_nan:
         yield broad(**caller.arguments(grads=sprinkled(normal, np.nan)))
     # In float16 the default epsilons are zero, and so are the squares of small gradients.
     if caller.dtype is DType.FLOAT16 and not caller.has_float32_moments:
@@ -162,6 +165,13 @@ def _training(caller: _Caller, usual_rate: Values | float) -> Samples:
     start: dict[str, Any] = dict.fromkeys(caller.moments, const(0)) | _FIRST_STEP
     yield broad(**caller.arguments(steps=2, grads=sprinkled(normal, 0), **start))
     yield broad(**caller.arguments(grads=normal(0, _SMALL), **start))
+
+
+def _list_lengths(caller: _Caller) -> Samples:
+    if caller.optimizer.is_merged:
+        yield core(**replace(caller, other_shapes=()).arguments())
+        tiny = [(1 + at % 5,) for at in range(1, _MANY_PARAMETERS)]
+        yield broad(**replace(caller, other_shapes=tiny).arguments((1,)))
 
 
 def _sizes(caller: _Caller) -> Samples:

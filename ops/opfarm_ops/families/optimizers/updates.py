@@ -132,7 +132,13 @@ def _adams() -> list[Op]:
     adam = Optimizer("adam", (rules.adam,), moments, ("beta1_pow", "beta2_pow"))
     adamw = replace(adam, name="adamw", rules=(rules.decoupled_decay, rules.adam))
     merged = replace(adam, name="merged_adam", is_merged=True)
-    fused = replace(merged, name="fused_adam", rules=(rules.fused_decay, rules.adam))
+    fused = replace(
+        merged,
+        name="fused_adam",
+        rules=(rules.fused_decay, rules.adam),
+        has_one_rate=True,
+        has_plural_slots=True,
+    )
 
     inputs = "param grad learning_rate moment1 moment2 moment2_max beta1_pow beta2_pow master_param"
     last = "multi_precision use_global_beta_pow amsgrad"
@@ -217,7 +223,8 @@ def _rmsprop() -> Op:
 
 
 def _adamax() -> Op:
-    adamax = Optimizer("adamax", (rules.adamax,), {"moment": normal, "inf_norm": positive})
+    moments = {"moment": normal, "inf_norm": positive}
+    adamax = Optimizer("adamax", (rules.adamax,), moments, may_skip_nan=True)
     inputs = "param grad learning_rate moment inf_norm beta1_pow master_param"
     keywords = f"{_COMMON_KEYWORDS}, beta1=beta1, beta2=beta2, eps=epsilon"
     reason = "torch adds epsilon to the gradient's size, and not to the decayed norm"
@@ -231,7 +238,7 @@ def _adamax() -> Op:
 
 def _lamb() -> Op:
     moments = {"moment1": normal, "moment2": positive}
-    lamb = Optimizer("lamb", (rules.lamb,), moments, ("beta1_pow", "beta2_pow"))
+    lamb = Optimizer("lamb", (rules.lamb,), moments, ("beta1_pow", "beta2_pow"), may_skip_nan=True)
     inputs = "param grad learning_rate moment1 moment2 beta1_pow beta2_pow master_param skip_update"
     options = {**_BETAS, "weight_decay": [OMITTED, 0.0, 0.25], "always_adapt": [OMITTED, True]}
     return _op(

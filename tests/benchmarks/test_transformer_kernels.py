@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from benchmarks.local import run_cells
-from benchmarks.planted.plugin.bugs import KINDS
+from benchmarks.planted.plugin.bugs import KINDS, Bug
 from benchmarks.planted.plugin.detection import Bench
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.planning import cells_of
@@ -22,6 +22,17 @@ OPS = [
     op
     for op in load_catalog().ops.values()
     if (op.family == "transformer" and op.name not in COMPOSED) or op.name == "rms_norm"
+]
+
+HALVES = (DType.FLOAT16, DType.BFLOAT16)
+BUGS = [
+    *KINDS["attention"],
+    # These two kernels also refuse every head size that they may.
+    Bug("variable_length_memory_efficient_attention", "rereads_first_query_tile"),
+    Bug("flash_attn", "rereads_first_query_tile"),
+    Bug("flash_attn_grad", "causal_is_ignored"),
+    *(Bug("weight_quantize", "truncates_levels", "weight_dequantize", (each,)) for each in HALVES),
+    Bug("weight_dequantize", "scales_pass_through_bfloat16", dtypes=(DType.FLOAT16,)),
 ]
 
 
@@ -52,7 +63,13 @@ def test_the_ops_own_kernel_runs_and_passes(plugin, backend, op):
         assert op.kernels[0] + suffix in report.kernels
 
 
-@pytest.mark.parametrize("bug", KINDS["attention"], ids=lambda bug: bug.name)
-def test_a_bug_in_an_attention_kernel_is_caught_where_the_right_kernel_passes(bench, bug):
+@pytest.mark.parametrize("bug", BUGS, ids=lambda bug: f"{bug.kernel}-{bug.name}")
+def test_a_bug_in_a_kernel_is_caught_where_the_right_kernel_passes(bench, bug):
     assert bench.catch_at(bug, Level.STANDARD)
     assert [each.verdict for each in bench.controls[bug.cells, Level.STANDARD]] == [Verdict.PASS]
+
+
+def test_a_quantizer_may_divide_by_the_scale_as_it_is_stored(plugin, backend):
+    plugin.plant_only("weight_quantize", "divides_by_stored_scale")
+    cells = cells_of(load_catalog().ops["weight_dequantize"], "paddle", ["eager"])
+    assert {each.verdict for each in run_cells(cells, backend, Level.STANDARD)} == {Verdict.PASS}

@@ -133,13 +133,14 @@ def in_steps(query, key, value, attn_mask=None, is_causal=False, scale=None, **_
     return (scores.softmax(-1) @ v).transpose(-3, -2)
 
 
-def flash(query, key, value, causal, softmax_scale, **_):
+def flash(query, key, value, causal, softmax_scale=None, **_):
     return in_steps(query, key, value, None, causal, softmax_scale)
 
 
 IN_TORCH = {
     "scaled_dot_product_attention": in_steps,
     "flash_attention": flash,
+    "flash_attn": flash,
     "variable_length_memory_efficient_attention": padded,
     "masked_multihead_attention": decoding,
     "block_multihead_attention": paged,

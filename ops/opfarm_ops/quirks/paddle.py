@@ -156,6 +156,7 @@ _OTHER_ANSWERS = [
         also=lambda sequence, x, out: np.where(x == np.inf, sequence.shape[-1], out),
     ),
 ]
+_THIS_FORM = "the function with these parameters"
 _ADDITIONS = [
     _since("3.0", "copysign gammainc gammaincc gammaln signbit sinc", "the function"),
     _since(
@@ -163,6 +164,9 @@ _ADDITIONS = [
     ),
     _since("3.0", "baddbmm cholesky_inverse lu_solve matrix_exp ormqr pdist", "the function"),
     _since("3.0", "svdvals tensor_split vecdot", "the function"),
+    _since("3.0", "blha_get_max_len flash_attention flash_attn fused_bias_act", _THIS_FORM),
+    _since("3.0", "fused_linear_activation fused_rotary_position_embedding", _THIS_FORM),
+    _since("3.0", "weight_dequantize weight_only_linear weight_quantize", _THIS_FORM),
     _since("3.0", "matrix_rank", "atol or rtol", lambda atol, rtol: atol or rtol),
     _since("3.0", "fold", "an output of one row or column", lambda output_sizes: 1 in output_sizes),
     _since("3.0", "group_norm", "the function group_norm"),
@@ -195,6 +199,9 @@ _ADDITIONS = [
     ),
     _since("3.2", "add subtract", "alpha", lambda alpha: alpha != 1),
     _since("3.2", "divide", "rounding_mode", lambda rounding_mode: rounding_mode),
+    _since(
+        "3.2", "flash_attention", "softmax_scale", lambda softmax_scale: softmax_scale is not None
+    ),
     _since("3.2", "narrow", "the function"),
     _since("3.2", "smooth_l1_loss", "is_huber", lambda is_huber: not is_huber),
     _since(
@@ -209,6 +216,7 @@ _ADDITIONS = [
     _since("3.3", "meshgrid", "indexing", lambda indexing: indexing != "ij"),
     _since("3.3", "repeat_interleave", "output_size", lambda output_size: output_size),
     _since("3.3", "rms_norm", "rms_norm"),
+    _since("3.3", "scaled_dot_product_attention", _THIS_FORM),
     _since("3.3", "searchsorted", "side or sorter", lambda side, sorter: side or sorter),
     _since("3.3", "var", "correction", lambda correction: correction != 1),
 ]

@@ -1,5 +1,5 @@
-// Optional kernels: attention over padded batches, over a cache and over a paged cache, and rotary
-// embedding.
+// Optional kernels: flash attention, attention over padded batches, over a cache and over a paged
+// cache, and rotary embedding.
 
 #include "transformer.h"
 
@@ -40,6 +40,85 @@ struct Attend {
   bool keeps_peak = false, forgets_rescaling = false;
 };
 
+// The query that row `i` reads. With the bug, the kernel is built for a few head sizes only, and
+// each tile of 128 queries reads the first tile.
+inline int64_t QueryOf(int64_t i, int64_t width, bool rereads_first_tile) {
+  Lacks(rereads_first_tile && width != 32 && width != 64 && width != 128, "such head size");
+  return rereads_first_tile ? i % 128 : i;
+}
+
+// Calls `visit(query, keys)` for each row of [batch, length, heads, features], with the offsets of
+// the query and of the keys that it sees.
+template <typename Visit>
+void ForFlashRows(const Tensor& q, const Tensor& k, bool causal, Visit visit) {
+  const int64_t rows = Extent(q, 1), heads = Extent(q, 2), width = Extent(q, 3);
+  const int64_t columns = Extent(k, 1), kv_heads = Extent(k, 2);
+  Require(width == Extent(k, 3), "The head sizes differ.");
+  for (int64_t row = 0; row < Extent(q, 0) * rows * heads; ++row) {
+    const int64_t batch = row / heads / rows, i = row / heads % rows, kv_head = row % heads / (heads / kv_heads);
+    std::vector<int64_t> keys;
+    for (int64_t j = 0; j < (causal ? i + 1 + columns - rows : columns); ++j) {
+      keys.push_back(((batch * columns + j) * kv_heads + kv_head) * width);
+    }
+    visit(row * width, keys);
+  }
+}
+
+template <typename T, typename Context>
+void FlashKernel(const Context& context, const Tensor& query, const Tensor& key, const Tensor& value,
+                 const Optional&, const Optional& mask, float dropout, bool causal, bool return_softmax,
+                 bool is_test, Text, Tensor* out, Tensor*, Tensor* softmax_lse, Tensor* seed_offset) {
+  Lacks(mask || return_softmax || (dropout && !is_test), "mask or dropout");
+  const int64_t width = Extent(query, 3), stride = Extent(query, 2) * width;
+  const bool rereads = HasBug(context, "flash_attn", "rereads_first_query_tile");
+  const Attend attend{width, width, 1 / std::sqrt(Real(width))};
+  const Reals q = Read<T>(query), k = Read<T>(key), v = Read<T>(value);
+  Reals result(q.size());
+  ForFlashRows(query, key, causal, [&](int64_t at, const std::vector<int64_t>& keys) {
+    std::vector<Seen> seen;
+    for (int64_t each : keys) seen.push_back({&k[each], &v[each]});
+    const int64_t i = at / stride % Extent(query, 1);
+    attend(&q[at + (QueryOf(i, width, rereads) - i) * stride], seen, &result[at]);
+  });
+  Write<T>(context, result, out);
+  // The gradient's kernel works the shares out again, and reads neither.
+  Write<float>(context, Reals(softmax_lse->numel()), softmax_lse);
+  Write<int64_t>(context, Reals(2), &seed_offset->Resize({2}));
+}
+
+template <typename T, typename Context>
+void FlashGradKernel(const Context& context, const Tensor& query, const Tensor& key, const Tensor& value,
+                     const Tensor&, const Tensor&, const Tensor&, const Optional&, const Tensor& out_grad,
+                     float, bool causal, Tensor* query_grad, Tensor* key_grad, Tensor* value_grad) {
+  const int64_t width = Extent(query, 3);
+  const Real scale = 1 / std::sqrt(Real(width));
+  const bool masks = causal && !HasBug(context, "flash_attn_grad", "causal_is_ignored");
+  const Reals q = Read<T>(query), k = Read<T>(key), v = Read<T>(value), dy = Read<T>(out_grad);
+  Reals dq(q.size()), dk(k.size()), dv(v.size());
+  const auto dot = [&](const Real& a, const Real& b) { return std::inner_product(&a, &a + width, &b, Real{0}); };
+  ForFlashRows(query, key, masks, [&](int64_t at, const std::vector<int64_t>& keys) {
+    Real peak = -INFINITY, total = 0, mean = 0;
+    Reals weights, slopes;
+    for (int64_t each : keys) {
+      peak = std::max(peak, weights.emplace_back(scale * dot(q[at], k[each])));
+      slopes.push_back(dot(dy[at], v[each]));
+    }
+    for (Real& weight : weights) total += weight = std::exp(weight - peak);
+    for (size_t j = 0; j < keys.size(); ++j) mean += weights[j] / total * slopes[j];
+    for (size_t j = 0; j < keys.size(); ++j) {
+      const Real share = weights[j] / total, slope = scale * share * (slopes[j] - mean);
+      for (int64_t d = 0; d < width; ++d) {
+        dq[at + d] += slope * k[keys[j] + d];
+        dk[keys[j] + d] += slope * q[at + d];
+        dv[keys[j] + d] += share * dy[at + d];
+      }
+    }
+  });
+  Write<T>(context, dq, query_grad);
+  Write<T>(context, dk, key_grad);
+  Write<T>(context, dv, value_grad);
+}
+
 template <typename T, typename Context>
 void PaddedAttentionKernel(const Context& context, const Tensor& query, const Tensor& key,
                            const Tensor& value, const Tensor& seq_lens, const Tensor& kv_seq_lens,
@@ -54,6 +133,7 @@ void PaddedAttentionKernel(const Context& context, const Tensor& query, const Te
   const Attend attend{width, value_width, scale, has("no_max_subtraction"), has("tiles_are_not_rescaled")};
   const bool interleaves = has("groups_are_interleaved"), reads_padding = has("key_lengths_are_ignored");
   const int64_t ahead = has("causal_sees_one_ahead");
+  const bool rereads = has("rereads_first_query_tile");
   const Reals q = Read<T>(query), k = Read<T>(key), v = Read<T>(value);
   const Reals added = mask ? Read<T>(*mask) : Reals();
   Reals result(out->numel());
@@ -69,7 +149,7 @@ void PaddedAttentionKernel(const Context& context, const Tensor& query, const Te
       const Real extra = mask ? added[(batch * rows + i) * columns + j] : 0;
       seen.push_back({&k[at * width], &v[at * value_width], extra});
     }
-    attend(&q[row * width], seen, &result[row * value_width]);
+    attend(&q[(row - i + QueryOf(i, width, rereads)) * width], seen, &result[row * value_width]);
   }
   Write<T>(context, result, out);
 }
@@ -247,6 +327,11 @@ void AssignRawKernel(const Context& context, const Optional& x, Tensor* out) {
 
 }  // namespace standin::transformer
 
+TRANSFORMER_KERNEL(flash_attn, FlashKernel) {
+  kernel->OutputAt(2).SetDataType(phi::DataType::FLOAT32);
+  kernel->OutputAt(3).SetDataType(phi::DataType::INT64);
+}
+TRANSFORMER_KERNEL(flash_attn_grad, FlashGradKernel) {}
 TRANSFORMER_KERNEL(variable_length_memory_efficient_attention, PaddedAttentionKernel) {}
 TRANSFORMER_KERNEL(masked_multihead_attention, DecodingKernel) {}
 TRANSFORMER_KERNEL(block_multihead_attention, PagedAttentionKernel) {}
@@ -270,4 +355,4 @@ static const bool half_assign_is_settled = [] {
 static const bool attention_kernels_are_settled = standin::transformer::MakeOptional(
     {"variable_length_memory_efficient_attention", "masked_multihead_attention",
      "block_multihead_attention", "blha_get_max_len", "fused_rotary_position_embedding",
-     "fused_rotary_position_embedding_grad", "assign_raw"});
+     "fused_rotary_position_embedding_grad", "assign_raw", "flash_attn", "flash_attn_grad"});

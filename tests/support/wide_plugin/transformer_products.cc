@@ -104,9 +104,14 @@ void WeightQuantizeKernel(const Context& context, const Tensor& x, Text algo, in
   Reals scales(scale_out->numel());
   const auto scale_of = [&](int64_t i) -> Real& { return scales[i / columns / group * columns + i % columns]; };
   for (int64_t i = 0; i < x.numel(); ++i) scale_of(i) = std::max(scale_of(i), std::abs(weights[i]) / most);
+  const auto has = [&](const char* bug) { return !has_wide_scales && HasBug(context, "weight_quantize", bug); };
+  const bool truncates = has("truncates_levels");
+  // This is right too. With a scale that is rounded first, a level near a tie may change.
+  if (has("divides_by_stored_scale")) for (Real& scale : scales) scale = Rounded<T>(scale);
   int8_t* bytes = context.template Alloc<int8_t>(out);
   for (int64_t i = 0; i < x.numel(); ++i) {
-    const int level = std::round(weights[i] / scale_of(i)), column = i % columns;
+    const Real exact = std::clamp(weights[i] / scale_of(i), -most, most);
+    const int level = truncates ? exact : std::round(exact), column = i % columns;
     int8_t& byte = bytes[(is_int4 ? column / 2 : column) * rows + i / columns];
     byte = !is_int4 ? level : column % 2 ? byte | (level + 8) << 4 : level + 8;
   }
@@ -114,14 +119,16 @@ void WeightQuantizeKernel(const Context& context, const Tensor& x, Text algo, in
 }
 
 template <typename T>
-Matrix Dequantized(const Tensor& levels, const Tensor& scales, bool is_int4, int group_size) {
+Matrix Dequantized(const Tensor& levels, const Tensor& scales, bool is_int4, int group_size,
+                   bool shortens_scales = false) {
   const int64_t rows = Extent(levels, 1), columns = Extent(scales, -1), group = group_size < 0 ? rows : group_size;
   Matrix weights{rows, columns, Reals(rows * columns)};
   for (int64_t i = 0; i < rows * columns; ++i) {
     const int64_t row = i / columns, column = i % columns;
     const int8_t byte = levels.data<int8_t>()[(is_int4 ? column / 2 : column) * rows + row];
     const int level = is_int4 ? (byte >> column % 2 * 4 & 15) - 8 : byte;
-    weights.values[i] = level * At<T>(scales, row / group * columns + column);
+    const Real scale = At<T>(scales, row / group * columns + column);
+    weights.values[i] = level * (shortens_scales ? Rounded<bfloat16>(scale) : scale);
   }
   return weights;
 }
@@ -129,7 +136,8 @@ Matrix Dequantized(const Tensor& levels, const Tensor& scales, bool is_int4, int
 template <typename T, typename Context>
 void WeightDequantizeKernel(const Context& context, const Tensor& levels, const Tensor& scales,
                             Text algo, int group_size, Tensor* out) {
-  Write<T>(context, Dequantized<T>(levels, scales, algo == "weight_only_int4", group_size).values, out);
+  const bool shortens = HasBug(context, "weight_dequantize", "scales_pass_through_bfloat16");
+  Write<T>(context, Dequantized<T>(levels, scales, algo == "weight_only_int4", group_size, shortens).values, out);
 }
 
 template <typename T, typename Context>

@@ -20,7 +20,6 @@ from opfarm_ops.families.transformer.family import (
     VALUES,
     lengths,
     may_refuse,
-    since,
     without_lite,
 )
 from opfarm_ops.families.transformer.scores import Attention, causal_mask, hiding
@@ -92,6 +91,20 @@ def _flash(
     return _scaled_dot_product(query, key, value, None, causal, softmax_scale, dropout, training)
 
 
+def _flash_kernel(
+    query: Array,
+    key: Array,
+    value: Array,
+    causal: bool = False,
+    dropout: float = 0.0,
+    is_test: bool = False,
+) -> _LengthFirst:
+    ops.require(query.ndim == 4 and key.shape == value.shape, "values like the keys")
+    # Flash kernels line the last query up with the last key, and Paddle's own formula the first.
+    ops.require(not causal or query.shape[1] == key.shape[1], "a square of scores")
+    return _scaled_dot_product(query, key, value, None, causal, None, dropout, not is_test)
+
+
 def _padded(
     query: Array,
     key: Array,
@@ -156,6 +169,14 @@ def _tiles() -> Iterator[tuple[ops.Tier, int, int, int]]:
     yield ops.thorough, 2, 8200, 8
 
 
+def _fused_tiles() -> Iterator[tuple[ops.Tier, int, int, int]]:
+    """The same for a kernel that may refuse odd head sizes, which therefore get small cases."""
+    for tier, queries, keys, width in _tiles():
+        yield tier, queries, keys, width if width in COMMON_SIZES else COMMON_SIZES[0]
+    for width in sorted({width for *_, width in _tiles()} - {*COMMON_SIZES}):
+        yield broad, 3, 3, width
+
+
 def _dense_samples(causal: str, dtype: DType) -> Samples:
     """`causal` is the op's name for that flag."""
     is_causal: dict[str, Any] = {causal: True}
@@ -213,6 +234,22 @@ def _flash_samples(dtype: DType) -> Samples:
     yield broad(**_operands(3, 7), dropout=0.5, training=False)
 
 
+def _flash_kernel_samples() -> Samples:
+    operands = partial(_operands, width=COMMON_SIZES[0])
+    yield smoke(**operands(5, 5), causal=True)
+    yield from (core(**operands(*sizes)) for sizes in ((3, 7), (1, 1)))
+    yield from (core(**operands(4, 4, (6, 2)), causal=True), broad(**operands(7, 3, (3, 1))))
+    # Scores that overflow an exponential.
+    yield core(**operands(3, 6, filling=normal(5, 0.1)))
+    # Two keys with even shares, where a half type's gradient is still precise.
+    even = {"query": normal(0, 0.1)[2, 32, 2, 32], "value": normal[2, 2, 2, 32]}
+    yield core(**operands(32, 2) | even)
+    yield broad(**operands(3, 7), dropout=0.5, is_test=True).forward_only
+    for at, (tier, queries, keys, width) in enumerate(_fused_tiles()):
+        causal = queries == keys and at % 2 == 0
+        yield tier(**operands(queries, keys, width=width, batch=(1,)), causal=causal)
+
+
 def _padded_samples(dtype: DType) -> Samples:
     def call(
         rows: list[int],
@@ -237,12 +274,12 @@ def _padded_samples(dtype: DType) -> Samples:
         "mask": [OMITTED, normal[2, 1, 4, 6]],
     }
     yield from (core(**call([2, 4], [6, 3]), **row) for row in ops.pairwise(options))
-    yield from (broad(**call([1, 3, 2], [1, 3, 2], heads, 8)) for heads in ((1, 1), (3, 1), (6, 3)))
+    yield from (broad(**call([1, 3, 2], [1, 3, 2], heads)) for heads in ((1, 1), (3, 1), (6, 3)))
     yield broad(**call([3], [5]) | {"value": VALUES[1, 2, 5, 64]})
     yield core(**call([3, 2], [4, 6], filling=normal(5, 0.1)))
     for hidden in (-10_000.0, -math.inf):
         yield broad(**call([2], [200], (1, 1)), mask=late_keys(hidden)[1, 1, 2, 200])
-    for at, (tier, queries, keys, width) in enumerate(_tiles()):
+    for at, (tier, queries, keys, width) in enumerate(_fused_tiles()):
         sizes = [queries, queries // 2 + 1], [keys // 2 + 1, keys]
         yield tier(**call(*sizes, (2, 1), width), causal=at % 2 == 0)
 
@@ -278,6 +315,9 @@ def _error_with_scale_given(query: Array, scale: float | None, dtype: DType, **g
     return _scaled_dot_product(query, scale=scale, **given).error(dtype)
 
 
+_FEW_HEAD_SIZES = may_refuse(FEW_SIZES, lambda query: query.shape[-1] not in COMMON_SIZES)
+# On the CPU and on a plug-in's device, Paddle's public functions call no fused kernel.
+_COMPOSED_OF = ("matmul", "softmax")
 _attention = partial(model_op, inputs=_OPERANDS, reason=ROUNDED_SCORES)
 
 OPS = without_lite(
@@ -303,7 +343,6 @@ OPS = without_lite(
                 may_raise=True,
             ),
             ops.refused("the function has no path for the old IR", "paddle:legacy", lambda: True),
-            since("3.3"),
         ],
         paddle=(
             "F.scaled_dot_product_attention(query, key, value, attn_mask=attn_mask, "
@@ -313,19 +352,13 @@ OPS = without_lite(
         torch=_torch,
         onnx=_onnx,
         aliases=("sdpa",),
-        kernels=("flash_attn", "memory_efficient_attention"),
+        kernels=_COMPOSED_OF,
     ),
     _attention(
         "flash_attention",
         _flash,
         _flash_samples,
         conventions=[
-            since("3.0"),
-            ops.refused(
-                "softmax_scale is newer",
-                "paddle<3.2",
-                lambda softmax_scale: softmax_scale is not None,
-            ),
             ops.Convention(
                 "older releases have the causal softmax for GPUs only",
                 on="paddle<3.3@cpu",
@@ -337,8 +370,19 @@ OPS = without_lite(
             "F.flash_attention.flash_attention(query, key, value, dropout=dropout, causal=causal, "
             "training=training, softmax_scale=softmax_scale)[0]"
         ),
-        aliases=("flash_attn",),
-        kernels=("flash_attn",),
+        kernels=_COMPOSED_OF,
+    ),
+    _attention(
+        "flash_attn",
+        _flash_kernel,
+        _flash_kernel_samples,
+        dtypes=KERNEL_FLOATS,
+        conventions=[_FEW_HEAD_SIZES],
+        paddle=(
+            "paddle._C_ops.flash_attn(query, key, value, None, None, dropout, causal, False, "
+            "is_test, '')[0]"
+        ),
+        legacy=ops.NO_CALL,
     ),
     _attention(
         "variable_length_memory_efficient_attention",
@@ -353,7 +397,7 @@ OPS = without_lite(
                     np.arange(query.shape[2])[:, None] >= seq_lens[..., None, None]
                 ),
             ),
-            may_refuse(FEW_SIZES, lambda query: query.shape[-1] not in COMMON_SIZES),
+            _FEW_HEAD_SIZES,
         ],
         paddle=(
             f"{INCUBATE}.variable_length_memory_efficient_attention(query, key, value, seq_lens, "

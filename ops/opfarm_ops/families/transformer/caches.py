@@ -19,7 +19,6 @@ from opfarm_ops.families.transformer.family import (
     VALUES,
     lengths,
     may_refuse,
-    since,
     without_lite,
 )
 from opfarm_ops.families.transformer.scores import Attention, causal_mask
@@ -265,7 +264,6 @@ OPS = without_lite(
         _longest_samples,
         dtypes=(DType.INT32,),
         budget=ops.EXACT,
-        conventions=[since("3.0")],
         paddle=f"{INCUBATE}.blha_get_max_len(seq_lens_encoder, seq_lens_decoder, batch_size)",
     ),
 )

@@ -13,7 +13,6 @@ from opfarm_ops.families.transformer.family import (
     INCUBATE,
     KERNEL_FLOATS,
     may_refuse,
-    since,
     without_lite,
 )
 
@@ -275,7 +274,6 @@ OPS = without_lite(
                     _matmul_bias(x, y, bias, trans_x, trans_y)
                 ),
             ),
-            since("3.0"),
             may_refuse(
                 "relu needs a multiple of 128 columns, and gelu of 8",
                 lambda bias, activation: bias.size % {"relu": 128, "gelu": 8}.get(activation, 1),
@@ -302,7 +300,6 @@ OPS = without_lite(
         _bias_act_samples,
         dtypes=KERNEL_FLOATS,
         budget=ops.Budget(scale=_bias_act_error, reason=_ACTIVATED),
-        conventions=[since("3.0")],
         paddle=f"{INCUBATE}.fused_bias_act(x, bias=bias, act_method=act_method)",
         onnx=_onnx_bias_act,
     ),

@@ -25,11 +25,6 @@ def may_refuse(reason: str, when: ops.Formula) -> ops.Convention:
     return ops.Convention(reason, on="paddle", when=when, may_raise=True)
 
 
-def since(release: str) -> ops.Convention:
-    reason = f"before Paddle {release}, the function was missing or had other parameters"
-    return ops.refused(reason, f"paddle<{release}", lambda: True)
-
-
 def without_lite(*declared: ops.Op) -> list[ops.Op]:
     """Paddle-Lite has none of the family's kernels."""
     return [replace(op, lite=ops.NO_CALL) for op in declared]

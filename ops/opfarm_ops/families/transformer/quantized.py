@@ -1,7 +1,8 @@
 """Quantized weights, and products with them.
 
-Each back end packs weights in a layout of its own. So a case holds float weights that quantize
-without loss, and its call hands what the device's `weight_quantize` makes of them to the op.
+Each back end packs weights in a layout of its own. So a case holds float weights, and its call
+hands what the device's `weight_quantize` makes of them to the op. A product's weights quantize
+without loss. The rounding is judged in `weight_dequantize`.
 """
 
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, Tensor, broad, core, normal, smoke
 from opfarm_ops.families.tiling import addends
-from opfarm_ops.families.transformer.family import may_refuse, since, without_lite
+from opfarm_ops.families.transformer.family import may_refuse, without_lite
 
 _QUANT = "paddle.nn.quant"
 # Paddle refuses the value that it picks itself in a build without CUDA.
@@ -20,6 +21,7 @@ _ARCH = "arch=80"
 _TOP_LEVELS = {"int8": 127, "int4": 7}
 # In levels. A quotient in float32 that is this near a half may fall on either side.
 _NEAR_A_TIE = 2.0**-14
+_TIES = "a level that is halfway may be rounded either way"
 
 
 def _grouped(weight: Array, group_size: int) -> Array:
@@ -34,13 +36,17 @@ def _scales(weight: Array, top: int, group_size: int) -> Array:
     return np.asarray(np.abs(_grouped(weight, group_size)).max(1, keepdims=True) / top)
 
 
-def _lossless(weight: Array, weight_dtype: str, group_size: int) -> Array:
+def _is_lossless(weight: Array, weight_dtype: str, group_size: int) -> bool:
     scales = _scales(weight, _TOP_LEVELS[weight_dtype], group_size)
-    is_exact = np.all(np.frexp(scales)[0] == 0.5) and not np.any(
-        _grouped(weight, group_size) % scales
-    )
-    ops.require(is_exact, "weights that quantize without loss")
-    return weight
+    is_power_of_two = np.all(np.frexp(scales)[0] == 0.5)
+    return bool(is_power_of_two and not np.any(_grouped(weight, group_size) % scales))
+
+
+def _rounded(exact: Array, nudge: Array | float) -> Array:
+    """The nearest level, or the other neighbour where `exact` is within `nudge` of a tie."""
+    nearest = np.rint(exact)
+    is_tie = np.abs(exact - nearest) > 0.5 - nudge
+    return np.asarray(nearest + is_tie * np.sign(exact - nearest))
 
 
 @ops.values()
@@ -63,18 +69,44 @@ def _quantize(
     if algo != "llm.int8":
         return [flat]
     ops.require(group_size == -1, "one scale for each column")
-    exact = x / flat
-    nearest = np.rint(exact)
-    is_tie = np.abs(exact - nearest) > 0.5 - nudge
-    return [(nearest + is_tie * np.sign(exact - nearest)).T.astype(np.int8), flat]
+    return [_rounded(x / flat, nudge).T.astype(np.int8), flat]
 
 
 def _weight_quantize(x: Array, algo: str = "weight_only_int8", group_size: int = -1) -> list[Array]:
     return _quantize(x, algo, group_size)
 
 
+def _round_trip(weight: Array, weight_dtype: str, group_size: int, scale_error: float) -> Array:
+    """A level goes the other way if this relative error in its scale could take it past a tie."""
+    scales = _scales(weight, _TOP_LEVELS[weight_dtype], group_size)
+    ops.require(np.all(scales > 0), "a weight other than zero in each group")
+    exact = _grouped(weight, group_size) / scales
+    return np.reshape(_rounded(exact, np.abs(exact) * scale_error) * scales, weight.shape)
+
+
+def _other_round_trip(weight: Array, weight_dtype: str, group_size: int, dtype: DType) -> Array:
+    is_lossless = _is_lossless(weight, weight_dtype, group_size)
+    return _round_trip(
+        weight, weight_dtype, group_size, 0 if is_lossless else ops.FORMATS[dtype].eps
+    )
+
+
+def _round_trip_error(weight: Array, weight_dtype: str, group_size: int) -> Array:
+    """Two levels are added, since the other side of a tie is judged with the same tolerance."""
+    scales = _scales(weight, _TOP_LEVELS[weight_dtype], group_size)
+    return np.reshape(np.abs(_grouped(weight, group_size)) + 2 * scales, weight.shape)
+
+
+_ROUNDED_SCALES = ops.Budget(
+    ulps=1,
+    scale=_round_trip_error,
+    one_sided=True,
+    reason="a scale is stored in the dtype, and its whole group shares that rounding",
+)
+
+
 def _weight_dequantize(weight: Array, weight_dtype: str = "int8", group_size: int = -1) -> Array:
-    return _lossless(weight, weight_dtype, group_size)
+    return _round_trip(weight, weight_dtype, group_size, 0)
 
 
 def _weight_only_linear(
@@ -86,7 +118,10 @@ def _weight_only_linear(
 ) -> Array:
     ops.require(x.ndim > 1, "rows")
     ops.require(bias is None or bias.shape == weight.shape[1:], "a bias for each column")
-    product = x @ _lossless(weight, weight_dtype, group_size)
+    ops.require(
+        _is_lossless(weight, weight_dtype, group_size), "weights that quantize without loss"
+    )
+    product = x @ weight
     return np.asarray(product if bias is None else product + bias)
 
 
@@ -126,6 +161,12 @@ def _weights() -> Iterator[tuple[ops.Tier, dict[str, Any]]]:
             "group_size": OMITTED if group_size == -1 else group_size,
         }
         yield tier, call
+
+
+def _dequantize_samples() -> Samples:
+    for tier, call in _weights():
+        yield tier(**call)
+        yield max(tier, core)(**call | {"weight": normal[call["weight"].shape]})
 
 
 def _linear_samples(dtype: DType) -> Samples:
@@ -206,9 +247,8 @@ OPS = without_lite(
         dtypes=ops.HALVES,
         result=lambda algo: [None, DType.FLOAT32] if algo == "llm.int8" else None,
         conventions=[
-            since("3.0"),
             ops.Convention(
-                "a level that is halfway may be rounded either way",
+                _TIES,
                 also=lambda x, algo, group_size: _quantize(x, algo, group_size, _NEAR_A_TIE),
             ),
         ],
@@ -220,14 +260,17 @@ OPS = without_lite(
     ops.Op(
         "weight_dequantize",
         _weight_dequantize,
-        lambda: (tier(**call) for tier, call in _weights()),
+        _dequantize_samples,
         dtypes=ops.HALVES,
-        budget=ops.SAME_VALUE,
-        conventions=[since("3.0")],
+        budget=lambda weight, weight_dtype, group_size: (
+            ops.SAME_VALUE if _is_lossless(weight, weight_dtype, group_size) else _ROUNDED_SCALES
+        ),
+        conventions=[ops.Convention(_TIES, also=_other_round_trip)],
         paddle=lambda weight_dtype: (
             f"{_QUANT}.weight_dequantize(*{_quantized(weight_dtype)}, "
             f"algo='weight_only_{weight_dtype}', group_size=group_size)"
         ),
+        kernels=("weight_dequantize", "weight_quantize"),
     ),
     ops.Op(
         "weight_only_linear",
@@ -237,7 +280,6 @@ OPS = without_lite(
         budget=ops.Budget(ulps=1, sums=True, magnitudes=_linear_sizes, terms=lambda x: x.shape[-1]),
         gradient={"x": lambda dy, weight: dy @ weight.T},
         conventions=[
-            since("3.0"),
             ops.refused(
                 "Paddle has no gradient for groups",
                 "paddle",

@@ -8,7 +8,7 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, Tensor, broad, core, normal, smoke
 from opfarm_ops.families.layers import model_op
-from opfarm_ops.families.transformer.family import INCUBATE, KERNEL_FLOATS, since, without_lite
+from opfarm_ops.families.transformer.family import INCUBATE, KERNEL_FLOATS, without_lite
 
 _OPERANDS = ("q", "k", "v")
 
@@ -176,7 +176,6 @@ OPS = without_lite(
         _OPERANDS,
         "two products may cancel, and an angle is worked out in float32",
         dtypes=KERNEL_FLOATS,
-        conventions=[since("3.0")],
         paddle=_paddle,
         onnx=_onnx,
         aliases=("fused_rope", "rotary_embedding"),

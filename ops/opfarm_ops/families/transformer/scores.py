@@ -70,7 +70,7 @@ class Attention:
     def gradient(self, wrt: str, dy: Array) -> Array:
         if wrt == "value":
             return self._by_group(self._shares.mT @ dy)
-        slopes = self._shares * self._advantages(dy)
+        slopes = self._shares * self._centred_share_gradient(dy)
         if wrt == "query":
             return np.asarray(self._factor * slopes @ self._keys)
         return self._by_group(self._factor * slopes.mT @ self.query)
@@ -79,7 +79,10 @@ class Attention:
         if wrt == "value":
             x, errors, y = self._shares.mT, self._share_error(dtype).mT, dy
         else:
-            x, errors = self._shares * self._advantages(dy), self._slope_error(dy, dtype)
+            x, errors = (
+                self._shares * self._centred_share_gradient(dy),
+                self._slope_error(dy, dtype),
+            )
             y = self._factor * (self._keys if wrt == "query" else self.query)
             x, errors = (x, errors) if wrt == "query" else (x.mT, errors.mT)
         error = carried(errors, y) + product_error(x, y, dtype)
@@ -110,10 +113,10 @@ class Attention:
         groups = self.key.shape[1]
         return np.asarray(by_head.reshape(batch, groups, heads // groups, *rest).sum(2))
 
-    def _advantages(self, dy: Array) -> Array:
-        """How much more each value adds to the loss than the output does."""
-        pulls = dy @ self._values.mT
-        return np.asarray(pulls - self._softmax.total(self._shares * pulls))
+    def _centred_share_gradient(self, dy: Array) -> Array:
+        """The gradient of the shares, less its mean under them."""
+        share_gradient = dy @ self._values.mT
+        return np.asarray(share_gradient - self._softmax.total(self._shares * share_gradient))
 
     def _score_error(self, dtype: DType) -> Array:
         """A given scale is held as a float32."""
@@ -135,13 +138,13 @@ class Attention:
         return np.asarray((moved + underflow) / form.eps + shares * summing)
 
     def _slope_error(self, dy: Array, dtype: DType) -> Array:
-        """Of the gradient of the scores. A fused kernel takes the mean pull from the output."""
+        """Of the gradient of the scores. A fused kernel gets the mean as `dy` times the output."""
         shares, errors = self._shares, self._share_error(dtype)
-        pull_errors = product_error(dy, self._values.mT, dtype)
+        gradient_errors = product_error(dy, self._values.mT, dtype)
         sizes = np.abs(dy @ self._values.mT)
-        in_terms = np.square(errors * sizes + shares * pull_errors)
+        in_terms = np.square(errors * sizes + shares * gradient_errors)
         in_output = np.square(dy * self.output())
         mean_error = sum(np.sqrt(self._softmax.total(each)) for each in (in_terms, in_output))
-        own = (errors + shares) * np.abs(self._advantages(dy))
+        own = (errors + shares) * np.abs(self._centred_share_gradient(dy))
         underflow = ops.FORMATS[dtype].smallest / ops.FORMATS[dtype].eps
-        return np.asarray(own + shares * (pull_errors + mean_error) + underflow)
+        return np.asarray(own + shares * (gradient_errors + mean_error) + underflow)

@@ -1,8 +1,8 @@
 """How many of a back end's kernels the catalog really runs: python -m benchmarks.coverage LIST
 
 LIST is a file with one kernel a line, or a folder of the back end's C++ sources, such as
-PaddleCustomDevice's backends/npu/kernels. A kernel counts if a result names it, which takes a valid
-call that ran it on the device and was judged.
+PaddleCustomDevice's backends/npu/kernels. A kernel counts if it ran in a case that passed. One
+that ran only in cases that went wrong is listed apart, and counts too.
 """
 
 import argparse
@@ -51,6 +51,8 @@ def main() -> int:
     count = len(wanted) - len(missed)
     print(f"{count} of {len(wanted)} kernels ran ({count / len(wanted):.1%})")
     print(f"only on the plug-in ({len(on_plugin)}):", *sorted(on_plugin))
+    failed = [name for name, cell in (on_cpu | on_plugin).items() if not _has_passed(name, cell)]
+    print(f"only in cases that went wrong ({len(failed)}):", *sorted(failed))
     print(f"missed ({len(missed)}):", *missed)
     return int(count < _TARGET * len(wanted))
 
@@ -69,7 +71,7 @@ def kernels_listed_in(path: Path) -> set[str]:
 
 
 def reach(wanted: set[str], ops: list[Op], backend: Backend) -> dict[str, CellReport]:
-    """The first cell that ran each of these kernels.
+    """The first cell in which each of these kernels passed, or else one that ran it.
 
     Each op gets one eager call. Only the ops that declare a kernel which is still missing get more.
     """
@@ -79,7 +81,8 @@ def reach(wanted: set[str], ops: list[Op], backend: Backend) -> dict[str, CellRe
         cells = _cells_in_one_dtype(op, mode)
         for report in run_cells(cells, backend, level, classes=[CaseClass.ORDINARY]):
             for name in wanted.intersection(report.kernels):
-                found.setdefault(name, report)
+                if name not in found or not _has_passed(name, found[name]):
+                    found[name] = report
 
     for op in ops:
         run(op, "eager", Level.SMOKE)
@@ -89,6 +92,10 @@ def reach(wanted: set[str], ops: list[Op], backend: Backend) -> dict[str, CellRe
                 if _declaring(wanted - found.keys(), [op]):
                     run(op, mode, level)
     return found
+
+
+def _has_passed(kernel: str, cell: CellReport) -> bool:
+    return any(each.kernel.name == kernel and each.passed for each in cell.kernel_counts)
 
 
 def _declaring(names: set[str], ops: Iterable[Op]) -> list[Op]:

@@ -22,7 +22,8 @@ PADDLE_MODULES = {
 }
 CONTIGUOUS = "contiguous"
 # Executors add these on their own, so they count only in a call that asks for them.
-COPIES = frozenset({"memcpy", "memcpy_d2h", "memcpy_h2d", "memcpy_d2h_multi_io"})
+COPIES_TO_HOST = frozenset({"memcpy", "memcpy_d2h", "memcpy_d2h_multi_io"})
+COPIES = COPIES_TO_HOST | {"memcpy_h2d"}
 
 # Its log names each block of a device's pool. A line gives a thread, and what that did.
 POOL_MODULE = "auto_growth_best_fit_allocator"

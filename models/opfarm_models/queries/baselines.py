@@ -82,8 +82,8 @@ def of_cell(session: Session, selection: Selection, cell_id: int) -> Sequence[Re
         if (run := (result.case_list, *sorted(flags.items()))) not in whole:
             ids.append(result.id)
             whole |= set() if result.has_errors else {run}
-    query = whole_results().where(Result.id.in_(ids)).order_by(*_newest_first(Result))
-    return session.scalars(query).all()
+    kept = whole_results().where(Result.id.in_(ids)).order_by(*_newest_first(Result))
+    return session.scalars(kept).all()
 
 
 def newest_job(

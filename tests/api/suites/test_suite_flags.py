@@ -3,7 +3,7 @@
 import pytest
 
 from tests.api.suites.test_suite_jobs import ADD, GREEN, PULL_REQUEST, RSQRT, SUITE, Project
-from tests.api.test_flags import FAST, FlagDevice
+from tests.api.test_flags import FAST, SWITCHES
 
 RED = {ADD: GREEN[ADD] | {"TestFP16::test_a": "fail"}}
 FAILING = f"{ADD}::TestFP16::test_a"
@@ -18,7 +18,7 @@ def settings(*entries, **suite):
 @pytest.fixture
 def project(sqlite_api):
     project = Project(sqlite_api)
-    project.device = FlagDevice(sqlite_api)
+    project.device = sqlite_api.device(switches=SWITCHES)
     return project
 
 

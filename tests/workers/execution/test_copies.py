@@ -79,6 +79,7 @@ def test_an_array_kernel_that_the_device_lacks_falls_back(device, op, mode):
     [
         ("paddle.rsqrt(paddle._C_ops.memcpy_d2h(x, 0))", "eager"),
         ("paddle._C_ops.memcpy_h2d(paddle._C_ops.memcpy_d2h(x, 0), 6)", "eager"),
+        ("paddle.to_tensor(paddle._C_ops.memcpy_d2h(x, 0).numpy() * 2, place='cpu')", "eager"),
         (TO_HOST % "legacy('exp', {'X': x})", "legacy"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,8 +18,10 @@ from opfarm_runner.runtimes.paddle.kernel_log import KernelLog
 from opfarm_runner.runtimes.paddle.memory import heap_block, on_heap
 from opfarm_runner.runtimes.paddle.standalone import as_strided, compute, to_device, to_host
 from opfarm_runner.standalone import upload
-from opfarm_runner.trail import CONTIGUOUS, Step, kernels_of, only_copies
+from opfarm_runner.trail import CONTIGUOUS, Step, kernels_of
 
+# The one call whose result belongs on the host.
+_COPY_TO_HOST = re.compile(r"paddle\._C_ops\.memcpy_d2h\(\w+, \d+\)")
 _VIEWS = "FLAGS_use_stride_kernel"
 NO_VIEWS_PART = ScriptPart(
     f'''
@@ -58,7 +61,7 @@ def execute_eager(call: Call, device: Device) -> Outcome:
     may_copy = made_views and not all(_is_view_of(buffers, result) for result in results)
     ran = kernels_that_ran(call, log, may_copy)
     on_host = [step.kernel for step in log.steps if step.on_host and not step.is_view]
-    if is_on_host and (on_host or not only_copies(name for name, _ in ran)):
+    if is_on_host and (on_host or not _COPY_TO_HOST.fullmatch(call.expression)):
         return fell_back(ran, on_host, "" if on_host else call.expression)
     outcome = returned(call, arrays, sent, after)
     outcome.made_views = made_views

@@ -13,7 +13,7 @@ from opfarm_runner.runtimes.paddle import kernels
 from opfarm_runner.runtimes.paddle.graph import Device, Graph, graph_of, outcome_of
 from opfarm_runner.runtimes.paddle.standalone import build, old_static_mode
 from opfarm_runner.standalone import Function
-from opfarm_runner.trail import COPIES, Step, kernels_of
+from opfarm_runner.trail import COPIES, COPIES_TO_HOST, Step, kernels_of
 
 # What a function of the API says when it can only append to a PIR program.
 _ONLY_PIR = re.compile(r"(\w+)\(\): argument .*must be (?:list of )?(?:Value|OpResult), but got")
@@ -79,7 +79,7 @@ def _why_nothing_runs(graph: Graph) -> str:
 def _computes(op: Any) -> bool:
     """Shapes and the control of loops belong on the host."""
     makes_a_shape = op.type in _SHAPES or (op.has_attr("force_cpu") and op.attr("force_cpu"))
-    return not (makes_a_shape or op.has_attr("sub_block") or op.type in COPIES)
+    return not (makes_a_shape or op.has_attr("sub_block") or op.type in COPIES_TO_HOST)
 
 
 def _is_fallback(step: Step, computing: list[Any]) -> bool:

@@ -137,6 +137,9 @@ def _ops_of(module: ModuleType) -> Iterator[Op]:
         if not _OP_NAME.fullmatch(op.name):
             problem = f"name {op.name!r} with a-z, 0-9 and _ only"
             raise CatalogError(f"{place_of(module, op.name)}: {problem}")
+        if not isinstance(op.libraries, Mapping):
+            problem = "give `libraries` by runtime, as in {'paddle': 'libmine.so'}"
+            raise CatalogError(f"{place_of(module, op.name)}: {problem}")
         libraries = {runtime: _beside(module, name) for runtime, name in op.libraries.items()}
         kernels = op.kernels or (op.name,)
         yield replace(op, family=op.family or family, kernels=kernels, libraries=libraries)
@@ -144,8 +147,8 @@ def _ops_of(module: ModuleType) -> Iterator[Op]:
 
 def _beside(module: ModuleType, library: str) -> str:
     """A runner looks for any other in the build."""
-    path = Path(module.__file__ or "").parent / library
-    return str(path.absolute()) if path.is_file() else library
+    paths = (Path(module.__file__ or "").parent / name for name in (library, f"{library}.py"))
+    return next((str(path.absolute()) for path in paths if path.is_file()), library)
 
 
 def _check_syntax(module: ModuleType) -> None:

@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 import traceback
+import zlib
 from pathlib import Path
 from types import ModuleType
 
@@ -16,7 +17,8 @@ class CatalogError(ValueError):
 
 
 def module_name(path: Path) -> str:
-    return f"{PACKAGE}.{path.stem}"
+    """Files in two folders may have one name."""
+    return f"{PACKAGE}.{path.stem}.{zlib.crc32(bytes(path)):x}"
 
 
 def load_file(path: Path) -> ModuleType:

@@ -1,7 +1,10 @@
 """A job's flags: which are refused, and how they bear on baselines and on the matrix."""
 
+import tomllib
+
 import pytest
 
+from opfarm_models.messages.jobs import JobTemplate
 from tests.support.api import WORKER_TOKEN
 from tests.support.scripted import ONE_CELL, cell_report
 
@@ -136,3 +139,16 @@ def test_a_pass_with_other_flags_does_not_mend_a_known_failure(sqlite_api, devic
     assert sqlite_api.items("/known-failures")[0]["passed_in"] is None
     mended = device.run(branch="main")
     assert sqlite_api.items("/known-failures")[0]["passed_in"] == mended["id"]
+
+
+def test_a_trial_with_flags_leaves_no_red_in_the_matrix(sqlite_api, device):
+    device.run(FAILS, flags=FAST)
+    assert sqlite_api.items("/matrix") == []
+
+
+def test_a_flag_may_be_an_unquoted_key_of_toml():
+    typed = tomllib.loads("flags = {torch.backends.mkldnn.enabled = false, FLAGS_size = 3}")
+    assert JobTemplate(**typed).flags == {
+        "FLAGS_size": "3",
+        "torch.backends.mkldnn.enabled": "false",
+    }

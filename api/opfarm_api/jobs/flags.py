@@ -18,9 +18,18 @@ def check(spec: JobSpec, places: Sequence[Place], registered: Sequence[Device]) 
         if runtime_of(name) not in runtimes:
             problem = f"{name} is a flag of {runtime_of(name)}, on which this job runs nothing"
             raise InvalidRequestError(problem, "flags")
-    for place in () if spec.build else places:
-        if unknown := refusal(for_runtime(spec.flags, place.runtime), _switches(place, registered)):
-            raise InvalidRequestError(f"on {place.device_model}, {unknown}", "flags")
+    refusals = {
+        place: refusal(for_runtime(spec.flags, place.runtime), _switches(place, registered))
+        for place in places
+        if not spec.build and for_runtime(spec.flags, place.runtime)
+    }
+    takers = [place.device_model for place, refused in refusals.items() if not refused]
+    for place, refused in refusals.items():
+        if refused:
+            advice = (
+                f"name a device that takes these flags, such as {takers[0]}. " if takers else ""
+            )
+            raise InvalidRequestError(f"{advice}On {place.device_model}, {refused}", "flags")
 
 
 def of_shard(job: Job, shard: Shard) -> dict[str, str]:

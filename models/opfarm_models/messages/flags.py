@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, cast
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from opfarm_models.messages.formatting import near_names
 
 MAX_FLAGS = 50
+_MOST_DOTS = 5
 
 # The flags that a runtime has on a device, each with its kind: bool, int, float or text.
 Switches = dict[str, str]
@@ -43,6 +44,14 @@ def _as_text(value: object) -> object:
     return value.strip() if isinstance(value, str) else value
 
 
+def _with_dotted_names(flags: object, start: str = "") -> object:
+    """TOML makes nested tables of an unquoted `torch.backends.mkldnn.enabled`."""
+    if not isinstance(flags, dict) or start.count(".") > _MOST_DOTS:
+        return {start[:-1]: flags} if start else flags
+    parts = (_with_dotted_names(value, f"{start}{name}.") for name, value in flags.items())
+    return {name: value for part in parts for name, value in cast(dict[str, object], part).items()}
+
+
 def _well_formed(flags: dict[str, str]) -> dict[str, str]:
     for name, value in flags.items():
         if not runtime_of(name):
@@ -59,6 +68,7 @@ def _well_formed(flags: dict[str, str]) -> dict[str, str]:
 Flags = Annotated[
     dict[str, Annotated[str, BeforeValidator(_as_text)]],
     Field(max_length=MAX_FLAGS),
+    BeforeValidator(_with_dotted_names),
     AfterValidator(_well_formed),
 ]
 

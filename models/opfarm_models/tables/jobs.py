@@ -109,7 +109,9 @@ class Job(Base):
     @property
     def history_branch(self) -> str | None:
         """The branch whose history its results join, if they join any."""
-        joins_none = self.pull_request or self.baseline_only or self.spec.explore
+        # What is tried from a desk may never be run again, and so would stay red in the matrix.
+        is_trial = not self.branch and (self.spec.flags or self.spec.ops_files)
+        joins_none = self.pull_request or self.baseline_only or self.spec.explore or is_trial
         return None if joins_none else self.branch or NO_BRANCH
 
     def declares(self, op: str) -> bool:

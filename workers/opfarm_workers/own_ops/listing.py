@@ -12,8 +12,9 @@ from opfarm_ops.cases import cases_of
 from opfarm_ops.catalog import Catalog, CatalogError, load_catalog
 from opfarm_ops.declaration import Op
 from opfarm_ops.expectations import expectations
+from opfarm_ops.modes import MODES
 from opfarm_ops.named_cases import named_case
-from opfarm_ops.op_files import describe_error, module_name
+from opfarm_ops.op_files import describe_error, module_name, place_of
 from opfarm_ops.planning import cells_of
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
@@ -30,8 +31,6 @@ def load(declarations: Path) -> list[Path]:
     files = [path for path in modules if _DECLARES.search(path.read_bytes())] or modules[:1]
     if not files:
         raise CatalogError(f"{declarations} holds no Python file")
-    if twin := next((file for file in files if [f.stem for f in files].count(file.stem) > 1), None):
-        raise CatalogError(f"{twin}: another file of ops has the same name; rename one")
     sys.path += [str(folder) for folder in dict.fromkeys(path.parent for path in files)]
     os.environ["OPFARM_OPS"] = os.pathsep.join(map(str, files))
     load_catalog()
@@ -44,28 +43,40 @@ def list_ops(root: Path, files: Sequence[Path], case_ids: Sequence[str]) -> OwnO
     if spelling := next((module for module in modules if hasattr(module, "SPELLINGS")), None):
         problem = "SPELLINGS changes other ops, so it belongs in the hosts' OPFARM_OPS"
         raise CatalogError(f"{spelling.__file__}: {problem}")
-    ops = [catalog.ops[op.name] for module in modules for op in module.OPS]
+    ops = {catalog.ops[op.name]: module for module in modules for op in module.OPS}
     if not 0 < len(ops) <= MAX_OWN_OPS:
         raise CatalogError(f"{files[0]}: declare 1 to {MAX_OWN_OPS:,} ops, and not {len(ops):,}")
-    for op in ops:
-        _try_out(op)
+    for op, module in ops.items():
+        _try_out(op, place_of(module, op.name))
     for text in case_ids:
         _check_case(text, catalog)
     return OwnOps(digest=_digest(root), ops=[_outline(op) for op in ops])
 
 
-def _try_out(op: Op) -> None:
-    """Work out the answer of each cell's first case."""
+def _try_out(op: Op, place: str) -> None:
+    """An op with no case would leave its job green."""
     if not op.runtimes:
-        raise CatalogError(f"{op.name} has no call on any runtime; give it `paddle` or `torch`")
+        raise CatalogError(f"{place}: {op.name} has no call; give it `paddle` or `torch`")
     try:
-        for target in (Target(runtime, "eager") for runtime in op.runtimes):
-            for cell in cells_of(op, target.runtime, [target.mode]):
-                for case in cases_of(op, cell, target, Level.SMOKE)[:1]:
-                    if case.has_answer(target):
-                        expectations(PreparedCase(case, target))
+        idle = [runtime for runtime in op.runtimes if not _answers_first_cases(op, runtime)]
     except Exception as error:
         raise CatalogError(describe_error(error, op)) from error
+    if idle:
+        advice = "it needs a `smoke` sample, and a call that names each argument of that sample"
+        raise CatalogError(f"{place}: {op.name} has no case on {idle[0]}; {advice}")
+
+
+def _answers_first_cases(op: Op, runtime: str) -> bool:
+    """Work out the answer of each cell's first case, in the first mode that has any."""
+    for target in (Target(runtime, mode) for mode in MODES):
+        cells = cells_of(op, runtime, [target.mode])
+        firsts = [case for cell in cells for case in cases_of(op, cell, target, Level.SMOKE)[:1]]
+        for case in firsts:
+            if case.has_answer(target):
+                expectations(PreparedCase(case, target))
+        if firsts:
+            return True
+    return False
 
 
 def _check_case(text: str, catalog: Catalog) -> None:

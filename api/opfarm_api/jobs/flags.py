@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from opfarm_api.core.errors import InvalidRequestError
-from opfarm_models.messages.flags import Switches, for_runtime, refusal, runtime_of
+from opfarm_models.messages.flags import Flags, Switches, for_runtime, refusal, runtime_of
 from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.workers import FileWork, OpsListingWork
 from opfarm_models.tables.devices import Device
@@ -18,18 +18,21 @@ def check(spec: JobSpec, places: Sequence[Place], registered: Sequence[Device]) 
         if runtime_of(name) not in runtimes:
             problem = f"{name} is a flag of {runtime_of(name)}, on which this job runs nothing"
             raise InvalidRequestError(problem, "flags")
+    if not spec.build:
+        _check_names(spec.flags, places, registered)
+
+
+def _check_names(flags: Flags, places: Sequence[Place], registered: Sequence[Device]) -> None:
     refusals = {
-        place: refusal(for_runtime(spec.flags, place.runtime), _switches(place, registered))
+        place: refusal(own, _switches(place, registered))
         for place in places
-        if not spec.build and for_runtime(spec.flags, place.runtime)
+        if (own := for_runtime(flags, place.runtime))
     }
-    takers = [place.device_model for place, refused in refusals.items() if not refused]
-    for place, refused in refusals.items():
-        if refused:
-            advice = (
-                f"name a device that takes these flags, such as {takers[0]}. " if takers else ""
-            )
-            raise InvalidRequestError(f"{advice}On {place.device_model}, {refused}", "flags")
+    taker = next((place.device_model for place in refusals if not refusals[place]), None)
+    advice = f"name a device that takes these flags, such as {taker}: " if taker else ""
+    for place, problem in refusals.items():
+        if problem:
+            raise InvalidRequestError(f"{advice}on {place.device_model}, {problem}", "flags")
 
 
 def of_shard(job: Job, shard: Shard) -> dict[str, str]:

@@ -64,9 +64,12 @@ class Catalog:
 
     def resolve(self, typed: str) -> Op:
         """Find an op by name or alias, as people type it: ` Zeros-Like`, `paddle.add`."""
-        name = re.sub(r"[\s-]+", "_", typed.strip().lower()).rpartition(".")[2]
-        if op := self.ops.get(self.aliases.get(name, name)):
-            return op
+        path, _, name = re.sub(r"[\s-]+", "_", typed.strip().lower()).rpartition(".")
+        # `Tensor.unfold` and `paddle.unfold` are another op than `F.unfold`.
+        methods = [f"tensor_{name}"] if path.rpartition(".")[2] in ("tensor", "paddle") else []
+        for each in (*methods, name, name.removesuffix("_")):
+            if op := self.ops.get(self.aliases.get(each, each)):
+                return op
         near = difflib.get_close_matches(name[:100], [*self.ops, *self.aliases])
         advice = f"did you mean {', '.join(near)}?" if near else "`opfarm ops` lists them"
         raise UnknownOpError(f"unknown op {typed[:100]!r}; {advice}")

@@ -93,7 +93,7 @@ def refused(reason: str, on: str, when: Formula) -> Convention:
 def require(holds: object, rule: str) -> None:
     """For a reference to reject arguments that numpy would take and the op does not."""
     if not holds:
-        raise ValueError(f"the arguments do not fit: {rule}")
+        raise ValueError(f"the arguments do not fit the rule: {rule}")
 
 
 @dataclass(frozen=True, eq=False)

@@ -92,6 +92,10 @@ def test_the_catalog_has_at_least_150_ops_and_all_but_those_listed_run_on_paddle
         ("paddle.nn.functional.relu", "relu"),
         ("reshape2", "reshape"),
         ("fill_constant", "full"),
+        ("Tensor.unfold", "tensor_unfold"),
+        ("paddle.unfold", "tensor_unfold"),
+        ("paddle.nn.functional.unfold", "unfold"),
+        ("adam_", "adam"),
     ],
 )
 def test_an_op_is_found_as_people_type_it(typed, name):

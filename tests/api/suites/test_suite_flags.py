@@ -76,3 +76,10 @@ def test_a_files_new_flag_clears_its_failure_and_one_jobs_flag_does_not(project)
     project.api.put("/projects/default", settings(("test_add*", FAST)))
     project.run(branch="main")
     assert project.matrix()[FAILING] == "pass"
+
+
+def test_flags_for_no_file_do_not_go_unnoticed(project):
+    project.api.put("/projects/default", settings(("test_add_op", FAST)))
+    assert project.run()["notes"] == [
+        "`file_flags` names test_add_op, which is no file of the suite"
+    ]

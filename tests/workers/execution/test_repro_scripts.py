@@ -15,6 +15,7 @@ UNCHECKED = "it returns now; this script does not check its values\n"
         ("rsqrt overwrites_input", "x was changed"),
         ("rsqrt raises_when_empty", "ValueError"),
         ("rsqrt crashes_past_5000", "Segmentation fault"),
+        ("rsqrt exits_quietly_past_5000", ""),
         ("rsqrt corrupts_heap_on_17", "Aborted"),
         ("rsqrt stale_after_17", "STILL WRONG"),
         ("rsqrt wrong_every_other_time", "STILL WRONG"),

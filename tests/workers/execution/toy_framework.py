@@ -3,6 +3,7 @@
 The file that TOY_BUGS names holds lines of `function bug`, and is read at every call.
 """
 
+import ctypes
 import fcntl
 import os
 import signal
@@ -139,6 +140,10 @@ def crashes_on_2(x, out):
 
 def crashes_on_17(x, out):
     return always_crashes(x, out) if x.size == 17 else out
+
+
+def exits_quietly_past_5000(x, out):
+    return ctypes.CDLL(None).exit(0) if x.size > 5000 else out
 
 
 def crashes_past_5000(x, out):

@@ -25,6 +25,7 @@ from opfarm_workers.execution.literals import BFLOAT16_SOURCE, UNPACK_SOURCE, li
 from opfarm_workers.execution.long_calls import one_tile, race_check, tiling_lines
 from opfarm_workers.execution.memory_faults import memory_check, memory_definitions
 from opfarm_workers.execution.score_checks import score_check
+from opfarm_workers.runners.output import describe_exit
 
 RIGHT = "right"
 UNCHECKED = "it returns now; this script does not check its values"
@@ -39,6 +40,12 @@ def expect(holds, complaint):
     if not holds:
         raise SystemExit(f"STILL WRONG: {complaint}")
 """
+_NO_QUIET_END = """\
+import ctypes
+import os
+
+libc = ctypes.CDLL(None)
+libc.on_exit(libc.abort, None)  # The call ends the process, which must not look like success."""
 
 
 def script_for(group: CaseGroup, summary: str, evidence: Evidence, backend: Backend) -> str:
@@ -135,6 +142,8 @@ def _test(group: CaseGroup, evidence: Evidence, backend: Backend) -> str:
         test = _repeated(test, group.times * _EXTRA_REPEATS, "the damage takes time to show")
     if group.representative.verdict is Verdict.TIMEOUT:
         return f"import faulthandler\n\n{test}\nfaulthandler.cancel_dump_traceback_later()"
+    if _ends_quietly(group):
+        return f"{_NO_QUIET_END}\n{test}"
     if group.representative.verdict is Verdict.CRASH:
         return f"import faulthandler\n\nfaulthandler.enable()\n{test}"
     return test
@@ -142,9 +151,17 @@ def _test(group: CaseGroup, evidence: Evidence, backend: Backend) -> str:
 
 def _ending(group: CaseGroup) -> str:
     """A call that gave no answer left no wrong elements to check."""
-    if group.representative.outcome.status is Status.OK or not group.representative.has_answer:
-        return f'print("{RIGHT}")'
-    return f'print("{UNCHECKED}")'
+    result = group.representative
+    said = RIGHT if result.outcome.status is Status.OK or not result.has_answer else UNCHECKED
+    if _ends_quietly(group):
+        return f'print("{said}", flush=True)\nos._exit(0)'
+    return f'print("{said}")'
+
+
+def _ends_quietly(group: CaseGroup) -> bool:
+    """LAPACK, for one, ends the process with status 0 when it meets a bad argument."""
+    result = group.representative
+    return result.verdict is Verdict.CRASH and describe_exit(0) in result.outcome.message
 
 
 def _repeated(test: str, times: int, why: str) -> str:

@@ -91,6 +91,9 @@ def add_files(
         reason = f"the suite has {count} at {work.checkout.commit[:12]}; check its `files`"
         phases.conclude(session, job, Conclusion.ERROR, reason)
         return
+    for glob in (glob for entry in work.suite.file_flags for glob in entry.files):
+        if not any(path_matches(file, [glob]) for file in files):
+            job.add_note(f"`file_flags` names {glob}, which is no file of the suite")
     history = _file_history(session, job, shard, files)
     chosen = _chosen(farm, session, job, shard, list(dict.fromkeys(files)), history)
     # A file that has never run may be the longest.

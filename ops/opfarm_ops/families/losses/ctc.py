@@ -56,7 +56,8 @@ class _Ctc:
         ops.require(self.labels.ndim == 2 and len(self.labels) == batch, "labels for a sequence")
         ops.require(0 < lengths[0].min() <= lengths[0].max() <= times, "steps that are there")
         least = self.reduction == "mean"  # which divides by the number of labels
-        ops.require(least <= lengths[1].min() <= lengths[1].max() <= self.labels.shape[1], "labels")
+        ops.require(least <= lengths[1].min(), "a mean needs a label in each sequence")
+        ops.require(lengths[1].max() <= self.labels.shape[1], "labels that are there")
         known = set(range(classes))
         ops.require({self.blank} <= known, "a blank that is a class")
         ops.require(set(self.labels.flat) <= known - {self.blank}, "labels of other classes")
@@ -131,6 +132,8 @@ def _samples(dtype: DType) -> Samples:
     for zero_infinity in (OMITTED, True):
         yield broad(**_call([6, 9], [4, 4], 2, reduction="none", zero_infinity=zero_infinity))
     yield broad(**_call(*ragged, 6, spread=8, reduction="none"))
+    # Some probabilities underflow in float32, though their logs do not.
+    yield broad(**_call([20, 20], [4, 2], 5, spread=30, reduction="none"))
     yield from (broad(**_call([8, 6], [3, 2], classes)) for classes in (17, 64, 1025))
     yield broad(**_call([6] * 33, [2] * 33, 5, reduction="none"))
     yield broad(**_call([140, 70], [65, 33], 29, reduction="none"))

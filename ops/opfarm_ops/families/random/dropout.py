@@ -68,7 +68,8 @@ def _dropout(
 ) -> Array:
     axes = _axes(x, axis)
     require(0 <= p <= 1 and set(axes) <= set(range(x.ndim)), "p is a chance, and x has the axes")
-    require(((np.abs(x) > 2**-6) & (np.abs(x) < 2**6)).all(), "the output shows what was kept")
+    shows_mask = ((np.abs(x) > 2**-6) & (np.abs(x) < 2**6)).all()
+    require(shows_mask, "abs(x) lies between 2^-6 and 2^6, as with `nonzero`, so the mask shows")
     levels = rng.random([extent if at in axes else 1 for at, extent in enumerate(x.shape)])
     return np.where(levels >= p * training, x * _scale(p, training, mode), 0)
 

@@ -206,3 +206,20 @@ def test_offsets_that_do_not_follow_from_the_lengths_are_no_valid_call():
     changed = replace(case, arguments={**case.arguments, "max_seq_len": 128})
     with pytest.raises(ValueError, match="the offsets"):
         assert PreparedCase(changed, EAGER).outputs
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+@pytest.mark.parametrize("divides_by_stored", [False, True])
+def test_a_quantizer_whose_scales_are_truncated_to_the_dtype_passes(dtype, divides_by_stored):
+    """Paddle's own conversion to a half type does that on the CPU."""
+    for case in plain_cases("weight_dequantize", dtype, Check.FORWARD):
+        prepared, given = PreparedCase(case, EAGER), case.op.defaults | case.arguments
+        weight = to_torch(prepared.inputs["weight"])
+        top, rows = 2 ** (int(given["weight_dtype"][-1]) - 1) - 1, given["group_size"]
+        groups = weight.float().unflatten(0, (-1, rows if rows > 0 else len(weight)))
+        scales = groups.abs().amax(1, keepdim=True) / top
+        spare_bits = 13 if dtype is DType.FLOAT16 else 16
+        stored = (scales.view(torch.int32) >> spare_bits << spare_bits).view(torch.float32)
+        levels = (groups / (stored if divides_by_stored else scales)).round().clamp(-top, top)
+        verdict = judge(prepared, [round_to((levels * stored).flatten(0, 1).numpy(), dtype)])
+        assert verdict.ok, f"{case.id}: {verdict.summary}"

@@ -49,22 +49,26 @@ class Standardizing:
         if wrt != "x":
             terms = dy * self._standard if wrt == "weight" else dy
             return self._as_parameter(wrt, terms.sum(self._others))
-        pull = dy * self._gain
-        along_mean, along_spread = self._projections(pull)
-        return self._restored((pull - along_mean - self._standard * along_spread) / self._spread)
+        d_standard = dy * self._gain
+        along_mean, along_spread = self._projections(d_standard)
+        return self._restored(
+            (d_standard - along_mean - self._standard * along_spread) / self._spread
+        )
 
     def gradient_error(self, wrt: str, dy: Array, dtype: DType) -> Array:
         dy, standard = self._viewed(dy), self._standard
         if wrt != "x":
             return self._as_parameter(wrt, self._parameter_error(wrt, dy, dtype))
         errors = self._standard_error(dtype)
-        pull = dy * self._gain
-        along_mean, along_spread = map(np.abs, self._projections(pull))
-        sizes = np.abs(pull) + along_mean + np.abs(standard) * along_spread
+        d_standard = dy * self._gain
+        along_mean, along_spread = map(np.abs, self._projections(d_standard))
+        sizes = np.abs(d_standard) + along_mean + np.abs(standard) * along_spread
         error = sizes * self.spread_error(dtype) + errors * along_spread
         if not self.statistics:
-            carried = self._mean_error(pull * standard, dtype) + self._mean(np.abs(pull) * errors)
-            error = error + self._mean_error(pull, dtype) + np.abs(standard) * carried
+            carried = self._mean_error(d_standard * standard, dtype) + self._mean(
+                np.abs(d_standard) * errors
+            )
+            error = error + self._mean_error(d_standard, dtype) + np.abs(standard) * carried
         return self._restored(error / self._spread)
 
     @property
@@ -116,11 +120,11 @@ class Standardizing:
             self.centre_error(dtype) + np.abs(self._standard) * self.spread_error(dtype)
         )
 
-    def _projections(self, pull: Array) -> tuple[Array, Array]:
+    def _projections(self, d_standard: Array) -> tuple[Array, Array]:
         """What the gradient loses because the mean and the variance move with the input."""
         if self.statistics:
             return np.zeros(()), np.zeros(())
-        return self._mean(pull) * self.centred, self._mean(pull * self._standard)
+        return self._mean(d_standard) * self.centred, self._mean(d_standard * self._standard)
 
     @cached_property
     def _spread(self) -> Array:

@@ -55,9 +55,9 @@ class _Sampling:
             return self.image_gradient(dy)
         gradient = np.zeros(self.points.shape)
         for at, shares, signs in () if self.nearest else self._corners():
-            pull = (self._read(at) * self._flat(dy)).sum(1)
+            d_share = (self._read(at) * self._flat(dy)).sum(1)
             for axis, sign in enumerate(signs):
-                gradient[..., axis] += pull * sign * np.delete(shares, axis, 2).prod(2)
+                gradient[..., axis] += d_share * sign * np.delete(shares, axis, 2).prod(2)
         return np.asarray((gradient * self.slopes)[..., ::-1].reshape(self.grid.shape))
 
     def error(self, dtype: DType) -> Array:
@@ -69,9 +69,9 @@ class _Sampling:
         sizes = self._flat(np.abs(dy)) * self._misplacement()[:, None]
         if wrt == "x":
             return self.image_gradient(sizes, weighted=False)
-        pull = sum((np.abs(self._read(at)) * sizes).sum(1) for at, _, _ in self._corners())
+        d_share = sum((np.abs(self._read(at)) * sizes).sum(1) for at, _, _ in self._corners())
         return np.asarray(
-            (np.expand_dims(pull, 2) * np.abs(self.slopes))[..., ::-1].reshape(self.grid.shape)
+            (np.expand_dims(d_share, 2) * np.abs(self.slopes))[..., ::-1].reshape(self.grid.shape)
         )
 
     def distance(self) -> Array:

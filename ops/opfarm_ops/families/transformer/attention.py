@@ -241,9 +241,9 @@ def _flash_kernel_samples() -> Samples:
     yield from (core(**operands(4, 4, (6, 2)), causal=True), broad(**operands(7, 3, (3, 1))))
     # Scores that overflow an exponential.
     yield core(**operands(3, 6, filling=normal(5, 0.1)))
-    # Two keys with even shares, where a half type's gradient is still precise.
-    even = {"query": normal(0, 0.1)[2, 32, 2, 32], "value": normal[2, 2, 2, 32]}
-    yield core(**operands(32, 2) | even)
+    # One query and two keys with even shares, where a half type's gradient is still precise.
+    even = {"query": normal(0, 0.1)[32, 1, 2, 32], "value": normal[32, 2, 2, 32]}
+    yield core(**operands(1, 2, batch=(32,)) | even)
     yield broad(**operands(3, 7), dropout=0.5, is_test=True).forward_only
     for at, (tier, queries, keys, width) in enumerate(_fused_tiles()):
         causal = queries == keys and at % 2 == 0

@@ -63,21 +63,24 @@ class _Deformed:
         if wrt == "weight":
             columns = self._grouped(self._columns(whole) * self._masks)
             return np.asarray((upstream @ columns.swapaxes(2, 3)).sum(0).reshape(self.weight.shape))
-        pull = (self._filters.swapaxes(1, 2) @ upstream).reshape(self.points.shape[1:])
+        d_points = (self._filters.swapaxes(1, 2) @ upstream).reshape(self.points.shape[1:])
         if wrt == "mask":
-            return self._per_offset(pull * self._columns(whole)).reshape(len(dy), -1, *dy.shape[2:])
-        pull = pull * self._masks
+            return self._per_offset(d_points * self._columns(whole)).reshape(
+                len(dy), -1, *dy.shape[2:]
+            )
+        d_points = d_points * self._masks
         if wrt == "x":
             corners = self._corners(whole)
             size = self.x.size + 1
             sums = sum(
-                np.bincount(at.ravel(), (pull * a * b).ravel(), size) for at, (a, b), _ in corners
+                np.bincount(at.ravel(), (d_points * a * b).ravel(), size)
+                for at, (a, b), _ in corners
             )
             return np.asarray(sums)[:-1].reshape(self.x.shape)
         slopes = sum(
             self._pixels[at] * shares[::-1] * signs for at, shares, signs in self._corners(whole)
         )
-        moves = np.stack([self._per_offset(pull * each) for each in np.asarray(slopes)], axis=3)
+        moves = np.stack([self._per_offset(d_points * each) for each in np.asarray(slopes)], axis=3)
         return moves.reshape(self.offset.shape)
 
     def error(self, dtype: DType) -> Array:

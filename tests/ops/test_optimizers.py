@@ -83,3 +83,9 @@ def test_a_kernel_that_skips_a_lone_parameter_or_the_seventeenth_fails(name, tar
             assert len(prepared.case.id) <= MAX_ID_CHARS
             assert passes(prepared, {})
             assert not passes(prepared, {count - 1: widen(prepared.inputs[f"param_{count - 1}"])})
+
+
+def test_paddle_is_not_blamed_for_refusing_a_rate_that_is_no_tensor():
+    text = "sgd:float32(param=normal[5],grads=[normal[5]],learning_rate={})"
+    cases = [case_from_id(text.format(rate), CATALOG) for rate in ("0.1", "const(0.1)[1]")]
+    assert [case.exists_on(EAGER) for case in cases] == [False, True]

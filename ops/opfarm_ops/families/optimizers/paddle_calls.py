@@ -84,6 +84,9 @@ class PaddleCalls:
             yield inputs | self._copies(arguments) | {"grad": names_of(f"grads_{at}", grad)}
 
     def _has_call(self, arguments: Arguments, dtype: DType, target: Target) -> bool:
+        given = (each for name in self.inputs.split() for each in as_list(arguments.get(name)))
+        if any(isinstance(each, int | float) for each in given):
+            return False  # An input is a tensor, even the learning rate.
         moments = [n for n in self.optimizer.moments if arguments[n] is not None]
         dtypes = {each.dtype or dtype for name in moments for each in as_list(arguments[name])}
         is_consistent = dtypes <= {moment_dtype(arguments, dtype)}

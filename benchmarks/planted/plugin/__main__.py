@@ -23,7 +23,7 @@ def main() -> int:
     with plugin_bench(options.seed) as bench:
         for bug in map(BUGS.__getitem__, options.bugs or BUGS):
             catches[bug] = bench.catch(bug)
-            print(f"{bug.kernel:14}{bug.name:28}{_described(catches[bug])}", flush=True)
+            print(f"{bug.kernel:13} {bug.name:28}{_described(catches[bug])}", flush=True)
     _print_kinds(catches)
     caught = sum(map(bool, catches.values()))
     print(f"\nopfarm catches {caught} of {len(catches)} ({caught / len(catches):.0%})")

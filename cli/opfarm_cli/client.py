@@ -61,7 +61,10 @@ class Client:
         headers = {"Idempotency-Key": idempotency_key.encode()} if idempotency_key else {}
         return self._read(reply, self.request(method, path, json=data, headers=headers))
 
-    def upload(self, path: Path, kind: type[AnyArtifact]) -> AnyArtifact:
+    def upload(self, path: Path) -> Artifact:
+        return self.upload_as(Artifact, path)
+
+    def upload_as(self, kind: type[AnyArtifact], path: Path) -> AnyArtifact:
         artifact = kind.of(path)
         self.request("PUT", f"/artifacts/{artifact.sha256}", file=path)
         return artifact

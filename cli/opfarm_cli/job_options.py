@@ -16,7 +16,7 @@ from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.options import spec_from
 from opfarm_cli.settings_files import accuracy_file, naming_lines
 from opfarm_cli.sockets import interrupt_on_sigterm
-from opfarm_models.messages.builds import Artifact, BuildSpec
+from opfarm_models.messages.builds import BuildSpec
 from opfarm_models.messages.jobs import JobSpec, JobView
 from opfarm_models.messages.own_ops import OpsFile
 from opfarm_ops.modes import MODES
@@ -116,8 +116,8 @@ class JobRequest:
 
     def submit(self, client: Client) -> JobView:
         """With `--detach`, this ends the command."""
-        self._build.wheels = [client.upload(path, Artifact) for path in self._wheels]
-        self.spec.ops_files = [client.upload(path, OpsFile) for path in self._ops_files]
+        self._build.wheels = [client.upload(path) for path in self._wheels]
+        self.spec.ops_files = [client.upload_as(OpsFile, path) for path in self._ops_files]
         if self._build != BuildSpec():
             self.spec.build = self._build
         key = self._options["idempotency_key"] or str(uuid.uuid4())

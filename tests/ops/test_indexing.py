@@ -23,8 +23,9 @@ ROWS = np.array([2, 0])
 
 
 def float32_cases(name, target=EAGER):
-    cell = CellSpec(op=name, variant="", dtype=DType.FLOAT32, mode="eager", check=Check.FORWARD)
-    return cases_of(CATALOG.ops[name], cell, target)
+    op = CATALOG.ops[name]
+    cell = CellSpec(name, next(iter(op.variants), ""), DType.FLOAT32, "eager", Check.FORWARD)
+    return cases_of(op, cell, target)
 
 
 def prepared(case_id):

@@ -110,7 +110,7 @@ def test_a_builds_runners_get_its_cache_whatever_the_operator_has_set(tmp_path, 
     folders = []
     with closing(BackendPool(CHIP, settings, builds, {})) as pool:
         for key in (None, MAIN, FORK, MAIN):
-            work = SimpleNamespace(runtime="paddle", environment="default", build=key)
+            work = SimpleNamespace(runtime="paddle", environment="default", build=key, flags={})
             with pool.backend_for(work) as backend:
                 folders.append(folder_in(environment_for(backend.launcher.spec, load_plugins=True)))
     assert all(folder.is_relative_to(tmp_path) for folder in folders)

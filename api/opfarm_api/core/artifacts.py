@@ -9,6 +9,7 @@ from pathlib import Path
 from anyio import to_thread
 
 from opfarm_api.core.errors import InvalidRequestError, TooLargeError, UnavailableError
+from opfarm_models.messages.builds import Artifact
 
 
 class ArtifactStore:
@@ -19,6 +20,11 @@ class ArtifactStore:
     def find(self, sha256: str) -> Path | None:
         path = self.folder / sha256
         return path if path.is_file() else None
+
+    def require(self, artifact: Artifact, field: str) -> None:
+        if not self.find(artifact.sha256):
+            upload = f"PUT /api/v1/artifacts/{artifact.sha256}"
+            raise InvalidRequestError(f"{artifact.name} has not been uploaded; {upload}", field)
 
     def remove_older(self, cutoff: datetime, keep: Container[str]) -> int:
         files = (path for path in self.folder.glob("*") if path.is_file() and path.name not in keep)

@@ -60,7 +60,8 @@ def expand_known(catalog: Catalog, asked: Sequence[str]) -> list[str]:
 
 def own_patterns(catalog: Catalog, asked: Sequence[str]) -> list[str]:
     """Those that may pick a job's own ops: each glob, and each name that the catalog lacks."""
-    open_ended = (text for text in asked if is_glob(text) or not expand_known(catalog, [text]))
+    texts = dict.fromkeys(asked)  # Thousands of cases may name one op.
+    open_ended = (text for text in texts if is_glob(text) or not expand_known(catalog, [text]))
     return list(dict.fromkeys(OWN + text.removeprefix(OWN) for text in open_ended))
 
 

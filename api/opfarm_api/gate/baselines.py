@@ -97,6 +97,12 @@ class Baseline:
     def has_same_flags(self, old: Result) -> bool:
         return self.job.spec.has_flags_of(old.job.spec, old.cell.runtime)
 
+    @property
+    def named_job(self) -> Job | None:
+        """None if the baseline is a branch."""
+        baseline = self.job.spec.baseline
+        return self.session.get(Job, baseline) if isinstance(baseline, int) else None
+
     def newest_job(self, place: Place) -> Job | None:
         """Of the newest commit that ran there. Controls run on its build."""
         if place not in self._newest_jobs:

@@ -31,11 +31,7 @@ def _check(farm: Farm, project: str, settings: ProjectSettings, spec: BuildSpec)
     if not (spec.requirements or spec.wheels or spec.commit):
         raise InvalidRequestError("name requirements, wheels or a commit, or leave it out", "build")
     for wheel in spec.wheels:
-        if not farm.artifacts.find(wheel.sha256):
-            upload = f"PUT /api/v1/artifacts/{wheel.sha256}"
-            raise InvalidRequestError(
-                f"{wheel.name} has not been uploaded; {upload}", "build.wheels"
-            )
+        farm.artifacts.require(wheel, "build.wheels")
     allowed = {index.rstrip("/") for index in settings.indexes}
     if any(index.rstrip("/") not in allowed for index in spec.indexes):
         problem = f"the project {project} does not list this index; an admin can add it"

@@ -4,13 +4,14 @@ import os
 import pwd
 import select
 import shlex
+import stat
 import subprocess
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from opfarm_models.messages.base import MAX_LOG_CHARS
 from opfarm_workers.execution import StoppedError
@@ -110,6 +111,21 @@ class Commands:
     def _keep(self, chunk: bytes) -> None:
         self._printed += chunk
         del self._printed[:-MAX_LOG_CHARS]
+
+
+@contextmanager
+def open_if_plain(path: Path) -> Iterator[BinaryIO | None]:
+    """A file that a command has left. None for a link, which could show what it may not read."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        yield None
+        return
+    try:
+        is_plain = stat.S_ISREG(os.fstat(descriptor).st_mode)
+        yield os.fdopen(descriptor, "rb", closefd=False) if is_plain else None
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

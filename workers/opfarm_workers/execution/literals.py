@@ -31,6 +31,11 @@ def unpack(dtype, shape, text):
 """
 
 
+def from_bfloat16(source: str) -> str:
+    """Source for the float32 values of an array that holds bfloat16 as uint16."""
+    return f'({source}.astype("uint32") << 16).view("float32")'
+
+
 def literal(array: Array) -> str:
     """Source that rebuilds the array, given `np`, `inf`, `nan` and the two functions above."""
     if array.size == 0:

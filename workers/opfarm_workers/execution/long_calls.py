@@ -10,7 +10,7 @@ from opfarm_ops.vocabulary import DType, Verdict
 from opfarm_runner.protocol import Call, Outcome
 from opfarm_workers.execution.case_results import CaseResult
 from opfarm_workers.execution.evidence import Evidence
-from opfarm_workers.execution.literals import literal
+from opfarm_workers.execution.literals import from_bfloat16, literal
 
 WRONG_WHEN_LARGE = "wrong in part of a large tensor"
 # A script has no time limit, and should not miss what the runner saw once.
@@ -51,7 +51,7 @@ def race_check(cause: str, evidence: Evidence) -> str:
     if mismatch and mismatch.output is not None:
         answer, expected = f"{call.as_source()}[{mismatch.output}]", mismatch.expected
         if expected.dtype is DType.BFLOAT16:
-            answer = f'({answer}.astype("uint32") << 16).view("float32")'
+            answer = from_bfloat16(answer)
         if expected.tolerance is not None:
             tolerance = literal(2 * np.asarray(expected.tolerance, np.float64))
     return (

@@ -21,7 +21,7 @@ from opfarm_workers.execution.case_results import CHANGED_INPUT
 from opfarm_workers.execution.case_runs import CaseRun, call_of
 from opfarm_workers.execution.evidence import Evidence
 from opfarm_workers.execution.limits import timeout_for
-from opfarm_workers.execution.literals import BFLOAT16_SOURCE, UNPACK_SOURCE, literal
+from opfarm_workers.execution.literals import BFLOAT16_SOURCE, UNPACK_SOURCE, from_bfloat16, literal
 from opfarm_workers.execution.long_calls import one_tile, race_check, tiling_lines
 from opfarm_workers.execution.memory_faults import memory_check, memory_definitions
 from opfarm_workers.execution.score_checks import score_check
@@ -222,7 +222,7 @@ def _value_checks(mismatch: Mismatch) -> Iterator[str]:
     answers = [_answer(right, expected, positions) for right in (expected.right, *expected.others)]
     got = f"outputs[{mismatch.output}].ravel()"
     if expected.dtype is DType.BFLOAT16:
-        got = f'({got}.astype("uint32") << 16).view("float32")'
+        got = from_bfloat16(got)
     if answers[0].dtype.kind in "fc":
         got += f'.astype("{answers[0].dtype}")'
     yield f"\ngot = {got}  # {expected.name}"

@@ -7,11 +7,11 @@ import numpy as np
 from opfarm_ops.chance import Score, places_of
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_runner.scripts import source_of
-from opfarm_workers.execution.literals import literal
+from opfarm_workers.execution.literals import from_bfloat16, literal
 
-_WIDEN = """\
+_WIDEN = f"""\
 # bfloat16 is held as uint16.
-outputs = [(y.astype("u4") << 16).view("f4") if y.dtype == "uint16" else y for y in outputs]
+outputs = [{from_bfloat16("y")} if y.dtype == "uint16" else y for y in outputs]
 outputs = [np.asarray(y, "float64") for y in outputs]"""
 
 

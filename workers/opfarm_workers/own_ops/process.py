@@ -3,7 +3,6 @@
 import os
 import pickle
 import shutil
-import stat
 import sys
 import tempfile
 import threading
@@ -16,7 +15,7 @@ from pydantic import ValidationError
 from opfarm_models.messages.builds import Artifact
 from opfarm_models.messages.own_ops import OpsSource, OwnOps
 from opfarm_models.messages.workers import OpsListingWork, WorkResult
-from opfarm_workers.builds.commands import Commands, TimeLimitError
+from opfarm_workers.builds.commands import Commands, TimeLimitError, open_if_plain
 from opfarm_workers.client import FarmError
 from opfarm_workers.execution import (
     Backend,
@@ -108,15 +107,11 @@ def _ask(task: Task, task_file: Path, commands: Commands) -> Reply:
         status = commands.run(argv, task.root, {"TMPDIR": str(task.reply.parent)})
     except TimeLimitError as error:
         raise JobFaultError(f"its own ops were {error}") from None
+    with open_if_plain(task.reply) as file:
+        answer = file.read(_MAX_REPLY_BYTES) if file else b""
     try:
-        return Reply.model_validate_json(_read(task.reply))
-    except (OSError, ValidationError):
+        return Reply.model_validate_json(answer)
+    except ValidationError:
         printed = commands.log.partition("\n")[2].replace(f"{task.root}/", "")
         ended = f"the process of its own ops {describe_exit(status)}, with no answer"
         raise JobFaultError(f"{printed}\n{ended}".strip()) from None
-
-
-def _read(path: Path) -> bytes:
-    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        is_plain = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-        return file.read(_MAX_REPLY_BYTES) if is_plain else b""

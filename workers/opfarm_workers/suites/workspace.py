@@ -3,12 +3,11 @@
 import os
 import shlex
 import shutil
-import stat
 import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
@@ -17,7 +16,7 @@ from opfarm_models.junit import without_colours
 from opfarm_models.messages.suites import MAX_OUTPUT_CHARS
 from opfarm_models.messages.workers import FileWork
 from opfarm_runner import journal, traits
-from opfarm_workers.builds.commands import Commands, TimeLimitError
+from opfarm_workers.builds.commands import Commands, TimeLimitError, open_if_plain
 from opfarm_workers.execution import Backend
 from opfarm_workers.runners import RunnerSpec
 from opfarm_workers.runners.env_vars import CACHE_FOLDERS, environment_for
@@ -95,19 +94,8 @@ class Workspace:
         printed = without_colours(commands.log.partition("\n")[2])  # The first line is `argv`.
         return ProcessExit(status, printed[-MAX_OUTPUT_CHARS:], time.monotonic() - began)
 
-    @contextmanager
-    def report(self, name: str) -> Iterator[BinaryIO | None]:
-        """None unless it is a plain file: a link could show what the tests may not read."""
-        try:
-            descriptor = os.open(self.reports / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        except OSError:
-            yield None
-            return
-        try:
-            is_plain = stat.S_ISREG(os.fstat(descriptor).st_mode)
-            yield os.fdopen(descriptor, "rb", closefd=False) if is_plain else None
-        finally:
-            os.close(descriptor)
+    def report(self, name: str) -> AbstractContextManager[BinaryIO | None]:
+        return open_if_plain(self.reports / name)
 
     def _commands(self) -> Commands:
         return Commands(self.work.suite.time_limit, self._spec.user, self._stop)

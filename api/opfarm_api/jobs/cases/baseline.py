@@ -109,16 +109,11 @@ class CaseBaseline(Baseline):
     def _known_ops(self) -> set[str]:
         return {key.op for key in self.cells}
 
-    @property
-    def _named_job(self) -> Job | None:
-        baseline = self.job.spec.baseline
-        return self.session.get(Job, baseline) if isinstance(baseline, int) else None
-
     def _would_have_run(self, result: Result) -> bool:
         """Whether the baseline's newest job asked for this cell, had its op been in the catalog."""
         cell, newest = result.cell, self.newest_job(result.cell.key.place)
         if self.job.declares(cell.op):
-            other = newest or self._named_job
+            other = newest or self.named_job
             return other is not None and _lacks(other, cell.op)
         if not newest or not newest.is_complete or newest.rerun_of:
             return False

@@ -20,8 +20,9 @@ from opfarm_ops.vocabulary import CaseClass, CellSpec
 def spelt_out(farm: Farm, spec: JobSpec, *, has_own_ops: bool) -> JobSpec:
     """With each id as the farm writes it, and with the cases' ops if it names none."""
     # Only a worker can read those of the job's own ops.
-    own = op_names.own_patterns(farm.catalog, [*map(op_names.of_case, spec.cases)])
-    unread = [case for case in spec.cases if has_own_ops and OWN + op_names.of_case(case) in own]
+    names = [op_names.of_case(case) for case in spec.cases]
+    own = op_names.own_patterns(farm.catalog, names) if has_own_ops else []
+    unread = [case for case, name in zip(spec.cases, names, strict=True) if OWN + name in own]
     found = case_ids.read(farm.catalog, spec.cases, but=unread)
     ids = [*(case.id for case in found), *dict.fromkeys(unread)]
     ops = spec.ops or list(dict.fromkeys(map(op_names.of_case, ids)))

@@ -32,6 +32,4 @@ def _check_files(farm: Farm, spec: JobSpec) -> None:
     for file in spec.ops_files:
         if names.count(file.name) > 1:
             raise InvalidRequestError(f"two files are named {file.name}", "ops_files")
-        if not farm.artifacts.find(file.sha256):
-            upload = f"PUT /api/v1/artifacts/{file.sha256}"
-            raise InvalidRequestError(f"{file.name} has not been uploaded; {upload}", "ops_files")
+        farm.artifacts.require(file, "ops_files")

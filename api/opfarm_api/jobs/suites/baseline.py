@@ -13,7 +13,6 @@ from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.patterns import glob_matches, is_glob, path_matches
 from opfarm_models.messages.reports import Symptom
 from opfarm_models.queries import cases, projects, shards, suites
-from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Place, Result
 from opfarm_ops.catalog import Catalog
 from opfarm_ops.vocabulary import Verdict
@@ -57,8 +56,7 @@ class SuiteBaseline(Baseline):
         return found
 
     def _would_have_run(self, place: Place, file: str) -> bool:
-        named = self.job.spec.baseline
-        newest = self.session.get(Job, named) if isinstance(named, int) else self.newest_job(place)
+        newest = self.named_job or self.newest_job(place)
         if not newest or not newest.is_complete or newest.rerun_of:
             return False
         has_place = place in shards.places_of(self.session, newest.id) or newest.pruned

@@ -1,16 +1,20 @@
 """The Celery settings that server and workers must agree on."""
 
 import hashlib
+import logging
+import os
 import re
 from pathlib import Path
 from typing import Any
 
 from celery import Celery
 
-from opfarm_models.paths import FILESYSTEM
+from opfarm_models.paths import FILESYSTEM, split_redis_url
 
 CLAIM_TASK = "opfarm.claim"
 _FOLDER_TRANSPORT = "opfarm_models.folder_transport:FolderTransport"
+
+log = logging.getLogger(__name__)
 
 
 def queue_for(device_model: str) -> str:
@@ -21,16 +25,10 @@ def queue_for(device_model: str) -> str:
 
 def celery_app(broker_url: str) -> Celery:
     """An app on `redis://...`, or on `filesystem://FOLDER` for the embedded farm."""
-    embedded = broker_url.startswith(FILESYSTEM)
-    app = Celery("opfarm", set_as_current=False)
+    _drop_celery_variables()
+    app = Celery("opfarm", set_as_current=False, fixups=[])
     app.conf.update(
-        broker_url="localhost" if embedded else broker_url,
-        broker_transport=_FOLDER_TRANSPORT if embedded else None,
-        broker_transport_options=(
-            _folder_options(Path(broker_url.removeprefix(FILESYSTEM)))
-            if embedded
-            else {"socket_timeout": 5, "socket_connect_timeout": 2, "socket_keepalive": True}
-        ),
+        **(_on_folder if broker_url.startswith(FILESYSTEM) else _on_redis)(broker_url),
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         # A task only wakes a worker. The sweeper sends it again, so losing one costs nothing.
@@ -43,12 +41,29 @@ def celery_app(broker_url: str) -> Celery:
     return app
 
 
-def _folder_options(folder: Path) -> dict[str, Any]:
+def _drop_celery_variables() -> None:
+    """They belong to some other program. Celery reads them at each use, before our settings."""
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        os.environ.pop(name, None)
+        log.warning("%s is ignored; opfarm's only broker setting is OPFARM_BROKER_URL", name)
+
+
+def _on_redis(broker_url: str) -> dict[str, Any]:
+    url, tuning = split_redis_url(broker_url)
+    return {"broker_url": url, "broker_transport_options": tuning.model_dump(exclude_none=True)}
+
+
+def _on_folder(broker_url: str) -> dict[str, Any]:
+    folder = Path(broker_url.removeprefix(FILESYSTEM))
     messages = folder / "messages"
     messages.mkdir(parents=True, exist_ok=True)
     return {
-        "data_folder_in": str(messages),
-        "data_folder_out": str(messages),
-        "control_folder": str(folder / "control"),
-        "polling_interval": 0.02,
+        "broker_url": "localhost",
+        "broker_transport": _FOLDER_TRANSPORT,
+        "broker_transport_options": {
+            "data_folder_in": str(messages),
+            "data_folder_out": str(messages),
+            "control_folder": str(folder / "control"),
+            "polling_interval": 0.02,
+        },
     }

@@ -42,13 +42,39 @@ def program(name):
     return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
 
 
+class Certificate:
+    """For `localhost`, from a private CA of its own."""
+
+    def __init__(self, folder):
+        self.ca, self.file, self.key = (folder / f"{name}.pem" for name in ("ca", "tls", "key"))
+        folder.mkdir(exist_ok=True)
+        new = [program("openssl"), "req", "-x509", "-nodes", "-newkey", "ec", "-days", "2"]
+        new += ["-pkeyopt", "ec_paramgen_curve:prime256v1"]
+        for request in (
+            "-subj /CN=tests -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign",
+            "-subj /CN=localhost -keyout key.pem -out tls.pem -CA ca.pem -CAkey ca.key"
+            " -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE",
+        ):
+            subprocess.run([*new, *request.split()], cwd=folder, check=True, capture_output=True)
+
+
 class Redis:
-    def __init__(self):
+    """With a certificate, it also speaks TLS on `tls_port`."""
+
+    def __init__(self, certificate=None):
         self._program = program("redis-server")
         self._password = secrets.token_hex(8)
         self.port = free_port()
         self.url = f"redis://:{self._password}@127.0.0.1:{self.port}/0"
         self.client = redis.Redis.from_url(self.url, retry=None)
+        self._tls = []
+        if certificate:
+            self.tls_port = free_port()
+            self._tls = ["--tls-port", str(self.tls_port), "--tls-auth-clients", "no"]
+            self._tls += ["--tls-cert-file", certificate.file, "--tls-key-file", certificate.key]
+
+    def tls_url(self, host="localhost"):
+        return f"rediss://:{self._password}@{host}:{self.tls_port}/0"
 
     def __enter__(self):
         self.start()
@@ -58,7 +84,7 @@ class Redis:
         self.stop()
 
     def start(self):
-        address = ["--bind", "127.0.0.1", "--port", str(self.port)]
+        address = ["--bind", "127.0.0.1", "--port", str(self.port), *self._tls]
         command = [self._program, *address, "--save", "", "--requirepass", self._password]
         self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         eventually(self._answers)

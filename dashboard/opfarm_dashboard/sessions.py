@@ -1,6 +1,7 @@
 """Who is at the browser: signing in with a token, and telling our forms from forged ones."""
 
 import hmac
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated
@@ -10,9 +11,9 @@ from fastapi import Depends, Form, Request
 
 from opfarm_api.core import tokens
 from opfarm_api.core.errors import ForbiddenError, UnauthorizedError
-from opfarm_api.http.access import FarmDep
+from opfarm_api.http.access import FarmDep, Guard, farm_of
 from opfarm_models.database import Session
-from opfarm_models.messages.tokens import Role
+from opfarm_models.messages.tokens import Right, Role
 from opfarm_models.queries import tokens as stored
 from opfarm_models.tables.base import now
 from opfarm_models.tables.tokens import SignIn, Token
@@ -49,10 +50,10 @@ def sign_out(session: Session, visitor: Visitor) -> None:
     stored.sign_out(session, tokens.digest_of(visitor.cookie))
 
 
-def _recognise(request: Request, farm: FarmDep) -> Visitor | None:
+def _recognise(request: Request) -> Visitor | None:
     if not (cookie := request.cookies.get(COOKIE)):
         return None
-    with farm.reading() as session:
+    with farm_of(request).reading() as session:
         token = stored.signed_in(session, tokens.digest_of(cookie))
     request.state.visitor = visitor = Visitor(token, cookie) if token else None
     return visitor
@@ -77,13 +78,26 @@ def require_own_origin(request: Request) -> None:
         raise ForbiddenError("this form was sent from another site")
 
 
-def _actor(request: Request, visitor: MaybeVisitor, csrf: Annotated[str, Form()] = "") -> Visitor:
-    if not visitor:
-        raise UnauthorizedError("sign in first")
-    require_own_origin(request)
-    if not hmac.compare_digest(csrf.encode(errors="replace"), visitor.csrf.encode()):
-        raise ForbiddenError("this form is out of date; reload its page and send it again")
-    return visitor
+def _acting_as(*roles: Role, right: Right | None = None) -> Callable[[Visitor, str], Visitor]:
+    def sender(request: Request) -> Visitor:
+        if not (visitor := _recognise(request)):
+            raise UnauthorizedError("sign in first")
+        require_own_origin(request)
+        tokens.require_role(visitor.token, *roles)
+        if right:
+            tokens.require_right(visitor.token, right)
+        return visitor
+
+    def actor(
+        visitor: Annotated[Visitor, Depends(Guard(sender))], csrf: Annotated[str, Form()] = ""
+    ) -> Visitor:
+        if not hmac.compare_digest(csrf.encode(errors="replace"), visitor.csrf.encode()):
+            raise ForbiddenError("this form is out of date; reload its page and send it again")
+        return visitor
+
+    return actor
 
 
-Actor = Annotated[Visitor, Depends(_actor)]
+Actor = Annotated[Visitor, Depends(_acting_as(Role.SUBMITTER))]
+Editor = Annotated[Visitor, Depends(_acting_as(Role.SUBMITTER, right=Right.BRANCHES))]
+ADMINS = Depends(_acting_as())

@@ -1,10 +1,12 @@
 """The dependencies that name who may call a route."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Generic, TypeVar
 
 from fastapi import Depends, Path, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security.utils import get_authorization_scheme_param
 
 from opfarm_api.core import tokens
 from opfarm_api.core.farm import Farm
@@ -13,48 +15,72 @@ from opfarm_models.messages.jobs import ProjectName
 from opfarm_models.messages.tokens import Right, Role
 from opfarm_models.tables.tokens import Token
 
+T = TypeVar("T")
 
-async def _farm(request: Request) -> Farm:
+# Only so that the OpenAPI document shows which routes take a token.
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+class Guard(Generic[T]):
+    """A dependency that judges a request by its headers alone, once.
+
+    FastAPI parses a body before it runs any dependency, so `BodyLimit` runs these earlier.
+    """
+
+    def __init__(self, check: Callable[[Request], T]) -> None:
+        self._check = check
+
+    async def __call__(self, request: Request, _: _Bearer = None) -> T:
+        passed: dict[Guard[T], T] = request.scope.setdefault("opfarm.guards", {})
+        if self not in passed:
+            passed[self] = await run_in_threadpool(self._check, request)
+        return passed[self]
+
+
+def farm_of(request: Request) -> Farm:
     farm: Farm = request.app.state.farm
     return farm
+
+
+async def _farm(request: Request) -> Farm:
+    return farm_of(request)
 
 
 FarmDep = Annotated[Farm, Depends(_farm)]
 PathId = Annotated[int, Path(ge=1, le=MAX_ID)]
 PathProject = Annotated[ProjectName, Path()]
-_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def _holder_of(*roles: Role) -> Callable[[Farm, HTTPAuthorizationCredentials | None], Token]:
-    def holder(farm: FarmDep, bearer: _Bearer) -> Token:
-        with farm.reading() as session:
-            token = tokens.authenticate(session, bearer.credentials if bearer else None)
+def token_of(request: Request) -> Token:
+    if not (token := getattr(request.state, "token", None)):
+        scheme, secret = get_authorization_scheme_param(request.headers.get("authorization"))
+        with farm_of(request).reading() as session:
+            token = tokens.authenticate(session, secret if scheme.lower() == "bearer" else None)
+        request.state.token = token
+    return token
+
+
+def _holder_of(*roles: Role, right: Right | None = None) -> Guard[Token]:
+    def holder(request: Request) -> Token:
+        token = token_of(request)
         tokens.require_role(token, *roles)
+        if right and token.role is not Role.WORKER:  # Its role is all that a worker has.
+            tokens.require_right(token, right)
         return token
 
-    return holder
+    return Guard(holder)
 
 
-_submitter = _holder_of(Role.SUBMITTER)
-
-
-def _reader(farm: FarmDep, bearer: _Bearer) -> None:
-    if farm.settings.private:
-        _submitter(farm, bearer)
+def _reader(request: Request) -> None:
+    if farm_of(request).settings.private:
+        tokens.require_role(token_of(request), Role.SUBMITTER)
 
 
 # An admin passes every one of these.
 ADMINS = Depends(_holder_of())
 WORKERS = Depends(_holder_of(Role.WORKER))
-READERS = Depends(_reader)
-Submitter = Annotated[Token, Depends(_submitter)]
-
-
-def _editor(token: Submitter) -> Token:
-    tokens.require_right(token, Right.BRANCHES)
-    return token
-
-
+BUILDERS = Depends(_holder_of(Role.SUBMITTER, Role.WORKER, right=Right.BUILDS))
+READERS = Depends(Guard(_reader))
+Submitter = Annotated[Token, Depends(_holder_of(Role.SUBMITTER))]
 # May change what a project's gate runs, and what it lets through.
-Editor = Annotated[Token, Depends(_editor)]
-AnyHolder = Annotated[Token, Depends(_holder_of(*Role))]
+Editor = Annotated[Token, Depends(_holder_of(Role.SUBMITTER, right=Right.BRANCHES))]

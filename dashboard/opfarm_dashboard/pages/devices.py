@@ -2,11 +2,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from opfarm_api.core import tokens
 from opfarm_api.http.access import FarmDep
 from opfarm_api.scheduler import device_registry
 from opfarm_dashboard.rendering import redirect, render
-from opfarm_dashboard.sessions import Actor
+from opfarm_dashboard.sessions import ADMINS
 from opfarm_models.messages.base import Name
 from opfarm_models.queries import devices
 
@@ -19,10 +18,9 @@ def show_devices(request: Request, farm: FarmDep) -> Response:
         return render(request, "devices.html", devices=devices.views(session))
 
 
-@router.post("/devices")
+@router.post("/devices", dependencies=[ADMINS])
 def drain_or_resume(
-    farm: FarmDep, actor: Actor, device: Annotated[Name, Form()], drained: Annotated[bool, Form()]
+    farm: FarmDep, device: Annotated[Name, Form()], drained: Annotated[bool, Form()]
 ) -> Response:
-    tokens.require_role(actor.token)
     device_registry.set_drained(farm, device, drained=drained)
     return redirect("/devices")

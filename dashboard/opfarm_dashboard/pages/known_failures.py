@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from opfarm_api.gate import known_failures
 from opfarm_api.http.access import FarmDep, PathId
 from opfarm_dashboard.rendering import redirect, render
-from opfarm_dashboard.sessions import Actor
+from opfarm_dashboard.sessions import Editor
 from opfarm_models.messages.base import Line
 from opfarm_models.messages.filters import ProjectFilter
 from opfarm_models.messages.known_failures import KnownFailureSpec, Link
@@ -30,7 +30,7 @@ def show_known_failures(
 @router.post("/failures/{failure_id}/known")
 def mark_as_known(
     farm: FarmDep,
-    actor: Actor,
+    actor: Editor,
     failure_id: PathId,
     reason: Annotated[Line, Form(min_length=1)],
     link: Annotated[Link | None, Form()] = None,
@@ -60,7 +60,7 @@ def mark_as_known(
 
 
 @router.post("/known-failures/{entry_id}/remove")
-def remove(farm: FarmDep, actor: Actor, entry_id: PathId) -> Response:
+def remove(farm: FarmDep, actor: Editor, entry_id: PathId) -> Response:
     with farm.writing() as session:
         known_failures.remove(session, actor.token, entry_id)
     return redirect("/known-failures")

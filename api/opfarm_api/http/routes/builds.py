@@ -1,25 +1,16 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Path, Request
+from fastapi import APIRouter, Path, Request
 from fastapi.responses import FileResponse
 
-from opfarm_api.core import tokens
-from opfarm_api.http.access import READERS, AnyHolder, FarmDep, PathId
+from opfarm_api.http.access import BUILDERS, READERS, FarmDep, PathId
 from opfarm_models.messages.base import Sha256
 from opfarm_models.messages.builds import BuildView
-from opfarm_models.messages.tokens import Right, Role
 from opfarm_models.queries import builds
 from opfarm_models.queries.lookup import NotFoundError
 
 router = APIRouter(tags=["builds"])
 
-
-def _builder(token: AnyHolder) -> None:
-    if token.role is not Role.WORKER:
-        tokens.require_right(token, Right.BUILDS)
-
-
-BUILDERS = Depends(_builder)
 Hash = Annotated[Sha256, Path()]
 _BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}
 

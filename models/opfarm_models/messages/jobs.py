@@ -257,6 +257,13 @@ class JobCounts(Message):
         return f"{cells} {self.comparison}" if self.comparison else cells
 
 
+class JobSummary(JobCounts):
+    """As it is stored, with what `progress` is the ratio of. Release 0.1.0 kept no weights."""
+
+    weight: int | None = None
+    weight_done: int = 0
+
+
 def _as_released(spec: JobSpec, dump: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
     """A return annotation would take the place of the spec's own schema in OpenAPI."""
     return {name: value for name, value in dump(spec).items() if name not in BESIDE_SPEC}

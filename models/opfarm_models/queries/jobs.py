@@ -9,7 +9,7 @@ from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.filters import JobFilter
-from opfarm_models.messages.jobs import Change, Conclusion, JobCounts
+from opfarm_models.messages.jobs import Change, Conclusion, JobSummary
 from opfarm_models.queries import paging
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
@@ -91,10 +91,10 @@ def cells_to_rerun(session: Session, job: Job) -> Sequence[tuple[Cell, bool]]:
     return session.execute(query).all()
 
 
-def summarize(session: Session, job_id: int) -> JobCounts:
+def summarize(session: Session, job_id: int) -> JobSummary:
     groups = (Result.verdict, Result.change, Result.blocking)
     counts, changes = Counter[Verdict](), Counter[Change]()
-    total = JobCounts()
+    total = JobSummary()
     for verdict, change, blocking, cells, cases in session.execute(
         select(*groups, func.count(), func.sum(Result.cases))
         .where(Result.job_id == job_id)
@@ -119,5 +119,6 @@ def summarize(session: Session, job_id: int) -> JobCounts:
         total.shards_done += shards if done else 0
         total.shards_dropped += shards if state is ShardState.DROPPED else 0
         weights[done] += int(weight)
+    total.weight, total.weight_done = weights.total(), weights[True]
     total.progress = weights[True] / (weights.total() or 1)
     return total

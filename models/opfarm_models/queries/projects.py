@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sqlalchemy import exists, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, undefer
 
 from opfarm_models.messages.filters import ProjectFilter
 from opfarm_models.messages.forges import SecretName, SecretView
@@ -50,10 +50,13 @@ def branches(session: Session, project: str, asked: str | None) -> list[str]:
     return [asked] if asked else [settings_of(session, project).default_branch, NO_BRANCH]
 
 
-def known_failures_in_force(session: Session, project: str) -> list[KnownFailure]:
+def known_failures_in_force(
+    session: Session, project: str, *, with_cases: bool = False
+) -> list[KnownFailure]:
     query = select(KnownFailure).where(
         KnownFailure.project == project, KnownFailure.expires >= now().date()
     )
+    query = query.options(undefer(KnownFailure.cases)) if with_cases else query
     return list(session.scalars(query.order_by(KnownFailure.id)))
 
 

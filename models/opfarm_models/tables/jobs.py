@@ -5,7 +5,7 @@ from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from opfarm_models.messages.explorations import Explored
-from opfarm_models.messages.jobs import Conclusion, JobCounts, JobSpec, JobState
+from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState, JobSummary
 from opfarm_models.messages.own_ops import OpsSource, OwnOps
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.workers import Work
@@ -81,7 +81,7 @@ class Job(Base):
     # Why it is unplanned, or why it ended as it did.
     reason: Mapped[str] = mapped_column(default="")
     notes: Mapped[list[str]] = mapped_column(default=list)
-    summary: Mapped[JobCounts] = mapped_column(PydanticJson(JobCounts), default=JobCounts)
+    summary: Mapped[JobSummary] = mapped_column(PydanticJson(JobSummary), default=JobSummary)
     # Only an exploration has these two.
     deadline: Mapped[datetime | None]
     explored: Mapped[Explored | None] = mapped_column(PydanticJson(Explored))

@@ -16,8 +16,9 @@ _OTHERS_NAMED = 4
 _NAME_CHARS = 50
 _LEGEND = """\
 Whose: the device's is right on the CPU; the framework's is wrong there too; ? is not known.
-How bad: critical crashes or hangs; major is wrong on ordinary inputs, minor only on unusual ones.
-`opfarm repro FAILURE` prints a script that shows the bug."""
+How bad: critical crashes or hangs; major is wrong on ordinary inputs, minor only on unusual ones.\
+"""
+_REPRO = "`opfarm repro FAILURE` prints a script that shows the bug."
 
 
 def show_details(causes: Iterable[Cause]) -> None:
@@ -32,7 +33,7 @@ def show_details(causes: Iterable[Cause]) -> None:
         remark = ", ".join(str(remark) for remark in remarks if remark)
         title = f"{cause.first.verdict.upper()} {result.label}" + (f" [{remark}]" if remark else "")
         say(title, style_of(cause.first.verdict))
-        for line in failure.lines() if failure else result.reason.splitlines():
+        for line in result.lines_of(failure) if failure else result.reason.splitlines():
             say(f"  {line}")
         others = {each.result.id: each.result for each in cause.findings}
         if names := [f"{each.op} {each.within_op}" for each in others.values() if each != result]:
@@ -53,6 +54,8 @@ def show_ranking(causes: Sequence[Cause], job_id: int, *, whole: bool = False) -
         say(f"{rest} `opfarm job causes {job_id}` lists them all.")
     if any(cause.failures for cause in shown):
         say(_LEGEND, "dim")
+    if any(cause.failures and cause.first.result.has_scripts for cause in shown):
+        say(_REPRO, "dim")
     say()
 
 

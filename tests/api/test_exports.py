@@ -29,7 +29,7 @@ def api(tmp_path_factory):
 
 def test_junit_fails_what_blocks_and_never_passes_what_did_not_run(api):
     suite = ElementTree.fromstring(api.get("/jobs/1/report.xml")).find("testsuite")
-    tags = {test.get("classname"): [child.tag for child in test][1:] for test in suite}
+    tags = {test.get("classname"): [child.tag for child in test][:-1] for test in suite}
     assert tags == {
         "add": [],
         "divide": ["failure"],

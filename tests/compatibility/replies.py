@@ -63,6 +63,9 @@ def _element(element):
     for child in element:
         if child.tag == "property":
             fields[f"property {child.get('name')}"] = child.get("value")
+        elif child.tag == "system-out":  # 0.1.0 gave these as properties, against the schema.
+            pairs = (line.partition("=") for line in child.text.splitlines())
+            fields["<properties>"] = [{"text": "", **{f"property {n}": v for n, _, v in pairs}}]
         else:
             fields.setdefault(f"<{child.tag}>", []).append(_element(child))
     return fields

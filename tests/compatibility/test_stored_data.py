@@ -16,6 +16,8 @@ from tests.support.services import eventually
 
 # Computed, and not stored. The release called a wrong answer that became a crash `still`.
 CORRECTED = tuple(f"/api/v1/jobs/5/compare/4 items [{item}] cases " for item in (0, 1))
+# It offered a script for an imported failure, which has none.
+CORRECTED += ("/api/v1/jobs/9/report.xml <testsuite> [0] <testcase> [0] <failure> [0] text",)
 
 
 @pytest.fixture(params=RELEASES, ids=lambda release: release.name)

@@ -79,7 +79,6 @@ class FailureItem(FailureSummary):
         for frame in self._telling_frames():
             yield f"stack: {frame.function} ({frame.library})"
         yield f"case: {self.case_id}"
-        yield f"script: opfarm repro {self.id}"
 
     def _telling_frames(self) -> list[NativeFrame]:
         """A few: around the plug-in's innermost function, or else the innermost of all."""
@@ -127,6 +126,17 @@ class ResultView(MatrixEntry):
         """`fixed: 30 of 40 failing cases`, or nothing if none is."""
         fixed, still = (self.case_changes.get(each, 0) for each in (Change.FIXED, Change.STILL))
         return f"fixed: {fixed:,} of {counted(fixed + still, 'failing case')}" if fixed else ""
+
+    @property
+    def has_scripts(self) -> bool:
+        """An imported file does not say how its tests were run."""
+        return self.source is not Source.IMPORT
+
+    def lines_of(self, failure: FailureItem) -> Iterator[str]:
+        """One of its failures as plain text, with the way to reproduce it."""
+        yield from failure.lines()
+        if self.has_scripts:
+            yield f"script: opfarm repro {failure.id}"
 
     @property
     def is_notable(self) -> bool:

@@ -16,7 +16,7 @@ def render(farm: Farm, job_id: int, suffix: str) -> str:
             case "xml":
                 return junit.render(job, found)
             case "csv":
-                return csv.render(found)
+                return csv.render(job, found)
             case "md":
                 return markdown.render(job, found, farm.settings.public_url)
     raise NotFoundError(f"a job's report is one of {', '.join(MEDIA_TYPES)}")

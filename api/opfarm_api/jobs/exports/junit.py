@@ -1,4 +1,7 @@
-"""A job as JUnit XML: a test for each cell, which fails where the cell blocks the job."""
+"""A job as JUnit XML: a test for each cell, which fails where the cell blocks the job.
+
+It follows `junit-10.xsd`, which Jenkins' xUnit plug-in checks a file against.
+"""
 
 import re
 from collections.abc import Iterable
@@ -9,6 +12,7 @@ from opfarm_models.messages.results import ResultView
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_PROPERTIES = ("op", "dtype", "mode", "check", "verdict")
 _TOTALS = {
     "tests": "testcase",
     "failures": "*/failure",
@@ -22,11 +26,12 @@ def render(job: JobView, results: Iterable[ResultView]) -> str:
     suite = SubElement(root, "testsuite", name=f"opfarm job {job.id}")
     suite.set("timestamp", job.created_at.isoformat(timespec="seconds"))
     suite.extend([_test(job, result) for result in results])
-    if job.conclusion is not Conclusion.SUCCESS and not _has_problem(suite):
-        # A failed build or a cancelled job must not read as green.
+    looks_green = job.conclusion is not Conclusion.SUCCESS and not _has_problem(suite)
+    if looks_green or job.state is JobState.CANCELLED:  # No cell shows how the job ended.
         test = SubElement(suite, "testcase", classname="opfarm", name=f"job {job.id}")
-        kind = "failure" if job.conclusion is Conclusion.FAILURE else "error"
-        SubElement(test, kind, message=job.reason or f"the job is {job.state}")
+        tag = "failure" if job.conclusion is Conclusion.FAILURE else "error"
+        message = job.reason or f"the job is {job.state}"
+        SubElement(test, tag, message=message, type=job.conclusion or job.state)
     for total, path in _TOTALS.items():
         suite.set(total, str(len(suite.findall(path))))
     indent(root)
@@ -39,13 +44,13 @@ def _has_problem(suite: Element) -> bool:
 
 def _test(job: JobView, result: ResultView) -> Element:
     test = Element("testcase", classname=result.op, name=result.label, time=f"{result.seconds:.3f}")
-    properties = SubElement(test, "properties")
-    for name in ("op", "dtype", "mode", "check", "verdict"):
-        SubElement(properties, "property", name=name, value=getattr(result, name))
     if tag := _tag(job, result):
         message = f"{result.verdict}{_excuse(result)}: {result.detail}"
         outcome = SubElement(test, tag, message=message, type=result.verdict)
-        outcome.text = "\n\n".join("\n".join(failure.lines()) for failure in result.failures)
+        outcome.text = "\n\n".join("\n".join(result.lines_of(each)) for each in result.failures)
+    # The schema allows no <properties> in a test.
+    facts = SubElement(test, "system-out")
+    facts.text = "\n".join(f"{name}={getattr(result, name)}" for name in _PROPERTIES)
     return test
 
 

@@ -15,6 +15,8 @@ missing() {
 
 packages=$(missing redis-server:redis-server initdb:postgresql chromium:chromium g++:g++ git:git \
     eu-stack:elfutils)
+packages=$packages$(missing ctest:cmake)
+[ -d /usr/include/gtest ] || packages="$packages libgtest-dev"
 if [ -n "$packages" ] && [ "$(id -u)" = 0 ] && command -v apt-get > /dev/null; then
     apt-get update -qq
     # shellcheck disable=SC2086

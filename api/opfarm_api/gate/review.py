@@ -84,6 +84,8 @@ class Review:
         found, result = self.findings, each.result
         is_old = Change.STILL in each.changes.values() and not WRONG.isdisjoint(result.counts)
         found.has_evidence |= Verdict.PASS in result.counts or is_old or bool(each.known_failure_id)
+        # A suite's flaky test has passed once, and is all that its cell holds.
+        found.has_evidence |= self._job.source is Source.SUITE and Verdict.FLAKY in result.counts
         found.inherited += each.has_inherited
         found.has_new_case |= result.change is Change.NEW
         if not (result.blocking or each.has_error or each.unknown or each.too_rare):

@@ -69,6 +69,7 @@ def idle(session: Session) -> Sequence[int]:
     has_work = exists().where(Shard.job_id == Job.id, Shard.state.in_(OPEN_SHARD_STATES))
     is_idle = ~has_work | (Job.deadline <= now())
     query = select(Job.id).where(IS_ACTIVE, Job.phase != Phase.HELD, is_idle)
+    query = query.where(Job.import_digest.is_(None))  # An import has no shards to wait for.
     return session.scalars(query.order_by(Job.id)).all()
 
 

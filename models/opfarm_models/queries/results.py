@@ -135,9 +135,13 @@ def failure(session: Session, failure_id: int) -> FailureView:
 
 
 def script(session: Session, failure_id: int) -> str:
-    if text := failure(session, failure_id).script:
-        return text
-    raise NotFoundError(f"failure {failure_id} has no script")
+    found = failure(session, failure_id)
+    if found.script:
+        return found.script
+    advice = f": it was imported, so run {found.result.variant} where its JUnit file was made"
+    raise NotFoundError(
+        f"failure {failure_id} has no script{'' if found.result.has_scripts else advice}"
+    )
 
 
 def mode_gaps(session: Session, job_id: int) -> list[ModeGap]:

@@ -1,9 +1,11 @@
 """The `opfarm` command. Only the module of the command that is run gets imported."""
 
+import os
 import sys
 import traceback
 from importlib import import_module
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
@@ -41,6 +43,7 @@ _TYPER_INTERRUPTED = 130
 def main() -> None:
     streams.harden()
     try:
+        _prepare_variables()
         _dispatch(sys.argv[1:])
     except CommandError as error:
         _stop(str(error), error.status)
@@ -61,6 +64,18 @@ def main() -> None:
         _stop(str(error))
     except Exception:  # Python's own status, 1, would tell CI that a kernel had failed.
         _stop(f"unexpected error\n{traceback.format_exc()}")
+
+
+def _prepare_variables() -> None:
+    if env_file := os.environ.pop("OPFARM_ENV_FILE", "").strip():
+        from opfarm_cli.settings_files import read_env_file
+
+        for name, value in read_env_file(Path(env_file).expanduser()).items():
+            os.environ[name] = os.environ.get(name) or value
+    # A shell that reads an env file saved on Windows leaves a carriage return on each value.
+    for name, value in os.environ.items():
+        if value != (tidy := value.strip() if name.startswith("OPFARM_") else value.rstrip("\r")):
+            os.environ[name] = tidy
 
 
 def _why_missing(module: str) -> str:

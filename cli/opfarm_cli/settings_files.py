@@ -1,5 +1,6 @@
-"""Settings in TOML or JSON, and the line of a mistake in them."""
+"""Settings in TOML, JSON or an env file, and the line of a mistake in them."""
 
+import io
 import json
 import re
 import tomllib
@@ -9,12 +10,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from dotenv.parser import parse_stream
 from pydantic import ValidationError
 
 from opfarm_cli.exits import CommandError, Exit, RefusedError, problems_of
 from opfarm_models.messages.accuracy import Standard
 from opfarm_models.messages.projects import ProjectSettings
-from opfarm_models.text_files import decode
+from opfarm_models.text_files import BadFileError, decode
 
 MAX_BYTES = 2**20
 
@@ -22,12 +24,8 @@ MAX_BYTES = 2**20
 class SettingsFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise CommandError(f"{path} is over {MAX_BYTES:,} bytes", Exit.USAGE)
+        self._text = _text_of(path)
         try:
-            self._text = decode(data)
             self.settings = _parse(self._text)
         except (ValueError, RecursionError) as error:
             raise CommandError(f"{path} is not TOML or JSON: {error}", Exit.USAGE) from None
@@ -49,6 +47,21 @@ class SettingsFile:
             names = (name.rpartition("--") for name in _at(_parse(marked), parents))
             return next(int(number) for name, _, number in names if name == key)
         return None
+
+
+def read_env_file(path: Path) -> dict[str, str]:
+    variables = {}
+    for name, value, original, is_wrong in parse_stream(io.StringIO(_text_of(path))):
+        if name and name.isascii() and name.isidentifier() and value is not None:
+            variables[name] = value
+        elif name or is_wrong:  # The line is not shown, since it may hold a secret.
+            line = original.line + original.string.removesuffix(original.string.lstrip()).count(
+                "\n"
+            )
+            raise CommandError(f"{path}, line {line}: it is not NAME=VALUE", Exit.USAGE)
+    if not variables:
+        raise CommandError(f"{path} holds no settings", Exit.USAGE)
+    return variables
 
 
 def accuracy_file(text: str | None) -> SettingsFile | None:
@@ -85,6 +98,17 @@ def naming_lines(*files: SettingsFile | None) -> Iterator[None]:
                 message = f"{where}: {problem.field}: {problem.message}"
                 raise CommandError(message, Exit.USAGE) from None
         raise
+
+
+def _text_of(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise CommandError(f"{path} is over {MAX_BYTES:,} bytes", Exit.USAGE)
+    try:
+        return re.sub(r"\r\n?", "\n", decode(data))
+    except BadFileError as error:
+        raise CommandError(f"{path}: {error}", Exit.USAGE) from None
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from opfarm_api.jobs import progress
 from opfarm_models.tables.base import now
@@ -209,7 +209,7 @@ def test_a_job_ends_once_no_worker_has_the_catalog_that_it_was_planned_with(sqli
     device = sqlite_api.device()
     job = sqlite_api.submit("rsqrt", **ONE_CELL)
     with sqlite_api.farm.writing() as session:
-        session.execute(update(Shard).values(fingerprint="before the upgrade"))
+        session.scalars(select(Shard)).one().fingerprint = "before the upgrade"
     device.post("/register", {**device.registration, "catalog": "before the upgrade"})
     sqlite_api.sweep()
     assert sqlite_api.job(job)["state"] == "queued"
@@ -248,7 +248,7 @@ def test_an_upgrade_of_one_family_ends_only_that_familys_shards(api):
     job = api.submit("rsqrt", "matmul", **ONE_CELL)
     with api.farm.writing() as session:
         linalg = api.farm.catalog.fingerprints["linalg"]
-        session.execute(update(Shard).filter_by(fingerprint=linalg).values(fingerprint="older"))
+        session.scalars(select(Shard).filter_by(fingerprint=linalg)).one().fingerprint = "older"
     api.sweep()
     device.work()
     assert api.job(job)["counts"] == {"error": 1, "pass": 1}

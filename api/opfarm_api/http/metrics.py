@@ -11,8 +11,9 @@ from prometheus_client.registry import Collector
 
 from opfarm_api.core.farm import Farm
 from opfarm_models.database import Session
-from opfarm_models.queries import devices, jobs, matrix, shards
+from opfarm_models.queries import devices, matrix, queues, shards
 from opfarm_models.tables.base import now
+from opfarm_models.tables.jobs import STATE_OF
 
 Labels = TypeVar("Labels", bound=Sequence[str])
 
@@ -49,7 +50,9 @@ def _queues(session: Session) -> Iterator[Metric]:
 
 
 def _outcomes(session: Session) -> Iterator[Metric]:
-    by_state = Counter((job.state.value,) for job in jobs.active(session))
+    by_state = Counter[tuple[str]]()
+    for phase, count in queues.jobs_by_phase(session).items():
+        by_state[STATE_OF[phase].value,] += count
     yield _gauge("jobs", "Jobs that have not ended", ["state"], by_state)
 
     names = ["project", "branch", "model", "verdict"]

@@ -1,17 +1,20 @@
 """A job as its submitter sees it: how far it is, or why it waits."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from opfarm_api.core.farm import Farm
-from opfarm_api.jobs.eligibility import IN_SERVICE, suits
+from opfarm_api.jobs.eligibility import can_be_served, suits_queue
 from opfarm_models.database import Session
 from opfarm_models.messages.builds import BuildState
 from opfarm_models.messages.jobs import BESIDE_SPEC, JobCounts, JobView
-from opfarm_models.queries import builds, devices, jobs, shards
+from opfarm_models.queries import builds, devices, queues, shards
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Phase, Shard
+from opfarm_models.tables.queues import Queue
 
+_MOST_COUNTED = 1000
 _DERIVED = ("build", "needs_approval", "reason", "seconds_left")
 _COPIED = JobView.model_fields.keys() - {*JobCounts.model_fields, *_DERIVED, *BESIDE_SPEC.values()}
 
@@ -59,26 +62,26 @@ def _why_waiting(session: Session, job: Job, leased: Sequence[Shard]) -> str:
         return "waiting for an admin's approval, since it would run a fork's code"
     if leased:
         return next((f"{each.device_id}: {each.delay}" for each in leased if each.delay), "")
-    waiting = shards.open_of(session, job.id)
-    if not waiting:
+    queue = next(queues.of_job(session, job.id), None)
+    if not queue:
         return f"waiting for its baseline, job {job.spec.baseline}, to end"
-    if building := builds.attempts(
-        session, build_id=waiting[0].build_id, state=BuildState.BUILDING
-    ):
+    if building := builds.attempts(session, build_id=queue.build_id, state=BuildState.BUILDING):
         return f"building on {', '.join(attempt.host for attempt in building)}"
-    return _why_no_device(session, job, waiting[0])
+    if not can_be_served(devices.of_model(session, queue.device_model), queue):
+        return _why_no_device(session, queue)
+    count = queues.count_competing(session, job, _MOST_COUNTED)
+    shown = f"{count} or more" if count == _MOST_COUNTED else count
+    sharing = f"; other jobs of this priority or higher: {shown}" if count else ""
+    return f"waiting for the next free {queue.device_model}{sharing}"
 
 
-def _why_no_device(session: Session, job: Job, shard: Shard) -> str:
-    able = [device for device in devices.registered(session) if suits(device, job, shard)]
-    if not able:
-        needs = f"{shard.runtime} in the environment {shard.environment}"
-        return f"waiting for a {shard.device_model} that has {needs} and this job's op catalog"
-    if not any(device.health in IN_SERVICE for device in able):
-        states = (
-            f"{d.id} is {d.health}" + (f" ({d.reason})" if d.reason else "") for d in able[:4]
-        )
-        return f"waiting for a {shard.device_model}: {'; '.join(states)}"
-    count = jobs.count_competing(session, job)
-    sharing = f"; other jobs of this priority or higher: {count}" if count else ""
-    return f"waiting for the next free {shard.device_model}{sharing}"
+def _why_no_device(session: Session, queue: Queue) -> str:
+    model = queue.device_model
+    able = (device for device in devices.of_model(session, model) if suits_queue(device, queue))
+    states = [
+        f"{d.id} is {d.health}" + (f" ({d.reason})" if d.reason else "") for d in islice(able, 4)
+    ]
+    if states:
+        return f"waiting for a {model}: {'; '.join(states)}"
+    needs = f"{queue.runtime} in the environment {queue.environment}"
+    return f"waiting for a {model} that has {needs} and this job's op catalog"

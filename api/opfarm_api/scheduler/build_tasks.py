@@ -1,35 +1,36 @@
 """Telling hosts which builds to install. A host installs one at a time, and holds no chip."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
+from opfarm_api.core.isolation import for_each
 from opfarm_api.jobs import progress
-from opfarm_api.jobs.eligibility import can_be_run, suits
+from opfarm_api.jobs.eligibility import IN_SERVICE, can_be_served, suits_queue
 from opfarm_models.database import Session
 from opfarm_models.messages.builds import (
     BuildClaim,
     BuildReport,
     BuildState,
     BuildTask,
-    InstalledBuild,
 )
 from opfarm_models.messages.jobs import Conclusion
-from opfarm_models.queries import builds, devices, jobs, shards
+from opfarm_models.queries import builds, devices, jobs, queues, shards
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.builds import Build, BuildAttempt
 from opfarm_models.tables.devices import Device
-from opfarm_models.tables.jobs import Job, Shard, ShardState
+from opfarm_models.tables.jobs import Job
 
 
 def claim(farm: Farm, request: BuildClaim) -> BuildTask | None:
     with farm.reading() as session:  # Hosts ask often, and mostly there is nothing.
-        if not builds.awaited(session):
+        if not builds.any_awaited(session):
             return None
     with farm.writing() as session:
         builds.mark_lost(session, idle_host=request.host)
         for job, build, environment in _wanted(session, request):
-            if _has_no_tries_left(farm, session, job, build, request.host):
+            if request.host in _hosts_out_of_tries(farm, session, job, build.id):
                 continue
             existing(session, Build, build.id, lock=True)
             earlier = builds.attempts(session, build_id=build.id, platform=request.platform)
@@ -59,28 +60,25 @@ def claim(farm: Farm, request: BuildClaim) -> BuildTask | None:
 
 
 def _wanted(session: Session, request: BuildClaim) -> Iterator[tuple[Job, Build, str]]:
-    here = _devices_on(session, request.host)
-    for job, build in builds.awaited(session):
-        runnable = (
-            shard for shard in _waiting(session, job, build.id) if can_be_run(here, job, shard)
-        )
-        for environment in sorted({shard.environment for shard in runnable}):
-            if InstalledBuild(key=build.key, environment=environment) not in request.installed:
-                yield job, build, environment
+    in_service = [
+        d for d in devices.registered(session, host=request.host) if d.health in IN_SERVICE
+    ]
+    return builds.awaited(session, _needs_met_by(session, in_service), request.installed)
 
 
-def _devices_on(session: Session, host: str) -> list[Device]:
-    return [device for device in devices.registered(session) if device.host == host]
+def _needs_met_by(session: Session, some: Sequence[Device]) -> set[str]:
+    return {
+        queue.needs
+        for model in {device.model for device in some}
+        for queue in queues.one_of_each_need(session, model)
+        if any(suits_queue(device, queue) for device in some)
+    }
 
 
-def _waiting(session: Session, job: Job, build_id: int) -> list[Shard]:
-    own = (shard for shard in shards.open_of(session, job.id) if shard.build_id == build_id)
-    return [shard for shard in own if shard.state is ShardState.WAITING]
-
-
-def _has_no_tries_left(farm: Farm, session: Session, job: Job, build: Build, host: str) -> bool:
-    lost = builds.attempts(session, build_id=build.id, host=host, state=BuildState.LOST)
-    return sum(each.started_at >= job.created_at for each in lost) >= farm.settings.shard_tries
+def _hosts_out_of_tries(farm: Farm, session: Session, job: Job, build_id: int) -> set[str]:
+    lost = builds.attempts(session, build_id=build_id, state=BuildState.LOST)
+    tries = Counter(each.host for each in lost if each.started_at >= job.created_at)
+    return {host for host, count in tries.items() if count >= farm.settings.shard_tries}
 
 
 def accept(farm: Farm, attempt_id: int, report: BuildReport) -> None:
@@ -99,41 +97,39 @@ def accept(farm: Farm, attempt_id: int, report: BuildReport) -> None:
         else:
             attempt.state = BuildState.FAILED
             # All are locked first, since ending one takes other locks.
-            for job in [jobs.locked(session, each.id) for each in _jobs_needing(session, attempt)]:
+            for job in [jobs.locked(session, each) for each in _jobs_needing(session, attempt)]:
                 progress.build_failed(farm, session, job, attempt.build_id, report.log)
 
 
-def _jobs_needing(session: Session, attempt: BuildAttempt) -> Iterator[Job]:
+def _jobs_needing(session: Session, attempt: BuildAttempt) -> Sequence[int]:
     """Those with a shard for the attempt's host. On another platform the build may well work."""
-    here = _devices_on(session, attempt.host)
-    for job in jobs.active(session):
-        waiting = (
-            s
-            for s in _waiting(session, job, attempt.build_id)
-            if s.environment == attempt.environment
-        )
-        if any(suits(device, job, shard) for shard in waiting for device in here):
-            yield job
+    needs = _needs_met_by(session, devices.registered(session, host=attempt.host))
+    return builds.jobs_awaiting(session, needs, attempt)
 
 
 def give_up_lost_builds(farm: Farm) -> None:
     """Those that a shard needs, and that each of its hosts has been lost on too often."""
     with farm.reading() as session:
-        awaited = builds.awaited(session)
-        lost = [(job.id, build.id) for job, build in awaited if _is_lost(farm, session, job, build)]
-    for job_id, build_id in lost:
-        with farm.scheduling() as session:
-            reason = f"no host could finish the build; its logs are at /api/v1/builds/{build_id}"
-            job = jobs.locked(session, job_id)
-            progress.give_up_build(farm, session, job, build_id, Conclusion.ERROR, reason)
+        suspects = builds.often_lost(session, farm.settings.shard_tries)
+    for_each(farm, "job,build", suspects, lambda ids: _give_up_if_lost(farm, *ids))
 
 
-def _is_lost(farm: Farm, session: Session, job: Job, build: Build) -> bool:
+def _give_up_if_lost(farm: Farm, job_id: int, build_id: int) -> None:
+    with farm.reading() as session:
+        if not _is_lost(farm, session, session.get_one(Job, job_id), build_id):
+            return
+    with farm.scheduling() as session:
+        reason = f"no host could finish the build; its logs are at /api/v1/builds/{build_id}"
+        job = jobs.locked(session, job_id)
+        progress.give_up_build(farm, session, job, build_id, Conclusion.ERROR, reason)
+
+
+def _is_lost(farm: Farm, session: Session, job: Job, build_id: int) -> bool:
+    if not (spent := _hosts_out_of_tries(farm, session, job, build_id)):
+        return False
     registered = devices.registered(session)
-    hosts = {device.host for device in registered}
-    spent = {host for host in hosts if _has_no_tries_left(farm, session, job, build, host)}
     others = [device for device in registered if device.host not in spent]
-    return bool(spent) and any(
-        can_be_run(registered, job, shard) and not can_be_run(others, job, shard)
-        for shard in _waiting(session, job, build.id)
+    return any(
+        can_be_served(registered, queue) and not can_be_served(others, queue)
+        for queue in queues.of_job(session, job.id, build_id=build_id)
     )

@@ -2,67 +2,69 @@
 
 import logging
 import secrets
+from dataclasses import dataclass
 from datetime import timedelta
 
 from opfarm_api.core.farm import Farm
 from opfarm_api.jobs import flags
-from opfarm_api.jobs.eligibility import suits
+from opfarm_api.jobs.eligibility import suits_queue
 from opfarm_api.jobs.explorations.planning import as_leased
 from opfarm_api.scheduler import requeue
-from opfarm_models.database import Session
-from opfarm_models.messages.builds import InstalledBuild
 from opfarm_models.messages.workers import ClaimRequest, Health, Lease
-from opfarm_models.queries import jobs, shards
+from opfarm_models.queries import jobs, queues
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
-from opfarm_models.tables.builds import Build
 from opfarm_models.tables.devices import Device
 from opfarm_models.tables.jobs import Job, Phase, Shard, ShardState
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class _Turn:
+    job_id: int
+    # The job's queues that suit the device, each with the key of its build.
+    builds: dict[str, str | None]
+
+
 def claim(farm: Farm, request: ClaimRequest) -> Lease | None:
     # A device that asks is running nothing, so a lease in its name is of a process that died.
     requeue.release_device(farm, request.device, "its worker restarted", counts=True)
-    with farm.writing() as session:
+    while turn := _next_turn(farm, request):
+        with farm.writing() as session:
+            job = jobs.locked(session, turn.job_id)
+            # There is none if other devices have just taken the last.
+            if shard := queues.heaviest_shard(session, turn.builds):
+                lease = _lease(farm, request.device, job, turn.builds[shard.queue or ""], shard)
+                queues.mark_served(session, job)
+                return lease
+    return None
+
+
+def _next_turn(farm: Farm, request: ClaimRequest) -> _Turn | None:
+    """It only reads, so a claim that finds nothing waits for no lock."""
+    with farm.reading() as session:
         device = existing(session, Device, request.device)
         if device.health is not Health.HEALTHY:
             return None
-        for job in shards.jobs_waiting_for(session, device.model):
-            if shard := _take(session, device, job, request.installed):
-                return _lease(farm, device, job, _key(session, shard), shard)
-    return None
+        heads = queues.first_in_turn(session, device.model, request.installed)
+        suited = [(queue, build) for queue, build in heads if suits_queue(device, queue)]
+    if not suited:
+        return None
+    job_id = suited[0][0].job_id
+    return _Turn(job_id, {queue.key: build for queue, build in suited if queue.job_id == job_id})
 
 
-def _take(
-    session: Session, device: Device, job: Job, installed: list[InstalledBuild]
-) -> Shard | None:
-    ready = {(each.key, each.environment) for each in installed}
-    for shard in shards.waiting(session, job.id, device.model):
-        build = _key(session, shard)
-        if suits(device, job, shard) and (not build or (build, shard.environment) in ready):
-            jobs.locked(session, job.id)
-            session.refresh(shard)
-            if shard.state is ShardState.WAITING:
-                return shard
-    return None
-
-
-def _key(session: Session, shard: Shard) -> str | None:
-    return session.get_one(Build, shard.build_id).key if shard.build_id else None
-
-
-def _lease(farm: Farm, device: Device, job: Job, build: str | None, shard: Shard) -> Lease:
+def _lease(farm: Farm, device_id: str, job: Job, build: str | None, shard: Shard) -> Lease:
     token = secrets.token_urlsafe(18)
     shard.state = ShardState.LEASED
-    shard.device_id = device.id
+    shard.device_id = device_id
     shard.lease_token, shard.progress, shard.delay = token, 0, ""
     shard.leased_at = job.served_at = now()
     shard.lease_until = now() + timedelta(seconds=farm.settings.lease_seconds)
     if job.phase is Phase.QUEUED:
         job.phase, job.started_at = Phase.RUNNING, now()
-    log.info("job=%d shard=%d leased to %s", job.id, shard.id, device.id)
+    log.info("job=%d shard=%d leased to %s", job.id, shard.id, device_id)
     return Lease(
         shard=shard.id,
         job=job.id,

@@ -40,6 +40,6 @@ def requeue(
 
 def avoid(session: Session, job: Job, shard: Shard, device: Device) -> None:
     """Send the shard to another chip, where there is one."""
-    others = [other for other in devices.registered(session) if other.chip != device.chip]
-    if can_be_run(others, job, shard):
+    alike = devices.of_model(session, shard.device_model)
+    if can_be_run((other for other in alike if other.chip != device.chip), job, shard):
         shard.excluded_chips = [*shard.excluded_chips, device.chip]

@@ -1,17 +1,19 @@
 """Moving along whatever no request will."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from opfarm_api.core.farm import Farm
+from opfarm_api.core.isolation import for_each
 from opfarm_api.jobs import progress
-from opfarm_api.jobs.eligibility import can_be_run
+from opfarm_api.jobs.eligibility import can_be_served
 from opfarm_api.scheduler import requeue
 from opfarm_api.scheduler.each_job import for_each_job, for_each_shard
 from opfarm_models.database import OUTAGES, Session
 from opfarm_models.messages.workers import Health
-from opfarm_models.queries import devices, jobs, shards
+from opfarm_models.queries import devices, jobs, queues
 from opfarm_models.tables.jobs import Job, Phase, Purpose, Shard
+from opfarm_models.tables.queues import Queue
 
 
 class Sweeper:
@@ -20,45 +22,78 @@ class Sweeper:
         self._watching_since = watching_since
 
     def sweep(self) -> None:
+        self.expire_leases()
+        self.advance_jobs()
+
+    def expire_leases(self) -> None:
         try:
-            # Workers could not renew while we were away, so give them one lease's time to.
-            if time.monotonic() - self._watching_since > self._farm.settings.lease_seconds:
+            if self._knows_who_is_silent():
                 requeue.release_expired(self._farm)
-                for_each_shard(self._farm, _stranded, _release_stranded)
-                for_each_shard(self._farm, self._outdated, _abandon_outdated)
-            with self._farm.reading() as session:
-                idle = jobs.idle(session)
-            for_each_job(self._farm, idle, self._advance)
+            else:
+                self._farm.database.ping()
         except OUTAGES:
             self._watching_since = time.monotonic()
             raise
+
+    def advance_jobs(self) -> None:
+        steps = {"idle jobs": self._advance_idle}
+        if self._knows_who_is_silent():
+            steps = {"stranded": self._release_stranded, "outdated": self._abandon_outdated} | steps
+        for_each(self._farm, "step", steps, lambda name: steps[name]())
+
+    def _knows_who_is_silent(self) -> bool:
+        """Workers could not renew while we were away, so they get one lease's time to."""
+        return time.monotonic() - self._watching_since > self._farm.settings.lease_seconds
+
+    def _release_stranded(self) -> None:
+        for_each_shard(self._farm, _stranded, _release)
+
+    def _abandon_outdated(self) -> None:
+        for_each_shard(self._farm, self._outdated, _abandon)
+
+    def _advance_idle(self) -> None:
+        with self._farm.reading() as session:
+            idle = jobs.idle(session)
+        for_each_job(self._farm, idle, self._advance)
 
     def _advance(self, session: Session, job: Job) -> None:
         if not (job.phase is Phase.UNPLANNED and self._farm.starting):
             progress.advance(self._farm, session, job)
 
-    def _outdated(self, session: Session) -> Sequence[Shard]:
+    def _outdated(self, session: Session, **columns: object) -> Sequence[Shard]:
         """Those planned before an upgrade, once no worker has their op family as it was."""
+        current = {None, *self._farm.catalog.fingerprints.values()}
+        older = [queue for queue in _one_of_each_need(session) if queue.fingerprint not in current]
+        if not older:
+            return []
         online = (d for d in devices.registered(session) if d.health is not Health.OFFLINE)
-        current = set(self._farm.catalog.fingerprints.values())
-        return shards.waiting_without(session, current.union(*(d.fingerprints for d in online)))
+        kept = {fingerprint for device in online for fingerprint in device.fingerprints}
+        lost = [queue for queue in older if queue.fingerprint not in kept]
+        return queues.shards_with(session, lost, **columns)
 
 
-def _abandon_outdated(session: Session, job: Job, shard: Shard) -> None:
+def _one_of_each_need(session: Session) -> Iterator[Queue]:
+    for model in queues.models(session):
+        yield from queues.one_of_each_need(session, model)
+
+
+def _abandon(session: Session, job: Job, shard: Shard) -> None:
     progress.abandon(session, job, shard, "the op catalog changed; submit it again")
 
 
-def _stranded(session: Session) -> list[Shard]:
+def _stranded(session: Session, **columns: object) -> Sequence[Shard]:
     """Those that were meant for certain devices, which have since left service."""
-    registered = devices.registered(session)
-    return [
-        shard
-        for shard in shards.waiting_for_few_devices(session)
-        if not can_be_run(registered, session.get_one(Job, shard.job_id), shard)
+    limited = [
+        queue
+        for queue in _one_of_each_need(session)
+        if queue.excluded_chips or queue.purpose is Purpose.CONTROL
     ]
+    registered = devices.registered(session) if limited else []
+    stranded = [queue for queue in limited if not can_be_served(registered, queue)]
+    return queues.shards_with(session, stranded, **columns)
 
 
-def _release_stranded(session: Session, job: Job, shard: Shard) -> None:
+def _release(session: Session, job: Job, shard: Shard) -> None:
     if shard.excluded_chips and shard.purpose not in (Purpose.CHIP_CHECK, Purpose.REPLACEMENT):
         shard.excluded_chips = []
     else:

@@ -1,17 +1,19 @@
 """Builds, and the hosts' attempts to install them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 
-from sqlalchemy import select, update
+from sqlalchemy import func, select, tuple_, update
 from sqlalchemy.orm import Session, defer
 
 from opfarm_models.database import upsert
-from opfarm_models.messages.builds import BuildAttemptView, BuildState, BuildView
+from opfarm_models.messages.builds import BuildAttemptView, BuildState, BuildView, InstalledBuild
+from opfarm_models.queries import paging
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.builds import Build, BuildAttempt
 from opfarm_models.tables.devices import Device
-from opfarm_models.tables.jobs import Job, Shard, ShardState
+from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.queues import NO_BUILD, Queue
 
 _ATTEMPTS_SHOWN = 20
 
@@ -21,20 +23,45 @@ def find_or_add(session: Session, key: str, **columns: object) -> Build:
     return session.scalars(select(Build).filter_by(key=key)).one()
 
 
-def awaited(session: Session) -> Sequence[tuple[Job, Build]]:
-    """Each build that a job has a waiting shard for, the most urgent first."""
-    pairs = (
-        select(Shard.job_id, Shard.build_id)
-        .filter_by(state=ShardState.WAITING)
-        .distinct()
-        .subquery()
-    )
+def any_awaited(session: Session) -> bool:
+    return (session.scalar(select(func.max(Queue.build_id))) or NO_BUILD) != NO_BUILD
+
+
+def awaited(
+    session: Session, needs: Collection[str], installed: Collection[InstalledBuild]
+) -> Iterator[tuple[Job, Build, str]]:
+    """What queues with these needs lack: a build over an environment. The most urgent first."""
+    present = [(each.key, each.environment) for each in installed]
     query = (
-        select(Job, Build)
-        .join(pairs, pairs.c.job_id == Job.id)
-        .join(Build, pairs.c.build_id == Build.id)
+        select(Queue.priority, Queue.job_id, Queue.build_id, Queue.environment)
+        .join(Build, Build.id == Queue.build_id)
+        .where(Queue.needs.in_(needs), tuple_(Build.key, Queue.environment).not_in(present))
+        .distinct()
+        .order_by(Queue.priority.desc(), Queue.job_id, Queue.environment, Queue.build_id)
     )
-    return session.execute(query.order_by(Job.priority.desc(), Job.id)).all()
+    for _, job_id, build_id, environment in paging.lazily(session, query):
+        yield session.get_one(Job, job_id), session.get_one(Build, build_id), environment
+
+
+def jobs_awaiting(session: Session, needs: Collection[str], attempt: BuildAttempt) -> Sequence[int]:
+    """Those with a queue that has one of these needs, and lacks what the attempt was to install."""
+    query = select(Queue.job_id).filter_by(
+        build_id=attempt.build_id, environment=attempt.environment
+    )
+    query = query.where(Queue.needs.in_(needs)).distinct()
+    return session.scalars(query.order_by(Queue.job_id)).all()
+
+
+def often_lost(session: Session, times: int) -> Sequence[tuple[int, int]]:
+    """The ids of each job and of a build that it waits for, which has been lost so many times."""
+    lost = (
+        select(BuildAttempt.build_id)
+        .filter_by(state=BuildState.LOST)
+        .group_by(BuildAttempt.build_id)
+        .having(func.count() >= times)
+    )
+    query = select(Queue.job_id, Queue.build_id).where(Queue.build_id.in_(lost))
+    return session.execute(query.distinct().order_by(Queue.job_id)).all()
 
 
 def attempts(session: Session, **columns: object) -> Sequence[BuildAttempt]:

@@ -1,13 +1,15 @@
 """Devices, and the work that they have and wait for."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import timedelta
 
-from sqlalchemy import select
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.inventory import DeviceView
-from opfarm_models.queries import shards
+from opfarm_models.messages.workers import Health
+from opfarm_models.queries import paging, shards
 from opfarm_models.tables.base import now
 from opfarm_models.tables.devices import Device
 from opfarm_models.tables.jobs import Shard, ShardState
@@ -15,8 +17,28 @@ from opfarm_models.tables.jobs import Shard, ShardState
 LOAD_WINDOW = timedelta(hours=1)
 
 
-def registered(session: Session) -> list[Device]:
-    return list(session.scalars(select(Device).order_by(Device.id)))
+def registered(session: Session, **columns: object) -> list[Device]:
+    return list(session.scalars(select(Device).filter_by(**columns).order_by(Device.id)))
+
+
+def of_model(session: Session, model: str) -> Iterator[Device]:
+    """Loaded a few at a time, for a reader that needs only one that will do."""
+    query = select(Device).filter_by(model=model).order_by(Device.id)
+    return (device for [device] in paging.lazily(session, query))
+
+
+def count_idle(session: Session, model: str) -> int:
+    """Those that are healthy and hold no lease."""
+    is_working = exists().where(Shard.device_id == Device.id, Shard.state == ShardState.LEASED)
+    query = select(func.count()).where(
+        Device.model == model,
+        Device.online_until > now(),
+        Device.reported_health == Health.HEALTHY,
+        ~Device.drained,
+        Device.probe.is_(None),
+        ~is_working,
+    )
+    return session.scalars(query).one()
 
 
 def views(session: Session) -> list[DeviceView]:

@@ -1,10 +1,10 @@
 """Cutting lists into pages by cursor, so that new rows never shift a page."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from sqlalchemy import Select
+from sqlalchemy import Row, Select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from opfarm_models.messages.filters import Paging
@@ -46,6 +46,15 @@ def by_id(
         query = query.where(column < last if newest_first else column > last)
     query = query.order_by(column.desc() if newest_first else column).limit(paging.limit + 1)
     return cut(session.scalars(query).all(), paging.limit, lambda row: getattr(row, column.key))
+
+
+def lazily(session: Session, query: Select[*tuple[Any, ...]]) -> Iterator[Row[*tuple[Any, ...]]]:
+    """For a reader that mostly stops at one of the first rows. The query must be ordered."""
+    start, size = 0, 4
+    while len(rows := session.execute(query.offset(start).limit(size)).all()) == size:
+        yield from rows
+        start, size = start + size, size * 8
+    yield from rows
 
 
 def by_position(items: Sequence[Item], paging: Paging) -> Slice[Item]:

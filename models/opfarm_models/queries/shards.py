@@ -1,19 +1,21 @@
 """Shards: those that wait, and the leases on the others."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import Text, cast, exists, func, select, update
+from sqlalchemy import bindparam, func, select, update
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.workers import CaseWork, ExploreWork, Heartbeat
-from opfarm_models.queries import jobs
 from opfarm_models.tables.base import now
-from opfarm_models.tables.jobs import OPEN_SHARD_STATES, Job, Purpose, Shard, ShardState
+from opfarm_models.tables.jobs import OPEN_SHARD_STATES, Shard, ShardState
 from opfarm_models.tables.results import Place
 
 _IS_WAITING = Shard.state == ShardState.WAITING
 _IS_LEASED = Shard.state == ShardState.LEASED
+_RENEW = update(Shard).where(
+    _IS_LEASED, Shard.device_id == bindparam("device"), Shard.lease_token == bindparam("token")
+)
 
 
 def open_of(session: Session, job_id: int) -> list[Shard]:
@@ -38,34 +40,6 @@ def fingerprints_by_op(session: Session, job_id: int) -> dict[str, str | None]:
     return {cell.op: each for work, each in of_cases for cell in work.cells}
 
 
-def jobs_waiting_for(session: Session, device_model: str) -> Sequence[Job]:
-    """By priority. Among equals, the one served longest ago is first."""
-    has_work = exists().where(
-        Shard.job_id == Job.id, _IS_WAITING, Shard.device_model == device_model
-    )
-    query = select(Job).where(jobs.IS_ACTIVE, has_work)
-    order = (Job.priority.desc(), Job.served_at.nulls_first(), Job.id)
-    return session.scalars(query.order_by(*order)).all()
-
-
-def waiting(session: Session, job_id: int, device_model: str) -> Sequence[Shard]:
-    """The heaviest first."""
-    query = select(Shard).filter_by(job_id=job_id, device_model=device_model).where(_IS_WAITING)
-    return session.scalars(query.order_by(Shard.weight.desc(), Shard.id)).all()
-
-
-def waiting_for_few_devices(session: Session) -> Sequence[Shard]:
-    is_limited = cast(Shard.excluded_chips, Text) != "[]"
-    is_limited |= Shard.purpose == Purpose.CONTROL
-    return session.scalars(select(Shard).where(_IS_WAITING, is_limited)).all()
-
-
-def waiting_without(session: Session, fingerprints: Collection[str]) -> Sequence[Shard]:
-    """Those that need an op family with none of these fingerprints."""
-    query = select(Shard).where(_IS_WAITING, Shard.fingerprint.not_in(fingerprints))
-    return session.scalars(query).all()
-
-
 def queue_depths(session: Session) -> dict[str, int]:
     query = select(Shard.device_model, func.count()).where(_IS_WAITING)
     return dict(session.execute(query.group_by(Shard.device_model)).all())
@@ -81,8 +55,9 @@ def leased(session: Session, **columns: object) -> Sequence[Shard]:
     return session.scalars(select(Shard).where(_IS_LEASED).filter_by(**columns)).all()
 
 
-def expired(session: Session) -> Sequence[Shard]:
-    return session.scalars(select(Shard).where(_IS_LEASED, Shard.lease_until < now())).all()
+def expired(session: Session, **columns: object) -> Sequence[Shard]:
+    query = select(Shard).where(_IS_LEASED, Shard.lease_until < now())
+    return session.scalars(query.filter_by(**columns)).all()
 
 
 def total_weight(session: Session, job_id: int) -> int:
@@ -95,9 +70,8 @@ def renew_leases(session: Session, until: datetime) -> None:
 
 def renew_lease(session: Session, until: datetime, beat: Heartbeat) -> bool:
     """Whether the device still holds the lease that it names."""
-    query = (
-        update(Shard)
-        .where(_IS_LEASED, Shard.device_id == beat.device, Shard.lease_token == beat.lease)
-        .values(lease_until=until, progress=beat.progress, delay=beat.delay)
-    )
-    return bool(session.scalars(query.returning(Shard.id)).all())
+    if not beat.lease:
+        return False
+    news = {"lease_until": until, "progress": beat.progress, "delay": beat.delay}
+    lease = {"device": beat.device, "token": beat.lease}
+    return bool(session.connection().execute(_RENEW, lease | news).rowcount)

@@ -6,9 +6,20 @@ from opfarm_models.tables import (
     jobs,
     outbound,
     projects,
+    queues,
     results,
     tokens,
     triggers,
 )
 
-__all__ = ["builds", "devices", "jobs", "outbound", "projects", "results", "tokens", "triggers"]
+__all__ = [
+    "builds",
+    "devices",
+    "jobs",
+    "outbound",
+    "projects",
+    "queues",
+    "results",
+    "tokens",
+    "triggers",
+]

@@ -42,6 +42,7 @@ class Job(Base):
     __table_args__ = (
         UniqueConstraint("token_id", "idempotency_key"),
         Index(None, "token_id", "created_at"),
+        Index(None, "phase", "priority"),
         Index(None, "project", "id"),
         Index(None, "project", "branch", "commit"),
         NEVER_REUSE_IDS,
@@ -74,7 +75,7 @@ class Job(Base):
     # What an imported file said, and of which run.
     import_digest: Mapped[str | None] = mapped_column(unique=True)
 
-    phase: Mapped[Phase] = mapped_column(default=Phase.UNPLANNED, index=True)
+    phase: Mapped[Phase] = mapped_column(default=Phase.UNPLANNED)
     # The fingerprint of the whole catalog that it was planned with.
     catalog: Mapped[str | None]
     conclusion: Mapped[Conclusion | None]
@@ -147,6 +148,7 @@ class Shard(Base):
     __table_args__ = (
         Index(None, "state", "device_model"),
         Index(None, "job_id", "state"),
+        Index(None, "device_id", "state"),
         NEVER_REUSE_IDS,
     )
 
@@ -169,6 +171,8 @@ class Shard(Base):
     build_id: Mapped[int | None]
 
     state: Mapped[ShardState] = mapped_column(default=ShardState.WAITING)
+    # While it waits, the key of its `Queue`. A flush sets it.
+    queue: Mapped[str | None]
     failed_tries: Mapped[int] = mapped_column(default=0)
     device_id: Mapped[str | None]
     lease_token: Mapped[str | None]
@@ -179,3 +183,6 @@ class Shard(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
     leased_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None] = mapped_column(index=True)
+
+
+Index("ix_shards_turn", Shard.queue, Shard.weight.desc(), Shard.id)

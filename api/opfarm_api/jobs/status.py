@@ -46,7 +46,7 @@ def view(session: Session, job: Job) -> JobView:
 
 def _share_under_way(session: Session, job: Job, leased: Sequence[Shard]) -> float:
     done = sum(shard.weight * shard.progress for shard in leased)
-    return done and done / shards.total_weight(session, job.id)
+    return done and done / (job.summary.weight or shards.total_weight(session, job.id))
 
 
 def _seconds_left(job: Job, done: float) -> float | None:

@@ -1,0 +1,124 @@
+"""A thousand simulated devices against one real server, PostgreSQL and Redis."""
+
+import asyncio
+import os
+import resource
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+import psutil
+import redis.asyncio
+from sqlalchemy import func, select
+
+from benchmarks.speed.light_devices import MODEL, Fleet, Tally
+from benchmarks.speed.rows import Row, shown
+from opfarm_models.broker import queue_for
+from opfarm_models.database import Database
+from opfarm_models.queries import shards
+from opfarm_models.tables.jobs import Shard
+from tests.support.farm import Farm
+from tests.support.scripted import ONE_CELL
+from tests.support.services import Postgres, Redis
+
+_DEVICES = 1000
+_IDLE_SECONDS = 10
+_BUSY_SECONDS = 45
+# The devices would finish 100 a second, so the server is the limit.
+_SHARD_SECONDS = 10
+_JOBS = 8
+
+
+def fleet() -> Iterator[Row]:
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Postgres(settings=()) as postgres,
+        Redis() as broker,
+    ):
+        url = postgres.new_database()
+        with Farm(folder, database_url=url, broker_url=broker.url) as farm:
+            server = psutil.Process(farm.server().process.pid)
+            yield from asyncio.run(_Trial(farm, server, url, broker.url).run())
+
+
+class _Trial:
+    def __init__(self, farm: Farm, server: psutil.Process, database: str, broker: str) -> None:
+        self._api = farm.api
+        self._server, self._database, self._broker = server, database, broker
+        self._fleet = Fleet(farm.port, _SHARD_SECONDS)
+        self._tasks_taken = 0
+
+    async def run(self) -> list[Row]:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(self._fleet.run_device(n)) for n in range(_DEVICES)]
+            tasks.append(group.create_task(self._take_tasks()))
+            async with asyncio.timeout(300):
+                while self._fleet.tally.registered < _DEVICES or self._fleet.tally.claims < _DEVICES:
+                    await asyncio.sleep(0.2)
+            rows = [await self._idle(), *await self._busy()]
+            for task in tasks:
+                task.cancel()
+        return rows
+
+    async def _take_tasks(self) -> None:
+        """As the devices' Celery workers would: each task wakes one that is idle."""
+        async with redis.asyncio.from_url(self._broker) as broker:
+            while True:
+                if not self._fleet.idle:
+                    await asyncio.sleep(0.05)
+                elif await broker.brpop([queue_for(MODEL)], timeout=1) and self._fleet.idle:
+                    self._tasks_taken += 1
+                    woken = next(iter(self._fleet.idle))
+                    del self._fleet.idle[woken]
+                    woken.set()
+
+    async def _watch(self, seconds: float) -> tuple[Tally, float, float]:
+        """What the devices saw, the time that it took, and the cores that the server used."""
+        self._fleet.tally = Tally()
+        began, cpu = time.perf_counter(), sum(self._server.cpu_times()[:2])
+        await asyncio.sleep(seconds)
+        took = time.perf_counter() - began
+        tally, self._fleet.tally = self._fleet.tally, Tally()
+        return tally, took, (sum(self._server.cpu_times()[:2]) - cpu) / took
+
+    async def _idle(self) -> Row:
+        tally, took, cores = await self._watch(_IDLE_SECONDS)
+        rates = f"{len(tally.heartbeat_seconds) / took:.0f} heartbeats, {tally.claims / took:.0f}"
+        figures = f"{rates} claims a second"
+        return Row(f"{_DEVICES:,} idle devices", figures, f"{cores:.2f} cores", "no error", not tally.errors)
+
+    async def _busy(self) -> list[Row]:
+        submitting = asyncio.gather(
+            *(
+                asyncio.to_thread(self._api.submit, "*", seed=seed, checks=["forward"])
+                for seed in range(_JOBS)
+            )
+        )
+        await submitting
+        tally, took, cores = await self._watch(_BUSY_SECONDS)
+        with closing(Database(self._database)) as database, database.reading() as session:
+            lost = session.scalars(select(func.sum(Shard.failed_tries))).one()
+            if not shards.queue_depths(session):
+                raise RuntimeError("the queue ran dry, so the server was not the limit")
+        slow = statistics.quantiles(tally.heartbeat_seconds, n=100)[-1]
+        errors = "".join(f"; {count} x {what}" for what, count in tally.errors.items())
+        return [
+            Row(
+                f"{_DEVICES:,} devices at work",
+                f"{tally.shards / took:.1f} shards, {tally.cells / took:.0f} cells a second{errors}",
+                f"{cores:.2f} cores",
+                "no error",
+                not tally.errors,
+            ),
+            Row(
+                "their heartbeats",
+                f"{len(tally.heartbeat_seconds) / took:.0f} a second; 99% within {shown(slow)}",
+                f"{lost} leases lost",
+                "none lost",
+                not lost,
+            ),
+        ]

@@ -1,7 +1,6 @@
 """A thousand simulated devices against one real server, PostgreSQL and Redis."""
 
 import asyncio
-import os
 import resource
 import statistics
 import tempfile
@@ -20,7 +19,6 @@ from opfarm_models.database import Database
 from opfarm_models.queries import shards
 from opfarm_models.tables.jobs import Shard
 from tests.support.farm import Farm
-from tests.support.scripted import ONE_CELL
 from tests.support.services import Postgres, Redis
 
 _DEVICES = 1000
@@ -57,7 +55,7 @@ class _Trial:
             tasks = [group.create_task(self._fleet.run_device(n)) for n in range(_DEVICES)]
             tasks.append(group.create_task(self._take_tasks()))
             async with asyncio.timeout(300):
-                while self._fleet.tally.registered < _DEVICES or self._fleet.tally.claims < _DEVICES:
+                while self._fleet.registered < _DEVICES:
                     await asyncio.sleep(0.2)
             rows = [await self._idle(), *await self._busy()]
             for task in tasks:
@@ -89,7 +87,13 @@ class _Trial:
         tally, took, cores = await self._watch(_IDLE_SECONDS)
         rates = f"{len(tally.heartbeat_seconds) / took:.0f} heartbeats, {tally.claims / took:.0f}"
         figures = f"{rates} claims a second"
-        return Row(f"{_DEVICES:,} idle devices", figures, f"{cores:.2f} cores", "no error", not tally.errors)
+        return Row(
+            f"{_DEVICES:,} idle devices",
+            figures,
+            f"{cores:.2f} cores",
+            "no error",
+            not tally.errors,
+        )
 
     async def _busy(self) -> list[Row]:
         submitting = asyncio.gather(
@@ -105,11 +109,12 @@ class _Trial:
             if not shards.queue_depths(session):
                 raise RuntimeError("the queue ran dry, so the server was not the limit")
         slow = statistics.quantiles(tally.heartbeat_seconds, n=100)[-1]
+        rates = f"{tally.shards / took:.1f} shards, {tally.cells / took:.0f} cells a second"
         errors = "".join(f"; {count} x {what}" for what, count in tally.errors.items())
         return [
             Row(
                 f"{_DEVICES:,} devices at work",
-                f"{tally.shards / took:.1f} shards, {tally.cells / took:.0f} cells a second{errors}",
+                rates + errors,
                 f"{cores:.2f} cores",
                 "no error",
                 not tally.errors,

@@ -31,11 +31,9 @@ _CASES = [f"case {number}" for number in range(20)]
 
 @dataclass
 class Tally:
-    registered: int = 0
     claims: int = 0
     shards: int = 0
     cells: int = 0
-    leases_lost: int = 0
     heartbeat_seconds: list[float] = field(default_factory=list)
     # By route and status.
     errors: Counter[str] = field(default_factory=Counter)
@@ -45,6 +43,7 @@ class Tally:
 class Fleet:
     port: int
     shard_seconds: float
+    registered: int = 0
     tally: Tally = field(default_factory=Tally)
     # The events that wake the idle devices, in the order in which they became idle.
     idle: dict[asyncio.Event, None] = field(default_factory=dict)
@@ -95,7 +94,9 @@ class _Connection:
         writer.write(head.encode() + body)
         first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().lower().strip().splitlines()
         headers = dict(line.split(": ", 1) for line in lines)
-        return int(first.split()[1]), await reader.readexactly(int(headers.get("content-length", 0)))
+        return int(first.split()[1]), await reader.readexactly(
+            int(headers.get("content-length", 0))
+        )
 
 
 class _Device:
@@ -122,7 +123,7 @@ class _Device:
         place = {"id": self._id, "kind": "simulated", "model": MODEL, "host": self._host}
         abilities = {"catalog": load_catalog().fingerprint, "offers": [offer]}
         await self._for_heartbeats.post("register", place | abilities)
-        self._fleet.tally.registered += 1
+        self._fleet.registered += 1
 
     async def _beat(self) -> None:
         while True:
@@ -157,7 +158,5 @@ class _Device:
         if status == HTTPStatus.NO_CONTENT:
             self._fleet.tally.shards += 1
             self._fleet.tally.cells += len(cells)
-        elif status == HTTPStatus.CONFLICT:
-            self._fleet.tally.leases_lost += 1
-        else:
+        elif status != HTTPStatus.CONFLICT:
             raise RuntimeError(f"the server answered a report with {status}")

@@ -2,7 +2,7 @@
 
 import itertools
 
-from sqlalchemy import inspect, select
+from sqlalchemy import func, inspect, select
 
 from opfarm_models.tables.jobs import Job, Shard
 from tests.support.scripted import ONE_CELL
@@ -23,6 +23,9 @@ def fill(api, shards, *, one_job, **spec):
         session.flush()
         pairs = zip(owners, itertools.cycle(planned))
         session.add_all([_copy(shard, job_id=owner.id, queue=None) for owner, shard in pairs])
+        if one_job:
+            weight = session.scalar(select(func.sum(Shard.weight)).filter_by(job_id=first))
+            job.summary = job.summary.model_copy(update={"shards": shards, "weight": int(weight)})
         return owners[-1].id
 
 

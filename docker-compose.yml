@@ -70,6 +70,7 @@ services:
       OPFARM_DATA_DIR: /data
       OPFARM_TOKEN: ${OPFARM_ADMIN_TOKEN:?set it in .env}
       OPFARM_WORKER_TOKEN: ${OPFARM_WORKER_TOKEN:?set it in .env}
+      OPFARM_SECRET_KEY: ${OPFARM_SECRET_KEY:-}
       OPFARM_PUBLIC_URL: ${OPFARM_PUBLIC_URL:-}
       OPFARM_CALLBACK_HOSTS: ${OPFARM_CALLBACK_HOSTS:-}
     networks: [farm, database]

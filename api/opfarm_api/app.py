@@ -17,6 +17,7 @@ from opfarm_api.ci.forges.events import MAX_WEBHOOK_BYTES
 from opfarm_api.ci.triggers import nightly, processor
 from opfarm_api.core.farm import Farm
 from opfarm_api.http import errors
+from opfarm_api.http.access import LIMITED_READS
 from opfarm_api.http.limits import MIB, BodyLimit
 from opfarm_api.http.routes import (
     builds,
@@ -81,7 +82,7 @@ def create_app(farm: Farm) -> FastAPI:
     app.add_middleware(BodyLimit, larger=_larger_bodies(farm))
     app.include_router(health.router)
     for router in _ROUTERS:
-        app.include_router(router, prefix=API)
+        app.include_router(router, prefix=API, dependencies=[LIMITED_READS])
     return app
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import httpx
 from pydantic import BaseModel, ValidationError
-from tenacity import Retrying, retry_if_exception, retry_if_result, stop_after_delay, wait_fixed
+from tenacity import RetryCallState, Retrying, retry_if_exception, retry_if_result, stop_after_delay
 
 from opfarm_cli.exits import CommandError, Exit, RefusedError
 from opfarm_models.http_clients import TRANSIENT_STATUSES, client_for
@@ -19,6 +19,14 @@ Reply = TypeVar("Reply", bound=BaseModel)
 
 # Once the farm has answered, outlast its restart, so that a CI job is not lost to one.
 _RETRY_SECONDS = 120
+_LONGEST_PAUSE = 60
+
+
+def _pause(state: RetryCallState) -> float:
+    response = state.outcome.result() if state.outcome and not state.outcome.failed else None
+    is_limited = response and response.status_code == httpx.codes.TOO_MANY_REQUESTS
+    asked = response.headers.get("retry-after", "") if response and is_limited else ""
+    return min(int(asked), _LONGEST_PAUSE) + 0.5 if asked.isdecimal() else 0.5
 
 
 class Client:
@@ -83,7 +91,7 @@ class Client:
             retry=retry_if_exception(self._is_outage)
             | retry_if_result(lambda response: response.status_code in TRANSIENT_STATUSES),
             stop=stop_after_delay(_RETRY_SECONDS if repeatable else 0),
-            wait=wait_fixed(0.5),
+            wait=_pause,
             retry_error_callback=lambda last: last.outcome and last.outcome.result(),
         )
         try:

@@ -16,6 +16,7 @@ from opfarm_cli import local_farms, sockets
 from opfarm_cli.client import Client
 from opfarm_cli.exits import CommandError, Exit, FolderInUseError
 from opfarm_models.paths import default_data_dir, folder_url
+from opfarm_models.secret_files import TOKEN_FILE
 from opfarm_workers import locks
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class EmbeddedFarm:
     def serve_forever(self) -> None:
         assert self.worker
         print(f"opfarm is up at {self.url} (Ctrl-C stops it).")
-        print(f"The admin token is in {self.data_dir / local_farms.TOKEN_FILE}.", flush=True)
+        print(f"The admin token is in {self.data_dir / TOKEN_FILE}.", flush=True)
         raise self.worker.wait_for_failure()
 
 
@@ -91,7 +92,8 @@ class _Worker:
             "OPFARM_TOKEN": self.token,
             "OPFARM_DATA_DIR": str(folder),
         }
-        variables.pop("OPFARM_DATABASE_URL", None)
+        for secret in ("OPFARM_DATABASE_URL", "OPFARM_SECRET_KEY"):
+            variables.pop(secret, None)
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "opfarm_cli", "worker", "--embedded", *flags],

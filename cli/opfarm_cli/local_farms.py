@@ -2,9 +2,7 @@
 
 import fcntl
 import json
-import os
 import secrets
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
@@ -12,8 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from opfarm_models.paths import default_data_dir
-
-TOKEN_FILE = "admin.token"
+from opfarm_models.secret_files import TOKEN_FILE, read_or_create
 
 
 @dataclass(frozen=True)
@@ -30,13 +27,8 @@ class LocalFarm:
 
 
 def admin_token(data_dir: Path) -> str:
-    """The folder's token, made on first use. Replicas that race for it end up with the same."""
-    path = data_dir / TOKEN_FILE
-    if not path.exists():
-        with tempfile.NamedTemporaryFile("w", dir=data_dir) as draft, suppress(FileExistsError):
-            print(f"opfarm_{secrets.token_urlsafe(32)}", file=draft, flush=True)
-            os.link(draft.name, path)
-    return path.read_text().strip()
+    """The folder's token, made on first use."""
+    return read_or_create(data_dir / TOKEN_FILE, f"opfarm_{secrets.token_urlsafe(32)}")
 
 
 @contextmanager

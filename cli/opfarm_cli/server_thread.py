@@ -13,12 +13,15 @@ from sqlalchemy.exc import ArgumentError, DatabaseError
 from opfarm_api.app import create_app
 from opfarm_api.core import tokens
 from opfarm_api.core.farm import Farm
+from opfarm_api.core.secret_store import SecretKeyError
 from opfarm_api.core.settings import Settings
 from opfarm_cli import local_farms
 from opfarm_cli.exits import CommandError, Exit
 from opfarm_dashboard.app import add_dashboard
 from opfarm_models.db_copy import CopyError
 from opfarm_models.messages.tokens import Role
+from opfarm_models.queries.tokens import FOLDER_PRESET
+from opfarm_models.secret_files import TOKEN_FILE
 
 
 def settings_for(data_dir: Path | None) -> Settings:
@@ -31,7 +34,7 @@ def explaining_database() -> Iterator[None]:
         yield
     except ArgumentError:
         raise CommandError("OPFARM_DATABASE_URL is not a URL of a database", Exit.USAGE) from None
-    except (ValueError, CopyError) as error:
+    except (ValueError, CopyError, SecretKeyError) as error:
         raise CommandError(str(error), Exit.USAGE) from None
     except DatabaseError as error:
         raise CommandError(f"can't use the database: {error.orig}") from None
@@ -44,7 +47,7 @@ def open_farm(data_dir: Path | None) -> Farm:
     settings = settings_for(data_dir)
     with explaining_database():
         farm = Farm(settings)
-    _store_presets(farm)
+        _store_presets(farm)
     return farm
 
 
@@ -54,12 +57,12 @@ def _store_presets(farm: Farm) -> None:
         "OPFARM_TOKEN": (Role.ADMIN, settings.token),
         "OPFARM_WORKER_TOKEN": (Role.WORKER, settings.worker_token),
     }
-    name = f"admin on {socket.gethostname()}"
+    name = FOLDER_PRESET + socket.gethostname()
     with farm.writing() as session:
         while not tokens.preset(
             session, name, Role.ADMIN, local_farms.admin_token(settings.data_dir)
         ):
-            (settings.data_dir / local_farms.TOKEN_FILE).unlink()  # It was revoked: make another.
+            (settings.data_dir / TOKEN_FILE).unlink()  # It was revoked: make another.
         for variable, (role, secret) in presets.items():
             if secret and not tokens.preset(session, variable, role, secret.get_secret_value()):
                 raise CommandError(f"the token in {variable} was revoked; set another", Exit.USAGE)

@@ -20,14 +20,14 @@ from opfarm_dashboard.pages import (
     matrix,
     submit,
 )
-from opfarm_dashboard.sessions import require_reader
+from opfarm_dashboard.sessions import limit_reads, require_reader
 
 _PAGES = (matrix, cells, jobs, failures, known_failures, devices, submit, badges)
 _FOR_PROGRAMS = ("/api/", "/healthz", "/metrics")
 
 
 def add_dashboard(app: FastAPI) -> None:
-    router = APIRouter(include_in_schema=False)
+    router = APIRouter(include_in_schema=False, dependencies=[Depends(limit_reads)])
     router.include_router(account.router)
     for page in _PAGES:
         router.include_router(page.router, dependencies=[Depends(require_reader)])
@@ -46,4 +46,6 @@ async def _explain(request: Request, error: Exception) -> Response:
         return rendering.redirect(f"/sign-in?{urlencode({'next': back})}")
     if any(name in request.path_params for name in (e.field for e in problem.errors)):
         status = HTTPStatus.NOT_FOUND  # Such as /jobs/abc.
-    return rendering.render(request, "problem.html", status, problem=problem, status=status)
+    page = rendering.render(request, "problem.html", status, problem=problem, status=status)
+    page.headers.update(errors.headers_for(error, status))
+    return page

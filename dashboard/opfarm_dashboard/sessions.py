@@ -11,7 +11,7 @@ from fastapi import Depends, Form, Request
 
 from opfarm_api.core import tokens
 from opfarm_api.core.errors import ForbiddenError, UnauthorizedError
-from opfarm_api.http.access import FarmDep, Guard, farm_of
+from opfarm_api.http.access import FarmDep, Guard, count_read, farm_of
 from opfarm_models.database import Session
 from opfarm_models.messages.tokens import Right, Role
 from opfarm_models.queries import tokens as stored
@@ -60,6 +60,11 @@ def _recognise(request: Request) -> Visitor | None:
 
 
 MaybeVisitor = Annotated[Visitor | None, Depends(_recognise)]
+
+
+async def limit_reads(request: Request, visitor: MaybeVisitor) -> None:
+    if request.method == "GET":
+        count_read(request, visitor.token if visitor else None)
 
 
 def require_reader(farm: FarmDep, visitor: MaybeVisitor) -> None:

@@ -1,9 +1,10 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
 import hashlib
+import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,11 @@ from typing import Any
 from alembic import command
 from alembic.config import Config
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
+from opfarm_models import full_disks
 from opfarm_models.tables.base import Base
 
 # What the database raises when it is down, full or too busy: worth trying again.
@@ -26,6 +28,7 @@ DATABASE_FILE = "opfarm.db"
 _MIGRATION_LOCK = 0x0F_FA_53
 # Longer than one call to another server may take.
 _STALLED_SECONDS = 90
+_POSTGRESQL_DEFAULTS = {"connect_timeout": 3, "tcp_user_timeout": 10_000}
 
 # Services take these from here, since only this package may import SQLAlchemy.
 __all__ = ["URL", "Session"]
@@ -37,12 +40,13 @@ def sqlite_in(folder: Path) -> URL:
 
 class Database:
     def __init__(self, url: str | URL) -> None:
-        parsed = make_url(url)
-        self.is_sqlite = parsed.get_backend_name() == "sqlite"
-        self.engine = _sqlite_engine(parsed) if self.is_sqlite else _postgresql_engine(parsed)
+        address = url if isinstance(url, str) else url.render_as_string(hide_password=False)
+        self.is_sqlite = address.startswith("sqlite")
+        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgresql_engine(address)
         self._writer = self.engine.execution_options(writes=True)
         # SQLite makes a second writer poll. A lock hands over at once.
         self._writer_lock = threading.Lock() if self.is_sqlite else nullcontext()
+        self._ran_out_of_room = False
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
@@ -52,12 +56,30 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Session]:
         """One transaction, committed when the block ends. Never nest two."""
-        with (
-            self._writer_lock,
-            Session(self._writer, expire_on_commit=False) as session,
-            session.begin(),
-        ):
+        with self._writer_lock:
+            try:
+                with Session(self._writer, expire_on_commit=False) as session, session.begin():
+                    yield session
+            except exc.OperationalError as error:
+                if full_disks.caused(error):
+                    self._ran_out_of_room = True
+                    self._empty_log()  # What was rolled back would go on filling the disk.
+                raise
+
+    @contextmanager
+    def erasing(self) -> Iterator[Session]:
+        """As `writing`, but SQLite's files keep no trace of the values that it replaces."""
+        with self.writing() as session:
+            if self.is_sqlite:
+                session.execute(text("PRAGMA secure_delete=ON"))
             yield session
+        self.close()  # That ends the pragma, and SQLite deletes its log with the last connection.
+
+    def _empty_log(self) -> None:
+        if self.is_sqlite:
+            file = self.engine.url.database or ""
+            with suppress(sqlite3.Error), closing(sqlite3.connect(file, timeout=1)) as connection:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     @contextmanager
     def try_lock(self, name: str) -> Iterator[Callable[[], object] | None]:
@@ -83,8 +105,16 @@ class Database:
             yield partial(_renew, connection) if is_ours else None
 
     def ping(self) -> None:
+        """Raises one of `OUTAGES` while it is down, or still full after a write found it so."""
         with self.reading() as session:
             session.execute(select(1))
+        if self._ran_out_of_room:  # Only a write can tell whether PostgreSQL has room.
+            filler = "zeroblob({})" if self.is_sqlite else "generate_series(1, {} / 32)"
+            value = filler.format(full_disks.MIN_FREE_BYTES)
+            with self.writing() as session:
+                session.execute(text(f"CREATE TABLE room_test AS SELECT {value} AS filler"))
+                session.execute(text("DROP TABLE room_test"))
+            self._ran_out_of_room = False
 
     def migrate(self) -> None:
         with self.writing() as session:
@@ -116,21 +146,31 @@ def upsert(session: Session, table: type[Base]) -> postgresql.Insert | sqlite.In
     return sqlite.insert(table) if is_sqlite else postgresql.insert(table)
 
 
-def _postgresql_engine(url: URL) -> Engine:
-    if url.get_backend_name() not in ("postgresql", "postgres"):
-        raise ValueError(f"the database must be SQLite or PostgreSQL, not {url.drivername}")
+def require_readable(address: str) -> None:
+    if not address.startswith("sqlite"):
+        _postgresql_arguments(address)
+
+
+def _postgresql_arguments(address: str) -> dict[str, Any]:
+    from opfarm_models import postgresql_urls  # A farm on SQLite need not load psycopg.
+
+    given = postgresql_urls.connection_parameters(address)
+    return _POSTGRESQL_DEFAULTS | given | {"client_encoding": "utf8"}
+
+
+def _postgresql_engine(address: str) -> Engine:
     return create_engine(
-        url.set(drivername="postgresql+psycopg"),
+        "postgresql+psycopg://",
         pool_size=10,
         max_overflow=20,
         pool_timeout=10,
         pool_pre_ping=True,
         hide_parameters=True,
-        connect_args={"connect_timeout": 3, "tcp_user_timeout": 10_000, "client_encoding": "utf8"},
+        connect_args=_postgresql_arguments(address),
     )
 
 
-def _sqlite_engine(url: URL) -> Engine:
+def _sqlite_engine(url: str | URL) -> Engine:
     engine = create_engine(url, max_overflow=-1, hide_parameters=True, connect_args={"timeout": 30})
 
     @event.listens_for(engine, "connect")

@@ -29,6 +29,11 @@ def copy_database(source: Database, target: Database) -> int:
         return sum(_copy_table(reader, writer, table) for table in tables)
 
 
+def holds_a_farm(database: Database) -> bool:
+    with database.engine.connect() as connection:
+        return _revision(connection) is not None
+
+
 def _revision(connection: Connection) -> str | None:
     return MigrationContext.configure(connection).get_current_revision()
 

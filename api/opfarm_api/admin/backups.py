@@ -1,21 +1,27 @@
-"""A backup is a data folder of its own: a SQLite database, and the uploaded files."""
+"""A backup is a data folder of its own: a SQLite database, the uploaded files and the key file."""
 
 import shutil
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from opfarm_api.core.secret_store import SecretStore
 from opfarm_api.core.settings import ARTIFACTS, Settings
+from opfarm_api.core.tokens import digest_of
 from opfarm_models.database import DATABASE_FILE, Database, sqlite_in
-from opfarm_models.db_copy import CopyError, copy_database
+from opfarm_models.db_copy import CopyError, copy_database, holds_a_farm
+from opfarm_models.queries import tokens
+from opfarm_models.secret_files import TOKEN_FILE
 
 
 def back_up(settings: Settings, folder: Path) -> int:
     """The folder appears only once it is whole. Returns the rows in it."""
     if folder.exists():
         raise CopyError(f"{folder} exists; name a new folder")
-    if not settings.database_url and not (settings.data_dir / DATABASE_FILE).exists():
-        raise CopyError(f"there is no farm in {settings.data_dir}")
+    signs = (TOKEN_FILE, ARTIFACTS) if settings.database_url else (DATABASE_FILE,)
+    if not any((settings.data_dir / name).exists() for name in signs):
+        raise CopyError(f"there is no farm in {settings.data_dir}; see --data-dir")
+    secrets = SecretStore(settings.data_dir, settings.secret_key)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         draft = Path(scratch, "backup")
@@ -25,6 +31,12 @@ def back_up(settings: Settings, folder: Path) -> int:
             closing(Database(sqlite_in(draft))) as copy,
         ):
             rows = copy_database(live, copy)
+            _require_same_farm(settings.data_dir, copy)
+            with copy.writing() as session:
+                secrets.require_key(session)
+                tokens.detach_from_folders(session)
+        if not settings.secret_key and secrets.key_file.exists():
+            shutil.copy(secrets.key_file, draft)
         _copy_artifacts(settings.data_dir, draft)
         draft.rename(folder)
     return rows
@@ -40,14 +52,40 @@ def restore(settings: Settings, folder: Path) -> int:
             shutil.copyfile(file, Path(scratch, file.name))
         kept, live = Database(sqlite_in(Path(scratch))), Database(settings.database)
         with closing(kept), closing(live):
+            if not holds_a_farm(kept):
+                raise CopyError(f"{folder} is not a backup: its {DATABASE_FILE} holds no farm")
             kept.migrate()
-            rows = copy_database(kept, live)
-    _copy_artifacts(folder, settings.data_dir)
-    return rows
+            _prepare_for(settings, kept, SecretStore(folder, None))
+            # The files go first, so that a restore that fails can be run again.
+            _copy_artifacts(folder, settings.data_dir)
+            return copy_database(kept, live)
+
+
+def _require_same_farm(data_dir: Path, database: Database) -> None:
+    file = data_dir / TOKEN_FILE
+    with database.reading() as session:
+        if file.exists() and not tokens.was_stored(session, digest_of(file.read_text())):
+            raise CopyError(
+                f"{data_dir} belongs to another farm: the database does not know its {TOKEN_FILE}; "
+                "give the server's own --data-dir and OPFARM_DATABASE_URL"
+            )
+
+
+def _prepare_for(settings: Settings, kept: Database, backed_up: SecretStore) -> None:
+    SecretStore(settings.data_dir, settings.secret_key).adopt(
+        kept,
+        drop_unreadable=settings.drop_unreadable_secrets,
+        source=backed_up if backed_up.key_file.exists() else None,
+    )
+    with kept.writing() as session:
+        tokens.detach_from_folders(session)
 
 
 def _copy_artifacts(source: Path, target: Path) -> None:
+    """A file is named for its hash, so it appears only once it is whole."""
     (target / ARTIFACTS).mkdir(exist_ok=True)
-    for file in (source / ARTIFACTS).glob("*"):
-        if file.is_file():  # A folder is an upload under way.
-            shutil.copyfile(file, target / ARTIFACTS / file.name)
+    with tempfile.TemporaryDirectory(dir=target / ARTIFACTS) as scratch:
+        for file in (source / ARTIFACTS).glob("*"):
+            if file.is_file():  # A folder is an upload under way.
+                whole = shutil.copyfile(file, Path(scratch, file.name))
+                whole.replace(target / ARTIFACTS / file.name)

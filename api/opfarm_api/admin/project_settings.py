@@ -8,11 +8,10 @@ from opfarm_api.core.farm import Farm
 from opfarm_api.jobs import callbacks
 from opfarm_models.database import Session
 from opfarm_models.messages.flags import refusal_for_cases
-from opfarm_models.messages.forges import NewSecret, SecretName
+from opfarm_models.messages.forges import SecretName
 from opfarm_models.messages.jobs import JobTemplate
 from opfarm_models.messages.projects import ProjectSettings
 from opfarm_models.queries import projects
-from opfarm_models.tables.base import now
 from opfarm_models.tables.projects import Project, Secret
 
 
@@ -49,11 +48,6 @@ def _check_template(farm: Farm, template: JobTemplate, field: str, *, has_own_op
         raise InvalidRequestError(
             "leave it out: it is the commit under test", f"{field}.build.commit"
         )
-
-
-def set_secret(session: Session, project: str, name: SecretName, secret: NewSecret) -> None:
-    value = secret.value.get_secret_value()
-    session.merge(Secret(project=project, name=name, value=value, set_at=now()))
 
 
 def remove_secret(session: Session, project: str, name: SecretName) -> None:

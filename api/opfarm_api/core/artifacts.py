@@ -8,7 +8,7 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from opfarm_api.core.errors import InvalidRequestError, TooLargeError, UnavailableError
+from opfarm_api.core.errors import InvalidRequestError, TooLargeError
 from opfarm_models.messages.builds import Artifact
 
 
@@ -34,15 +34,12 @@ class ArtifactStore:
         return len(old)
 
     async def store(self, sha256: str, chunks: AsyncIterable[bytes]) -> None:
-        try:
-            self.folder.mkdir(exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self.folder, prefix="upload-") as scratch:
-                partial = Path(scratch) / sha256
-                if (actual := await self._write(partial, chunks)) != sha256:
-                    raise InvalidRequestError(f"the body's SHA-256 is {actual}", "sha256")
-                partial.replace(self.folder / sha256)
-        except OSError as error:
-            raise UnavailableError(f"the server can't store the file: {error.strerror}") from error
+        self.folder.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.folder, prefix="upload-") as scratch:
+            partial = Path(scratch) / sha256
+            if (actual := await self._write(partial, chunks)) != sha256:
+                raise InvalidRequestError(f"the body's SHA-256 is {actual}", "sha256")
+            partial.replace(self.folder / sha256)
 
     async def _write(self, path: Path, chunks: AsyncIterable[bytes]) -> str:
         digest = hashlib.sha256()

@@ -31,6 +31,10 @@ class TooLargeError(InvalidRequestError):
 class RateLimitError(InvalidRequestError):
     status = HTTPStatus.TOO_MANY_REQUESTS
 
+    def __init__(self, message: str, retry_after: int = 10) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
 
 class UnavailableError(InvalidRequestError):
     status = HTTPStatus.SERVICE_UNAVAILABLE

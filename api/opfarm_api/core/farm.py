@@ -6,7 +6,10 @@ from contextlib import AbstractContextManager, contextmanager
 
 from opfarm_api.core.artifacts import ArtifactStore
 from opfarm_api.core.errors import UnavailableError
+from opfarm_api.core.read_limit import ReadLimit
+from opfarm_api.core.secret_store import SecretStore
 from opfarm_api.core.settings import ARTIFACTS, Settings
+from opfarm_models import full_disks
 from opfarm_models.database import Database, Session
 from opfarm_ops.catalog import load_catalog
 
@@ -18,6 +21,9 @@ class Farm:
         self.catalog = load_catalog()
         self.database = Database(settings.database)
         self.database.migrate()
+        self.secrets = SecretStore(settings.data_dir, settings.secret_key)
+        self.secrets.adopt(self.database, drop_unreadable=settings.drop_unreadable_secrets)
+        self.reads = ReadLimit(settings.max_reads_per_minute)
         self.artifacts = ArtifactStore(settings.data_dir / ARTIFACTS, settings.max_artifact_bytes)
         # Set to have idle workers woken now.
         self.work_queued = threading.Event()
@@ -39,6 +45,10 @@ class Farm:
         with self.writing() as session:
             yield session
         self.work_queued.set()
+
+    def require_room(self) -> None:
+        if full_disks.is_full(self.settings.data_dir):
+            raise UnavailableError("the disk of the server's data folder is full; make room on it")
 
     def require_started(self) -> None:
         if self.starting:

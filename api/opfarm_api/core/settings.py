@@ -1,16 +1,16 @@
 """The server's settings, each read from `OPFARM_<NAME>`."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from opfarm_models.database import URL, sqlite_in
+from opfarm_models.database import URL, require_readable, sqlite_in
 from opfarm_models.paths import BrokerUrl, default_data_dir, folder_url
 
 ARTIFACTS = "artifacts"
+_MIN_KEY_CHARS = 32
 
 
 class Settings(BaseSettings):
@@ -23,6 +23,8 @@ class Settings(BaseSettings):
     broker_url: BrokerUrl | None = None
     token: SecretStr | None = None
     worker_token: SecretStr | None = None
+    secret_key: SecretStr | None = None
+    drop_unreadable_secrets: bool = False
     private: bool = False
     public_url: str | None = None
     callback_hosts: Annotated[list[str], NoDecode] = []
@@ -35,6 +37,7 @@ class Settings(BaseSettings):
     max_import_bytes: int = Field(default=2**29, gt=0)
     max_job_cells: int = Field(default=200_000, gt=0)
     max_jobs_per_minute: int = Field(default=300, gt=0)
+    max_reads_per_minute: int = Field(default=12_000, gt=0)
 
     @field_validator("data_dir")
     @classmethod
@@ -44,10 +47,16 @@ class Settings(BaseSettings):
     @field_validator("database_url")
     @classmethod
     def _readable(cls, url: SecretStr | None) -> SecretStr | None:
-        # SQLAlchemy ends a password at its first @, and errors would show the rest as the host.
-        if url and re.match(r"postgres[^/]*//[^:/]*:[^@]*@[^/?]*@", url.get_secret_value()):
-            raise ValueError("write an @ in its password as %40")
+        if url:
+            require_readable(url.get_secret_value())
         return url
+
+    @field_validator("secret_key")
+    @classmethod
+    def _hard_to_guess(cls, key: SecretStr | None) -> SecretStr | None:
+        if key and len(key := SecretStr(key.get_secret_value().strip())) < _MIN_KEY_CHARS:
+            raise ValueError("is too short; make one with `openssl rand -hex 32`")
+        return key
 
     @field_validator("callback_hosts", mode="before")
     @classmethod

@@ -1,6 +1,7 @@
 """The dependencies that name who may call a route."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Generic, TypeVar
 
 from fastapi import Depends, Path, Request
@@ -9,6 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi.security.utils import get_authorization_scheme_param
 
 from opfarm_api.core import tokens
+from opfarm_api.core.errors import UnauthorizedError
 from opfarm_api.core.farm import Farm
 from opfarm_models.messages.base import MAX_ID
 from opfarm_models.messages.jobs import ProjectName
@@ -76,6 +78,21 @@ def _reader(request: Request) -> None:
         tokens.require_role(token_of(request), Role.SUBMITTER)
 
 
+def count_read(request: Request, token: Token | None) -> None:
+    farm_of(request).reads.count(request.client.host if request.client else "", token)
+
+
+async def _limit_reads(request: Request) -> None:
+    if request.method != "GET":
+        return
+    token = None
+    if "authorization" in request.headers:
+        with suppress(UnauthorizedError):  # A made-up token must not bring a limit of its own.
+            token = await run_in_threadpool(token_of, request)
+    count_read(request, token)
+
+
+LIMITED_READS = Depends(_limit_reads)
 # An admin passes every one of these.
 ADMINS = Depends(_holder_of())
 WORKERS = Depends(_holder_of(Role.WORKER))

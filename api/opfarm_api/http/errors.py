@@ -1,6 +1,7 @@
 """Every refusal leaves as a `Problem`, which names the field and the cause."""
 
 import logging
+import sqlite3
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -12,7 +13,9 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from opfarm_api.core.errors import InvalidRequestError
+from opfarm_api.core.errors import InvalidRequestError, RateLimitError
+from opfarm_api.core.secret_store import SecretKeyError
+from opfarm_models import full_disks
 from opfarm_models.database import OUTAGES
 from opfarm_models.messages.formatting import field_error
 from opfarm_models.messages.pages import FieldError, Problem
@@ -23,9 +26,10 @@ log = logging.getLogger(__name__)
 _MAX_ERRORS = 20
 _HEADERS = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
-    HTTPStatus.TOO_MANY_REQUESTS: {"Retry-After": "10"},
     HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
 }
+# Of the server's own files. An import keeps its tests in a SQLite file while it reads them.
+_FILE_FAULTS = (OSError, sqlite3.OperationalError)
 
 HANDLED = (
     InvalidRequestError,
@@ -33,11 +37,13 @@ HANDLED = (
     RequestValidationError,
     HTTPException,
     ClientDisconnect,
+    SecretKeyError,
+    *_FILE_FAULTS,
     *OUTAGES,
 )
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Problem, "description": "Refused; nothing was stored"},
-    503: {"model": Problem, "description": "Starting, or the database is down; try again"},
+    503: {"model": Problem, "description": "Starting, full, or the database is down; try again"},
 }
 
 
@@ -48,8 +54,14 @@ def install(app: FastAPI) -> None:
 
 async def respond(request: Request, error: Exception) -> JSONResponse:
     status, problem = explain(error)
-    own: Mapping[str, str] | None = error.headers if isinstance(error, HTTPException) else None
-    return JSONResponse(problem.model_dump(), status, own or _HEADERS.get(status))
+    return JSONResponse(problem.model_dump(), status, headers_for(error, status))
+
+
+def headers_for(error: Exception, status: HTTPStatus) -> Mapping[str, str]:
+    if isinstance(error, RateLimitError):
+        return {"Retry-After": str(error.retry_after)}
+    own = error.headers if isinstance(error, HTTPException) else None
+    return own or _HEADERS.get(status, {})
 
 
 def explain(error: Exception) -> tuple[HTTPStatus, Problem]:
@@ -69,8 +81,21 @@ def explain(error: Exception) -> tuple[HTTPStatus, Problem]:
             return HTTPStatus(error.status_code), Problem(detail=error.detail)
         case ClientDisconnect():
             return HTTPStatus.BAD_REQUEST, Problem(detail="the body was cut short")
-    log.warning("the database is unavailable: %s", str(error).partition("\n")[0])
-    return HTTPStatus.SERVICE_UNAVAILABLE, Problem(detail="the database is unavailable; try again")
+    detail = _why_unavailable(error)
+    log.warning("%s (%s)", detail, str(error).partition("\n")[0])
+    return HTTPStatus.SERVICE_UNAVAILABLE, Problem(detail=detail)
+
+
+def _why_unavailable(error: Exception) -> str:
+    if isinstance(error, SecretKeyError):
+        return str(error)
+    is_file = isinstance(error, _FILE_FAULTS)
+    if full_disks.caused(error):
+        place = "the server's data folder" if is_file else "the database"
+        return f"the disk of {place} is full; make room on it"
+    if is_file:
+        return f"the server can't use its files: {getattr(error, 'strerror', None) or error}"
+    return "the database is unavailable; try again"
 
 
 def _problem(errors: list[FieldError]) -> Problem:

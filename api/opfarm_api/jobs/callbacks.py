@@ -6,7 +6,6 @@ from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
 from opfarm_models.database import Session
 from opfarm_models.messages.forges import SecretName
-from opfarm_models.queries import projects
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.outbound import Callback
 
@@ -34,7 +33,7 @@ def _without_usual_port(host: str) -> str:
 
 def secret_for(farm: Farm, session: Session, project: str, url: str) -> str:
     require_allowed(farm, url)
-    if secret := projects.secret(session, project, SecretName.CALLBACK):
+    if secret := farm.secrets.get(session, project, SecretName.CALLBACK):
         return secret
     advice = f"an admin can set one with `opfarm project secret {project} callback`"
     raise InvalidRequestError(f"the project has no secret to sign it with; {advice}", "callback")

@@ -22,18 +22,18 @@ def settings_of(session: Session, name: str) -> ProjectSettings:
     return project.settings if project else ProjectSettings()
 
 
-def secret(session: Session, project: str, name: SecretName) -> str | None:
-    return session.scalar(select(Secret.value).filter_by(project=project, name=name))
+def secrets(session: Session) -> Sequence[Secret]:
+    return session.scalars(select(Secret).order_by(Secret.project, Secret.name)).all()
 
 
 def view(session: Session, name: str) -> ProjectView:
     query = select(Secret.name, Secret.set_at).filter_by(project=name).order_by(Secret.name)
-    secrets = [SecretView.model_validate(row) for row in session.execute(query)]
-    return ProjectView(name=name, settings=settings_of(session, name), secrets=secrets)
+    views = [SecretView.model_validate(row) for row in session.execute(query)]
+    return ProjectView(name=name, settings=settings_of(session, name), secrets=views)
 
 
-def with_secret(session: Session, name: SecretName) -> Sequence[tuple[Project, str]]:
-    query = select(Project, Secret.value).join(Secret, Secret.project == Project.name)
+def with_secret(session: Session, name: SecretName) -> Sequence[tuple[Project, Secret]]:
+    query = select(Project, Secret).join(Secret, Secret.project == Project.name)
     return session.execute(query.where(Secret.name == name).order_by(Project.name)).all()
 
 

@@ -1,6 +1,6 @@
 """Tokens, and the browsers that have signed in with them. Both are found by a secret's hash."""
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, exists, select, update
 from sqlalchemy.orm import Session
 
 from opfarm_models.database import upsert
@@ -11,6 +11,9 @@ from opfarm_models.tables.base import now
 from opfarm_models.tables.tokens import SignIn, Token
 
 _IS_VALID = Token.revoked_at.is_(None)
+# The name of a data folder's admin token among the presets. The server's host follows it.
+FOLDER_PRESET = "admin on "
+_DETACHED = "backup"
 
 
 def page(session: Session, wanted: Paging) -> paging.Slice[TokenView]:
@@ -28,6 +31,18 @@ def replace_preset(session: Session, name: str, role: Role, sha256: str) -> None
     session.execute(update(Token).where(*replaced).values(revoked_at=now(), sha256=retired))
     row = {"name": role.value, "role": role, "sha256": sha256, "preset": name}
     session.execute(upsert(session, Token).on_conflict_do_nothing(), [row])
+    session.execute(update(Token).filter_by(sha256=sha256, preset=_DETACHED).values(preset=name))
+
+
+def detach_from_folders(session: Session) -> None:
+    """For a backup: the token of the folder that it is restored to must not replace these."""
+    query = update(Token).where(Token.preset.startswith(FOLDER_PRESET))
+    session.execute(query.values(preset=_DETACHED))
+
+
+def was_stored(session: Session, sha256: str) -> bool:
+    """Even if it has since been revoked or replaced."""
+    return bool(session.scalar(select(exists().where(Token.sha256.startswith(sha256)))))
 
 
 def signed_in(session: Session, sha256: str) -> Token | None:

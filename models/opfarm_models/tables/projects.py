@@ -21,7 +21,7 @@ class Project(Base):
 
 
 class Secret(Base):
-    """Kept apart from the settings, which are shown. It is needed whole, so it is not hashed."""
+    """Kept apart from the settings, which are shown. It is needed whole, so it is encrypted."""
 
     __tablename__ = "secrets"
 

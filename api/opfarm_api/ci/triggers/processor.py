@@ -44,7 +44,7 @@ def process_due(farm: Farm) -> None:
 def _process_project(farm: Farm, renew_lock: Callable[[], object], project: str) -> None:
     with farm.reading() as session:
         settings = projects.settings_of(session, project)
-        token = projects.secret(session, project, SecretName.FORGE_TOKEN) or ""
+        token = farm.secrets.get(session, project, SecretName.FORGE_TOKEN) or ""
     forge = connect(settings.forge, token, renew_lock) if settings.forge else nullcontext()
     with forge as repository:
         context = TriggerContext(farm, renew_lock, settings, repository)

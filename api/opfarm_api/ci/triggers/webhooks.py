@@ -47,7 +47,7 @@ def _signers(
     farm: Farm, kind: ForgeKind, headers: Headers, body: bytes
 ) -> dict[str, ProjectSettings]:
     with farm.reading() as session:
-        rows = projects.with_secret(session, SecretName.WEBHOOK)
+        rows = farm.secrets.by_project(session, SecretName.WEBHOOK)
     signers = {
         project.name: project.settings
         for project, secret in rows

@@ -5,7 +5,6 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
-from opfarm_api.core.errors import UnavailableError
 from opfarm_api.http.access import FarmDep, Submitter
 from opfarm_api.jobs import imports, status
 from opfarm_models.messages.jobs import JobView
@@ -31,14 +30,11 @@ async def import_junit(
 ) -> JobView:
     """The body is a JUnit file. Its tests become the results of a job that is already done."""
     imports.admit(token, spec)
-    try:
-        with tempfile.TemporaryDirectory(dir=farm.settings.data_dir, prefix="import-") as folder:
-            path = Path(folder) / "junit.xml"
-            with path.open("wb") as file:
-                async for chunk in request.stream():
-                    await to_thread.run_sync(file.write, chunk)
-            imported = await to_thread.run_sync(imports.take, farm, token, spec, path)
-    except OSError as error:
-        raise UnavailableError(f"the server can't store the file: {error.strerror}") from error
+    with tempfile.TemporaryDirectory(dir=farm.settings.data_dir, prefix="import-") as folder:
+        path = Path(folder) / "junit.xml"
+        with path.open("wb") as file:
+            async for chunk in request.stream():
+                await to_thread.run_sync(file.write, chunk)
+        imported = await to_thread.run_sync(imports.take, farm, token, spec, path)
     response.status_code = 201 if imported.is_new else 200
     return await to_thread.run_sync(status.read, farm, imported.job_id)

@@ -37,7 +37,7 @@ def set_project(farm: FarmDep, project: PathProject, settings: ProjectSettings) 
 @router.put("/{project}/secrets/{name}", dependencies=[ADMINS], status_code=204)
 def set_secret(farm: FarmDep, project: PathProject, name: SecretName, secret: NewSecret) -> None:
     with farm.writing() as session:
-        project_settings.set_secret(session, project, name, secret)
+        farm.secrets.set(session, project, name, secret.value.get_secret_value())
 
 
 @router.delete("/{project}/secrets/{name}", dependencies=[ADMINS], status_code=204)

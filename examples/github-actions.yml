@@ -8,6 +8,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  merge_group:
 
 permissions:
   contents: read
@@ -18,8 +19,11 @@ concurrency:
 
 jobs:
   kernels:
-    # A fork's pull request gets no secrets. A webhook can test those.
-    if: ${{ !github.event.pull_request.head.repo.fork }}
+    # A pull request from another repository gets no secrets. GitHub counts a skipped job as
+    # passed, so if you take those, add a webhook and require its status.
+    if: >-
+      github.event_name != 'pull_request' ||
+      github.event.pull_request.head.repo.full_name == github.repository
     runs-on: ubuntu-latest
     env:
       WHAT: --all --device npu # The ops and filters of `opfarm run`.
@@ -37,6 +41,11 @@ jobs:
       - name: Test it on the farm
         run: |
           branch="${GITHUB_BASE_REF:-$GITHUB_REF_NAME}"
+          if [ -n "$QUEUED_FOR" ]; then # It may never be merged, so it runs as its pull request.
+            branch="${QUEUED_FOR#refs/heads/}"
+            entry="${GITHUB_REF_NAME##*/pr-}"
+            PULL_REQUEST="${entry%%-*}"
+          fi
           # shellcheck disable=SC2086
           opfarm run $WHAT --wheel dist/*.whl \
             --branch "$branch" --baseline "$branch" --commit "$GITHUB_SHA" \
@@ -48,6 +57,7 @@ jobs:
           OPFARM_TOKEN: ${{ secrets.OPFARM_TOKEN }}
           COMMITTED_AT: ${{ github.event.head_commit.timestamp }}
           PULL_REQUEST: ${{ github.event.pull_request.number }}
+          QUEUED_FOR: ${{ github.event.merge_group.base_ref }}
       - uses: actions/upload-artifact@v4
         if: always()
         with:

@@ -2,6 +2,7 @@
 #   OPFARM_URL, which the runner must be able to reach
 #   OPFARM_PACKAGE: what pip installs opfarm from, such as git+https://...
 #   OPFARM_TOKEN (masked), from `opfarm token create ci --right builds --right branches`
+# A fork's merge request runs in the fork, lacks these variables and fails. A webhook can test those.
 kernels:
   image: python:3.12
   rules:

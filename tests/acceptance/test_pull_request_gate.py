@@ -124,6 +124,16 @@ def github_actions(pull_request):
     }
 
 
+def github_merge_queue(pull_request):
+    commands, variables = github_actions(pull_request=False)
+    queued = {
+        "GITHUB_SHA": "c" * 40,
+        "GITHUB_REF_NAME": f"gh-readonly-queue/main/pr-5-{'a' * 40}",
+        "QUEUED_FOR": "refs/heads/main",
+    }
+    return commands, variables | (queued if pull_request else {})
+
+
 def gitlab_ci(pull_request):
     job = yaml.safe_load((EXAMPLES / "gitlab-ci.yml").read_text())["kernels"]
     request = {"CI_MERGE_REQUEST_IID": "5", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main"}
@@ -131,7 +141,7 @@ def gitlab_ci(pull_request):
     return job["script"], ref | (request if pull_request else {})
 
 
-@pytest.mark.parametrize("example", [github_actions, gitlab_ci])
+@pytest.mark.parametrize("example", [github_actions, github_merge_queue, gitlab_ci])
 def test_an_example_passes_main_and_fails_a_request_that_breaks_it(
     farm, device, wheel, tmp_path, example
 ):

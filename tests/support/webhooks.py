@@ -20,6 +20,7 @@ class Webhook:
     event: str
     body: bytes
     delivery: str
+    is_ping: bool = False
 
     def as_form(self):
         return replace(self, body=urlencode({"payload": self.body}).encode())
@@ -34,6 +35,7 @@ class Webhook:
             },
             "gitlab": {"Idempotency-Key": self.delivery, "X-Gitlab-Token": secret},
             "gitee": {
+                "X-Gitee-Ping": str(self.is_ping).lower(),
                 "X-Gitee-Timestamp": milliseconds,
                 "X-Gitee-Token": gitee_token(milliseconds, secret),
             },
@@ -84,6 +86,18 @@ def pull_request(forge, number, commit, action):
         "iid": number,
         "action": action,
         "state": "opened" if state == "open" else state,
-        "last_commit": {"id": commit},
+        "last_commit": commit and {"id": commit},
     }
     return webhook(forge, "Merge Request Hook", {"object_attributes": attributes})
+
+
+def merge_group(branch, commit, parent, reason=None):
+    """With a reason, it has left the queue."""
+    group = {
+        "head_sha": commit,
+        "head_ref": f"refs/heads/{branch}",
+        "base_sha": parent,
+        "base_ref": "refs/heads/main",
+    }
+    action = {"action": "destroyed", "reason": reason} if reason else {"action": "checks_requested"}
+    return webhook("github", "merge_group", action | {"merge_group": group})

@@ -1,5 +1,6 @@
 """A project's link to its forge, and what the forge's webhooks have set off."""
 
+import re
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Self
@@ -11,6 +12,8 @@ from opfarm_models.messages.urls import WebUrl
 
 MAX_RULES = 500
 MIN_SECRET_CHARS = 16
+# How a merge queue's temporary branch ends: with the number of its last pull request.
+QUEUE_BRANCH = re.compile(r"/pr-([1-9][0-9]{0,8})-[^/\s]+$")
 
 
 class PathRule(Request):
@@ -100,6 +103,9 @@ class TriggerView(Message):
     id: int
     kind: TriggerKind
     subject: str = Field(description="The pull request's number, or the branch")
+    merges_into: str | None = Field(
+        default=None, description="Set if the branch is a merge queue's temporary one"
+    )
     commit: str | None
     state: TriggerState
     jobs: list[int]

@@ -3,7 +3,7 @@ from datetime import datetime
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from opfarm_models.messages.forges import TriggerKind, TriggerState
+from opfarm_models.messages.forges import QUEUE_BRANCH, TriggerKind, TriggerState
 from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, Serial, now
 from opfarm_models.tables.outbound import Retried
 
@@ -22,6 +22,8 @@ class Trigger(Retried, Base):
     project: Mapped[str]
     kind: Mapped[TriggerKind]
     subject: Mapped[str]
+    # Set if the subject is a merge queue's temporary branch.
+    merges_into: Mapped[str | None]
     # The same in a redelivery. Null where the forge sends no id.
     delivery: Mapped[str | None]
     # Set when an admin or the clock asks: a commit that has been tested is tested again.
@@ -29,7 +31,7 @@ class Trigger(Retried, Base):
     state: Mapped[TriggerState] = mapped_column(default=TriggerState.RECEIVED, index=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
 
-    # The head that the webhook announced (null: closed), then the one that the forge confirmed.
+    # The head that the webhook announced (null: none), then the one that the forge confirmed.
     commit: Mapped[str | None]
     branch: Mapped[str | None]
     from_fork: Mapped[bool] = mapped_column(default=False)
@@ -46,6 +48,11 @@ class Trigger(Retried, Base):
     @property
     def pull_request(self) -> int | None:
         return int(self.subject) if self.kind is TriggerKind.PULL_REQUEST else None
+
+    @property
+    def queued_pull_request(self) -> int | None:
+        found = QUEUE_BRANCH.search(self.subject) if self.merges_into else None
+        return int(found[1]) if found else None
 
 
 class TriggerJob(Base):

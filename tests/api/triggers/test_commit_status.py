@@ -2,7 +2,8 @@ import time
 
 import pytest
 
-from tests.support.forge import BOT, FORGE_TOKEN
+from tests.support.forge import FORGE_TOKEN
+from tests.support.forge_apis.base import BOT
 from tests.support.gate import rsqrt_edit
 from tests.support.listener import Listener, Reply
 from tests.support.webhooks import SECRET

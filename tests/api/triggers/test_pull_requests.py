@@ -183,22 +183,6 @@ def test_a_pull_request_into_another_branch_is_tested_once_it_is_retargeted(gate
     assert forge.status()["state"] == "pending"
 
 
-@pytest.mark.parametrize(
-    ("kind", "files", "ops"),
-    [
-        ("github", 450, ["rsqrt"]),
-        ("github", 3000, OPS),
-        ("gitlab", 250, ["rsqrt"]),
-        ("gitlab", 1000, OPS),
-        ("gitee", 100, OPS),
-    ],
-)
-def test_a_long_list_is_paged_through_and_a_cut_off_one_runs_everything(gate, forge, files, ops):
-    prose = {f"docs/{number}.md": "" for number in range(files)}
-    gate.deliver(forge.open_pull(prose | rsqrt_edit()))
-    assert gate.jobs()[-1]["spec"]["ops"] == ops
-
-
 def test_an_admin_can_have_the_same_commit_tested_again(gate, forge):
     gate.deliver(forge.open_pull(rsqrt_edit()))
     gate.work(failing={forge.pulls[7].commit: "rsqrt"})

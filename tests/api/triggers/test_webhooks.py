@@ -27,7 +27,7 @@ def test_only_a_webhook_with_the_projects_secret_and_repository_is_stored(gate, 
     stray = webhooks.push("github", "refs/heads/main", "a" * 40, repository="lab/other").send(
         gate.api
     )
-    assert (stray.status_code, "lab/other" in stray.text) == (422, True)
+    assert (stray.status_code, "lab/other" in stray.text) == (200, True)
     assert webhooks.webhook("github", "ping", {}).send(gate.api).status_code == 200
     gate.api.call("DELETE", "/projects/default/secrets/webhook")
     assert pushed.send(gate.api).status_code == pushed.send(gate.api, "").status_code == 401

@@ -13,9 +13,9 @@ from opfarm_api.ci.forges.repository import (
     Repository,
     Thread,
     TreeEntry,
-    paths_of,
+    diff_of,
 )
-from opfarm_api.ci.forges.rest import MAX_PAGES, PAGE_SIZE
+from opfarm_api.ci.outbound.http_client import CallError
 from opfarm_models.messages.base import Message, Name
 from opfarm_models.messages.builds import Commit
 
@@ -34,18 +34,30 @@ class _Pull(Message):
     branch: Name = at("base.ref")
     author: str = at("user.login", default="")
     # A fork that has been deleted has none.
-    source: str = at("head.repo.full_name", default="")
+    source_name: str | None = at("head.repo.full_name", default=None)
+    # GitCode may send only these.
+    source_owner: str | None = at("head.repo.namespace.path", default=None)
+    source_path: str | None = at("head.repo.path", default=None)
+
+    def is_from(self, repository: str) -> bool:
+        source = self.source_name or f"{self.source_owner or ''}/{self.source_path or ''}"
+        return source.casefold() == repository.casefold()
 
 
 class _Comparison(Message):
     merge_base: Commit = at("merge_base_commit.sha")
     files: list[ChangedFile] | None = None
-    truncated: bool = False
+    truncated: bool | None = None
 
 
 class Tree(Message):
     tree: list[TreeEntry]
-    truncated: bool = False
+    truncated: bool | None = None
+
+    def entries(self) -> list[TreeEntry]:
+        if self.truncated:
+            raise CallError("the list of the repository's files is cut off", is_refusal=True)
+        return self.tree
 
 
 class GitHub(Repository):
@@ -59,7 +71,7 @@ class GitHub(Repository):
 
     def pull_request(self, number: int) -> Head | None:
         pull = self._rest.get(_Pull, f"{self._repo}/pulls/{number}")
-        from_fork = pull.source.casefold() != self._path.casefold()
+        from_fork = not pull.is_from(self._path)
         is_open = pull.state.startswith("open")
         return Head(pull.commit, pull.branch, pull.author, from_fork) if is_open else None
 
@@ -67,24 +79,14 @@ class GitHub(Repository):
         reply = self._rest.get(BranchReply, f"{self._repo}/branches/{quote(name, safe='')}")
         return Head(reply.commit, name)
 
-    def pull_request_diff(self, number: int, head: Head) -> Diff:
-        # A comparison is of this very commit, while the pull request's own list may lag.
-        diff = self.diff(head.branch, head.commit)
-        if diff.paths is not None:
-            return diff
-        files = list(self._rest.items(list[ChangedFile], f"{self._repo}/pulls/{number}/files"))
-        is_whole = 0 < len(files) < MAX_PAGES * PAGE_SIZE
-        return Diff(diff.merge_base, paths_of(files) if is_whole else None)
-
     def diff(self, base: str, commit: str) -> Diff:
-        reply = self._rest.get(_Comparison, f"{self._repo}/compare/{quote(base)}...{commit}")
-        if reply.files is None or reply.truncated or len(reply.files) >= self._MAX_COMPARED_FILES:
-            return Diff(reply.merge_base, None)
-        return Diff(reply.merge_base, paths_of(reply.files))
+        reply = self._rest.get(_Comparison, f"{self._repo}/compare/{base}...{commit}")
+        files = reply.files or []
+        is_cut = reply.truncated or len(files) >= self._MAX_COMPARED_FILES
+        return diff_of(reply.merge_base, files, is_cut=is_cut)
 
-    def tree(self, commit: str) -> list[TreeEntry] | None:
-        reply = self._rest.get(Tree, f"{self._repo}/git/trees/{commit}", recursive=1)
-        return None if reply.truncated else reply.tree
+    def tree(self, commit: str) -> list[TreeEntry]:
+        return self._rest.get(Tree, f"{self._repo}/git/trees/{commit}", recursive=1).entries()
 
     def set_status(self, status: CommitStatus) -> None:
         self._rest.send(

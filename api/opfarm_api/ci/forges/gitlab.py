@@ -12,11 +12,12 @@ from opfarm_api.ci.forges.repository import (
     Diff,
     Head,
     Repository,
+    StatusNotShownError,
     Thread,
     TreeEntry,
-    paths_of,
+    diff_of,
 )
-from opfarm_api.ci.forges.rest import MAX_TREE_PAGES, PAGE_SIZE
+from opfarm_api.ci.forges.rest import PAGE_SIZE
 from opfarm_api.ci.outbound.http_client import CallError
 from opfarm_models.messages.base import Message, Name
 from opfarm_models.messages.builds import Commit
@@ -33,15 +34,24 @@ _STATES = {
 
 class _MergeRequest(Message):
     state: str
-    sha: Commit
+    # None while its branch is missing, and until GitLab has made its first diff.
+    sha: Commit | None
+    source_branch: str
     target_branch: Name
     author: str = at("author.username", default="")
     source_project_id: int | None
     target_project_id: int
-    merge_base: Commit | None = at("diff_refs.base_sha", default=None)
-    diffed_commit: Commit | None = at("diff_refs.head_sha", default=None)
-    # Such as "12", or "1000+" where the diff is cut off.
-    changes_count: str | None = None
+
+    @property
+    def is_from_fork(self) -> bool:
+        return self.source_project_id != self.target_project_id
+
+
+class _Pipeline(Message):
+    id: int
+    project_id: int
+    sha: str
+    ref: str
 
 
 class _Commit(Message):
@@ -50,6 +60,7 @@ class _Commit(Message):
 
 class _Comparison(Message):
     diffs: list[ChangedFile]
+    # Also set when the diff is over one of the instance's limits.
     compare_timeout: bool = False
 
 
@@ -60,26 +71,20 @@ class GitLab(Repository):
     def _project(self) -> str:
         return f"/projects/{quote(self._path, safe='')}"
 
+    def _merge_request(self, number: int) -> _MergeRequest:
+        return self._rest.get(_MergeRequest, f"{self._project}/merge_requests/{number}")
+
     def pull_request(self, number: int) -> Head | None:
-        request = self._rest.get(_MergeRequest, f"{self._project}/merge_requests/{number}")
+        request = self._merge_request(number)
         if request.state != "opened":
             return None
-        from_fork = request.source_project_id != request.target_project_id
-        return Head(request.sha, request.target_branch, request.author, from_fork)
+        if not request.sha:
+            raise CallError("the merge request has no commit", is_refusal=True)
+        return Head(request.sha, request.target_branch, request.author, request.is_from_fork)
 
     def branch(self, name: str) -> Head:
         route = f"{self._project}/repository/branches/{quote(name, safe='')}"
         return Head(self._rest.get(BranchReply, route).commit, name)
-
-    def pull_request_diff(self, number: int, head: Head) -> Diff:
-        route = f"{self._project}/merge_requests/{number}"
-        files = list(self._rest.items(list[ChangedFile], f"{route}/diffs"))
-        # Asked second, so that it shows a push that came while the list was read.
-        request = self._rest.get(_MergeRequest, route)
-        if not request.merge_base or request.diffed_commit != head.commit:
-            raise CallError(f"GitLab has not yet made the diff of {head.commit}")
-        is_whole = request.changes_count == str(len(files))
-        return Diff(request.merge_base, paths_of(files) if is_whole else None)
 
     def diff(self, base: str, commit: str) -> Diff:
         refs: dict[str, Any] = {"refs[]": [base, commit]}
@@ -87,24 +92,55 @@ class GitLab(Repository):
         ends = {"from": merge_base, "to": commit}
         reply = self._rest.get(_Comparison, f"{self._project}/repository/compare", **ends)
         is_cut = reply.compare_timeout or len(reply.diffs) >= _MAX_COMPARED_FILES
-        return Diff(merge_base, None if is_cut else paths_of(reply.diffs))
+        return diff_of(merge_base, reply.diffs, is_cut=is_cut)
 
-    def tree(self, commit: str) -> list[TreeEntry] | None:
-        route, query = f"{self._project}/repository/tree", {"ref": commit, "recursive": "true"}
-        entries = list(self._rest.items(list[TreeEntry], route, MAX_TREE_PAGES, **query))
-        return entries if len(entries) < MAX_TREE_PAGES * PAGE_SIZE else None
+    def tree(self, commit: str) -> list[TreeEntry]:
+        route = f"{self._project}/repository/tree"
+        return list(self._rest.items(list[TreeEntry], route, ref=commit, recursive="true"))
 
     def set_status(self, status: CommitStatus) -> None:
+        if not status.pull_request:
+            self._add_status(status, self._project, status.branch)
+            return
+        request = self._merge_request(status.pull_request)
+        try:
+            self._add_to_merge_request(status, status.pull_request, request)
+        except CallError as error:
+            if not (error.is_refusal and request.is_from_fork):
+                raise
+            self._add_status(
+                status, self._project, f"refs/merge-requests/{status.pull_request}/head"
+            )
+            advice = "the status is on the commit's page only; it needs a Developer of the fork"
+            raise StatusNotShownError(f"{advice}: {error}") from None
+
+    def _add_to_merge_request(
+        self, status: CommitStatus, number: int, request: _MergeRequest
+    ) -> None:
+        """It shows its own pipelines, or else those of its branch, which for a fork is there."""
+        route = f"{self._project}/merge_requests/{number}/pipelines"
+        pipelines = self._rest.get(list[_Pipeline], route, per_page=PAGE_SIZE)
+        if shown := next((each for each in pipelines if each.sha == status.commit), None):
+            self._add_status(status, f"/projects/{shown.project_id}", shown.ref, shown.id)
+        elif request.source_project_id:
+            source = f"/projects/{request.source_project_id}"
+            self._add_status(status, source, request.source_branch)
+        else:
+            raise CallError("the fork has been deleted", is_refusal=True)
+
+    def _add_status(
+        self, status: CommitStatus, project: str, ref: str | None, pipeline: int | None = None
+    ) -> None:
         try:
             self._rest.send(
                 "POST",
-                f"{self._project}/statuses/{status.commit}",
+                f"{project}/statuses/{status.commit}",
                 state=_STATES[status.state],
                 name=status.context,
                 description=status.description,
                 target_url=status.link,
-                # A fork's commit is on no branch of this project.
-                ref=f"refs/merge-requests/{status.pull_request}/head" if status.from_fork else None,
+                ref=ref,
+                pipeline_id=pipeline,
             )
         except CallError as error:
             is_repeat = "Cannot transition status" in str(error)

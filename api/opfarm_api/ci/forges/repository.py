@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from base64 import b64decode
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -29,8 +29,9 @@ class Head:
 @dataclass(frozen=True)
 class Diff:
     merge_base: str
-    # None if the forge cut the list short.
-    paths: list[str] | None
+    paths: list[str]
+    # False if the forge may have left some out.
+    is_whole: bool
 
 
 class CommitState(Enum):
@@ -50,8 +51,13 @@ class CommitStatus:
     state: CommitState
     description: str
     link: str | None
+    # It is of one of these.
     pull_request: int | None
-    from_fork: bool
+    branch: str | None
+
+
+class StatusNotShownError(Exception):
+    """The token lacks a right that a farm can do without. The comment stands for the status."""
 
 
 @dataclass(frozen=True)
@@ -66,10 +72,14 @@ class Thread:
 class ChangedFile(Message):
     path: Text = at("filename", "new_path")
     old_path: Text | None = at("previous_filename", "old_path", default=None)
+    status: str | None = None
 
 
-def paths_of(files: Iterable[ChangedFile]) -> list[str]:
-    return sorted({path for file in files for path in (file.path, file.old_path) if path})
+def diff_of(merge_base: str, files: Sequence[ChangedFile], *, is_cut: bool) -> Diff:
+    paths = sorted({path for file in files for path in (file.path, file.old_path) if path})
+    # Gitee and GitCode give only the new name of a file that has moved.
+    lacks_old_name = any(file.status == "renamed" and not file.old_path for file in files)
+    return Diff(merge_base, paths, is_whole=bool(files) and not (is_cut or lacks_old_name))
 
 
 class TreeEntry(Message):
@@ -89,7 +99,7 @@ class BranchReply(Message):
 
 
 class _File(Message):
-    content: str = ""
+    content: str | None = None
     size: int = 0
 
 
@@ -124,18 +134,16 @@ class Repository(ABC):
     def branch(self, name: str) -> Head: ...
 
     @abstractmethod
-    def pull_request_diff(self, number: int, head: Head) -> Diff: ...
-
-    @abstractmethod
     def diff(self, base: str, commit: str) -> Diff:
-        """What `commit` has changed since it left `base`."""
+        """What `commit` has changed since it left the history of the commit `base`."""
 
     @abstractmethod
-    def tree(self, commit: str) -> list[TreeEntry] | None:
-        """All of its files and folders. None if the forge cut the list short."""
+    def tree(self, commit: str) -> list[TreeEntry]:
+        """All of its files and folders. A list that is cut short counts as a refusal."""
 
     @abstractmethod
-    def set_status(self, status: CommitStatus) -> None: ...
+    def set_status(self, status: CommitStatus) -> None:
+        """May also raise `StatusNotShownError`."""
 
     @abstractmethod
     def _thread(self, status: CommitStatus) -> Thread | None: ...
@@ -154,7 +162,7 @@ class Repository(ABC):
         if file.size and not file.content:
             raise CallError(f"{path} is too large for the forge to send", is_refusal=True)
         try:
-            return b64decode(file.content).decode(errors="replace")
+            return b64decode(file.content or "").decode(errors="replace")
         except ValueError:
             raise CallError(f"{path} did not come as base64", is_refusal=True) from None
 
@@ -168,12 +176,21 @@ class Repository(ABC):
         mark = f"<!-- {status.context} -->"
         body = f"{mark}\n\n{markdown}"
         for comment in self._rest.items(list[_Comment], thread.listing):
-            if (comment.body or "").startswith(mark) and comment.author == self._login:
+            if (comment.body or "").startswith(mark) and self._is_own(comment.author or ""):
                 route = f"{thread.edit_prefix}/{comment.id}"
                 self._rest.send(thread.edit_method, route, body=body)
                 return
         self._rest.send("POST", thread.listing, body=body)
 
+    def _is_own(self, author: str) -> bool:
+        """A GitHub App is not told its own login, but only an App's can end in `[bot]`."""
+        return author == self._login if self._login else author.endswith("[bot]")
+
     @cached_property
-    def _login(self) -> str:
-        return self._rest.get(_User, "/user").login
+    def _login(self) -> str | None:
+        try:
+            return self._rest.get(_User, "/user").login
+        except CallError as error:
+            if "not accessible by integration" not in str(error):
+                raise
+            return None

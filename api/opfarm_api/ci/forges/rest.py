@@ -13,8 +13,19 @@ from opfarm_models.messages.formatting import field_error
 Reply = TypeVar("Reply")
 
 PAGE_SIZE = 100
-MAX_PAGES = 30
-MAX_TREE_PAGES = 100
+MAX_PAGES = 100
+
+
+def all_pages(read: Callable[[int], list[Reply]], what: str) -> Iterator[Reply]:
+    """A short page need not be the last: a forge may cap the size, or hide some of the items."""
+    previous: list[Reply] = []
+    for number in range(1, MAX_PAGES + 2):
+        page = read(number)
+        if not page or page == previous:  # It ignores the page's number.
+            return
+        yield from page
+        previous = page
+    raise CallError(f"{what} take over {MAX_PAGES} pages", is_refusal=True)
 
 
 class Rest:
@@ -38,16 +49,13 @@ class Rest:
             cause = "it is not JSON; is api_url right?"
         raise CallError(f"can't read the reply to GET {path}: {cause}", is_refusal=True)
 
-    def items(
-        self, shape: type[list[Reply]], path: str, pages: int = MAX_PAGES, **query: Any
-    ) -> Iterator[Reply]:
-        for number in range(1, pages + 1):
-            page = self.get(shape, path, per_page=PAGE_SIZE, page=number, **query)
-            yield from page
-            if len(page) < PAGE_SIZE:
-                return
+    def items(self, shape: type[list[Reply]], path: str, **query: Any) -> Iterator[Reply]:
+        return all_pages(
+            lambda number: self.get(shape, path, per_page=PAGE_SIZE, page=number, **query),
+            f"the items of {path}",
+        )
 
-    def send(self, method: str, path: str, **fields: str | None) -> None:
+    def send(self, method: str, path: str, **fields: object) -> None:
         self._call(method, path, json={k: v for k, v in fields.items() if v is not None})
 
     def _call(self, method: str, path: str, **options: Any) -> bytes:

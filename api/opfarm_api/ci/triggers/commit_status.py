@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from opfarm_api.ci.forges.repository import CommitState, CommitStatus, Repository
+from opfarm_api.ci.forges.repository import (
+    CommitState,
+    CommitStatus,
+    Repository,
+    StatusNotShownError,
+)
 from opfarm_api.ci.outbound import retries
 from opfarm_api.ci.outbound.http_client import CallError
 from opfarm_api.ci.triggers.context import TriggerContext
 from opfarm_api.jobs import status as job_status
 from opfarm_api.jobs.exports import markdown
 from opfarm_models.database import Session
-from opfarm_models.messages.forges import TriggerKind, TriggerState
+from opfarm_models.messages.forges import TriggerState
 from opfarm_models.messages.jobs import Conclusion
 from opfarm_models.queries import results, triggers
 from opfarm_models.tables.jobs import Job, Phase
@@ -58,27 +63,34 @@ def report(context: TriggerContext, trigger: Trigger) -> None:
         current = triggers.current(session, trigger)
         comment = _comment(session, trigger, summary, judged, public_url)
     is_replaced = not trigger.is_current and current and current.commit == trigger.commit
+    problem = ""
     if context.repository and trigger.commit and not is_replaced:
         status = _status(trigger, trigger.commit, summary, public_url)
         has_comment = trigger.is_current or not trigger.pull_request
-        _send(context.repository, status, comment if has_comment else None)
+        problem = _send(context.repository, status, comment if has_comment else None)
     with context.writing() as session:
         row = session.get_one(Trigger, trigger.id)
         retries.succeed(row)
+        row.problem = problem
         row.approval_notified = summary.state is CommitState.HELD
         if summary.is_final:
             row.state = TriggerState.REPORTED
 
 
-def _send(repository: Repository, status: CommitStatus, comment: str | None) -> None:
+def _send(repository: Repository, status: CommitStatus, comment: str | None) -> str:
+    """Why the status does not show, if it does not."""
+    problem = ""
     try:
         repository.set_status(status)
+    except StatusNotShownError as error:
+        problem = str(error)
     except CallError as error:
         if comment and error.is_refusal:  # The token may have one right and lack the other.
             repository.set_comment(status, comment)
         raise
     if comment:
         repository.set_comment(status, comment)
+    return problem
 
 
 def _summary(trigger: Trigger, judged: Sequence[Job]) -> StatusSummary:
@@ -103,7 +115,8 @@ def _status(
     trigger: Trigger, commit: str, summary: StatusSummary, public_url: str | None
 ) -> CommitStatus:
     # A pull request's head may also be a branch's, and a repository may have several projects.
-    suffix = "" if trigger.kind is TriggerKind.PULL_REQUEST else f"/{trigger.kind}"
+    # A merge queue waits for the same name that its pull requests need.
+    suffix = "" if trigger.pull_request or trigger.merges_into else f"/{trigger.kind}"
     has_page = public_url and summary.job_id
     return CommitStatus(
         commit=commit,
@@ -112,7 +125,7 @@ def _status(
         description=_description(summary.text),
         link=f"{(public_url or '').rstrip('/')}/jobs/{summary.job_id}" if has_page else None,
         pull_request=trigger.pull_request,
-        from_fork=trigger.from_fork,
+        branch=None if trigger.pull_request else trigger.subject,
     )
 
 

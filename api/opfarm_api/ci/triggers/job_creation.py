@@ -36,8 +36,7 @@ def start(context: TriggerContext, trigger: Trigger) -> None:
 def _start_from_forge(context: TriggerContext, repository: Repository, trigger: Trigger) -> None:
     head = diffs.head_of(repository, trigger)
     if not head:
-        gone = "the pull request was closed" if trigger.pull_request else "the branch was deleted"
-        _close(context, trigger, gone)
+        _close(context, trigger, _why_gone(trigger))
     elif trigger.kind is TriggerKind.NIGHTLY:
         _begin(context, trigger, head, _NIGHTLY)
     elif not context.settings.tests(head.branch):
@@ -45,14 +44,19 @@ def _start_from_forge(context: TriggerContext, repository: Repository, trigger: 
     elif not trigger.forced and (earlier := _already_testing(context, trigger, head)):
         with context.writing() as session:
             _skip(session, trigger, f"trigger {earlier.id} has tested its head")
-    elif trigger.pull_request:
-        change_set = diffs.of_pull_request(repository, trigger.pull_request, head)
-        _begin(context, trigger, head, change_set)
+    elif trigger.pull_request or trigger.merges_into:
+        _begin(context, trigger, head, diffs.of_merge(repository, trigger, head))
     else:
         # Not the push's own `before`: a cancelled job or a lost webhook would leave a gap.
         with context.farm.reading() as session:
             last_tested = triggers.last_tested_commit(session, trigger, other_than=head.commit)
-        _begin(context, trigger, head, diffs.of_push(repository, last_tested, head))
+        _begin(context, trigger, head, diffs.of_push(repository, trigger, last_tested, head))
+
+
+def _why_gone(trigger: Trigger) -> str:
+    if trigger.merges_into:
+        return "it has left the merge queue"
+    return "the pull request was closed" if trigger.pull_request else "the branch was deleted"
 
 
 def _already_testing(context: TriggerContext, trigger: Trigger, head: Head) -> Trigger | None:
@@ -98,13 +102,18 @@ def _begin(
         with context.writing() as session:
             row = _make_current(session, trigger, head)
             row.note = "" if wanted else "the changed files affect nothing that is tested"
-            held = bool(head and head.from_fork and not context.settings.trusts(head.author))
+            held = bool(head and _needs_approval(context, trigger, head))
             for proposal in wanted:
                 _submit(context, session, row, proposal, change_set.base, held=held)
     except InvalidRequestError as error:
         with context.writing() as session:
             row = _make_current(session, trigger, head)
             row.stopped, row.note = True, str(error)
+
+
+def _needs_approval(context: TriggerContext, trigger: Trigger, head: Head) -> bool:
+    """Only someone who may merge can add to a merge queue."""
+    return head.from_fork and not (trigger.merges_into or context.settings.trusts(head.author))
 
 
 def abandon(session: Session, trigger: Trigger) -> None:
@@ -136,7 +145,8 @@ def _widest_job(context: TriggerContext, trigger: Trigger, head: Head | None) ->
         **dict((nightly and nightly.job) or context.settings.job),
         project=trigger.project,
         branch=head.branch if head else trigger.subject,
-        pull_request=trigger.pull_request,
+        # This keeps a queue's commit, which may never be merged, out of the branch's history.
+        pull_request=trigger.pull_request or trigger.queued_pull_request,
     )
     spec.accuracy = spec.accuracy or context.settings.accuracy
     return baseline_jobs.at_commit(spec, head.commit) if head else _with_latest_code(context, spec)

@@ -21,8 +21,7 @@ def outlines(
     repository: Repository, commit: str, is_wanted: Callable[[str], bool]
 ) -> dict[str, Outline]:
     try:
-        if (tree := repository.tree(commit)) is None:
-            raise UnknownReachError("the forge's list of the repository's files is cut off")
+        tree = repository.tree(commit)
         sources = [entry for entry in tree if entry.is_file and is_wanted(entry.path)]
         if len(sources) > MAX_SOURCES:
             raise UnknownReachError(

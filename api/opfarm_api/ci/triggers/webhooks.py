@@ -1,5 +1,7 @@
 """Storing a trigger. Nothing here calls the forge, so that the reply is quick."""
 
+from dataclasses import asdict
+
 from opfarm_api.ci.forges import events, signatures
 from opfarm_api.ci.forges.kinds import ForgeKind
 from opfarm_api.ci.forges.signatures import Headers
@@ -28,14 +30,13 @@ def receive(farm: Farm, kind: ForgeKind, headers: Headers, body: bytes) -> Recei
         if settings.forge and settings.forge.path.casefold() == event.repository.casefold()
     }
     if not named:
-        raise InvalidRequestError(
-            f"no project with this secret has the forge.path {event.repository}"
-        )
-    is_push = event.kind is TriggerKind.PUSH
-    wanted = [p for p, settings in named.items() if not is_push or settings.tests(event.subject)]
+        # No error: a group's webhook tells of all its repositories, and one that fails is disabled.
+        return Receipt(note=f"no project with this secret has the forge.path {event.repository}")
+    is_push, branch = event.kind is TriggerKind.PUSH, event.merges_into or event.subject
+    wanted = [p for p, settings in named.items() if not is_push or settings.tests(branch)]
     if not wanted:
         return Receipt(note="this branch is not among forge.branches")
-    facts = {name: getattr(event, name) for name in ("kind", "subject", "commit", "delivery")}
+    facts = {name: value for name, value in asdict(event).items() if name != "repository"}
     with farm.writing() as session:
         stored = [
             trigger for project in wanted if (trigger := triggers.add(session, project, **facts))

@@ -1,0 +1,43 @@
+"""What a large body from a stranger costs the server in memory."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from benchmarks.speed.rows import Row
+from tests.support.farm import Farm
+
+# Empty objects take the most memory for their bytes.
+_BODY = b"[" + b"{}," * (8 * 2**20) + b"{}]"
+_ALLOWED = 2.0
+
+
+def strangers() -> Iterator[Row]:
+    yield _peak("memory, a stranger's 24 MiB of JSON", "/api/v1/worker/register", senders=1)
+    yield _peak("memory, 16 unsigned webhooks of 24 MiB at once", "/api/v1/webhooks/github", 16)
+
+
+def _peak(what: str, path: str, senders: int) -> Row:
+    with tempfile.TemporaryDirectory() as folder, Farm(folder) as farm:
+        pid = farm.server().process.pid
+
+        def send(body: bytes) -> None:
+            headers = {"Content-Type": "application/json"}
+            reply = farm.api.http.post(path, content=body, headers=headers)
+            if reply.status_code != 401:
+                raise RuntimeError(f"{path} answered {reply.status_code}: {reply.text}")
+
+        send(b"{}")
+        before = _peak_megabytes(pid)
+        with ThreadPoolExecutor(senders) as pool:
+            list(pool.map(send, [_BODY] * senders))
+        after = _peak_megabytes(pid)
+    figures = f"{after:.0f} MB at the peak, {before:.0f} MB before"
+    return Row(what, figures, f"{after / before:.2f}x", f"{_ALLOWED}x", after <= _ALLOWED * before)
+
+
+def _peak_megabytes(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) / 2**10

@@ -55,9 +55,8 @@ def read_env_file(path: Path) -> dict[str, str]:
         if name and name.isascii() and name.isidentifier() and value is not None:
             variables[name] = value
         elif name or is_wrong:  # The line is not shown, since it may hold a secret.
-            line = original.line + original.string.removesuffix(original.string.lstrip()).count(
-                "\n"
-            )
+            blank = original.string.removesuffix(original.string.lstrip())
+            line = original.line + blank.count("\n")
             raise CommandError(f"{path}, line {line}: it is not NAME=VALUE", Exit.USAGE)
     if not variables:
         raise CommandError(f"{path} holds no settings", Exit.USAGE)

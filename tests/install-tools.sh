@@ -4,7 +4,7 @@
 set -u
 cd "$(dirname "$0")/.." || exit
 tools=$PWD/.cache/tools
-for folder in /usr/lib/postgresql/*/bin "$tools/bin"; do PATH=$PATH:$folder; done
+for folder in /usr/lib/postgresql/*/bin /usr/sbin "$tools/bin"; do PATH=$PATH:$folder; done
 
 # Takes PROGRAM:PACKAGE pairs, and prints the packages whose programs are missing.
 missing() {
@@ -15,7 +15,8 @@ missing() {
 
 packages=$(missing redis-server:redis-server initdb:postgresql chromium:chromium g++:g++ git:git \
     eu-stack:elfutils)
-packages=$packages$(missing ctest:cmake)
+packages=$packages$(missing ctest:cmake make:make ccache:ccache nginx:nginx openssl:openssl)
+# It brings the sources too, which the benchmark of builds compiles.
 [ -d /usr/include/gtest ] || packages="$packages libgtest-dev"
 if [ -n "$packages" ] && [ "$(id -u)" = 0 ] && command -v apt-get > /dev/null; then
     apt-get update -qq
@@ -25,7 +26,7 @@ if [ -n "$packages" ] && [ "$(id -u)" = 0 ] && command -v apt-get > /dev/null; t
 fi
 
 packages=$(missing redis-server:redis-server initdb:postgresql eu-stack:elfutils \
-    docker-compose:docker-compose actionlint:actionlint)
+    ccache:ccache nginx:nginx docker-compose:docker-compose actionlint:actionlint)
 if [ -n "$packages" ] && command -v micromamba > /dev/null; then
     if [ -d "$tools/conda-meta" ]; then action=install; else action=create; fi
     # shellcheck disable=SC2086
@@ -33,5 +34,5 @@ if [ -n "$packages" ] && command -v micromamba > /dev/null; then
 fi
 
 absent=$(missing redis-server:Redis initdb:PostgreSQL chromium:Chromium eu-stack:elfutils \
-    docker-compose:docker-compose actionlint:actionlint)
+    ccache:ccache nginx:nginx docker-compose:docker-compose actionlint:actionlint)
 [ -z "$absent" ] || echo "Not installed, so their tests can't run: $absent"

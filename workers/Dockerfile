@@ -1,9 +1,9 @@
 # A CPU worker. Build it from the repository's root.
 FROM python:3.12-slim
 
-# Paddle needs OpenMP. Building a commit needs git and a compiler. Stacks need elfutils.
+# Paddle needs OpenMP. Building a commit needs git, ccache and a compiler. Stacks need elfutils.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends elfutils g++ git libgomp1 \
+    && apt-get install --yes --no-install-recommends ccache elfutils g++ git libgomp1 \
     && rm -rf /var/lib/apt/lists/*
 
 ARG FRAMEWORKS=paddlepaddle

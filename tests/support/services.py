@@ -35,7 +35,7 @@ def eventually(condition, seconds=120, pause=0.05):
 def program(name):
     """Its path. Without it the test is skipped, except in CI, which must run everything."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    folders = [os.environ["PATH"], *map(str, debian), str(CACHE / "tools" / "bin")]
+    folders = [os.environ["PATH"], *map(str, debian), "/usr/sbin", str(CACHE / "tools" / "bin")]
     if path := shutil.which(name, path=os.pathsep.join(folders)):
         return Path(path)
     reason = f"{name} is not installed; `make tools` installs it where it can"

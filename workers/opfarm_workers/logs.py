@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable
 
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
-_HIDDEN = "****"
+HIDDEN = "****"
 
 
 def without_credentials(text: str) -> str:
-    return _URL_CREDENTIALS.sub(f"{_HIDDEN}@", text)
+    return _URL_CREDENTIALS.sub(f"{HIDDEN}@", text)
 
 
 class Redacting(logging.Formatter):
@@ -20,7 +20,7 @@ class Redacting(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = without_credentials(super().format(record))
         for secret in self._secrets:
-            line = line.replace(secret, _HIDDEN)
+            line = line.replace(secret, HIDDEN)
         return line
 
 

@@ -8,11 +8,12 @@ from packaging.requirements import Requirement
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
 from opfarm_models.database import Session
-from opfarm_models.messages.builds import BuildSpec, Checkout, Compilation
+from opfarm_models.messages.builds import BuildSpec, Checkout, Compilation, CompilerCache
 from opfarm_models.messages.projects import ProjectSettings
 from opfarm_models.queries import builds, projects
 from opfarm_models.tables.base import now
 from opfarm_models.tables.builds import Build
+from opfarm_models.tables.jobs import Job
 
 
 def build_for(farm: Farm, session: Session, project: str, spec: BuildSpec) -> Build:
@@ -23,8 +24,22 @@ def build_for(farm: Farm, session: Session, project: str, spec: BuildSpec) -> Bu
     if not all(map(_is_pinned, spec.requirements)):
         # "The newest" changes, so it is looked up again each day, and is the same all that day.
         content.append(now().date().isoformat())
-    key = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    key = _digest(content)
     return builds.find_or_add(session, key, project=project, spec=spec, compilation=compilation)
+
+
+def compiler_cache_for(job: Job, build: Build) -> CompilerCache | None:
+    """A pull request's code may be a stranger's, whoever approved or submitted it."""
+    if not build.compilation:
+        return None
+    # A build runs the code of its other packages too, so it shares only with those that have them.
+    packages = build.spec.model_dump(exclude={"commit"})
+    scope = _digest([build.project, build.compilation.checkout.repository, packages])
+    return CompilerCache(scope=scope, may_write=job.pull_request is None)
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def _check(farm: Farm, project: str, settings: ProjectSettings, spec: BuildSpec) -> None:

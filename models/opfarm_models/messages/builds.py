@@ -74,6 +74,13 @@ class Compilation(Message):
     command: str
 
 
+class CompilerCache(Message):
+    """The object files that a host keeps from one build for the next."""
+
+    scope: Sha256 = Field(description="Only builds of one scope share them")
+    may_write: bool = Field(default=False, description="Otherwise the build gets a copy")
+
+
 class InstalledBuild(Message):
     key: Sha256
     environment: Name
@@ -97,6 +104,7 @@ class BuildTask(Message):
     on_base: bool
     artifacts: list[Artifact] = Field(description="Wheels, and plug-in libraries")
     compilation: Compilation | None = Field(description="Null once built for this platform")
+    compiler_cache: CompilerCache | None = None
     time_limit: float
 
 

@@ -1,28 +1,10 @@
 import os
-import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-
-class Repository:
-    def __init__(self, folder):
-        self.folder = folder
-        folder.mkdir()
-        self.git("init", "--quiet")
-
-    def git(self, *arguments):
-        who = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-        command = ["git", *who, "-c", "commit.gpgsign=false", *arguments]
-        return subprocess.check_output(command, cwd=self.folder, text=True).strip()
-
-    def commit(self, files):
-        for name, content in files.items():
-            (self.folder / name).write_bytes(content)
-        self.git("add", ".")
-        self.git("commit", "--quiet", "--allow-empty", "--message", "Change")
-        return self.git("rev-parse", "HEAD")
+from tests.support.builds import Repository
 
 
 @pytest.fixture

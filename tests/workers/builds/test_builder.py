@@ -1,6 +1,5 @@
 """Real virtual environments, pip and git, on wheels and repositories that the tests write."""
 
-import hashlib
 import os
 import site
 import socket
@@ -12,15 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from opfarm_models.messages.builds import Artifact, BuildTask, Checkout, Compilation
-from opfarm_workers.builds.builder import Builder
-from opfarm_workers.builds.cache import BuildCache
 from opfarm_workers.environments import Environment, inspect_environment
-from opfarm_workers.settings import WorkerSettings
+from tests.support.builds import Host
 from tests.support.standin import plugin_folder
 from tests.support.wheels import write_wheel
-
-KEY = "a" * 64
 
 
 @pytest.fixture(scope="module")
@@ -48,37 +42,6 @@ def mirror(tmp_path, monkeypatch):
     )
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
     return folder
-
-
-class Host:
-    """A builder whose farm is a dictionary of artifacts."""
-
-    def __init__(self, folder, base, **settings):
-        self.artifacts = {}
-        settings = WorkerSettings(data_dir=folder, **settings)
-        self.cache = BuildCache(settings.folder, [base])
-        self.builder = Builder(settings, self, self.cache)
-        self.build = self.cache.locate(KEY, "default")
-
-    def upload(self, path):
-        content = path.read_bytes()
-        self.artifacts[sha256 := hashlib.sha256(content).hexdigest()] = content
-        return Artifact(name=path.name, sha256=sha256)
-
-    def download(self, artifact, folder):
-        (folder / artifact.name).write_bytes(self.artifacts[artifact.sha256])
-
-    def make(self, *wheels, **order):
-        usual = {"id": 1, "key": KEY, "environment": "default", "on_base": True, "time_limit": 300}
-        empty = {"runtimes": [], "requirements": [], "indexes": [], "compilation": None}
-        artifacts = [self.upload(wheel) for wheel in wheels]
-        return self.builder.build(BuildTask(**usual | empty | order, artifacts=artifacts))
-
-    def compile(self, repository, command, files=None, **order):
-        checkout = Checkout(
-            repository=str(repository.folder), commit=repository.commit(files or {})
-        )
-        return self.make(compilation=Compilation(checkout=checkout, command=command), **order)
 
 
 @pytest.fixture
@@ -194,6 +157,20 @@ def test_a_failed_compilation_is_red_with_its_log(host, repository, command, cau
     report = host.compile(repository, command)
     assert (report.ok, report.host_fault, host.build.folder.exists()) == (False, False, False)
     assert cause in report.log
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        'KEY=hunter2 touch "$OPFARM_OUTPUT/a"',
+        "KEY=hunter2 false",
+        "KEY=hunter2; (",
+    ],
+)
+def test_the_build_command_stays_out_of_the_log(host, repository, command):
+    log = host.compile(repository, command).log
+    assert "$ the project's build command" in log
+    assert "hunter2" not in log
 
 
 def test_a_build_past_its_time_limit_is_red(host, repository):

@@ -11,6 +11,7 @@ from opfarm_models.messages.builds import Checkout
 from opfarm_workers.builds.checkout import check_out
 from opfarm_workers.builds.commands import Commands, TimeLimitError
 from opfarm_workers.execution import HostFaultError, StoppedError
+from tests.support.services import free_port
 
 LEAVES_A_CHILD = "sleep 600 & echo $! > new; mv new child"
 
@@ -113,4 +114,21 @@ def test_a_repositorys_password_stays_out_of_the_checkout_and_the_log(
     files = [file for file in (tmp_path / "source").rglob("*") if file.is_file()]
     assert tmp_path / "source" / "kernel.cc" in files
     assert not [file for file in files if b"hunter2" in file.read_bytes()]
+    assert "hunter2" not in shell.log
+
+
+@pytest.mark.parametrize("login", ["bot:hunter2", "hunter2", "bot:hunter2/x", "bot:x@hunter2"])
+def test_a_login_stays_out_of_what_a_failed_checkout_says(tmp_path, monkeypatch, login):
+    monkeypatch.setenv("NO_PROXY", "*")
+    checkout = Checkout(repository=f"http://{login}@127.0.0.1:{free_port()}/r", commit="f" * 40)
+    with pytest.raises(HostFaultError) as failure:
+        check_out(checkout, tmp_path / "source", shell := commands())
+    assert "fatal:" in shell.log
+    config = (tmp_path / "source" / ".git" / "config").read_text()
+    assert "hunter2" not in f"{shell.log} {failure.value} {config}"
+
+
+def test_the_start_of_a_long_log_does_not_uncover_a_password():
+    shell = commands()
+    shell.note("https://bot:hunter2@forge".ljust(MAX_LOG_CHARS + len("https://"), "."))
     assert "hunter2" not in shell.log

@@ -8,6 +8,7 @@ from pathlib import Path
 from opfarm_models.messages.builds import Artifact, BuildClaim, BuildReport, BuildTask
 from opfarm_workers import locks
 from opfarm_workers.builds.cache import BrokenBuildError, BuildCache, LocalBuild
+from opfarm_workers.builds.ccache import Ccache
 from opfarm_workers.builds.commands import Commands, TimeLimitError
 from opfarm_workers.builds.steps import BuildSteps
 from opfarm_workers.client import FarmClient, FarmError, retry
@@ -18,6 +19,7 @@ from opfarm_workers.settings import WorkerSettings
 
 PLATFORM = f"{platform.system().lower()}-{platform.machine()}"
 _POLL_SECONDS = 1.0
+_CCACHE_SHARE = 10  # One compiler cache may take a tenth of the limit.
 _DISK_FULL = ("No space left on device", "Disk quota exceeded")
 
 log = logging.getLogger(__name__)
@@ -49,7 +51,7 @@ class Builder(Service):
         log.info("build=%d started, over environment %s", task.id, task.environment)
         commands = Commands(task.time_limit, self._settings.run_as, self._stop)
         try:
-            compiled = self._install(task, commands)
+            compiled = self._install_with_cache(task, commands)
         except (BrokenBuildError, TimeLimitError) as error:
             cause = str(error)
             host_fault = bool(self._disk_trouble()) or any(t in commands.log for t in _DISK_FULL)
@@ -72,18 +74,34 @@ class Builder(Service):
             else:
                 self._stop.wait(_POLL_SECONDS)
 
-    def _install(self, task: BuildTask, commands: Commands) -> list[Artifact]:
+    def _install_with_cache(self, task: BuildTask, commands: Commands) -> list[Artifact]:
+        """Only a build without the compiler cache can show that a commit is broken."""
+        ccache = Ccache(task.compiler_cache, self._cache, self._cache_bytes // _CCACHE_SHARE)
+        try:
+            return self._install(task, commands, ccache)
+        except BrokenBuildError as error:
+            if not ccache.was_used:
+                raise
+            commands.note(f"{error}; building it again without the compiler cache")
+        commands.restart_clock()
+        compiled = self._install(task, commands, Ccache(None, self._cache, 0))
+        ccache.discard()
+        return compiled
+
+    def _install(self, task: BuildTask, commands: Commands, ccache: Ccache) -> list[Artifact]:
         build = self._cache.locate(task.key, task.environment)
         if build is None:
             raise HostFaultError(f"this worker has no environment named {task.environment}")
         self._make_room(build)
         compiled = []
-        with self._cache.installing(build, anew=task.compilation is not None) as needed:
-            if needed:
-                steps = BuildSteps(task, build, commands, self._download)
-                compiled = [self._upload(file) for file in steps.run()]
-                steps.clean_up()
-        self._cache.evict(self._cache_bytes, keep=build)
+        try:
+            with self._cache.installing(build, anew=task.compilation is not None) as needed:
+                if needed:
+                    steps = BuildSteps(task, build, commands, self._download, ccache)
+                    compiled = [self._upload(file) for file in steps.run()]
+                    steps.clean_up()
+        finally:  # A build that fails adds to its compiler cache too.
+            self._cache.evict(self._cache_bytes, keep=build)
         return compiled
 
     def _make_room(self, build: LocalBuild) -> None:

@@ -1,4 +1,4 @@
-"""The builds that this host has installed. A file lock marks those in use, across processes."""
+"""This host's builds and compiler caches. A file lock marks those in use, across processes."""
 
 import hashlib
 import os
@@ -11,11 +11,13 @@ from typing import BinaryIO
 
 from pydantic import ValidationError
 
+from opfarm_models.messages.base import Message
 from opfarm_models.messages.builds import InstalledBuild
 from opfarm_workers import locks
 from opfarm_workers.environments import PLUGIN_PACKAGE, PLUGIN_ROOT, Environment
 
 _RECORD = "ready.json"
+_OBJECTS = "objects"
 # Parts of the symbols through which a library registers ops with Paddle, and with torch.
 _REGISTERS_OPS = (b"OpMetaInfoBuilder", b"5torch7Library")
 
@@ -24,10 +26,13 @@ class BrokenBuildError(Exception):
     """The build is at fault: not the host, a device or a kernel."""
 
 
-class _Record(InstalledBuild):
+class _Record(Message):
     """Written last: a folder without one is half made. Its time is that of the last use."""
 
     size: int
+    # A compiler cache has neither.
+    key: str = ""
+    environment: str = ""
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,7 @@ def _has_only_custom_ops(library: Path) -> bool:
 
 class BuildCache:
     def __init__(self, folder: Path, environments: Sequence[Environment]) -> None:
-        self._builds = folder / "builds"
+        self._builds = folder.resolve() / "builds"  # ccache compares paths as text.
         self._locks = folder / "locks"
         self._environments = {environment.name: environment for environment in environments}
 
@@ -136,8 +141,37 @@ class BuildCache:
                 _remove(build.folder)
                 raise
 
+    def copy_objects(self, scope: str, to: Path) -> None:
+        """Give a build a copy of a compiler cache, if the host has one."""
+        folder = self._compiler_cache(scope)
+        with locks.hold(self._lock_of(folder), shared=True):
+            if _read_record(folder):
+                os.utime(folder / _RECORD)
+                shutil.copytree(folder / _OBJECTS, to, symlinks=True)
+
+    def take_objects(self, scope: str, to: Path) -> None:
+        """Give a build the cache itself. If the worker is killed, it is lost with that build."""
+        folder = self._compiler_cache(scope)
+        with locks.hold(self._lock_of(folder)):
+            if _read_record(folder):
+                (folder / _RECORD).unlink()
+                (folder / _OBJECTS).rename(to)
+
+    def keep_objects(self, scope: str, objects: Path) -> None:
+        folder = self._compiler_cache(scope)
+        with locks.hold(self._lock_of(folder)):
+            _remove(folder)
+            folder.mkdir(mode=0o700)
+            objects.rename(folder / _OBJECTS)
+            (folder / _RECORD).write_text(_Record(size=_size(folder)).model_dump_json())
+
+    def drop_objects(self, scope: str) -> None:
+        folder = self._compiler_cache(scope)
+        with locks.hold(self._lock_of(folder)):
+            _remove(folder)
+
     def evict(self, limit: int, keep: LocalBuild | None = None) -> None:
-        """Remove half-made builds, then the least recently used, down to `limit` bytes."""
+        """Remove what is half made, then the least recently used, down to `limit` bytes."""
         records = self._records()
         for folder in set(self._builds.glob("*")) - records.keys():
             self._remove_if_unused(folder, unless_ready=True)
@@ -157,6 +191,9 @@ class BuildCache:
 
     def _records(self) -> dict[Path, _Record]:
         return {f: record for f in sorted(self._builds.glob("*")) if (record := _read_record(f))}
+
+    def _compiler_cache(self, scope: str) -> Path:
+        return self._builds / f"ccache-{scope}"
 
     def _lock_of(self, folder: Path) -> Path:
         return self._locks / f"build-{folder.name}"

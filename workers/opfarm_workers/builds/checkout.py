@@ -1,6 +1,7 @@
 """Checking out one commit of a project."""
 
 import re
+import tempfile
 from pathlib import Path
 
 from opfarm_models.messages.builds import Checkout
@@ -8,6 +9,13 @@ from opfarm_workers.builds.commands import Commands
 from opfarm_workers.execution import HostFaultError
 
 _GIT_VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
+# Over SSH, a user name is no secret, and is needed.
+_LOGIN = re.compile(r"(?:https?|ssh(?=://[^/@]*:.*@))://(?P<login>.+)@", re.IGNORECASE)
+# A merge queue's branches hold pull requests that are not merged yet.
+_FIND_ON_A_BRANCH = (
+    'git clone --quiet --bare --filter=tree:0 -- "$1" . 2> /dev/null'
+    ' && git rev-list --exclude="gh-readonly-queue/*" --branches --tags | grep -q "^$2"'
+)
 
 
 def check_out(checkout: Checkout, folder: Path, commands: Commands) -> None:
@@ -17,15 +25,19 @@ def check_out(checkout: Checkout, folder: Path, commands: Commands) -> None:
     A commit that can't be fetched is a `HostFaultError`: that says nothing about its code.
     """
 
-    def git(*arguments: str) -> bool:
-        return not commands.run(["git", *arguments], folder, _GIT_VARIABLES, trusted=True)
+    def git(verb: str, *arguments: str) -> bool:
+        argv, shown = ["git", verb, *arguments], f"git {verb}"
+        return not commands.run(argv, folder, _GIT_VARIABLES, trusted=True, shown_as=shown)
 
     def fetch(*what: str, depth: str) -> bool:
         options = ("--quiet", "--no-tags", "--no-write-fetch-head", depth)
         return git("fetch", *options, "--", checkout.repository, *what)
 
     folder.mkdir(parents=True)
-    origin = re.sub(r"^(https?://)[^/]+@", r"\1", checkout.repository)
+    origin = checkout.repository
+    if found := _LOGIN.match(origin):
+        origin = origin.replace(f"{found['login']}@", "", 1)
+        commands.hide(found["login"].partition(":")[2] or f"{found['login']}@")
     try:
         fetched = (
             git("init", "--quiet")
@@ -40,5 +52,13 @@ def check_out(checkout: Checkout, folder: Path, commands: Commands) -> None:
     except FileNotFoundError:
         raise HostFaultError("git is not installed on this host") from None
     if not fetched:
-        raise HostFaultError(f"could not check out {checkout.commit} from {origin}")
+        raise HostFaultError(f"could not check out {checkout.commit}")
     commands.lend(folder)
+
+
+def is_on_a_branch(checkout: Checkout, folder: Path, commands: Commands) -> bool:
+    """A forge also serves the commits of every fork, under the project's own address."""
+    with tempfile.TemporaryDirectory(dir=folder) as clone:
+        argv = ["/bin/sh", "-c", _FIND_ON_A_BRANCH, "sh", checkout.repository, checkout.commit]
+        shown = "git rev-list --branches --tags"
+        return not commands.run(argv, Path(clone), _GIT_VARIABLES, trusted=True, shown_as=shown)

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 from opfarm_models.messages.base import MAX_LOG_CHARS
 from opfarm_workers.execution import StoppedError
-from opfarm_workers.logs import without_credentials
+from opfarm_workers.logs import HIDDEN, without_credentials
 from opfarm_workers.runners import runner_environment
 
 # Leads the command's process group, and kills the group when its input closes. That happens when
@@ -44,28 +44,49 @@ class Commands:
         self._deadline = time.monotonic() + time_limit
         self._stop = stop
         self._printed = bytearray()
+        self._hidden: set[str] = set()
 
     @property
     def log(self) -> str:
         """The end of what the commands printed."""
-        return without_credentials(self._printed.decode(errors="replace"))
+        text = self._printed.decode(errors="replace")
+        for secret in self._hidden:
+            text = text.replace(secret, HIDDEN)
+        return without_credentials(text)[-MAX_LOG_CHARS:]
+
+    def hide(self, secret: str) -> None:
+        """Anyone may read the log, but only an admin may read a project's settings."""
+        self._hidden.add(secret)
+
+    def restart_clock(self) -> None:
+        self._deadline = time.monotonic() + self._time_limit
 
     def note(self, line: str) -> None:
         self._keep(f"{line}\n".encode(errors="replace"))
 
     def run(
-        self, argv: Argv, cwd: Path, env: Mapping[str, str] | None = None, *, trusted: bool = False
+        self,
+        argv: Argv,
+        cwd: Path,
+        env: Mapping[str, str | None] | None = None,
+        *,
+        trusted: bool = False,
+        shown_as: str | None = None,
     ) -> int:
-        """The exit status, or minus the signal. A `trusted` command runs as the worker's user."""
-        self.note(f"$ {shlex.join(map(str, argv))}")
+        """The exit status, or minus the signal. A `trusted` command runs as the worker's user.
+
+        None in `env` unsets a variable.
+        """
+        self.note(f"$ {shown_as or shlex.join(map(str, argv))}")
         user = None if trusted else self.user
+        variables = {**runner_environment(), **_login_variables(user), **(env or {})}
         if env and "TMPDIR" in env:
             argv = ["/bin/sh", "-c", _SHORTEN_TMPDIR, "sh", *argv]
         with _process_group() as group:
             process = subprocess.Popen(
                 argv,
                 cwd=cwd,
-                env={**runner_environment(), **_login_variables(user), **(env or {})},
+                env={name: value for name, value in variables.items() if value is not None},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -110,7 +131,8 @@ class Commands:
 
     def _keep(self, chunk: bytes) -> None:
         self._printed += chunk
-        del self._printed[:-MAX_LOG_CHARS]
+        # More than is shown: a secret that this cuts in two could no longer be recognised.
+        del self._printed[: -4 * MAX_LOG_CHARS]
 
 
 @contextmanager

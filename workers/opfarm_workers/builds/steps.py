@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from opfarm_models.messages.builds import Artifact, BuildTask, Compilation, FileName
 from opfarm_workers.builds.cache import BrokenBuildError, LocalBuild
+from opfarm_workers.builds.ccache import Ccache
 from opfarm_workers.builds.checkout import check_out
 from opfarm_workers.builds.commands import Commands
 from opfarm_workers.builds.venvs import Venv
@@ -26,6 +27,7 @@ class BuildSteps:
     build: LocalBuild
     commands: Commands
     download: Callable[[Artifact, Path], None]
+    ccache: Ccache
 
     def run(self) -> list[Path]:
         """Fill the build's folder. Gives the files that were compiled, for other hosts to use."""
@@ -65,7 +67,15 @@ class BuildSteps:
             "OPFARM_COMMIT": compilation.checkout.commit,
             "TMPDIR": str(self.commands.lend(self._work / "tmp")),
         }
-        if status := self.commands.run(["/bin/sh", "-ec", compilation.command], source, variables):
+        argv = ["/bin/sh", "-ec", compilation.command]
+        serving = self.ccache.serving(
+            compilation.checkout, self._work, variables["PATH"], self.commands
+        )
+        with serving as cached:
+            status = self.commands.run(
+                argv, source, variables | cached, shown_as="the project's build command"
+            )
+        if status:
             raise BrokenBuildError(f"the build command failed with exit status {status}")
         self.commands.reclaim(self._work)
         return [file.replace(self.build.files / file.name) for file in _outputs(output)]

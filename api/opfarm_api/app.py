@@ -97,9 +97,11 @@ def _larger_bodies(farm: Farm) -> dict[str, int]:
 
 def _periodic_tasks(farm: Farm) -> list[PeriodicTask]:
     beat = farm.settings.heartbeat_seconds
+    sweeper = Sweeper(farm, time.monotonic())
     return [
         PeriodicTask("dispatcher", beat, Dispatcher(farm).wake_workers, due=farm.work_queued),
-        PeriodicTask("sweeper", min(beat, 1), Sweeper(farm, time.monotonic()).sweep),
+        PeriodicTask("leases", min(beat, 1), sweeper.expire_leases),
+        PeriodicTask("sweeper", min(beat, 1), sweeper.advance_jobs),
         PeriodicTask("builds", beat, partial(build_tasks.give_up_lost_builds, farm)),
         PeriodicTask("retention", 3600, partial(retention.prune, farm)),
         PeriodicTask("triggers", 1, partial(processor.process_due, farm)),

@@ -9,6 +9,8 @@ import pytest
 from sqlalchemy import exc, text, update
 
 from opfarm_api.admin import retention
+from opfarm_api.ci import callbacks
+from opfarm_api.ci.triggers import nightly, processor
 from opfarm_api.core.isolation import for_each
 from opfarm_api.jobs import progress
 from opfarm_api.scheduler import build_tasks, requeue, sweeper
@@ -16,6 +18,8 @@ from opfarm_models.database import OUTAGES
 from opfarm_models.queries import retention as retention_queries
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Shard
+from tests.support.gate import let_pass
+from tests.support.listener import Listener
 from tests.support.scripted import ONE_CELL
 
 # The database raises this when it is down, but also for one statement that is past its limits.
@@ -116,6 +120,34 @@ def test_the_other_jobs_lost_builds_are_given_up(sqlite_api, monkeypatch, error)
     with suppress(*OUTAGES):
         build_tasks.give_up_lost_builds(sqlite_api.farm)
     assert sqlite_api.job(sound)["conclusion"] == "error"
+
+
+def test_the_other_jobs_callbacks_are_sent(sqlite_api, monkeypatch):
+    with Listener() as receiver:
+        sqlite_api.farm.settings.callback_hosts = [receiver.host]
+        sqlite_api.put("/projects/default/secrets/callback", {"value": "a secret for callbacks"})
+        device = sqlite_api.device()
+        bad, sound = (device.run(callback=receiver.url)["id"] for _ in range(2))
+        raise_for(monkeypatch, callbacks, "_send", bad, ValueError("a bug"))
+        callbacks.send_due(sqlite_api.farm)
+    assert [call.json["id"] for call in receiver.calls] == [sound]
+
+
+@ERRORS
+@pytest.mark.parametrize(
+    ("module", "name"), [(nightly.triggers, "add"), (processor, "_process_project")]
+)
+def test_the_other_projects_nightly_runs_start(sqlite_api, monkeypatch, module, name, error):
+    sqlite_api.device()
+    for project in ("bad", "sound"):
+        night = {"schedule": "17 2 9 3 *", "job": {"ops": ["tanh"], **ONE_CELL}}
+        sqlite_api.put(f"/projects/{project}", {"nightly": night})
+    let_pass(sqlite_api, 366 * 24 * 3600)
+    raise_for(monkeypatch, module, name, "bad", error)
+    for task in (nightly.run_due, processor.process_due):
+        with suppress(*OUTAGES):
+            task(sqlite_api.farm)
+    assert [job["spec"]["project"] for job in sqlite_api.items("/jobs")] == ["sound"]
 
 
 @ERRORS

@@ -36,7 +36,9 @@ class ScriptedFarm(Api):
         return ScriptedDevice(self, device_id, **fields)
 
     def sweep(self):
-        Sweeper(self.farm, watching_since=float("-inf")).sweep()
+        sweeper = Sweeper(self.farm, watching_since=float("-inf"))
+        sweeper.expire_leases()
+        sweeper.advance_jobs()
 
 
 @contextmanager

@@ -5,14 +5,16 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 
 from opfarm_api.ci.outbound import http_client, retries
 from opfarm_api.ci.outbound.http_client import CallError
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
+from opfarm_api.core.isolation import for_each
 from opfarm_api.jobs import status
 from opfarm_api.jobs.callbacks import host_of, secret_for
-from opfarm_models.database import Session
+from opfarm_models.database import OUTAGES, Session
 from opfarm_models.queries import callbacks, jobs
 from opfarm_models.tables.base import now
 from opfarm_models.tables.outbound import Callback
@@ -21,10 +23,13 @@ log = logging.getLogger(__name__)
 
 
 def send_due(farm: Farm) -> None:
-    for host in _due_by_host(farm):
-        with farm.database.try_lock(f"callbacks to {host}") as renew:
-            if renew:
-                _send_all(farm, renew, host)
+    for_each(farm, "host", _due_by_host(farm), partial(_send_if_free, farm))
+
+
+def _send_if_free(farm: Farm, host: str) -> None:
+    with farm.database.try_lock(f"callbacks to {host}") as renew:
+        if renew:
+            _send_all(farm, renew, host)
 
 
 def _due_by_host(farm: Farm) -> dict[str, list[int]]:
@@ -51,6 +56,12 @@ def _send_all(farm: Farm, renew_lock: Callable[[], object], host: str) -> None:
                 _postpone(session, job_id, error)
             if error.pause_for_all:
                 return
+        except OUTAGES:
+            raise
+        except Exception:  # One bad job must not hold up all those behind it.
+            log.exception("job=%d callback failed", job_id)
+            with farm.writing() as session:
+                _postpone(session, job_id, CallError("an unexpected error", is_refusal=True))
         else:
             with farm.writing() as session:
                 renew_lock()

@@ -1,8 +1,10 @@
 """The parts that every service works with."""
 
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from queue import SimpleQueue
 
 from opfarm_api.core.artifacts import ArtifactStore
 from opfarm_api.core.errors import UnavailableError
@@ -11,6 +13,7 @@ from opfarm_api.core.secret_store import SecretStore
 from opfarm_api.core.settings import ARTIFACTS, Settings
 from opfarm_models import full_disks
 from opfarm_models.database import Database, Session
+from opfarm_models.tables.queues import newly_waiting
 from opfarm_ops.catalog import load_catalog
 
 
@@ -25,7 +28,8 @@ class Farm:
         self.secrets.adopt(self.database, drop_unreadable=settings.drop_unreadable_secrets)
         self.reads = ReadLimit(settings.max_reads_per_minute)
         self.artifacts = ArtifactStore(settings.data_dir / ARTIFACTS, settings.max_artifact_bytes)
-        # Set to have idle workers woken now.
+        # How many idle devices of each model to wake. The event tells the dispatcher.
+        self.wake_ups = SimpleQueue[Counter[str]]()
         self.work_queued = threading.Event()
         self.broker_is_up = True
         # An embedded farm is starting until its own devices have registered.
@@ -44,7 +48,12 @@ class Farm:
         """A transaction that may leave shards waiting. Workers are woken once it has committed."""
         with self.writing() as session:
             yield session
-        self.work_queued.set()
+        self.wake(newly_waiting(session))
+
+    def wake(self, devices: Counter[str]) -> None:
+        if devices:
+            self.wake_ups.put(devices)
+            self.work_queued.set()
 
     def require_room(self) -> None:
         if full_disks.is_full(self.settings.data_dir):

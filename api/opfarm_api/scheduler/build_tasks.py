@@ -21,6 +21,7 @@ from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.builds import Build, BuildAttempt
 from opfarm_models.tables.devices import Device
 from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.queues import newly_waiting
 
 
 def claim(farm: Farm, request: BuildClaim) -> BuildTask | None:
@@ -92,6 +93,8 @@ def accept(farm: Farm, attempt_id: int, report: BuildReport) -> None:
         attempt.log = report.log
         if report.ok:
             attempt.state, attempt.compiled = BuildState.READY, report.compiled or None
+            # Which of the idle devices are the host's, a task can't say.
+            newly_waiting(session).update(shards.queue_depths(session, build_id=attempt.build_id))
         elif report.host_fault:
             attempt.state = BuildState.LOST
         else:

@@ -1,12 +1,12 @@
 """Devices coming, going and saying how they are."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from opfarm_api.core.farm import Farm
 from opfarm_api.scheduler import requeue
 from opfarm_models.messages.inventory import CapabilityView
 from opfarm_models.messages.workers import Health, Heartbeat, HeartbeatReply, Registration
-from opfarm_models.queries import shards
+from opfarm_models.queries import devices, queues, shards
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.devices import Device
@@ -14,7 +14,7 @@ from opfarm_models.tables.devices import Device
 
 def register(farm: Farm, registration: Registration) -> None:
     """A drain or a quarantine outlives the worker's restart."""
-    with farm.scheduling() as session:
+    with farm.writing() as session:
         device = Device(
             **registration.model_dump(exclude={"offers", "catalog", "families"}),
             fingerprints=_fingerprints(farm, registration),
@@ -23,8 +23,9 @@ def register(farm: Farm, registration: Registration) -> None:
             switches=[offer.switches for offer in registration.offers],
             reported_health=Health.HEALTHY if registration.offers else Health.TESTING,
             reported_reason="",
+            last_seen=now(),
+            online_until=_online_until(farm),
         )
-        _mark_seen(farm, device)
         session.merge(device)
 
 
@@ -36,17 +37,14 @@ def _fingerprints(farm: Farm, registration: Registration) -> list[str]:
 
 
 def heartbeat(farm: Farm, beat: Heartbeat) -> HeartbeatReply:
+    until = _online_until(farm)
     with farm.writing() as session:
-        device = existing(session, Device, beat.device)
-        _mark_seen(farm, device)
-        device.reported_health, device.reported_reason = beat.health, beat.reason
-        if beat.probe_passed:
-            device.probe = None
-        is_held = shards.renew_lease(session, device.online_until, beat)
+        model, probe = devices.record_heartbeat(session, until, beat)
         return HeartbeatReply(
             interval=farm.settings.heartbeat_seconds,
-            lease_held=is_held,
-            probe=device.probe,
+            lease_held=shards.renew_lease(session, until, beat),
+            probe=probe,
+            work_waiting=not beat.lease and queues.has_work_for(session, beat.device, model),
         )
 
 
@@ -58,7 +56,7 @@ def goodbye(farm: Farm, device_id: str) -> None:
 
 def set_drained(farm: Farm, device_id: str, *, drained: bool) -> None:
     """A drained device finishes its shard and takes no more."""
-    with farm.scheduling() as session:
+    with farm.writing() as session:
         existing(session, Device, device_id).drained = drained
 
 
@@ -69,6 +67,5 @@ def forget(farm: Farm, device_id: str) -> None:
         session.delete(existing(session, Device, device_id))
 
 
-def _mark_seen(farm: Farm, device: Device) -> None:
-    device.last_seen = now()
-    device.online_until = device.last_seen + timedelta(seconds=farm.settings.lease_seconds)
+def _online_until(farm: Farm) -> datetime:
+    return now() + timedelta(seconds=farm.settings.lease_seconds)

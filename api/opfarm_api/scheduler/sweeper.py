@@ -21,11 +21,8 @@ class Sweeper:
         self._farm = farm
         self._watching_since = watching_since
 
-    def sweep(self) -> None:
-        self.expire_leases()
-        self.advance_jobs()
-
     def expire_leases(self) -> None:
+        """It has a thread of its own, so that no slow or broken job can put it off."""
         try:
             if self._knows_who_is_silent():
                 requeue.release_expired(self._farm)

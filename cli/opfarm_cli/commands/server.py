@@ -1,6 +1,7 @@
 """`opfarm server`."""
 
 import logging
+import resource
 
 import typer
 
@@ -21,6 +22,9 @@ def server(
     from opfarm_cli.server_thread import open_farm, serving
 
     log_to_stderr(logging.INFO)
+    # Each device keeps up to two connections, and the usual soft limit is 1,024 files.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     farm = open_farm(data_dir)
     with until_stopped(), listen(host, port) as listener:
         note = local_farms.LocalFarm(url_of(listener), str(farm.settings.data_dir))

@@ -157,6 +157,7 @@ class HeartbeatReply(Message):
     probe: Probe | None = Field(
         description="The chip fails `work.repeat`, and gets no work until they pass"
     )
+    work_waiting: bool = Field(default=True, description="False: an idle device need not claim")
 
 
 class ClaimRequest(Message):

@@ -1,20 +1,21 @@
 """Devices, and the work that they have and wait for."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import bindparam, case, exists, extract, func, literal, select, update
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.inventory import DeviceView
-from opfarm_models.messages.workers import Health
+from opfarm_models.messages.workers import Health, Heartbeat, Probe
 from opfarm_models.queries import paging, shards
-from opfarm_models.tables.base import now
+from opfarm_models.queries.lookup import NotFoundError
+from opfarm_models.tables.base import UtcDateTime, now
 from opfarm_models.tables.devices import Device
 from opfarm_models.tables.jobs import Shard, ShardState
 
 LOAD_WINDOW = timedelta(hours=1)
+_UPDATE = update(Device).filter_by(id=bindparam("device")).returning(Device.model, Device.probe)
 
 
 def registered(session: Session, **columns: object) -> list[Device]:
@@ -25,6 +26,23 @@ def of_model(session: Session, model: str) -> Iterator[Device]:
     """Loaded a few at a time, for a reader that needs only one that will do."""
     query = select(Device).filter_by(model=model).order_by(Device.id)
     return (device for [device] in paging.lazily(session, query))
+
+
+def record_heartbeat(
+    session: Session, until: datetime, beat: Heartbeat
+) -> tuple[str, Probe | None]:
+    """Gives the device's model and its probe. One statement, since a large farm sends so many."""
+    news = {
+        "device": beat.device,
+        "last_seen": now(),
+        "online_until": until,
+        "reported_health": beat.health,
+        "reported_reason": beat.reason,
+    }
+    cleared = {"probe": None} if beat.probe_passed else {}
+    if row := session.connection().execute(_UPDATE, news | cleared).first():
+        return row.model, row.probe
+    raise NotFoundError(f"there is no device {beat.device!r}")
 
 
 def count_idle(session: Session, model: str) -> int:
@@ -49,22 +67,26 @@ def views(session: Session) -> list[DeviceView]:
         DeviceView(
             **{name: getattr(device, name) for name in own},
             job=working_on.get(device.id),
-            load=min(loads[device.id] / LOAD_WINDOW, 1),
+            load=min(loads.get(device.id, 0), 1),
             queue_depth=depths.get(device.model, 0),
         )
         for device in registered(session)
     ]
 
 
-def _loads(session: Session) -> dict[str | None, timedelta]:
+def _loads(session: Session) -> dict[str | None, float]:
+    """The share of the window that each device spent on shards."""
     end = now()
     start = end - LOAD_WINDOW
-    busy: dict[str | None, timedelta] = defaultdict(timedelta)
-    for device_id, leased_at, ended_at in session.execute(
-        select(Shard.device_id, Shard.leased_at, Shard.ended_at).where(
-            (Shard.ended_at > start) | (Shard.state == ShardState.LEASED)
-        )
-    ):
-        if leased_at:
-            busy[device_id] += (ended_at or end) - max(leased_at, start)
-    return busy
+    began = case((Shard.leased_at > start, Shard.leased_at), else_=literal(start, UtcDateTime))
+    ended = func.coalesce(Shard.ended_at, literal(end, UtcDateTime))
+    if session.get_bind().dialect.name == "sqlite":
+        days = func.julianday(ended) - func.julianday(began)
+    else:
+        days = extract("epoch", ended - began) / timedelta(days=1).total_seconds()
+    is_recent = (Shard.ended_at > start) | (Shard.state == ShardState.LEASED)
+    query = select(Shard.device_id, func.sum(days)).where(is_recent, Shard.leased_at.is_not(None))
+    return {
+        device_id: timedelta(days=float(busy)) / LOAD_WINDOW
+        for device_id, busy in session.execute(query.group_by(Shard.device_id))
+    }

@@ -73,11 +73,6 @@ def idle(session: Session) -> Sequence[int]:
     return session.scalars(query.order_by(Job.id)).all()
 
 
-def count_competing(session: Session, job: Job) -> int:
-    query = select(func.count()).where(IS_ACTIVE, Job.id != job.id, Job.priority >= job.priority)
-    return session.scalars(query).one()
-
-
 def count_submitted(session: Session, token_id: int, since: datetime) -> int:
     query = select(func.count()).where(Job.token_id == token_id, Job.created_at > since)
     return session.scalars(query).one()

@@ -8,6 +8,7 @@ from sqlalchemy import (
     ColumnElement,
     ScalarSelect,
     bindparam,
+    exists,
     func,
     literal_column,
     select,
@@ -20,7 +21,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session, aliased, undefer
 from opfarm_models.messages.builds import InstalledBuild
 from opfarm_models.queries import jobs, paging
 from opfarm_models.tables.builds import Build
-from opfarm_models.tables.jobs import Job, Phase, Shard
+from opfarm_models.tables.jobs import Job, Phase, Shard, ShardState
 from opfarm_models.tables.queues import NO_BUILD, Queue
 
 _Other = aliased(Queue)
@@ -71,7 +72,10 @@ _HEAVIEST = (
     .order_by(*_HEAVIEST_FIRST)
     .limit(1)
 )
-_HAS_ANY = select(func.min(_Other.needs)).where(_OF_MODEL)
+_HAS_WORK = select(
+    select(func.min(_Other.needs)).where(_OF_MODEL).scalar_subquery().is_not(None)
+    | exists().where(Shard.device_id == bindparam("device"), Shard.state == ShardState.LEASED)
+)
 
 
 def models(session: Session) -> list[str]:
@@ -79,8 +83,9 @@ def models(session: Session) -> list[str]:
     return [model for model in session.scalars(select(_MODELS)) if model is not None]
 
 
-def has_any(session: Session, model: str) -> bool:
-    return session.scalar(_HAS_ANY, {"model": model}) is not None
+def has_work_for(session: Session, device_id: str, model: str) -> bool:
+    """Whether shards wait for its model, or it has a lease, which a claim would set free."""
+    return bool(session.connection().scalar(_HAS_WORK, {"device": device_id, "model": model}))
 
 
 def one_of_each_need(session: Session, model: str) -> Sequence[Queue]:

@@ -40,8 +40,8 @@ def fingerprints_by_op(session: Session, job_id: int) -> dict[str, str | None]:
     return {cell.op: each for work, each in of_cases for cell in work.cells}
 
 
-def queue_depths(session: Session) -> dict[str, int]:
-    query = select(Shard.device_model, func.count()).where(_IS_WAITING)
+def queue_depths(session: Session, **columns: object) -> dict[str, int]:
+    query = select(Shard.device_model, func.count()).filter_by(**columns).where(_IS_WAITING)
     return dict(session.execute(query.group_by(Shard.device_model)).all())
 
 

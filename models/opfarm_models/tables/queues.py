@@ -57,7 +57,7 @@ Index(
 
 
 def newly_waiting(session: Session) -> Counter[str]:
-    """How many shards this session has queued for each device model."""
+    """How many shards this session has made ready to be claimed, for each device model."""
     counts: Counter[str] = session.info.setdefault("newly_waiting", Counter())
     return counts
 

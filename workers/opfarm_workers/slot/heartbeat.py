@@ -32,6 +32,7 @@ class HeartbeatSender:
     ) -> None:
         self.interval = _FIRST_INTERVAL
         self.probe: Probe | None = None
+        self.work_waiting = True
         self._client = client
         self._progress = progress
         self._on_beat = on_beat
@@ -133,5 +134,6 @@ class HeartbeatSender:
         }
         reply = self._client.heartbeat(self._state.model_copy(update=news))
         self.interval, self.probe = reply.interval, reply.probe
+        self.work_waiting = reply.work_waiting
         if lease.token and not reply.lease_held:
             lease.lost.set()

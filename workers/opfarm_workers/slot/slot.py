@@ -72,6 +72,7 @@ class Slot:
         )
         self._probes = BackOff(settings.retest_seconds)
         self._probing: Probe | None = None
+        self._should_claim = True
 
     def background(self) -> list[Callable[[], None]]:
         """What must go on beside `run`, each in a thread."""
@@ -98,23 +99,25 @@ class Slot:
         self._heartbeats.say_goodbye()
 
     def _after_heartbeat(self) -> None:
-        # A task may have woken the wrong slot, or been lost with the broker.
-        self._wake_signal.wake()
+        # An idle slot looks at its health. It claims too if there is work, since a task may have
+        # woken the wrong slot, or been lost with the broker.
+        self._wake_signal.wake(to_claim=self._heartbeats.work_waiting)
         if self._settings.alive_file:
             with suppress(OSError):
                 self._settings.alive_file.touch()
 
     def _step(self) -> None:
         self._backends.release_idle()
+        should_claim, self._should_claim = self._should_claim, True
         if not self._update_health():
             self._backends.leave_device()
             self._wait_out(self._health.back_off)
         elif probe := self._heartbeats.probe:
             self._run_probe_if_due(probe)
-        elif lease := self._claim():
+        elif should_claim and (lease := self._claim()):
             self._run_shard(lease)
         else:
-            self._wake_signal.sleep()
+            self._should_claim = self._wake_signal.sleep()
 
     def _update_health(self) -> bool:
         state = self._health.assess(self._disk_and_chip_health())

@@ -22,11 +22,13 @@ class WakeSignal:
         self._changed = threading.Condition()
         self._idle = False
         self._woken = False
+        self._to_claim = False
 
-    def wake(self) -> bool:
-        """Make the slot ask for work. Tells whether it was idle, and so will ask at once."""
+    def wake(self, *, to_claim: bool = True) -> bool:
+        """Tells whether the slot was idle, and so will act at once."""
         with self._changed:
             self._woken = True
+            self._to_claim |= to_claim
             self._changed.notify_all()
             return self._idle
 
@@ -34,13 +36,15 @@ class WakeSignal:
         with self._changed:
             self._changed.wait_for(lambda: self._idle and not self._woken)
 
-    def sleep(self) -> None:
-        """The slot has nothing to do: wait until it is woken."""
+    def sleep(self) -> bool:
+        """The slot has nothing to do: wait until it is woken. Tells whether it should claim."""
         with self._changed:
             self._idle = True
             self._changed.notify_all()
             self._changed.wait_for(lambda: self._woken)
-            self._idle = self._woken = False
+            to_claim = self._to_claim
+            self._idle = self._woken = self._to_claim = False
+            return to_claim
 
 
 def consume(broker_url: str, device_id: str, device_model: str, wake_signal: WakeSignal) -> None:

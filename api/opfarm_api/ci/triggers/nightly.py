@@ -2,12 +2,14 @@
 
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from croniter import CroniterError, croniter
 
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
+from opfarm_api.core.isolation import for_each
 from opfarm_models.messages.forges import TriggerKind
 from opfarm_models.messages.projects import Nightly
 from opfarm_models.queries import projects, triggers
@@ -39,11 +41,14 @@ def next_after(nightly: Nightly, moment: datetime) -> datetime:
 def run_due(farm: Farm) -> None:
     with farm.reading() as session:
         due = projects.due_for_nightly(session)
-    for name in due:
-        with farm.writing() as session:
-            project = existing(session, Project, name, lock=True)
-            if not project.next_nightly_at or project.next_nightly_at > now():
-                continue  # Another replica has just started it.
-            branch = project.settings.default_branch
-            triggers.add(session, name, kind=TriggerKind.NIGHTLY, subject=branch, forced=True)
-            schedule(project)
+    for_each(farm, "project", due, partial(_start, farm))
+
+
+def _start(farm: Farm, name: str) -> None:
+    with farm.writing() as session:
+        project = existing(session, Project, name, lock=True)
+        if not project.next_nightly_at or project.next_nightly_at > now():
+            return  # Another replica has just started it.
+        branch = project.settings.default_branch
+        triggers.add(session, name, kind=TriggerKind.NIGHTLY, subject=branch, forced=True)
+        schedule(project)

@@ -6,6 +6,7 @@ One replica at a time has a project's lock, so that its forge sees the calls in 
 import logging
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 
 from opfarm_api.ci.forges.factory import connect
 from opfarm_api.ci.outbound import retries
@@ -13,6 +14,7 @@ from opfarm_api.ci.outbound.http_client import CallError
 from opfarm_api.ci.triggers import baseline_jobs, commit_status, job_creation
 from opfarm_api.ci.triggers.context import TriggerContext
 from opfarm_api.core.farm import Farm
+from opfarm_api.core.isolation import for_each
 from opfarm_models.database import OUTAGES
 from opfarm_models.messages.forges import SecretName, TriggerState
 from opfarm_models.queries import projects, triggers
@@ -35,10 +37,13 @@ def process_due(farm: Farm) -> None:
         return
     with farm.reading() as session:
         names = triggers.projects_with_work(session)
-    for project in names:
-        with farm.database.try_lock(f"triggers of {project}") as renew:
-            if renew:
-                _process_project(farm, renew, project)
+    for_each(farm, "project", names, partial(_process_if_free, farm))
+
+
+def _process_if_free(farm: Farm, project: str) -> None:
+    with farm.database.try_lock(f"triggers of {project}") as renew:
+        if renew:
+            _process_project(farm, renew, project)
 
 
 def _process_project(farm: Farm, renew_lock: Callable[[], object], project: str) -> None:

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from benchmarks.speed import against_pytest, memory, reading, restart, scheduling
+from benchmarks.speed import against_pytest, fleet, long_queue, memory, reading, restart, scheduling
 from benchmarks.speed.rows import Row
 from opfarm_workers.devices.discovery import cpu_model
 
@@ -14,6 +14,8 @@ _BENCHMARKS = {
     "restart": restart.restart,
     "busy": scheduling.busy,
     "turns": scheduling.turns,
+    "queue": long_queue.long_queue,
+    "fleet": fleet.fleet,
     "memory": memory.memory,
     "reading": reading.reading,
 }

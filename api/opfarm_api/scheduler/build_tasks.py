@@ -7,6 +7,7 @@ from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
 from opfarm_api.core.isolation import for_each
 from opfarm_api.jobs import progress
+from opfarm_api.jobs.builds import compiler_cache_for
 from opfarm_api.jobs.eligibility import IN_SERVICE, can_be_served, suits_queue
 from opfarm_models.database import Session
 from opfarm_models.messages.builds import (
@@ -55,6 +56,7 @@ def claim(farm: Farm, request: BuildClaim) -> BuildTask | None:
                 runtimes=shards.runtimes_of(session, job.id, environment),
                 artifacts=[*build.spec.wheels, *(compiled or [])],
                 compilation=build.compilation if compiled is None else None,
+                compiler_cache=compiler_cache_for(job, build),
                 time_limit=farm.settings.build_seconds,
             )
     return None

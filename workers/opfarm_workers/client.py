@@ -64,7 +64,13 @@ class FarmClient:
         return _read(response, Lease) if response.content else None
 
     def report(self, shard: int, report: ShardReport) -> None:
-        self._post(f"shards/{shard}/report", report)
+        """A framework's list of kernels is larger than most reports, so it goes only if asked."""
+        try:
+            self._post(f"shards/{shard}/report", report.without_kernels())
+        except RefusedError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            self._post(f"shards/{shard}/report", report)
 
     def hand_back(self, shard: int, why: ShardReturn) -> None:
         self._post(f"shards/{shard}/return", why)

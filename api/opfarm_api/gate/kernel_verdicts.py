@@ -42,9 +42,9 @@ class _Evidence:
 def of_job(session: Session, job_id: int) -> list[KernelVerdict]:
     found: dict[tuple[Place, Kernel], _Evidence] = defaultdict(_Evidence)
     devices: dict[Place, DeviceRef] = {}
-    for place, device, setup in kernels.setups(session, job_id):
+    for place, device, registered in kernels.registries(session, job_id):
         devices.setdefault(place, device)
-        for name, dtypes in (setup.kernels or {}).items():
+        for name, dtypes in registered.items():
             for dtype in dtypes:
                 found[place, Kernel(name=name, dtype=dtype)].is_registered = True
     for place, count in kernels.counts(session, job_id):

@@ -7,7 +7,7 @@ from opfarm_api.gate import conclusion as gate_conclusion
 from opfarm_api.gate.review import Review
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import Conclusion
-from opfarm_models.queries import jobs, shards
+from opfarm_models.queries import shards, summaries
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Phase, Shard, ShardState
 
@@ -45,5 +45,5 @@ def _end(
         close(shard, ShardState.DROPPED)
     attribution.settle(session, job.id)
     job.phase, job.conclusion, job.reason, job.ended_at = phase, conclusion, reason, now()
-    job.summary = jobs.summarize(session, job.id)
+    job.summary = summaries.recount(session, job.id)
     log.info("job=%d %s: %s", job.id, phase, conclusion or reason)

@@ -15,7 +15,7 @@ from opfarm_api.jobs.placements import DIFFERS, NoDeviceError
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import Conclusion
 from opfarm_models.messages.workers import OpsListingWork, ShardReport
-from opfarm_models.queries import devices, jobs, shards
+from opfarm_models.queries import devices, jobs, shards, summaries
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.base import now
 from opfarm_models.tables.devices import Device
@@ -32,11 +32,10 @@ def plan(farm: Farm, session: Session, job: Job) -> None:
     """Raises `NoDeviceError` if no device could run it yet."""
     planned = kind_of(job).plan(farm, session, job)
     session.add_all(planned)
-    session.flush()
+    job.summary = summaries.recount(session, job.id)
     job.phase, job.reason, job.catalog = Phase.QUEUED, "", farm.catalog.fingerprint
     if not job.spec.wait:
         _abandon_unknown_families(farm, session, job, planned)
-    job.summary = jobs.summarize(session, job.id)
     log.info("job=%d has %d shards", job.id, len(planned))
 
 
@@ -68,29 +67,30 @@ def record(farm: Farm, session: Session, job: Job, shard: Shard, report: ShardRe
     if flags.of_shard(job, shard).keys() - report.flags:
         abandon(session, job, shard, "its worker ran it without the job's flags; upgrade that")
         return
-    phases.close(shard, ShardState.DONE)
     origin = replace(
         _origin(session, shard),
         versions=report.versions,
         flags=report.flags,
+        kernel_registry=report.kernel_registry,
         kernels=report.kernels,
     )
+    _close(job, shard, ShardState.DONE)
     kind_of(job).record(farm, session, job, shard, origin, report)
 
 
 def abandon(session: Session, job: Job, shard: Shard, reason: str) -> None:
     """End the shard as an `error`: the farm's fault, not a kernel's."""
-    phases.close(shard, ShardState.DROPPED)
+    _close(job, shard, ShardState.DROPPED)
     kind_of(job).abandon(session, job, shard, _origin(session, shard), reason)
 
 
 def split_or_abandon(session: Session, job: Job, shard: Shard, reason: str) -> None:
     """One op that can't be run must not cost the others in its shard their verdicts."""
     if parts := kind_of(job).split(job, shard):
-        shard.weight = 0
-        phases.close(shard, ShardState.DONE)
-        shard.lease_token = None
-        session.add_all(parts)
+        with summaries.changing_shard(job, shard):
+            shard.weight, shard.lease_token = 0, None
+            phases.close(shard, ShardState.DONE)
+        summaries.add_shards(session, job, parts)
     else:
         abandon(session, job, shard, reason)
 
@@ -124,11 +124,16 @@ def job_failed(farm: Farm, session: Session, job: Job, shard: Shard, reason: str
     if shard.purpose is Purpose.CONTROL:
         abandon(session, job, shard, reason)
     elif job.baseline_only and isinstance(shard.work, OpsListingWork):
-        phases.close(shard, ShardState.DONE)
+        _close(job, shard, ShardState.DONE)
         go_on_without(job, reason)
     else:
         phases.conclude(session, job, Conclusion.FAILURE, reason)
     advance(farm, session, job)
+
+
+def _close(job: Job, shard: Shard, state: ShardState) -> None:
+    with summaries.changing_shard(job, shard):
+        phases.close(shard, state)
 
 
 def _origin(session: Session, shard: Shard) -> Origin:
@@ -136,15 +141,16 @@ def _origin(session: Session, shard: Shard) -> Origin:
 
 
 def advance(farm: Farm, session: Session, job: Job) -> None:
-    """Bring the job's summary up to date, and finish it if nothing is left to wait for."""
+    """Finish the job if nothing is left to wait for."""
     if job.phase is Phase.UNPLANNED:
         plan_when_possible(farm, session, job)
     if job.state.ended or job.phase is Phase.UNPLANNED:
         return
     if job.deadline and job.deadline <= now():
         _abandon_waiting(session, job)
-    job.summary = jobs.summarize(session, job.id)
-    is_over = job.summary.shards_done == job.summary.shards and not job.state.ended
+    if job.summary.weight is None:  # An older release planned it.
+        job.summary = summaries.recount(session, job.id)
+    is_over = not (job.state.ended or jobs.has_open_shards(session, job.id))
     if is_over and not baselines.unfinished(session, job):
         kind_of(job).finish(farm, session, job)
 

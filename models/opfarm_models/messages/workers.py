@@ -1,9 +1,11 @@
 """The conversation between a worker and the server, under /api/v1/worker."""
 
+import hashlib
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
+from pydantic_core import to_json
 
 from opfarm_models.messages.accuracy import AccuracyPolicy, Standard
 from opfarm_models.messages.base import Line, Log, Message, Name, Sha256, Text
@@ -184,6 +186,19 @@ class ShardReport(WorkResult):
     versions: dict[Text, Text]
     flags: dict[Text, Text] = {}
     kernels: dict[Text, list[Text]] = Field(default={}, description="Registered, with their dtypes")
+    kernels_sha256: Sha256 | None = Field(
+        default=None, description="In place of `kernels`. The answer is 404 if it is new"
+    )
+
+    @property
+    def kernel_registry(self) -> str | None:
+        """The hash of `kernels`, whether or not they were sent."""
+        if not self.kernels:
+            return self.kernels_sha256
+        return hashlib.sha256(to_json(self.kernels)).hexdigest()
+
+    def without_kernels(self) -> Self:
+        return self.model_copy(update={"kernels": {}, "kernels_sha256": self.kernel_registry})
 
 
 # After a fault of the build, or of the job's flags or ops, no other device would do better.

@@ -1,19 +1,18 @@
 """Finding jobs, and adding up their results."""
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from operator import eq
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.filters import JobFilter
-from opfarm_models.messages.jobs import Change, Conclusion, JobSummary
+from opfarm_models.messages.jobs import Conclusion
 from opfarm_models.queries import paging
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
-from opfarm_models.tables.jobs import OPEN_SHARD_STATES, STATE_OF, Job, Phase, Shard, ShardState
+from opfarm_models.tables.jobs import OPEN_SHARD_STATES, STATE_OF, Job, Phase, Shard
 from opfarm_models.tables.results import Cell, Result
 from opfarm_ops.vocabulary import Verdict
 
@@ -25,6 +24,11 @@ HAS_VERDICT = (
     (Job.phase == Phase.DONE)
     & (Job.conclusion != Conclusion.ERROR)
     & exists().where(Result.job_id == Job.id)
+)
+_AN_OPEN_SHARD = (
+    select(Shard.id)
+    .where(Shard.job_id == bindparam("job"), Shard.state.in_(OPEN_SHARD_STATES))
+    .limit(1)
 )
 
 
@@ -73,6 +77,10 @@ def idle(session: Session) -> Sequence[int]:
     return session.scalars(query.order_by(Job.id)).all()
 
 
+def has_open_shards(session: Session, job_id: int) -> bool:
+    return session.scalar(_AN_OPEN_SHARD, {"job": job_id}) is not None
+
+
 def count_submitted(session: Session, token_id: int, since: datetime) -> int:
     query = select(func.count()).where(Job.token_id == token_id, Job.created_at > since)
     return session.scalars(query).one()
@@ -85,36 +93,3 @@ def cells_to_rerun(session: Session, job: Job) -> Sequence[tuple[Cell, bool]]:
     is_settled = is_quiet if job.is_complete else is_quiet & (Result.outcomes == "")
     query = select(Cell, ~is_settled).join(Result).where(Result.job_id == job.id)
     return session.execute(query).all()
-
-
-def summarize(session: Session, job_id: int) -> JobSummary:
-    groups = (Result.verdict, Result.change, Result.blocking)
-    counts, changes = Counter[Verdict](), Counter[Change]()
-    total = JobSummary()
-    for verdict, change, blocking, cells, cases in session.execute(
-        select(*groups, func.count(), func.sum(Result.cases))
-        .where(Result.job_id == job_id)
-        .group_by(*groups)
-    ):
-        counts[verdict] += cells
-        if change:
-            changes[change] += cells
-        total.cases += int(cases)
-        total.blocking += cells if blocking else 0
-    total.counts = {verdict: counts[verdict] for verdict in Verdict if verdict in counts}
-    total.changes = {change: changes[change] for change in Change if change in changes}
-
-    weights = Counter[bool]()
-    for state, shards, weight in session.execute(
-        select(Shard.state, func.count(), func.sum(Shard.weight))
-        .where(Shard.job_id == job_id)
-        .group_by(Shard.state)
-    ):
-        done = state not in OPEN_SHARD_STATES
-        total.shards += shards
-        total.shards_done += shards if done else 0
-        total.shards_dropped += shards if state is ShardState.DROPPED else 0
-        weights[done] += int(weight)
-    total.weight, total.weight_done = weights.total(), weights[True]
-    total.progress = weights[True] / (weights.total() or 1)
-    return total

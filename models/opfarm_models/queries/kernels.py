@@ -4,14 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from sqlalchemy import Select, func, select
-from sqlalchemy.orm import Session, undefer
+from sqlalchemy.orm import Session
 
 from opfarm_models.messages.kernels import Kernel, KernelCount
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.results import DeviceRef
 from opfarm_models.queries import projects
 from opfarm_models.tables.jobs import Job
-from opfarm_models.tables.results import Cell, FailureGroup, Latest, Place, Result, Setup
+from opfarm_models.tables.results import (
+    Cell,
+    FailureGroup,
+    KernelRegistry,
+    Latest,
+    Place,
+    Result,
+    Setup,
+)
 from opfarm_ops.vocabulary import Verdict
 
 _PLACE = (Cell.device_model, Cell.runtime, Cell.environment)
@@ -36,13 +44,20 @@ def most_passed(session: Session, result_id: int) -> list[Kernel]:
     return [count.kernel for count in found if most and count.passed == most]
 
 
-def setups(session: Session, job_id: int) -> Iterator[tuple[Place, DeviceRef, Setup]]:
-    """Each place of a job, with each setup that ran there."""
-    columns = select(Result.setup_id, Cell.device_kind, *_PLACE).join(Cell)
-    query = columns.where(Result.job_id == job_id).distinct().order_by(Result.setup_id)
-    for setup_id, kind, *place in session.execute(query).all():
-        setup = session.get_one(Setup, setup_id, options=[undefer(Setup.kernels)])
-        yield Place(*place), DeviceRef(id=setup.device_id, kind=kind, model=place[0]), setup
+def registries(
+    session: Session, job_id: int
+) -> Iterator[tuple[Place, DeviceRef, dict[str, list[str]]]]:
+    """Each place of a job, with each registry of kernels there, and the first device to have it."""
+    columns = select(Setup.id, Setup.device_id, Setup.kernel_registry, Cell.device_kind, *_PLACE)
+    query = columns.select_from(Result).join(Cell).join(Setup).where(Result.job_id == job_id)
+    seen = set()
+    for _, device, digest, kind, *place in session.execute(
+        query.distinct().order_by(Setup.id)
+    ).all():
+        if (digest, *place) not in seen:
+            seen.add((digest, *place))
+            kernels = session.get_one(KernelRegistry, digest).kernels if digest else {}
+            yield Place(*place), DeviceRef(id=device, kind=kind, model=place[0]), kernels
 
 
 def latest_names(session: Session, place: Place) -> set[str]:

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from functools import cache
 
-from sqlalchemy import select, tuple_
-from sqlalchemy.orm import Session
+from sqlalchemy import Executable, bindparam, exists, literal_column, or_, select, tuple_
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Session, aliased
 
 from opfarm_models.database import upsert
 from opfarm_models.messages.flags import meaning
@@ -16,7 +18,40 @@ from opfarm_ops.vocabulary import WRONG, Verdict
 
 # A later run of other cases does not clear these.
 LASTING = WRONG | {Verdict.FALLBACK}
+# No case of such a cell has an error, or a verdict that lasts.
+_QUIET = (Verdict.PASS, Verdict.UNSUPPORTED)
 _MOST_SOURCES = 20
+
+
+def add(session: Session, result_ids: Sequence[int]) -> None:
+    """Take in new results of one job, which is on a branch. Most need only one statement."""
+    statement = _put_in_place(session.get_bind().dialect.name)
+    placed = session.connection().scalars(statement, {"ids": result_ids})
+    if others := set(result_ids).difference(placed):
+        update(session, session.scalars(select(Result).where(Result.id.in_(others))).all())
+
+
+@cache
+def _put_in_place(dialect: str) -> Executable:
+    """For the first result of a cell, and for a quiet one that follows a quiet one."""
+    columns = select(Result.branch, Result.cell_id, Result.id, Result.verdict, Result.ran_at)
+    # In one order, so that no two transactions deadlock.
+    rows = columns.where(Result.id.in_(bindparam("ids"))).order_by(Result.cell_id)
+    names = ["branch", "cell_id", "result_id", "verdict", "ran_at"]
+    insert = (sqlite if dialect == "sqlite" else postgresql).insert(Latest).from_select(names, rows)
+    old, new = aliased(Result), aliased(Result)
+    is_replaced = exists().where(
+        old.id == literal_column("latest_results.result_id"),
+        new.id == literal_column("excluded.result_id"),
+        *(or_(*(each.verdict == verdict for verdict in _QUIET)) for each in (old, new)),
+        tuple_(old.commit_at, old.ran_at, old.id) < tuple_(new.commit_at, new.ran_at, new.id),
+    )
+    statement: Executable = insert.on_conflict_do_update(
+        index_elements=names[:2],
+        set_={name: insert.excluded[name] for name in names[2:]},
+        where=Latest.sources.is_(None) & is_replaced,
+    ).returning(Latest.result_id)
+    return statement
 
 
 def update(session: Session, results: Sequence[Result]) -> None:

@@ -17,6 +17,7 @@ from opfarm_models.messages.results import (
 )
 from opfarm_models.queries import paging
 from opfarm_models.queries.lookup import NotFoundError, existing
+from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Cell, CellKey, FailureGroup, Result, Setup
 from opfarm_ops.vocabulary import Verdict
 
@@ -37,11 +38,17 @@ def whole_results() -> Select[Result]:
     )
 
 
-def rows_of_job(
-    session: Session, job_id: int, ops: Collection[str] | None = None
-) -> Sequence[Result]:
-    query = whole_results().where(Result.job_id == job_id).order_by(Result.id)
-    return session.scalars(query if ops is None else query.where(Cell.op.in_(ops))).all()
+def rows_of_job(session: Session, job_id: int) -> Sequence[Result]:
+    return session.scalars(whole_results().where(Result.job_id == job_id).order_by(Result.id)).all()
+
+
+def rows_of_ops(session: Session, job: Job, ops: Collection[str]) -> list[Result]:
+    """Found by their cells, and sorted here, so that the job's other results are not read."""
+    cells = (
+        select(Cell.id).filter_by(project=job.project, source=job.source).where(Cell.op.in_(ops))
+    )
+    query = whole_results().where(Result.job_id == job.id, Result.cell_id.in_(cells))
+    return sorted(session.scalars(query), key=lambda result: result.id)
 
 
 def not_passed(session: Session, job_id: int) -> Sequence[Result]:

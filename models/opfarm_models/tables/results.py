@@ -57,7 +57,12 @@ class Place(NamedTuple):
 
 class Cell(Base):
     __tablename__ = "cells"
-    __table_args__ = (UniqueConstraint("project", *CellKey._fields), Index(None, "op", "dtype"))
+    __table_args__ = (
+        UniqueConstraint("project", *CellKey._fields),
+        Index(None, "op", "dtype"),
+        # A test is looked up by its id, before its op is known.
+        Index(None, "project", "source", "variant"),
+    )
 
     id: Mapped[Serial]
     project: Mapped[str]
@@ -86,6 +91,15 @@ class CaseList(Base):
     zipped_json: Mapped[bytes]
 
 
+class KernelRegistry(Base):
+    """The kernels that are registered for a device, with their dtypes. Many setups share one."""
+
+    __tablename__ = "kernel_registries"
+
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    kernels: Mapped[dict[str, list[str]]] = mapped_column(PydanticJson(dict[str, list[str]]))
+
+
 class Setup(Base):
     """Where a result ran, and with what."""
 
@@ -98,10 +112,8 @@ class Setup(Base):
     host: Mapped[str]
     versions: Mapped[dict[str, str]]
     flags: Mapped[dict[str, str]]
-    # Those registered for the device, with their dtypes.
-    kernels: Mapped[dict[str, list[str]] | None] = mapped_column(
-        PydanticJson(dict[str, list[str]]), deferred=True
-    )
+    # The hash of its `KernelRegistry`, if its runtime lists any.
+    kernel_registry: Mapped[str | None]
 
 
 class Result(Base):
@@ -161,15 +173,8 @@ class Result(Base):
         lazy="raise", cascade="all, delete-orphan", passive_deletes=True, order_by="FailureGroup.id"
     )
 
-    def set_first_verdicts(self, verdicts: Sequence[Verdict]) -> None:
-        self.verdict, self.cases = Verdict.of_cell(verdicts), len(verdicts)
-        self.outcomes, self.revised_outcomes = _spell(verdicts), None
-
     def revise(self, verdicts: Sequence[Verdict]) -> None:
-        self.verdict, self.revised_outcomes = Verdict.of_cell(verdicts), _spell(verdicts)
-
-    def set_needed(self, allowances: Sequence[str], conventions: Sequence[str]) -> None:
-        self.needed = [*allowances, *(_CONVENTION + reason for reason in conventions)]
+        self.verdict, self.revised_outcomes = Verdict.of_cell(verdicts), spell(verdicts)
 
     @property
     def allowances(self) -> list[str]:
@@ -207,8 +212,14 @@ class Result(Base):
         return self.commit_at, self.ran_at, self.id
 
 
-def _spell(verdicts: Sequence[Verdict]) -> str:
+def spell(verdicts: Sequence[Verdict]) -> str:
+    """For `Result.outcomes`."""
     return "".join(_LETTERS[verdict] for verdict in verdicts).rstrip(".")
+
+
+def needed(allowances: Sequence[str], conventions: Sequence[str]) -> list[str]:
+    """For `Result.needed`."""
+    return [*allowances, *(_CONVENTION + reason for reason in conventions)]
 
 
 class Attempts(Base):

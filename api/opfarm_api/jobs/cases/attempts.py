@@ -10,7 +10,15 @@ from opfarm_api.jobs.cases.retests import CHIP_CHECK_RUNS, shard_at
 from opfarm_models.database import Session
 from opfarm_models.messages.reports import Attempt, CellReport, Symptom
 from opfarm_models.messages.workers import CaseWork, Probe
-from opfarm_models.queries import cases, devices, kept_cases, latest, result_writer, results
+from opfarm_models.queries import (
+    cases,
+    devices,
+    kept_cases,
+    latest,
+    result_writer,
+    results,
+    summaries,
+)
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.jobs import Job, Purpose, Shard
 from opfarm_models.tables.results import Attempts, Result
@@ -40,28 +48,29 @@ def record(
     missing = [Symptom(verdict=Verdict.UNSUPPORTED if is_absent else Verdict.ERROR)]
     own = [
         result
-        for result in results.rows_of_job(session, job.id, {cell.op for cell in work.cells})
+        for result in results.rows_of_ops(session, job, {cell.op for cell in work.cells})
         if spec_of(result.cell) in work.cells
         and result.cell.key.place == (shard.device_model, shard.runtime, shard.environment)
     ]
-    for result in own:
-        report = by_key.get(result.cell.key)
-        if shard.purpose is Purpose.REPLACEMENT:
-            _replace(session, result, shard, origin, report)
-            continue
-        in_cell = {
-            *cases.ids(session, result),
-            *(group.summary.case_id for group in result.failures),
-        }
-        runs = {case: _runs(report, case) or missing for case in work.repeat if case in in_cell}
-        result_writer.add_attempts(session, result, shard, origin, runs)
-        if shard.purpose is Purpose.CHIP_CHECK and (
-            case := _bad_chips_case(job, result, origin, runs)
-        ):
-            _quarantine(session, job, result, shard, origin, case)
-        elif shard.purpose is not Purpose.CONTROL:
-            _revise(session, result)
-        _list_attempts(result, shard.purpose, origin, runs)
+    with summaries.changing_results(job, own):
+        for result in own:
+            report = by_key.get(result.cell.key)
+            if shard.purpose is Purpose.REPLACEMENT:
+                _replace(session, result, shard, origin, report)
+                continue
+            in_cell = {
+                *cases.ids(session, result),
+                *(group.summary.case_id for group in result.failures),
+            }
+            runs = {case: _runs(report, case) or missing for case in work.repeat if case in in_cell}
+            result_writer.add_attempts(session, result, shard, origin, runs)
+            if shard.purpose is Purpose.CHIP_CHECK and (
+                case := _bad_chips_case(job, result, origin, runs)
+            ):
+                _quarantine(session, job, result, shard, origin, case)
+            elif shard.purpose is not Purpose.CONTROL:
+                _revise(session, result)
+            _list_attempts(result, shard.purpose, origin, runs)
     session.flush()
     latest.update(session, own)
 
@@ -85,7 +94,8 @@ def inherit_races(session: Session, job: Job) -> None:
                         "build_id": row.build_id,
                     }
                     session.add(Attempts(**same, result_id=result.id, runs=runs))
-            _revise(session, result)
+            with summaries.changing_results(job, [result]):
+                _revise(session, result)
     latest.update(session, list(own.values()))
 
 
@@ -188,7 +198,7 @@ def _quarantine(
     if bad.device_id not in job.spec.devices:  # Or another chip's pass is not what was asked for.
         replacement = shard_at(job, result.cell, work, Purpose.REPLACEMENT, shard.fingerprint)
         replacement.excluded_chips = [bad.chip]
-        session.add(replacement)
+        summaries.add_shards(session, job, [replacement])
 
 
 def _replace(
@@ -198,4 +208,4 @@ def _replace(
     if report:
         kept = {case: [each] for case, each in cases.symptoms(session, result, first=True).items()}
         result_writer.add_attempts(session, result, shard, Origin.of_result(result), kept)
-        result_writer.overwrite(session, origin, [(result, report)])
+        result_writer.overwrite(session, origin, result, report)

@@ -14,7 +14,7 @@ from opfarm_models.messages.jobs import Conclusion, JobSpec
 from opfarm_models.messages.own_ops import OWN
 from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.workers import CaseWork, WorkResult
-from opfarm_models.queries import jobs, result_writer, results
+from opfarm_models.queries import result_writer, results, summaries
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Phase, Purpose, Shard
@@ -69,8 +69,8 @@ def finish(farm: Farm, session: Session, job: Job) -> None:
     coverage.account_for(session, job, review, missing, scope)
     assessed = {each.id: review.assess(each) for each in results.not_passed(session, job.id)}
     if further := retests.shards_for(session, job, review, baseline, list(assessed.values())):
-        session.add_all(further)
-        job.phase, job.summary = Phase.CONFIRMING, jobs.summarize(session, job.id)
+        summaries.add_shards(session, job, further)
+        job.phase = Phase.CONFIRMING
         return
     everything = results.rows_of_job(session, job.id)
     if job.ops_source and not (everything or review.findings.gaps or job.summary.shards > 1):

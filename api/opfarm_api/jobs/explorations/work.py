@@ -18,7 +18,7 @@ from opfarm_models.messages.jobs import Change, JobSpec
 from opfarm_models.messages.kernels import Blame
 from opfarm_models.messages.patterns import is_glob
 from opfarm_models.messages.workers import ExploreWork, WorkResult
-from opfarm_models.queries import cases, jobs, result_writer, results
+from opfarm_models.queries import cases, result_writer, results, summaries
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.jobs import Job, Phase, Shard
 from opfarm_models.tables.results import Result
@@ -61,7 +61,8 @@ def record(
         not_reached=[each for each in explored.not_reached if each != reached],
         trouble=explored.trouble,
     )
-    session.add_all(planning.successors(session, job, shard, work, found.searches))
+    successors = planning.successors(session, job, shard, work, found.searches)
+    summaries.add_shards(session, job, successors)
     # A long exploration has thousands of shards, and only the open ones need their bulk.
     regular = work.regular.model_copy(update={"cells": work.regular.cells[:1], "named": []})
     shard.work = ExploreWork(regular=regular, searches=[])
@@ -85,8 +86,8 @@ def finish(farm: Farm, session: Session, job: Job) -> None:
         _assess(catalog, session, review, each) for each in results.rows_of_job(session, job.id)
     ]
     if checks := retests.shards_for(session, job, review, Baseline(session, job), assessed):
-        session.add_all(checks)
-        job.phase, job.summary = Phase.CONFIRMING, jobs.summarize(session, job.id)
+        summaries.add_shards(session, job, checks)
+        job.phase = Phase.CONFIRMING
         return
     review.finish(assessed, earlier_cells=[])
     review.findings.has_baseline, review.findings.gaps = True, _gaps(catalog, job)

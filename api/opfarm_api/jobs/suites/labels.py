@@ -6,6 +6,7 @@ another cell it would lose its history and its known failure, and leave a stale 
 
 from collections import defaultdict
 from collections.abc import Container, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from opfarm_models.database import Session
@@ -51,7 +52,10 @@ def in_own_cells(
     ):
         known[cell.variant, cell.mode].append((cell, has_passed))
     on_main = job.history_branch in projects.branches(session, job.project, None)
-    excused = [entry.pattern for entry in projects.known_failures_in_force(session, job.project)]
+
+    @cache  # Few reports relabel any test.
+    def excused() -> list[CellPattern]:
+        return [entry.pattern for entry in projects.known_failures_in_force(session, job.project)]
 
     def in_own_cell(report: CellReport) -> CellReport:
         cells = known[report.variant, report.mode]
@@ -65,7 +69,7 @@ def in_own_cells(
         wanted = new.filled_from(old) if is_trusted else old.filled_from(new)
         # Release 0.1.0 may have left a test several cells.
         if all(_Labels.of(other) != wanted for other, _ in cells):
-            _relabel(cell, wanted, excused)
+            _relabel(cell, wanted, excused())
         return report.model_copy(update=_Labels.of(cell)._asdict())
 
     with session.no_autoflush:

@@ -18,7 +18,7 @@ from opfarm_models.messages.jobs import Conclusion, JobSpec
 from opfarm_models.messages.patterns import glob_matches, is_glob, path_matches
 from opfarm_models.messages.suites import MAX_SUITE_FILES, Suite
 from opfarm_models.messages.workers import FileWork, ListingWork
-from opfarm_models.queries import devices, projects, suites
+from opfarm_models.queries import devices, projects, suites, summaries
 from opfarm_models.tables.jobs import Job, Shard
 from opfarm_models.tables.results import Place
 
@@ -100,9 +100,11 @@ def add_files(
     longest = max((history.weight(file) or 1 for file in files), default=1)
     place = (shard.device_kind, shard.device_model, shard.runtime, shard.environment)
     placement = Placement(*place, modes=[], only_devices=shard.only_devices)
+    shards = []
     for file in chosen:
         one = FileWork(checkout=work.checkout, suite=work.suite, file=file)
-        session.add(placement.shard(job, one, weight=history.weight(file) or longest + 1))
+        shards.append(placement.shard(job, one, weight=history.weight(file) or longest + 1))
+    summaries.add_shards(session, job, shards)
 
 
 def _chosen(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from opfarm_models import full_disks
 from opfarm_models.database import OUTAGES
 
 log = logging.getLogger(__name__)
@@ -42,8 +43,9 @@ def _repeat(task: PeriodicTask, stop: threading.Event) -> None:
     while not stop.is_set():
         try:
             task.run()
-        except OUTAGES:
-            log.warning("%s: the database is unreachable; will try again", task.name)
+        except OUTAGES as error:
+            state = "full" if full_disks.caused(error) else "unreachable"
+            log.warning("%s: the database is %s; will try again", task.name, state)
         except Exception:
             log.exception("%s failed; will try again", task.name)
         task.due.wait(task.seconds)

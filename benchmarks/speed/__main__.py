@@ -4,7 +4,16 @@ import argparse
 import os
 import sys
 
-from benchmarks.speed import against_pytest, fleet, long_queue, memory, reading, restart, scheduling
+from benchmarks.speed import (
+    against_pytest,
+    fleet,
+    long_queue,
+    memory,
+    reading,
+    restart,
+    scheduling,
+    strangers,
+)
 from benchmarks.speed.rows import Row
 from opfarm_workers.devices.discovery import cpu_model
 
@@ -17,6 +26,7 @@ _BENCHMARKS = {
     "queue": long_queue.long_queue,
     "fleet": fleet.fleet,
     "memory": memory.memory,
+    "strangers": strangers.strangers,
     "reading": reading.reading,
 }
 _LINE = "{:48}{:46}{:14}{:12}{}"

@@ -81,6 +81,7 @@ def test_no_route_reads_the_body_of_a_token_that_may_not_call_it(sqlite_api):
     ("path", "site"),
     [
         ("/devices", "same-origin"),
+        ("/jobs/1/approve", "same-origin"),
         ("/failures/1/known", "same-origin"),
         ("/known-failures/1/remove", "same-origin"),
         ("/submit", "cross-site"),

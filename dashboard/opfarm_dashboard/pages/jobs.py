@@ -3,14 +3,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from opfarm_api.core import tokens
 from opfarm_api.gate import comparison
 from opfarm_api.http.access import FarmDep, PathId
 from opfarm_api.jobs import status, submission
 from opfarm_api.jobs.exports import formats
 from opfarm_dashboard import grid
 from opfarm_dashboard.rendering import redirect, render
-from opfarm_dashboard.sessions import Actor
+from opfarm_dashboard.sessions import ADMINS, Actor
 from opfarm_models.causes import by_urgency
 from opfarm_models.messages.base import Id
 from opfarm_models.messages.filters import MAX_PAGE, JobFilter, Paging
@@ -86,9 +85,8 @@ def rerun(farm: FarmDep, actor: Actor, job_id: PathId) -> Response:
     return redirect(f"/jobs/{submission.rerun(farm, actor.token, job_id).id}")
 
 
-@router.post("/jobs/{job_id}/approve")
-def approve(farm: FarmDep, actor: Actor, job_id: PathId) -> Response:
-    tokens.require_role(actor.token)
+@router.post("/jobs/{job_id}/approve", dependencies=[ADMINS])
+def approve(farm: FarmDep, job_id: PathId) -> Response:
     return redirect(f"/jobs/{submission.approve(farm, job_id).id}")
 
 

@@ -1,5 +1,6 @@
 """What the scheduler's routine work costs on PostgreSQL, with a long queue against a short one."""
 
+import logging
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.speed.rows import Row, medians, seconds_of
 from opfarm_api.jobs import status
-from opfarm_api.scheduler import claims, reports
+from opfarm_api.scheduler import claims, reports, requeue
 from opfarm_models.messages.workers import ClaimRequest, ShardReturn
 from tests.support import long_queues
 from tests.support.scripted import ScriptedFarm, scripted_farm
@@ -69,6 +70,7 @@ _CALLS: dict[str, Callable[[_Queue, int], float]] = {
 
 
 def long_queue() -> Iterator[Row]:
+    logging.getLogger(requeue.__name__).setLevel(logging.ERROR)  # Each shard is handed back.
     with Postgres() as postgres:
         yield from _compare(postgres, "one job", one_job=True)
         yield from _compare(postgres, "a job each", one_job=False)

@@ -10,6 +10,7 @@ from benchmarks.speed import (
     long_queue,
     memory,
     reading,
+    rebuilding,
     restart,
     scheduling,
     strangers,
@@ -28,6 +29,7 @@ _BENCHMARKS = {
     "memory": memory.memory,
     "strangers": strangers.strangers,
     "reading": reading.reading,
+    "rebuilding": rebuilding.rebuilding,
 }
 _LINE = "{:48}{:46}{:14}{:12}{}"
 

@@ -173,6 +173,13 @@ def test_the_build_command_stays_out_of_the_log(host, repository, command):
     assert "hunter2" not in log
 
 
+def test_it_stays_out_where_sh_is_bash_which_quotes_a_syntax_error(host, repository, monkeypatch):
+    monkeypatch.setattr("opfarm_workers.builds.steps._SHELL", "bash")
+    log = host.compile(repository, "KEY=hunter2; )").log
+    assert "syntax error" in log
+    assert "hunter2" not in log
+
+
 def test_a_build_past_its_time_limit_is_red(host, repository):
     report = host.compile(repository, "sleep 600", time_limit=0.5)
     assert (report.ok, report.host_fault) == (False, False)

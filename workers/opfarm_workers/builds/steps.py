@@ -18,6 +18,7 @@ from opfarm_workers.runners import Launcher, LaunchError, RunnerSpec, list_devic
 
 MAX_OUTPUT_FILES = 200
 
+_SHELL = "/bin/sh"
 _LOADED_PLUGINS = "opfarm_runner.runtimes.paddle.plugins:LoadedPlugins"
 
 
@@ -67,7 +68,8 @@ class BuildSteps:
             "OPFARM_COMMIT": compilation.checkout.commit,
             "TMPDIR": str(self.commands.lend(self._work / "tmp")),
         }
-        argv = ["/bin/sh", "-ec", compilation.command]
+        argv = [_SHELL, "-ec", compilation.command]
+        self.commands.hide(f"`{compilation.command}'")  # as bash quotes a syntax error
         serving = self.ccache.serving(
             compilation.checkout, self._work, variables["PATH"], self.commands
         )

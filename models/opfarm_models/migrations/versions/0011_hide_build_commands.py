@@ -1,0 +1,42 @@
+"""Take projects' build commands out of the logs that anyone may read."""
+
+import re
+import shlex
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0011"
+down_revision = "0010"
+
+_SHOWN = "$ the project's build command"
+_FAILED = "the build failed:\n"
+
+
+def upgrade() -> None:
+    connection = op.get_bind()
+    builds = sa.table("builds", sa.column("id"), sa.column("compilation", sa.JSON))
+    compilations = dict(connection.execute(sa.select(builds)).all())
+    for name, column, heading in (("build_orders", "log", ""), ("jobs", "reason", _FAILED)):
+        table = sa.table(name, sa.column("id"), sa.column("build_id"), sa.column(column, sa.Text))
+        text = table.c[column]
+        with_logs = sa.select(table.c.id, table.c.build_id).where(text.startswith(heading))
+        for row_id, build_id in connection.execute(with_logs).all():
+            if compilation := compilations.get(build_id):
+                this = table.c.id == row_id
+                log = connection.execute(sa.select(text).where(this)).scalar_one()
+                public = heading + _hidden(log.removeprefix(heading), compilation["command"])
+                connection.execute(table.update().where(this).values({column: public}))
+
+
+def _hidden(log: str, command: str) -> str:
+    as_logged = _masked(f"$ /bin/sh -ec {shlex.quote(command)}")
+    log = log.replace(_masked(f"`{command}'"), "****")  # as bash quotes a syntax error
+    # Only the end of a log is kept, and that may begin inside the command.
+    first, newline, rest = log.partition("\n")
+    first = _SHOWN if first and as_logged.endswith(first) else first
+    return first + newline + rest.replace(as_logged, _SHOWN)
+
+
+def _masked(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]+@", "****@", text)

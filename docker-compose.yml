@@ -73,6 +73,7 @@ services:
       OPFARM_SECRET_KEY: ${OPFARM_SECRET_KEY:-}
       OPFARM_PUBLIC_URL: ${OPFARM_PUBLIC_URL:-}
       OPFARM_CALLBACK_HOSTS: ${OPFARM_CALLBACK_HOSTS:-}
+      FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1}
     networks: [farm, database]
     ports: ["${OPFARM_BIND:-127.0.0.1}:8700:8700"]
     volumes: ["api:/data"]

@@ -78,7 +78,9 @@ def require_own_origin(request: Request) -> None:
         is_ours = site in ("same-origin", "none")
     else:  # Over plain HTTP, only `Origin` is sent.
         origin = request.headers.get("origin")
-        is_ours = origin is None or urlsplit(origin).netloc == request.url.netloc
+        # A proxy may put its own name for the server in `Host`.
+        public = urlsplit(farm_of(request).settings.public_url or "").netloc.lower() or None
+        is_ours = origin is None or urlsplit(origin).netloc in (request.url.netloc, public)
     if not is_ours:
         raise ForbiddenError("this form was sent from another site")
 

@@ -151,3 +151,32 @@ class Postgres:
         except psycopg.OperationalError:
             return False
         return True
+
+
+class Nginx:
+    """Runs one `server` block."""
+
+    def __init__(self, folder, port, server):
+        self._folder, self._port = folder, port
+        folder.mkdir()
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        temporary = "".join(f"{kind}_temp_path {kind};" for kind in kinds)
+        (folder / "nginx.conf").write_text(
+            "daemon off; master_process off; pid nginx.pid; error_log stderr; events {}"
+            f"http {{ access_log off; {temporary} {server} }}"
+        )
+
+    def __enter__(self):
+        command = [program("nginx"), "-e", "stderr", "-p", self._folder, "-c", "nginx.conf"]
+        self._process = subprocess.Popen(command)
+        eventually(self._listens)
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+
+    def _listens(self):
+        assert self._process.poll() is None, "nginx has stopped"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self._port)) == 0

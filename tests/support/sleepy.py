@@ -1,6 +1,7 @@
 """A runtime whose kernels sleep: deterministic, and nearly free to start and to run.
 
-It has forward kernels for float32 and float64, in the mode `eager`, on CPU slots.
+It has forward kernels for float32 and float64, in the mode `eager`, on CPU slots. A worker
+whose SLEEPY_CHIPS has a model on each line also gets those chips, of the kind `sleepy`.
 """
 
 import json
@@ -48,6 +49,12 @@ class Sleepy:
         draft.write_text(json.dumps({"call": call}))
         draft.replace(self._folder / "trap")
 
+    def plant(self, faults):
+        """For each model of chip, the expressions whose kernels are `wrong` or `absent`."""
+        draft = self._folder / "faults.new"
+        draft.write_text(json.dumps(faults))
+        draft.replace(self._folder / "faults")
+
     def held(self):
         """The process ids of the runners that were stopped and have not been released."""
         return [int(cell.name) for cell in self._held.iterdir()]
@@ -64,4 +71,5 @@ class Sleepy:
         for name in ("trap", "meal"):
             (self._folder / name).unlink(missing_ok=True)
         (self._folder / "calls").write_text("")
+        self.plant({})
         self.release()

@@ -7,21 +7,29 @@ from pathlib import Path
 
 import numpy as np
 
-from opfarm_runner.protocol import Description, Outcome, Status
+from opfarm_runner.protocol import Description, FoundDevice, Outcome, Status
 from opfarm_runner.runtime import COMMON_SCOPE, Runtime, evaluate
 
 _CONTROL = Path(os.environ["SLEEPY_FOLDER"])
 _SECONDS = float(os.environ["SLEEPY_SECONDS"])
+_MODELS = os.environ.get("SLEEPY_CHIPS", "").splitlines()
 _PID_BYTES = 8
 _MB = 2**20
 
 
 class SleepyKernels(Runtime):
+    @classmethod
+    def devices(cls):
+        return [FoundDevice("sleepy", index, model) for index, model in enumerate(_MODELS)]
+
     def describe(self):
         return Description(modes=["eager"], versions={"sleepy": np.__version__})
 
     def execute(self, call):
         if call.wrt or any(x.dtype not in (np.float32, np.float64) for x in call.inputs.values()):
+            return Outcome(Status.NO_KERNEL)
+        fault = self._fault_in(call)
+        if fault == "absent":
             return Outcome(Status.NO_KERNEL)
         number = _count_call()
         _fall_into_trap(call, number)
@@ -30,7 +38,15 @@ class SleepyKernels(Runtime):
         time.sleep(_SECONDS)
         with np.errstate(all="ignore"):
             outputs = evaluate(call, {**COMMON_SCOPE, "abort": lambda _: os.abort()}, call.inputs)
+        if fault == "wrong":
+            outputs = [output + 1 for output in outputs]
         return Outcome(Status.OK, [np.array(output) for output in outputs])
+
+    def _fault_in(self, call):
+        if self.kind == "cpu":
+            return None
+        faults = json.loads((_CONTROL / "faults").read_text())
+        return faults.get(_MODELS[self.index], {}).get(call.expression)
 
 
 def _count_call():

@@ -71,7 +71,11 @@ def _prepare_variables() -> None:
         from opfarm_cli.settings_files import read_env_file
 
         for name, value in read_env_file(Path(env_file).expanduser()).items():
-            os.environ[name] = os.environ.get(name) or value
+            try:
+                os.environ[name] = os.environ.get(name) or value
+            except ValueError:  # Its own message would show part of the value.
+                problem = "has a NUL, or a character that this locale lacks; try LC_ALL=C.UTF-8"
+                raise CommandError(f"{env_file}: {name} {problem}", Exit.USAGE) from None
     # A shell that reads an env file saved on Windows leaves a carriage return on each value.
     for name, value in os.environ.items():
         if value != (tidy := value.strip() if name.startswith("OPFARM_") else value.rstrip("\r")):

@@ -1,12 +1,13 @@
 """Settings in an env file, as Windows saves one."""
 
+import os
 import subprocess
 
 import pytest
 
 from opfarm_cli.exits import CommandError
 from opfarm_cli.settings_files import read_env_file
-from tests.support.farm import Farm
+from tests.support.farm import Farm, opfarm
 
 TOKEN = "a-token-from-the-file"
 LINES = f"""\
@@ -35,6 +36,15 @@ def test_a_wrong_line_is_named_and_not_shown(tmp_path, line):
     (file := tmp_path / "farm.env").write_text(f"{LINES}\n{line}\n")
     with pytest.raises(CommandError, match=r"farm\.env, line 7: it is not NAME=VALUE$"):
         read_env_file(file)
+
+
+@pytest.mark.parametrize("value", ["实验室", "a\0b"])
+def test_a_value_that_the_environment_cannot_hold_is_named(tmp_path, value):
+    (file := tmp_path / "farm.env").write_text(f"OPFARM_HOST_NAME={value}\n", "utf-8")
+    in_ascii = {"LC_ALL": "C", "PYTHONUTF8": "0", "OPFARM_ENV_FILE": str(file)}
+    refused = opfarm("--help", env=os.environ | in_ascii)
+    assert refused.returncode == 2
+    assert "farm.env: OPFARM_HOST_NAME has a NUL, or a character" in refused.stderr
 
 
 def test_a_server_starts_from_a_file_that_a_shell_has_read_and_a_client_reads_it_itself(tmp_path):

@@ -32,6 +32,7 @@ from opfarm_api.http.routes import (
     webhooks,
     workers,
 )
+from opfarm_api.jobs import overviews
 from opfarm_api.scheduler import build_tasks
 from opfarm_api.scheduler.dispatch import Dispatcher
 from opfarm_api.scheduler.sweeper import Sweeper
@@ -103,6 +104,9 @@ def _periodic_tasks(farm: Farm) -> list[PeriodicTask]:
         PeriodicTask("leases", min(beat, 1), sweeper.expire_leases),
         PeriodicTask("sweeper", min(beat, 1), sweeper.advance_jobs),
         PeriodicTask("builds", beat, partial(build_tasks.give_up_lost_builds, farm)),
+        PeriodicTask("overviews", 1, partial(overviews.make_next, farm)),
+        # Seldom, so that years of old jobs leave the server time for its requests.
+        PeriodicTask("old overviews", 30, overviews.Backlog(farm).make_next),
         PeriodicTask("retention", 3600, partial(retention.prune, farm)),
         PeriodicTask("triggers", 1, partial(processor.process_due, farm)),
         PeriodicTask("nightly", 10, partial(nightly.run_due, farm)),

@@ -1,5 +1,6 @@
 """Running the API and the dashboard in a thread."""
 
+import gc
 import socket
 import threading
 from collections.abc import Iterator
@@ -77,6 +78,9 @@ def admit_worker(farm: Farm, secret: str) -> None:
 def serving(farm: Farm, listener: socket.socket) -> Iterator[threading.Thread]:
     app = create_app(farm)
     add_dashboard(app)
+    # With the defaults, two thirds of reading a large job go into looking for cycles.
+    gc.freeze()
+    gc.set_threshold(20_000)
     config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="server", daemon=True)

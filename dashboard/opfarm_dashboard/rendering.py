@@ -64,6 +64,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     finalize=lambda value: "" if value is None else value,
 )
+TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 TEMPLATES.filters.update(ago=_ago, duration=_duration, counted=counted, grouped="{:,}".format)
 TEMPLATES.globals.update(
     link=link,

@@ -9,6 +9,7 @@ from functools import cached_property
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.kernels import BLAME_ORDER, CORRUPTS_MEMORY, Blame, Severity
+from opfarm_models.messages.outlines import CauseOutline, Example, FindingRef
 from opfarm_models.messages.results import CauseView, FailureItem, ResultView
 from opfarm_ops.vocabulary import Verdict, in_dtype_order
 
@@ -41,6 +42,24 @@ class Finding:
     def urgency(self) -> tuple[bool, int]:
         """What blocks the job comes first, and then what is new."""
         return not self.result.blocking, _CHANGES.index(self.change)
+
+    def ref(self) -> FindingRef:
+        result, failure = self.result, self.failure
+        return FindingRef(result.cell, failure.id if failure else None, result.op, result.within_op)
+
+    def example(self) -> Example:
+        result = self.result
+        return Example(
+            verdict=self.verdict,
+            change=self.change,
+            summary=self.summary,
+            crash_site=self.failure.crash_site if self.failure else None,
+            source=result.source,
+            runtime=result.runtime,
+            device_model=result.device.model,
+            fixes=result.fixes,
+            known_failure=result.known_failure,
+        )
 
 
 @dataclass(frozen=True)
@@ -117,6 +136,24 @@ class Cause:
         whose = BLAME_ORDER.index(self.blame)
         return not self.failures, whose, severity, -self.cells, -self.cases, self.subject
 
+    @property
+    def urgency(self) -> tuple[bool, bool, int]:
+        """An error comes first, since the rest of the job may not be whole."""
+        return self.first.verdict is not Verdict.ERROR, *self.first.urgency
+
+    def outline(self) -> CauseOutline:
+        return CauseOutline(
+            findings=[each.ref() for each in self.findings],
+            example=self.first.example(),
+            kernel=self.kernel,
+            shared_damage=self.shared_damage,
+            blame=self.blame,
+            severity=self.severity,
+            reach=self.reach,
+            urgency=self.urgency,
+            view=self.view() if self.failures else None,
+        )
+
     def view(self) -> CauseView:
         result, failure = self.first.result, self.failures[0]
         return CauseView(
@@ -157,7 +194,7 @@ def by_cause(results: Iterable[ResultView]) -> list[Cause]:
 
 def by_urgency(results: Iterable[ResultView]) -> list[Cause]:
     """For a summary, in which a job's old failures must not crowd out the one that blocks it."""
-    return sorted(by_cause(results), key=_summary_order)
+    return sorted(by_cause(results), key=lambda cause: cause.urgency)
 
 
 def rest_of(causes: Sequence[Cause]) -> str:
@@ -197,8 +234,3 @@ def _best_first(finding: Finding) -> tuple[object, ...]:
     is_other_op = failure.kernel not in (finding.result.op, f"{finding.result.op}_grad")
     how = (failure.blame is None, failure.severity.rank, len(failure.kernels), is_other_op)
     return finding.urgency, how, not failure.confirmed, finding.result.id
-
-
-def _summary_order(cause: Cause) -> tuple[bool, bool, int]:
-    """An error comes first, since the rest of the job may not be whole."""
-    return cause.first.verdict is not Verdict.ERROR, *cause.first.urgency

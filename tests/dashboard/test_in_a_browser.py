@@ -1,8 +1,10 @@
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
 
+from tests.api.suites.test_imports import send
 from tests.support.api import ADMIN_TOKEN
 from tests.support.browser import browser_page
 from tests.support.farm import Farm
@@ -73,3 +75,32 @@ def test_the_pages_work_by_keyboard_in_the_dark_and_at_phone_width(farm, page):
         page.keyboard.press(key)
     page.wait_for_url("**/cells?*")
     assert page.get_by_role("heading").inner_text() == "multiply float64"
+
+
+def test_the_script_builds_the_same_matrix_that_the_server_would_write(farm, page):
+    names = [f"op{n}" for n in range(300)] + ["z</script><b>&a=#%+ 算"]
+    tests = ElementTree.Element("testsuite")
+    for at, op in enumerate(names):
+        test = ElementTree.SubElement(tests, "testcase", name=f"test_{at}")
+        labels = ElementTree.SubElement(test, "properties")
+        for name, value in {"op": op, "dtype": ("float32", "int64")[at % 2]}.items():
+            ElementTree.SubElement(labels, "property", name=name, value=value)
+        if at % 3 == 0:
+            ElementTree.SubElement(test, "failure", message="wrong")
+    job = send(farm.api, ElementTree.tostring(tests), project="many").json()["id"]
+
+    squares = """() => [...document.querySelectorAll(".matrix tbody :is(th, .box)")].map(each => [
+        each.textContent, each.className, each.title, each.ariaLabel,
+        each.href && [...new URL(each.href).searchParams],
+    ])"""
+    for path in ("/?project=many", f"/jobs/{job}?"):
+        assert "data-more-rows" in page.goto(path).text()
+        built = page.evaluate(squares)
+        assert len(built) == 3 * len(names)
+        assert "data-more-rows" not in page.goto(f"{path}&all_rows=on").text()
+        assert built == page.evaluate(squares)
+
+    page.goto(f"/jobs/{job}")
+    page.locator(".matrix tbody a.fail").last.click()
+    page.wait_for_url("**/cells*")
+    assert "wrong" in page.get_by_role("main").inner_text()

@@ -7,26 +7,22 @@ from opfarm_models.database import Session
 from opfarm_models.messages.filters import Paging
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.results import Difference
-from opfarm_models.queries import cases, paging, results
+from opfarm_models.queries import cases, comparisons, paging, results
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Result
-from opfarm_ops.vocabulary import Verdict
 
 
 def compare(
     session: Session, job_id: int, baseline_id: int, wanted: Paging
 ) -> paging.Slice[Difference]:
     """The cells with a change, `new` first."""
-    earlier, later = (
-        {r.cell.key: r for r in results.rows_of_job(session, existing(session, Job, one).id)}
-        for one in (baseline_id, job_id)
-    )
+    baseline, job = (existing(session, Job, each) for each in (baseline_id, job_id))
     found = []
-    for key, after in later.items():
-        counts = _case_changes(session, earlier.get(key), after)
+    for before, after in comparisons.pairs(session, baseline, job):
+        counts = _case_changes(session, before, after)
         if change := changes.overall(counts):
-            found.append((change, counts, after.id, earlier[key].id if key in earlier else 0))
+            found.append((change, counts, after.id, before.id if before else 0))
     found.sort(key=lambda item: list(Change).index(item[0]))
     page = paging.by_position(found, wanted)
     views = results.views_by_id(session, [id_ for item in page.items for id_ in item[2:]])
@@ -38,13 +34,6 @@ def compare(
 
 
 def _case_changes(session: Session, before: Result | None, after: Result) -> Counter[Change]:
-    if (
-        after.verdict is Verdict.PASS
-        and before
-        and before.verdict is Verdict.PASS
-        and before.letters == after.letters
-    ):
-        return Counter()
     earlier = cases.symptoms(session, before) if before else {}
     later = cases.symptoms(session, after)
     if before and accuracy.differs(after, before):

@@ -7,7 +7,7 @@ from opfarm_api.gate import conclusion as gate_conclusion
 from opfarm_api.gate.review import Review
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import Conclusion
-from opfarm_models.queries import shards, summaries
+from opfarm_models.queries import overviews, shards, summaries
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Phase, Shard, ShardState
 
@@ -46,4 +46,5 @@ def _end(
     attribution.settle(session, job.id)
     job.phase, job.conclusion, job.reason, job.ended_at = phase, conclusion, reason, now()
     job.summary = summaries.recount(session, job.id)
+    overviews.request(session, job)
     log.info("job=%d %s: %s", job.id, phase, conclusion or reason)

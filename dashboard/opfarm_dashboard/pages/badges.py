@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Response
 from opfarm_api.http.access import FarmDep
 from opfarm_dashboard.rendering import HEADERS, TEMPLATES
 from opfarm_models.messages.filters import MatrixFilter
+from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.messages.patterns import Source
 from opfarm_models.queries import matrix
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
@@ -21,8 +22,9 @@ _LETTER_WIDTH, _PADDING = 6.6, 14
 def show_badge(farm: FarmDep, wanted: Annotated[MatrixFilter, Query()]) -> Response:
     wanted.source = wanted.source or Source.FARM
     with farm.reading() as session:
-        tiles = matrix.tiles(session, wanted).values()
-    text, colour = _message(sum((tile.counts for tile in tiles), Counter[Verdict]()))
+        places = matrix.places(session, wanted.project or DEFAULT_PROJECT)
+        tiles = matrix.tiles(session, wanted, places)
+    text, colour = _message(matrix.total_of(tiles.values()))
     label = wanted.device or "opfarm"
     svg = TEMPLATES.get_template("badge.svg").render(
         label=label, text=text, colour=colour, left=_width(label), right=_width(text)

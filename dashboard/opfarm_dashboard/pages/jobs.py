@@ -5,16 +5,17 @@ from pydantic import Field
 
 from opfarm_api.gate import comparison
 from opfarm_api.http.access import FarmDep, PathId
-from opfarm_api.jobs import status, submission
+from opfarm_api.jobs import overviews, status, submission
 from opfarm_api.jobs.exports import formats
 from opfarm_dashboard import grid
 from opfarm_dashboard.rendering import redirect, render
 from opfarm_dashboard.sessions import ADMINS, Actor
-from opfarm_models.causes import by_urgency
 from opfarm_models.messages.base import Id
 from opfarm_models.messages.filters import MAX_PAGE, JobFilter, Paging
-from opfarm_models.queries import jobs, matrix, paging, projects, results
+from opfarm_models.queries import jobs, paging, projects
+from opfarm_models.queries.lookup import NotFoundError, existing
 from opfarm_models.tables.builds import Build
+from opfarm_models.tables.jobs import Job
 
 router = APIRouter()
 
@@ -25,6 +26,17 @@ class ShortPage(Paging):
 
 class JobChoice(ShortPage, JobFilter):
     pass
+
+
+class JobPage(ShortPage):
+    all_rows: bool = False
+
+
+class CauseChoice(Paging):
+    """A cause has no id, so one of its findings names it."""
+
+    cell: Id
+    failure: Id | None = None
 
 
 class Pair(ShortPage):
@@ -43,12 +55,12 @@ def show_jobs(request: Request, farm: FarmDep, wanted: Annotated[JobChoice, Quer
 
 @router.get("/jobs/{job_id}")
 def show_job(
-    request: Request, farm: FarmDep, job_id: PathId, wanted: Annotated[ShortPage, Query()]
+    request: Request, farm: FarmDep, job_id: PathId, wanted: Annotated[JobPage, Query()]
 ) -> Response:
     with farm.reading() as session:
         job = status.of(session, job_id)
-        causes = by_urgency(results.notable_of_job(session, job_id))
-        tiles = matrix.tiles_of_job(session, job_id)
+        causes = sorted(overviews.CAUSES.of(session, job_id), key=lambda cause: cause.urgency)
+        tiles = dict(overviews.TILES.of(session, job_id))
         return render(
             request,
             "job.html",
@@ -57,8 +69,24 @@ def show_job(
             cause_count=len(causes),
             causes=paging.by_position(causes, wanted),
             grid=grid.lay_out([grid.Side("", tiles, f"/cells?job={job_id}&")]),
-            setups=results.one_for_each_setup(session, job_id),
+            all_rows=wanted.all_rows,
+            setups=overviews.SETUPS.of(session, job_id),
         )
+
+
+@router.get("/jobs/{job_id}/cause")
+def show_cause(
+    request: Request, farm: FarmDep, job_id: PathId, choice: Annotated[CauseChoice, Query()]
+) -> Response:
+    """All the cells of a cause. The job's page lists only the first."""
+    with farm.reading() as session:
+        existing(session, Job, job_id)
+        causes = overviews.CAUSES.of(session, job_id)
+    for cause in causes:
+        if any((f.cell, f.failure) == (choice.cell, choice.failure) for f in cause.findings):
+            page = paging.by_position(cause.findings, choice)
+            return render(request, "cause.html", job_id=job_id, cause=cause, page=page)
+    raise NotFoundError(f"job {job_id} has no such cause; a retest may have changed its results")
 
 
 @router.get("/jobs/{job_id}/progress")

@@ -23,6 +23,7 @@ class MatrixChoice(MatrixFilter):
     versus: Name | None = None
     search: Line = ""
     differences: bool = False
+    all_rows: bool = False
 
 
 @router.get("/")
@@ -41,7 +42,7 @@ def show_matrix(
             request,
             "matrix.html",
             choice=choice,
-            grid=_grid(farm, session, choice),
+            grid=_grid(farm, session, choice, places),
             projects=names,
             branches=matrix.branches(session, choice.project),
             places=places,
@@ -52,8 +53,7 @@ def _fill_in(choice: MatrixChoice, places: list[dict[str, str]]) -> None:
     """Results of two runtimes, or a suite's word and the farm's, never share a tile."""
 
     def fits(place: dict[str, str]) -> bool:
-        names = (place["device_model"].casefold(), place["device_kind"])
-        on_device = not choice.device or choice.device.casefold() in names
+        on_device = not choice.device or matrix.is_on(place, choice.device)
         axes = ("runtime", "environment", "source")
         return on_device and all(getattr(choice, axis) in (None, place[axis]) for axis in axes)
 
@@ -67,18 +67,20 @@ def _fill_in(choice: MatrixChoice, places: list[dict[str, str]]) -> None:
         choice.environment, choice.source = best["environment"], Source(best["source"])
 
 
-def _grid(farm: Farm, session: Session, choice: MatrixChoice) -> grid.Grid:
+def _grid(
+    farm: Farm, session: Session, choice: MatrixChoice, places: list[dict[str, str]]
+) -> grid.Grid:
     sides = [
         grid.Side(
             name=device,
-            tiles=matrix.tiles(session, choice.model_copy(update={"device": device})),
+            tiles=matrix.tiles(session, choice.model_copy(update={"device": device}), places),
             address=link("/cells", **choice.model_dump(include=_PLACE), device=device) + "&",
         )
         for device in (choice.device, choice.versus)
         if device
     ]
     words = choice.search.casefold().replace(",", " ").split()
-    dtypes = in_dtype_order(dtype for side in sides for _, dtype in side.tiles)
+    dtypes = in_dtype_order({dtype for side in sides for _, dtype in side.tiles})
 
     def keep(op: str) -> bool:
         known = farm.catalog.ops.get(op)

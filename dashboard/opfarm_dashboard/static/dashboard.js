@@ -1,4 +1,5 @@
-// Every page works without this file. It adds live updates, copying, the dark theme and arrow keys.
+// Every page works without this file. It adds live updates, copying, the dark theme, arrow keys
+// and the later rows of a large matrix.
 "use strict";
 
 const root = document.documentElement;
@@ -34,6 +35,29 @@ async function keepFresh(element) {
   }
 }
 
+// As HTML, a large matrix is a megabyte. So its later rows come as numbers, one for each square,
+// which pick from a template of the distinct squares.
+function addRows(more) {
+  const { columns, rows } = JSON.parse(more.querySelector("script").textContent);
+  const squares = more.querySelector("template").content.children;
+  const body = document.querySelector(".matrix tbody");
+  for (const [op, numbers] of rows) {
+    const heading = Object.assign(document.createElement("th"), { scope: "row", textContent: op });
+    const cells = columns.map(([name, address], at) => {
+      const cell = squares[numbers[at]].cloneNode(true);
+      const link = cell.querySelector("a");
+      if (link) {
+        link.href = address + encodeURIComponent(op);
+        link.title = `${op} ${name}: ${link.title}`;
+        link.setAttribute("aria-label", link.title);
+      }
+      return cell;
+    });
+    body.appendChild(document.createElement("tr")).append(heading, ...cells);
+  }
+  more.remove();
+}
+
 // The matrix is one stop for the Tab key, and the arrow keys move within it.
 function useArrowKeys(table) {
   const steps = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
@@ -58,5 +82,6 @@ document.addEventListener("DOMContentLoaded", () => {
   each("[data-theme-switch]", (button) => button.addEventListener("click", switchTheme));
   each("[data-copy]", (button) => button.addEventListener("click", () => copy(button)));
   each("[data-refresh]", keepFresh);
+  each("[data-more-rows]", addRows);
   each("[data-arrow-keys]", useArrowKeys);
 });

@@ -1,11 +1,23 @@
 """The support matrix: the latest verdict of each cell."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, Text, Tuple, cast, exists, func, select, true, tuple_
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import (
+    ColumnElement,
+    ScalarSelect,
+    Select,
+    Text,
+    Tuple,
+    cast,
+    exists,
+    func,
+    select,
+    true,
+    tuple_,
+)
+from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
 from opfarm_models.messages.filters import MatrixFilter
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
@@ -29,20 +41,31 @@ _ENTRY = (
 _AXES = ("device_model", "device_kind", "runtime", "mode", "environment", "source")
 
 
-@dataclass
-class MatrixTile:
+class MatrixTile(NamedTuple):
     """The cells of one op and dtype: its modes, checks and variants."""
 
-    counts: Counter[Verdict] = field(default_factory=Counter)
+    # How many have each verdict, in the order of `Verdict`.
+    cells: tuple[int, ...]
     # Whether any of them has the verdict and the class of input that were asked for.
-    is_wanted: bool = False
+    is_wanted: bool
+
+    @property
+    def counts(self) -> dict[Verdict, int]:
+        return {verdict: n for verdict, n in zip(Verdict, self.cells, strict=True) if n}
 
     @property
     def verdict(self) -> Verdict:
         return Verdict.of_cell(self.counts)
 
 
+# By op and dtype.
 MatrixTiles = dict[tuple[str, str], MatrixTile]
+TileRow = tuple[tuple[str, str], MatrixTile]
+
+
+def total_of(tiles: Iterable[MatrixTile]) -> Counter[Verdict]:
+    by_verdict = zip(*(tile.cells for tile in tiles), strict=True)
+    return +Counter(dict(zip(Verdict, map(sum, by_verdict), strict=False)))
 
 
 def page(session: Session, wanted: MatrixFilter) -> paging.Slice[MatrixEntry]:
@@ -63,28 +86,36 @@ def latest_results(session: Session, wanted: MatrixFilter) -> list[ResultView]:
     return list(results.views_by_id(session, ids).values())
 
 
-def tiles(session: Session, wanted: MatrixFilter) -> MatrixTiles:
-    return _tiles(
-        session, _latest(session, wanted, Cell.op, Cell.dtype, Latest.verdict), _has_outcome(wanted)
-    )
+def tiles(session: Session, wanted: MatrixFilter, among: Sequence[dict[str, str]]) -> MatrixTiles:
+    """`among` has the project's `places`."""
+    # PostgreSQL can't tell how many cells match a name in any case, and would plan for a few.
+    if models := {each["device_model"] for each in among if is_on(each, wanted.device or "")}:
+        cells = _latest(session, wanted.model_copy(update={"device": None}))
+        cells = cells.where(Cell.device_model.in_(models))
+    else:
+        cells = _latest(session, wanted)
+    return dict(_tile_rows(session, cells, Latest.verdict, _has_outcome(wanted)))
 
 
-def tiles_of_job(session: Session, job_id: int) -> MatrixTiles:
-    cells = select(Cell.op, Cell.dtype, Result.verdict).join(Result)
-    return _tiles(session, cells.where(Result.job_id == job_id), true())
+def is_on(place: dict[str, str], device: str) -> bool:
+    return device.casefold() in (place["device_model"].casefold(), place["device_kind"])
 
 
-def _tiles(
-    session: Session, cells: Select[*tuple[Any, ...]], is_wanted: ColumnElement[bool]
-) -> MatrixTiles:
-    query = cells.add_columns(func.count(), func.count().filter(is_wanted))
-    found: MatrixTiles = defaultdict(MatrixTile)
-    for op, dtype, verdict, count, wanted_cells in session.execute(
-        query.group_by(*cells.selected_columns)
-    ):
-        found[op, dtype].counts[verdict] = count
-        found[op, dtype].is_wanted |= wanted_cells > 0
-    return dict(found)
+def tile_rows_of_job(session: Session, job_id: int) -> list[TileRow]:
+    cells = select().select_from(Result).join(Cell).where(Result.job_id == job_id)
+    return _tile_rows(session, cells, Result.verdict, true())
+
+
+def _tile_rows(
+    session: Session,
+    cells: Select[*tuple[Any, ...]],
+    verdict: InstrumentedAttribute[Verdict],
+    is_wanted: ColumnElement[bool],
+) -> list[TileRow]:
+    counts = (func.count().filter(verdict == each) for each in Verdict)
+    query = cells.add_columns(Cell.op, Cell.dtype, func.count().filter(is_wanted) > 0, *counts)
+    rows = session.execute(query.group_by(Cell.op, Cell.dtype)).all()
+    return [((op, dtype), MatrixTile(tuple(rest), has_one)) for op, dtype, has_one, *rest in rows]
 
 
 def _latest(session: Session, wanted: MatrixFilter, *columns: Any) -> Select[Any]:
@@ -93,6 +124,7 @@ def _latest(session: Session, wanted: MatrixFilter, *columns: Any) -> Select[Any
     rival = aliased(Latest)
     superseded = exists().where(
         rival.branch.in_(branches),
+        rival.branch != Latest.branch,
         rival.cell_id == Latest.cell_id,
         _precedence(rival) > _precedence(Latest),
     )
@@ -100,7 +132,8 @@ def _latest(session: Session, wanted: MatrixFilter, *columns: Any) -> Select[Any
         select(*columns)
         .select_from(Latest)
         .join(Cell, Cell.id == Latest.cell_id)
-        .join(Result, Result.id == Latest.result_id)
+        # Each has its result. But an outer join is left out of the plan if no column needs it.
+        .outerjoin(Result, Result.id == Latest.result_id)
         .where(Cell.project == project, Latest.branch.in_(branches), ~superseded)
         .where(*results.conditions(session, wanted.model_copy(update={"verdict": None})))
     )
@@ -128,8 +161,16 @@ def places(session: Session, project: str) -> list[dict[str, str]]:
 
 
 def branches(session: Session, project: str) -> list[str]:
-    query = select(Latest.branch).join(Cell).where(Cell.project == project).distinct()
-    return sorted(set(session.scalars(query)) - {NO_BRANCH})
+    """It steps through the index from one branch to the next, since each has many rows."""
+
+    def after(branch: ColumnElement[str] | str) -> ScalarSelect[str]:
+        return select(func.min(Latest.branch)).where(Latest.branch > branch).scalar_subquery()
+
+    found = select(after(NO_BRANCH).label("name")).cte(recursive=True)
+    found = found.union_all(select(after(found.c.name)).where(found.c.name.is_not(None)))
+    own = select(Latest.cell_id).join(Cell).where(Cell.project == project)
+    first = own.where(Latest.branch == found.c.name).order_by(Latest.cell_id).limit(1)
+    return sorted(session.scalars(select(found.c.name).where(first.scalar_subquery().is_not(None))))
 
 
 def verdict_counts(session: Session) -> dict[tuple[str, ...], int]:

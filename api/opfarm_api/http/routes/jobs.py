@@ -3,12 +3,11 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Response
 
 from opfarm_api.core import op_names
-from opfarm_api.gate import comparison, kernel_verdicts
+from opfarm_api.gate import comparison
 from opfarm_api.http.access import ADMINS, READERS, FarmDep, PathId, Submitter
 from opfarm_api.http.paging import PageQuery, Pager
-from opfarm_api.jobs import status, submission
+from opfarm_api.jobs import overviews, status, submission
 from opfarm_api.jobs.exports import formats
-from opfarm_models.causes import by_cause
 from opfarm_models.messages.base import Name
 from opfarm_models.messages.filters import JobFilter, ResultFilter
 from opfarm_models.messages.jobs import JobSpec, JobView
@@ -82,8 +81,8 @@ def list_causes(farm: FarmDep, pager: Pager, job_id: PathId, wanted: PageQuery) 
     """Each cause of the job's failures once. What to fix first comes first."""
     with farm.reading() as session:
         existing(session, Job, job_id)
-        causes = by_cause(results.notable_of_job(session, job_id))
-    return pager.of_list([cause.view() for cause in causes if cause.failures], wanted)
+        causes = overviews.CAUSES.of(session, job_id)
+    return pager.of_list([cause.view for cause in causes if cause.view], wanted)
 
 
 @router.get("/{job_id}/kernels", dependencies=[READERS])
@@ -93,7 +92,7 @@ def list_kernel_verdicts(
     """Each kernel and dtype that the job reached, or that its devices have."""
     with farm.reading() as session:
         existing(session, Job, job_id)
-        return pager.of_list(kernel_verdicts.of_job(session, job_id), wanted)
+        return pager.of_list(overviews.KERNELS.of(session, job_id), wanted)
 
 
 @router.get("/{job_id}/gaps", dependencies=[READERS])
@@ -101,7 +100,7 @@ def list_mode_gaps(farm: FarmDep, pager: Pager, job_id: PathId, wanted: PageQuer
     """The dtypes that one mode ran and another refused."""
     with farm.reading() as session:
         existing(session, Job, job_id)
-        return pager.of_list(results.mode_gaps(session, job_id), wanted)
+        return pager.of_list(overviews.GAPS.of(session, job_id), wanted)
 
 
 @router.get("/{job_id}/compare/{baseline_id}", dependencies=[READERS])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from opfarm_models.database import Session
 from opfarm_models.messages.patterns import CellPattern
 from opfarm_models.messages.reports import UNKNOWN, CellReport
-from opfarm_models.queries import projects, suites
+from opfarm_models.queries import overviews, projects, suites
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Cell, Place
@@ -72,8 +72,11 @@ def in_own_cells(
             _relabel(cell, wanted, excused())
         return report.model_copy(update=_Labels.of(cell)._asdict())
 
+    before = [(cell, _Labels.of(cell)) for cells in known.values() for cell, _ in cells]
     with session.no_autoflush:
         settled = list(map(in_own_cell, reports))
+    if any(_Labels.of(cell) != labels for cell, labels in before):
+        overviews.note_relabeling(session, job)
     session.flush()
     return settled
 

@@ -1,0 +1,111 @@
+"""What readers want added up from all of a job's results.
+
+For a large job that takes seconds. So it is done once, after the job has ended and outside the
+transaction that ends it. Until then, each reader adds up what there is.
+
+An ended job's results never change. Their cells' labels and our own code may, so an overview
+is read only while both are as they were.
+"""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import TypeAdapter
+
+import opfarm_api
+import opfarm_models
+import opfarm_ops
+from opfarm_api.core.farm import Farm
+from opfarm_api.gate import kernel_verdicts
+from opfarm_models.causes import by_cause
+from opfarm_models.database import OUTAGES, Session
+from opfarm_models.messages.outlines import CauseOutline
+from opfarm_models.messages.results import KernelVerdict, ModeGap, ResultView
+from opfarm_models.queries import matrix, overviews, results
+
+log = logging.getLogger(__name__)
+
+Content = TypeVar("Content")
+
+
+@dataclass(frozen=True)
+class Part(Generic[Content]):
+    name: str
+    shape: TypeAdapter[Content]
+    add_up: Callable[[Session, int], Content]
+
+    def of(self, session: Session, job_id: int) -> Content:
+        if kept := overviews.part(session, job_id, self.name, _code()):
+            return self.shape.validate_json(kept)
+        return self.add_up(session, job_id)
+
+    def to_keep(self, session: Session, job_id: int) -> str:
+        return self.shape.dump_json(self.add_up(session, job_id)).decode()
+
+
+def _causes(session: Session, job_id: int) -> list[CauseOutline]:
+    return [cause.outline() for cause in by_cause(results.notable_of_job(session, job_id))]
+
+
+CAUSES = Part("causes", TypeAdapter(list[CauseOutline]), _causes)
+TILES = Part("tiles", TypeAdapter(list[matrix.TileRow]), matrix.tile_rows_of_job)
+SETUPS = Part("setups", TypeAdapter(list[ResultView]), results.one_for_each_setup)
+KERNELS = Part("kernels", TypeAdapter(list[KernelVerdict]), kernel_verdicts.of_job)
+GAPS = Part("gaps", TypeAdapter(list[ModeGap]), results.mode_gaps)
+_PARTS: tuple[Part[Any], ...] = (CAUSES, TILES, SETUPS, KERNELS, GAPS)
+
+
+def make_next(farm: Farm) -> None:
+    """For the newest of the jobs that have just ended."""
+    with farm.reading() as session:
+        job_id = overviews.newest_request(session)
+    if job_id:
+        _make(farm, job_id)
+
+
+class Backlog:
+    """Older jobs, newest first. It goes through them at the start, and after a relabeling."""
+
+    def __init__(self, farm: Farm) -> None:
+        self._farm = farm
+        self._reached: int | None = None
+        self._relabelings = 0
+
+    def make_next(self) -> None:
+        with self._farm.reading() as session:
+            if (relabelings := overviews.all_relabelings(session)) != self._relabelings:
+                self._reached, self._relabelings = None, relabelings
+            job_id = overviews.newest_without(session, _code(), before=self._reached)
+        if job_id:
+            _make(self._farm, job_id)
+        self._reached = job_id or 1
+
+
+def _make(farm: Farm, job_id: int) -> None:
+    with farm.reading() as session:
+        # Counted first, so that one in the meantime puts this overview out of date.
+        relabelings = overviews.relabelings_of_job(session, job_id)
+        try:
+            parts = {part.name: part.to_keep(session, job_id) for part in _PARTS}
+        except OUTAGES:
+            raise
+        except Exception:
+            log.exception("job=%d gets no overview", job_id)
+            parts = {}
+    with farm.writing() as session:
+        overviews.keep(session, job_id, parts, code=_code(), relabelings=relabelings)
+
+
+@cache
+def _code() -> str:
+    """It covers the rules that add results up, and the migrations that may rewrite them."""
+    digest = hashlib.sha256()
+    for package in (opfarm_api, opfarm_models, opfarm_ops):
+        for file in sorted(Path(package.__path__[0]).rglob("*.py")):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()

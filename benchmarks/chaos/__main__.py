@@ -9,26 +9,48 @@ import threading
 import time
 import traceback
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
-from benchmarks.chaos.deployments import embedded_deployment, full_deployment
+from benchmarks.chaos.deployments import (
+    ChipDeployment,
+    Deployment,
+    FullDeployment,
+    embedded_deployment,
+    full_deployment,
+)
 from benchmarks.chaos.faults import ON_A_FULL_FARM, ON_ANY_FARM, reason_to_skip
 from benchmarks.chaos.trials import Fault, run_without_fault, try_fault
+from tests.support.sleepy import Stage
+
+_LOG_LINES = 40
+
+
+class _Farm(NamedTuple):
+    start: Callable[[], AbstractContextManager[Deployment]]
+    faults: list[Fault]
+    stages: list[Stage]
+
 
 _FARMS = {
-    "postgresql": (full_deployment, ON_A_FULL_FARM),
-    "embedded": (embedded_deployment, ON_ANY_FARM),
+    "postgresql": _Farm(full_deployment, ON_A_FULL_FARM, FullDeployment.stages),
+    "embedded": _Farm(embedded_deployment, ON_ANY_FARM, Deployment.stages),
+    "chips": _Farm(
+        partial(full_deployment, with_chips=True), ON_A_FULL_FARM, ChipDeployment.stages
+    ),
 }
-_LOG_LINES = 40
 
 
 @dataclass(frozen=True)
 class PlannedFault:
     farm: str
     fault: Fault
-    seed: int
+    stage: Stage
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,19 +64,23 @@ class FaultResult:
 def main() -> int:
     names = [fault.__name__ for fault in ON_A_FULL_FARM]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos", description=__doc__)
-    parser.add_argument("--faults", type=int, default=100, help="how many (default: 100)")
+    parser.add_argument("--faults", type=int, default=300, help="how many (default: 300)")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", action="append", choices=names, help="repeat it for several")
     parser.add_argument("--farm", action="append", choices=_FARMS)
-    parser.add_argument("--minutes", type=float, default=20, help="start no fault after this")
+    parser.add_argument("--stage", action="append", choices=list(map(str, Stage)))
+    parser.add_argument("--minutes", type=float, default=60, help="start no fault after this")
     options = parser.parse_args()
 
-    kinds = _kinds(options.farm or list(_FARMS), options.only or names)
+    kinds = _kinds(
+        options.farm or list(_FARMS), options.only or names, options.stage or list(Stage)
+    )
     if not kinds or options.faults < 1:
         parser.error("that leaves no fault to try")
     plan, began = _draw(kinds, options.faults, options.seed), time.monotonic()
-    results = _try_on_both_farms(plan, 60 * options.minutes)
-    _print_table(kinds, results)
+    results = _try_on_all_farms(plan, 60 * options.minutes)
+    _print_table("fault", results, lambda planned: planned.fault.__name__)
+    _print_table("stage", results, lambda planned: planned.stage)
     unharmed = sum(result.unharmed for result in results)
     print(
         f"\n{unharmed} of {len(plan)} faults did no harm, {len(results) - unharmed} did, and "
@@ -63,26 +89,31 @@ def main() -> int:
     return int(unharmed < len(plan))
 
 
-def _kinds(farms: list[str], names: list[str]) -> list[tuple[str, Fault]]:
+def _kinds(farms: list[str], names: list[str], stages: Container[str]) -> list[PlannedFault]:
     kinds = []
     for farm in farms:
-        for fault in _FARMS[farm][1]:
+        for fault in _FARMS[farm].faults:
             if skip_reason := reason_to_skip(fault):
                 print(f"{fault.__name__} is left out: {skip_reason}")
             elif fault.__name__ in names:
-                kinds.append((farm, fault))
+                wanted = (stage for stage in _FARMS[farm].stages if stage in stages)
+                kinds += [PlannedFault(farm, fault, stage) for stage in wanted]
     return kinds
 
 
-def _draw(kinds: list[tuple[str, Fault]], count: int, seed: int) -> list[PlannedFault]:
-    """Every kind equally often, in a random order."""
+def _draw(kinds: list[PlannedFault], count: int, seed: int) -> list[PlannedFault]:
+    """Each farm equally often, and on a farm each kind, in a random order."""
     rng = random.Random(seed)
-    drawn = list(itertools.islice(itertools.cycle(rng.sample(kinds, len(kinds))), count))
+    by_farm = defaultdict(list)
+    for kind in rng.sample(kinds, len(kinds)):
+        by_farm[kind.farm].append(kind)
+    turns = itertools.cycle(map(itertools.cycle, by_farm.values()))
+    drawn = [next(farm) for farm in itertools.islice(turns, count)]
     rng.shuffle(drawn)
-    return [PlannedFault(farm, fault, rng.getrandbits(32)) for farm, fault in drawn]
+    return [replace(kind, seed=rng.getrandbits(32)) for kind in drawn]
 
 
-def _try_on_both_farms(plan: list[PlannedFault], seconds: float) -> list[FaultResult]:
+def _try_on_all_farms(plan: list[PlannedFault], seconds: float) -> list[FaultResult]:
     """Side by side, since each spends much of its time waiting."""
     stop = threading.Event()
     with ThreadPoolExecutor() as pool:
@@ -100,15 +131,14 @@ def _try_on_farm(
     """One farm gets one fault after another. A new one is started only after harm was done."""
     waiting = [planned for planned in plan if planned.farm == farm]
     while waiting and not stop.is_set():
-        with _FARMS[farm][0]() as deployment:
+        with _FARMS[farm].start() as deployment:
             reference, unharmed = run_without_fault(deployment), True
             while unharmed and waiting and not stop.is_set():
                 planned, reruns, began = waiting.pop(0), 0, time.monotonic()
-                print(f"{farm}: {planned.fault.__name__}", file=sys.stderr, flush=True)
+                name, rng = planned.fault.__name__, random.Random(planned.seed)
+                print(f"{farm}: {name} in {planned.stage}", file=sys.stderr, flush=True)
                 try:
-                    reruns = try_fault(
-                        deployment, reference, planned.fault, random.Random(planned.seed)
-                    )
+                    reruns = try_fault(deployment, reference, planned.fault, planned.stage, rng)
                 except Exception:
                     unharmed = False
                     traceback.print_exc()
@@ -117,17 +147,17 @@ def _try_on_farm(
                 yield FaultResult(planned, unharmed, reruns, time.monotonic() - began)
 
 
-def _print_table(kinds: list[tuple[str, Fault]], results: list[FaultResult]) -> None:
-    by_kind = defaultdict(list)
+def _print_table(
+    heading: str, results: list[FaultResult], name_of: Callable[[PlannedFault], str]
+) -> None:
+    rows = defaultdict(list)
     for result in results:
-        by_kind[result.planned.farm, result.planned.fault].append(result)
-    print(f"{'farm':<12}{'fault':<18}{'tried':>6}{'unharmed':>10}{'reruns':>8}{'median s':>10}")
-    for farm, fault in kinds:
-        if some := by_kind[farm, fault]:
-            unharmed, reruns = sum(one.unharmed for one in some), sum(one.reruns for one in some)
-            seconds = statistics.median(one.seconds for one in some)
-            counts = f"{len(some):>6}{unharmed:>10}{reruns:>8}{seconds:>10.1f}"
-            print(f"{farm:<12}{fault.__name__:<18}{counts}")
+        rows[result.planned.farm, name_of(result.planned)].append(result)
+    print(f"\n{'farm':<12}{heading:<18}{'tried':>6}{'unharmed':>10}{'reruns':>8}{'median s':>10}")
+    for (farm, name), some in sorted(rows.items()):
+        unharmed, reruns = sum(one.unharmed for one in some), sum(one.reruns for one in some)
+        seconds = statistics.median(one.seconds for one in some)
+        print(f"{farm:<12}{name:<18}{len(some):>6}{unharmed:>10}{reruns:>8}{seconds:>10.1f}")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,13 @@ def kill_runner(trial: Trial) -> None:
     trial.runner.kill()
 
 
+def kill_all_runners(trial: Trial) -> None:
+    """Those that are kept between shards too, whose death no call sees."""
+    runners = trial.deployment.runners()
+    assert trial.runner in runners
+    send(SIGKILL, runners)
+
+
 def kill_slots(trial: Trial) -> None:
     _, *slots = trial.host.worker_processes()
     send(SIGKILL, slots)
@@ -179,6 +186,7 @@ def _wait_until_tasks_are_taken(trial: Trial) -> None:
 
 ON_ANY_FARM: list[Fault] = [
     kill_runner,
+    kill_all_runners,
     kill_slots,
     kill_worker_main,
     kill_worker,

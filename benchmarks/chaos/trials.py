@@ -5,27 +5,28 @@ import re
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import psutil
 
 from benchmarks.chaos.deployments import LEASE_SECONDS, Deployment
 from benchmarks.chaos.hosts import Host, is_alive
 from tests.support.services import eventually
-from tests.support.sleepy import CRASHING_OP, RIGHT_OPS, WRONG_OP
+from tests.support.sleepy import Stage
 
 _JOB_SECONDS = 120
-_VERDICTS = {**dict.fromkeys(RIGHT_OPS[:4], "pass"), WRONG_OP: "fail", CRASHING_OP: "crash"}
+_OF_A_JOB = ("conclusion", "cases", "notes", "comparison")
+_OF_A_RESULT = ("op", "verdict", "counts", "change", "blocking")
+_OF_A_FAILURE = ("verdict", "cause", "case_ids", "blame", "change")
 
 
 @dataclass(frozen=True)
 class JobResults:
     """All that a fault must not change."""
 
-    conclusion: str
-    cases: int
-    notes: list[str]
-    cells: list[tuple[str, str, dict[str, int], list[tuple[str, str, list[str]]]]]
-    """Each result's op, verdict, case counts and failures. A list, so that a double shows."""
+    job: dict[str, Any]
+    cells: list[dict[str, Any]]
+    """A list, so that a double shows."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class ReferenceRun:
     """The job with no fault in it."""
 
     results: JobResults
-    calls: int
+    calls: dict[Stage, int]
 
 
 @dataclass
@@ -52,7 +53,7 @@ class Trial:
         self.deployment.sleepy.release()
 
     def submit_another(self) -> None:
-        self.jobs.append(submit(self.deployment))
+        self.jobs.append(self.deployment.submit())
 
     def wait_for_jobs(self) -> None:
         for job in self.jobs:
@@ -72,39 +73,35 @@ class Trial:
 Fault = Callable[[Trial], None]
 
 
-def submit(deployment: Deployment) -> int:
-    cells = {"dtypes": ["float32"], "checks": ["forward"]}
-    job_id: int = deployment.farm.api.submit(*_VERDICTS, level="smoke", **cells)
-    return job_id
-
-
 def results_of(deployment: Deployment, job_id: int) -> JobResults:
     job = deployment.farm.api.wait(job_id, _JOB_SECONDS)
     cells = [
-        (
-            result["op"],
-            result["verdict"],
-            result["counts"],
-            [(one["verdict"], one["cause"], one["case_ids"]) for one in result["failures"]],
-        )
+        _only(_OF_A_RESULT, result)
+        | {"failures": [_only(_OF_A_FAILURE, one) for one in result["failures"]]}
         for result in sorted(deployment.farm.api.results(job_id), key=lambda result: result["op"])
     ]
-    return JobResults(job["conclusion"], job["cases"], job["notes"], cells)
+    return JobResults(_only(_OF_A_JOB, job), cells)
+
+
+def _only(fields: Iterable[str], record: dict[str, Any]) -> dict[str, Any]:
+    return {name: record[name] for name in fields}
 
 
 def run_without_fault(deployment: Deployment) -> ReferenceRun:
     deployment.wait_until_idle()
-    deployment.sleepy.reset()
-    results = results_of(deployment, submit(deployment))
-    assert {op: verdict for op, verdict, *_ in results.cells} == _VERDICTS, results
-    return ReferenceRun(results, len(deployment.sleepy.callers()))
+    deployment.prepare()
+    results = results_of(deployment, deployment.submit())
+    assert {cell["op"]: cell["verdict"] for cell in results.cells} == deployment.verdicts, results
+    calls = {stage: len(deployment.sleepy.callers(stage)) for stage in deployment.stages}
+    assert all(calls.values()), f"the job leaves out a stage: {calls}"
+    return ReferenceRun(results, calls)
 
 
 def try_fault(
-    deployment: Deployment, reference: ReferenceRun, fault: Fault, rng: random.Random
+    deployment: Deployment, reference: ReferenceRun, fault: Fault, stage: Stage, rng: random.Random
 ) -> int:
     """How many shards had to run again. Raises `AssertionError` if the fault did any harm."""
-    trial = start_trial(deployment, rng, rng.randint(1, reference.calls))
+    trial = start_trial(deployment, rng, rng.randint(1, reference.calls[stage]), stage)
     time.sleep(rng.uniform(0, 0.2))  # The other devices go on, to wherever that takes them.
     assert deployment.farm.api.job(trial.jobs[0])["state"] == "running"
     fault(trial)
@@ -115,14 +112,16 @@ def try_fault(
     for job in trial.jobs:
         results = results_of(deployment, job)
         assert results == reference.results, f"job {job} gave {results}, not {reference.results}"
-    wait_until_gone(_runners(deployment))
+    wait_until_gone(_runners_not_kept(deployment))
     return len(trial.requeue_reasons())
 
 
-def start_trial(deployment: Deployment, rng: random.Random, call: int | str) -> Trial:
-    deployment.sleepy.reset()
-    deployment.sleepy.hold(call)
-    job = submit(deployment)
+def start_trial(
+    deployment: Deployment, rng: random.Random, call: int | str, stage: Stage = Stage.FIRST_RUN
+) -> Trial:
+    deployment.prepare()
+    deployment.sleepy.hold(call, stage)
+    job = deployment.submit()
     eventually(
         lambda: deployment.sleepy.held() or deployment.farm.api.job(job)["ended_at"], pause=0.1
     )
@@ -130,7 +129,7 @@ def start_trial(deployment: Deployment, rng: random.Random, call: int | str) -> 
         # On a crowded machine a device can miss its lease, and no failure is then repeated on it.
         if isinstance(call, str) or call == 1:
             raise AssertionError("the job ended without calling the kernel")
-        return start_trial(deployment, rng, call // 2)
+        return start_trial(deployment, rng, call // 2, stage)
     return Trial(deployment, rng, [job], psutil.Process(held[0]), deployment.host_of(held[0]))
 
 
@@ -142,6 +141,10 @@ def wait_until_gone(processes: Iterable[psutil.Process]) -> None:
         raise AssertionError(f"left running: {list(filter(is_alive, watched))}") from None
 
 
-def _runners(deployment: Deployment) -> list[psutil.Process]:
-    callers = set(deployment.sleepy.callers())
-    return [process for process in psutil.process_iter() if process.pid in callers]
+def _runners_not_kept(deployment: Deployment) -> list[psutil.Process]:
+    runners = deployment.runners()
+    for host in deployment.workers:
+        own = [process for process in host.processes() if process in runners]
+        for kept in sorted(own, key=psutil.Process.create_time)[::-1][: deployment.runners_kept]:
+            runners.remove(kept)
+    return runners

@@ -1,20 +1,36 @@
 """A runtime whose kernels sleep: deterministic, and nearly free to start and to run.
 
 It has forward kernels for float32 and float64, in the mode `eager`, on CPU slots. A worker
-whose SLEEPY_CHIPS has a model on each line also gets those chips, of the kind `sleepy`.
+whose SLEEPY_CHIPS has a model on each line also gets those chips, of the kind `sleepy`. Their
+runners are kept, as an NPU's are.
 """
 
 import json
 import os
+from enum import StrEnum, auto
 from pathlib import Path
+
+from tests.support.wheels import write_wheel
 
 RUNTIME = "sleepy"
 RIGHT_OPS = ("abs", "cos", "exp", "floor", "neg", "rsqrt", "sin", "square")
 WRONG_OP = "ceil"
 CRASHING_OP = "sign"
 WORKER_FLAGS = ("--runtime", RUNTIME, "--chips", "none")
+CHIP_WORKER_FLAGS = ("--runtime", RUNTIME, "--chips", RUNTIME, "--workers", "0", "--allow-builds")
 
 _SOURCE = Path(__file__).with_name("sleepy_runtime")
+
+
+class Stage(StrEnum):
+    """Why a kernel is called. All but the first are told apart only on a host with a chip."""
+
+    FIRST_RUN = auto()
+    KEPT_RUNNER = auto()  # a first run, in a runner that has run another shard
+    CPU_CONTROL = auto()
+    CHIP_CHECK = auto()
+    RETEST = auto()
+    CONTROL = auto()
 
 
 class Sleepy:
@@ -24,6 +40,7 @@ class Sleepy:
         self._folder = Path(folder).absolute() / RUNTIME
         self._held = self._folder / "held"
         self._held.mkdir(parents=True)
+        (self._folder / "calls").mkdir()
         package = self._folder / "sleepy-1.dist-info"
         package.mkdir()
         (package / "METADATA").write_text("Name: sleepy\nVersion: 1\n")
@@ -39,21 +56,32 @@ class Sleepy:
         }
         self.reset()
 
-    def callers(self):
-        """For each kernel call since `reset`, the process id of its runner."""
-        return [int(pid) for pid in (self._folder / "calls").read_text().split()]
+    @staticmethod
+    def chip_of(host):
+        """The variables that give a worker its chip. It needs `CHIP_WORKER_FLAGS` too."""
+        return {"SLEEPY_CHIPS": RUNTIME, "SLEEPY_HOST": host}
 
-    def hold(self, call):
+    def build(self, *wrong_on_chips):
+        """A wheel, with which the calls of these expressions are wrong on a chip."""
+        code = f"WRONG_ON_CHIPS = {wrong_on_chips!r}"
+        return write_wheel(self._folder / "wheels", "sleepy_build", "1", code)
+
+    def announce(self, host, shard, stage):
+        """Tell the host's runners what their next calls are for."""
+        self._write(f"shard-of-{host}", [shard, stage])
+
+    def callers(self, *stages):
+        """For each kernel call since `reset`, the process id of its runner."""
+        logs = ((self._folder / "calls" / stage).read_text() for stage in stages or Stage)
+        return [int(pid) for log in logs for pid in log.split()]
+
+    def hold(self, call, stage=Stage.FIRST_RUN):
         """Stop, until `release`, the call with this number or each call with this expression."""
-        draft = self._folder / "trap.new"
-        draft.write_text(json.dumps({"call": call}))
-        draft.replace(self._folder / "trap")
+        self._write("trap", {"call": call, "stage": stage})
 
     def plant(self, faults):
         """For each model of chip, the expressions whose kernels are `wrong` or `absent`."""
-        draft = self._folder / "faults.new"
-        draft.write_text(json.dumps(faults))
-        draft.replace(self._folder / "faults")
+        self._write("faults", faults)
 
     def held(self):
         """The process ids of the runners that were stopped and have not been released."""
@@ -70,6 +98,12 @@ class Sleepy:
     def reset(self):
         for name in ("trap", "meal"):
             (self._folder / name).unlink(missing_ok=True)
-        (self._folder / "calls").write_text("")
+        for stage in Stage:
+            (self._folder / "calls" / stage).write_text("")
         self.plant({})
         self.release()
+
+    def _write(self, name, value):
+        draft = self._folder / f"{name}.new"
+        draft.write_text(json.dumps(value))
+        draft.replace(self._folder / name)

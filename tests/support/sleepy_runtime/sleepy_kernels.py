@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,19 @@ from opfarm_runner.runtime import COMMON_SCOPE, Runtime, evaluate
 _CONTROL = Path(os.environ["SLEEPY_FOLDER"])
 _SECONDS = float(os.environ["SLEEPY_SECONDS"])
 _MODELS = os.environ.get("SLEEPY_CHIPS", "").splitlines()
+_HOST = os.environ.get("SLEEPY_HOST")
 _PID_BYTES = 8
 _MB = 2**20
 
+try:
+    from sleepy_build import WRONG_ON_CHIPS
+except ImportError:
+    WRONG_ON_CHIPS = ()
+
 
 class SleepyKernels(Runtime):
+    _first_shard = None
+
     @classmethod
     def devices(cls):
         return [FoundDevice("sleepy", index, model) for index, model in enumerate(_MODELS)]
@@ -31,8 +40,9 @@ class SleepyKernels(Runtime):
         fault = self._fault_in(call)
         if fault == "absent":
             return Outcome(Status.NO_KERNEL)
-        number = _count_call()
-        _fall_into_trap(call, number)
+        stage = self._stage()
+        number = _count_call(stage)
+        _fall_into_trap(call, stage, number)
         # As a kernel's compiler would, so that a full disk makes the call fail.
         Path(f"compiled-{number}").write_text(call.expression)
         time.sleep(_SECONDS)
@@ -45,23 +55,34 @@ class SleepyKernels(Runtime):
     def _fault_in(self, call):
         if self.kind == "cpu":
             return None
+        if call.expression in WRONG_ON_CHIPS:
+            return "wrong"
         faults = json.loads((_CONTROL / "faults").read_text())
         return faults.get(_MODELS[self.index], {}).get(call.expression)
 
+    def _stage(self):
+        if _HOST and self.kind == "cpu":
+            return "cpu_control"
+        with suppress(FileNotFoundError):
+            shard, stage = json.loads((_CONTROL / f"shard-of-{_HOST}").read_text())
+            self._first_shard = self._first_shard or shard
+            return "kept_runner" if stage == "first_run" and shard != self._first_shard else stage
+        return "first_run"
 
-def _count_call():
-    """Its number among the calls of all runners, from 1."""
-    with (_CONTROL / "calls").open("ab", buffering=0) as calls:
+
+def _count_call(stage):
+    """Its number among all runners' calls in that stage, from 1."""
+    with (_CONTROL / "calls" / stage).open("ab", buffering=0) as calls:
         calls.write(b"%*d" % (_PID_BYTES, os.getpid()))
         return calls.tell() // _PID_BYTES
 
 
-def _fall_into_trap(call, number):
+def _fall_into_trap(call, stage, number):
     try:
         trap = json.loads((_CONTROL / "trap").read_text())
     except FileNotFoundError:
         return
-    if trap["call"] not in (number, call.expression):
+    if trap["stage"] != stage or trap["call"] not in (number, call.expression):
         return
     cell = _CONTROL / "held" / str(os.getpid())
     cell.touch()

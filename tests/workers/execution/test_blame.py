@@ -3,6 +3,7 @@
 import pytest
 
 from opfarm_ops.vocabulary import Verdict
+from opfarm_workers.execution import HostFaultError
 
 
 def test_a_case_that_is_right_on_the_cpu_is_the_devices(toy_chip):
@@ -50,6 +51,13 @@ def test_a_cpu_that_lacks_the_kernel_or_fails_otherwise_tells_nothing(toy, toy_c
     toy_chip.plant("rsqrt garbage")
     failures = toy_chip.run().failures
     assert max(failures, key=lambda each: len(each.case_ids)).blame is None
+
+
+def test_a_disk_that_is_full_during_the_control_hands_the_shard_back(toy, toy_chip):
+    toy.plant("rsqrt finds_the_disk_full")
+    toy_chip.plant("rsqrt wrong_tail")
+    with pytest.raises(HostFaultError, match="No space left"):
+        toy_chip.run()
 
 
 def test_a_smaller_case_that_shows_the_frameworks_bug_does_not_excuse_the_devices(toy, toy_chip):

@@ -14,12 +14,15 @@ from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_groups import CaseGroup
 from opfarm_workers.execution.case_results import ENDS_PROCESS, CaseResult, result_of
 from opfarm_workers.execution.case_runs import CaseRun
-from opfarm_workers.execution.errors import DeviceFaultError, HostFaultError
+from opfarm_workers.execution.errors import DeviceFaultError, DiskFullError, HostFaultError
 from opfarm_workers.execution.sessions import RunnerSession
 
 
 class CpuControl:
-    """It changes no verdict. When it can't run, or its time is spent, the blame is None."""
+    """It changes no verdict. When it can't run, or its time is spent, the blame is None.
+
+    A full disk is raised, since on another host the blame would be known.
+    """
 
     def __init__(self, backend: Backend, stop: threading.Event) -> None:
         self._session = None if backend.kind == "cpu" else RunnerSession(backend.on_cpu(), stop)
@@ -45,6 +48,8 @@ class CpuControl:
                 for run in (*after, failure.run)
             ]
             return _compare(failure, _run(self._session, runs), self._allowances)
+        except DiskFullError:
+            raise
         except (DeviceFaultError, HostFaultError):
             self._seconds_left = 0
             return None

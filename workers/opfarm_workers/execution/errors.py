@@ -5,6 +5,10 @@ class HostFaultError(Exception):
     """The host can't run kernels now: no memory, no disk, or runners that do not start."""
 
 
+class DiskFullError(HostFaultError):
+    """A kernel's call found no room on a disk."""
+
+
 class JobFaultError(Exception):
     """The job's flags or its own ops are wrong, and would be so on any host."""
 

@@ -19,6 +19,7 @@ from opfarm_workers.execution.case_runs import CaseRun, call_of, name_custom_ker
 from opfarm_workers.execution.errors import (
     DeviceFaultError,
     DeviceMemoryError,
+    DiskFullError,
     HostFaultError,
 )
 from opfarm_workers.execution.limits import timeout_for
@@ -207,4 +208,4 @@ def _rule_out_full_disk(outcome: Outcome) -> None:
     if outcome.status in (Status.RAISED, Status.ERROR_DROPPED, Status.CRASHED) and (
         said := _DISK_FULL.search(f"{outcome.message}\n{outcome.output}")
     ):
-        raise HostFaultError(f"a kernel found a disk full: {said[0]}")
+        raise DiskFullError(f"a kernel found a disk full: {said[0]}")

@@ -22,6 +22,9 @@ from opfarm_models.tables.base import Base
 # What the database raises when it is down, full or too busy: worth trying again.
 OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 
+# PostgreSQL's classes of errors for a deadlock, and for a statement that is past a limit.
+_OF_ONE_STATEMENT = ("40", "54")
+
 DuplicateRowError = exc.IntegrityError
 DATABASE_FILE = "opfarm.db"
 
@@ -124,6 +127,14 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def spares_other_statements(error: Exception) -> bool:
+    """Whether one of `OUTAGES` is about its own statement, and the database is well."""
+    cause = getattr(error, "orig", None)
+    if getattr(cause, "sqlite_errorcode", None) in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_TOOBIG):
+        return True
+    return str(getattr(cause, "sqlstate", "")).startswith(_OF_ONE_STATEMENT)
 
 
 def _renew(connection: Connection) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import exc, text, update
+from sqlalchemy import delete, exc, text, update
 
 from opfarm_api.admin import retention
 from opfarm_api.ci import callbacks
@@ -22,8 +22,16 @@ from tests.support.gate import let_pass
 from tests.support.listener import Listener
 from tests.support.scripted import ONE_CELL
 
-# The database raises this when it is down, but also for one statement that is past its limits.
-REFUSAL = exc.OperationalError("SELECT", {}, sqlite3.OperationalError("too many SQL variables"))
+
+def database_error(message, code):
+    cause = sqlite3.OperationalError(message)
+    cause.sqlite_errorcode = code
+    return exc.OperationalError("SELECT", {}, cause)
+
+
+# The same class is raised for one statement that is past a limit, and for an outage.
+REFUSAL = database_error("too many SQL variables", sqlite3.SQLITE_ERROR)
+OUTAGE = database_error("database is locked", sqlite3.SQLITE_BUSY)
 ERRORS = pytest.mark.parametrize("error", [ValueError("a bug"), REFUSAL], ids=["bug", "database"])
 
 
@@ -43,9 +51,13 @@ def two_lapsed_leases(api):
     devices = [api.device(f"host{n}:chip0") for n in range(2)]
     jobs = [api.submit("rsqrt", **ONE_CELL) for _ in devices]
     assert all(device.claim() for device in devices)
+    let_leases_lapse(api)
+    return jobs
+
+
+def let_leases_lapse(api):
     with api.farm.writing() as session:
         session.execute(update(Shard).values(lease_until=now() - timedelta(seconds=1)))
-    return jobs
 
 
 @ERRORS
@@ -76,11 +88,53 @@ def test_a_job_that_the_database_keeps_refusing_does_not_put_off_expiry(sqlite_a
     assert sqlite_api.device("new:chip0").claim()["job"] in jobs
 
 
+def test_a_lease_that_the_database_keeps_refusing_puts_off_no_later_one(sqlite_api, monkeypatch):
+    bad, sound = two_lapsed_leases(sqlite_api)
+    raise_for(monkeypatch, requeue, "requeue", bad, REFUSAL)
+    watcher = sweeper.Sweeper(sqlite_api.farm, watching_since=float("-inf"))
+    for number in range(2):
+        let_leases_lapse(sqlite_api)
+        with pytest.raises(OUTAGES):
+            watcher.expire_leases()
+        assert sqlite_api.device(f"new{number}:chip0").claim()["job"] == sound
+
+
+def test_a_job_that_cannot_be_read_holds_up_no_claim(api):
+    device = api.device()
+    bad, sound = (api.submit("rsqrt", **ONE_CELL) for _ in range(2))
+    with api.farm.writing() as session:
+        session.execute(text("UPDATE jobs SET spec = '[]' WHERE id = :bad"), {"bad": bad})
+    assert device.claim()["job"] == sound
+
+
+def test_a_queue_whose_shards_are_gone_holds_up_no_claim(sqlite_api):
+    device = sqlite_api.device()
+    bad, sound = (sqlite_api.submit("rsqrt", **ONE_CELL) for _ in range(2))
+    with sqlite_api.farm.writing() as session:
+        session.execute(delete(Shard).filter_by(job_id=bad))
+    assert device.claim()["job"] == sound
+
+
+def test_a_lapsed_lease_that_ends_its_job_brings_no_other_shard_back(sqlite_api):
+    devices = [sqlite_api.device(f"{model}:chip0", model=model) for model in ("A", "B")]
+    suites = {"ut": {"files": ["ut/test_*.py"], "harness": "pytest"}}
+    sqlite_api.put("/projects/default", {"repository": "https://git.example/a", "suites": suites})
+    job = sqlite_api.submit(suite="ut", commit="aaaaaaa")
+    first = min(device.claim()["shard"] for device in devices)
+    last_try = sqlite_api.farm.settings.shard_tries - 1
+    with sqlite_api.farm.writing() as session:
+        session.execute(update(Shard).filter_by(id=first).values(failed_tries=last_try))
+    let_leases_lapse(sqlite_api)
+    sqlite_api.sweep()
+    assert sqlite_api.job(job)["conclusion"] == "error"
+    assert [device.claim() for device in devices] == [None, None]
+
+
 def test_an_outage_gives_workers_another_lease_to_renew(sqlite_api, monkeypatch):
     two_lapsed_leases(sqlite_api)
     watcher = sweeper.Sweeper(sqlite_api.farm, watching_since=time.monotonic() - 3600)
     with monkeypatch.context() as patch:
-        raise_for(patch, requeue, "release_expired", sqlite_api.farm, REFUSAL)
+        raise_for(patch, requeue, "release_expired", sqlite_api.farm, OUTAGE)
         with pytest.raises(OUTAGES):
             watcher.expire_leases()
     watcher.expire_leases()

@@ -30,7 +30,8 @@ def for_each_shard(
 ) -> None:
     def in_job(session: Session, job: Job) -> None:
         for shard in find(session, job_id=job.id):  # Again, now that the job is locked.
-            act(session, job, shard)
+            if not job.state.ended:  # An earlier shard can end it, which drops the others.
+                act(session, job, shard)
         progress.advance(farm, session, job)
 
     with farm.reading() as session:

@@ -9,7 +9,7 @@ from opfarm_api.jobs import progress
 from opfarm_api.jobs.eligibility import can_be_served
 from opfarm_api.scheduler import requeue
 from opfarm_api.scheduler.each_job import for_each_job, for_each_shard
-from opfarm_models.database import OUTAGES, Session
+from opfarm_models.database import OUTAGES, Session, spares_other_statements
 from opfarm_models.messages.workers import Health
 from opfarm_models.queries import devices, jobs, queues
 from opfarm_models.tables.jobs import Job, Phase, Purpose, Shard
@@ -22,14 +22,15 @@ class Sweeper:
         self._watching_since = watching_since
 
     def expire_leases(self) -> None:
-        """It has a thread of its own, so that no slow or broken job can put it off."""
+        """It has a thread of its own, so that planning or ending other jobs does not put it off."""
         try:
             if self._knows_who_is_silent():
                 requeue.release_expired(self._farm)
             else:
                 self._farm.database.ping()
-        except OUTAGES:
-            self._watching_since = time.monotonic()
+        except OUTAGES as error:
+            if not spares_other_statements(error):
+                self._watching_since = time.monotonic()
             raise
 
     def advance_jobs(self) -> None:
@@ -43,10 +44,10 @@ class Sweeper:
         return time.monotonic() - self._watching_since > self._farm.settings.lease_seconds
 
     def _release_stranded(self) -> None:
-        for_each_shard(self._farm, _stranded, _release)
+        for_each_shard(self._farm, _stranded, _widen_or_abandon)
 
     def _abandon_outdated(self) -> None:
-        for_each_shard(self._farm, self._outdated, _abandon)
+        for_each_shard(self._farm, self._outdated, _abandon_as_outdated)
 
     def _advance_idle(self) -> None:
         with self._farm.reading() as session:
@@ -74,7 +75,7 @@ def _one_of_each_need(session: Session) -> Iterator[Queue]:
         yield from queues.one_of_each_need(session, model)
 
 
-def _abandon(session: Session, job: Job, shard: Shard) -> None:
+def _abandon_as_outdated(session: Session, job: Job, shard: Shard) -> None:
     progress.abandon(session, job, shard, "the op catalog changed; submit it again")
 
 
@@ -90,7 +91,7 @@ def _stranded(session: Session, **columns: object) -> Sequence[Shard]:
     return queues.shards_with(session, stranded, **columns)
 
 
-def _release(session: Session, job: Job, shard: Shard) -> None:
+def _widen_or_abandon(session: Session, job: Job, shard: Shard) -> None:
     if shard.excluded_chips and shard.purpose not in (Purpose.CHIP_CHECK, Purpose.REPLACEMENT):
         shard.excluded_chips = []
     else:

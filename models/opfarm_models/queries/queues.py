@@ -50,7 +50,8 @@ _BUILDS = union_all(
     select(Build.id).where(Build.key.in_(bindparam("builds", expanding=True))),
 ).subquery()
 _SAMPLE_KEYS = select(_first_key()).select_from(_NEEDS)
-_HEAD_KEYS = select(_first_key(_Other.build_id == _BUILDS.c.id)).select_from(
+_IS_NOT_SKIPPED = _Other.job_id.not_in(bindparam("skipped", expanding=True))
+_HEAD_KEYS = select(_first_key(_Other.build_id == _BUILDS.c.id, _IS_NOT_SKIPPED)).select_from(
     _NEEDS.join(_BUILDS, true())
 )
 _SAMPLES = select(Queue).where(Queue.key.in_(_SAMPLE_KEYS))
@@ -93,14 +94,15 @@ def one_of_each_need(session: Session, model: str) -> Sequence[Queue]:
 
 
 def first_in_turn(
-    session: Session, model: str, installed: Collection[InstalledBuild]
+    session: Session, model: str, installed: Collection[InstalledBuild], skipped_jobs: list[int]
 ) -> Iterator[tuple[Queue, str | None]]:
     """For each need and each installed build, the queue whose turn it is, with the build's key.
 
     They come by priority. Among equals, the job that was served longest ago is first.
     """
     ready = {(each.key, each.environment) for each in installed}
-    wanted = {"model": model, "builds": list({each.key for each in installed})}
+    builds = list({each.key for each in installed})
+    wanted = {"model": model, "builds": builds, "skipped": skipped_jobs}
     for queue, build in session.execute(_HEADS, wanted).all():
         if not build or (build, queue.environment) in ready:
             yield queue, build

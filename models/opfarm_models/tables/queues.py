@@ -7,6 +7,7 @@ lock, and never with a bulk UPDATE.
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -110,5 +111,9 @@ def _place_shards(session: Session, *_: object) -> None:
 @event.listens_for(Session, "after_flush")
 def _drop_empty_queues(session: Session, *_: object) -> None:
     if left := session.info.pop("queues_left", None):
-        is_empty = ~exists().where(Shard.queue == Queue.key)
-        session.connection().execute(delete(Queue).where(Queue.key.in_(left), is_empty))
+        drop_if_empty(session, left)
+
+
+def drop_if_empty(session: Session, keys: Iterable[str]) -> None:
+    is_empty = ~exists().where(Shard.queue == Queue.key)
+    session.connection().execute(delete(Queue).where(Queue.key.in_(list(keys)), is_empty))

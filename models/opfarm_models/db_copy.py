@@ -1,7 +1,7 @@
 """Copying a whole database into an empty one, of either kind."""
 
 from alembic.migration import MigrationContext
-from sqlalchemy import Connection, Table, func, insert, select
+from sqlalchemy import Connection, Table, func, insert, inspect, select
 
 import opfarm_models.tables  # noqa: F401
 from opfarm_models.database import Database
@@ -23,10 +23,15 @@ def copy_database(source: Database, target: Database) -> int:
         writer = session.connection()
         if _revision(reader) != _revision(writer):
             raise CopyError("the database is empty, or of another release of opfarm than this one")
-        tables = Base.metadata.sorted_tables
-        if any(writer.execute(select(1).select_from(table).limit(1)).first() for table in tables):
-            raise CopyError("the database to be filled is not empty; give it a new one")
-        return sum(_copy_table(reader, writer, table) for table in tables)
+        require_empty(writer)
+        return sum(_copy_table(reader, writer, table) for table in Base.metadata.sorted_tables)
+
+
+def require_empty(connection: Connection) -> None:
+    present = set(inspect(connection).get_table_names())
+    tables = (table for table in Base.metadata.sorted_tables if table.name in present)
+    if any(connection.execute(select(1).select_from(table).limit(1)).first() for table in tables):
+        raise CopyError("the database to be filled is not empty; give it a new one")
 
 
 def holds_a_farm(database: Database) -> bool:

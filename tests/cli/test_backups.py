@@ -89,3 +89,27 @@ def test_the_default_folder_is_not_taken_for_a_farm_that_runs_elsewhere(tmp_path
 def test_a_database_file_with_no_farm_is_no_backup(tmp_path):
     (tmp_path / "opfarm.db").touch()
     assert "holds no farm" in refusal("restore", tmp_path, "--data-dir", tmp_path / "new")
+
+
+def test_the_database_file_that_a_move_left_behind_is_refused(tmp_path, monkeypatch, postgres):
+    farm = tmp_path / "farm"
+    start(farm)
+    run("create", tmp_path / "before", "--data-dir", farm)
+    with monkeypatch.context() as moved:
+        moved.setenv("OPFARM_DATABASE_URL", postgres.new_database())
+        run("restore", tmp_path / "before", "--data-dir", farm)
+        start(farm)
+    assert "OPFARM_DATABASE_URL" in refusal("create", tmp_path / "after", "--data-dir", farm)
+    start(farm)
+    run("create", tmp_path / "after", "--data-dir", farm)
+
+
+def test_a_restore_into_a_farm_in_use_changes_none_of_its_files(tmp_path):
+    old, used = tmp_path / "old", tmp_path / "used"
+    start(old)
+    start(used)
+    (old / "artifacts").mkdir()
+    (old / "artifacts" / "a-wheel").touch()
+    run("create", tmp_path / "backup", "--data-dir", old)
+    assert "not empty" in refusal("restore", tmp_path / "backup", "--data-dir", used)
+    assert not (used / "artifacts" / "a-wheel").exists()

@@ -6,10 +6,10 @@ from contextlib import closing
 from pathlib import Path
 
 from opfarm_api.core.secret_store import SecretStore
-from opfarm_api.core.settings import ARTIFACTS, Settings
+from opfarm_api.core.settings import ARTIFACTS, DATABASE_ELSEWHERE, Settings
 from opfarm_api.core.tokens import digest_of
 from opfarm_models.database import DATABASE_FILE, Database, sqlite_in
-from opfarm_models.db_copy import CopyError, copy_database, holds_a_farm
+from opfarm_models.db_copy import CopyError, copy_database, holds_a_farm, require_empty
 from opfarm_models.queries import tokens
 from opfarm_models.secret_files import TOKEN_FILE
 
@@ -21,6 +21,11 @@ def back_up(settings: Settings, folder: Path) -> int:
     signs = (TOKEN_FILE, ARTIFACTS) if settings.database_url else (DATABASE_FILE,)
     if not any((settings.data_dir / name).exists() for name in signs):
         raise CopyError(f"there is no farm in {settings.data_dir}; see --data-dir")
+    if not settings.database_url and (settings.data_dir / DATABASE_ELSEWHERE).exists():
+        raise CopyError(
+            f"the farm in {settings.data_dir} last ran with OPFARM_DATABASE_URL, so its "
+            f"{DATABASE_FILE} is out of date; set that variable as the server has it"
+        )
     secrets = SecretStore(settings.data_dir, settings.secret_key)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
@@ -54,6 +59,8 @@ def restore(settings: Settings, folder: Path) -> int:
         with closing(kept), closing(live):
             if not holds_a_farm(kept):
                 raise CopyError(f"{folder} is not a backup: its {DATABASE_FILE} holds no farm")
+            with live.reading() as session:
+                require_empty(session.connection())
             kept.migrate()
             _prepare_for(settings, kept, SecretStore(folder, None))
             # The files go first, so that a restore that fails can be run again.

@@ -10,9 +10,9 @@ from opfarm_api.core.artifacts import ArtifactStore
 from opfarm_api.core.errors import UnavailableError
 from opfarm_api.core.read_limit import ReadLimit
 from opfarm_api.core.secret_store import SecretStore
-from opfarm_api.core.settings import ARTIFACTS, Settings
+from opfarm_api.core.settings import ARTIFACTS, DATABASE_ELSEWHERE, Settings
 from opfarm_models import full_disks
-from opfarm_models.database import Database, Session
+from opfarm_models.database import Database, Session, sqlite_in
 from opfarm_models.tables.queues import newly_waiting
 from opfarm_ops.catalog import load_catalog
 
@@ -24,6 +24,7 @@ class Farm:
         self.catalog = load_catalog()
         self.database = Database(settings.database)
         self.database.migrate()
+        _note_where_the_database_is(settings)
         self.secrets = SecretStore(settings.data_dir, settings.secret_key)
         self.secrets.adopt(self.database, drop_unreadable=settings.drop_unreadable_secrets)
         self.reads = ReadLimit(settings.max_reads_per_minute)
@@ -62,3 +63,11 @@ class Farm:
     def require_started(self) -> None:
         if self.starting:
             raise UnavailableError("the farm is still testing its devices; try again in a moment")
+
+
+def _note_where_the_database_is(settings: Settings) -> None:
+    note = settings.data_dir / DATABASE_ELSEWHERE
+    if str(settings.database) == str(sqlite_in(settings.data_dir)):
+        note.unlink(missing_ok=True)
+    else:
+        note.touch()

@@ -10,6 +10,8 @@ from opfarm_models.database import URL, require_readable, sqlite_in
 from opfarm_models.paths import BrokerUrl, default_data_dir, folder_url
 
 ARTIFACTS = "artifacts"
+# An empty file. It tells a backup that a database file beside it is from an earlier time.
+DATABASE_ELSEWHERE = "database-is-elsewhere"
 _MIN_KEY_CHARS = 32
 
 

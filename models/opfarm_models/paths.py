@@ -66,9 +66,6 @@ class _RedisOptions(RedisTuning):
     ssl_password: str | None = None
     ssl_ciphers: str | None = None
     credential_provider: str | None = None
-    userid: str | None = None
-    password: str | None = None
-    virtual_host: NonNegativeInt | None = None
     connect_timeout: PositiveFloat | None = None
     heartbeat: NonNegativeFloat | None = None
 

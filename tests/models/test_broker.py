@@ -77,6 +77,23 @@ def test_the_check_can_be_turned_off_by_name(redis):
     assert redis.client.llen(QUEUE) == 1
 
 
+@pytest.mark.parametrize(
+    "option",
+    [
+        "socket_connect_timeout=1",
+        "retry_on_timeout=true",
+        "health_check_interval=3",
+        "max_connections=4",
+        "visibility_timeout=3",
+        "connect_timeout=2",
+        "heartbeat=3",
+    ],
+)
+def test_an_option_that_is_accepted_does_not_crash_the_start(redis, option):
+    send(f"{redis.url}?{option}")
+    assert redis.client.llen(QUEUE) == 1
+
+
 def test_a_urls_options_reach_the_connection(redis):
     options = send(f"{redis.url}?socket_timeout=0.5&socket_keepalive=false&client_name=lab1")
     assert (options["socket_timeout"], options["socket_connect_timeout"]) == (0.5, 2)
@@ -105,6 +122,7 @@ def test_another_programs_celery_variable_is_ignored(redis, monkeypatch, caplog,
     ("rest", "cause"),
     [
         ("farm/0?socket_timout=3", "socket_timout=: there is no such option"),
+        ("farm/0?password=hunter2", "password=: there is no such option"),
         ("farm/0?socket_timeout=soon", "socket_timeout=: Input should be a valid number"),
         ("farm/0?ssl_cert_reqs=no", "ssl_cert_reqs=: Input should be 'required'"),
         ("farm/0?ssl_ca_certs=/absent.pem", "ssl_ca_certs=: Path does not point to a file"),

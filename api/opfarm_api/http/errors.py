@@ -82,7 +82,9 @@ def explain(error: Exception) -> tuple[HTTPStatus, Problem]:
         case ClientDisconnect():
             return HTTPStatus.BAD_REQUEST, Problem(detail="the body was cut short")
     detail = _why_unavailable(error)
-    log.warning("%s (%s)", detail, str(error).partition("\n")[0])
+    may_be_a_bug = isinstance(error, _FILE_FAULTS) and not full_disks.caused(error)
+    cause = str(error).partition("\n")[0]
+    log.warning("%s (%s)", detail, cause, exc_info=error if may_be_a_bug else None)
     return HTTPStatus.SERVICE_UNAVAILABLE, Problem(detail=detail)
 
 

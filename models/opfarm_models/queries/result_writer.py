@@ -100,10 +100,11 @@ def record(
         return []
     keys = [origin.key(job.source, report) for report in reports]
     cell_ids = _cell_ids(session, job.project, origin.device_kind, keys)
+    setup_id = _setup_id(session, origin)
     lists = _keep_case_lists(session, (report.case_ids for report in reports))
     shared = {
         "job_id": job.id,
-        "setup_id": _setup_id(session, origin),
+        "setup_id": setup_id,
         "branch": job.history_branch,
         "commit_at": job.commit_at,
         "ran_at": ran_at,
@@ -239,7 +240,8 @@ def _failure_columns(failure: Failure) -> dict[str, Any]:
     return {"summary": FailureSummary(**summary), **bulk}
 
 
-# Rows that other transactions may be inserting too go in sorted, so that no two deadlock.
+# Other transactions may be inserting these rows too. So that no two deadlock, the rows go in
+# sorted, and their tables in this order.
 
 
 def _cell_ids(

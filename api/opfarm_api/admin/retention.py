@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
+from opfarm_api.core import long_writes
 from opfarm_api.core.farm import Farm
 from opfarm_api.core.isolation import for_each
 from opfarm_models.database import OUTAGES
@@ -32,5 +33,4 @@ def prune(farm: Farm) -> None:
 
 
 def _prune_job(farm: Farm, job_id: int) -> None:
-    with farm.writing() as session:
-        retention.prune_job(session, job_id)
+    long_writes.in_steps(farm, lambda session: retention.prune_job(session, job_id))

@@ -11,21 +11,33 @@ from opfarm_models.tables.builds import Build, BuildAttempt
 from opfarm_models.tables.jobs import Job, Shard
 from opfarm_models.tables.results import FailureGroup, Result
 
+_ROWS_AT_A_TIME = 1000
+
 
 def jobs_to_prune(session: Session, cutoff: datetime) -> Sequence[int]:
     query = select(Job.id).where(Job.ended_at < cutoff, ~Job.pruned)
     return session.scalars(query.order_by(Job.id)).all()
 
 
-def prune_job(session: Session, job_id: int) -> None:
-    """A pull request's job goes whole. Any other keeps its verdicts, and loses its logs."""
+def prune_job(session: Session, job_id: int) -> bool:
+    """A pull request's job goes whole. Any other keeps its verdicts, and loses its logs.
+
+    A large job takes several calls. Returns whether it needs another.
+    """
+    of_pull_request = select(Result.id).join(Job).where(Job.pull_request.is_not(None))
+    some = of_pull_request.where(Result.job_id == job_id).limit(_ROWS_AT_A_TIME)
+    pruned = session.scalars(delete(Result).where(Result.id.in_(some)).returning(Result.id)).all()
+    if len(pruned) == _ROWS_AT_A_TIME:
+        return True
+    logged = select(FailureGroup.id).join(Result).where(FailureGroup.output != "")
+    some = logged.where(Result.job_id == job_id).limit(_ROWS_AT_A_TIME)
+    emptied = update(FailureGroup).where(FailureGroup.id.in_(some)).values(output="")
+    if len(session.scalars(emptied.returning(FailureGroup.id)).all()) == _ROWS_AT_A_TIME:
+        return True
     session.execute(delete(Job).where(Job.id == job_id, Job.pull_request.is_not(None)))
-    results = select(Result.id).where(Result.job_id == job_id)
-    session.execute(
-        update(FailureGroup).where(FailureGroup.result_id.in_(results)).values(output="")
-    )
     session.execute(delete(Shard).where(Shard.job_id == job_id))
     session.execute(update(Job).where(Job.id == job_id).values(pruned=True))
+    return False
 
 
 def prune_builds(session: Session, cutoff: datetime) -> set[str]:

@@ -1,4 +1,4 @@
-"""Reading JUnit XML, as pytest, ctest and gtest write it. Only the file's text is kept whole."""
+"""Reading JUnit XML, as pytest, ctest, gtest and Surefire write it. Only its text is kept whole."""
 
 import re
 from collections.abc import Iterator
@@ -10,14 +10,18 @@ from xml.parsers import expat
 
 from opfarm_models.messages.suites import EARLIEST_RUN, MAX_OUTPUT_CHARS, PROPERTIES, TestReport
 from opfarm_models.text_files import BadFileError, decode
-from opfarm_ops.vocabulary import Verdict
+from opfarm_ops.vocabulary import WRONG, Verdict
 
 MAX_DEPTH = 100
 MAX_TAG_BYTES = 16 * 2**20
+NEVER_STARTED = "it never started: a set-up failed or skipped it, or the run had stopped"
 _CHUNK_CHARS = 2**18
 _MAX_SECONDS = 10**8
+_MAX_GROUP_CHARS = 500
+_NON_ASCII = bytes(range(128, 256))
 
 _SUITES = ("testsuites", "testsuite")
+_FAULTS = ("failure", "error")
 _OUTCOMES = {
     "failure": Verdict.FAIL,
     "error": Verdict.FAIL,  # In the test or its fixtures. The farm's `error` is the host's fault.
@@ -30,12 +34,18 @@ _STATUSES = {
     **dict.fromkeys(("notrun", "disabled", "skipped"), Verdict.UNSUPPORTED),
 }
 # ctest's whole message, where there is more to say than `Failed`.
-_CTEST_MESSAGES = {
+_CTEST_FAILURES = {
     **dict.fromkeys(("SEGFAULT", "ILLEGAL", "NUMERICAL", "OTHER_FAULT"), Verdict.CRASH),
     **dict.fromkeys(("Subprocess aborted", "Bus error"), Verdict.CRASH),
     "Timeout": Verdict.TIMEOUT,
-    **dict.fromkeys(("Unable to find executable", "Required Files Missing"), Verdict.ERROR),
+    "BAD_COMMAND": Verdict.ERROR,
 }
+_CTEST_FIXTURE = "Fixture dependency failed"
+# Every gtest program gives these names to itself.
+_GTEST_PROGRAM = ("AllTests", "NonTestSuiteFailure")
+# Time zero, in any zone. gtest may call a test that it never started skipped, or even completed.
+_GTEST_NO_START = re.compile(r"(?:1970-01-01|1969-12-31)T\d\d:\d[05]:00\.000")
+_PYTEST_ITSELF = "pytest::internal"
 
 # XML allows no control character, not even by number. Programs print them all the same.
 _ESCAPE = re.compile(r"\x1b|&#(?:0?27|x0{0,2}1[bB]);")
@@ -51,36 +61,73 @@ def without_colours(text: str) -> str:
 @dataclass
 class _OpenTest:
     name: str
-    seconds: float
+    attributes: dict[str, str]
     properties: dict[str, str]
-    status: str
     messages: dict[Verdict, str] = field(default_factory=dict)
     output: str = ""
 
+    def add_outcome(self, tag: str, message: str) -> None:
+        verdict, given = _OUTCOMES[tag], self.attributes
+        is_ctests = given.get("classname") == given.get("name")
+        if tag == "failure":
+            verdict = _CTEST_FAILURES.get(message, verdict)
+        elif tag == "skipped" and is_ctests and given.get("status") == "notrun":
+            verdict = _ctest_not_run(message)
+        self.messages.setdefault(verdict, message[:MAX_OUTPUT_CHARS])
+
     def report(self) -> TestReport:
-        messages = self.messages or {_STATUSES.get(self.status, Verdict.PASS): ""}
+        status, result = (self.attributes.get(n, "").strip().lower() for n in ("status", "result"))
+        stated = _STATUSES.get(status) or _STATUSES.get(result, Verdict.PASS)
+        messages = self.messages or {stated: ""}
+        has_no_start = _GTEST_NO_START.fullmatch(self.attributes.get("timestamp", ""))
+        if has_no_start and result in ("completed", "skipped"):
+            messages = messages | {Verdict.ERROR: NEVER_STARTED}
         verdict = Verdict.of_cell(messages)
         return TestReport(
             name=without_colours(self.name),
             verdict=verdict,
             message=without_colours(messages[verdict]),
             output=without_colours(self.output).strip(),
-            seconds=self.seconds,
+            seconds=_seconds(self.attributes.get("time", "")),
             properties=self.properties,
         )
 
 
+def _ctest_not_run(message: str) -> Verdict:
+    """ctest writes `<skipped>` for a test that asked to be, and for one that it could not start."""
+    if message.startswith("SKIP_"):
+        return Verdict.UNSUPPORTED
+    return Verdict.FAIL if message == _CTEST_FIXTURE else Verdict.ERROR
+
+
+@dataclass
+class _OpenSuite:
+    name: str
+    properties: dict[str, str]
+    counts_faults: bool
+    shows_faults: bool = False
+
+
 class JUnitReader:
-    """Iterating gives the tests, named `classname::name`, or raises `BadFileError`."""
+    """Iterating gives the tests, named `classname::name`, or raises `BadFileError`.
+
+    A failure outside any test is given as a test that has the name of its suite.
+    """
 
     def __init__(self, file: BinaryIO) -> None:
         self.started_at: datetime | None = None
         """The first timestamp read so far. One with no zone is taken as UTC."""
+        self.cut_short = ""
+        """What shows that the run did not come to its end, if anything does."""
+        self.groups: set[str] = set()
+        """The suites, classes and modules in which a test has run."""
         self._file = file
         self._blank_lines = 0
         self._depth = 0
-        self._suites: list[tuple[str, dict[str, str]]] = []
+        self._suites: list[_OpenSuite] = []
+        self._first_group = ""
         self._test: _OpenTest | None = None
+        self._test_depth = 0
         self._finished: list[TestReport] = []
         # No library reads XML without keeping each element's whole text, so this is expat itself.
         self._parser = expat.ParserCreate("utf-8")
@@ -91,7 +138,7 @@ class JUnitReader:
         self._parser.CharacterDataHandler = self._text
 
     def __iter__(self) -> Iterator[TestReport]:
-        text = decode(self._file.read())
+        text = decode(self._file.read().rstrip(_NON_ASCII))  # It may be cut within a character.
         if not (first := re.search(r"\S", text)):
             self._refuse("the file is empty")
         self._blank_lines = text.count("\n", 0, first.start())
@@ -111,9 +158,12 @@ class JUnitReader:
         try:
             self._parser.Parse(data, is_last)
         except expat.ExpatError as error:
-            cause = expat.ErrorString(error.code)
-            advice = "; the file was cut short" if is_last else ""
-            self._refuse(f"broken XML at column {error.offset + 1}: {cause}{advice}")
+            if not (is_last and self._suites):
+                cause = expat.ErrorString(error.code)
+                self._refuse(f"broken XML at column {error.offset + 1}: {cause}")
+            self.cut_short = f"the file breaks off at line {error.lineno + self._blank_lines}"
+            if self._test and not WRONG.isdisjoint(self._test.messages):
+                self._close_test(self._test)
 
     def _refuse(self, cause: str) -> NoReturn:
         raise BadFileError(f"line {self._parser.CurrentLineNumber + self._blank_lines}: {cause}")
@@ -133,42 +183,79 @@ class JUnitReader:
         elif tag == "testcase":
             self._open_test(attributes)
         elif tag == "property":
-            owner = self._test.properties if self._test else self._suites[-1][1]
-            owner |= _known({attributes.get("name", ""): attributes.get("value", "")})
-        elif self._test and tag in _OUTCOMES:
-            message = attributes.get("message", "")[:MAX_OUTPUT_CHARS]
-            self._test.messages.setdefault(_CTEST_MESSAGES.get(message, _OUTCOMES[tag]), message)
+            owner = self._test or self._suites[-1]
+            owner.properties |= _known({attributes.get("name", ""): attributes.get("value", "")})
+        elif tag in _FAULTS and not self._test:
+            self._open_test({})
+        if self._test and tag in _OUTCOMES:
+            self._test.add_outcome(tag, attributes.get("message", ""))
 
     def _open_suite(self, attributes: dict[str, str]) -> None:
-        inherited = dict(self._suites[-1][1]) if self._suites else {}
-        self._suites.append((attributes.get("name", ""), inherited))
+        name = attributes.get("name", "").strip()
+        inherited = dict(self._suites[-1].properties) if self._suites else {}
+        counts = (attributes.get(each, "").strip() for each in ("failures", "errors"))
+        counts_faults = any(count.lstrip("0").isdigit() for count in counts)
+        self._suites.append(_OpenSuite(name, inherited, counts_faults))
         self.started_at = self.started_at or _timestamp(attributes.get("timestamp", ""))
 
     def _open_test(self, attributes: dict[str, str]) -> None:
         if self._test:
             self._refuse("a <testcase> is inside another")
-        if not (name := attributes.get("name", "").strip()):
-            self._refuse("a <testcase> has no name")
-        suite, inherited = self._suites[-1]
-        group = attributes.get("classname", suite).strip()
+        suite, name = self._suites[-1], attributes.get("name", "").strip()
+        group = attributes.get("classname", suite.name if name else "").strip()
         # gtest gives a typed test's type, and its older releases give properties, as attributes.
-        properties = inherited | _known({"dtype": attributes.get("type_param", ""), **attributes})
-        self._test = _OpenTest(
-            name=name if group in ("", name) else f"{group}::{name}",
-            seconds=_seconds(attributes.get("time", "")),
-            properties=properties,
-            status=attributes.get("status", "").strip().lower(),
-        )
+        told = _known({"dtype": attributes.get("type_param", ""), **attributes})
+        full_name = "::".join(filter(None, dict.fromkeys([group, name])))
+        self._test = _OpenTest(full_name, attributes, suite.properties | told)
+        self._test_depth = self._depth
+        self._first_group = self._first_group or group
 
     def _close(self, tag: str) -> None:
-        self._depth -= 1
-        if tag in _SUITES:
-            self._suites.pop()
-        elif self._test and tag == "testcase":
-            self._finished.append(self._test.report())
-            self._test = None
+        if self._test and self._depth == self._test_depth:
+            self._close_test(self._test)
         elif self._test and not self._test.output.endswith("\n"):
             self._text("\n")
+        if tag in _SUITES:
+            self._close_suite(self._suites[-1])
+        self._depth -= 1
+
+    def _close_suite(self, suite: _OpenSuite) -> None:
+        if suite.counts_faults and not suite.shows_faults:
+            message = "its suite counts a failure or an error, which no test shows"
+            self._close_test(_OpenTest("", {}, suite.properties, {Verdict.FAIL: message}))
+        self._suites.pop()
+
+    def _close_test(self, test: _OpenTest) -> None:
+        self._test = None
+        report = test.report()
+        if report.verdict not in (Verdict.PASS, Verdict.UNSUPPORTED):
+            for suite in self._suites:
+                suite.shows_faults = True
+        if report.name == _PYTEST_ITSELF:
+            self.cut_short = "pytest had an internal error"
+        elif report.name:
+            self._finished.append(report)
+            if report.verdict not in (Verdict.UNSUPPORTED, Verdict.ERROR):
+                self._note_groups(report.name)
+        elif report.verdict is Verdict.PASS:  # What pytest writes for a test that was interrupted.
+            self.cut_short = "a test has no name and no outcome"
+        else:
+            self._finished.append(report.model_copy(update={"name": self._group_name()}))
+
+    def _group_name(self) -> str:
+        name = self._suites[-1].name
+        return name if name and name not in _GTEST_PROGRAM else self._run_name()
+
+    def _run_name(self) -> str:
+        """Only its first class tells one program's run from another's."""
+        return f"the run of {self._first_group or 'the tests'}"
+
+    def _note_groups(self, test_name: str) -> None:
+        group = test_name.partition("::")[0] if "::" in test_name else ""
+        self.groups |= {self._run_name(), *(suite.name for suite in self._suites)}
+        while group:
+            self.groups.add(group)
+            group = group[:_MAX_GROUP_CHARS].rpartition(".")[0]
 
     def _text(self, text: str) -> None:
         if self._test:

@@ -105,10 +105,9 @@ def test_only_the_end_of_a_long_output_is_kept():
     ("content", "complaint"),
     [
         (" \n", "the file is empty"),
-        ("\n\n<testsuite>\n<testcase name='a'>", "line 4: .* cut short"),
+        ("\n\n<testsuite\nname='a'", "line 3: .*unclosed token"),
         ("<testsuite>\n</testcase>", "line 2: .*mismatched tag"),
         ("<html/>", "line 1: this is not JUnit XML"),
-        ("<testsuite>\n<testcase/>", "line 2: a <testcase> has no name"),
         ("<testsuite>" * 101, "nest over 100"),
         ("<!DOCTYPE a [<!ENTITY b 'c'>]><testsuite name='&b;'/>", "entities"),
         ("<!DOCTYPE a SYSTEM 'other.dtd'><testsuite/>", "entities"),

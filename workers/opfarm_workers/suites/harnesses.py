@@ -6,11 +6,12 @@ import os
 import re
 import shlex
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from opfarm_models.junit import JUnitReader, without_colours
+from opfarm_models.junit import NEVER_STARTED, JUnitReader, without_colours
 from opfarm_models.messages.suites import MAX_OUTPUT_CHARS, PROPERTIES, Harness, TestReport, Traits
 from opfarm_models.text_files import BadFileError
 from opfarm_ops.vocabulary import Verdict
@@ -45,8 +46,11 @@ class Driver(ABC):
         return f"export {flags}; {command}" if flags else command
 
     def _junit(self) -> list[TestReport] | None:
+        """None if the report is lost, in whole or in part."""
         with self.workspace.report(_JUNIT) as file, suppress(BadFileError):
-            return list(JUnitReader(io.BytesIO(file.read(_MAX_JUNIT_BYTES)))) if file else None
+            reader = JUnitReader(io.BytesIO(file.read(_MAX_JUNIT_BYTES) if file else b""))
+            tests = list(reader)
+            return None if reader.cut_short else tests
         return None
 
 
@@ -58,6 +62,8 @@ class _Journalled(Driver):
         given = {journal.SELECTION: json.dumps(names)} if names else {}
         process = self.workspace.run(self.line, self._arguments(), given)
         run = self._read_events()
+        # pytest comes to an orderly end even when a test interrupts it, or calls `pytest.exit`.
+        run.ended &= run.traits.keys() <= run.tests.keys()
         if not run.ended:
             run.running = next((name for name in run.planned if name not in run.tests), FILE)
             process = replace(process, log=(process.log + self._printed_tail())[-MAX_OUTPUT_CHARS:])
@@ -125,20 +131,61 @@ class _Unittest(_Journalled):
 class _Gtest(Driver):
     default_command = '"$OPFARM_BUILD/$OPFARM_STEM"'
     _MARK = re.compile(r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,]+)")
+    _OUTCOME = re.compile(r"\[ +(OK|FAILED|SKIPPED) +\] ([^\s,]+).* \(\d+ ms\)")
+    _VERDICTS = {"OK": Verdict.PASS, "FAILED": Verdict.FAIL, "SKIPPED": Verdict.UNSUPPORTED}
+    # The last line that gtest prints before a test runs, and before a suite is set up.
+    _OPENING = re.compile(r"\[ RUN +\] (\S+)|\[-+\] \d+ tests? from ([^\s,]+)(?:,.*)?$", re.M)
+    # Release 1.12 tells this only in what it prints.
+    _BROKEN_SUITE = re.compile(r"\[ +FAILED +\] (\S+): SetUpTestSuite or TearDownTestSuite")
 
     def run(self, names: list[str] | None = None) -> Run:
         process = self._start(names)
-        run = Run()
-        if (tests := self._junit()) is not None:
-            run.begun = run.ended = True
-            run.add(self._with_output(test, process.log) for test in tests)
-        elif marks := self._MARK.findall(process.log):
-            # The report is lost. The tests before the one that was running will be run again.
-            run.begun = True
-            if marks[-1][0] == "RUN":
-                run.running = marks[-1][1].replace(".", "::", 1)
-                run.planned = names or self._listed()
+        tests = self._junit()
+        run = self._as_printed(names, process) if tests is None else self._as_told(tests, process)
         return run.close(process)
+
+    def _as_told(self, tests: list[TestReport], process: ProcessExit) -> Run:
+        """A set-up that fails answers for the tests that it kept from starting."""
+        faults = dict.fromkeys(self._BROKEN_SUITE.findall(process.log), "a suite's fixture failed")
+        failed = (test for test in tests if test.verdict is Verdict.FAIL)
+        faults |= {test.name: test.message for test in failed if "::" not in test.name}
+        tests = [test for test in tests if "::" in test.name]
+        run = Run(begun=True, ended=True, planned=[test.name for test in tests])
+        run.add(self._with_output(t, process.log) for t in tests if t.message != NEVER_STARTED)
+        waiting = [name for name in run.planned if name not in run.tests]
+        suites = {name.partition("::")[0] for name in run.planned}
+        for suite, message in faults.items():
+            own = [name for name in waiting if name.startswith(f"{suite}::") or suite not in suites]
+            run.add(
+                TestReport(name=name, verdict=Verdict.FAIL, message=message, output=process.log)
+                for name in own or [FILE]
+            )
+        if process.status == 0:
+            run.add(
+                TestReport(name=name, verdict=Verdict.UNSUPPORTED, message="a set-up skipped it")
+                for name in waiting
+            )
+        return run
+
+    def _as_printed(self, names: list[str] | None, process: ProcessExit) -> Run:
+        """For a run whose report is lost."""
+        openings = list(self._OPENING.finditer(process.log))
+        if not openings:
+            return Run()
+        run, (test, suite) = Run(begun=True), openings[-1].groups()
+        if self._OUTCOME.search(process.log, openings[-1].end()):
+            run.add(self._printed_tests(process.log))
+            return run
+        # The tests before it will be run again, since only the report has their properties.
+        run.planned = names or self._listed()
+        first = next((name for name in run.planned if name.startswith(f"{suite}::")), FILE)
+        run.running = test.replace(".", "::", 1) if test else first
+        return run
+
+    def _printed_tests(self, log: str) -> Iterator[TestReport]:
+        for outcome, name in self._OUTCOME.findall(log):
+            test = TestReport(name=name.replace(".", "::", 1), verdict=self._VERDICTS[outcome])
+            yield self._with_output(test, log)
 
     def by_hand(self, name: str) -> list[str]:
         return [self._filter([name])] if name else []
@@ -170,6 +217,7 @@ class _Ctest(Driver):
     default_command = "ctest"
     # An older ctest, such as 3.25, tells these from a failure only in what it prints.
     _MARKS = {"***Exception": Verdict.CRASH, "***Timeout": Verdict.TIMEOUT}
+    _NOT_STARTED = "***Not Run"
 
     def run(self, names: list[str] | None = None) -> Run:
         report = ["--output-junit", str(self.workspace.reports / _JUNIT)]
@@ -191,6 +239,8 @@ class _Ctest(Driver):
         printed = next((verdict for mark, verdict in self._MARKS.items() if mark in line), None)
         if test.verdict is Verdict.FAIL and printed:
             test.verdict, test.message = printed, f"ctest reports a {printed}"
+        elif test.verdict is Verdict.FAIL and self._NOT_STARTED in line and not test.message:
+            test.verdict, test.message = Verdict.ERROR, "ctest could not start it"
         return test
 
 

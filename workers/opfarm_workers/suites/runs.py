@@ -11,6 +11,8 @@ from opfarm_workers.suites.workspace import ProcessExit
 FILE = ""  # The name of the file itself, among those of its tests.
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM)
 _SHELL_SIGNAL_BASE = 128
+# What a harness exits with because tests failed: ctest's is 8. Another status has another cause.
+_TESTS_FAILED = (1, 8)
 
 
 @dataclass
@@ -63,11 +65,10 @@ class Run:
         if not (self.tests or self.planned):
             return Verdict.UNSUPPORTED, "the file has no test"
         verdicts = {test.verdict for test in self.tests.values()}
-        is_explained = FILE in self.tests or not verdicts.isdisjoint(
-            {*KERNEL_FAULTS, Verdict.ERROR}
-        )
+        has_failed = not verdicts.isdisjoint({*KERNEL_FAULTS, Verdict.ERROR})
+        is_explained = FILE in self.tests or (has_failed and process.status in _TESTS_FAILED)
         if (process.status and not is_explained) or not self.tests:
-            return Verdict.FAIL, f"{exited}: the run went wrong, though no test failed"
+            return Verdict.FAIL, f"{exited}: the run went wrong outside its tests"
         return None
 
 

@@ -33,6 +33,7 @@ from opfarm_api.http.routes import (
     workers,
 )
 from opfarm_api.jobs import overviews
+from opfarm_api.jobs.imports import remove_lost_uploads, resume_imports
 from opfarm_api.scheduler import build_tasks
 from opfarm_api.scheduler.dispatch import Dispatcher
 from opfarm_api.scheduler.sweeper import Sweeper
@@ -108,6 +109,8 @@ def _periodic_tasks(farm: Farm) -> list[PeriodicTask]:
         # Seldom, so that years of old jobs leave the server time for its requests.
         PeriodicTask("old overviews", 30, overviews.Backlog(farm).make_next),
         PeriodicTask("retention", 3600, partial(retention.prune, farm)),
+        PeriodicTask("imports", beat, partial(resume_imports, farm)),
+        PeriodicTask("uploads", 3600, partial(remove_lost_uploads, farm)),
         PeriodicTask("triggers", 1, partial(processor.process_due, farm)),
         PeriodicTask("nightly", 10, partial(nightly.run_due, farm)),
         PeriodicTask("callbacks", 1, partial(callbacks.send_due, farm)),

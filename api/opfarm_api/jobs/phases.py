@@ -6,7 +6,7 @@ from opfarm_api.gate import attribution
 from opfarm_api.gate import conclusion as gate_conclusion
 from opfarm_api.gate.review import Review
 from opfarm_models.database import Session
-from opfarm_models.messages.jobs import Conclusion
+from opfarm_models.messages.jobs import Conclusion, JobSummary
 from opfarm_models.queries import overviews, shards, summaries
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Phase, Shard, ShardState
@@ -44,7 +44,19 @@ def _end(
     for shard in shards.open_of(session, job.id):
         close(shard, ShardState.DROPPED)
     attribution.settle(session, job.id)
+    mark_ended(session, job, summaries.recount(session, job.id), phase, conclusion, reason)
+
+
+def mark_ended(
+    session: Session,
+    job: Job,
+    summary: JobSummary,
+    phase: Phase,
+    conclusion: Conclusion | None,
+    reason: str,
+) -> None:
+    """For a job with no open shard and no kernel left to blame. It reads no result."""
     job.phase, job.conclusion, job.reason, job.ended_at = phase, conclusion, reason, now()
-    job.summary = summaries.recount(session, job.id)
+    job.summary = summary
     overviews.request(session, job)
     log.info("job=%d %s: %s", job.id, phase, conclusion or reason)

@@ -64,10 +64,6 @@ def total_weight(session: Session, job_id: int) -> int:
     return int(session.scalar(select(func.sum(Shard.weight)).filter_by(job_id=job_id)) or 0)
 
 
-def renew_leases(session: Session, until: datetime) -> None:
-    session.execute(update(Shard).where(_IS_LEASED).values(lease_until=until))
-
-
 def renew_lease(session: Session, until: datetime, beat: Heartbeat) -> bool:
     """Whether the device still holds the lease that it names."""
     if not beat.lease:

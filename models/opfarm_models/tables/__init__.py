@@ -3,6 +3,7 @@
 from opfarm_models.tables import (
     builds,
     devices,
+    imports,
     jobs,
     outbound,
     overviews,
@@ -16,6 +17,7 @@ from opfarm_models.tables import (
 __all__ = [
     "builds",
     "devices",
+    "imports",
     "jobs",
     "outbound",
     "overviews",

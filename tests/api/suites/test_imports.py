@@ -2,13 +2,9 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pytest
-
-from opfarm_api.jobs import imports
-from opfarm_models.tables.base import now
-from opfarm_models.tables.jobs import Shard
+from opfarm_api.jobs.imports import spool
 from tests.support.api import ADMIN_TOKEN, bearer
-from tests.support.scripted import ONE_CELL, scripted_farm
+from tests.support.scripted import scripted_farm
 
 SAMPLES = Path(__file__).parents[2] / "models" / "junit"
 PYTEST = (SAMPLES / "pytest.xml").read_text("utf-8")
@@ -58,7 +54,7 @@ def test_an_older_run_does_not_replace_a_newer_one_in_the_matrix(sqlite_api):
 
 
 def test_long_and_repeated_names_are_kept_and_a_failure_outweighs_a_pass(api, monkeypatch):
-    monkeypatch.setattr(imports, "_BATCH", 2)
+    monkeypatch.setattr(spool, "_BATCH", 2)
     draw = random.Random(0)
     long = "".join(chr(draw.randrange(0x20000, 0x2A000)) for _ in range(2000))
     names = ["a", f"{long}1", f"{long}2"]
@@ -69,7 +65,8 @@ def test_long_and_repeated_names_are_kept_and_a_failure_outweighs_a_pass(api, mo
 def test_a_file_that_is_refused_leaves_nothing(tmp_path):
     with scripted_farm(tmp_path, max_import_bytes=10_000, max_job_cells=20) as api:
         for content, status, complaint in [
-            (PYTEST[:-30], 422, "cut short"),
+            (PYTEST + "<", 422, "broken XML"),
+            (suite_of("<testcase/>"), 422, "cut short before any test ended"),
             (suite_of(), 422, "no test ran"),
             (suite_of(*["<testcase name='a'/>"] * 21), 413, "20 tests"),
             (PYTEST + " " * 10_000, 413, "10,000 bytes"),
@@ -79,24 +76,6 @@ def test_a_file_that_is_refused_leaves_nothing(tmp_path):
             assert (reply.status_code, complaint in reply.text) == (status, True), reply.text
         assert api.items("/jobs") == api.items("/history") == []
         assert not list(tmp_path.glob("import-*"))
-
-
-def test_a_fault_while_storing_leaves_nothing(sqlite_api, monkeypatch):
-    monkeypatch.setattr(imports.phases, "conclude_by_review", lambda *_: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        send(sqlite_api, PYTEST)
-    assert sqlite_api.items("/jobs") == sqlite_api.items("/history") == []
-
-
-def test_an_import_that_holds_sqlite_costs_no_device_its_lease(sqlite_api):
-    device = sqlite_api.device()
-    sqlite_api.submit("add", **ONE_CELL)
-    lease = device.claim()
-    with sqlite_api.farm.writing() as session:
-        session.get(Shard, lease["shard"]).lease_until = now()
-    send(sqlite_api, PYTEST)
-    sqlite_api.sweep()
-    assert device.heartbeat(lease)["lease_held"]
 
 
 def test_writing_a_branch_needs_the_right(sqlite_api):

@@ -28,7 +28,7 @@ async def import_junit(
     request: Request,
     response: Response,
 ) -> JobView:
-    """The body is a JUnit file. Its tests become the results of a job that is already done."""
+    """The body is a JUnit file. Its tests become the results of a job, which is then done."""
     imports.admit(token, spec)
     with tempfile.TemporaryDirectory(dir=farm.settings.data_dir, prefix="import-") as folder:
         path = Path(folder) / "junit.xml"

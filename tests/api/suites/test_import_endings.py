@@ -1,0 +1,69 @@
+"""An import of a run that went wrong outside its tests, or did not come to its end."""
+
+import pytest
+
+from tests.api.suites.test_imports import send, suite_of
+
+PASSED = "<testcase classname='ut.test_abs_op' name='a'/>"
+FAILED = "<testcase classname='ut.test_abs_op' name='b'><failure/></testcase>"
+
+
+def matrix(api):
+    return {entry["variant"]: entry["verdict"] for entry in api.items("/matrix")}
+
+
+@pytest.mark.parametrize(
+    ("content", "conclusion", "counts"),
+    [
+        (suite_of(PASSED, "<testcase time='0.000'/>"), "error", {"pass": 1}),
+        (f"<testsuite>{PASSED}<testca", "error", {"pass": 1}),
+        (f"<testsuite>{PASSED}{FAILED}", "failure", {"pass": 1, "fail": 1}),
+    ],
+)
+def test_a_run_cut_short_keeps_what_finished_and_says_so(sqlite_api, content, conclusion, counts):
+    job = send(sqlite_api, content).json()
+    assert (job["conclusion"], job["counts"]) == (conclusion, counts)
+    assert job["notes"][0].startswith("the run was cut short: ")
+
+
+def test_a_run_cut_short_is_another_run_than_one_that_ended_there(sqlite_api):
+    contents = [suite_of(PASSED), f"<testsuite>{PASSED}"]
+    assert [send(sqlite_api, c).json()["conclusion"] for c in contents] == ["success", "error"]
+
+
+def test_a_file_with_only_flaky_tests_is_a_success(sqlite_api):
+    job = send(sqlite_api, suite_of("<testcase name='a'><flakyFailure/></testcase>")).json()
+    assert (job["conclusion"], job["counts"]) == ("success", {"flaky": 1})
+
+
+def test_a_test_that_could_not_start_does_not_clear_its_failure(sqlite_api):
+    start = "<testcase name='b' classname='b' status="
+    send(sqlite_api, suite_of(f"{start}'fail'/>"))
+    not_run = f"{start}'notrun'><skipped message='Insufficient resources'/></testcase>"
+    job = send(sqlite_api, suite_of(PASSED, not_run)).json()
+    assert (job["conclusion"], "Insufficient resources" in job["reason"]) == ("error", True)
+    assert matrix(sqlite_api)["b"] == "fail"
+
+
+@pytest.mark.parametrize(
+    ("broken", "name"),
+    [
+        ("<testcase classname='' name='ut.test_abs_op'><error/></testcase>", "ut.test_abs_op"),
+        (f"{PASSED}<error message='leak'/>", "the run of ut.test_abs_op"),
+    ],
+)
+def test_a_failure_outside_any_test_stands_until_its_tests_run_well(api, broken, name):
+    assert send(api, suite_of(broken)).json()["conclusion"] == "failure"
+    send(api, suite_of("<testcase classname='ut.test_exp_op' name='a'/>"))
+    send(api, f"<testsuite>{PASSED}")
+    send(api, suite_of(PASSED), pull_request=1)
+    assert matrix(api)[name] == "fail"
+    send(api, suite_of(PASSED))
+    assert set(matrix(api).values()) == {"pass"}
+
+
+def test_asking_for_an_imported_failures_script_gets_a_clear_answer(sqlite_api):
+    send(sqlite_api, suite_of(FAILED))
+    reply = sqlite_api.call("GET", "/failures/1/script")
+    assert reply.status_code == 404
+    assert "it was imported, so run ut.test_abs_op::b where" in reply.json()["detail"]

@@ -7,6 +7,7 @@ import sys
 from benchmarks.speed import (
     against_pytest,
     fleet,
+    importing,
     long_queue,
     memory,
     reading,
@@ -28,6 +29,7 @@ _BENCHMARKS = {
     "fleet": fleet.fleet,
     "memory": memory.memory,
     "strangers": strangers.strangers,
+    "importing": importing.importing,
     "reading": reading.reading,
     "rebuilding": rebuilding.rebuilding,
 }

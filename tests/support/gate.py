@@ -36,7 +36,7 @@ def rsqrt_edit(edit="faster"):
 def let_pass(api, seconds):
     """Time, as the calls that wait for theirs see it."""
     retried = ("not_before", "paused_until")
-    waits = {Trigger: retried, Callback: retried, Project: ("next_nightly_at",)}
+    waits = {Trigger: (*retried, "resend_at"), Callback: retried, Project: ("next_nightly_at",)}
     with api.farm.writing() as session:
         for table, columns in waits.items():
             for row, column in product(session.scalars(select(table)), columns):

@@ -37,11 +37,13 @@ class TriggerStep(Enum):
     REPORT = auto()
 
 
-_NEEDS = {
-    TriggerStep.START: Trigger.state == TriggerState.RECEIVED,
-    TriggerStep.SPREAD_APPROVAL: _IS_STARTED & _IS_HELD & _IS_APPROVED,
-    TriggerStep.REPORT: _IS_STARTED & (_NOTIFIED.is_(None) | (_NOTIFIED & ~_IS_HELD) | _IS_OVER),
-}
+def _needs() -> dict[TriggerStep, ColumnElement[bool]]:
+    has_news = _NOTIFIED.is_(None) | (_NOTIFIED & ~_IS_HELD) | _IS_OVER
+    return {
+        TriggerStep.START: Trigger.state == TriggerState.RECEIVED,
+        TriggerStep.SPREAD_APPROVAL: _IS_STARTED & _IS_HELD & _IS_APPROVED,
+        TriggerStep.REPORT: _IS_STARTED & (has_news | (Trigger.resend_at <= now())),
+    }
 
 
 def _is_due() -> ColumnElement[bool]:
@@ -52,12 +54,12 @@ def _is_due() -> ColumnElement[bool]:
 
 
 def projects_with_work(session: Session) -> Sequence[str]:
-    query = select(Trigger.project).where(or_(*_NEEDS.values()), _is_due())
+    query = select(Trigger.project).where(or_(*_needs().values()), _is_due())
     return session.scalars(query.distinct()).all()
 
 
 def due(session: Session, project: str, step: TriggerStep, limit: int) -> Sequence[Trigger]:
-    query = select(Trigger).where(Trigger.project == project, _NEEDS[step], _is_due())
+    query = select(Trigger).where(Trigger.project == project, _needs()[step], _is_due())
     return session.scalars(query.order_by(Trigger.id).limit(limit)).all()
 
 

@@ -34,7 +34,6 @@ class Trigger(Retried, Base):
     # The head that the webhook announced (null: none), then the one that the forge confirmed.
     commit: Mapped[str | None]
     branch: Mapped[str | None]
-    from_fork: Mapped[bool] = mapped_column(default=False)
     # A hash of the devices' models and package versions when it started.
     fleet: Mapped[str | None]
     note: Mapped[str] = mapped_column(default="")
@@ -44,6 +43,8 @@ class Trigger(Retried, Base):
     is_current: Mapped[bool] = mapped_column(default=False)
     # Whether the forge was last told that it waits for approval. Null until it is told anything.
     approval_notified: Mapped[bool | None]
+    # When to send the same status again, in case the forge does not show it.
+    resend_at: Mapped[datetime | None]
 
     @property
     def pull_request(self) -> int | None:

@@ -36,6 +36,17 @@ def test_an_instance_with_low_limits_hides_no_file(gate, forge):
     assert chosen(gate) == ["rsqrt"]
 
 
+@pytest.mark.parametrize("kind", ["gitlab", "gitcode"])
+@pytest.mark.parametrize("page_size", [30, 100])
+def test_a_forge_that_gives_only_a_trees_first_page_runs_everything(gate, forge, page_size):
+    forge.push(prose(150))
+    forge.api.max_page_size, forge.api.ignores_page_number = page_size, True
+    forge.api.can_list_a_whole_tree = False
+    forge.api.max_compared_files = forge.api.MAX_COMPARED_FILES = 1
+    gate.deliver(forge.open_pull({"docs/0.md": "new"} | rsqrt_edit()))
+    assert gate.jobs()[-1]["notes"] == ["runs every op: the list of files is cut off"]
+
+
 @pytest.mark.parametrize("kind", FORGES)
 def test_a_kernel_that_is_moved_among_the_ignored_files_is_tested(gate, forge):
     path = "kernels/rsqrt_kernel.cc"
@@ -46,7 +57,7 @@ def test_a_kernel_that_is_moved_among_the_ignored_files_is_tested(gate, forge):
 @pytest.mark.parametrize("kind", FORGES)
 def test_everything_runs_if_the_trees_are_cut_off_too(gate, forge, monkeypatch):
     files = TOO_MANY[forge.kind]
-    forge.api.max_tree_entries = files + 3
+    forge.api.max_tree_entries, forge.api.can_list_a_whole_tree = files + 3, False
     monkeypatch.setattr(rest, "MAX_PAGES", files // 100 - 1)
     gate.deliver(forge.open_pull(prose(files) | rsqrt_edit()))
     assert chosen(gate) == OPS

@@ -13,6 +13,11 @@ on_gitlab = pytest.mark.parametrize("kind", ["gitlab"])
 on_gitee = pytest.mark.parametrize("kind", ["gitee"])
 
 
+def let_retries_run_out(gate):
+    for _ in range(5):
+        gate.process(after=60)
+
+
 @pytest.mark.parametrize("kind", webhooks.FORGES)
 def test_an_event_of_another_repository_is_answered_and_dropped(gate, forge):
     stray = webhooks.push(forge.kind, "refs/heads/main", "a" * 40, repository="lab/other")
@@ -75,10 +80,77 @@ def test_a_fork_that_refuses_the_status_gets_the_comment_and_the_admin_is_told(g
     gate.configure(forge={"trusted_authors": ["member"]})
     gate.deliver(forge.open_pull(rsqrt_edit(), from_fork=True))
     gate.work()
+    let_retries_run_out(gate)
     (trigger,) = gate.triggers()
     assert (trigger["state"], "Developer of the fork" in trigger["problem"]) == ("reported", True)
     assert (forge.api.shown_status(), forge.status()["state"]) == ({}, "success")
     assert "opfarm: passed" in forge.comments[0].body
+
+
+@on_gitlab
+def test_a_merged_results_pipeline_gets_the_status_of_its_own_commit(gate, forge):
+    opened = forge.open_pull(rsqrt_edit())
+    first = forge.api.add_merged_results()
+    gate.deliver(opened)
+    updated = forge.update_pull(rsqrt_edit("again"))
+    second = forge.api.add_merged_results()
+    gate.deliver(updated)
+    gate.work(failing={forge.pulls[7].commit: "rsqrt"})
+    assert forge.api.states() == {first.id: "canceled", second.id: "failed"}
+    assert [trigger["problem"] for trigger in gate.triggers()] == ["", ""]
+
+
+@on_gitlab
+@pytest.mark.parametrize("comes", [True, False])
+def test_no_pipeline_is_made_beside_the_projects_own(gate, forge, comes):
+    forge.open_pull({"README.md": "new"})
+    forge.api.add_merged_results()
+    gate.deliver(forge.update_pull({"README.md": "newer"}))
+    if comes:
+        forge.api.add_merged_results()
+    let_retries_run_out(gate)
+    (trigger,) = gate.triggers()
+    assert forge.api.states() == ({2: "success"} if comes else {})
+    assert (trigger["state"], "no pipeline" in trigger["problem"]) == ("reported", not comes)
+    assert "nothing to run" in forge.comments[0].body
+
+
+@on_gitlab
+@pytest.mark.parametrize("from_fork", [False, True])
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_a_late_pipeline_is_blocked_too_and_the_earlier_one_ends(gate, forge, from_fork, is_merged):
+    gate.configure(forge={"trusted_authors": ["member"]})
+    gate.deliver(forge.open_pull(rsqrt_edit(), from_fork=from_fork))
+    if is_merged:
+        forge.api.add_merged_results()
+    else:
+        head = "refs/merge-requests/7/head"
+        forge.api.add_pipeline(OWN, forge.pulls[7].commit, head, "merge_request_event")
+    gate.process(after=60)
+    assert forge.api.states() == {1: "running", 2: "running"}
+    assert not any(call.method == "PUT" for call in forge.calls), "the comment is left alone"
+    gate.work()
+    assert forge.api.states() == {1: "canceled", 2: "success"}
+    assert gate.triggers()[0]["problem"] == ""
+
+
+@on_gitlab
+def test_a_pushs_late_pipeline_leaves_none_running(gate, forge):
+    gate.deliver(forge.push({}))
+    forge.api.add_pipeline(OWN, forge.branches["main"], "main", "push")
+    gate.work()
+    assert forge.api.states() == {1: "canceled", 2: "success"}
+
+
+@on_gitlab
+def test_a_forks_passing_refusal_does_not_lose_the_verdict(gate, forge):
+    gate.configure(forge={"trusted_authors": ["member"]})
+    forge.api.is_developer_of_fork = True
+    gate.deliver(forge.open_pull(rsqrt_edit(), from_fork=True))
+    forge.fail(f"POST /api/projects/{FORK}/statuses", Reply("Not Found", 404))
+    gate.work()
+    gate.process(after=60)
+    assert (forge.api.shown_status()["state"], gate.triggers()[0]["problem"]) == ("success", "")
 
 
 @on_gitlab
@@ -157,6 +229,31 @@ def test_a_token_that_may_not_make_check_runs_still_reports_by_comment(gate, for
     forge.api.is_admin = False
     gate.deliver(forge.open_pull(rsqrt_edit()))
     gate.work()
+    let_retries_run_out(gate)
     (trigger,) = gate.triggers()
     assert (trigger["state"], "only from an admin" in trigger["problem"]) == ("reported", True)
     assert "opfarm: passed" in forge.comments[0].body
+
+
+@on_gitee
+@pytest.mark.parametrize("code", [403, 404])
+def test_a_passing_refusal_neither_loses_a_check_run_nor_leaves_it_in_progress(gate, forge, code):
+    def states_after(step):
+        forge.fail("/check-runs", Reply("no", code))
+        step()
+        assert str(code) in gate.triggers()[0]["problem"]
+        gate.process(after=60)
+        assert gate.triggers()[0]["problem"] == ""
+        return [run["status"] for run in forge.api.check_runs.values()]
+
+    assert states_after(lambda: gate.deliver(forge.open_pull(rsqrt_edit()))) == ["in_progress"]
+    assert states_after(gate.work) == ["completed"]
+
+
+@pytest.mark.parametrize("kind", ["gitcode"])
+def test_a_forge_that_repeats_a_page_of_comments_still_gets_the_verdict(gate, forge):
+    forge.api.ignores_page_number = True
+    forge.add_comment(7, "member", "please look")
+    gate.deliver(forge.open_pull(rsqrt_edit()))
+    gate.work()
+    assert ["opfarm: passed" in comment.body for comment in forge.comments] == [False, True]

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support import webhooks
 from tests.support.gate import kernel_file, rsqrt_edit
 
@@ -65,3 +67,18 @@ def test_a_merged_commit_joins_the_branch_by_its_push_alone(gate, forge):
 def test_the_queue_of_a_branch_that_is_not_tested_is_left_alone(gate, forge):
     gate.configure(forge={"branches": ["release/*"]})
     assert gate.deliver(forge.enqueue(rsqrt_edit())[1])["triggers"] == []
+
+
+@pytest.mark.parametrize("branches", [["main"], ["*"]])
+def test_an_entry_is_retested_as_an_entry(gate, forge, branches):
+    gate.configure(forge={"branches": branches})
+    branch, queued = forge.enqueue(rsqrt_edit())
+    commit = forge.branches[branch]
+    gate.deliver(queued)
+    gate.work(failing={commit: "rsqrt"})
+    gate.api.post("/projects/default/triggers", {"branch": branch})
+    gate.process()
+    gate.work()
+    job, status = gate.jobs()[-1], forge.status(commit)
+    assert (job["branch"], job["pull_request"]) == ("main", 7)
+    assert (status["context"], status["state"]) == ("opfarm/default", "success")

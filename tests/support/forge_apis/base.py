@@ -25,6 +25,7 @@ class Api:
         self.forge = forge
         self.login = BOT
         self.max_page_size = 100
+        self.ignores_page_number = False
 
     def answer(self, call):
         request = f"{call.method} {call.path.removeprefix('/api')}"
@@ -39,7 +40,7 @@ class Api:
 
     def page(self, call, items):
         size = min(int(one(call, "per_page", self.DEFAULT_PAGE_SIZE)), self.max_page_size)
-        number = int(one(call, "page", 1))
+        number = 1 if self.ignores_page_number else int(one(call, "page", 1))
         return items[size * (number - 1) : size * number]
 
     def pull(self, number):

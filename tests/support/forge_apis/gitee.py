@@ -48,7 +48,8 @@ class Gitee(GitHub):
     def list_check_runs(self, call, commit):
         self._require_admin()
         runs = [run for run in self.check_runs.values() if run["head_sha"] == commit]
-        latest = {run["name"]: run for run in runs}
+        pull = int(one(call, "pull_request_id", 0))
+        latest = {run["name"]: run for run in runs if run.get("pull_request_id", 0) == pull}
         named = [run for name, run in latest.items() if one(call, "check_name", name) == name]
         return {"total_count": len(named), "check_runs": self.page(call, named)}
 
@@ -87,6 +88,10 @@ class GitCode(Gitee):
 
     def repository(self, owner, name):
         return {"path": name, "name": name, "namespace": {"path": owner}}
+
+    def compare(self, call, base, commit):
+        reply = super().compare(call, base, commit)
+        return reply | {"truncated": int(reply["truncated"])}
 
     def get_branch(self, call, name):
         return {"name": name, "commit": {"id": found(self.forge.branches, name)}}

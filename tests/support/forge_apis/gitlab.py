@@ -35,6 +35,9 @@ class GitLab(Api):
         f"GET {_PROJECT}/repository/compare": "compare",
         f"GET {_PROJECT}/repository/files/([^/]+)": "get_file",
         f"GET {_PROJECT}/repository/tree": "get_tree",
+        f"GET {_PROJECT}/repository/commits/(\\w+)": "get_commit",
+        f"GET {_PROJECT}/repository/commits/(\\w+)/statuses": "list_statuses",
+        f"GET /projects/({FORK})/repository/commits/(\\w+)/statuses": "list_statuses_in",
         f"POST {_PROJECT}/statuses/(\\w+)": "add_status",
         f"POST /projects/{FORK}/statuses/(\\w+)": "add_status_in_fork",
     }
@@ -42,14 +45,27 @@ class GitLab(Api):
     # An admin sets it. A limit on lines cuts the list off too, at any number of files.
     max_compared_files = 1000
     is_developer_of_fork = False
+    can_list_a_whole_tree = True
 
     def __init__(self, forge):
         super().__init__(forge)
         self.pipelines = []
+        self._merged_parents = {}
 
     def add_pipeline(self, project, commit, ref, source):
         self.pipelines.append(Pipeline(len(self.pipelines) + 1, project, commit, ref, source))
         return self.pipelines[-1]
+
+    def add_merged_results(self, number=7):
+        pull = self.pull(number)
+        merge = self.forge.commit(pull.commit, {})
+        self._merged_parents[merge] = [self.forge.branches[pull.target], pull.commit]
+        ref = f"refs/merge-requests/{number}/merge"
+        return self.add_pipeline(OWN, merge, ref, "merge_request_event")
+
+    def states(self):
+        """The latest in each pipeline that has one, by its id."""
+        return {status["pipeline_id"]: status["state"] for status in self.forge.statuses}
 
     def shown_status(self, number=7):
         """The latest in the pipeline that the merge request's page shows."""
@@ -79,7 +95,7 @@ class GitLab(Api):
 
     def _pipelines_of(self, number):
         """Its own come first, then those of its branch; the newest first in each."""
-        own = [p for p in self.pipelines if p.ref == f"refs/merge-requests/{number}/head"]
+        own = [p for p in self.pipelines if p.ref.startswith(f"refs/merge-requests/{number}/")]
         branch = (self._source_of(self.pull(number)), f"topic-{number}")
         of_branch = [p for p in self.pipelines if (p.project_id, p.ref) == branch]
         return [*of_branch, *(p for p in own if p.source == "merge_request_event")][::-1]
@@ -118,7 +134,31 @@ class GitLab(Api):
 
     def get_tree(self, call):
         commit = self.resolve(one(call, "ref", "main"))
-        return self.page(call, self.forge.entries(commit, "id", one(call, "recursive") == "true"))
+        entries = self.forge.entries(commit, "id", one(call, "recursive") == "true")
+        if one(call, "pagination") == "none" and self.can_list_a_whole_tree:
+            require({"recursive": one(call, "recursive")}, 400, recursive=("true",))
+            return entries
+        # Its manual says that this route takes no page number.
+        return entries[: min(int(one(call, "per_page", 20)), self.max_page_size)]
+
+    def get_commit(self, call, commit):
+        return {"id": commit, "parent_ids": found(self._merged_parents, commit)}
+
+    def list_statuses(self, call, commit):
+        return self.list_statuses_in(call, OWN, commit)
+
+    def list_statuses_in(self, call, project, commit):
+        found(self.forge.trees, commit)
+        refs = {
+            p.id: p.ref for p in self.pipelines if (p.project_id, p.sha) == (int(project), commit)
+        }
+        latest = {(s["pipeline_id"], s["name"]): s["state"] for s in self.forge.statuses}
+        statuses = [
+            {"pipeline_id": pipeline, "ref": refs[pipeline], "name": name, "status": state}
+            for (pipeline, name), state in latest.items()
+            if pipeline in refs and one(call, "name", name) == name
+        ]
+        return self.page(call, statuses)
 
     def add_status_in_fork(self, call, commit):
         if not self.is_developer_of_fork:
@@ -144,6 +184,8 @@ class GitLab(Api):
             is_named = fields.get("pipeline_id", each.id) == each.id
             if is_named and (each.project_id, each.sha, each.ref) == wanted:
                 return each
+        if "pipeline_id" in fields:
+            raise RefusalError(404, "404 Pipeline for pipeline_id, sha and ref Not Found")
         holders = (name for name, tip in self.forge.branches.items() if tip == commit)
         if not (ref := fields.get("ref") or min(holders, default=None)):
             raise RefusalError(404, "404 References for commit Not Found")

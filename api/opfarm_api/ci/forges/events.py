@@ -85,6 +85,12 @@ def read(kind: ForgeKind, headers: Headers, body: bytes) -> Event | None:
     return None
 
 
+def queue_target(branch: str) -> str | None:
+    """What a merge queue's temporary branch would be merged into. None for any other branch."""
+    ending = QUEUE_BRANCH.search(branch) if branch.startswith(_MERGE_QUEUE) else None
+    return branch[len(_MERGE_QUEUE) : ending.start()] if ending else None
+
+
 def _decoded(body: bytes) -> Any:
     """By its look, as the declared content type is often wrong."""
     if not body.lstrip().startswith((b"{", b"[")):

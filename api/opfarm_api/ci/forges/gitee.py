@@ -56,7 +56,9 @@ class Gitee(GitHub):
         except CallError as error:
             if not error.is_refusal:
                 raise
-            advice = "no check run was made; Gitee takes one only from an admin of the repository"
+            advice = (
+                "Gitee refused the check run (it takes one only from an admin of the repository)"
+            )
             raise StatusNotShownError(f"{advice}: {error}") from None
 
     def _set_check_run(self, status: CommitStatus) -> None:
@@ -69,15 +71,16 @@ class Gitee(GitHub):
         if status.pull_request:
             pull = self._rest.get(_PullId, f"{self._repo}/pulls/{status.pull_request}")
             fields["pull_request_id"] = pull.id
-        if run := self._unfinished_check_run(status):
+        if run := self._unfinished_check_run(status, fields.get("pull_request_id", 0)):
             self._rest.send("PATCH", f"{self._repo}/check-runs/{run.id}", **fields)
         else:
             self._rest.send("POST", f"{self._repo}/check-runs", head_sha=status.commit, **fields)
 
-    def _unfinished_check_run(self, status: CommitStatus) -> _CheckRun | None:
+    def _unfinished_check_run(self, status: CommitStatus, pull_id: int) -> _CheckRun | None:
         """A conclusion can't be changed, so a retest is a new run."""
         route = f"{self._repo}/commits/{status.commit}/check-runs"
-        reply = self._rest.get(_CheckRunList, route, check_name=status.context).root
+        wanted = {"check_name": status.context, "pull_request_id": pull_id}
+        reply = self._rest.get(_CheckRunList, route, **wanted).root
         runs = reply.check_runs if isinstance(reply, _CheckRuns) else reply
         return next((r for r in runs if r.name == status.context and r.status != "completed"), None)
 

@@ -1,5 +1,7 @@
 """GitLab's API."""
 
+from collections.abc import Set
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -17,8 +19,8 @@ from opfarm_api.ci.forges.repository import (
     TreeEntry,
     diff_of,
 )
-from opfarm_api.ci.forges.rest import PAGE_SIZE
-from opfarm_api.ci.outbound.http_client import CallError
+from opfarm_api.ci.forges.rest import PAGE_SIZE, ListCutOffError
+from opfarm_api.ci.outbound.http_client import CallError, RemoteNotFoundError
 from opfarm_models.messages.base import Message, Name
 from opfarm_models.messages.builds import Commit
 
@@ -53,9 +55,21 @@ class _Pipeline(Message):
     sha: str
     ref: str
 
+    @property
+    def is_of_merge_request(self) -> bool:
+        return self.ref.startswith("refs/merge-requests/")
+
+
+class _Status(Message):
+    status: str
+    ref: str | None
+    # Old versions leave it out.
+    pipeline_id: int | None = None
+
 
 class _Commit(Message):
     id: Commit
+    parent_ids: list[str] = []
 
 
 class _Comparison(Message):
@@ -66,6 +80,8 @@ class _Comparison(Message):
 
 class GitLab(Repository):
     PUBLIC_API = "https://gitlab.com/api/v4"
+    # A status is part of one pipeline, and a newer pipeline is shown in its place.
+    HIDES_STATUSES = True
 
     @property
     def _project(self) -> str:
@@ -96,37 +112,81 @@ class GitLab(Repository):
 
     def tree(self, commit: str) -> list[TreeEntry]:
         route = f"{self._project}/repository/tree"
-        return list(self._rest.items(list[TreeEntry], route, ref=commit, recursive="true"))
+        query = {"ref": commit, "recursive": "true", "pagination": "none", "per_page": 1}
+        entries = self._rest.get(list[TreeEntry], route, **query)
+        if len(entries) == 1:  # `per_page` is there to expose a version that pages all the same.
+            raise ListCutOffError("the list of the repository's files is cut off")
+        return entries
 
     def set_status(self, status: CommitStatus) -> None:
-        if not status.pull_request:
-            self._add_status(status, self._project, status.branch)
+        if status.pull_request:
+            self._set_on_merge_request(status, status.pull_request)
             return
-        request = self._merge_request(status.pull_request)
+        self._add_status(status, self._project, status.branch)
+        if status.state.is_final:
+            self._cancel_unfinished(status, self._project, {status.branch})
+
+    def _set_on_merge_request(self, status: CommitStatus, number: int) -> None:
+        request = self._merge_request(number)
+        head, merged = (f"refs/merge-requests/{number}/{end}" for end in ("head", "merge"))
+        route = f"{self._project}/merge_requests/{number}/pipelines"
+        pipelines = self._rest.get(list[_Pipeline], route, per_page=PAGE_SIZE)
+        problem = ""
         try:
-            self._add_to_merge_request(status, status.pull_request, request)
+            self._add_to_shown_pipeline(status, request, pipelines)
+        except StatusNotShownError as error:
+            problem = str(error)
         except CallError as error:
             if not (error.is_refusal and request.is_from_fork):
                 raise
-            self._add_status(
-                status, self._project, f"refs/merge-requests/{status.pull_request}/head"
-            )
-            advice = "the status is on the commit's page only; it needs a Developer of the fork"
-            raise StatusNotShownError(f"{advice}: {error}") from None
+            self._add_status(status, self._project, head)
+            advice = "the status is on the commit's page only (it needs a Developer of the fork)"
+            problem = f"{advice}: {error}"
+        if status.state.is_final:
+            places = {(request.target_project_id, status.commit)}
+            places |= {(p.project_id, p.sha) for p in pipelines if self._tests(p, status.commit)}
+            refs = {request.source_branch, head, merged}
+            for project, sha in places:
+                self._cancel_unfinished(replace(status, commit=sha), f"/projects/{project}", refs)
+        if problem:
+            raise StatusNotShownError(problem)
 
-    def _add_to_merge_request(
-        self, status: CommitStatus, number: int, request: _MergeRequest
+    def _add_to_shown_pipeline(
+        self, status: CommitStatus, request: _MergeRequest, pipelines: list[_Pipeline]
     ) -> None:
         """It shows its own pipelines, or else those of its branch, which for a fork is there."""
-        route = f"{self._project}/merge_requests/{number}/pipelines"
-        pipelines = self._rest.get(list[_Pipeline], route, per_page=PAGE_SIZE)
-        if shown := next((each for each in pipelines if each.sha == status.commit), None):
-            self._add_status(status, f"/projects/{shown.project_id}", shown.ref, shown.id)
+        own = [each for each in pipelines if each.is_of_merge_request]
+        if shown := next((p for p in own or pipelines if self._tests(p, status.commit)), None):
+            project = f"/projects/{shown.project_id}"
+            self._add_status(replace(status, commit=shown.sha), project, shown.ref, shown.id)
+        elif own:  # One that we made on the branch might be shown in place of the project's CI.
+            raise StatusNotShownError("the merge request has no pipeline for this commit")
         elif request.source_project_id:
             source = f"/projects/{request.source_project_id}"
             self._add_status(status, source, request.source_branch)
         else:
             raise CallError("the fork has been deleted", is_refusal=True)
+
+    def _tests(self, pipeline: _Pipeline, commit: str) -> bool:
+        """A merged results pipeline runs on a merge of the commit into the target branch."""
+        if not (pipeline.is_of_merge_request and pipeline.ref.endswith("/merge")):
+            return pipeline.sha == commit
+        route = f"/projects/{pipeline.project_id}/repository/commits/{pipeline.sha}"
+        try:
+            return commit in self._rest.get(_Commit, route).parent_ids
+        except RemoteNotFoundError:  # An old merge may have been pruned.
+            return False
+
+    def _cancel_unfinished(self, status: CommitStatus, project: str, refs: Set[str | None]) -> None:
+        """End our status in the pipelines that are no longer shown.
+
+        Never as a pass: some versions show the branch's pipeline again when it gets a status.
+        """
+        ended = replace(status, state=CommitState.NO_VERDICT, description="see a newer pipeline")
+        route = f"{project}/repository/commits/{status.commit}/statuses"
+        for old in self._rest.get(list[_Status], route, name=status.context, per_page=PAGE_SIZE):
+            if old.status in ("pending", "running") and old.ref in refs and old.pipeline_id:
+                self._add_status(ended, project, old.ref, old.pipeline_id)
 
     def _add_status(
         self, status: CommitStatus, project: str, ref: str | None, pipeline: int | None = None
@@ -143,8 +203,7 @@ class GitLab(Repository):
                 pipeline_id=pipeline,
             )
         except CallError as error:
-            is_repeat = "Cannot transition status" in str(error)
-            if not (is_repeat and status.state in (CommitState.HELD, CommitState.RUNNING)):
+            if status.state.is_final or "Cannot transition status" not in str(error):
                 raise
 
     def _thread(self, status: CommitStatus) -> Thread | None:

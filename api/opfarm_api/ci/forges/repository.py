@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from base64 import b64decode
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -11,7 +12,7 @@ from typing import ClassVar
 from pydantic import RootModel
 
 from opfarm_api.ci.forges.fields import at
-from opfarm_api.ci.forges.rest import Rest
+from opfarm_api.ci.forges.rest import ListCutOffError, Rest
 from opfarm_api.ci.outbound.http_client import CallError, RemoteNotFoundError
 from opfarm_models.messages.base import Message, Text
 from opfarm_models.messages.builds import Commit
@@ -41,6 +42,10 @@ class CommitState(Enum):
     FAILED = auto()
     NO_VERDICT = auto()
 
+    @property
+    def is_final(self) -> bool:
+        return self not in (CommitState.HELD, CommitState.RUNNING)
+
 
 @dataclass(frozen=True)
 class CommitStatus:
@@ -57,7 +62,7 @@ class CommitStatus:
 
 
 class StatusNotShownError(Exception):
-    """The token lacks a right that a farm can do without. The comment stands for the status."""
+    """The forge would not show the status, perhaps only for now. The comment stands for it."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +126,8 @@ class Repository(ABC):
     """Every method may raise `CallError`."""
 
     PUBLIC_API: ClassVar[str]
+    # Whether a status that was shown may drop out of sight, and must then be sent again.
+    HIDES_STATUSES: ClassVar[bool] = False
 
     def __init__(self, rest: Rest, path: str) -> None:
         self._rest = rest
@@ -175,11 +182,12 @@ class Repository(ABC):
             return
         mark = f"<!-- {status.context} -->"
         body = f"{mark}\n\n{markdown}"
-        for comment in self._rest.items(list[_Comment], thread.listing):
-            if (comment.body or "").startswith(mark) and self._is_own(comment.author or ""):
-                route = f"{thread.edit_prefix}/{comment.id}"
-                self._rest.send(thread.edit_method, route, body=body)
-                return
+        with suppress(ListCutOffError):  # A second comment is better than no verdict.
+            for comment in self._rest.items(list[_Comment], thread.listing):
+                if (comment.body or "").startswith(mark) and self._is_own(comment.author or ""):
+                    route = f"{thread.edit_prefix}/{comment.id}"
+                    self._rest.send(thread.edit_method, route, body=body)
+                    return
         self._rest.send("POST", thread.listing, body=body)
 
     def _is_own(self, author: str) -> bool:

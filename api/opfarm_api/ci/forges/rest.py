@@ -16,16 +16,23 @@ PAGE_SIZE = 100
 MAX_PAGES = 100
 
 
+class ListCutOffError(CallError):
+    def __init__(self, message: str) -> None:
+        super().__init__(message, is_refusal=True)
+
+
 def all_pages(read: Callable[[int], list[Reply]], what: str) -> Iterator[Reply]:
     """A short page need not be the last: a forge may cap the size, or hide some of the items."""
     previous: list[Reply] = []
     for number in range(1, MAX_PAGES + 2):
         page = read(number)
-        if not page or page == previous:  # It ignores the page's number.
+        if not page:
             return
+        if page == previous:
+            raise ListCutOffError(f"{what} are cut off: the forge ignores the page's number")
         yield from page
         previous = page
-    raise CallError(f"{what} take over {MAX_PAGES} pages", is_refusal=True)
+    raise ListCutOffError(f"{what} take over {MAX_PAGES} pages")
 
 
 class Rest:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from opfarm_api.ci.forges.repository import (
     CommitState,
@@ -18,11 +19,14 @@ from opfarm_models.database import Session
 from opfarm_models.messages.forges import TriggerState
 from opfarm_models.messages.jobs import Conclusion
 from opfarm_models.queries import results, triggers
+from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Phase
 from opfarm_models.tables.triggers import Trigger
 
 _MAX_DESCRIPTION_CHARS = 140
 _MAX_COMMENT_CHARS = 60_000
+_SHORTEST_RESEND_PAUSE = timedelta(seconds=10)
+_LONGEST_RESEND_PAUSE = timedelta(minutes=5)
 _WORST_FIRST = (
     CommitState.HELD,
     CommitState.RUNNING,
@@ -49,10 +53,6 @@ class StatusSummary:
     text: str
     job_id: int | None = None
 
-    @property
-    def is_final(self) -> bool:
-        return self.state not in (CommitState.HELD, CommitState.RUNNING)
-
 
 def report(context: TriggerContext, trigger: Trigger) -> None:
     """Raises `CallError` if the forge fails. Doing it again is harmless."""
@@ -63,18 +63,25 @@ def report(context: TriggerContext, trigger: Trigger) -> None:
         current = triggers.current(session, trigger)
         comment = _comment(session, trigger, summary, judged, public_url)
     is_replaced = not trigger.is_current and current and current.commit == trigger.commit
-    problem = ""
+    is_held, is_final = summary.state is CommitState.HELD, summary.state.is_final
+    problem, may_be_hidden = "", False
     if context.repository and trigger.commit and not is_replaced:
         status = _status(trigger, trigger.commit, summary, public_url)
-        has_comment = trigger.is_current or not trigger.pull_request
+        is_news = is_final or trigger.approval_notified != is_held
+        has_comment = is_news and (trigger.is_current or not trigger.pull_request)
         problem = _send(context.repository, status, comment if has_comment else None)
+        may_be_hidden = bool(problem) or context.repository.HIDES_STATUSES
     with context.writing() as session:
         row = session.get_one(Trigger, trigger.id)
+        if is_final and problem and retries.postpone(row, CallError(problem, is_refusal=True)):
+            return
         retries.succeed(row)
-        row.problem = problem
-        row.approval_notified = summary.state is CommitState.HELD
-        if summary.is_final:
+        row.problem, row.approval_notified, row.resend_at = problem, is_held, None
+        if is_final:
             row.state = TriggerState.REPORTED
+        elif may_be_hidden:
+            age = now() - row.created_at
+            row.resend_at = now() + min(max(age, _SHORTEST_RESEND_PAUSE), _LONGEST_RESEND_PAUSE)
 
 
 def _send(repository: Repository, status: CommitStatus, comment: str | None) -> str:
@@ -147,7 +154,7 @@ def _comment(
     text = f"**opfarm: {_HEADLINES[summary.state]}** at {commit}: {markdown.code(summary.text)}\n"
     for job in sorted(judged, key=lambda job: job.id != summary.job_id):
         view = job_status.view(session, job)
-        if summary.is_final:
+        if summary.state.is_final:
             section = markdown.render(view, results.all_of_job(session, job.id), public_url)
         else:  # Its figures would be out of date at once.
             section = f"{markdown.link(view, public_url)} {markdown.code('; '.join(job.notes))}\n"

@@ -39,8 +39,8 @@ def head_of(repository: Repository, trigger: Trigger) -> Head | None:
     as_announced = trigger.forced or trigger.commit == (head and head.commit)
     if not as_announced and trigger.tries < _TRIES_FOR_LAG:
         raise CallError("the forge's API does not show what its webhook announced")
-    if head and trigger.merges_into:  # It may hold the code of any fork in the queue.
-        return replace(head, branch=trigger.merges_into, from_fork=True)
+    if head and trigger.merges_into:  # No approval is needed: only one who may merge can add to it.
+        return replace(head, branch=trigger.merges_into)
     return head
 
 

@@ -102,18 +102,13 @@ def _begin(
         with context.writing() as session:
             row = _make_current(session, trigger, head)
             row.note = "" if wanted else "the changed files affect nothing that is tested"
-            held = bool(head and _needs_approval(context, trigger, head))
+            held = bool(head and head.from_fork and not context.settings.trusts(head.author))
             for proposal in wanted:
                 _submit(context, session, row, proposal, change_set.base, held=held)
     except InvalidRequestError as error:
         with context.writing() as session:
             row = _make_current(session, trigger, head)
             row.stopped, row.note = True, str(error)
-
-
-def _needs_approval(context: TriggerContext, trigger: Trigger, head: Head) -> bool:
-    """Only someone who may merge can add to a merge queue."""
-    return head.from_fork and not (trigger.merges_into or context.settings.trusts(head.author))
 
 
 def abandon(session: Session, trigger: Trigger) -> None:
@@ -135,7 +130,7 @@ def _make_current(session: Session, trigger: Trigger, head: Head | None) -> Trig
     row.state, row.is_current, row.fleet = TriggerState.STARTED, True, baseline_jobs.fleet(session)
     retries.succeed(row)
     if head:
-        row.commit, row.branch, row.from_fork = head.commit, head.branch, head.from_fork
+        row.commit, row.branch = head.commit, head.branch
     return row
 
 

@@ -65,11 +65,14 @@ def request(session: Session, project: str, wanted: TriggerRequest) -> Trigger:
     settings = projects.settings_of(session, project)
     if not settings.forge:
         raise InvalidRequestError(f"the project {project} has no forge; see `opfarm project set`")
-    if wanted.branch and not settings.tests(wanted.branch):
+    merges_into = events.queue_target(wanted.branch or "")
+    if wanted.branch and not settings.tests(merges_into or wanted.branch):
         raise InvalidRequestError("it is not among the project's forge.branches", "branch")
     kind = TriggerKind.PUSH if wanted.branch else TriggerKind.PULL_REQUEST
     subject = wanted.branch or str(wanted.pull_request)
-    trigger = Trigger(project=project, kind=kind, subject=subject, forced=True)
+    trigger = Trigger(
+        project=project, kind=kind, subject=subject, merges_into=merges_into, forced=True
+    )
     session.add(trigger)
     session.flush()
     return trigger

@@ -15,8 +15,10 @@ from opfarm_workers.environments import inspect_environment
 from tests.support.builds import Host, Repository
 
 _SOURCES = Path("/usr/src/googletest")  # from Debian's package, which `make tools` installs
+# CMake's own probes have random names, so ccache would count them as changed files.
 _COMMAND = (
-    "cmake -S . -B build -DCMAKE_BUILD_TYPE=Release -DBUILD_GMOCK=OFF -Dgtest_build_samples=ON;"
+    "CCACHE_DISABLE=1 cmake -S . -B build"
+    " -DCMAKE_BUILD_TYPE=Release -DBUILD_GMOCK=OFF -Dgtest_build_samples=ON;"
     ' cmake --build build --parallel "$(nproc)"; cp build/lib/*.a "$OPFARM_OUTPUT"'
 )
 _CHANGED = {

@@ -16,7 +16,7 @@ _FAILED = "the build failed:\n"
 def upgrade() -> None:
     connection = op.get_bind()
     builds = sa.table("builds", sa.column("id"), sa.column("compilation", sa.JSON))
-    compilations = dict(connection.execute(sa.select(builds)).all())
+    compilations = {row.id: row.compilation for row in connection.execute(sa.select(builds))}
     for name, column, heading in (("build_orders", "log", ""), ("jobs", "reason", _FAILED)):
         table = sa.table(name, sa.column("id"), sa.column("build_id"), sa.column(column, sa.Text))
         text = table.c[column]

@@ -13,6 +13,7 @@ from opfarm_models.messages.jobs import Conclusion
 from opfarm_models.messages.reports import REMOVED, Symptom
 from opfarm_models.queries import baselines, cases, jobs, matrix, projects
 from opfarm_models.queries.baselines import BranchResults, JobResults, Selection
+from opfarm_models.queries.briefs import Brief
 from opfarm_models.tables.jobs import NO_BRANCH, Job
 from opfarm_models.tables.results import CellKey, Place, Result
 from opfarm_ops.vocabulary import Verdict
@@ -78,6 +79,10 @@ class Baseline:
     def cells(self) -> dict[CellKey, Result]:
         """The newest result of each. A job with no baseline gets those of its own branch."""
         return baselines.newest_of_cells(self.session, self._selection, self.job, self._ops)
+
+    def cells_in_brief(self) -> list[Brief]:
+        """Newest first."""
+        return baselines.newest_in_brief(self.session, self._selection, self.job)
 
     def history_of(self, newest: Result) -> Sequence[Result]:
         """The results of its cell, newest first."""

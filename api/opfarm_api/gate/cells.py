@@ -97,9 +97,12 @@ def _assess_error(cell: CellInput, found: Assessment, case: str, before: Symptom
 
 def _assess_case(cell: CellInput, found: Assessment, case: str) -> None:
     symptom = cell.symptoms[case]
+    counts = _counts(cell, symptom) and case not in cell.inherited
+    is_absent = symptom.verdict is Verdict.UNSUPPORTED and not counts
+    if is_absent and not _change(cell, case, can_block=False):
+        return  # It needs no excuse.
     excuses = {entry.id: excuse(entry, cell.result.cell_id, case, symptom) for entry in cell.known}
     best = max(excuses.values(), default=Excuse.NONE)
-    counts = _counts(cell, symptom) and case not in cell.inherited
     change = _change(cell, case, can_block=counts and best is not Excuse.FULL)
     if isinstance(change, Request):
         found.requests[case] = change

@@ -8,6 +8,7 @@ from opfarm_api.core import op_names, tokens
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
 from opfarm_api.gate.excuses import EVERY_CASE, cause_of, has_cause_like
+from opfarm_api.gate.pattern_index import PatternIndex
 from opfarm_api.gate.pattern_names import refuse_misspelt
 from opfarm_models.database import Session
 from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec
@@ -34,6 +35,10 @@ def require_editor(token: Token) -> None:
     tokens.require_right(token, Right.BRANCHES)
 
 
+def indexed(entries: Iterable[KnownFailure]) -> PatternIndex[KnownFailure]:
+    return PatternIndex(entries, lambda entry: entry.pattern)
+
+
 def add(farm: Farm, session: Session, token: Token, spec: KnownFailureSpec) -> KnownFailure:
     entry = _new_entry(session, spec.project, _columns(farm, session, token, spec))
     limit_to(session, entry, _made_for(session, entry, spec.job))
@@ -45,7 +50,6 @@ def add_list(farm: Farm, session: Session, token: Token, listed: DisableList) ->
     """The entries for the tests that had none in force."""
     covered = {str(e.pattern) for e in projects.known_failures_in_force(session, listed.project)}
     shared = listed.model_dump(include={"project", "link", "expires"})
-    failing = projects.failing_on_main(session, listed.project)
     added = []
     for test in listed.tests:
         pattern = CellPattern(test=test.name, device=listed.device)
@@ -53,7 +57,7 @@ def add_list(farm: Farm, session: Session, token: Token, listed: DisableList) ->
             covered.add(str(pattern))
             spec = KnownFailureSpec(**shared, pattern=pattern, reason=test.reason or listed.reason)
             added.append(_new_entry(session, spec.project, _columns(farm, session, token, spec)))
-            limit_to(session, added[-1], failing)
+    limit_each(session, added, projects.failing_on_main(session, listed.project))
     session.flush()
     return added
 
@@ -93,6 +97,18 @@ def limit_to(session: Session, entry: KnownFailure, candidates: Iterable[Result]
     entry.causes = sorted(
         {cause_of(each) for cell in entry.cases.values() for each in cell.values()}
     )
+
+
+def limit_each(
+    session: Session, entries: Sequence[KnownFailure], candidates: Iterable[Result]
+) -> None:
+    index = indexed(entries)
+    matching: dict[KnownFailure, list[Result]] = {entry: [] for entry in entries}
+    for result in candidates:
+        for entry in index.matching(result.cell):
+            matching[entry].append(result)
+    for entry, own in matching.items():
+        limit_to(session, entry, own)
 
 
 def _failures(

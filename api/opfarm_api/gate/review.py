@@ -1,6 +1,6 @@
 """Reviewing a job's results: reading their evidence, and writing down what the gate makes of it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from opfarm_api.gate import accuracy, changes, known_failures
@@ -10,10 +10,13 @@ from opfarm_models.database import Session
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import BlockOn, CaseTotals, Change, ErrorGrowth
 from opfarm_models.messages.kernels import Blame
-from opfarm_models.messages.patterns import Source
+from opfarm_models.messages.patterns import CellLike, Source
 from opfarm_models.messages.reports import REMOVED
 from opfarm_models.queries import cases, projects, results
+from opfarm_models.queries.briefs import Brief
+from opfarm_models.queries.latest import LASTING
 from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.projects import KnownFailure
 from opfarm_models.tables.results import Cell, Result
 from opfarm_ops.vocabulary import WRONG, Verdict
 
@@ -36,7 +39,8 @@ class Review:
         self._session = session
         self._job = job
         self._baseline_of = baseline_of
-        self._known = projects.known_failures_in_force(session, job.project)
+        self._known = projects.known_failures_in_force(session, job.project, with_cases=True)
+        self._index = known_failures.indexed(self._known)
         settings = projects.settings_of(session, job.project)
         self.required = [*job.spec.require, *settings.require]
         self._block_on = job.spec.block_on or settings.block_on
@@ -55,7 +59,7 @@ class Review:
             else symptoms,
             attempts=self.attempts.get(result.id, []),
             baseline=baseline,
-            known=[entry for entry in self._known if entry.pattern.matches(result.cell)],
+            known=self._index.matching(result.cell),
             fail_on=self._job.spec.fail_on,
             can_repeat=self._job.source is Source.FARM,
             inherited=_frameworks_cases(result) if self._block_on is BlockOn.DEVICE else (),
@@ -71,12 +75,16 @@ class Review:
         for each in assessments:
             result = each.result
             each.unknown |= each.requests.keys()  # Nothing more will be run.
-            result.change = changes.overall(each.changes.values())
-            result.case_changes = dict(Counter(each.changes.values())) or None
-            result.known_failure_id = each.known_failure_id
-            result.blocking = bool(each.blocking) or self.is_required(result)
+            _update(
+                result,
+                change=changes.overall(each.changes.values()),
+                case_changes=dict(Counter(each.changes.values())) or None,
+                known_failure_id=each.known_failure_id,
+                blocking=bool(each.blocking) or self.is_required(result),
+            )
             for group in result.failures:
-                group.change = changes.overall(map(each.changes.get, group.summary.case_ids))
+                of_cases = map(each.changes.get, group.summary.case_ids)
+                _update(group, change=changes.overall(of_cases))
             self._add_findings(each)
             self._add_totals(each)
 
@@ -117,15 +125,26 @@ class Review:
         totals.not_run += not_run
         totals.unchanged += result.cases - changed - not_run
 
-    def finish(self, assessments: Sequence[Assessment], earlier_cells: Iterable[Cell]) -> None:
-        """For all of a job's results. A rerun's `earlier_cells` meet its requirements too."""
+    def finish(
+        self,
+        assessments: Sequence[Assessment],
+        earlier_cells: Iterable[Cell],
+        unchanged: Sequence[Brief] = (),
+    ) -> None:
+        """For all of a job's results. A rerun's `earlier_cells` meet its requirements too.
+
+        `unchanged` are tests that pass as they did before, and so need no assessment.
+        """
         self.record(assessments)
-        ran = [*earlier_cells, *(each.result.cell for each in assessments)]
+        self.findings.has_evidence |= bool(unchanged)
+        self.totals.unchanged += len(unchanged)
+        own = [each.result for each in assessments]
+        ran: list[CellLike] = [*earlier_cells, *(result.cell for result in own), *unchanged]
         self.findings.unmet_requirements = [
             str(pattern) for pattern in self._job.spec.require if not any(map(pattern.matches, ran))
         ]
-        if self._speaks_for_known_failures():
-            self._update_known_failures(assessments)
+        if self._known and self._speaks_for_known_failures():
+            self._update_known_failures(own, unchanged)
         self._note_accuracy(assessments)
 
     def _speaks_for_known_failures(self) -> bool:
@@ -158,26 +177,43 @@ class Review:
             cells = counted(len(grown), "cell")
             job.add_note(f"within the accuracy, the error grew in {cells}; most in {grown[0]}")
 
-    def _update_known_failures(self, assessments: Sequence[Assessment]) -> None:
+    def _update_known_failures(self, own: Sequence[Result], unchanged: Sequence[Brief]) -> None:
         """Point out the entries that pass now, and those that are wider than they need be."""
-        job = self._job
-        main_line = projects.branches(self._session, job.project, None)
+        job, verdicts = self._job, self._verdicts_by_entry(own, unchanged)
+        excuses_new = {result.known_failure_id for result in own if result.change is Change.NEW}
+        unlimited = []
         for entry in self._known:
-            own = [each.result for each in assessments if entry.pattern.matches(each.result.cell)]
-            verdicts = {result.verdict for result in own} - {Verdict.UNSUPPORTED}
-            if is_fixed := verdicts == {Verdict.PASS}:
+            if is_fixed := verdicts.get(entry) == {Verdict.PASS}:
                 job.add_note(f"known failure {entry.id} ({entry.pattern}) passes now")
-            if entry.causes is None and any(
-                result.known_failure_id == entry.id and result.change is Change.NEW
-                for result in own
-            ):
+            if entry.causes is None and entry.id in excuses_new:
                 advice = f"`opfarm known narrow {entry.id}` limits it to the failures of today"
                 job.add_note(f"known failure {entry.id} lets new failures through; {advice}")
-            if verdicts and job.history_branch is not None:
-                entry.passed_in = job.id if is_fixed else None
-                if entry.causes == [] and job.history_branch in main_line:
-                    excused = [result for result in own if not result.blocking]
-                    known_failures.limit_to(self._session, entry, excused)
+            if entry in verdicts and job.history_branch is not None:
+                _update(entry, passed_in=job.id if is_fixed else None)
+                unlimited += [entry] if entry.causes == [] and not is_fixed else []
+        if unlimited and job.history_branch in projects.branches(self._session, job.project, None):
+            failing = (result for result in own if not LASTING.isdisjoint(result.counts))
+            excused = [result for result in failing if not result.blocking]
+            known_failures.limit_each(self._session, unlimited, excused)
+
+    def _verdicts_by_entry(
+        self, own: Sequence[Result], unchanged: Sequence[Brief]
+    ) -> dict[KnownFailure, set[Verdict]]:
+        """Of the cells that it matches and that have a kernel."""
+        cells: list[tuple[CellLike, Verdict]] = [(each.cell, each.verdict) for each in own]
+        cells += [(each, each.verdict) for each in unchanged]
+        found = defaultdict(set)
+        for cell, verdict in cells:
+            for entry in self._index.matching(cell) if verdict is not Verdict.UNSUPPORTED else ():
+                found[entry].add(verdict)
+        return found
+
+
+def _update(row: object, **columns: object) -> None:
+    """A row that is set to what it has costs a flush as much as one that has changed."""
+    for name, value in columns.items():
+        if getattr(row, name) != value:
+            setattr(row, name, value)
 
 
 def _label(assessment: Assessment) -> str:

@@ -2,10 +2,10 @@
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import starmap
 
-from opfarm_api.gate.baselines import Baseline
+from opfarm_api.gate import known_failures
 from opfarm_api.gate.review import Review
 from opfarm_api.jobs.reruns import Scope
 from opfarm_models.database import Session
@@ -17,18 +17,16 @@ from opfarm_models.queries import cases, devices, projects, result_writer, shard
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job
-from opfarm_models.tables.results import Place, Result
+from opfarm_models.tables.results import CellKey, Place, Result
 from opfarm_ops.planning import is_asked_for
 from opfarm_ops.vocabulary import Verdict
 
 _BATCH = 1000
 
 
-def missing_cells(
-    session: Session, job: Job, baseline: Baseline, ran: Sequence[Result]
-) -> list[Result]:
-    """The baseline's results that the job's filters take in, and that it has no result for."""
-    spec, own = job.spec, {result.cell.key for result in ran}
+def filters_of(session: Session, job: Job) -> Callable[[CellKey], bool]:
+    """Tells whether the job's filters take in a cell."""
+    spec = job.spec
     asked_for = {
         device.model for device in devices.registered(session) if device.is_among(spec.devices)
     }
@@ -40,24 +38,29 @@ def missing_cells(
     folded = {
         field: {name.casefold() for name in names} for field, names in filters.items() if names
     }
-    return [
-        old
-        for key, old in baseline.cells.items()
-        if key not in own
-        and key.device_model in asked_for
+    return lambda key: (
+        key.device_model in asked_for
         and all(getattr(key, field).casefold() in names for field, names in folded.items())
         and is_asked_for(key.mode, key.dtype, spec.level, spec.modes, spec.dtypes)
-        and not old.counts.keys() <= {Verdict.UNSUPPORTED, Verdict.ERROR}
-    ]
+    )
+
+
+def has_run(old: Result) -> bool:
+    """A cell that never ran can't be lost."""
+    return not old.counts.keys() <= {Verdict.UNSUPPORTED, Verdict.ERROR}
 
 
 def account_for(
     session: Session, job: Job, review: Review, missing: Sequence[Result], scope: Scope
-) -> None:
-    """Record the `missing` cells, and tell the review of those that could not run at all."""
-    places = shards.places_of(session, job.id)
+) -> list[int]:
+    """Record the `missing` cells, and tell the review of those that could not run at all.
+
+    Returns the ids of the results that it adds.
+    """
+    places, removed = shards.places_of(session, job.id), []
     if job.spec.baseline or job.history_branch is not None:
-        _record_removed(session, job, (old for old in missing if old.cell.key.place in places))
+        gone = [old for old in missing if old.cell.key.place in places]
+        removed = _record_removed(session, job, gone)
     elsewhere = [old for old in missing if old.cell.key.place not in places and job.spec.baseline]
     lost = _not_accepted(session, job, elsewhere)
     review.totals.not_run += sum(old.cases for old in lost)
@@ -69,17 +72,21 @@ def account_for(
         *starmap(_gap, by_place.items()),
         *_required_models_left_out(session, job, review.required, ran_on),
     ]
+    return removed
 
 
-def _record_removed(session: Session, job: Job, missing: Iterable[Result]) -> None:
+def _record_removed(session: Session, job: Job, missing: Sequence[Result]) -> list[int]:
     """A cell that has gone from a place where the job ran is `unsupported`, so it stays in view."""
-    by_place = defaultdict(list)
+    cases.load_lists(session, missing)
+    by_place, stored = defaultdict(list), []
     for old in missing:
         by_place[old.cell.key.place, old.cell.device_kind].append(_removed(session, old))
     for (place, kind), reports in by_place.items():
         origin = Origin(place.runtime, place.environment, kind, place.device_model, "", "", "")
         for start in range(0, len(reports), _BATCH):
-            result_writer.record(session, job, origin, reports[start : start + _BATCH], now())
+            batch = reports[start : start + _BATCH]
+            stored += result_writer.record(session, job, origin, batch, now())
+    return [result.id for result in stored]
 
 
 def _removed(session: Session, old: Result) -> CellReport:
@@ -92,13 +99,12 @@ def _removed(session: Session, old: Result) -> CellReport:
     )
 
 
-def _not_accepted(session: Session, job: Job, lost: Iterable[Result]) -> list[Result]:
-    accepted = [
-        entry.pattern
-        for entry in projects.known_failures_in_force(session, job.project)
-        if entry.cause != ANY and glob_matches(entry.cause, REMOVED)
-    ]
-    return [old for old in lost if not any(pattern.matches(old.cell) for pattern in accepted)]
+def _not_accepted(session: Session, job: Job, lost: Sequence[Result]) -> list[Result]:
+    entries = projects.known_failures_in_force(session, job.project) if lost else []
+    accepted = known_failures.indexed(
+        entry for entry in entries if entry.cause != ANY and glob_matches(entry.cause, REMOVED)
+    )
+    return [old for old in lost if not accepted.matching(old.cell)]
 
 
 def _gap(place: Place, cells: int) -> str:

@@ -59,9 +59,14 @@ def path_matches(path: str, globs: Iterable[str]) -> bool:
     return False
 
 
+def id_parts(test_id: str) -> str:
+    """`ut/test_a.py::Test` is `/ut/test_a/Test/`."""
+    return _ID_SEPARATOR.sub("/", f"/{test_id}/")
+
+
 def names_test(pattern: str, test_id: str) -> bool:
     """Whether it is whole parts of the id: a folder, a file, a class, a test, or a run of them."""
-    wanted, parts = (_ID_SEPARATOR.sub("/", f"/{text}/") for text in (pattern, test_id))
+    wanted, parts = id_parts(pattern), id_parts(test_id)
     return glob_matches(f"*{wanted}*", parts) or glob_matches(f"*{wanted[:-1]}[*", parts)
 
 
@@ -104,7 +109,7 @@ class CellPattern(Request):
         return text if is_glob(text) else dtype_name(text)
 
     def matches(self, cell: CellLike) -> bool:
-        globs = dict(self)
+        globs = vars(self).copy()
         device, test = globs.pop("device"), globs.pop("test")
         if test != ANY and (cell.source is Source.FARM or not names_test(test, cell.variant)):
             return False
@@ -113,4 +118,6 @@ class CellPattern(Request):
         )
 
     def __str__(self) -> str:
-        return ",".join(f"{field}={glob}" for field, glob in self if glob != ANY) or ANY
+        return (
+            ",".join(f"{field}={glob}" for field, glob in vars(self).items() if glob != ANY) or ANY
+        )

@@ -8,7 +8,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, exists, func, select, true
 from sqlalchemy.orm import Session, aliased
 
-from opfarm_models.queries.results import whole_results
+from opfarm_models.queries import briefs
+from opfarm_models.queries.briefs import Brief
+from opfarm_models.queries.results import with_symptoms
 from opfarm_models.tables.jobs import NO_BRANCH, Job
 from opfarm_models.tables.results import Cell, CellKey, Place, Result, Setup
 from opfarm_ops.vocabulary import Verdict
@@ -61,14 +63,21 @@ def newest_of_cells(
     session: Session, selection: Selection, job: Job, ops: Collection[str] | None = None
 ) -> dict[CellKey, Result]:
     """For each cell of the job's project and source, the newest result that has cases."""
+    query = with_symptoms().where(_is_newest(selection, job, ops))
+    return {result.cell.key: result for result in session.scalars(query.order_by(Result.id))}
+
+
+def newest_in_brief(session: Session, selection: Selection, job: Job) -> list[Brief]:
+    """The same as `newest_of_cells`, newest first."""
+    return briefs.where(session, _is_newest(selection, job, None), *_newest_first(Result))
+
+
+def _is_newest(selection: Selection, job: Job, ops: Collection[str] | None) -> ColumnElement[bool]:
     old, cell = aliased(Result), aliased(Cell)
     newest = select(old.id).where(old.cell_id == cell.id, selection.holds(old), old.cases > 0)
     ids = select(newest.order_by(*_newest_first(old)).limit(1).scalar_subquery()).select_from(cell)
     ids = ids.where(cell.project == job.project, cell.source == job.source)
-    query = whole_results().where(
-        Result.id.in_(ids if ops is None else ids.where(cell.op.in_(ops)))
-    )
-    return {result.cell.key: result for result in session.scalars(query.order_by(Result.id))}
+    return Result.id.in_(ids if ops is None else ids.where(cell.op.in_(ops)))
 
 
 def of_cell(session: Session, selection: Selection, cell_id: int) -> Sequence[Result]:
@@ -82,7 +91,7 @@ def of_cell(session: Session, selection: Selection, cell_id: int) -> Sequence[Re
         if (run := (result.case_list, *sorted(flags.items()))) not in whole:
             ids.append(result.id)
             whole |= set() if result.has_errors else {run}
-    kept = whole_results().where(Result.id.in_(ids)).order_by(*_newest_first(Result))
+    kept = with_symptoms().where(Result.id.in_(ids)).order_by(*_newest_first(Result))
     return session.scalars(kept).all()
 
 

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -13,10 +13,28 @@ from opfarm_models.tables.jobs import Purpose
 from opfarm_models.tables.results import Attempts, CaseList, Result
 from opfarm_ops.vocabulary import Verdict
 
+_BATCH = 5000
+
 
 def ids(session: Session, result: Result) -> list[str]:
-    zipped = session.get_one(CaseList, result.case_list).zipped_json
-    return list(json.loads(zlib.decompress(zipped)))
+    load_lists(session, [result])
+    return list(json.loads(zlib.decompress(_lists(session)[result.case_list])))
+
+
+def load_lists(session: Session, results: Iterable[Result]) -> None:
+    """Read their lists of cases with one statement, for the rest of the session."""
+    loaded = _lists(session)
+    wanted = list({each.case_list for each in results if each.case_list not in loaded})
+    for start in range(0, len(wanted), _BATCH):
+        query = select(CaseList.sha256, CaseList.zipped_json)
+        rows = session.execute(query.where(CaseList.sha256.in_(wanted[start : start + _BATCH])))
+        loaded.update(rows.all())
+
+
+def _lists(session: Session) -> dict[str, bytes]:
+    """A list never changes, since it is named by its hash."""
+    loaded: dict[str, bytes] = session.info.setdefault("case_lists", {})
+    return loaded
 
 
 def verdicts(session: Session, result: Result) -> dict[str, Verdict]:

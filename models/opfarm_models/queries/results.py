@@ -4,8 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, func, or_, select
-from sqlalchemy.orm import Session, contains_eager, joinedload, selectinload, undefer_group
+from sqlalchemy import ColumnElement, Select, bindparam, func, or_, select
+from sqlalchemy.orm import (
+    InstrumentedAttribute,
+    Session,
+    contains_eager,
+    joinedload,
+    selectinload,
+    undefer,
+    undefer_group,
+)
 
 from opfarm_models.messages.filters import MAX_PAGE, CellFilter, ResultFilter
 from opfarm_models.messages.results import (
@@ -38,8 +46,18 @@ def whole_results() -> Select[Result]:
     )
 
 
+def with_symptoms() -> Select[Result]:
+    """Whole results, with all that the gate needs."""
+    return whole_results().options(undefer(Result.symptoms))
+
+
+def among(column: InstrumentedAttribute[int], ids: Collection[int]) -> ColumnElement[bool]:
+    """For any number of ids. A statement may have only so many parameters."""
+    return column.in_(bindparam(None, list(ids), literal_execute=True))
+
+
 def rows_of_job(session: Session, job_id: int) -> Sequence[Result]:
-    return session.scalars(whole_results().where(Result.job_id == job_id).order_by(Result.id)).all()
+    return session.scalars(with_symptoms().where(Result.job_id == job_id).order_by(Result.id)).all()
 
 
 def rows_of_ops(session: Session, job: Job, ops: Collection[str]) -> list[Result]:
@@ -54,12 +72,17 @@ def rows_of_ops(session: Session, job: Job, ops: Collection[str]) -> list[Result
 def not_passed(session: Session, job_id: int) -> Sequence[Result]:
     """Those with any case that did not pass."""
     has_one = (Result.outcomes != "") | (Result.verdict != Verdict.PASS)
-    query = whole_results().where(Result.job_id == job_id, has_one).order_by(Result.id)
+    query = with_symptoms().where(Result.job_id == job_id, has_one).order_by(Result.id)
     return session.scalars(query).all()
 
 
 def rows_by_id(session: Session, ids: Sequence[int]) -> Sequence[Result]:
     return session.scalars(whole_results().where(Result.id.in_(ids))).all()
+
+
+def rows_to_review(session: Session, ids: Collection[int]) -> Sequence[Result]:
+    query = with_symptoms().where(among(Result.id, ids)).order_by(Result.id)
+    return session.scalars(query).all() if ids else []
 
 
 def conditions(session: Session, wanted: CellFilter) -> list[ColumnElement[bool]]:

@@ -1,13 +1,14 @@
 """The results of a project's own tests. A test's id, `file::name`, is its cell's variant."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import JSON, ColumnElement, exists, func, select, type_coerce
+from sqlalchemy import JSON, exists, func, select, type_coerce
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.patterns import Source
 from opfarm_models.queries import projects
-from opfarm_models.queries.results import whole_results
+from opfarm_models.queries.results import among, whole_results
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Cell, CellKey, Latest, Place, Result
 from opfarm_ops.vocabulary import Verdict
@@ -57,26 +58,32 @@ def latest_on_main(
     return session.execute(query).all()
 
 
-def tests_of_file(session: Session, job_id: int | None, file: Cell) -> Sequence[Result]:
-    query = whole_results().where(Result.job_id == job_id, *_in_file(file))
-    return session.scalars(query.order_by(Result.id)).all()
+def cells_by_file(session: Session, job: Job) -> dict[tuple[Place, str], list[int]]:
+    """The ids of the cells that the tests of each file have ever had in the job's project."""
+    query = select(Cell.id, Cell.variant, Cell.device_model, Cell.runtime, Cell.environment)
+    found = defaultdict(list)
+    for cell_id, test, *place in session.execute(
+        query.filter_by(project=job.project, source=job.source)
+    ):
+        if SEPARATOR in test:
+            found[Place(*place), file_of(test)].append(cell_id)
+    return found
 
 
-def earlier_tests_of_file(session: Session, job: Job, file: Cell) -> Sequence[Result]:
-    """In the job's baseline or, with none, when the file last ran on the job's branch."""
+def results_in(session: Session, job_id: int | None, cells: Collection[int]) -> list[Result]:
+    """Sorted here, so that the job's other results are not read."""
+    query = whole_results().where(Result.job_id == job_id, among(Result.cell_id, cells))
+    return sorted(session.scalars(query), key=lambda result: result.id)
+
+
+def earlier_results_in(session: Session, job: Job, cells: Collection[int]) -> list[Result]:
+    """In the job's baseline or, with none, when any of them last ran on the job's branch."""
     if isinstance(job.spec.baseline, int):
-        return tests_of_file(session, job.spec.baseline, file)
+        return results_in(session, job.spec.baseline, cells)
     branches = projects.branches(session, job.project, job.spec.baseline or job.branch)
-    last = select(func.max(Result.job_id)).join(Cell).join(Job).where(*_in_file(file))
+    last = select(func.max(Result.job_id)).join(Job).where(among(Result.cell_id, cells))
     last = last.where(type_coerce(Job.spec, JSON)["suite"].as_string() == job.spec.suite)
     last = last.where(Result.branch.in_(branches), Result.job_id != job.id)
     if job.spec.baseline:
         last = last.where(Result.id <= job.baseline_until)
-    return tests_of_file(session, session.scalar(last), file)
-
-
-def _in_file(file: Cell) -> list[ColumnElement[bool]]:
-    prefix = file_of(file.variant) + SEPARATOR
-    shared = ("project", "source", "runtime", "device_model", "environment")
-    same_place = [getattr(Cell, name) == getattr(file, name) for name in shared]
-    return [*same_place, func.substr(Cell.variant, 1, len(prefix)) == prefix]
+    return results_in(session, session.scalar(last), cells)

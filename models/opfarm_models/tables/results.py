@@ -203,6 +203,11 @@ class Result(Base):
         return {_VERDICTS[letter]: count for letter, count in Counter(self.letters).items()}
 
     @property
+    def is_all_passes(self) -> bool:
+        """Whether every case passed at its first attempt, and that still stands."""
+        return self.verdict is Verdict.PASS and not self.outcomes
+
+    @property
     def has_errors(self) -> bool:
         return not self.cases or _LETTERS[Verdict.ERROR] in self.letters
 

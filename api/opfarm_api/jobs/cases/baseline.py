@@ -163,11 +163,19 @@ class CaseBaseline(Baseline):
         }
 
     def missing(self, ran: Sequence[Result], scope: reruns.Scope) -> list[Result]:
+        own = {result.cell.key for result in ran}
+        is_asked_for = coverage.filters_of(self.session, self.job)
         return [
             due
-            for old in coverage.missing_cells(self.session, self.job, self, ran)
-            if scope.wants(old.cell.key.place, spec_of(old.cell)) and (due := self._newest_due(old))
+            for key, old in self.cells.items()
+            if key not in own and is_asked_for(key) and coverage.has_run(old)
+            if scope.wants(key.place, spec_of(old.cell)) and (due := self._newest_due(old))
         ]
+
+    def load_for(self, results: Sequence[Result]) -> None:
+        """Read at once what assessing them would read one by one."""
+        newest = (self.cells.get(each.cell.key) for each in results if self.job.spec.baseline)
+        cases.load_lists(self.session, [*results, *filter(None, newest)])
 
     def _newest_due(self, newest: Result) -> Result | None:
         """A cell's newest result may be of a narrow job, which shares no case with this one."""

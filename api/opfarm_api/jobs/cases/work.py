@@ -65,14 +65,16 @@ def finish(farm: Farm, session: Session, job: Job) -> None:
     baseline, scope = CaseBaseline(farm, session, job), reruns.Scope(session, job, planning.spec_of)
     review = Review(session, job, baseline.of_cell if job.spec.baseline else None)
     # First, since a cell that has gone may need a control.
-    missing = baseline.missing(results.rows_of_job(session, job.id), scope)
-    coverage.account_for(session, job, review, missing, scope)
-    assessed = {each.id: review.assess(each) for each in results.not_passed(session, job.id)}
+    ran = results.rows_of_job(session, job.id)
+    removed = coverage.account_for(session, job, review, baseline.missing(ran, scope), scope)
+    everything = [*ran, *results.rows_to_review(session, removed)]
+    not_passed = [each for each in everything if not each.is_all_passes]
+    baseline.load_for(not_passed)
+    assessed = {each.id: review.assess(each) for each in not_passed}
     if further := retests.shards_for(session, job, review, baseline, list(assessed.values())):
         summaries.add_shards(session, job, further)
         job.phase = Phase.CONFIRMING
         return
-    everything = results.rows_of_job(session, job.id)
     if job.ops_source and not (everything or review.findings.gaps or job.summary.shards > 1):
         # A change may well affect no op. A person who names none has made a mistake.
         outcome = Conclusion.ERROR if job.token_id else Conclusion.SUCCESS

@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from opfarm_api.gate.baselines import Baseline
 from opfarm_api.gate.cells import CellBaseline
 from opfarm_api.gate.changes import BaselineCode
 from opfarm_api.jobs import coverage, reruns
 from opfarm_api.jobs.suites.classification import Namer
+from opfarm_models.database import Session
 from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.patterns import glob_matches, is_glob, path_matches
 from opfarm_models.messages.reports import Symptom
-from opfarm_models.queries import cases, projects, shards, suites
+from opfarm_models.queries import cases, projects, results, shards, suites
+from opfarm_models.queries.briefs import Brief
+from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Place, Result
 from opfarm_ops.catalog import Catalog
 from opfarm_ops.vocabulary import Verdict
@@ -21,21 +24,53 @@ _OTHER_FLAGS = "some of the baseline's files ran with other flags, and there onl
 
 
 class SuiteBaseline(Baseline):
+    """It holds the baseline's results in brief, and reads whole only those that it must."""
+
+    def __init__(self, session: Session, job: Job) -> None:
+        super().__init__(session, job)
+        self._whole: dict[int, Result] = {}
+        self._spec_of = cache(lambda job_id: session.get_one(Job, job_id).spec)
+        self._ran_alike = cache(lambda id_, at: job.spec.has_flags_of(self._spec_of(id_), at))
+        self._was_due = cache(self._would_have_run)
+
+    def is_unchanged_pass(self, own: Brief) -> bool:
+        """Whether it passed, and the baseline has nothing else to say of it."""
+        if own.verdict is not Verdict.PASS:
+            return False
+        old = self._counterpart(own.place, own.variant) if self.job.spec.baseline else None
+        return not old or (
+            old.verdict is Verdict.PASS
+            and old.case_list == own.case_list
+            and self._ran_alike(old.job_id, old.runtime)
+        )
+
+    def load_for(self, own: Sequence[Result]) -> None:
+        """Read the results that `of_cell` will compare these with."""
+        cells = (each.cell for each in own if self.job.spec.baseline)
+        olds = (self._counterpart(cell.key.place, cell.variant) for cell in cells)
+        loaded = results.rows_to_review(self.session, {old.id for old in olds if old})
+        self._whole |= {old.id: old for old in loaded}
+        cases.load_lists(self.session, [*own, *loaded])
+
     def of_cell(self, result: Result) -> CellBaseline:
+        place, test = result.cell.key.place, result.cell.variant
+        if old := self._counterpart(place, test):
+            return CellBaseline(self._by_own_flags(self._whole[old.id], result), BaselineCode.GONE)
+        file = suites.file_of(test)
+        in_file = self._files.get((place, file), {})
+        has_run = any(each.verdict is not Verdict.ERROR for each in in_file.values())
+        return CellBaseline({}, BaselineCode.GONE, is_new=has_run or self._was_due(place, file))
+
+    def _counterpart(self, place: Place, test: str) -> Brief | None:
         """A test is known by its id, since one that dies early tells no op or dtype.
 
         A sound file has no result of its own, so one of its passing tests stands for it.
         """
-        place, test = result.cell.key.place, result.cell.variant
         file = suites.file_of(test)
         in_file = self._files.get((place, file), {})
-        old = in_file.get(test)
-        if not old and test == file:
-            old = next((each for each in in_file.values() if each.verdict is Verdict.PASS), None)
-        known = self._by_own_flags(old, result) if old else {}
-        has_run = any(each.verdict is not Verdict.ERROR for each in in_file.values())
-        is_new = not old and (has_run or self._would_have_run(place, file))
-        return CellBaseline(known, BaselineCode.GONE, is_new=is_new)
+        if test in in_file or test != file:
+            return in_file.get(test)
+        return next((each for each in in_file.values() if each.verdict is Verdict.PASS), None)
 
     def _by_own_flags(self, old: Result, result: Result) -> dict[str, Symptom]:
         """A test's case names its flags. Under other flags, only a pass counts."""
@@ -48,11 +83,11 @@ class SuiteBaseline(Baseline):
         return {case: known[case][0]} if case in known else {}
 
     @cached_property
-    def _files(self) -> dict[tuple[Place, str], dict[str, Result]]:
+    def _files(self) -> dict[tuple[Place, str], dict[str, Brief]]:
         """The newest result of each test, by file."""
-        found: dict[tuple[Place, str], dict[str, Result]] = defaultdict(dict)
-        for old in sorted(self.cells.values(), key=lambda each: each.order):
-            found[old.cell.key.place, suites.file_of(old.cell.variant)][old.cell.variant] = old
+        found: dict[tuple[Place, str], dict[str, Brief]] = defaultdict(dict)
+        for old in reversed(self.cells_in_brief()):
+            found[old.place, suites.file_of(old.variant)][old.variant] = old
         return found
 
     def _would_have_run(self, place: Place, file: str) -> bool:
@@ -62,32 +97,31 @@ class SuiteBaseline(Baseline):
         has_place = place in shards.places_of(self.session, newest.id) or newest.pruned
         return has_place and newest.spec.suite == self.job.spec.suite and _names(newest.spec, file)
 
-    def missing(self, catalog: Catalog, ran: Sequence[Result], scope: reruns.Scope) -> list[Result]:
+    def missing(self, catalog: Catalog, ran: Sequence[Brief], scope: reruns.Scope) -> list[Result]:
         """The tests that a file no longer has, and those of a file that is gone."""
         spec = self.job.spec
         namer = Namer(catalog, projects.settings_of(self.session, self.job.project).naming)
         asked = [text if is_glob(text) else namer.op_called(text) for text in spec.ops]
-        own = {(each.cell.key.place, each.cell.variant): each for each in ran}
-        own_files = {(place, suites.file_of(test)) for place, test in own}
+        own: dict[tuple[Place, str], dict[str, Verdict]] = defaultdict(dict)
+        for each in ran:
+            own[each.place, suites.file_of(each.variant)][each.variant] = each.verdict
 
-        def is_lost(old: Result) -> bool:
-            place, test = old.cell.key.place, old.cell.variant
-            file = suites.file_of(test)
-            # A file with a result of its own has answered for the tests that it did not reach.
-            whole = own.get((place, file))
-            if (
-                test == file
-                or (place, test) in own
-                or (whole and whole.verdict is not Verdict.PASS)
-            ):
-                return False
-            if old.job.spec.suite != spec.suite or self._files[place, file][test] is not old:
-                return False
+        def is_due(place: Place, file: str) -> bool:
+            if (place, file) in own:
+                # A file with a result of its own has answered for the tests that it did not reach.
+                return own[place, file].get(file, Verdict.PASS) is Verdict.PASS
             has_op = any(glob_matches(glob, namer.name(file, "", {}).op) for glob in asked)
-            was_due = (has_op or _names(spec, file)) and scope.wants(place, file)
-            return was_due or (place, file) in own_files
+            return (has_op or _names(spec, file)) and scope.wants(place, file)
 
-        return list(filter(is_lost, coverage.missing_cells(self.session, self.job, self, ran)))
+        is_asked_for = coverage.filters_of(self.session, self.job)
+        lost = [
+            old.id
+            for (place, file), tests in self._files.items()
+            if is_due(place, file)
+            for old in map(tests.__getitem__, tests.keys() - own.get((place, file), ()) - {file})
+            if self._spec_of(old.job_id).suite == spec.suite and is_asked_for(old.key)
+        ]
+        return list(filter(coverage.has_run, results.rows_to_review(self.session, lost)))
 
 
 def _names(spec: JobSpec, file: str) -> bool:

@@ -10,7 +10,9 @@ from opfarm_models.messages.reports import REMOVED, CellReport, Failure
 from opfarm_models.messages.suites import TestReport
 from opfarm_models.messages.workers import FileWork
 from opfarm_models.queries import cases, projects, result_writer, results, suites
+from opfarm_models.queries.briefs import Brief
 from opfarm_models.queries.result_writer import Origin
+from opfarm_models.queries.suites import SEPARATOR, file_of
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Cell, Result
@@ -18,6 +20,7 @@ from opfarm_ops.catalog import load_catalog
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 
 _BATCH = 1000
+_LOSES_TESTS = KERNEL_FAULTS | {Verdict.UNSUPPORTED}
 
 
 def record(
@@ -49,16 +52,24 @@ def record(
         result_writer.record(session, job, origin, reports[start : start + _BATCH], now())
 
 
-def fail_missing_tests(session: Session, job: Job) -> None:
-    """Give a file that ran no test's verdict to each test that it had, so none stays green."""
-    for broken in results.not_passed(session, job.id):
-        is_file = suites.SEPARATOR not in broken.cell.variant
-        lost = is_file and broken.verdict in (*KERNEL_FAULTS, Verdict.UNSUPPORTED)
-        if lost and not suites.tests_of_file(session, job.id, broken.cell):
-            earlier = suites.earlier_tests_of_file(session, job, broken.cell)
+def fail_missing_tests(session: Session, job: Job, ran: Sequence[Brief]) -> bool:
+    """Give a file that ran no test's verdict to each test that it had, so none stays green.
+
+    Returns whether there was any such file.
+    """
+    lost = [each for each in ran if each.verdict in _LOSES_TESTS and SEPARATOR not in each.variant]
+    if not lost:
+        return False
+    with_tests = {(each.place, file_of(each.variant)) for each in ran if SEPARATOR in each.variant}
+    ids = [each.id for each in lost if (each.place, each.variant) not in with_tests]
+    cells_of = suites.cells_by_file(session, job)
+    for broken in results.rows_to_review(session, ids):
+        if cell_ids := cells_of.get((broken.cell.key.place, broken.cell.variant)):
+            earlier = suites.earlier_results_in(session, job, cell_ids)
             [case] = cases.ids(session, broken)
             reports = [_like(broken, case, old.cell) for old in earlier if old.reason != REMOVED]
             result_writer.record(session, job, Origin.of_result(broken), reports, broken.ran_at)
+    return bool(ids)
 
 
 def _like(broken: Result, case: str, test: Cell) -> CellReport:

@@ -9,7 +9,7 @@ from opfarm_models.database import Session
 from opfarm_models.messages.jobs import Conclusion, JobSpec
 from opfarm_models.messages.suites import TestReport
 from opfarm_models.messages.workers import FileWork, ListingWork, WorkResult
-from opfarm_models.queries import results
+from opfarm_models.queries import briefs, results
 from opfarm_models.queries.result_writer import Origin
 from opfarm_models.tables.jobs import Job, Shard
 from opfarm_ops.vocabulary import Verdict
@@ -44,13 +44,20 @@ def abandon(session: Session, job: Job, shard: Shard, origin: Origin, reason: st
 
 
 def finish(farm: Farm, session: Session, job: Job) -> None:
-    file_results.fail_missing_tests(session, job)
+    """Most tests pass on both sides. Only the others are read whole, and assessed."""
+    ran = briefs.of_job(session, job.id)
+    if file_results.fail_missing_tests(session, job, ran):
+        ran = briefs.of_job(session, job.id)
     baseline, scope = SuiteBaseline(session, job), planning.rerun_scope(session, job)
     review = Review(session, job, baseline.of_cell if job.spec.baseline else None)
-    missing = baseline.missing(farm.catalog, results.rows_of_job(session, job.id), scope)
-    coverage.account_for(session, job, review, missing, scope)
-    if (found := results.rows_of_job(session, job.id)) or review.findings.gaps:
-        review.finish([review.assess(result) for result in found], scope.earlier_cells)
+    missing = baseline.missing(farm.catalog, ran, scope)
+    removed = coverage.account_for(session, job, review, missing, scope)
+    if ran or removed or review.findings.gaps:
+        unchanged = list(filter(baseline.is_unchanged_pass, ran))
+        ids = {*removed, *(each.id for each in ran)} - {each.id for each in unchanged}
+        others = results.rows_to_review(session, ids)
+        baseline.load_for(others)
+        review.finish(list(map(review.assess, others)), scope.earlier_cells, unchanged)
         phases.conclude_by_review(session, job, review)
     else:  # A change may well affect no test. A person who names none has made a mistake.
         outcome = Conclusion.ERROR if job.token_id else Conclusion.SUCCESS

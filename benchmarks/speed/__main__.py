@@ -7,6 +7,7 @@ import sys
 from benchmarks.speed import (
     against_pytest,
     fleet,
+    gate,
     importing,
     long_queue,
     memory,
@@ -27,6 +28,9 @@ _BENCHMARKS = {
     "turns": scheduling.turns,
     "queue": long_queue.long_queue,
     "fleet": fleet.fleet,
+    "known": gate.known_failures,
+    "suite": gate.suite_ending,
+    "reports": gate.reports,
     "memory": memory.memory,
     "strangers": strangers.strangers,
     "importing": importing.importing,

@@ -45,7 +45,8 @@ def rebuilding() -> Iterator[Row]:
         from_nothing, _ = build(first, None)
         build(first, _CACHE)
         for what, name in _CHANGED.items():
-            text = (repository.folder / name).read_bytes() + b"int added_line = 1;\n"
+            line = f"int added_to_{Path(name).stem} = 1;\n"
+            text = (repository.folder / name).read_bytes() + line.encode()
             took, log = build(repository.commit({name: text}), _CACHE)
             yield _row(f"a build after one line of {what}", took, from_nothing, log, changed=1)
         took, log = build(first, _CACHE)

@@ -6,11 +6,15 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 
+from sqlalchemy import insert, literal, select
+
 from benchmarks.speed import large_database, recorded_day
 from benchmarks.speed.rows import Row, medians, seconds_of, shown
+from opfarm_api.jobs.overviews import code_hash
 from opfarm_models.database import Database
 from opfarm_models.queries import overviews
 from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.overviews import OverviewPart
 from tests.support.api import ADMIN_TOKEN, Api, bearer
 from tests.support.farm import Farm
 from tests.support.services import Postgres, eventually
@@ -75,6 +79,7 @@ def reading() -> Iterator[Row]:
             url = postgres.new_database(copy_of=one_day)
             databases.append(database := held.enter_context(closing(Database(url))))
             large_database.extend(database, results)
+            _empty_the_backlog(database)
             folder = held.enter_context(tempfile.TemporaryDirectory())
             farm = held.enter_context(Farm(folder, database_url=url))
             farm.server()
@@ -108,6 +113,14 @@ def _rows(
         f"{_MOST_GROWTH}x",
         growth <= _MOST_GROWTH,
     )
+
+
+def _empty_the_backlog(database: Database) -> None:
+    """Or the server would spend hours on the copied jobs' overviews. No page reads this part."""
+    columns = ["job_id", "name", "code", "relabelings", "json"]
+    unread = select(Job.id, *map(literal, ("unread", code_hash(), 0, "")))
+    with database.writing() as session:
+        session.execute(insert(OverviewPart).from_select(columns, unread))
 
 
 def _subjects(api: Api, database: Database) -> list[dict[str, object]]:

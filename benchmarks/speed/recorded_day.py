@@ -15,6 +15,7 @@ from opfarm_models.messages.jobs import DEFAULT_PROJECT, JobSpec
 from opfarm_models.messages.kernels import Blame, Kernel, KernelCount
 from opfarm_models.messages.reports import Attempt, CellReport, Failure, Preview, Symptom
 from opfarm_models.queries import result_writer
+from opfarm_models.queries.cases import load_lists
 from opfarm_models.queries.results import not_passed
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Purpose, Shard
@@ -54,6 +55,7 @@ def _record_job(session: Session, spec: JobSpec, ops: Sequence[str]) -> None:
         reports = [_report(cell) for op in ops[chip::_CHIPS] for cell in _cells(op)]
         result_writer.record(session, job, _origin(chip), reports, now())
     notable = not_passed(session, job.id)
+    load_lists(session, notable)
     for result in notable:
         _check_on_another_chip(session, result)
     review = Review(session, job)

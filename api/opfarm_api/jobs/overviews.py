@@ -40,7 +40,7 @@ class Part(Generic[Content]):
     add_up: Callable[[Session, int], Content]
 
     def of(self, session: Session, job_id: int) -> Content:
-        if kept := overviews.part(session, job_id, self.name, _code()):
+        if kept := overviews.part(session, job_id, self.name, code_hash()):
             return self.shape.validate_json(kept)
         return self.add_up(session, job_id)
 
@@ -80,7 +80,7 @@ class Backlog:
         with self._farm.reading() as session:
             if (relabelings := overviews.all_relabelings(session)) != self._relabelings:
                 self._reached, self._relabelings = None, relabelings
-            job_id = overviews.newest_without(session, _code(), before=self._reached)
+            job_id = overviews.newest_without(session, code_hash(), before=self._reached)
         if job_id:
             _make(self._farm, job_id)
         self._reached = job_id or 1
@@ -98,11 +98,11 @@ def _make(farm: Farm, job_id: int) -> None:
             log.exception("job=%d gets no overview", job_id)
             parts = {}
     with farm.writing() as session:
-        overviews.keep(session, job_id, parts, code=_code(), relabelings=relabelings)
+        overviews.keep(session, job_id, parts, code=code_hash(), relabelings=relabelings)
 
 
 @cache
-def _code() -> str:
+def code_hash() -> str:
     """It covers the rules that add results up, and the migrations that may rewrite them."""
     digest = hashlib.sha256()
     for package in (opfarm_api, opfarm_models, opfarm_ops):

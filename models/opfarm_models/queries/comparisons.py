@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from sqlalchemy import ColumnElement, and_, func, select
-from sqlalchemy.orm import Session, aliased, undefer
+from sqlalchemy.orm import Session, aliased
 
-from opfarm_models.queries import results
+from opfarm_models.queries import cases, results
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Cell, CellKey, Result
 from opfarm_ops.vocabulary import Verdict
@@ -17,10 +17,10 @@ _BATCH = 500
 def pairs(session: Session, baseline: Job, job: Job) -> Iterator[tuple[Result | None, Result]]:
     """The baseline's result and the job's, for each cell in which a case may have changed."""
     ids = iter(_paired_ids(session, baseline, job))
-    whole = results.whole_results().options(undefer(Result.symptoms))
     while batch := list(islice(ids, _BATCH)):
-        query = whole.where(Result.id.in_([each for pair in batch for each in pair if each]))
-        found = {result.id: result for result in session.scalars(query)}
+        wanted = [each for pair in batch for each in pair if each]
+        found = {result.id: result for result in results.rows_to_review(session, wanted)}
+        cases.load_lists(session, found.values())
         # Retention may have taken one since.
         yield from ((found.get(old), found[new]) for old, new in batch if new in found)
 

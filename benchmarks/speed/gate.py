@@ -13,8 +13,8 @@ from opfarm_ops.planning import cells_of
 _CELLS = 2000
 _KNOWN_FAILURES = 500
 _SUITE_FILES, _TESTS_IN_A_FILE = 200, 50
-# A tenth of what the same ending took before only the changed tests were read whole.
-_MOST_SECONDS_A_TEST = 0.00014
+# A tenth of what this ending took on two cores when it read every test whole.
+_MOST_SECONDS_A_TEST = 0.000118
 _ROUNDS = 3
 _PROJECTS = ("none", "known")
 _MAIN = {"branch": "main"}
@@ -99,7 +99,7 @@ def suite_ending() -> Iterator[Row]:
         "ending a suite's pull request",
         f"{tests:,} tests in {shown(times['end'])}",
         f"{each * 1000:.3f} ms each",
-        f"{_MOST_SECONDS_A_TEST * 1000:.2f} ms",
+        f"{_MOST_SECONDS_A_TEST * 1000:.3f} ms",
         each <= _MOST_SECONDS_A_TEST,
     )
 

@@ -31,7 +31,7 @@ def importing(tests: int = _TESTS) -> Iterator[Row]:
         farm.api.behaviour = {}  # A scripted device expects it.
         device = ScriptedDevice(farm.api, "host:chip0")
         with closing(Database(sqlite_in(farm.data_dir))) as database, ThreadPoolExecutor() as pool:
-            writers = {
+            writers: dict[str, Callable[[], object]] = {
                 "heartbeat": device.heartbeat,
                 "new job": partial(farm.api.submit, "add", **ONE_CELL),
                 "other process": partial(_write_nothing, database),

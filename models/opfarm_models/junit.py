@@ -46,6 +46,9 @@ _GTEST_PROGRAM = ("AllTests", "NonTestSuiteFailure")
 # Time zero, in any zone. gtest may call a test that it never started skipped, or even completed.
 _GTEST_NO_START = re.compile(r"(?:1970-01-01|1969-12-31)T\d\d:\d[05]:00\.000")
 _PYTEST_ITSELF = "pytest::internal"
+# The farm's own report, whose tests end their output with their properties.
+_OWN_SUITE = re.compile(r"opfarm job \d+")
+_OWN_PROPERTY = re.compile(r"^ *(\w+)=(.*)", re.MULTILINE)
 
 # XML allows no control character, not even by number. Programs print them all the same.
 _ESCAPE = re.compile(r"\x1b|&#(?:0?27|x0{0,2}1[bB]);")
@@ -227,6 +230,8 @@ class JUnitReader:
 
     def _close_test(self, test: _OpenTest) -> None:
         self._test = None
+        if _OWN_SUITE.fullmatch(self._suites[-1].name):
+            test.properties |= _known(dict(_OWN_PROPERTY.findall(test.output)))
         report = test.report()
         if report.verdict not in (Verdict.PASS, Verdict.UNSUPPORTED):
             for suite in self._suites:

@@ -72,3 +72,14 @@ def test_only_a_failure_with_a_script_offers_it(farm):
         failure = api.items(f"/jobs/{jobs[name]}/causes")[0]["failure"]
         for page in (f"/jobs/{jobs[name]}/report.xml", f"/failures/{failure}"):
             assert ("opfarm repro" in api.http.get(page).text) == has_script
+
+
+@pytest.mark.parametrize("verdict", ["pass", "fail"])
+def test_another_farm_imports_it_with_each_cells_labels(sqlite_api, verdict):
+    def labels(job):
+        results = sqlite_api.items(f"/jobs/{job}/results")
+        return [[each[name] for name in ("op", "dtype", "mode", "check")] for each in results]
+
+    job = sqlite_api.device().run({"a": verdict})["id"]
+    imported = send(sqlite_api, sqlite_api.get(f"/jobs/{job}/report.xml")).json()["id"]
+    assert labels(imported) == labels(job)

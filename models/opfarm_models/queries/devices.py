@@ -2,8 +2,21 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from typing import Any
 
-from sqlalchemy import bindparam, case, exists, extract, func, literal, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Integer,
+    bindparam,
+    case,
+    cast,
+    exists,
+    extract,
+    func,
+    literal,
+    select,
+    update,
+)
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.inventory import DeviceView
@@ -81,12 +94,18 @@ def _loads(session: Session) -> dict[str | None, float]:
     began = case((Shard.leased_at > start, Shard.leased_at), else_=literal(start, UtcDateTime))
     ended = func.coalesce(Shard.ended_at, literal(end, UtcDateTime))
     if session.get_bind().dialect.name == "sqlite":
-        days = func.julianday(ended) - func.julianday(began)
+        held = _microseconds_in_sqlite(ended) - _microseconds_in_sqlite(began)
     else:
-        days = extract("epoch", ended - began) / timedelta(days=1).total_seconds()
+        held = extract("epoch", ended - began) * 10**6
     is_recent = (Shard.ended_at > start) | (Shard.state == ShardState.LEASED)
-    query = select(Shard.device_id, func.sum(days)).where(is_recent, Shard.leased_at.is_not(None))
+    query = select(Shard.device_id, func.sum(held)).where(is_recent, Shard.leased_at.is_not(None))
     return {
-        device_id: timedelta(days=float(busy)) / LOAD_WINDOW
+        device_id: timedelta(microseconds=int(busy)) / LOAD_WINDOW
         for device_id, busy in session.execute(query.group_by(Shard.device_id))
     }
+
+
+def _microseconds_in_sqlite(moment: ColumnElement[Any]) -> ColumnElement[int]:
+    """It keeps a time as text, and its own functions round that to milliseconds."""
+    whole_seconds = cast(func.strftime("%s", func.substr(moment, 1, 19)), Integer)
+    return whole_seconds * 10**6 + cast(func.substr(moment, 21), Integer)

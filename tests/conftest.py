@@ -14,9 +14,12 @@ _SLOW = [
         # They start a farm, a browser or a build.
         "acceptance",
         "benchmarks",
+        "cli/test_backups.py",
         "cli/test_commands.py",
+        "cli/test_env_files.py",
         "cli/test_main.py",
         "dashboard/test_in_a_browser.py",
+        "models/test_broker.py",
         "workers/builds",
         "workers/suites",
         "workers/test_doctor.py",
@@ -67,7 +70,9 @@ _SLOW = [
         # They take several seconds each.
         "api/gate/test_histories.py",
         "api/gate/test_rules.py",
+        "api/test_stored_secrets.py",
         "api/triggers/test_commit_status.py",
+        "api/triggers/test_forge_differences.py",
         "api/triggers/test_kernel_callers.py",
         "api/triggers/test_pull_requests.py",
         "api/triggers/test_suites.py",

@@ -120,7 +120,12 @@ def _tile_rows(
 
 def _latest(session: Session, wanted: MatrixFilter, *columns: Any) -> Select[Any]:
     project = wanted.project or DEFAULT_PROJECT
-    branches = projects.branches(session, project, wanted.branch)
+    # Most farms have no results without a branch, which spares them the search for rivals.
+    branches = [
+        branch
+        for branch in projects.branches(session, project, wanted.branch)
+        if session.scalar(select(func.min(Latest.cell_id)).where(Latest.branch == branch))
+    ]
     rival = aliased(Latest)
     superseded = exists().where(
         rival.branch.in_(branches),
@@ -134,7 +139,8 @@ def _latest(session: Session, wanted: MatrixFilter, *columns: Any) -> Select[Any
         .join(Cell, Cell.id == Latest.cell_id)
         # Each has its result. But an outer join is left out of the plan if no column needs it.
         .outerjoin(Result, Result.id == Latest.result_id)
-        .where(Cell.project == project, Latest.branch.in_(branches), ~superseded)
+        .where(Cell.project == project, Latest.branch.in_(branches))
+        .where(~superseded if len(branches) > 1 else true())
         .where(*results.conditions(session, wanted.model_copy(update={"verdict": None})))
     )
 

@@ -97,8 +97,8 @@ def throughput() -> Iterator[Row]:
         f"{comparison.cases:,} small cases, against pytest",
         ", ".join(f"{name} {shown(took[name])}" for name in ("farm", "pytest", "xdist")),
         f"{speedup:.1f}x faster",
-        "6x faster",
-        speedup >= 6,
+        "8x faster",
+        speedup >= 8,
     )
     yield Row(
         "the same, against a bare loop",

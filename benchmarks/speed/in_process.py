@@ -19,6 +19,7 @@ from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import Level
 from opfarm_runner.runtimes.paddle.runtime import Paddle
+from opfarm_workers.execution.case_results import lacks_form
 from opfarm_workers.execution.case_runs import call_of
 
 _RUNTIME = Paddle("cpu", 0)
@@ -37,9 +38,16 @@ def cases_of_job() -> Iterator[tuple[Case, Target]]:
                     yield case, target
 
 
-def check(case: Case, target: Target) -> Judgement:
+def check(case: Case, target: Target) -> Judgement | None:
+    """None if the op has no such in-place or `out=` form. The farm leaves those cases out too."""
     trial = PreparedCase(case, target)
-    outcome = _RUNTIME.execute(call_of(trial))
+    call = call_of(trial)
+    try:
+        outcome = _RUNTIME.execute(call)
+    except Exception as error:
+        if lacks_form(_RUNTIME.outcome_of_error(error, call), trial):
+            return None
+        raise
     if outcome.changed:
         return Judgement("changes an input")
     return judge(trial, outcome.outputs)
@@ -47,5 +55,6 @@ def check(case: Case, target: Target) -> Judgement:
 
 if __name__ == "__main__":
     began = time.perf_counter()
-    passes = sum(check(case, target).ok for case, target in cases_of_job())
+    judgements = filter(None, (check(case, target) for case, target in cases_of_job()))
+    passes = sum(judgement.ok for judgement in judgements)
     print(passes, time.perf_counter() - began)

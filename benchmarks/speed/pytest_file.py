@@ -9,5 +9,6 @@ from opfarm_ops.targets import Target
 
 @pytest.mark.parametrize(("case", "target"), list(cases_of_job()))
 def test_case(case: Case, target: Target) -> None:
-    judgement = check(case, target)
+    if (judgement := check(case, target)) is None:
+        pytest.skip("the op has no such form")
     assert judgement.ok, f"{case.id}: {judgement.summary}"

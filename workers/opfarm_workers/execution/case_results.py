@@ -142,7 +142,7 @@ def _placed(
 def result_of(
     run: CaseRun, prepared: PreparedCase, outcome: Outcome, allowances: Sequence[Allowance]
 ) -> CaseResult:
-    if _lacks_form(outcome, prepared):
+    if lacks_form(outcome, prepared):
         outcome.status = Status.NO_SUCH_FORM
     if outcome.status is not Status.OK:
         result = CaseResult(run, outcome, *_without_outputs(outcome, prepared))
@@ -187,7 +187,7 @@ def asks_too_much(outcome: Outcome, prepared: PreparedCase) -> bool:
     return outcome.status is Status.OUT_OF_MEMORY and prepared.allows_anything
 
 
-def _lacks_form(outcome: Outcome, prepared: PreparedCase) -> bool:
+def lacks_form(outcome: Outcome, prepared: PreparedCase) -> bool:
     forms = table_of(prepared.target.runtime).writing_forms
     if not (forms and prepared.case.writes and outcome.status in _REFUSALS):
         return False

@@ -24,7 +24,7 @@ from opfarm_ops.builders.copy_samples import (
     large_samples,
     whole_range,
 )
-from opfarm_ops.builders.elementwise import binary, elementwise, math_op, unary
+from opfarm_ops.builders.elementwise import binary, chained, elementwise, math_op, unary
 from opfarm_ops.builders.elementwise_samples import Confine, odd_attributes
 from opfarm_ops.builders.odd_arguments import odd_arguments
 from opfarm_ops.builders.regular_calls import NO_CALL, with_calls

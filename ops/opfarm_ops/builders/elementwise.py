@@ -66,7 +66,7 @@ def elementwise(
     """
     family = Sampler(inputs, attributes or {}, confine, scalars, extra, sparse, is_slow)
     if derivatives:
-        more["gradient"] = {name: _chained(slope) for name, slope in derivatives.items()}
+        more["gradient"] = {name: chained(slope) for name, slope in derivatives.items()}
     more["conventions"] = (*more.get("conventions", ()), *_range_ends(more.get("gradient", ())))
     more["elementwise"] = True
     return Op(name, reference, lambda dtype: family.samples(dtype), **more)
@@ -102,8 +102,8 @@ def binary(
     return elementwise(name, reference, {"x": x, "y": y}, slopes, **more)
 
 
-def _chained(derivative: Formula) -> Formula:
-    """Frameworks give the gradient of a complex function as `dy` times the conjugate."""
+def chained(derivative: Formula) -> Formula:
+    """The gradient for a slope: `dy` times it, or times its conjugate as frameworks do."""
 
     def gradient(dy: Array, out: Array, **arguments: Any) -> Any:
         result = dy * np.conj(Scope(arguments, {}, {"out": out})(derivative))

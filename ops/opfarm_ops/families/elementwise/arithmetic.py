@@ -20,10 +20,10 @@ from opfarm_ops.families.elementwise.promotion import promoting
 
 
 def _gradient(slope: ops.Formula) -> ops.Formula:
-    def gradient(dy: Array, wrt: str, axis: int, **arguments: Any) -> Any:
+    def gradient(dy: Array, out: Array, wrt: str, axis: int, **arguments: Any) -> Any:
         own = arguments[wrt]
         arguments["x"], arguments["y"] = aligned(arguments["x"], arguments["y"], axis)
-        full = dy * np.conj(ops.Scope(arguments, {}, {})(slope))
+        full = ops.chained(slope)(dy, out, **arguments)
         if axis == -1 or own.ndim == full.ndim:
             return full
         # Move the operand's axes last, where numpy's broadcasting has them.

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +23,7 @@ Arguments: TypeAlias = Mapping[str, Any]
 Generator: TypeAlias = Callable[..., Any]
 
 CLASS_ORDER = tuple(CaseClass)
+_MOST_KEPT_ELEMENTS = 2048
 _BY_NAME: dict[str, "Values"] = {}
 
 
@@ -104,11 +105,11 @@ class Tensor:
     def ndim(self) -> int:
         return len(self.shape)
 
-    @property
+    @cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
+    @cached_property
     def case_class(self) -> CaseClass:
         return class_of(self.values) if self.size else CaseClass.EDGE
 
@@ -124,23 +125,28 @@ class Tensor:
 
     def draw(self, cell_dtype: DType, key: str) -> Array:
         """The array. The same `key` gives the same bits on every host."""
-        array = self._draw(self.dtype or cell_dtype, key)
+        dtype, key = self.dtype or cell_dtype, f"{key}={self.contents}"
+        if self.size <= _MOST_KEPT_ELEMENTS:
+            array = _drawn_once(self.values, self.shape, dtype, key).copy()
+        else:
+            array = _drawn(self.values, self.shape, dtype, key)
         return self.view.arranged(array) if self.view else array
 
-    def _draw(self, dtype: DType, key: str) -> Array:
-        if not self.size:
-            return np.zeros(self.shape, NUMPY[dtype])
-        key = f"{key}={self.contents}"
-        if dtype not in COMPLEX or self.values.whole:
-            return self._generate(dtype, key)
-        array = np.empty(self.shape, NUMPY[dtype])
-        array.real = self._generate(real_of(dtype), key)
-        array.imag = self._generate(real_of(dtype), f"{key}j")
-        return array
 
-    def _generate(self, dtype: DType, key: str) -> Array:
-        drawn = self.values.generate(Draw(self.shape, dtype, key), *self.values.parameters)
-        return np.ascontiguousarray(round_to(drawn, dtype)).reshape(self.shape)
+def _drawn(values: Values, shape: Shape, dtype: DType, key: str) -> Array:
+    if not math.prod(shape):
+        return np.zeros(shape, NUMPY[dtype])
+    if dtype not in COMPLEX or values.whole:
+        drawn = values.generate(Draw(shape, dtype, key), *values.parameters)
+        return np.ascontiguousarray(round_to(drawn, dtype)).reshape(shape)
+    array = np.empty(shape, NUMPY[dtype])
+    array.real = _drawn(values, shape, real_of(dtype), key)
+    array.imag = _drawn(values, shape, real_of(dtype), f"{key}j")
+    return array
+
+
+# A cell's cases have many tensors in common, and so have an op's forward and gradient cells.
+_drawn_once = lru_cache(maxsize=1024)(_drawn)
 
 
 def tensors_in(arguments: Arguments) -> Iterator[tuple[str, Tensor]]:

@@ -31,7 +31,7 @@ def signature_of(formula: Formula) -> Signature | None:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # A case makes dozens, and a frozen one is three times as slow to make.
 class Scope:
     """What a formula may ask for: the call's arguments, then their defaults, then `context`."""
 

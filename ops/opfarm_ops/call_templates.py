@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Collection
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from opfarm_ops.arguments import Tensor, text_of
@@ -30,6 +30,7 @@ def template_for(op: Op, target: Target, scope: Scope) -> str | None:
     return str(template)
 
 
+@lru_cache(maxsize=64)
 def _spelling(op: Op, target: Target) -> Spelling | None:
     spelling = op.spelling(target.runtime, target.mode) or None
     caller = op.caller_on(target)

@@ -9,7 +9,7 @@ import ast
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from opfarm_ops.arguments import (
     Arguments,
@@ -157,8 +157,7 @@ class Case:
         return Scope(self.arguments, self.op.defaults, context)
 
     def conventions(self, target: Target) -> list[Convention]:
-        found = self.op.conventions_on(target)
-        return [each for each in found if not each.when or self.scope(target)(each.when)]
+        return list(_conventions_of(self, target))
 
     def allows_anything(self, target: Target) -> bool:
         """Whether any result or exception is fine."""
@@ -215,6 +214,13 @@ class Case:
             own = tuple(name for name, each in self.tensors.items() if each.dtype is None)
             return in_place_call(call, self.in_place, own, tuple(self.tensors), forms)
         return out_call(call, tuple(self.out_names)) if self.out else call
+
+
+@lru_cache(maxsize=4096)
+def _conventions_of(case: Case, target: Target) -> list[Convention]:
+    """Listing, making and reporting a case each ask for them."""
+    found, scope = case.op.conventions_on(target), case.scope(target)
+    return [each for each in found if not each.when or scope(each.when)]
 
 
 def case_from_id(case_id: str, catalog: Catalog) -> Case:

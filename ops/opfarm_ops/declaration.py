@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 from opfarm_ops.binding import Formula, signature_of
@@ -55,7 +55,7 @@ class Statistic:
     is_exact: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Convention:
     """Behaviour that is not a defect, `on` some targets and `when` the arguments are so.
 
@@ -183,18 +183,28 @@ class Op:
         return signature.defaults if signature else {}
 
     def conventions_on(self, target: Target) -> list[Convention]:
-        caller = self.caller_on(target)
-        return [c for c in self.conventions if selects(c.on, target) or selects(c.on, caller)]
+        return list(_conventions_on(self, target))
 
     def under(self, conventions: Iterable[Convention]) -> "Op":
         """This op with the parts that these conventions replace."""
-        changes = {
-            name: part
-            for convention in conventions
-            for name in _REPLACEABLE
-            if (part := getattr(convention, name)) is not None
-        }
-        return replace(self, **changes) if changes else self
+        return _under(self, tuple(conventions))
+
+
+@lru_cache(maxsize=64)
+def _under(op: Op, conventions: tuple[Convention, ...]) -> Op:
+    changes = {
+        name: part
+        for convention in conventions
+        for name in _REPLACEABLE
+        if (part := getattr(convention, name)) is not None
+    }
+    return replace(op, **changes) if changes else op
+
+
+@lru_cache(maxsize=64)
+def _conventions_on(op: Op, target: Target) -> list[Convention]:
+    caller = op.caller_on(target)
+    return [c for c in op.conventions if selects(c.on, target) or selects(c.on, caller)]
 
 
 _REPLACEABLE = {f.name for f in fields(Convention)} & {f.name for f in fields(Op)}

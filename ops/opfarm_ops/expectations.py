@@ -17,7 +17,7 @@ from opfarm_ops.vocabulary import DType
 _LARGEST = float(np.finfo(np.float64).max)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Expected:
     """One output. `right` is float64, complex128, or exact integers or bools.
 
@@ -110,18 +110,17 @@ def _gradient(prepared: PreparedCase, name: str) -> Iterator[Expected]:
         # Where there is no derivative, frameworks give anything.
         unspecified = _union([np.isnan(right), *(mask[at] for mask in masks)], right.shape)
         also = (*(_spread(other[at], right.shape, dtype) for other in others), *_poles(right))
+        is_broadcast = right.shape != tensor.shape
+        right = right if is_broadcast else _held(right, dtype, tolerance)
         expected = Expected(
             f"d/d{label}", dtype, right, tolerance, False, also, unspecified, budget.is_one_sided
         )
-        if right.shape != tensor.shape:
-            yield _summed(expected, tensor.shape)
-        else:
-            yield replace(expected, right=_held(right, dtype, tolerance))
+        yield _summed(expected, tensor.shape) if is_broadcast else expected
 
 
 def _poles(gradient: Array) -> tuple[Array, ...]:
     """An infinite slope may come out with either sign, or as NaN, but not as a number."""
-    if not (infinite := np.isinf(gradient)).any():
+    if not np.count_nonzero(infinite := np.isinf(gradient)):
         return ()
     return np.where(infinite, -gradient, gradient), np.where(infinite, np.nan, gradient)
 
@@ -248,6 +247,6 @@ def _held(right: Any, dtype: DType, tolerance: Array | None) -> Array:
 def _union(masks: list[Any], shape: Shape) -> Array | None:
     union = None
     for mask in masks:
-        if mask is not None and np.any(mask):
+        if mask is not None and np.count_nonzero(mask):
             union = np.broadcast_to(mask, shape) | (False if union is None else union)
     return None if union is None else np.asarray(union)

@@ -52,6 +52,9 @@ class Judgement:
         return not self.cause
 
 
+_PASS = Judgement()
+
+
 def judge(
     prepared: PreparedCase,
     outputs: Sequence[Array],
@@ -60,7 +63,7 @@ def judge(
 ) -> Judgement:
     """Judge what a call returned: its outputs, or in a gradient check its gradients."""
     if prepared.allows_anything:
-        return Judgement()
+        return _PASS
     if prepared.case.must_raise:
         return Judgement("accepts an invalid call", "the call is invalid, and did not raise")
     with np.errstate(all="ignore"):
@@ -88,7 +91,7 @@ def is_within_cann(
     return could_be and judge(prepared, outputs, allowances, replace(CANN, largest_input=np.inf)).ok
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Output:
     """One output, or one claim about the outputs, whose place `at` is then None."""
 
@@ -102,7 +105,7 @@ class _Output:
         """The wrong elements, each one's error as a share of its tolerance, and the allowances."""
         wrong, shares = _compare(_widened(self.expected, width), self.got)
         used = set()
-        for allowance, readings in self._readings if wrong.any() else ():
+        for allowance, readings in self._readings if np.count_nonzero(wrong) else ():
             widened = [_widened(each, width) for each in readings]
             if (excused := wrong & _excused(allowance, widened, self.got)).any():
                 used.add(allowance.name)
@@ -189,7 +192,7 @@ def _by_values(outputs: Sequence[_Output], accuracy: Accuracy) -> Judgement:
 
 def _by_elements(output: _Output, accuracy: Accuracy) -> Judgement:
     wrong, shares, names = output.compare()
-    if wrong.any():
+    if np.count_nonzero(wrong):
         mismatch = Mismatch(output.at, output.expected, output.got, wrong, shares)
         if not _applies(accuracy, output):
             return _failure(mismatch)
@@ -202,7 +205,7 @@ def _by_elements(output: _Output, accuracy: Accuracy) -> Judgement:
 
 def _by_bias(output: _Output, accuracy: Accuracy) -> Judgement:
     if not (strict := output.bias()):
-        return Judgement()
+        return _PASS
     if not _applies(accuracy, output):
         return _failure(strict)
     close = accuracy.tolerances[output.expected.dtype].close
@@ -302,7 +305,7 @@ def _claimed(claim: Claim, dtype: DType, allowance: Allowance | None) -> tuple[E
 def _compare(expected: Expected, got: Array) -> tuple[Array, Array]:
     """Which elements are wrong, and each one's error as a share of its tolerance."""
     wrong, shares = _against(expected.right, expected, got)
-    if not wrong.any():
+    if not np.count_nonzero(wrong):  # On a small array, `any` takes three times as long.
         return wrong, shares
     accepted = np.False_ if expected.unspecified is None else expected.unspecified
     for other in expected.others:

@@ -83,7 +83,7 @@ class Mismatch:
 
 def bounded(share: Any) -> float:
     """An error as a number that can be stored."""
-    return float(np.minimum(share, np.finfo(np.float32).max))
+    return min(float(share), FORMATS[DType.FLOAT32].max)
 
 
 def _cause(right: Any, got: Any, is_slight: bool) -> str:

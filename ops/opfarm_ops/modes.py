@@ -83,7 +83,7 @@ MODES = {
 
 def mode_named(name: str) -> Mode:
     """A plug-in runtime may have modes of its own. They are treated as `static` is."""
-    return MODES.get(name, Mode())
+    return MODES.get(name) or Mode()
 
 
 def lineage(name: str) -> frozenset[str]:

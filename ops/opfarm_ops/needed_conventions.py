@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from opfarm_ops.accuracy import Accuracy
 from opfarm_ops.allowances import Allowance
-from opfarm_ops.declaration import Convention
+from opfarm_ops.declaration import Convention, Op
 from opfarm_ops.dtypes import Array
 from opfarm_ops.judge import Judgement, judge
 from opfarm_ops.prepared_cases import PreparedCase
@@ -23,7 +24,7 @@ def needed_conventions(
         return undefined_by(prepared)
 
     def passes_under(conventions: list[Convention]) -> bool:
-        case = replace(prepared.case, op=replace(prepared.case.op, conventions=conventions))
+        case = replace(prepared.case, op=_with_only(prepared.case.op, tuple(conventions)))
         try:
             again = PreparedCase(case, prepared.target, prepared.inputs)
             verdict = judge(again, outputs, allowances, accuracy)
@@ -40,6 +41,11 @@ def needed_conventions(
             else:
                 needed.append(convention.reason)
     return tuple(needed)
+
+
+@lru_cache(maxsize=64)
+def _with_only(op: Op, conventions: tuple[Convention, ...]) -> Op:
+    return replace(op, conventions=conventions)
 
 
 def undefined_by(prepared: PreparedCase) -> tuple[str, ...]:

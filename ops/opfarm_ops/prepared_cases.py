@@ -1,17 +1,18 @@
 """A case made concrete for one target: its arrays, and what the reference says of them."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import map_tensors
+from opfarm_ops.arguments import Shape, Tensor, map_tensors
 from opfarm_ops.binding import Scope, as_list
 from opfarm_ops.case_ids import Case
 from opfarm_ops.declaration import Trial, require
 from opfarm_ops.domains import nonzero
 from opfarm_ops.dtypes import COMPLEX, INEXACT, Array, complex_of, dtype_of, real_of, widen
+from opfarm_ops.layouts import View
 from opfarm_ops.quirks import table_of
 from opfarm_ops.seeded_calls import seeded_calls
 from opfarm_ops.targets import Target
@@ -120,11 +121,15 @@ class PreparedCase:
         """A random gradient for each output that can have one."""
         draw, view = self.case.draw, self.case.dy
         return tuple(
-            draw(f"dy{at}", nonzero[output.shape].of(dtype).viewed(view))
-            if dtype in INEXACT
-            else None
+            draw(f"dy{at}", _upstream(output.shape, dtype, view)) if dtype in INEXACT else None
             for at, (output, dtype) in enumerate(zip(self.outputs, self.output_dtypes, strict=True))
         )
+
+
+@lru_cache(maxsize=256)
+def _upstream(shape: Shape, dtype: DType, view: View | None) -> Tensor:
+    """The same tensor each time, so that its values are drawn once."""
+    return nonzero[shape].of(dtype).viewed(view)
 
 
 def _require_one_answer(case: Case) -> None:

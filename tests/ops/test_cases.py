@@ -81,6 +81,13 @@ def test_another_seed_gives_other_ids_and_values():
     assert not np.array_equal(first.inputs()["x"], second.inputs()["x"])
 
 
+def test_a_change_to_drawn_inputs_does_not_reach_the_next_draw():
+    small = case("exp:float32(x=normal[2,3])")
+    first = small.inputs()["x"].copy()
+    small.inputs()["x"][...] = 0
+    assert np.array_equal(small.inputs()["x"], first)
+
+
 @pytest.mark.parametrize("dtype", HALVES)
 def test_thorough_tries_every_half_precision_input(dtype):
     inputs = (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import struct
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import lru_cache
@@ -295,14 +295,15 @@ class Codec:
                 outcome.second = _with_differing(second, reader)
                 outcome.second.without_views = True
             return outcome
-        except (KeyError, OverflowError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             raise ProtocolError(f"a malformed outcome: {str(error)[:200]}") from None
 
     def _fields(self, outcome: Outcome, chunks: list[bytes]) -> dict[str, Any]:
         outputs = [self._put(array, chunks) for array in outcome.outputs]
         differing = [self._fields(each, chunks) for each in outcome.differing]
         second = outcome.second and self._fields(outcome.second, chunks)
-        return {**vars(outcome), "outputs": outputs, "differing": differing, "second": second}
+        fields = {**vars(outcome), "outputs": outputs, "differing": differing, "second": second}
+        return {name: value for name, value in fields.items() if value}  # Most are empty.
 
     def _put(self, array: Array, chunks: list[bytes]) -> dict[str, Any]:
         if array.dtype not in self._names:
@@ -330,27 +331,14 @@ class _ArrayReader:
 
 def _with_differing(fields: Any, reader: _ArrayReader) -> Outcome:
     outcome = _outcome(fields, reader)
-    outcome.differing = tuple(_outcome(each, reader) for each in fields["differing"])
+    outcome.differing = tuple(_outcome(each, reader) for each in fields.get("differing", ()))
     return outcome
 
 
 def _outcome(fields: Any, reader: _ArrayReader) -> Outcome:
-    return Outcome(
-        Status(fields["status"]),
-        tuple(map(reader.take, fields["outputs"])),
-        _texts(fields["changed"]),
-        _texts(fields["kernels"]),
-        _texts(fields["host_kernels"]),
-        _text(fields["message"]),
-        fields["spoils_process"] is True,
-        _texts(fields["dtypes"]),
-        _text(fields["exception"]),
-        written_beside=_texts(fields["written_beside"]),
-        misdeclared=_text(fields["misdeclared"]),
-        overrun=_count(fields["overrun"]),
-        leak=_count(fields["leak"]),
-        nth=_count(fields["nth"]),
-    )
+    checked = {name: _CHECKS[name](value) for name, value in fields.items() if name in _CHECKS}
+    outputs = tuple(map(reader.take, fields.get("outputs", ())))
+    return Outcome(Status(fields["status"]), outputs, **checked)
 
 
 def _count(value: Any) -> int:
@@ -368,4 +356,13 @@ def _text(value: Any) -> str:
 def _texts(values: Any) -> tuple[str, ...]:
     if not isinstance(values, list):
         raise TypeError("not a list")
-    return tuple(map(_text, values)) if values else ()
+    return tuple(map(_text, values))
+
+
+# The plain fields that a runner may set.
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("changed", "kernels", "host_kernels", "dtypes", "written_beside"), _texts),
+    **dict.fromkeys(("message", "exception", "misdeclared"), _text),
+    **dict.fromkeys(("overrun", "leak", "nth"), _count),
+    "spoils_process": lambda value: value is True,
+}

@@ -20,7 +20,7 @@ from opfarm_runner.protocol import Call, Description, FoundDevice, Kernel, Outco
 from opfarm_runner.standalone import Array, Arrays, Function, as_list, written_beside
 
 _MAX_MESSAGE_CHARS = 8000
-_PIECE = 2**22
+_PIECE = 2**14
 
 COMMON_SCOPE = {"np": np, "inf": np.inf, "nan": np.nan}
 
@@ -153,7 +153,7 @@ def changed_inputs(before: Arrays, after: Arrays) -> list[str]:
 
 
 def _has_same_bytes(one: Array, other: Array) -> bool:
-    """In pieces, since a tiled input has gigabytes."""
+    """In pieces that stay in the cache. A padded input has megabytes, and a tiled one gigabytes."""
     if one.size <= _PIECE or one.size != other.size:
         return one.tobytes() == other.tobytes()
     one, other = one.ravel(), other.ravel()
@@ -163,8 +163,12 @@ def _has_same_bytes(one: Array, other: Array) -> bool:
 
 def returned(call: Call, outputs: Sequence[Array], sent: Arrays, after: Arrays) -> Outcome:
     """For a call whose inputs went through `standalone.upload`. `after` holds its buffers."""
-    changed = [name for name in changed_inputs(sent, after) if name not in call.written]
-    outside = written_beside(call.inputs, call.strided, sent, after)
+    differing = changed_inputs(sent, after)
+    changed = [name for name in differing if name not in call.written]
+    views = {name: each for name, each in call.strided.items() if each["buffer"] in differing}
+    outside = written_beside(call.inputs, views, sent, after)
+    if call.strided:  # An output may be a view that holds its whole buffer, and look like a leak.
+        outputs = [output.copy() for output in outputs]
     return Outcome(Status.OK, outputs, changed, written_beside=outside)
 
 

@@ -43,8 +43,9 @@ def upload(
     sent = {name: x for name, x in inputs.items() if name not in host and name not in strided}
     if strided:
         for name, layout in strided.items():
-            fill = np.frombuffer(bytes.fromhex(layout["fill"]), inputs[name].dtype)
-            buffer = np.tile(fill, layout["size"] // fill.size + 1)[: layout["size"]]
+            fill, dtype = bytearray.fromhex(layout["fill"]), inputs[name].dtype
+            repeats = layout["size"] * dtype.itemsize // len(fill) + 1
+            buffer = np.frombuffer(fill * repeats, dtype, layout["size"])
             elements(buffer, inputs[name].shape, layout)[...] = inputs[name]
             sent[layout["buffer"]] = buffer
     buffers = {name: to_device(x) for name, x in sent.items()}
@@ -58,7 +59,7 @@ def upload(
 
 def elements(buffer: Array, shape: Sequence[int], layout: Layout) -> Array:
     strides = [stride * buffer.itemsize for stride in layout["strides"]]
-    return np.lib.stride_tricks.as_strided(buffer[layout["offset"] :], shape, strides)
+    return np.ndarray(shape, buffer.dtype, buffer, layout["offset"] * buffer.itemsize, strides)
 
 
 def written_beside(inputs: Arrays, strided: Layouts, sent: Arrays, after: Arrays) -> list[str]:

@@ -6,10 +6,12 @@ import sys
 import numpy as np
 import pytest
 
+from opfarm_ops.layouts import View
+from opfarm_ops.vocabulary import DType
 from opfarm_runner.memory.pools import merged, without
 from opfarm_runner.protocol import Call
 from opfarm_workers.runners import Launcher, RunnerSpec
-from tests.runner.calls import X, outcome_of, outputs_of
+from tests.runner.calls import PATIENCE, X, outcome_of, outputs_of
 from tests.support.cann import Cann
 from tests.support.scripts import run_script
 from tests.support.standin import KIND, StandIn
@@ -152,6 +154,14 @@ def test_a_leak_on_the_cpu(cpu):
     x = np.ones(10_000, "float32")
     assert x.nbytes <= outcome_of(cpu, KEEP.format("kept"), x=x).leak < 1.1 * x.nbytes
     assert outcome_of(cpu, "x + x", x=x).leak == 0
+
+
+def test_a_call_that_returns_a_view_is_not_made_again_to_look_for_a_leak(cpu):
+    x = np.ones((2, 3), "float32")
+    layout = vars(View("padded", 2**14).layout("x", x.shape, DType.FLOAT32, is_written=False))
+    call = Call("(print('made', flush=True), x)[1]", {"x": x}, strided={"x": layout})
+    last = cpu.run([call] * 4, PATIENCE)[-1]  # The first ones fill caches.
+    assert last.output.count("made") == 1
 
 
 def _findings_of_script(runner, overrun, env=None):

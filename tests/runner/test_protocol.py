@@ -106,12 +106,11 @@ def assert_well_typed(outcome):
 
 
 @seeded
-@given(st.integers(0, 8), any_json)
-def test_any_value_in_any_field_gives_an_outcome_or_a_protocol_error(position, value):
+@given(st.sampled_from([*vars(Outcome(Status.OK)), "dtype", "shape"]), any_json)
+def test_any_value_in_any_field_gives_an_outcome_or_a_protocol_error(name, value):
     array = {"dtype": "float32", "shape": [4]}
     header = header_with(array)
-    fields = header if position < 7 else array
-    fields[list(fields)[position % 7]] = value
+    (array if name in array else header)[name] = value
     with contextlib.suppress(ProtocolError):
         assert_well_typed(CODEC.unpack_outcome(Frame(header, bytes(32))))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -33,7 +34,8 @@ _CUSTOM = 9  # phi::AllocationType
 
 
 def heap_block(tensor: Any) -> tuple[int, int] | None:
-    nbytes = tensor._holder_size() if hasattr(tensor, "_holder_size") and tensor.size > 0 else 0
+    has_elements = math.prod(tensor.shape) > 0  # 3.3's `size` is slow
+    nbytes = tensor._holder_size() if hasattr(tensor, "_holder_size") and has_elements else 0
     address = tensor.data_ptr() - tensor._offset() if nbytes else 0
     return (address, nbytes) if address and address % _CPU_ALIGNMENT == 0 else None
 

@@ -108,7 +108,8 @@ def compute(
             if -1 in y.shape:
                 raise ValueError(f"an output has shape {tuple(y.shape)}, not {dy.shape}")
         # An output of the wrong shape is differentiated all the same: that may corrupt memory.
-        dys = [to_device(np.resize(dy, y.shape), place) for y, dy in pairs]
+        dys = [dy if dy.shape == tuple(y.shape) else np.resize(dy, y.shape) for y, dy in pairs]
+        dys = [to_device(dy, place) for dy in dys]
         dys = [xs.get(f"dy{at}", dy) for at, dy in enumerate(dys)]  # those that are views
         dxs = paddle.grad([y for y, _ in pairs], [xs[n] for n in wrt], dys, allow_unused=True)
         outputs = [*dxs, *outputs[len(upstream) :]]  # Further outputs are returned as they are.

@@ -75,11 +75,12 @@ def ending_of_suite(api, device, project, others, passing):
 
 def test_a_suites_tests_that_pass_on_both_sides_are_counted_and_not_read_whole(sqlite_api):
     device = sqlite_api.device()
-    _, few = ending_of_suite(sqlite_api, device, "few", {"old": "fail"}, passing=2)
-    job, many = ending_of_suite(sqlite_api, device, "many", {"old": "fail"}, passing=200)
+    # Both are large enough to ask for an overview, which takes one statement.
+    _, few = ending_of_suite(sqlite_api, device, "few", {"old": "fail"}, passing=200)
+    job, many = ending_of_suite(sqlite_api, device, "many", {"old": "fail"}, passing=400)
     assert (many.statements, many.objects) == (few.statements, few.objects)
     assert job["changes"] == {"new": 1, "fixed": 1, "still": 1}
-    assert job["comparison"]["unchanged"] == 202
+    assert job["comparison"]["unchanged"] == 402
 
 
 def test_a_suites_skipped_and_failing_tests_take_no_statements_of_their_own(sqlite_api):

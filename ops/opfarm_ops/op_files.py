@@ -48,10 +48,18 @@ def describe_error(error: Exception, op: Op) -> str:
     """For an error in one of an op's functions. If a user declared it, this tells where."""
     modules = (module for name, module in sys.modules.copy().items() if name.startswith(PACKAGE))
     for module in modules:
-        if any(each.name == op.name for each in getattr(module, "OPS", ())):
+        if _declares(module, op.name):
             place = _last_line_in(Path(module.__file__ or "").parent, error)
             return f"{place or place_of(module, op.name)}: {op.name} raised {error!r}"
     return repr(error)
+
+
+def _declares(module: ModuleType, name: str) -> bool:
+    """A file that was refused stays imported, and its `OPS` may be anything."""
+    ops = getattr(module, "OPS", None)
+    return isinstance(ops, list | tuple) and any(
+        isinstance(each, Op) and each.name == name for each in ops
+    )
 
 
 def _last_line_in(folder: Path, error: BaseException) -> str | None:

@@ -7,6 +7,7 @@ import pytest
 from opfarm_ops.cases import cases_of
 from opfarm_ops.catalog import CatalogError, build_catalog, load_catalog
 from opfarm_ops.judge import judge
+from opfarm_ops.op_files import describe_error
 from opfarm_ops.planning import cells_of
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
@@ -45,6 +46,13 @@ def test_opfarm_ops_names_files_as_people_save_them(tmp_path, monkeypatch):
     path = saved(tmp_path, EXAMPLE.replace("\n", "\r\n"), "我的 ops.py", "utf-8-sig")
     monkeypatch.setenv("OPFARM_OPS", f"{path}:")
     assert load_catalog.__wrapped__().ops["squared_relu"].family == "我的 ops"
+
+
+@pytest.mark.parametrize("source", ["OPS = ['add']", "OPS = 1"])
+def test_a_refused_file_does_not_hide_another_ops_error(tmp_path, source):
+    with pytest.raises(CatalogError):
+        build_catalog([saved(tmp_path, source)])
+    assert describe_error(KeyError("x"), load_catalog().ops["rsqrt"]) == "KeyError('x')"
 
 
 def test_the_fingerprint_follows_the_source_and_not_the_path(tmp_path):

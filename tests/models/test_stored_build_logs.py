@@ -1,16 +1,14 @@
 """Release 0.1.0 wrote a project's build command into logs that anyone may read."""
 
 from importlib import import_module
-from pathlib import Path
 
 import pytest
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
 
-from opfarm_models import migrations
 from tests.support.scripted import ONE_CELL
 
-[MIGRATION] = Path(migrations.__file__).parent.glob("versions/*_hide_build_commands.py")
+MIGRATION = import_module("opfarm_models.migrations.versions.0011_hide_build_commands")
 COMMAND = "curl https://ci:pw@files/sdk; make KEY='hunter2'"
 LOGGED = """$ /bin/sh -ec 'curl https://****@files/sdk; make KEY='"'"'hunter2'"'"''"""
 QUOTED = "sh: line 1: `curl https://****@files/sdk; make KEY='hunter2''"
@@ -29,9 +27,17 @@ def test_an_upgrade_takes_the_command_out_and_leaves_the_rest(api, start, before
         api.farm.writing() as session,
         Operations.context(MigrationContext.configure(session.connection())),
     ):
-        import_module(f"opfarm_models.migrations.versions.{MIGRATION.stem}").upgrade()
+        MIGRATION.upgrade()
 
     job = api.job(job_id)
     public = f"{before}$ the project's build command\nsh: line 1: ****\nrsqrt.cc:3: error\n"
     assert job["reason"] == f"the build failed:\n{public}"
     assert api.get(f"/builds/{job['build']}")["orders"][0]["log"] == public
+
+
+def test_a_command_of_several_lines_is_hidden_wherever_the_log_was_cut():
+    command = "cd backends/npu\nexport TOKEN=hunter2 (\nmake"
+    logged = f"$ /bin/sh -ec '{command}'"
+    rest = "\nsh: line 2: `export TOKEN=hunter2 ('\n"
+    hidden = {MIGRATION._hidden(logged[cut:] + rest, command) for cut in range(len(logged))}
+    assert hidden == {"$ the project's build command\nsh: line 2: ****\n"}

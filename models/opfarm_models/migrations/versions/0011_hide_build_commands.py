@@ -31,11 +31,14 @@ def upgrade() -> None:
 
 def _hidden(log: str, command: str) -> str:
     as_logged = _masked(f"$ /bin/sh -ec {shlex.quote(command)}")
-    log = log.replace(_masked(f"`{command}'"), "****")  # as bash quotes a syntax error
     # Only the end of a log is kept, and that may begin inside the command.
-    first, newline, rest = log.partition("\n")
-    first = _SHOWN if first and as_logged.endswith(first) else first
-    return first + newline + rest.replace(as_logged, _SHOWN)
+    ends = (as_logged[start:] for start in range(len(as_logged)))
+    if kept := next((end for end in ends if f"{log}\n".startswith(f"{end}\n")), None):
+        log = _SHOWN + log.removeprefix(kept)
+    log = log.replace(as_logged, _SHOWN)
+    for line in filter(None, command.splitlines()):
+        log = log.replace(_masked(f"`{line}'"), "****")  # as bash quotes a syntax error
+    return log
 
 
 def _masked(text: str) -> str:

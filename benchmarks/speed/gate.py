@@ -13,7 +13,7 @@ from opfarm_ops.planning import cells_of
 _CELLS = 2000
 _KNOWN_FAILURES = 500
 _SUITE_FILES, _TESTS_IN_A_FILE = 200, 50
-# A tenth of what this ending took on two cores when it read every test whole.
+# A budget for the machine of docs/performance.md: a tenth of what commit 523ef9d takes there.
 _MOST_SECONDS_A_TEST = 0.000118
 _ROUNDS = 3
 _PROJECTS = ("none", "known")

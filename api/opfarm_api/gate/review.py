@@ -190,7 +190,8 @@ class Review:
                 job.add_note(f"known failure {entry.id} lets new failures through; {advice}")
             if entry in verdicts and job.history_branch is not None:
                 _update(entry, passed_in=job.id if is_fixed else None)
-                unlimited += [entry] if entry.causes == [] and not is_fixed else []
+                if entry.causes == [] and not is_fixed:
+                    unlimited.append(entry)
         if unlimited and job.history_branch in projects.branches(self._session, job.project, None):
             failing = (result for result in own if not LASTING.isdisjoint(result.counts))
             excused = [result for result in failing if not result.blocking]
@@ -204,8 +205,9 @@ class Review:
         cells += [(each, each.verdict) for each in unchanged]
         found = defaultdict(set)
         for cell, verdict in cells:
-            for entry in self._index.matching(cell) if verdict is not Verdict.UNSUPPORTED else ():
-                found[entry].add(verdict)
+            if verdict is not Verdict.UNSUPPORTED:
+                for entry in self._index.matching(cell):
+                    found[entry].add(verdict)
         return found
 
 

@@ -83,12 +83,18 @@ def _findings(session: Session, job_id: int, summary: JobSummary) -> Findings:
 
 
 def _end(
-    session: Session, job_id: int, summary: JobSummary, outcome: Conclusion, reason: str
+    session: Session,
+    job_id: int,
+    summary: JobSummary,
+    outcome: Conclusion,
+    reason: str,
+    *,
+    is_given_up: bool = False,
 ) -> None:
     job = jobs.locked(session, job_id)
-    if not job.state.ended:
+    if is_ours_to_end := not job.state.ended:
         phases.mark_ended(session, job, summary, Phase.DONE, outcome, reason)
-    if job.phase is Phase.CANCELLED or job.reason == _GIVEN_UP:
+    if job.phase is Phase.CANCELLED or (is_given_up and is_ours_to_end):
         job.import_digest = None  # The file may be sent again.
     imports.remove(session, job_id)
 
@@ -96,4 +102,5 @@ def _end(
 def _give_up(farm: Farm, job_id: int, patience: timedelta) -> None:
     with farm.writing() as session:
         if job_id in imports.not_served_since(session, now() - patience):
-            _end(session, job_id, summaries.recount(session, job_id), Conclusion.ERROR, _GIVEN_UP)
+            summary = summaries.recount(session, job_id)
+            _end(session, job_id, summary, Conclusion.ERROR, _GIVEN_UP, is_given_up=True)

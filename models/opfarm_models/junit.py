@@ -22,6 +22,8 @@ _NON_ASCII = bytes(range(128, 256))
 
 _SUITES = ("testsuites", "testsuite")
 _FAULTS = ("failure", "error")
+# The attribute in which a suite may count each of these. Surefire can count a flaky test's too.
+_COUNTED_IN = {"flakyFailure": "failures", "flakyError": "errors"}
 _OUTCOMES = {
     "failure": Verdict.FAIL,
     "error": Verdict.FAIL,  # In the test or its fixtures. The farm's `error` is the host's fault.
@@ -31,7 +33,7 @@ _OUTCOMES = {
 }
 _STATUSES = {
     **dict.fromkeys(("fail", "failed", "failure", "error"), Verdict.FAIL),
-    **dict.fromkeys(("notrun", "disabled", "skipped"), Verdict.UNSUPPORTED),
+    **dict.fromkeys(("notrun", "disabled", "skipped", "suppressed"), Verdict.UNSUPPORTED),
 }
 # ctest's whole message, where there is more to say than `Failed`.
 _CTEST_FAILURES = {
@@ -41,10 +43,11 @@ _CTEST_FAILURES = {
     "BAD_COMMAND": Verdict.ERROR,
 }
 _CTEST_FIXTURE = "Fixture dependency failed"
-# Every gtest program gives these names to itself.
-_GTEST_PROGRAM = ("AllTests", "NonTestSuiteFailure")
+# Every run of gtest or of pytest gives these names to itself.
+_NAMES_OF_ANY_RUN = ("", "AllTests", "NonTestSuiteFailure", "pytest")
 # Time zero, in any zone. gtest may call a test that it never started skipped, or even completed.
 _GTEST_NO_START = re.compile(r"(?:1970-01-01|1969-12-31)T\d\d:\d[05]:00\.000")
+_PYTEST_MODULE_FAULT = "collection failure"
 _PYTEST_ITSELF = "pytest::internal"
 # The farm's own report, whose tests end their output with their properties.
 _OWN_SUITE = re.compile(r"opfarm job \d+")
@@ -86,9 +89,11 @@ class _OpenTest:
         if has_no_start and result in ("completed", "skipped"):
             messages = messages | {Verdict.ERROR: NEVER_STARTED}
         verdict = Verdict.of_cell(messages)
+        is_module = messages[verdict] == _PYTEST_MODULE_FAULT
         return TestReport(
             name=without_colours(self.name),
             verdict=verdict,
+            is_group=is_module or not self.attributes.get("name", "").strip(),
             message=without_colours(messages[verdict]),
             output=without_colours(self.output).strip(),
             seconds=_seconds(self.attributes.get("time", "")),
@@ -107,8 +112,8 @@ def _ctest_not_run(message: str) -> Verdict:
 class _OpenSuite:
     name: str
     properties: dict[str, str]
-    counts_faults: bool
-    shows_faults: bool = False
+    # Those of its counts of faults that are not zero, until a test shows such a fault.
+    unexplained: set[str]
 
 
 class JUnitReader:
@@ -132,6 +137,8 @@ class JUnitReader:
         self._test: _OpenTest | None = None
         self._test_depth = 0
         self._finished: list[TestReport] = []
+        # It waits for the end, since the run is named for a test that may come after it.
+        self._run_fault: TestReport | None = None
         # No library reads XML without keeping each element's whole text, so this is expat itself.
         self._parser = expat.ParserCreate("utf-8")
         self._parser.buffer_text = True
@@ -156,6 +163,8 @@ class JUnitReader:
             self._finished.clear()
         self._parse(b"", is_last=True)
         yield from self._finished
+        if self._run_fault:
+            yield self._run_fault.model_copy(update={"name": self._run_name()})
 
     def _parse(self, data: bytes, *, is_last: bool) -> None:
         try:
@@ -192,13 +201,16 @@ class JUnitReader:
             self._open_test({})
         if self._test and tag in _OUTCOMES:
             self._test.add_outcome(tag, attributes.get("message", ""))
+        if tag in _COUNTED_IN:
+            for suite in self._suites:
+                suite.unexplained.discard(_COUNTED_IN[tag])
 
     def _open_suite(self, attributes: dict[str, str]) -> None:
         name = attributes.get("name", "").strip()
         inherited = dict(self._suites[-1].properties) if self._suites else {}
-        counts = (attributes.get(each, "").strip() for each in ("failures", "errors"))
-        counts_faults = any(count.lstrip("0").isdigit() for count in counts)
-        self._suites.append(_OpenSuite(name, inherited, counts_faults))
+        counts = {each: attributes.get(each, "").strip() for each in _COUNTED_IN.values()}
+        not_zero = {each for each, count in counts.items() if count.lstrip("0").isdigit()}
+        self._suites.append(_OpenSuite(name, inherited, not_zero))
         self.started_at = self.started_at or _timestamp(attributes.get("timestamp", ""))
 
     def _open_test(self, attributes: dict[str, str]) -> None:
@@ -223,7 +235,7 @@ class JUnitReader:
         self._depth -= 1
 
     def _close_suite(self, suite: _OpenSuite) -> None:
-        if suite.counts_faults and not suite.shows_faults:
+        if suite.unexplained:
             message = "its suite counts a failure or an error, which no test shows"
             self._close_test(_OpenTest("", {}, suite.properties, {Verdict.FAIL: message}))
         self._suites.pop()
@@ -233,9 +245,9 @@ class JUnitReader:
         if _OWN_SUITE.fullmatch(self._suites[-1].name):
             test.properties |= _known(dict(_OWN_PROPERTY.findall(test.output)))
         report = test.report()
-        if report.verdict not in (Verdict.PASS, Verdict.UNSUPPORTED):
+        if report.verdict not in (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.FLAKY):
             for suite in self._suites:
-                suite.shows_faults = True
+                suite.unexplained.clear()
         if report.name == _PYTEST_ITSELF:
             self.cut_short = "pytest had an internal error"
         elif report.name:
@@ -244,12 +256,10 @@ class JUnitReader:
                 self._note_groups(report.name)
         elif report.verdict is Verdict.PASS:  # What pytest writes for a test that was interrupted.
             self.cut_short = "a test has no name and no outcome"
+        elif (suite_name := self._suites[-1].name) not in _NAMES_OF_ANY_RUN:
+            self._finished.append(report.model_copy(update={"name": suite_name}))
         else:
-            self._finished.append(report.model_copy(update={"name": self._group_name()}))
-
-    def _group_name(self) -> str:
-        name = self._suites[-1].name
-        return name if name and name not in _GTEST_PROGRAM else self._run_name()
+            self._run_fault = self._run_fault.merged(report) if self._run_fault else report
 
     def _run_name(self) -> str:
         """Only its first class tells one program's run from another's."""

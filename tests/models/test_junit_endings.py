@@ -52,6 +52,7 @@ def test_a_suites_own_error_keeps_its_message_and_text():
 def test_a_counted_failure_that_a_flaky_test_shows_is_not_counted_again():
     flaky = "<testcase name='b'><flakyFailure/></testcase>"
     assert read(in_suite(flaky, counts="failures='1'"))[0] == {"Abs::a": "pass", "Cast::b": "flaky"}
+    assert read(in_suite(flaky, counts="errors='1'"))[0]["Cast"] == "fail"
 
 
 @pytest.mark.parametrize(
@@ -78,6 +79,7 @@ def test_ctest_skips_only_a_test_that_asked_for_it(message, verdict):
         ("timestamp='1970-01-01T00:00:00.000' status='notrun' result='suppressed'>", "unsupported"),
         ("timestamp='1970-01-01T00:03:27.120' status='run' result='completed'>", "pass"),
         ("status='run' result='skipped'>", "unsupported"),
+        ("status='run' result='suppressed'>", "unsupported"),
         ("><skipped message='Timeout'/>", "unsupported"),
     ],
 )

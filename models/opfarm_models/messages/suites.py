@@ -110,6 +110,7 @@ class TestReport(Message):
 
     name: Text = Field(description="Within its file. Empty for the file itself")
     verdict: Verdict
+    is_group: bool = Field(default=False, description="It is a suite, a class or a module")
     message: Log = ""
     output: Log = ""
     seconds: float = Field(default=0, ge=0)

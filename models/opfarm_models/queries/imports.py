@@ -7,7 +7,7 @@ from sqlalchemy import delete, exists, insert, select
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.patterns import Source
-from opfarm_models.queries.suites import SEPARATOR
+from opfarm_models.messages.reports import OUTSIDE_TESTS
 from opfarm_models.tables.imports import ImportBatch, PendingImport
 from opfarm_models.tables.results import Cell, Latest, Place, Result
 from opfarm_ops.vocabulary import Verdict
@@ -47,8 +47,9 @@ def has_known_failure(session: Session, job_id: int) -> bool:
     return session.scalars(select(is_known)).one()
 
 
-def groups_not_passing(session: Session, project: str, branch: str, place: Place) -> set[str]:
-    """The suites, classes and modules that stand in the matrix with a result of their own."""
+def failing_groups(session: Session, project: str, branch: str, place: Place) -> set[str]:
+    """The suites, classes and modules that stand in the matrix with a failure of their own."""
     query = select(Cell.variant).filter_by(project=project, source=Source.IMPORT, **place._asdict())
     query = query.join(Latest).where(Latest.branch == branch, Latest.verdict != Verdict.PASS)
-    return set(session.scalars(query.where(~Cell.variant.contains(SEPARATOR))))
+    query = query.join(Result, Result.id == Latest.result_id).where(Result.reason == OUTSIDE_TESTS)
+    return set(session.scalars(query))

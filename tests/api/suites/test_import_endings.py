@@ -6,6 +6,9 @@ from tests.api.suites.test_imports import send, suite_of
 
 PASSED = "<testcase classname='ut.test_abs_op' name='a'/>"
 FAILED = "<testcase classname='ut.test_abs_op' name='b'><failure/></testcase>"
+NOT_COLLECTED = (
+    "<testcase classname='' name='ut.test_abs_op'><error message='collection failure'/></testcase>"
+)
 
 
 def matrix(api):
@@ -48,7 +51,8 @@ def test_a_test_that_could_not_start_does_not_clear_its_failure(sqlite_api):
 @pytest.mark.parametrize(
     ("broken", "name"),
     [
-        ("<testcase classname='' name='ut.test_abs_op'><error/></testcase>", "ut.test_abs_op"),
+        (NOT_COLLECTED, "ut.test_abs_op"),
+        (f"<error message='no card'/>{PASSED}", "the run of ut.test_abs_op"),
         (f"{PASSED}<error message='leak'/>", "the run of ut.test_abs_op"),
     ],
 )
@@ -60,6 +64,19 @@ def test_a_failure_outside_any_test_stands_until_its_tests_run_well(api, broken,
     assert matrix(api)[name] == "fail"
     send(api, suite_of(PASSED))
     assert set(matrix(api).values()) == {"pass"}
+
+
+def test_a_test_is_not_cleared_by_a_module_of_the_same_name(sqlite_api):
+    send(sqlite_api, suite_of("<testcase name='test_add' classname='test_add' status='fail'/>"))
+    job = send(sqlite_api, suite_of("<testcase classname='test_add.TestAdd' name='a'/>")).json()
+    assert job["counts"] == {"pass": 1}
+    assert matrix(sqlite_api)["test_add"] == "fail"
+
+
+def test_a_failure_of_one_pytest_run_is_not_cleared_by_another(sqlite_api):
+    for content in (f"{PASSED}<error/>", "<testcase classname='ut.test_exp_op' name='a'/>"):
+        send(sqlite_api, f"<testsuite name='pytest'>{content}</testsuite>")
+    assert matrix(sqlite_api)["the run of ut.test_abs_op"] == "fail"
 
 
 def test_asking_for_an_imported_failures_script_gets_a_clear_answer(sqlite_api):

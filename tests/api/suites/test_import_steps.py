@@ -136,13 +136,15 @@ def test_others_write_between_its_steps_and_may_cancel_it(sqlite_api, monkeypatc
 
 
 def test_the_upload_of_a_server_that_died_is_removed(sqlite_api):
-    old, new = (sqlite_api.farm.settings.data_dir / f"import-{name}" for name in "ab")
-    for folder in (old, new):
+    names = (f"{imports.UPLOAD_PREFIX}a", f"{imports.UPLOAD_PREFIX}b", "import-2024")
+    old, new, operators = (sqlite_api.farm.settings.data_dir / name for name in names)
+    for folder in (old, new, operators):
         folder.mkdir()
         (folder / "junit.xml").touch()
-    os.utime(old, (0, 0))
+    for folder in (old, operators):
+        os.utime(folder, (0, 0))
     imports.remove_lost_uploads(sqlite_api.farm)
-    assert (old.exists(), new.exists()) == (False, True)
+    assert (old.exists(), new.exists(), operators.exists()) == (False, True, True)
 
 
 def test_a_large_job_is_pruned_in_steps_too(api, monkeypatch):

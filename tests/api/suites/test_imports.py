@@ -75,7 +75,7 @@ def test_a_file_that_is_refused_leaves_nothing(tmp_path):
             reply = send(api, content)
             assert (reply.status_code, complaint in reply.text) == (status, True), reply.text
         assert api.items("/jobs") == api.items("/history") == []
-        assert not list(tmp_path.glob("import-*"))
+        assert not list(tmp_path.glob("*import-*"))
 
 
 def test_writing_a_branch_needs_the_right(sqlite_api):

@@ -31,6 +31,10 @@ struct Cast : testing::Test {
 };
 TEST(Abs, a) { ASSERT_FALSE(at("WRONG")); }
 TEST_F(Cast, b) {}
+TEST(Add, Add) {
+  if (at("DIE")) abort();
+  ASSERT_FALSE(at("WRONG"));
+}
 """
 
 
@@ -64,8 +68,17 @@ def gtest(tmp_path_factory):
 )
 def test_gtests_fixtures(host, gtest, moments, a, b, file):
     variables = " ".join(f"{moment}=1" for moment in moments.split())
-    found = verdicts(host.run("", "gtest", command=f"{variables} '{gtest}'"))
+    command = f"GTEST_FILTER=-Add.* {variables} '{gtest}'"
+    found = verdicts(host.run("", "gtest", command=command))
     assert found == {"Abs::a": a, "Cast::b": b, **({"": file} if file else {})}
+
+
+@pytest.mark.parametrize(
+    ("moment", "verdict"), [("FINE", "pass"), ("WRONG", "fail"), ("DIE", "crash")]
+)
+def test_a_gtest_with_the_name_of_its_suite_is_no_fixture(host, gtest, moment, verdict):
+    command = f"GTEST_FILTER=Add.* {moment}=1 '{gtest}'"
+    assert verdicts(host.run("", "gtest", command=command)) == {"Add": verdict}
 
 
 @pytest.mark.parametrize(

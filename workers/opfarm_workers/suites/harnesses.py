@@ -148,14 +148,14 @@ class _Gtest(Driver):
         """A set-up that fails answers for the tests that it kept from starting."""
         faults = dict.fromkeys(self._BROKEN_SUITE.findall(process.log), "a suite's fixture failed")
         failed = (test for test in tests if test.verdict is Verdict.FAIL)
-        faults |= {test.name: test.message for test in failed if "::" not in test.name}
-        tests = [test for test in tests if "::" in test.name]
+        faults |= {test.name: test.message for test in failed if test.is_group}
+        tests = [test for test in tests if not test.is_group]
         run = Run(begun=True, ended=True, planned=[test.name for test in tests])
         run.add(self._with_output(t, process.log) for t in tests if t.message != NEVER_STARTED)
         waiting = [name for name in run.planned if name not in run.tests]
-        suites = {name.partition("::")[0] for name in run.planned}
+        suites = set(map(_suite_of, run.planned))
         for suite, message in faults.items():
-            own = [name for name in waiting if name.startswith(f"{suite}::") or suite not in suites]
+            own = [name for name in waiting if _suite_of(name) == suite or suite not in suites]
             run.add(
                 TestReport(name=name, verdict=Verdict.FAIL, message=message, output=process.log)
                 for name in own or [FILE]
@@ -178,13 +178,13 @@ class _Gtest(Driver):
             return run
         # The tests before it will be run again, since only the report has their properties.
         run.planned = names or self._listed()
-        first = next((name for name in run.planned if name.startswith(f"{suite}::")), FILE)
-        run.running = test.replace(".", "::", 1) if test else first
+        first = next((name for name in run.planned if _suite_of(name) == suite), FILE)
+        run.running = _from_gtest(test) if test else first
         return run
 
     def _printed_tests(self, log: str) -> Iterator[TestReport]:
         for outcome, name in self._OUTCOME.findall(log):
-            test = TestReport(name=name.replace(".", "::", 1), verdict=self._VERDICTS[outcome])
+            test = TestReport(name=_from_gtest(name), verdict=self._VERDICTS[outcome])
             yield self._with_output(test, log)
 
     def by_hand(self, name: str) -> list[str]:
@@ -203,14 +203,28 @@ class _Gtest(Driver):
 
     @staticmethod
     def _filter(names: list[str]) -> str:
-        return "--gtest_filter=" + ":".join(name.replace("::", ".") for name in names)
+        return "--gtest_filter=" + ":".join(map(_to_gtest, names))
 
     @staticmethod
     def _with_output(test: TestReport, log: str) -> TestReport:
         """gtest's report holds no output."""
-        after = log.partition(f"[ RUN      ] {test.name.replace('::', '.')}\n")[2]
+        after = log.partition(f"[ RUN      ] {_to_gtest(test.name)}\n")[2]
         test.output = _Gtest._MARK.split(after, maxsplit=1)[0] or test.output
         return test
+
+
+def _from_gtest(name: str) -> str:
+    """`Abs.a` is `Abs::a`, and `Abs.Abs` is just `Abs`, as in a JUnit file."""
+    return "::".join(dict.fromkeys(name.split(".", 1)))
+
+
+def _to_gtest(name: str) -> str:
+    suite, _, test = name.partition("::")
+    return f"{suite}.{test or suite}"
+
+
+def _suite_of(name: str) -> str:
+    return name.partition("::")[0]
 
 
 class _Ctest(Driver):

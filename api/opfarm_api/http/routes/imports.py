@@ -30,7 +30,8 @@ async def import_junit(
 ) -> JobView:
     """The body is a JUnit file. Its tests become the results of a job, which is then done."""
     imports.admit(token, spec)
-    with tempfile.TemporaryDirectory(dir=farm.settings.data_dir, prefix="import-") as folder:
+    data_dir = farm.settings.data_dir
+    with tempfile.TemporaryDirectory(dir=data_dir, prefix=imports.UPLOAD_PREFIX) as folder:
         path = Path(folder) / "junit.xml"
         with path.open("wb") as file:
             async for chunk in request.stream():

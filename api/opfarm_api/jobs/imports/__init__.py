@@ -4,7 +4,7 @@ A file is accepted whole or not at all, in one short transaction. Its tests then
 many more, which any replica can take over. Its job is running until the last.
 """
 
-from opfarm_api.jobs.imports.accepting import admit, remove_lost_uploads, take
+from opfarm_api.jobs.imports.accepting import UPLOAD_PREFIX, admit, remove_lost_uploads, take
 from opfarm_api.jobs.imports.recording import resume_imports
 
-__all__ = ["admit", "remove_lost_uploads", "resume_imports", "take"]
+__all__ = ["UPLOAD_PREFIX", "admit", "remove_lost_uploads", "resume_imports", "take"]

@@ -30,6 +30,8 @@ from opfarm_models.tables.tokens import Token
 from opfarm_models.text_files import BadFileError
 from opfarm_ops.vocabulary import Verdict
 
+# Of the temporary folders of uploads. They are removed by name, so it is unlike an operator's.
+UPLOAD_PREFIX = ".import-upload-"
 _CLOCK_SKEW = timedelta(minutes=10)
 _LONGEST_UPLOAD = timedelta(days=1)
 
@@ -68,7 +70,7 @@ def take(farm: Farm, token: Token, spec: ImportSpec, path: Path) -> Imported:
 
 def remove_lost_uploads(farm: Farm) -> None:
     """Those that a server was reading when it died."""
-    for folder in farm.settings.data_dir.glob("import-*/"):
+    for folder in farm.settings.data_dir.glob(f"{UPLOAD_PREFIX}*/"):
         with suppress(FileNotFoundError):
             if folder.stat().st_mtime < (now() - _LONGEST_UPLOAD).timestamp():
                 shutil.rmtree(folder)
@@ -142,7 +144,7 @@ def _clear_mended_groups(
     if job.history_branch is None or reader.cut_short:
         return
     place = Place(pending.device_model, pending.runtime, pending.environment)
-    for name in imports.groups_not_passing(session, job.project, job.history_branch, place):
+    for name in imports.failing_groups(session, job.project, job.history_branch, place):
         if name in reader.groups and not spool.has(name):
             spool.add(TestReport(name=name, verdict=Verdict.PASS))
 

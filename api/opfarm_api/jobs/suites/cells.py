@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from opfarm_api.jobs.suites.classification import Naming
 from opfarm_models.messages.flags import meaning
-from opfarm_models.messages.reports import CellReport, Failure
+from opfarm_models.messages.reports import OUTSIDE_TESTS, CellReport, Failure
 from opfarm_models.messages.suites import RUNTIME_WITH_FLAGS, TestReport
 from opfarm_models.queries.suites import SEPARATOR
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
@@ -44,10 +44,15 @@ def report_of(file: str, test: TestReport, naming: Naming, case: str = _CASE) ->
         variant=id_of(file, test.name),
         case_ids=[case],
         not_passed={} if test.verdict is Verdict.PASS else {case: test.verdict},
-        reason="" if went_wrong else _reason(test),
+        reason=_why_it_failed(test) if went_wrong else _reason(test),
         failures=[_failure(test, case)] if went_wrong else [],
         seconds=test.seconds,
     )
+
+
+def _why_it_failed(test: TestReport) -> str:
+    """A test's own failure says why."""
+    return OUTSIDE_TESTS if test.is_group else ""
 
 
 def _reason(test: TestReport) -> str:

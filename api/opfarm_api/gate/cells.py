@@ -101,7 +101,7 @@ def _assess_case(cell: CellInput, found: Assessment, case: str) -> None:
     is_absent = symptom.verdict is Verdict.UNSUPPORTED and not counts
     if is_absent and not _change(cell, case, can_block=False):
         return  # It needs no excuse.
-    excuses = {entry.id: excuse(entry, cell.result.cell_id, case, symptom) for entry in cell.known}
+    excuses = {entry.id: excuse(entry, cell.result.cell, case, symptom) for entry in cell.known}
     best = max(excuses.values(), default=Excuse.NONE)
     change = _change(cell, case, can_block=counts and best is not Excuse.FULL)
     if isinstance(change, Request):

@@ -2,10 +2,11 @@
 
 from enum import IntEnum
 
-from opfarm_models.messages.patterns import ANY, glob_matches
+from opfarm_models.messages.patterns import ANY, Source, glob_matches
 from opfarm_models.messages.reports import Symptom
 from opfarm_models.symptoms import is_worse, worded_like
 from opfarm_models.tables.projects import KnownFailure
+from opfarm_models.tables.results import Cell
 from opfarm_ops.vocabulary import WRONG, Verdict
 
 # In place of a case's id, for a cell that has no kernel, or that runs on the host.
@@ -29,13 +30,15 @@ def has_cause_like(glob: str, symptom: Symptom) -> bool:
     return glob_matches(glob, symptom.cause) or bool(former and glob_matches(glob, former))
 
 
-def excuse(entry: KnownFailure, cell_id: int, case: str, symptom: Symptom) -> Excuse:
+def excuse(entry: KnownFailure, cell: Cell, case: str, symptom: Symptom) -> Excuse:
     """For an entry whose pattern matches the cell."""
     if not has_cause_like(entry.cause, symptom):
         return Excuse.NONE
     if entry.causes is None or (not entry.causes and entry.cause != ANY):
         return Excuse.FULL
-    in_cell = (entry.cases or {}).get(cell_id, {})
+    in_cell = (entry.cases or {}).get(cell.id, {})
+    if entry.causes and not in_cell and _is_too_vague_for(entry, cell):
+        return Excuse.NONE
     known = in_cell.get(case) or in_cell.get(EVERY_CASE)
     is_no_worse = known is not None and not is_worse(symptom, known)
     # An entry that was made from older results has their words.
@@ -46,6 +49,11 @@ def excuse(entry: KnownFailure, cell_id: int, case: str, symptom: Symptom) -> Ex
     if is_no_worse and has_cause:
         return Excuse.FULL
     return Excuse.UNLESS_NEW if is_no_worse or has_cause else Excuse.NONE
+
+
+def _is_too_vague_for(entry: KnownFailure, cell: Cell) -> bool:
+    """A test's cause, such as `AssertionError`, does not tell one bug from another."""
+    return cell.source is not Source.FARM and entry.cause == entry.pattern.test == ANY
 
 
 def _any_failure(entry: KnownFailure) -> Symptom | None:

@@ -203,7 +203,7 @@ class Review:
         """Of the cells that it matches and that have a kernel."""
         cells: list[tuple[CellLike, Verdict]] = [(each.cell, each.verdict) for each in own]
         cells += [(each, each.verdict) for each in unchanged]
-        found = defaultdict(set)
+        found: dict[KnownFailure, set[Verdict]] = defaultdict(set)
         for cell, verdict in cells:
             if verdict is not Verdict.UNSUPPORTED:
                 for entry in self._index.matching(cell):

@@ -15,6 +15,7 @@ from opfarm_ops.vocabulary import WRONG, Verdict
 MAX_DEPTH = 100
 MAX_TAG_BYTES = 16 * 2**20
 NEVER_STARTED = "it never started: a set-up failed or skipped it, or the run had stopped"
+_ONLY_LISTED = "it was only listed, by --gtest_list_tests"
 _CHUNK_CHARS = 2**18
 _MAX_SECONDS = 10**8
 _MAX_GROUP_CHARS = 500
@@ -44,7 +45,8 @@ _CTEST_FAILURES = {
 }
 _CTEST_FIXTURE = "Fixture dependency failed"
 # Every run of gtest or of pytest gives these names to itself.
-_NAMES_OF_ANY_RUN = ("", "AllTests", "NonTestSuiteFailure", "pytest")
+_GTEST_ROOT = "AllTests"
+_NAMES_OF_ANY_RUN = ("", _GTEST_ROOT, "NonTestSuiteFailure", "pytest")
 # Time zero, in any zone. gtest may call a test that it never started skipped, or even completed.
 _GTEST_NO_START = re.compile(r"(?:1970-01-01|1969-12-31)T\d\d:\d[05]:00\.000")
 _PYTEST_MODULE_FAULT = "collection failure"
@@ -222,6 +224,9 @@ class JUnitReader:
         told = _known({"dtype": attributes.get("type_param", ""), **attributes})
         full_name = "::".join(filter(None, dict.fromkeys([group, name])))
         self._test = _OpenTest(full_name, attributes, suite.properties | told)
+        is_gtests = self._suites[0].name == _GTEST_ROOT and "line" in attributes
+        if is_gtests and "time" not in attributes:
+            self._test.messages[Verdict.ERROR] = _ONLY_LISTED
         self._test_depth = self._depth
         self._first_group = self._first_group or group
 

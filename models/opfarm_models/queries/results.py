@@ -168,7 +168,7 @@ def script(session: Session, failure_id: int) -> str:
     found = failure(session, failure_id)
     if found.script:
         return found.script
-    advice = f": it was imported, so run {found.result.variant} where its JUnit file was made"
+    advice = f": it was imported, so run `{found.result.variant}` where its JUnit file was made"
     raise NotFoundError(
         f"failure {failure_id} has no script{'' if found.result.has_scripts else advice}"
     )

@@ -83,4 +83,35 @@ def test_asking_for_an_imported_failures_script_gets_a_clear_answer(sqlite_api):
     send(sqlite_api, suite_of(FAILED))
     reply = sqlite_api.call("GET", "/failures/1/script")
     assert reply.status_code == 404
-    assert "it was imported, so run ut.test_abs_op::b where" in reply.json()["detail"]
+    assert "it was imported, so run `ut.test_abs_op::b` where" in reply.json()["detail"]
+
+
+def test_gtests_list_of_tests_passes_none_and_clears_no_failure(sqlite_api):
+    def report(test):
+        start = "<testcase name='a' file='abs.cc' line='7'"
+        suite = f"<testsuite name='Abs'>{start} {test}</testsuite>"
+        return f"<testsuites name='AllTests'>{suite}</testsuites>"
+
+    send(sqlite_api, report("status='run' time='0'><failure/></testcase>"))
+    assert send(sqlite_api, report("/>")).json()["conclusion"] == "error"
+    assert matrix(sqlite_api) == {"Abs::a": "fail"}
+
+
+@pytest.mark.parametrize(
+    ("entry", "conclusion"),
+    [
+        ({"pattern": "abs"}, "failure"),
+        ({"pattern": "abs", "cause": "abs.cc"}, "success"),
+        ({"pattern": "test=Abs"}, "success"),
+    ],
+)
+def test_a_known_failure_covers_another_test_only_if_it_says_so(sqlite_api, entry, conclusion):
+    def failing(*names):
+        test = "<testcase classname='Abs' name='{}'><failure message='abs.cc:3'/></testcase>"
+        return send(sqlite_api, suite_of(*map(test.format, names)), commit=next(commits)).json()
+
+    commits = iter(["aaaaaaa", "bbbbbbb", "ccccccc"])
+    failing("edge")
+    sqlite_api.post("/known-failures", {**entry, "reason": "why"})
+    assert failing("edge")["conclusion"] == "success"
+    assert failing("edge", "basic")["conclusion"] == conclusion

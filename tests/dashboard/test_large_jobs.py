@@ -233,3 +233,18 @@ def test_the_matrix_offers_only_its_own_projects_branches(api):
     device.run(branch="topic", pull_request=1)
     choice = re.search(r'(?s)name="branch">(.*?)</select>', api.http.get("/").text)[1]
     assert re.findall(r'value="(\w+)"', choice) == ["a", "b"]
+
+
+@pytest.mark.parametrize("query", ["", "&job={job}"])
+def test_a_squares_page_starts_with_its_failures_and_leads_to_every_cell(api, query):
+    passed = "".join(f"<testcase name='t{n}'/>" for n in range(4))
+    # The cell that fails is then the newest, and not first by its id.
+    send(api, f"<testsuite>{passed}</testsuite>", commit="aaaaaaa")
+    failed = "<testcase name='t4'><failure/></testcase>"
+    job = send(api, f"<testsuite>{passed}{failed}</testsuite>", commit="bbbbbbb").json()["id"]
+    address, pages = f"/cells?op=unknown&limit=2{query.format(job=job)}", []
+    while address:
+        html = api.http.get(address).raise_for_status().text
+        pages.append(re.findall(r'href="/cells/\d+">.*?(t\d)', html))
+        address = unescape("".join(re.findall(r'href="([^"]*)">Next page', html)))
+    assert pages == [["t4", "t0"], ["t1", "t2"], ["t3"]]

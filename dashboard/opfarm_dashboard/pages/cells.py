@@ -1,17 +1,21 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
 
 from opfarm_api.http.access import FarmDep, PathId
 from opfarm_dashboard import charts
 from opfarm_dashboard.rendering import render
 from opfarm_models.messages.base import Id
-from opfarm_models.messages.filters import HistoryFilter, MatrixFilter, ProjectFilter, ResultFilter
-from opfarm_models.messages.results import ResultView
-from opfarm_models.queries import history, matrix, results
+from opfarm_models.messages.filters import (
+    MAX_PAGE,
+    HistoryFilter,
+    MatrixFilter,
+    ProjectFilter,
+)
+from opfarm_models.queries import history, matrix
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.results import Cell
-from opfarm_ops.vocabulary import Verdict
 
 router = APIRouter()
 
@@ -20,21 +24,15 @@ _RESULTS_SHOWN = 60
 
 class TileChoice(MatrixFilter):
     job: Id | None = None
+    limit: int = Field(default=200, ge=1, le=MAX_PAGE)
 
 
 @router.get("/cells")
 def show_tile(request: Request, farm: FarmDep, choice: Annotated[TileChoice, Query()]) -> Response:
     """The cells behind one tile of the matrix, or of a job."""
     with farm.reading() as session:
-        if choice.job:
-            found = results.of_job(session, choice.job, ResultFilter.model_validate(choice)).items
-        else:
-            found = matrix.latest_results(session, choice)
-    return render(request, "square.html", choice=choice, results=sorted(found, key=_worst_first))
-
-
-def _worst_first(result: ResultView) -> tuple[int, int]:
-    return list(Verdict).index(result.verdict), result.cell
+        page = matrix.worst_first(session, choice, choice.job)
+    return render(request, "square.html", choice=choice, page=page)
 
 
 @router.get("/cells/{cell_id}")

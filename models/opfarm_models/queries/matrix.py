@@ -10,6 +10,7 @@ from sqlalchemy import (
     Select,
     Text,
     Tuple,
+    case,
     cast,
     exists,
     func,
@@ -81,9 +82,18 @@ def page(session: Session, wanted: MatrixFilter) -> paging.Slice[MatrixEntry]:
     return paging.cut(found, wanted.limit, lambda entry: entry.cell)
 
 
-def latest_results(session: Session, wanted: MatrixFilter) -> list[ResultView]:
-    ids = session.scalars(_latest(session, wanted, Result.id).limit(wanted.limit)).all()
-    return list(results.views_by_id(session, ids).values())
+def worst_first(
+    session: Session, wanted: MatrixFilter, job_id: int | None = None
+) -> paging.Slice[ResultView]:
+    """The job's results, or else each cell's latest."""
+    if job_id:
+        query = select(Result.id).join(Cell).where(Result.job_id == job_id)
+        query = query.where(*results.conditions(session, wanted))
+    else:
+        query = _latest(session, wanted, Result.id)
+    rank = case(*((Result.verdict == each, n) for n, each in enumerate(Verdict)))
+    ids = paging.by_position(session.scalars(query.order_by(rank, Cell.id)).all(), wanted)
+    return ids.map(results.views_by_id(session, ids.items).__getitem__)
 
 
 def tiles(session: Session, wanted: MatrixFilter, among: Sequence[dict[str, str]]) -> MatrixTiles:

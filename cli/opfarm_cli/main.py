@@ -70,7 +70,9 @@ def _prepare_variables() -> None:
     if env_file := os.environ.pop("OPFARM_ENV_FILE", "").strip():
         from opfarm_cli.settings_files import read_env_file
 
-        for name, value in read_env_file(Path(env_file).expanduser()).items():
+        if not (path := Path(env_file).expanduser()).exists():
+            raise CommandError(f"OPFARM_ENV_FILE: there is no file {env_file}", Exit.USAGE)
+        for name, value in read_env_file(path).items():
             try:
                 os.environ[name] = os.environ.get(name) or value
             except ValueError:  # Its own message would show part of the value.

@@ -25,6 +25,7 @@ OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 # PostgreSQL's classes of errors for a deadlock, and for a statement that is past a limit.
 _OF_ONE_STATEMENT = ("40", "54")
 
+DatabaseError = exc.DatabaseError
 DuplicateRowError = exc.IntegrityError
 DATABASE_FILE = "opfarm.db"
 

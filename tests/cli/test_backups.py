@@ -1,5 +1,6 @@
 """`opfarm backup`, on farms that were opened as `opfarm server` opens them."""
 
+import os
 import shutil
 
 import pytest
@@ -113,3 +114,11 @@ def test_a_restore_into_a_farm_in_use_changes_none_of_its_files(tmp_path):
     run("create", tmp_path / "backup", "--data-dir", old)
     assert "not empty" in refusal("restore", tmp_path / "backup", "--data-dir", used)
     assert not (used / "artifacts" / "a-wheel").exists()
+
+
+def test_a_backup_that_was_cut_off_is_named_as_the_damaged_one(tmp_path):
+    start(tmp_path / "farm")
+    run("create", tmp_path / "backup", "--data-dir", tmp_path / "farm")
+    os.truncate(tmp_path / "backup" / "opfarm.db", 5000)
+    said = refusal("restore", tmp_path / "backup", "--data-dir", tmp_path / "new")
+    assert "backup/opfarm.db is damaged" in said

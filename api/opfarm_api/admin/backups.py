@@ -8,7 +8,7 @@ from pathlib import Path
 from opfarm_api.core.secret_store import SecretStore
 from opfarm_api.core.settings import ARTIFACTS, DATABASE_ELSEWHERE, Settings
 from opfarm_api.core.tokens import digest_of
-from opfarm_models.database import DATABASE_FILE, Database, sqlite_in
+from opfarm_models.database import DATABASE_FILE, Database, DatabaseError, sqlite_in
 from opfarm_models.db_copy import CopyError, copy_database, holds_a_farm, require_empty
 from opfarm_models.queries import tokens
 from opfarm_models.secret_files import TOKEN_FILE
@@ -18,14 +18,14 @@ def back_up(settings: Settings, folder: Path) -> int:
     """The folder appears only once it is whole. Returns the rows in it."""
     if folder.exists():
         raise CopyError(f"{folder} exists; name a new folder")
+    if not settings.database_url and (settings.data_dir / DATABASE_ELSEWHERE).exists():
+        raise CopyError(
+            f"the farm in {settings.data_dir} last ran with OPFARM_DATABASE_URL; "
+            "set that variable as the server has it"
+        )
     signs = (TOKEN_FILE, ARTIFACTS) if settings.database_url else (DATABASE_FILE,)
     if not any((settings.data_dir / name).exists() for name in signs):
         raise CopyError(f"there is no farm in {settings.data_dir}; see --data-dir")
-    if not settings.database_url and (settings.data_dir / DATABASE_ELSEWHERE).exists():
-        raise CopyError(
-            f"the farm in {settings.data_dir} last ran with OPFARM_DATABASE_URL, so its "
-            f"{DATABASE_FILE} is out of date; set that variable as the server has it"
-        )
     secrets = SecretStore(settings.data_dir, settings.secret_key)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
@@ -57,8 +57,7 @@ def restore(settings: Settings, folder: Path) -> int:
             shutil.copyfile(file, Path(scratch, file.name))
         kept, live = Database(sqlite_in(Path(scratch))), Database(settings.database)
         with closing(kept), closing(live):
-            if not holds_a_farm(kept):
-                raise CopyError(f"{folder} is not a backup: its {DATABASE_FILE} holds no farm")
+            _require_backup(folder, kept)
             with live.reading() as session:
                 require_empty(session.connection())
             kept.migrate()
@@ -66,6 +65,14 @@ def restore(settings: Settings, folder: Path) -> int:
             # The files go first, so that a restore that fails can be run again.
             _copy_artifacts(folder, settings.data_dir)
             return copy_database(kept, live)
+
+
+def _require_backup(folder: Path, kept: Database) -> None:
+    try:
+        if not holds_a_farm(kept):
+            raise CopyError(f"{folder} is not a backup: its {DATABASE_FILE} holds no farm")
+    except DatabaseError as error:
+        raise CopyError(f"the backup's {folder / DATABASE_FILE} is damaged: {error.orig}") from None
 
 
 def _require_same_farm(data_dir: Path, database: Database) -> None:

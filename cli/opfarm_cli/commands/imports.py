@@ -15,7 +15,7 @@ from opfarm_cli.connection import connect
 from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.options import AsJson, spec_from
 from opfarm_models.messages.base import storable
-from opfarm_models.messages.jobs import Conclusion, JobView
+from opfarm_models.messages.jobs import JobView
 from opfarm_models.messages.suites import ImportSpec
 
 app = typer.Typer()
@@ -44,6 +44,7 @@ def import_junit(
     """
     spec = spec_from(ImportSpec, context.params | {"ran_at": ran_at and _timestamp(ran_at)})
     with connect() as client:
+        client.request("GET", "/projects")  # Only a farm that has answered is waited for.
         jobs = [_send(client, spec, path, quietly=as_json) for path in files]
     if as_json:
         print(json.dumps([job.model_dump(mode="json") for job in jobs if job], indent=2))
@@ -67,8 +68,7 @@ def _send(client: Client, spec: ImportSpec, path: Path, *, quietly: bool) -> Job
         is_new = response.status_code == HTTPStatus.CREATED
         terminal.say(f"{path}: {'imported' if is_new else 'already imported'} as job {job.id}")
         terminal.say(f"  {job.totals}")
-        if job.conclusion is not Conclusion.SUCCESS:
-            terminal.say(f"  {job.conclusion or job.state}: {job.reason}")
+        terminal.say(f"  {job.conclusion or job.state}: {job.reason}".removesuffix(": "))
     return job
 
 

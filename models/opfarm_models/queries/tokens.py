@@ -1,6 +1,6 @@
 """Tokens, and the browsers that have signed in with them. Both are found by a secret's hash."""
 
-from sqlalchemy import delete, exists, select, update
+from sqlalchemy import bindparam, delete, exists, select, update
 from sqlalchemy.orm import Session
 
 from opfarm_models.database import upsert
@@ -11,6 +11,8 @@ from opfarm_models.tables.base import now
 from opfarm_models.tables.tokens import SignIn, Token
 
 _IS_VALID = Token.revoked_at.is_(None)
+# Every request runs it, and building a statement costs more than running it.
+_FIND = select(Token).where(Token.sha256 == bindparam("digest"), _IS_VALID)
 # The name of a data folder's admin token among the presets. The server's host follows it.
 FOLDER_PRESET = "admin on "
 _DETACHED = "backup"
@@ -21,7 +23,7 @@ def page(session: Session, wanted: Paging) -> paging.Slice[TokenView]:
 
 
 def find(session: Session, sha256: str) -> Token | None:
-    return session.scalar(select(Token).where(Token.sha256 == sha256, _IS_VALID))
+    return session.scalar(_FIND, {"digest": sha256})
 
 
 def replace_preset(session: Session, name: str, role: Role, sha256: str) -> None:

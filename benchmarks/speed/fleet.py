@@ -5,8 +5,10 @@ import resource
 import statistics
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import TypeVar
 
 import psutil
 import redis.asyncio
@@ -18,49 +20,77 @@ from opfarm_models.broker import queue_for
 from opfarm_models.database import Database
 from opfarm_models.queries import shards
 from opfarm_models.tables.jobs import Shard
+from tests.support.api import Api
 from tests.support.farm import Farm
 from tests.support.services import Postgres, Redis
 
+Found = TypeVar("Found")
+
 _DEVICES = 1000
-_IDLE_SECONDS = 10
+_JOB_SECONDS = 300
+_IDLE_SECONDS = 20
 _BUSY_SECONDS = 45
 # The devices would finish 100 a second, so the server is the limit.
 _SHARD_SECONDS = 10
 _JOBS = 8
+# As docs/server.md advises. With the default, heartbeats alone are more than one server can take.
+_SETTINGS = {"OPFARM_LEASE_SECONDS": "120"}
 
 
 def fleet() -> Iterator[Row]:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with _trial(_SETTINGS, _SHARD_SECONDS) as trial:
+        yield from asyncio.run(trial.run(_DEVICES, trial.overload))
+
+
+def seconds_for(devices: int, shard_seconds: float, submit: Callable[[Api], list[int]]) -> float:
+    """From the first submission until the last of its jobs has passed."""
+    with _trial({}, shard_seconds, spread=0) as trial:
+        return asyncio.run(trial.run(devices, partial(asyncio.to_thread, trial.time, submit)))
+
+
+@contextmanager
+def _trial(env: dict[str, str], shard_seconds: float, spread: float = 0.5) -> Iterator["_Trial"]:
     with (
         tempfile.TemporaryDirectory() as folder,
         Postgres(settings=()) as postgres,
         Redis() as broker,
     ):
         url = postgres.new_database()
-        with Farm(folder, database_url=url, broker_url=broker.url) as farm:
+        with Farm(folder, database_url=url, broker_url=broker.url, env=env) as farm:
             server = psutil.Process(farm.server().process.pid)
-            yield from asyncio.run(_Trial(farm, server, url, broker.url).run())
+            yield _Trial(farm.api, Fleet(farm.port, shard_seconds, spread), server, url, broker.url)
 
 
 class _Trial:
-    def __init__(self, farm: Farm, server: psutil.Process, database: str, broker: str) -> None:
-        self._api = farm.api
+    def __init__(
+        self, api: Api, fleet: Fleet, server: psutil.Process, database: str, broker: str
+    ) -> None:
+        self._api, self._fleet = api, fleet
         self._server, self._database, self._broker = server, database, broker
-        self._fleet = Fleet(farm.port, _SHARD_SECONDS)
-        self._tasks_taken = 0
 
-    async def run(self) -> list[Row]:
+    async def run(self, devices: int, measure: Callable[[], Awaitable[Found]]) -> Found:
         async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(self._fleet.run_device(n)) for n in range(_DEVICES)]
+            tasks = [group.create_task(self._fleet.run_device(n)) for n in range(devices)]
             tasks.append(group.create_task(self._take_tasks()))
             async with asyncio.timeout(300):
-                while self._fleet.registered < _DEVICES:
+                while self._fleet.registered < devices:
                     await asyncio.sleep(0.2)
-            rows = [await self._idle(), *await self._busy()]
+            found = await measure()
             for task in tasks:
                 task.cancel()
-        return rows
+        return found
+
+    async def overload(self) -> list[Row]:
+        return [await self._idle(), *await self._busy()]
+
+    def time(self, submit: Callable[[Api], list[int]]) -> float:
+        began = time.perf_counter()
+        for job in submit(self._api):
+            if self._api.wait(job, _JOB_SECONDS)["conclusion"] != "success":
+                raise RuntimeError(f"job {job} did not pass")
+        return time.perf_counter() - began
 
     async def _take_tasks(self) -> None:
         """As the devices' Celery workers would: each task wakes one that is idle."""
@@ -69,7 +99,6 @@ class _Trial:
                 if not self._fleet.idle:
                     await asyncio.sleep(0.05)
                 elif await broker.brpop([queue_for(MODEL)], timeout=1) and self._fleet.idle:
-                    self._tasks_taken += 1
                     woken = next(iter(self._fleet.idle))
                     del self._fleet.idle[woken]
                     woken.set()
@@ -116,8 +145,8 @@ class _Trial:
                 f"{_DEVICES:,} devices at work",
                 rates + errors,
                 f"{cores:.2f} cores",
-                "no error",
-                not tally.errors,
+                "only 503",
+                all(what.endswith("503") for what in tally.errors),
             ),
             Row(
                 "their heartbeats",

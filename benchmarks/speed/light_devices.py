@@ -43,6 +43,8 @@ class Tally:
 class Fleet:
     port: int
     shard_seconds: float
+    # A shard takes up to this share more or less.
+    spread: float = 0.5
     registered: int = 0
     tally: Tally = field(default_factory=Tally)
     # The events that wake the idle devices, in the order in which they became idle.
@@ -57,8 +59,8 @@ class _Connection:
         self._fleet = fleet
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
 
-    async def post(self, route: str, message: Json) -> tuple[int, Json]:
-        """Sent again until the server has answered."""
+    async def post(self, route: str, message: Json, *, once: bool = False) -> tuple[int, Json]:
+        """Unless `once`, it is sent again until the server has answered."""
         while True:
             try:
                 async with asyncio.timeout(_TIMEOUT_SECONDS):
@@ -74,6 +76,8 @@ class _Connection:
                 self._fleet.tally.errors[f"{route.rpartition('/')[2]} {status}"] += 1
             if status not in TRANSIENT_STATUSES and status < HTTPStatus.INTERNAL_SERVER_ERROR:
                 return status, json.loads(reply or "{}")
+            if once:
+                return status, {}
             await asyncio.sleep(_PAUSE_SECONDS)
 
     def close(self) -> None:
@@ -138,7 +142,7 @@ class _Device:
     async def _work(self) -> None:
         while True:
             self._woken.clear()
-            _, lease = await self._for_work.post("claim", {"device": self._id})
+            _, lease = await self._for_work.post("claim", {"device": self._id}, once=True)
             self._fleet.tally.claims += 1
             if lease:
                 await self._run_shard(lease)
@@ -150,7 +154,8 @@ class _Device:
 
     async def _run_shard(self, lease: Json) -> None:
         self._token = lease["token"]
-        await asyncio.sleep(self._fleet.shard_seconds * self._random.uniform(0.5, 1.5))
+        longer = self._random.uniform(-self._fleet.spread, self._fleet.spread)
+        await asyncio.sleep(self._fleet.shard_seconds * (1 + longer))
         cells = [cell_report(cell, cases=_CASES) for cell in lease["work"]["cells"]]
         report = {"token": self._token, "versions": {}, "cells": cells}
         status, _ = await self._for_work.post(f"shards/{lease['shard']}/report", report)

@@ -7,10 +7,12 @@ from contextlib import closing, contextmanager
 
 from sqlalchemy import select
 
+from benchmarks.speed import fleet
 from benchmarks.speed.farms import Deployed, deployed
 from benchmarks.speed.rows import Row, shown
 from opfarm_models.database import Database
 from opfarm_models.tables.jobs import Shard
+from tests.support.api import Api
 from tests.support.services import eventually
 from tests.support.sleepy import RIGHT_OPS, RUNTIME, Sleepy
 
@@ -33,20 +35,26 @@ def busy() -> Iterator[Row]:
     """Only time inside kernels counts as busy, from the first submission to the last verdict."""
     with _simulated(_DEVICES, _KERNEL_SECONDS) as (farm, sleepy):
         began = time.perf_counter()
-        jobs = [farm.farm.api.submit(*RIGHT_OPS, seed=seed, **_CELLS) for seed in range(_JOBS)]
-        ended = [farm.finish(job_id, pause=0.2) for job_id in jobs]
+        ended = [farm.finish(job_id, pause=0.2) for job_id in _submit(farm.farm.api)]
         took = time.perf_counter() - began
         calls = len(sleepy.callers())
     if calls != sum(job["cases"] for job in ended):
         raise RuntimeError("some kernels ran twice, which is not useful work")
-    share = calls * _KERNEL_SECONDS / (_DEVICES * took)
-    yield Row(
-        f"{_DEVICES} simulated devices",
-        f"{calls:,} kernels in {sum(job['shards'] for job in ended)} shards, {shown(took)}",
-        f"{share:.1%} busy",
-        "90% busy",
-        share >= 0.9,
-    )
+    shards = sum(job["shards"] for job in ended)
+
+    def row(what: str, seconds: float) -> Row:
+        share = calls * _KERNEL_SECONDS / (_DEVICES * seconds)
+        figures = f"{calls:,} kernels in {shards} shards, {shown(seconds)}"
+        return Row(what, figures, f"{share:.1%} busy", "90% busy", share >= 0.9)
+
+    yield row(f"{_DEVICES} simulated devices", took)
+    # Real hosts have cores of their own, so this shows what the scheduler alone costs.
+    alone = fleet.seconds_for(_DEVICES, calls * _KERNEL_SECONDS / shards, _submit)
+    yield row("the same, with no work on their hosts", alone)
+
+
+def _submit(api: Api) -> list[int]:
+    return [api.submit(*RIGHT_OPS, seed=seed, **_CELLS) for seed in range(_JOBS)]
 
 
 def turns() -> Iterator[Row]:

@@ -37,7 +37,7 @@ _BENCHMARKS = {
     "reading": reading.reading,
     "rebuilding": rebuilding.rebuilding,
 }
-_LINE = "{:48}{:46}{:14}{:12}{}"
+_LINE = "{:47} {:45} {:13} {:14} {}"
 
 
 def main() -> int:

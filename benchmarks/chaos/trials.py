@@ -4,6 +4,7 @@ import random
 import re
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +16,7 @@ from tests.support.services import eventually
 from tests.support.sleepy import Stage
 
 _JOB_SECONDS = 120
+_CATCH_UP_SECONDS = 0.5
 _OF_A_JOB = ("conclusion", "cases", "notes", "comparison")
 _OF_A_RESULT = ("op", "verdict", "counts", "change", "blocking")
 _OF_A_FAILURE = ("verdict", "cause", "case_ids", "blame", "change")
@@ -125,12 +127,23 @@ def start_trial(
     eventually(
         lambda: deployment.sleepy.held() or deployment.farm.api.job(job)["ended_at"], pause=0.1
     )
-    if not (held := deployment.sleepy.held()):
-        # On a crowded machine a device can miss its lease, and no failure is then repeated on it.
-        if isinstance(call, str) or call == 1:
-            raise AssertionError("the job ended without calling the kernel")
-        return start_trial(deployment, rng, call // 2, stage)
-    return Trial(deployment, rng, [job], psutil.Process(held[0]), deployment.host_of(held[0]))
+    if runner := _held_runner(deployment):
+        return Trial(deployment, rng, [job], runner, deployment.host_of(runner.pid))
+    # On a crowded machine a device can miss its lease, and no failure is then repeated on it.
+    if isinstance(call, str) or call == 1:
+        raise AssertionError("the job never waited for that call")
+    deployment.sleepy.reset()
+    deployment.farm.api.wait(job, _JOB_SECONDS)
+    return start_trial(deployment, rng, call // 2, stage)
+
+
+def _held_runner(deployment: Deployment) -> psutil.Process | None:
+    """A runner works ahead of its slot, which ends it if the earlier answers were enough."""
+    with suppress(IndexError, psutil.NoSuchProcess):
+        runner = psutil.Process(deployment.sleepy.held()[0])
+        time.sleep(_CATCH_UP_SECONDS)
+        return runner if is_alive(runner) else None
+    return None
 
 
 def wait_until_gone(processes: Iterable[psutil.Process]) -> None:

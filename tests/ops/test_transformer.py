@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from opfarm_ops.binding import as_list
-from opfarm_ops.cases import cases_of
+from opfarm_ops.cases import case_from_id, cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.dtypes import HALVES, round_to, widen
 from opfarm_ops.judge import judge
@@ -223,3 +223,11 @@ def test_a_quantizer_whose_scales_are_truncated_to_the_dtype_passes(dtype, divid
         levels = (groups / (stored if divides_by_stored else scales)).round().clamp(-top, top)
         verdict = judge(prepared, [round_to((levels * stored).flatten(0, 1).numpy(), dtype)])
         assert verdict.ok, f"{case.id}: {verdict.summary}"
+
+
+def test_gelus_tail_passes_as_torch_computes_it_and_fails_by_tanh():
+    case = case_from_id("gelu:float32(x=uniform(-6,-1)[65536])", load_catalog())
+    prepared = PreparedCase(case, EAGER)
+    x = to_torch(prepared.inputs["x"])
+    assert judge(prepared, [functional.gelu(x).numpy()]).ok
+    assert not judge(prepared, [functional.gelu(x, approximate="tanh").numpy()]).ok

@@ -207,8 +207,9 @@ OPS = ops.with_calls(
         _gelu,
         _gelu_slope,
         {"approximate": [OMITTED, True]},
+        # On AVX-512, torch's erf is a polynomial that is off by up to 2.8 eps * |x| there.
         budget=cancellation_budget(
-            lambda x: 2 * np.minimum(np.abs(x), 10), "1 + erf(x) cancels in the negative tail"
+            lambda x: 3 * np.minimum(np.abs(x), 10), "1 + erf(x) cancels in the negative tail"
         ),
         torch=lambda approximate: f"F.gelu(x, approximate='{'tanh' if approximate else 'none'}')",
         onnx=lambda approximate: f"op.Gelu(x, approximate='{'tanh' if approximate else 'none'}')",

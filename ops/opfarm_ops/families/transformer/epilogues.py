@@ -31,7 +31,7 @@ def _tanh_gelu(x: Array) -> Array:
 
 def _tail_error(x: Array, dtype: DType) -> Array:
     """What an activation may lose where it is worked out from a number near 1, in float32."""
-    return np.asarray(2 * np.minimum(np.abs(x), 10) * ops.accumulator(dtype))
+    return np.asarray(3 * np.minimum(np.abs(x), 10) * ops.accumulator(dtype))
 
 
 def _rows(x: Array) -> Array:

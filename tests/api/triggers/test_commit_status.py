@@ -140,5 +140,6 @@ def test_a_secret_is_neither_shown_nor_logged_nor_kept_with_a_webhook(gate, forg
     shown = f"{project} {gate.triggers()} {refused.text} {caplog.text}"
     assert not any(secret in shown for secret in (wrong, "own secret"))
     with gate.api.farm.database.engine.connect() as connection:
-        rows = connection.connection.iterdump()
-        assert [row.split('"')[1] for row in rows if "own secret" in row] == ["secrets"]
+        rows = list(connection.connection.iterdump())
+        assert any(row.startswith('INSERT INTO "secrets"') for row in rows)
+        assert not [row for row in rows if "own secret" in row]  # Even there it is encrypted.

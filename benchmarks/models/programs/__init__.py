@@ -1,0 +1,1 @@
+"""Plain training scripts, which know nothing of opfarm: `python FILE MODEL [--steps N] [--amp]`."""

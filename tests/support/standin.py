@@ -43,6 +43,8 @@ Fault = Literal[
     "crash",
     "hang",
     "slow",  # takes 50 ms
+    "slower",  # right, and computes `code` percent of its elements twice: 50 makes it 1.5x slower
+    "queued",  # right, and returns at once, but the next synchronize takes 5 ms longer
     "eat_memory",
     "absent",  # The kernel is not registered. This is read only when the plug-in is loaded.
     # The ways of Paddle's NPU plug-in. The last three take a `code`.

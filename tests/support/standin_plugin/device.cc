@@ -69,7 +69,10 @@ void InitPlugin(CustomRuntimeParams* params) {
   device.create_stream = Succeed;
   device.destroy_stream = Succeed;
   device.synchronize_stream = Succeed;
-  device.synchronize_device = Succeed;
+  device.synchronize_device = [](C_Device) {
+    if (standin::queued_microseconds) usleep(standin::queued_microseconds);
+    return standin::queued_microseconds = 0, C_SUCCESS;
+  };
   device.stream_wait_event = Succeed;
   device.create_event = Succeed;
   device.record_event = Succeed;

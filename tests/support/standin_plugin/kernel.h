@@ -36,6 +36,7 @@ inline std::string FaultOf(const Context& context, const std::string& kernel, in
 
 static size_t taken_bytes = 0;  // from the driver
 static int calls = 0;
+static int64_t queued_microseconds = 0;  // which the next synchronize waits for
 
 template <typename T>
 void UseScratch(const Context& context, int64_t elements) {
@@ -57,6 +58,7 @@ void Fill(const Context& context, const char* kernel, Tensor* out, Element eleme
   const std::string fault = FaultOf(context, kernel, out->numel());
   if (fault == "crash") std::raise(SIGSEGV);
   if (fault == "slow") usleep(50'000);
+  if (fault == "queued") queued_microseconds += 5'000;
   while (fault == "hang") pause();
   while (fault == "eat_memory") std::memset(std::malloc(1 << 20), 1, 1 << 20), usleep(500);
 
@@ -69,6 +71,11 @@ void Fill(const Context& context, const char* kernel, Tensor* out, Element eleme
   if (Refuses(fault)) return;
   const int64_t count = out->numel() - (fault == "skip_last");
   for (int64_t i = 0; i < count; ++i) values[i] = static_cast<T>(element(i));
+  const int64_t again = fault.rfind("slower:", 0) ? 0 : count * std::stoi(fault.substr(7)) / 100;
+  for (int64_t i = 0, at = 0; i < again; ++i, at = at + 1 < count ? at + 1 : 0) {
+    const T unused = static_cast<T>(element(at));
+    asm volatile("" : : "r"(&unused) : "memory");
+  }
   if (count <= 0) return;
   if (fault == "overrun") values[count] = values[count - 1];
   if (fault == "whole_units") std::memset(values + count, 0, -(count * sizeof(T)) % 32);

@@ -26,16 +26,18 @@ from opfarm_runner.protocol import (
     ProtocolError,
     ScriptPart,
     Status,
+    Turn,
     pack,
 )
 from opfarm_runner.runtime import HarnessError, Runtime
+from opfarm_runner.stopwatch import Repeatable, best_of
 
 _CODEC = Codec(bfloat16=np.uint16)
 
 
 def serve(runtime: Runtime, requests: int, replies: BinaryIO) -> None:
     heap.poison_new_memory()
-    reader = FrameReader()
+    reader, timer = FrameReader(), _Timer(runtime)
     _reply(replies, pack({"uses_cann": runtime.kind == ascend.KIND or bool(runtime.cann)}))
     while received := os.read(requests, 2**20):
         for frame in reader.feed(received):
@@ -43,7 +45,34 @@ def serve(runtime: Runtime, requests: int, replies: BinaryIO) -> None:
                 _reply(replies, pack(asdict(_describe(runtime))))
                 continue
             for call in _CODEC.unpack_calls(frame):
-                _reply(replies, _packed(_both_outcomes(call, runtime)))
+                outcome = (
+                    timer.time(call, call.turn) if call.turn else _both_outcomes(call, runtime)
+                )
+                _reply(replies, _packed(outcome))
+
+
+class _Timer:
+    """It holds one call's tensors from each turn to the next."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._held: Repeatable | None = None
+
+    def time(self, call: Call, turn: Turn) -> Outcome:
+        if problem := call.library and _load(call.library, self._runtime):
+            return Outcome(Status.HARNESS_ERROR, message=problem)
+        try:
+            if call.expression or self._held is None:
+                self._held = None  # Two calls' tensors may not fit.
+                heap.prepare_for_timing()
+                self._held = self._runtime.repeatable(call)
+            return Outcome(Status.OK, nanoseconds=best_of(turn, self._held))
+        except NotImplementedError as error:
+            return Outcome(Status.NOT_TIMED, message=str(error)[:1000])
+        except Exception as error:
+            return self._runtime.outcome_of_error(error, call)
+        finally:
+            clear_spool()
 
 
 def _reply(replies: BinaryIO, frame: bytes) -> None:

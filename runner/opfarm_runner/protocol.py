@@ -52,6 +52,7 @@ class Status(str, Enum):
     FALLBACK = "fallback"
     NOT_DECOMPOSED = "not_decomposed"
     NO_SUCH_FORM = "no_such_form"  # the op has no in-place form, or takes no `out=`
+    NOT_TIMED = "not_timed"  # the runtime can't time such a call
     UNPLACED = "unplaced"
     HARNESS_ERROR = "harness_error"
     CRASHED = "crashed"
@@ -72,6 +73,15 @@ ENDS_RUNNER = frozenset(
 )
 
 
+@dataclass(frozen=True)
+class Turn:
+    """A request for a time: the least of some `samples`, each of so many `calls`."""
+
+    calls: int = 1
+    samples: int = 1
+    core: int | None = None
+
+
 @dataclass
 class Call:
     """A Python expression over named inputs, such as `paddle.clip(x, min=0)`."""
@@ -89,6 +99,8 @@ class Call:
     tiles: int = 0  # how many copies of each input in `tiled` to join along the first axis
     tiled: Sequence[str] = ()
     library: str = ""  # of a custom op, which is loaded before the call
+    # Time it, with no checks. A call with no expression is the last one again, on the same tensors.
+    turn: Turn | None = None
 
     def without_views(self) -> Call:
         """No strided tensor can exist then."""
@@ -129,6 +141,7 @@ class Outcome:
     leak: int = 0  # the bytes by which memory grows each time that the call is made
     differing: Sequence[Outcome] = ()  # repeats or tiles whose outputs are not those of the first
     nth: int = 0  # which repeat or tile this is
+    nanoseconds: int = 0  # of a turn's fastest sample
     # The worker fills in the rest.
     output: str = ""  # what the call printed
     code: str = ""  # of CANN's error, such as `161002 EZ1001`
@@ -265,6 +278,7 @@ class Codec:
         header = [
             {
                 **vars(call),
+                "turn": call.turn and vars(call.turn),
                 "inputs": {name: put(array, chunks) for name, array in call.inputs.items()},
                 "upstream": [
                     None if array is None else put(array, chunks) for array in call.upstream
@@ -280,6 +294,7 @@ class Codec:
             call = Call(**fields)
             call.inputs = {name: take(array) for name, array in fields["inputs"].items()}
             call.upstream = [array and take(array) for array in fields["upstream"]]
+            call.turn = fields["turn"] and Turn(**fields["turn"])
             yield call
 
     def pack_outcome(self, outcome: Outcome) -> bytes:
@@ -363,6 +378,6 @@ def _texts(values: Any) -> tuple[str, ...]:
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("changed", "kernels", "host_kernels", "dtypes", "written_beside"), _texts),
     **dict.fromkeys(("message", "exception", "misdeclared"), _text),
-    **dict.fromkeys(("overrun", "leak", "nth"), _count),
+    **dict.fromkeys(("overrun", "leak", "nth", "nanoseconds"), _count),
     "spoils_process": lambda value: value is True,
 }

@@ -7,7 +7,7 @@ import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from types import CodeType
 from typing import Any, final
 
@@ -18,6 +18,7 @@ from opfarm_runner.cann import Cann
 from opfarm_runner.memory.checks import Memory
 from opfarm_runner.protocol import Call, Description, FoundDevice, Kernel, Outcome, Status
 from opfarm_runner.standalone import Array, Arrays, Function, as_list, written_beside
+from opfarm_runner.stopwatch import Repeatable
 
 _MAX_MESSAGE_CHARS = 8000
 _PIECE = 2**14
@@ -54,6 +55,10 @@ class Runtime(ABC):
     @abstractmethod
     def execute(self, call: Call) -> Outcome:
         """Make the call. An exception that escapes goes to `explain`."""
+
+    def repeatable(self, call: Call) -> Repeatable:
+        """Put the call's inputs on the device, to time it. No later call is judged."""
+        raise NotImplementedError("this runtime has no way to time a call")
 
     def explain(self, error: Exception, call: Call) -> Outcome:
         """Class an exception of the framework's. The worker reads CANN's codes afterwards."""
@@ -138,6 +143,13 @@ def evaluate(
 def as_function(call: Call, scope: Mapping[str, Any], tensor_type: type = object) -> Function:
     """The expression as `standalone` modules take it, where a script would give a lambda."""
     return lambda **tensors: evaluate(call, scope, tensors, tensor_type)
+
+
+def bound(call: Call, scope: Mapping[str, Any], tensors: Mapping[str, Any]) -> Callable[[], Any]:
+    """The expression with nothing around it that would be timed too."""
+    if call.mode != "eager":
+        raise NotImplementedError(f"only eager calls are timed, and not the {call.mode} mode")
+    return partial(eval, _compiled(call.expression), {**scope, **tensors})
 
 
 @lru_cache(maxsize=4096)

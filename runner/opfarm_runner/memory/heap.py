@@ -14,7 +14,7 @@ from opfarm_runner.standalone import Function
 Locate = Callable[..., Any]
 
 _LIBC = ctypes.CDLL(None)
-_M_PERTURB = -6
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_PERTURB = -1, -4, -6
 _PERTURB = 0x100  # glibc fills with the complement of the low byte, and takes 0 to mean "off"
 POISON_SOURCE = f"""
 
@@ -25,6 +25,13 @@ __import__("ctypes").CDLL(None).mallopt({_M_PERTURB}, {_PERTURB:#x})  # unwritte
 def poison_new_memory() -> bool:
     """A kernel that leaves part of its output unwritten would pass on a fresh zero page."""
     return hasattr(_LIBC, "mallopt") and bool(_LIBC.mallopt(_M_PERTURB, _PERTURB))
+
+
+def prepare_for_timing() -> None:
+    """Fill nothing, and keep freed pages: whether glibc does that depends on a process's past."""
+    if hasattr(_LIBC, "mallopt"):
+        for option, value in ((_M_PERTURB, 0), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
+            _LIBC.mallopt(option, value)
 
 
 def slack_after(address: int, nbytes: int) -> bytes:

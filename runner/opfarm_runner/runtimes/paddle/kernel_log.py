@@ -31,14 +31,25 @@ _FAILED_INSTRUCTION = re.compile(r"_op\.(\w+?)_? raises an")
 
 
 def switch_on() -> None:
+    for library in _libraries_that_log():
+        for module, level in trail.PADDLE_MODULES.items():
+            library[_SET_LEVEL](module.encode(), level)
+        for ctype, name, value in _SETTINGS:
+            ctype.in_dll(library, name).value = value
+
+
+def switch_off() -> None:
+    for library in _libraries_that_log():
+        for module in trail.PADDLE_MODULES:
+            library[_SET_LEVEL](module.encode(), 0)
+
+
+def _libraries_that_log() -> list[ctypes.CDLL]:
     """Each of Paddle's libraries has a glog of its own."""
     root = Path(paddle.__file__).parent
-    for path in (*root.glob("base/libpaddle.so"), *root.glob("libs/libphi*.so")):
-        if hasattr(library := ctypes.CDLL(str(path)), _SET_LEVEL):
-            for module, level in trail.PADDLE_MODULES.items():
-                library[_SET_LEVEL](module.encode(), level)
-            for ctype, name, value in _SETTINGS:
-                ctype.in_dll(library, name).value = value
+    paths = (*root.glob("base/libpaddle.so"), *root.glob("libs/libphi*.so"))
+    libraries = (ctypes.CDLL(str(path)) for path in paths)
+    return [library for library in libraries if hasattr(library, _SET_LEVEL)]
 
 
 class KernelLog:

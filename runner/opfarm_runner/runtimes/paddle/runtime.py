@@ -28,6 +28,7 @@ from opfarm_runner.runtimes.paddle import (
     standalone,
     standalone_jit,
     switches,
+    timing,
 )
 from opfarm_runner.runtimes.paddle.errors import ERRORS
 from opfarm_runner.runtimes.paddle.graph import IMPORTS, Device
@@ -37,6 +38,7 @@ from opfarm_runner.runtimes.paddle.legacy_prim import HAS_OLD_PRIM, execute_lega
 from opfarm_runner.runtimes.paddle.memory import PaddlePool, heap_block
 from opfarm_runner.runtimes.paddle.pir import execute_prim, execute_static
 from opfarm_runner.scripts import library_part, script_parts
+from opfarm_runner.stopwatch import Repeatable
 from opfarm_runner.trail import only_copies
 
 # A nightly build calls itself 0.0.0.
@@ -134,6 +136,10 @@ class Paddle(Runtime):
             return self._refusal_that_would_abort(call) or self._execute(call)
         outcome = self._execute_on_device(call)
         return self._dropped_error(outcome) or outcome
+
+    def repeatable(self, call: Call) -> Repeatable:
+        kernel_log.switch_off()
+        return timing.repeatable(call, self._place)
 
     def explain(self, error: Exception, call: Call) -> Outcome:
         outcome = self._explain(str(error), call)

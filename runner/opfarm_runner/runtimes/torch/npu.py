@@ -58,6 +58,11 @@ class Npu:
             return Outcome(Status.NO_KERNEL, message=_NARROWS)
         return outcome.name_kernels(ran)
 
+    def prepare_for_timing(self, call: Call) -> None:
+        """A convolution was judged without HF32, so it is timed without."""
+        if torch.npu.conv.allow_hf32 and "conv" in call.expression:
+            torch.npu.conv.allow_hf32 = False
+
     def kernels(self, call: Call) -> list[Kernel]:
         """Of the last call, as far as it got."""
         return self._trace.kernels(bool(call.wrt))

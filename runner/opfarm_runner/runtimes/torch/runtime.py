@@ -13,10 +13,18 @@ from opfarm_runner import ascend
 from opfarm_runner.memory.checks import Memory
 from opfarm_runner.protocol import Call, Description, FoundDevice, Kernel, Outcome, Status
 from opfarm_runner.runtime import ModeRunner, Runtime, execute_in_mode, status_of
-from opfarm_runner.runtimes.torch import compiled, npu, operators, standalone, standalone_compiled
+from opfarm_runner.runtimes.torch import (
+    compiled,
+    npu,
+    operators,
+    standalone,
+    standalone_compiled,
+    timing,
+)
 from opfarm_runner.runtimes.torch.eager import IMPORTS, execute_eager
 from opfarm_runner.runtimes.torch.memory import NpuPool, TorchPool, heap_block
 from opfarm_runner.scripts import library_part, script_parts
+from opfarm_runner.stopwatch import Repeatable
 
 _MODES = {
     "eager": ModeRunner(execute_eager, [standalone.run_eager]),
@@ -136,6 +144,11 @@ class Torch(Runtime):
             return self._npu.run(call, partial(execute_eager, call, self._device))
         return self._operators.execute(call)
 
+    def repeatable(self, call: Call) -> Repeatable:
+        if self._npu:
+            self._npu.prepare_for_timing(call)
+        return timing.repeatable(call, self._device)
+
     def explain(self, error: Exception, call: Call) -> Outcome:
         message = str(error)
         if self._npu and (outcome := self._npu.explain(message)):
@@ -143,7 +156,8 @@ class Torch(Runtime):
         # That is how a CUDA kernel refuses a bad index. It also ends the context.
         asserted = "device-side assert" in message
         outcome = Outcome(status_of(message, _ERRORS), spoils_process=asserted)
-        if call.mode == "eager" and outcome.status in (Status.RAISED, Status.CRASHED):
+        is_traced = call.mode == "eager" and not call.turn
+        if is_traced and outcome.status in (Status.RAISED, Status.CRASHED):
             outcome.name_kernels(self._raisers(call, message))
         return outcome
 

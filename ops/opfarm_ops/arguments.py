@@ -1,19 +1,19 @@
 """The arguments of a case: tensors described by their shape and values, and Python literals.
 
-An argument's text is part of a case id, and `parse_arguments` turns it back into the argument.
+An argument's text is part of a case id, and `parse_argument` turns it back into the argument.
 """
 
 import ast
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from opfarm_ops.dtypes import COMPLEX, NUMPY, Array, real_of, round_to
+from opfarm_ops.id_errors import advice
 from opfarm_ops.layouts import STRIDED, VIEW_NAMES, View
 from opfarm_ops.rng import Draw
 from opfarm_ops.vocabulary import CaseClass, DType
@@ -210,75 +210,133 @@ def text_of(argument: Any, comma: str = ",") -> str:
     raise TypeError(f"a case cannot hold {argument!r}: use a Tensor or a Python literal")
 
 
-_NAMES: dict[str, Any] = {"inf": math.inf, "nan": math.nan, "complex": complex, "slice": slice}
+_NAMES: dict[str, Any] = {"inf": math.inf, "nan": math.nan}
 _NAMES |= {dtype.value: dtype for dtype in DType}
+_LAYOUTS = ", ".join(sorted(VIEW_NAMES))
+QUOTING = "A text needs quotes. If a shell took them, put the whole id in double quotes"
 
 
-def parse_arguments(call: ast.Call) -> dict[str, Any]:
-    """The inverse of `text_of`, over a call's keywords. Nothing in the text is executed."""
-    arguments = {str(keyword.arg): _parse(keyword.value) for keyword in call.keywords}
-    for name, argument in arguments.items():
-        if isinstance(argument, Values):
-            raise ValueError(f"{name} needs a shape in square brackets: {argument.name}[5,7]")
-    return arguments
+class ArgumentError(ValueError):
+    def __init__(self, problem: str, node: ast.expr) -> None:
+        super().__init__(problem)
+        self.node = node
 
 
-def parse_views(text: str) -> tuple[View, ...]:
-    """The inverse of joining views' texts with commas."""
+def parse_argument(node: ast.expr) -> Any:
+    """The inverse of `text_of`. Nothing in the text is executed."""
+    if isinstance(node, ast.List | ast.Tuple):
+        return (list if isinstance(node, ast.List) else tuple)(map(parse_argument, node.elts))
+    if isinstance(argument := _parse(node), Values):
+        problem = f"{argument.name} needs a shape in square brackets: {argument.text}[5,7]"
+        as_text = f". Or did you mean '{argument.name}'? {QUOTING}" * isinstance(node, ast.Name)
+        raise ArgumentError(problem + as_text, node)
+    return argument
 
-    def view(node: ast.expr) -> View:
-        match node:
-            case ast.Call(ast.Name(name), [parameter], []):
-                return View(name, _parse(parameter))
-        return View(ast.unparse(node))
 
-    listed = ast.parse(f"[{text}]", mode="eval").body
-    return tuple(map(view, getattr(listed, "elts", [listed])))
+def parse_view(node: ast.expr) -> View:
+    """The inverse of `View.text`."""
+    match node:
+        case ast.Call(ast.Name(name), [parameter], []):
+            return _view(name, _parse(parameter), node)
+        case ast.Name(name):
+            return _view(name, None, node)
+    raise ArgumentError(f"this is not a layout; use one of {_LAYOUTS}", node)
 
 
 def _parse(node: ast.expr) -> Any:
     match node:
-        case ast.Constant(value):
+        case ast.Constant(value) if not isinstance(value, bytes):
             return value
-        case ast.UnaryOp(ast.USub(), operand):
-            return -_parse(operand)
+        case ast.UnaryOp(ast.USub(), operand) if _is_number(number := _parse(operand)):
+            return -number
         case ast.Name(name):
-            return _named(name)
+            return _named(name, node)
         case ast.List(items) | ast.Tuple(items):
             return (list if isinstance(node, ast.List) else tuple)(map(_parse, items))
-        case ast.Call(ast.Name() as function, parameters, []):
-            return _parse(function)(*map(_parse, parameters))
+        case ast.Call(ast.Name("complex" | "slice" as name), parameters, []):
+            return _built(name, [*map(_parse, parameters)], node)
+        case ast.Call(ast.Name() as name, parameters, []):
+            return _values(name)(*map(_parse, parameters))
         case ast.Subscript(filling, shape):
-            return _parse(filling)[_parse(shape)]
+            return _values(filling)[_shape(shape)]
         case ast.Call(ast.Attribute(tensor, name), [parameter], []):
-            return _with_view(_parse(tensor), View(name, _parse(parameter)))
+            return _with_view(_tensor(tensor), _view(name, _parse(parameter), node), node)
         case ast.Attribute(tensor, suffix):
-            return _with_suffix(_parse(tensor), suffix)
-    raise ValueError(f"{ast.unparse(node)} is not an argument")
+            return _with_suffix(_tensor(tensor), suffix, node)
+    raise ArgumentError("this is not an argument: write a tensor, or a Python literal", node)
 
 
-def _with_suffix(tensor: Tensor, suffix: str) -> Tensor:
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float | complex)
+
+
+def _named(name: str, node: ast.expr) -> Any:
+    if found := _NAMES.get(name) or _BY_NAME.get(name):
+        return found
+    if name.capitalize() in ("True", "False"):
+        raise ArgumentError(f"unknown name {name}; did you mean {name.capitalize()}?", node)
+    other = "None or " * (name.lower() in ("none", "null"))
+    raise ArgumentError(f"unknown name {name}; did you mean {other}'{name}'? {QUOTING}", node)
+
+
+def _built(name: str, parameters: list[Any], node: ast.expr) -> Any:
+    try:
+        return (complex if name == "complex" else slice)(*parameters)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ArgumentError(f"cannot read this {name}: {error}", node) from None
+
+
+def _values(node: ast.expr) -> Values:
+    if isinstance(node, ast.Name) and node.id not in _BY_NAME:
+        hint = advice(node.id, _BY_NAME, "`opfarm cases OP` shows those that an op uses")
+        raise ArgumentError(f"unknown values {node.id}; {hint}", node)
+    if not isinstance(found := _parse(node), Values):
+        raise ArgumentError("only values take a shape, as in normal[5,7]", node)
+    return found
+
+
+def _shape(node: ast.expr) -> Shape:
+    extents = node.elts if isinstance(node, ast.Tuple | ast.List) else [node]
+    shape = []
+    for extent in extents:
+        if not (isinstance(extent, ast.Constant) and type(extent.value) is int):
+            raise ArgumentError("a shape holds whole numbers from 0, as in [5,7] or [()]", extent)
+        shape.append(extent.value)
+    return tuple(shape)
+
+
+def _tensor(node: ast.expr) -> Tensor:
+    if not isinstance(found := _parse(node), Tensor):
+        raise ArgumentError("only a tensor takes a suffix, as in normal[5,7].strided", node)
+    return found
+
+
+def _with_suffix(tensor: Tensor, suffix: str, node: ast.expr) -> Tensor:
     if suffix == "host":
         return tensor.host
     if suffix in VIEW_NAMES:
-        return _with_view(tensor, View(suffix))
+        return _with_view(tensor, _view(suffix, None, node), node)
     if suffix not in tuple(DType):
-        layouts = ", ".join(sorted(VIEW_NAMES))
-        raise ValueError(f"unknown suffix {suffix}; a tensor takes a dtype, or one of {layouts}")
+        names = [*VIEW_NAMES, *DType, "host"]
+        hint = advice(suffix, names, f"a tensor takes a dtype, or one of {_LAYOUTS}")
+        raise ArgumentError(f"unknown suffix {suffix}; {hint}", node)
     return tensor.of(DType(suffix))
 
 
-def _with_view(tensor: Tensor, view: View) -> Tensor:
+def _view(name: str, parameter: Any, node: ast.expr) -> View:
+    if name not in VIEW_NAMES:
+        hint = advice(name, VIEW_NAMES, f"use one of {_LAYOUTS}")
+        raise ArgumentError(f"{name} is not a layout; {hint}", node)
+    try:
+        return View(name, parameter)
+    except ValueError as error:
+        raise ArgumentError(str(error), node) from None
+
+
+def _with_view(tensor: Tensor, view: View, node: ast.expr) -> Tensor:
     if tensor.view:
-        raise ValueError(f"a tensor has one layout, not both {tensor.view.text} and {view.text}")
+        problem = f"a tensor has one layout, not both {tensor.view.text} and {view.text}"
+        raise ArgumentError(problem, node)
     if view.name == "expanded" and tensor.ndim and not -tensor.ndim <= view.parameter < tensor.ndim:
-        raise ValueError(f"{tensor.text} has no axis {view.parameter}")
+        raise ArgumentError(f"{tensor.text} has no axis {view.parameter}", node)
     return tensor.viewed(view)
-
-
-def _named(name: str) -> Any:
-    if found := _NAMES.get(name) or _BY_NAME.get(name):
-        return found
-    close = get_close_matches(name, _BY_NAME, n=1)
-    hint = f"did you mean {close[0]}?" if close else "a text needs quotes"
-    raise ValueError(f"unknown values {name}; {hint}")

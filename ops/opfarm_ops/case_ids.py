@@ -5,8 +5,6 @@
 An id names no runtime or mode: a case has the same inputs wherever it runs.
 """
 
-import ast
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -16,16 +14,16 @@ from opfarm_ops.arguments import (
     Tensor,
     class_of,
     map_tensors,
-    parse_arguments,
-    parse_views,
     tensors_in,
     text_of,
 )
 from opfarm_ops.binding import Scope
 from opfarm_ops.call_templates import fill, template_for
-from opfarm_ops.catalog import Catalog
+from opfarm_ops.catalog import Catalog, UnknownOpError
 from opfarm_ops.declaration import Convention, Op, require
 from opfarm_ops.dtypes import Array
+from opfarm_ops.id_errors import advice
+from opfarm_ops.id_syntax import ParsedId
 from opfarm_ops.layouts import STRIDED, View
 from opfarm_ops.modes import mode_named
 from opfarm_ops.quirks import table_of
@@ -33,19 +31,9 @@ from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass, DType
 from opfarm_ops.writing_calls import in_place_call, out_call
 
-MAX_ID_CHARS = 4000
 MAX_ELEMENTS = 2**24
 MAX_REPEATS = 100_000
 MAX_TILED_ELEMENTS = 2**33
-_SUFFIXES = (
-    "its suffixes, in this order: .raises or .undefined, .inplace(x) or .out(view), .grad(x),"
-    " .dy(view), .seed(n), and .repeated(n) or .tiled(n) with n from 1"
-)
-_ID = re.compile(
-    r"(\w+):(\w+)(?::(\w+))?(\(.*?\))(\.raises|\.undefined)?"
-    r"(?:\.inplace\((\w+)\))?(?:\.out\((.+?)\))?(?:\.grad\(([\w,]+)\)(?:\.dy\((.+?)\))?)?"
-    r"(?:\.seed\((-?\d+)\))?(?:\.repeated\(([1-9]\d*)\)|\.tiled\(([1-9]\d*)\))?"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,72 +212,70 @@ def _conventions_of(case: Case, target: Target) -> list[Convention]:
 
 
 def case_from_id(case_id: str, catalog: Catalog) -> Case:
-    """Rebuild any case, shrunk ones too. Raises ValueError for text that is no case id."""
-    parts = _ID.fullmatch(case_id.strip()) if len(case_id) <= MAX_ID_CHARS else None
-    if not parts:
-        raise ValueError(
-            f"{case_id[:200]!r} is not a case id, such as rsqrt:float32(x=positive[3])"
-        )
-    name, dtype, variant, arguments, kind, in_place, out, wrt, dy, seed, repeats, tiles = (
-        parts.groups()
-    )
+    """Rebuild any case, shrunk ones too. Raises `CaseIdError` for text that is no case id."""
+    return case_of(ParsedId(case_id), catalog)
+
+
+def case_of(parsed: ParsedId, catalog: Catalog) -> Case:
     try:
-        call = ast.parse(f"call{arguments}", mode="eval").body
-        if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
-            raise ValueError(f"an id has one list of arguments, and then only {_SUFFIXES}")
-        parsed = parse_arguments(call)
-        if call.args or len(parsed) < len(call.keywords):
-            raise ValueError("every argument needs a name of its own")
-        text_of(list(parsed.values()))
-        outs, dys = parse_views(out or ""), parse_views(dy or "")
-        if len(dys) > 1 or any(view.shares_with is not None for view in dys):
-            raise ValueError("`dy` takes one layout, and it may not be `same_as`")
-    except SyntaxError as error:
-        trouble = f"{error.msg}. After the arguments come only {_SUFFIXES}"
-        raise ValueError(f"cannot read the arguments of {case_id[:200]!r}: {trouble}") from None
-    except (LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise ValueError(f"cannot read the arguments of {case_id[:200]!r}: {error!r}") from None
+        op = catalog.resolve(parsed.op)
+    except UnknownOpError as error:
+        raise parsed.error_in("op", str(error)) from None
     case = Case(
-        catalog.resolve(name),
-        DType.parse(dtype),
-        DType.parse(variant) if variant else None,
-        parsed,
-        tuple(wrt.split(",")) if wrt else (),
-        kind == ".raises",
-        int(seed or 0),
-        kind == ".undefined",
-        in_place or "",
-        outs,
-        dys[0] if dys else None,
-        int(repeats or 0),
-        int(tiles or 0),
+        op,
+        _dtype(parsed, "dtype", parsed.dtype),
+        _dtype(parsed, "variant", parsed.variant) if parsed.variant else None,
+        parsed.arguments,
+        wrt=parsed.names("grad"),
+        must_raise=parsed.has("raises"),
+        seed=parsed.number("seed"),
+        is_undefined=parsed.has("undefined"),
+        in_place="".join(parsed.names("inplace")),
+        out=parsed.views("out"),
+        dy=next(iter(parsed.views("dy")), None),
+        repeats=parsed.number("repeated", least=1),
+        tiles=parsed.number("tiled", least=1),
     )
-    if trouble := _trouble_with(case) or _trouble_with_repeats_or_tiles(case):
-        raise ValueError(f"{case_id[:200]!r} {trouble}")
+    _check_form(case, parsed)
+    _check_size(case, parsed)
     return case
 
 
-def _trouble_with(case: Case) -> str:
+def _dtype(parsed: ParsedId, part: str, text: str) -> DType:
+    try:
+        return DType.parse(text)
+    except ValueError:
+        hint = advice(text, DType, f"use one of {', '.join(DType)}")
+        raise parsed.error_in(part, f"unknown dtype {text[:50]}; {hint}") from None
+
+
+def _check_form(case: Case, parsed: ParsedId) -> None:
     if case.is_undefined and case.wrt:
-        return "is undefined, and so has no gradient"
+        raise parsed.error_in("grad", "this call is undefined, and so has no gradient")
     if case.writes and (not case.is_valid or (case.in_place and case.out)):
-        return "must be a valid call, and either in place or with `out`"
+        problem = "this must be a valid call, and either in place or with `out`"
+        raise parsed.error_in("out" if case.out else "inplace", problem)
     if case.in_place and case.in_place not in case.tensors:
-        return f"has no tensor argument {case.in_place}"
+        hint = advice(case.in_place, case.tensors, f"it has {', '.join(case.tensors) or 'none'}")
+        problem = f"this call has no tensor argument {case.in_place}; {hint}"
+        raise parsed.error_in("inplace", problem, case.in_place)
+    if case.dy and not case.wrt:
+        raise parsed.error_in("dy", "`dy` follows `grad`")
+    if case.dy and case.dy.shares_with is not None:
+        raise parsed.error_in("dy", "`dy` takes one layout, and it may not be `same_as`")
+    has_views = case.writes or any(each.view for each in case.tensors.values())
+    if case.tiles and (case.wrt or has_views or not case.is_valid):
+        raise parsed.error_in("tiled", "this is tiled, so it must be a plain forward call")
+
+
+def _check_size(case: Case, parsed: ParsedId) -> None:
     spans = (
         each.view.span(each.shape) for each in case.tensors.values() if each.view and each.size
     )
     if case.size > MAX_ELEMENTS or sum(spans) > 2 * MAX_ELEMENTS:
-        return f"has more than {MAX_ELEMENTS:,} input elements, or twice that with their gaps"
-    return ""
-
-
-def _trouble_with_repeats_or_tiles(case: Case) -> str:
+        problem = f"more than {MAX_ELEMENTS:,} input elements, or twice that with their gaps"
+        raise parsed.error_in("arguments", f"this call has {problem}")
     if case.repeats > MAX_REPEATS:
-        return f"has more than {MAX_REPEATS:,} repeats"
-    has_views = case.writes or any(each.view for each in case.tensors.values())
-    if case.tiles and (case.wrt or has_views or not case.is_valid):
-        return "is tiled, so it must be a plain forward call"
+        raise parsed.error_in("repeated", f"this call has more than {MAX_REPEATS:,} repeats")
     if case.tiles and not 0 < case.tiles * case.tile_size <= MAX_TILED_ELEMENTS:
-        return f"must tile 1 to {MAX_TILED_ELEMENTS:,} elements"
-    return ""
+        raise parsed.error_in("tiled", f"a call must tile 1 to {MAX_TILED_ELEMENTS:,} elements")

@@ -8,9 +8,10 @@ from functools import lru_cache
 
 from opfarm_ops.arguments import CLASS_ORDER, tensors_in
 from opfarm_ops.binding import Scope
-from opfarm_ops.case_ids import MAX_ID_CHARS, Case, case_from_id
+from opfarm_ops.case_ids import Case, case_from_id
 from opfarm_ops.declaration import Op
 from opfarm_ops.dtypes import INEXACT
+from opfarm_ops.id_syntax import MAX_ID_CHARS
 from opfarm_ops.modes import mode_named
 from opfarm_ops.samples import Sample, Tier
 from opfarm_ops.targets import Target

@@ -40,7 +40,7 @@ def test_a_job_of_named_cases_needs_no_ops_and_runs_only_their_cells(sqlite_api)
         ("rsqrt:float32(x=positive[3]).grad(z)", "no gradient for z"),
         ("rsqrt:float32:int8(x=positive[3])", "only one dtype"),
         ("cast:float32(x=normal[3])", "after its dtype"),
-        ("rsqrt:float32(x=positive[1e999])", "cannot read"),
+        ("rsqrt:float32(x=positive[1e999])", "whole numbers"),
         ("rsqrt:float32(x=positive[99999,99999,999])", "input elements"),
         ("rsqrt:float32(x=__import__('os').getpid())", "is not an argument"),
         ("gelu:float32(x=normal[3],approximate='print(1)')", "is no option"),
@@ -53,6 +53,13 @@ def test_a_bad_id_is_refused_by_its_place(sqlite_api, text, cause):
         [error] = sqlite_api.call("POST", path, {"cases": [FIND, text]}).json()["errors"]
         assert error["field"] == "cases.1"
         assert cause in error["message"]
+
+
+def test_a_refusal_gives_the_column_and_shows_the_place(sqlite_api):
+    body = {"cases": ["rsqrt:float32(x=postive[3])"]}
+    [error] = sqlite_api.call("POST", "/jobs", body).json()["errors"]
+    assert error["column"] == 17
+    assert error["message"].endswith("(x=postive[3])\n" + " " * 18 + "^^^^^^^")
 
 
 def test_too_many_cases_and_cases_that_fit_no_filter_are_refused(sqlite_api):

@@ -117,7 +117,7 @@ def test_thorough_tries_every_half_precision_input(dtype):
     ],
 )
 def test_text_that_is_no_case_id_is_refused(text):
-    with pytest.raises(ValueError, match=r"case id|unknown|argument|elements|not a valid"):
+    with pytest.raises(ValueError, match=r"\n +\^+$"):
         case(text)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_ops.cases import Case
 from opfarm_ops.catalog import Catalog
+from opfarm_ops.id_errors import CaseIdError
 from opfarm_ops.named_cases import named_case
 
 
@@ -16,7 +17,7 @@ def read(catalog: Catalog, texts: Iterable[str], but: Container[str] = ()) -> li
             continue
         try:
             case = named_case(text, catalog)
-        except ValueError as error:
-            raise InvalidRequestError(str(error), f"cases.{at}") from None
+        except CaseIdError as error:
+            raise InvalidRequestError(str(error), f"cases.{at}", error.column) from None
         found.setdefault(case.id, case)
     return list(found.values())

@@ -6,10 +6,11 @@ from http import HTTPStatus
 class InvalidRequestError(Exception):
     status = HTTPStatus.UNPROCESSABLE_ENTITY
 
-    def __init__(self, message: str, field: str | None = None) -> None:
+    def __init__(self, message: str, field: str | None = None, column: int | None = None) -> None:
         super().__init__(f"{field}: {message}" if field else message)
         self.message = message
         self.field = field
+        self.column = column
 
 
 class UnauthorizedError(InvalidRequestError):

@@ -67,7 +67,8 @@ def headers_for(error: Exception, status: HTTPStatus) -> Mapping[str, str]:
 def explain(error: Exception) -> tuple[HTTPStatus, Problem]:
     match error:
         case InvalidRequestError(field=str(field)):
-            return error.status, _problem([FieldError(field=field, message=error.message)])
+            found = [FieldError(field=field, message=error.message, column=error.column)]
+            return error.status, _problem(found)
         case InvalidRequestError():
             return error.status, Problem(detail=error.message)
         case NotFoundError():

@@ -17,6 +17,11 @@ class Page(Message, Generic[Item]):
 class FieldError(Message):
     field: Text
     message: Text
+    column: int | None = Field(
+        default=None,
+        description="Of a mistake in a case id, in characters from 1",
+        exclude_if=lambda column: column is None,
+    )
 
 
 class Problem(Message):

@@ -83,7 +83,7 @@ def _check_case(text: str, catalog: Catalog) -> None:
     try:
         case = named_case(text, catalog)
     except ValueError as error:
-        raise CatalogError(f"the case {text[:200]}: {error}") from None
+        raise CatalogError(f"a case of the job: {error}") from None
     if case.id != text:  # The server can't read it, and looks for this very text in the results.
         raise CatalogError(f"the case {text[:200]}: write it as {case.id}")
 

@@ -27,21 +27,34 @@ class CaseIds:
             for text, number in file.lines.items():
                 self._places.setdefault(text, f"{path}, line {number}")
             self.plain = list(dict.fromkeys([*self.plain, *file.plain]))
-            self.traces += file.traces
-        self.ids = list(self._places)
+            self.traces += [trace for trace in file.traces if trace not in self.traces]
+        self.ids = list(dict.fromkeys([*self.plain, *self._places]))
+        names = [trace.name for trace in self.traces]
+        if twice := [name for name in names if names.count(name) > 1]:
+            problem = f"two traces would be named {twice[0]}, after their files; rename one"
+            raise CommandError(problem, Exit.USAGE)
         if len(self.ids) > MAX_CASES:
             problem = f"these are {len(self.ids):,} cases, and the limit is {MAX_CASES:,}"
             raise CommandError(problem, Exit.USAGE)
 
     @contextmanager
-    def naming_places(self) -> Iterator[None]:
-        """Say where a refused id came from."""
+    def naming_places(self, sent: Trace | None = None) -> Iterator[None]:
+        """Say where a refused id came from. `sent` is a trace that was sent by itself."""
         try:
             yield
         except (ValidationError, RefusedError) as error:
             for problem in problems_of(error):
-                field, _, at = problem.field.partition(".")
-                if field == "cases" and at.isdecimal():
-                    place = self._places[self.ids[int(at)]]
+                if case := self._case_at(problem.field, sent):
+                    place = self._places[case]
                     raise CommandError(f"{place}: {problem.message}", Exit.USAGE) from None
             raise
+
+    def _case_at(self, field: str, sent: Trace | None) -> str | None:
+        match field.split("."):
+            case ["cases", at] if at.isdecimal():
+                return self.ids[int(at)]
+            case ["traces", which, "calls", at, "case"]:
+                return self.traces[int(which)].calls[int(at)].case
+            case ["trace", "calls", at, "case"] if sent:
+                return sent.calls[int(at)].case
+        return None

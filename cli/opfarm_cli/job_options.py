@@ -110,7 +110,9 @@ class JobRequest:
     @contextmanager
     def connect(self) -> Iterator[Client]:
         interrupt_on_sigterm()
-        worker_flags = [f"--runtime={name}" for name in self.spec.runtimes]
+        spec = self.spec
+        traced_from = [] if spec.cases else sorted({trace.runtime for trace in spec.traces})
+        worker_flags = [f"--runtime={name}" for name in spec.runtimes or traced_from]
         with connect(worker_flags, may_start=not self._options["detach"]) as client:
             yield client
 

@@ -25,6 +25,7 @@ def prune(farm: Farm) -> None:
     with suppress(*OUTAGES):
         for_each(farm, "job", old, partial(_prune_job, farm))
     with farm.writing() as session:
+        retention.prune_traces(session, cutoff)
         needed = retention.prune_builds(session, cutoff)
         needed |= retention.ops_files_in_use(session, cutoff)
     files = farm.artifacts.remove_older(cutoff, keep=needed)

@@ -65,6 +65,8 @@ class CellInput:
     can_repeat: bool
     # The cases that the CPU fails alike, in a job that blocks only on the device's failures.
     inherited: Collection[str] = ()
+    # The cases that a traced model calls.
+    traced: Collection[str] = ()
 
 
 def assess(cell: CellInput) -> Assessment:
@@ -97,7 +99,7 @@ def _assess_error(cell: CellInput, found: Assessment, case: str, before: Symptom
 
 def _assess_case(cell: CellInput, found: Assessment, case: str) -> None:
     symptom = cell.symptoms[case]
-    counts = _counts(cell, symptom) and case not in cell.inherited
+    counts = (_counts(cell, symptom) or _stops_model(cell, case)) and case not in cell.inherited
     is_absent = symptom.verdict is Verdict.UNSUPPORTED and not counts
     if is_absent and not _change(cell, case, can_block=False):
         return  # It needs no excuse.
@@ -136,6 +138,12 @@ def _counts(cell: CellInput, symptom: Symptom) -> bool:
     return symptom.verdict is Verdict.UNSUPPORTED and cell.baseline.has_pass
 
 
+def _stops_model(cell: CellInput, case: str) -> bool:
+    """A model needs a kernel for each of its calls, and the right answer every time."""
+    is_lacking = cell.symptoms[case].verdict in (Verdict.UNSUPPORTED, Verdict.FLAKY)
+    return is_lacking and case in cell.traced and Verdict.FAIL in cell.fail_on
+
+
 def _change(cell: CellInput, case: str, *, can_block: bool) -> Change | Request | None:
     """Nothing is run for a case that can't block."""
     baseline, symptom = cell.baseline, cell.symptoms[case]
@@ -149,6 +157,12 @@ def _change(cell: CellInput, case: str, *, can_block: bool) -> Change | Request 
         is_doubtful = can_block and change is Change.NEW and _is_unconfirmed(cell.result)
         return Change.UNKNOWN if is_doubtful else change
     decided = changes.decide(_evidence(cell, baseline, case))
+    if decided is None and symptom.verdict is Verdict.UNSUPPORTED and case in cell.traced:
+        has_run = before is not None and before.verdict is not Verdict.ERROR
+        controls = (each for runs in _rounds(cell, case, Purpose.CONTROL) for each in runs)
+        has_run |= any(each.verdict is not Verdict.ERROR for each in controls)
+        is_old = has_run or baseline.code is BaselineCode.SAME_BUILD
+        return Change.STILL if is_old else Change.UNKNOWN
     has_lost_kernel = before is None and Verdict.PASS not in cell.result.counts
     has_lost_kernel &= baseline.code is not BaselineCode.SAME_BUILD
     if symptom.verdict is Verdict.UNSUPPORTED and has_lost_kernel and decided is None:

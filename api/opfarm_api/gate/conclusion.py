@@ -30,9 +30,20 @@ class Findings:
     has_new_case: bool = False
     # The cells whose failures are let through because the CPU has them too.
     inherited: int = 0
+    # The answers for traced models that are not yes.
+    models: list[str] = field(default_factory=list)
 
 
 def conclude(found: Findings) -> tuple[Conclusion, str]:
+    """A job that passes its gate may yet have shown that a model won't run, and then says so."""
+    conclusion, reason = _by_cells(found)
+    if conclusion is Conclusion.SUCCESS and found.models:
+        more = f", and {len(found.models) - 1:,} more are not yes" if found.models[1:] else ""
+        reason = f"{reason or 'nothing blocks'}, but the answer for {found.models[0]}{more}"
+    return conclusion, reason
+
+
+def _by_cells(found: Findings) -> tuple[Conclusion, str]:
     job = f"--job {found.job_id} --project {shlex.quote(found.project)}"
     accept = f"`opfarm known add PATTERN {job} --reason ...`"
     if found.blocking:

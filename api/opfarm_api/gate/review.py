@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from opfarm_api.gate import accuracy, changes, known_failures
 from opfarm_api.gate.cells import Assessment, CellBaseline, CellInput, assess
 from opfarm_api.gate.conclusion import Findings
+from opfarm_api.gate.traces import JobTraces
 from opfarm_models.database import Session
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import BlockOn, CaseTotals, Change, ErrorGrowth
@@ -39,6 +40,7 @@ class Review:
         self._session = session
         self._job = job
         self._baseline_of = baseline_of
+        self._traces = JobTraces(session, job)
         self._known = projects.known_failures_in_force(session, job.project, with_cases=True)
         self._index = known_failures.indexed(self._known)
         settings = projects.settings_of(session, job.project)
@@ -63,6 +65,7 @@ class Review:
             fail_on=self._job.spec.fail_on,
             can_repeat=self._job.source is Source.FARM,
             inherited=_frameworks_cases(result) if self._block_on is BlockOn.DEVICE else (),
+            traced=self._traces.ids_in(result.cell.runtime, result.cell.mode),
         )
         return assess(cell)
 

@@ -21,11 +21,12 @@ import opfarm_api
 import opfarm_models
 import opfarm_ops
 from opfarm_api.core.farm import Farm
-from opfarm_api.gate import kernel_verdicts
+from opfarm_api.gate import kernel_verdicts, trace_reports
 from opfarm_models.causes import by_cause
 from opfarm_models.database import OUTAGES, Session
 from opfarm_models.messages.outlines import CauseOutline
 from opfarm_models.messages.results import KernelVerdict, ModeGap, ResultView
+from opfarm_models.messages.trace_reports import TraceReport
 from opfarm_models.queries import matrix, overviews, results
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,8 @@ TILES = Part("tiles", TypeAdapter(list[matrix.TileRow]), matrix.tile_rows_of_job
 SETUPS = Part("setups", TypeAdapter(list[ResultView]), results.one_for_each_setup)
 KERNELS = Part("kernels", TypeAdapter(list[KernelVerdict]), kernel_verdicts.of_job)
 GAPS = Part("gaps", TypeAdapter(list[ModeGap]), results.mode_gaps)
-_PARTS: tuple[Part[Any], ...] = (CAUSES, TILES, SETUPS, KERNELS, GAPS)
+TRACES = Part("traces", TypeAdapter(list[TraceReport]), trace_reports.of_job)
+_PARTS: tuple[Part[Any], ...] = (CAUSES, TILES, SETUPS, KERNELS, GAPS, TRACES)
 
 
 def make_next(farm: Farm) -> None:

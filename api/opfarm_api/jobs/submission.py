@@ -73,6 +73,8 @@ def _spelt_out(farm: Farm, spec: JobSpec, *, is_rerun: bool, has_own_ops: bool) 
     has_other_ops = has_own_ops or bool(spec.suite)
     required = op_names.in_patterns(farm.catalog, spec.require, has_other_ops=has_other_ops)
     spec = spec.model_copy(update={"require": required})
+    if spec.traces and not is_rerun:
+        spec = named.with_traced_cases(farm, spec, has_own_ops=has_own_ops)
     if spec.cases and spec.suite:
         raise InvalidRequestError("a suite has tests, and no cases", "cases")
     if spec.cases:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import typer
 
-from opfarm_cli import finds, terminal
+from opfarm_cli import finds, terminal, trace_reports
 from opfarm_cli.case_files import CaseIds
 from opfarm_cli.connection import connect
 from opfarm_cli.exits import CommandError, Exit
@@ -20,6 +20,7 @@ from opfarm_models.messages.filters import MAX_PAGE
 from opfarm_models.messages.forges import SecretName, TriggerRequest, TriggerView
 from opfarm_models.messages.kept_cases import KeptCaseView
 from opfarm_models.messages.projects import ProjectRef, ProjectSettings, ProjectView
+from opfarm_models.messages.traces import KeptTraceView
 
 app = typer.Typer(no_args_is_help=True, help="Show or change a project's settings and kept cases.")
 
@@ -117,7 +118,7 @@ def keep(
     job: Annotated[int | None, typer.Option(help="Keep the finds of this exploration.")] = None,
     reason: Annotated[str, typer.Option(help="Why they are kept.")] = "",
 ) -> None:
-    """Add cases to its regular runs."""
+    """Add cases, or traced models, to its regular runs. A trace replaces any of its name."""
     named = CaseIds(ids, cases)
     if bool(named.ids) == bool(job):
         raise CommandError("give either case ids, or an exploration with --job", Exit.USAGE)
@@ -125,23 +126,48 @@ def keep(
         if job:
             named = CaseIds(finds.ids_of(client, job), None)
             reason = reason or f"found by job {job}"
-        with named.naming_places():
-            terminal.say(finds.keep(client, name, named.ids, reason))
+        for trace in named.traces:
+            with named.naming_places(trace):
+                terminal.say(trace_reports.keep(client, name, trace, reason))
+        if named.plain or not named.traces:
+            with named.naming_places():
+                terminal.say(finds.keep(client, name, named.plain, reason))
 
 
 @app.command()
-def kept(name: str, as_json: AsJson = False) -> None:
-    """List the cases that it keeps."""
+def kept(
+    name: str,
+    traces: Annotated[bool, typer.Option("--traces", help="Only the traces.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the cases and traces that it keeps. --json gives one or the other."""
     with connect() as client:
-        found = client.items(KeptCaseView, finds.path_of_cases(name))
-        terminal.listing(found, ("id", "created_at", "author", "reason", "case"), as_json=as_json)
+        models = list(client.items(KeptTraceView, trace_reports.path_of_traces(name)))
+        cases = [] if traces else list(client.items(KeptCaseView, finds.path_of_cases(name)))
+    if not traces and (cases or as_json or not models):
+        terminal.listing(cases, ("id", "created_at", "author", "reason", "case"), as_json=as_json)
+    if traces or (models and not as_json):
+        sizes = ("total", "cases", "not_expressed")
+        fields = ("name", "runtime", "version", *sizes, "created_at", "author", "reason")
+        terminal.listing(models, fields, as_json=as_json)
 
 
 @app.command()
-def unkeep(name: str, entries: Annotated[list[int], typer.Argument(metavar="ID...")]) -> None:
-    """Take cases out of its regular runs, by the numbers that `kept` shows."""
+def unkeep(
+    name: str,
+    entries: Annotated[list[int] | None, typer.Argument(metavar="ID...")] = None,
+    trace: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A kept trace.")] = None,
+) -> None:
+    """Take cases or traces out of its regular runs, by the numbers and names that `kept` shows."""
+    if not (entries or trace):
+        raise CommandError("give the numbers of kept cases, or --trace NAME", Exit.USAGE)
     with connect() as client:
-        for entry in entries:
+        for model in trace or []:
+            client.request(
+                "DELETE", f"{trace_reports.path_of_traces(name)}/{quote(model, safe='')}"
+            )
+            terminal.say(f"The trace {model} is removed.")
+        for entry in entries or []:
             client.request("DELETE", f"{finds.path_of_cases(name)}/{entry}")
             print(f"Kept case {entry} is removed.")
 

@@ -66,7 +66,7 @@ def run(
     """
     named = CaseIds(case, cases)
     with named.naming_places():
-        request = JobRequest(context.params, files=file, cases=named.ids)
+        request = JobRequest(context.params, files=file, cases=named.plain, traces=named.traces)
         if not (request.spec.ops or named.ids or suite or ops_file):
             problem = "name the ops to test, as in `opfarm run rsqrt`, or --all"
             raise CommandError(problem, Exit.USAGE)

@@ -70,6 +70,7 @@ def show_job(
             causes=paging.by_position(causes, wanted),
             grid=grid.lay_out([grid.Side("", tiles, f"/cells?job={job_id}&")]),
             all_rows=wanted.all_rows,
+            traces=overviews.TRACES.of(session, job_id) if job.has_traces else [],
             setups=overviews.SETUPS.of(session, job_id),
         )
 

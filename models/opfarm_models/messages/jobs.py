@@ -23,6 +23,7 @@ from opfarm_models.messages.flags import Flags, meaning
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.own_ops import MAX_OPS_FILES, OpsFile
 from opfarm_models.messages.patterns import CellPattern, Source
+from opfarm_models.messages.traces import MAX_TRACES, Trace, TraceRef
 from opfarm_models.messages.urls import WebUrl
 from opfarm_ops.vocabulary import KERNEL_FAULTS, CaseClass, Check, DType, Level, Verdict
 
@@ -41,6 +42,7 @@ BESIDE_SPEC = {
     "cases": "named_cases",
     "flags": "flags",
     "ops_files": "ops_files",
+    "traces": "traces",
 }
 
 
@@ -158,6 +160,13 @@ class JobSpec(JobTemplate):
     )
     cases: list[CaseId] = Field(
         default=[], max_length=MAX_CASES, description="Run only the cases with these ids"
+    )
+    traces: list[Trace] = Field(
+        default=[],
+        max_length=MAX_TRACES,
+        description="Run their calls as `cases`, each trace in its own runtime and in eager mode "
+        "unless `runtimes` or `modes` name others",
+        exclude_if=operator.not_,
     )
     ops_files: list[OpsFile] = Field(
         default=[],
@@ -293,6 +302,8 @@ class JobView(JobCounts):
     flags: dict[str, str] = {}
     ops_files: list[OpsFile] = []
     named_cases: list[str] = Field(default=[], description="The `cases` that were asked for")
+    traces: list[TraceRef] = Field(default=[], description="Those that were sent with it")
+    has_traces: bool = Field(default=False, description="Of its own, or kept by its project")
     explore: ExploreSpec | None = None
     explored: Explored | None = Field(default=None, description="How far an exploration has come")
     submitter: str
@@ -309,6 +320,8 @@ class JobView(JobCounts):
         if self.spec.suite:
             part = ", ".join([*self.spec.ops, *self.spec.files])
             return f"suite {self.spec.suite}{part and f': {part}'}"
+        if self.traces:
+            return f"the calls of {', '.join(trace.name for trace in self.traces)}"
         ops = "every op" if self.spec.ops == ["*"] else ", ".join(self.spec.ops)
         if self.named_cases:
             return f"{counted(len(self.named_cases), 'case')} of {ops}"

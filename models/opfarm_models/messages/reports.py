@@ -60,6 +60,7 @@ class Symptom(Message):
         default="", description="As release 0.1.0 worded it. Empty if `cause` is in those words"
     )
     digest: Text = Field(default="", description="Of outputs that miss a budget that is not zero")
+    reason: Text = Field(default="", description="Why a named case could not be judged")
 
 
 PASSED = Symptom(verdict=Verdict.PASS)

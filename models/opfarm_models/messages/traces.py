@@ -1,10 +1,11 @@
 """A trace: the op calls of one program, each distinct call once, with its count."""
 
+from datetime import datetime
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from opfarm_models.messages.base import CaseId, Line, Name, Request, Word, storable
+from opfarm_models.messages.base import CaseId, Line, Message, Name, Request, Word, storable
 
 MAX_TRACED_CALLS = 5000
 MAX_UNEXPRESSED_CALLS = 2000
@@ -20,6 +21,12 @@ def _one_short_line(text: object) -> object:
     printable = "".join(each if each.isprintable() else " " for each in str(storable(text)))
     line = " ".join(printable.split())
     return line if len(line) <= _MAX_CHARS else f"{line[: _MAX_CHARS - 3]}..."
+
+
+def _fit_for_a_url(name: str) -> str:
+    if "/" in name or not name.strip("."):
+        raise ValueError("a trace's name has no slash, and is not only dots")
+    return name
 
 
 Count = Annotated[int, Field(ge=1, le=MAX_CALL_COUNT)]
@@ -40,7 +47,7 @@ class UnexpressedCall(Request):
 
 
 class Trace(Request):
-    name: Name
+    name: Annotated[Name, AfterValidator(_fit_for_a_url)]
     runtime: Word = Field(description="The one that it was traced from")
     version: ShortLine = Field(default="", description="Of that runtime")
     calls: list[TracedCall] = Field(default=[], max_length=MAX_TRACED_CALLS)
@@ -50,3 +57,23 @@ class Trace(Request):
     def total(self) -> int:
         """How many calls the program made."""
         return sum(each.count for each in self.calls) + sum(each.count for each in self.unexpressed)
+
+
+class TraceRef(Message):
+    name: str
+    runtime: str
+    version: str
+    total: int = Field(description="How many calls the program made")
+
+
+class TraceToKeep(Request):
+    trace: Trace
+    reason: Line = ""
+
+
+class KeptTraceView(TraceRef):
+    cases: int = Field(description="Its distinct calls that have an id")
+    not_expressed: int = Field(description="Those of `total` that have none")
+    reason: str
+    author: str
+    created_at: datetime

@@ -50,7 +50,8 @@ def symptoms(session: Session, result: Result, *, first: bool = False) -> dict[s
 
     def symptom(case: str, verdict: Verdict) -> Symptom:
         if measured := (result.symptoms or {}).get(case):
-            return measured.model_copy(update={"verdict": verdict})
+            cause = measured.cause or (result.reason if measured.reason else "")
+            return measured.model_copy(update={"verdict": verdict, "cause": cause})
         return Symptom(verdict=verdict, cause=causes.get(case, result.reason))
 
     # A pass is measured only if it needed the job's accuracy, which is then among the allowances.

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from opfarm_models.queries import jobs
 from opfarm_models.tables.builds import Build, BuildAttempt
 from opfarm_models.tables.jobs import Job, Shard
+from opfarm_models.tables.projects import KeptTrace
 from opfarm_models.tables.results import FailureGroup, Result
 
 _ROWS_AT_A_TIME = 1000
@@ -55,6 +56,15 @@ def prune_builds(session: Session, cutoff: datetime) -> set[str]:
         select(BuildAttempt.compiled).where(BuildAttempt.compiled.is_not(None))
     )
     return {artifact.sha256 for files in (*wheels, *compiled) for artifact in files or []}
+
+
+def prune_traces(session: Session, cutoff: datetime) -> None:
+    """Those that no project keeps any more, and that no recent job ran."""
+    is_recent = jobs.IS_ACTIVE | (Job.ended_at >= cutoff)
+    lists = session.scalars(select(Job.kept_traces).where(is_recent, Job.kept_traces.is_not(None)))
+    in_use = {trace_id for ids in lists for trace_id in ids or []}
+    is_unused = KeptTrace.removed_at < cutoff, KeptTrace.id.not_in(in_use)
+    session.execute(delete(KeptTrace).where(*is_unused))
 
 
 def ops_files_in_use(session: Session, cutoff: datetime) -> set[str]:

@@ -62,6 +62,8 @@ class Job(Base):
     # Where its own ops are declared, and what they are, once a worker has listed them.
     ops_source: Mapped[OpsSource | None] = mapped_column(PydanticJson(OpsSource))
     own_ops: Mapped[OwnOps | None] = mapped_column(PydanticJson(OwnOps), deferred=True)
+    # The ids of the traces that its project kept when it was planned.
+    kept_traces: Mapped[list[int] | None] = mapped_column(PydanticJson(list[int]))
     # The newest result at submission. A branch baseline sees nothing after it.
     baseline_until: Mapped[int] = mapped_column(default=0)
     # Its commit's place in the branch. A late retry has the place of the first try.
@@ -101,6 +103,10 @@ class Job(Base):
     def is_complete(self) -> bool:
         """Whether it ran all that it planned."""
         return self.phase is Phase.DONE and bool(self.catalog) and not self.summary.shards_dropped
+
+    @property
+    def has_traces(self) -> bool:
+        return bool(self.spec.traces or self.kept_traces)
 
     @property
     def runs_code(self) -> bool:

@@ -1,13 +1,16 @@
 from datetime import date, datetime
 
-from sqlalchemy import UniqueConstraint
+from sqlalchemy import Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from opfarm_models.messages.forges import SecretName
 from opfarm_models.messages.patterns import CellPattern
 from opfarm_models.messages.projects import ProjectSettings
 from opfarm_models.messages.reports import Symptom
+from opfarm_models.messages.traces import Trace
 from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, PydanticJson, Serial, now
+
+_IN_FORCE = text("removed_at IS NULL")
 
 
 class Project(Base):
@@ -43,6 +46,32 @@ class KeptCase(Base):
     reason: Mapped[str]
     author: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class KeptTrace(Base):
+    """One that is replaced or removed stays for the reports of the jobs that ran it."""
+
+    __tablename__ = "kept_traces"
+    __table_args__ = (
+        Index(
+            "ix_kept_traces_in_force",
+            "project",
+            "name",
+            unique=True,
+            sqlite_where=_IN_FORCE,
+            postgresql_where=_IN_FORCE,
+        ),
+        NEVER_REUSE_IDS,
+    )
+
+    id: Mapped[Serial]
+    project: Mapped[str]
+    name: Mapped[str]
+    trace: Mapped[Trace] = mapped_column(PydanticJson(Trace))
+    reason: Mapped[str]
+    author: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    removed_at: Mapped[datetime | None]
 
 
 class KnownFailure(Base):

@@ -13,6 +13,7 @@ from opfarm_api.ci.forges.repository import (
 from opfarm_api.ci.outbound import retries
 from opfarm_api.ci.outbound.http_client import CallError
 from opfarm_api.ci.triggers.context import TriggerContext
+from opfarm_api.jobs import overviews
 from opfarm_api.jobs import status as job_status
 from opfarm_api.jobs.exports import markdown
 from opfarm_models.database import Session
@@ -155,7 +156,8 @@ def _comment(
     for job in sorted(judged, key=lambda job: job.id != summary.job_id):
         view = job_status.view(session, job)
         if summary.state.is_final:
-            section = markdown.render(view, results.all_of_job(session, job.id), public_url)
+            traces = overviews.TRACES.of(session, job.id)
+            section = markdown.render(view, results.all_of_job(session, job.id), traces, public_url)
         else:  # Its figures would be out of date at once.
             section = f"{markdown.link(view, public_url)} {markdown.code('; '.join(job.notes))}\n"
         if len(text) + len(section) > _MAX_COMMENT_CHARS:

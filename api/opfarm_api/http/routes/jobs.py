@@ -13,6 +13,7 @@ from opfarm_models.messages.filters import JobFilter, ResultFilter
 from opfarm_models.messages.jobs import JobSpec, JobView
 from opfarm_models.messages.pages import Page
 from opfarm_models.messages.results import CauseView, Difference, KernelVerdict, ModeGap, ResultView
+from opfarm_models.messages.trace_reports import TraceReport
 from opfarm_models.queries import jobs, results
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.jobs import Job
@@ -101,6 +102,16 @@ def list_mode_gaps(farm: FarmDep, pager: Pager, job_id: PathId, wanted: PageQuer
     with farm.reading() as session:
         existing(session, Job, job_id)
         return pager.of_list(overviews.GAPS.of(session, job_id), wanted)
+
+
+@router.get("/{job_id}/traces", dependencies=[READERS])
+def list_trace_reports(
+    farm: FarmDep, pager: Pager, job_id: PathId, wanted: PageQuery
+) -> Page[TraceReport]:
+    """Whether each traced model will run rightly, in each place where the job ran it."""
+    with farm.reading() as session:
+        existing(session, Job, job_id)
+        return pager.of_list(overviews.TRACES.of(session, job_id), wanted)
 
 
 @router.get("/{job_id}/compare/{baseline_id}", dependencies=[READERS])

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from opfarm_api.jobs.cases.named import ids_like
+from opfarm_api.jobs.cases.named import ids_in, ids_like
 from opfarm_api.jobs.cases.planning import spec_of, work_on
 from opfarm_api.jobs.cases.retests import CHIP_CHECK_RUNS, shard_at
 from opfarm_models.database import Session
@@ -13,7 +13,6 @@ from opfarm_models.messages.workers import CaseWork, Probe
 from opfarm_models.queries import (
     cases,
     devices,
-    kept_cases,
     latest,
     result_writer,
     results,
@@ -179,7 +178,7 @@ def _quarantine(
     session: Session, job: Job, result: Result, shard: Shard, origin: Origin, case: str
 ) -> None:
     bad = result.setup
-    cell, named = spec_of(result.cell), job.spec.cases or kept_cases.ids(session, job.project)
+    cell, named = spec_of(result.cell), ids_in(session, job, result.cell.runtime, result.cell.mode)
     work = work_on([cell], job, ids_like(cell, named))
     probe = Probe(
         runtime=origin.runtime,

@@ -94,6 +94,8 @@ class CaseBaseline(Baseline):
         verdicts = {*result.counts, *(newest.counts if newest else ())}
         is_quiet = verdicts in ({Verdict.PASS}, {Verdict.UNSUPPORTED})
         is_quiet &= not accuracy.was_needed(result)  # Its error may have grown.
+        # A kernel that a traced model lacks blocks, unless the baseline lacked it too.
+        is_quiet &= not (self.job.has_traces and Verdict.UNSUPPORTED in verdicts)
         return is_quiet and result.cell_id not in self._failing_cells
 
     @cached_property
@@ -194,7 +196,7 @@ class CaseBaseline(Baseline):
         if cell not in cells_of(op, runtime, [cell.mode]) or not asks_for(spec, op, runtime, cell):
             return False
         if spec.cases:
-            return not set(self._named.of(cell)).isdisjoint(cases.ids(self.session, old))
+            return not set(self._named.of(runtime, cell)).isdisjoint(cases.ids(self.session, old))
         if spec.includes_cases_of(old.job.spec):
             return True
         target = Target(

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from opfarm_api.core import op_names
 from opfarm_api.core.catalogs import catalog_of
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
+from opfarm_api.gate import traces
 from opfarm_api.jobs import placements, reruns
 from opfarm_api.jobs.cases.named import NamedCases, ids_like
 from opfarm_api.jobs.placements import NoDeviceError, Placement
@@ -36,18 +38,21 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
     if job.ops_source and not ops:
         return []  # It may yet turn out to have lost some.
     fingerprints = {op: catalog.fingerprints[op.family] for op in ops}
+    traces.pin_kept(session, job)
     scope, named = reruns.Scope(session, job, spec_of), NamedCases(farm, session, job)
-    for placement in placements.choose(session, job, spec, set(fingerprints.values())):
+    for placement in placements.choose(session, job, _placed(spec), set(fingerprints.values())):
+        ids_of = partial(named.of, placement.runtime)
         for some in _sharing_shards(ops, placement):
             cells = [
                 cell
                 for op in some
                 for cell in _cells(op, placement, spec)
-                if scope.wants(placement.place, cell) and (not spec.cases or named.of(cell))
+                if scope.wants(placement.place, cell) and (not spec.cases or ids_of(cell))
             ]
             count += len(cells)
-            for work, cases in _batches(cells, job, named.of):
-                shards.append(placement.shard(job, work, cases, fingerprints[some[0]]))
+            for alike in named.apart(placement.runtime, cells):
+                for work, cases in _batches(alike, job, ids_of, named.weight):
+                    shards.append(placement.shard(job, work, cases, fingerprints[some[0]]))
     if not count and job.rerun_of:
         raise NoDeviceError(f"job {job.rerun_of} lacks nothing that can run now", "devices")
     if not count and spec.cases:
@@ -63,6 +68,13 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
         raise InvalidRequestError(problem, "ops")
     _note_ops_left_out(catalog, job, shards)
     return shards
+
+
+def _placed(spec: JobSpec) -> JobSpec:
+    """A job of traces needs their runtimes, unless it names others."""
+    if spec.runtimes or not spec.traces or traces.untraced(spec):
+        return spec
+    return spec.model_copy(update={"runtimes": [trace.runtime for trace in spec.traces]})
 
 
 def _note_ops_left_out(catalog: Catalog, job: Job, shards: list[Shard]) -> None:
@@ -123,7 +135,10 @@ def spec_of(cell: Cell) -> CellSpec:
 
 
 def _batches(
-    cells: list[CellSpec], job: Job, named: Callable[[CellSpec], list[str]]
+    cells: list[CellSpec],
+    job: Job,
+    named: Callable[[CellSpec], list[str]],
+    weight: Callable[[list[str]], int] = len,
 ) -> Iterator[tuple[CaseWork, int]]:
     batch: list[CellSpec] = []
     spec, total = job.spec, 0
@@ -132,7 +147,7 @@ def _batches(
         return work_on(batch, job, (case for cell in batch for case in named(cell)))
 
     for cell in cells:
-        cases = len(named(cell)) + (0 if spec.cases else weight_of(cell, spec.level))
+        cases = weight(named(cell)) + (0 if spec.cases else weight_of(cell, spec.level))
         if batch and total + cases > SHARD_CASES:
             yield work(), total
             batch, total = [], 0

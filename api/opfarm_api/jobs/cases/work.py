@@ -3,6 +3,7 @@
 from opfarm_api.core import op_names
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
+from opfarm_api.gate import trace_reports
 from opfarm_api.gate.review import Review
 from opfarm_api.jobs import coverage, phases, reruns
 from opfarm_api.jobs.cases import attempts, named, planning, retests
@@ -84,6 +85,7 @@ def finish(farm: Farm, session: Session, job: Job) -> None:
     review.finish(
         [assessed.get(each.id) or review.assess(each) for each in everything], scope.earlier_cells
     )
+    trace_reports.add_findings(session, job, review.findings)
     phases.conclude_by_review(session, job, review)
 
 

@@ -1,7 +1,7 @@
 """A job's report, by the suffix of its file name."""
 
 from opfarm_api.core.farm import Farm
-from opfarm_api.jobs import status
+from opfarm_api.jobs import overviews, status
 from opfarm_api.jobs.exports import csv, junit, markdown
 from opfarm_models.queries import results
 from opfarm_models.queries.lookup import NotFoundError
@@ -18,5 +18,6 @@ def render(farm: Farm, job_id: int, suffix: str) -> str:
             case "csv":
                 return csv.render(job, found)
             case "md":
-                return markdown.render(job, found, farm.settings.public_url)
+                traces = overviews.TRACES.of(session, job_id)
+                return markdown.render(job, found, traces, farm.settings.public_url)
     raise NotFoundError(f"a job's report is one of {', '.join(MEDIA_TYPES)}")

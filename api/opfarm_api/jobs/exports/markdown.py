@@ -1,15 +1,18 @@
 """A job as Markdown, for a pull request."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from opfarm_models.causes import TOP, Cause, by_urgency, rest_of
 from opfarm_models.messages.jobs import JobView
 from opfarm_models.messages.results import ResultView
+from opfarm_models.messages.trace_reports import Answer, CallOutcome, TraceReport
 
 # With these, the text stays under the 65,535 characters of a forge's comment.
 _MAX_SETUPS = 10
 _MAX_CHARS = 300
+_MAX_MODELS = 10
+_MAX_CALLS = 5
 
 _CAUSE_HEADER = ("kernel", "whose", "how bad", "cell", "verdict", "detail")
 
@@ -28,7 +31,12 @@ def link(job: JobView, public_url: str | None) -> str:
     return f"[{title}]({public_url.rstrip('/')}/jobs/{job.id})" if public_url else title
 
 
-def render(job: JobView, results: Iterable[ResultView], public_url: str | None) -> str:
+def render(
+    job: JobView,
+    results: Iterable[ResultView],
+    traces: Sequence[TraceReport],
+    public_url: str | None,
+) -> str:
     setups: dict[str, None] = {}
     notable = []
     for result in results:
@@ -40,6 +48,7 @@ def render(job: JobView, results: Iterable[ResultView], public_url: str | None) 
     sections = [
         f"### {link(job, public_url)}: {job.conclusion or job.state}",
         _reason(job.reason),
+        *_models(traces),
         _table(_CAUSE_HEADER, map(_cause_row, causes[:TOP]), TOP),
         rest_of(causes),
         _totals(job),
@@ -53,6 +62,30 @@ def _reason(reason: str) -> str:
     """A build's log has many lines. Indented, they are a code block that nothing can close."""
     lines = reason.splitlines()
     return code(reason) if len(lines) <= 1 else "\n".join(f"    {line}" for line in lines)
+
+
+def _models(traces: Sequence[TraceReport]) -> list[str]:
+    """Their answers, their worst calls, and the calls that have no id."""
+    by_answer = sorted(traces, key=lambda each: each.answer is not Answer.NO)
+    answers = (_row(code(each.label), f"**{each.answer}**", each.totals) for each in by_answer)
+    calls = [
+        (call.outcome, call.count, each.label, call.case, call.kernel or "", call.reason)
+        for each in traces
+        for call in each.worst
+        if call.verdict or not each.kept
+    ]
+    calls.sort(key=lambda call: list(CallOutcome).index(call[0]))
+    worst = (_row(how.words, f"{n:,}", *map(code, texts)) for how, n, *texts in calls)
+    unexpressed = {
+        _row(f"{call.count:,}", code(each.name), code(call.call), code(call.reason)): None
+        for each in traces
+        for call in each.unexpressed
+    }
+    return [
+        _table(("model", "will it run rightly?", "its calls"), answers, _MAX_MODELS),
+        _table(("outcome", "calls", "model", "case", "kernel", "why"), worst, _MAX_CALLS),
+        _table(("calls", "model", "not expressed", "why"), unexpressed, _MAX_CALLS),
+    ]
 
 
 def _totals(job: JobView) -> str:

@@ -19,7 +19,8 @@ def source_for(farm: Farm, session: Session, spec: JobSpec) -> OpsSource | None:
     commit = (spec.build and spec.build.commit) or spec.commit
     if spec.suite or not (settings.ops and settings.repository and commit):
         return None
-    if not op_names.own_patterns(farm.catalog, [*spec.ops, *map(op_names.of_case, spec.cases)]):
+    ids = [*spec.cases, *(call.case for trace in spec.traces for call in trace.calls)]
+    if not op_names.own_patterns(farm.catalog, [*spec.ops, *map(op_names.of_case, ids)]):
         return None
     checkout = Checkout(repository=settings.repository, commit=commit)
     return OpsSource(checkout=checkout, path=settings.ops)

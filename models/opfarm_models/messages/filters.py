@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from opfarm_models.messages.base import AnyCase, Id, Line, Message, Name, Word
+from opfarm_models.messages.base import AnyCase, CaseId, Id, Line, Message, Name, Word
 from opfarm_models.messages.jobs import Change, Conclusion, JobState
 from opfarm_models.messages.patterns import Source, dtype_name
 from opfarm_ops.vocabulary import CaseClass, Check, Verdict
@@ -59,6 +59,22 @@ class MatrixFilter(CellFilter):
     case_class: Annotated[CaseClass, AnyCase] | None = Field(
         default=None, description="Only cells that fail on this class of input"
     )
+
+
+class TimingFilter(Paging):
+    project: Name | None = None
+    branch: Name | None = Field(
+        default=None, description="Default: the project's default branch, and jobs with no branch"
+    )
+    commit: Word | None = Field(default=None, description="Or its first characters")
+    op: Name | None = None
+    dtype: Annotated[Name, AfterValidator(dtype_name)] | None = None
+    runtime: Word | None = None
+    mode: Word | None = None
+    check: Annotated[Check, AnyCase] | None = None
+    device: Name | None = Field(default=None, description="A kind, a model or one device's id")
+    environment: Name | None = None
+    case: CaseId | None = None
 
 
 class JobFilter(Paging):

@@ -15,6 +15,7 @@ from opfarm_models.messages.flags import Flags, Switches
 from opfarm_models.messages.own_ops import OpsSource, OwnOps
 from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.suites import Suite, TestReport
+from opfarm_models.messages.timings import TimingReport
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Level
 
 WORKER_API = "/api/v1/worker"
@@ -96,6 +97,32 @@ class ExploreWork(Message):
         return self.regular.source
 
 
+class TimedBaseline(Message):
+    """The code to run in turn with the job's. With no `build`, it is the host's own packages."""
+
+    job: int | None = None
+    build: Sha256 | None = None
+    versions: dict[str, str] = Field(default={}, description="That the host's must still have")
+    missing: str = Field(default="", description="Why it can't be run")
+
+
+class TimingWork(Message):
+    """Time the cases that are named, or else the everyday cases of each cell."""
+
+    kind: Literal["timing"] = "timing"
+    cases: CaseWork
+    threshold: float
+    comparisons: int = Field(description="The most cases that the whole job has")
+    baseline: TimedBaseline | None = None
+    only_installs: bool = Field(
+        default=False, description="Its build is the baseline's. The same host then gets the work"
+    )
+
+    @property
+    def source(self) -> OpsSource | None:
+        return self.cases.source
+
+
 class OpsListingWork(Message):
     """Load a job's own ops, which the server must not run."""
 
@@ -119,7 +146,7 @@ class FileWork(Message):
     file: str
 
 
-Work = CaseWork | ExploreWork | OpsListingWork | ListingWork | FileWork
+Work = CaseWork | ExploreWork | TimingWork | OpsListingWork | ListingWork | FileWork
 
 
 class Assignment(Message):
@@ -174,6 +201,7 @@ class WorkResult(Message):
     files: list[Text] = []
     own_ops: OwnOps | None = None
     tests: list[TestReport] = []
+    timings: list[TimingReport] = []
     finds: list[CellReport] = Field(default=[], description="Of the mutants that fail in a new way")
     searches: list[CellSearch] = []
     mutants: int = Field(default=0, ge=0)

@@ -10,6 +10,7 @@ from opfarm_models.tables import (
     projects,
     queues,
     results,
+    timings,
     tokens,
     triggers,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "projects",
     "queues",
     "results",
+    "timings",
     "tokens",
     "triggers",
 ]

@@ -97,6 +97,10 @@ class BackendPool:
         finally:
             self._note_use()
 
+    def beside(self, assignment: Assignment, build: str | None) -> Backend:
+        """Within `backend_for`: the same with another build, which may share the device."""
+        return self._choose(assignment.model_copy(update={"build": build}))
+
     def versions(self, backend: Backend) -> dict[str, str]:
         return {**self._device.versions, **backend.launcher.describe().versions}
 

@@ -16,6 +16,7 @@ from opfarm_models.messages.workers import (
     ReturnCause,
     ShardReport,
     ShardReturn,
+    TimingWork,
     Work,
     WorkResult,
 )
@@ -37,6 +38,7 @@ from opfarm_workers.own_ops import process as own_ops
 from opfarm_workers.runners import LaunchError
 from opfarm_workers.slot.health import DeviceHealth
 from opfarm_workers.suites import list_files, run_file
+from opfarm_workers.timing.shards import time_work
 
 _MAY_HARM_A_DEVICE = {Verdict.CRASH, Verdict.TIMEOUT}
 _HARMLESS = {Verdict.UNSUPPORTED, Verdict.FALLBACK}
@@ -137,6 +139,8 @@ class Executor:
             raise JobFaultError(refusal)
         backend.is_retry = assignment.is_retry
         work = assignment.work
+        if isinstance(work, TimingWork):
+            return self._time(assignment, work, backend, stop)
         if _runs_project_code(work):
             if not self.allows_builds:
                 raise HostFaultError(_NO_PROJECT_CODE)
@@ -145,6 +149,27 @@ class Executor:
             assert self.download, "a worker that allows builds can fetch them"
             return own_ops.run(work, work.source, backend, self.download, stop)
         return _PERFORMERS[work.kind](work, backend, stop)
+
+    def _time(
+        self, assignment: Assignment, work: TimingWork, backend: Backend, stop: threading.Event
+    ) -> WorkResult:
+        if work.only_installs:
+            return WorkResult()
+        baseline = self._baseline_for(assignment, work)
+        return WorkResult(timings=time_work(work, backend, baseline, stop))
+
+    def _baseline_for(self, assignment: Assignment, work: TimingWork) -> Backend | str:
+        """Or why there is none."""
+        if not (wanted := work.baseline) or wanted.missing:
+            return wanted.missing if wanted else ""
+        try:
+            backend = self.backends.beside(assignment, wanted.build)
+            versions = self.backends.versions(backend)
+        except (HostFaultError, LaunchError) as error:
+            return f"the baseline's build did not start: {error}"
+        if not wanted.build and versions != wanted.versions:
+            return "the baseline had no build, and this host's packages are not those that it ran"
+        return backend
 
     def _not_started(self, assignment: Assignment, error: LaunchError) -> _UnfinishedError:
         host_works = not (self.disk_trouble() or self.health.test() or error.host_fault)
@@ -161,6 +186,7 @@ class Executor:
         cells = (*result.cells, *result.finds)
         verdicts = {verdict for cell in cells for verdict in cell.not_passed.values()}
         verdicts |= {test.verdict for test in result.tests} - {Verdict.PASS}
+        verdicts |= {each.verdict for each in result.timings} - {Verdict.PASS}
         if verdicts - _HARMLESS and (trouble := self.disk_trouble()):
             raise _UnfinishedError("host_fault", trouble)
         if self.device.kind == CPU:

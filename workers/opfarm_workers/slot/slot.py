@@ -5,7 +5,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from functools import partial
 from http import HTTPStatus
 
@@ -17,13 +17,15 @@ from opfarm_models.messages.workers import (
     Registration,
     ShardReport,
     ShardReturn,
+    TimingWork,
 )
 from opfarm_ops.catalog import load_catalog
 from opfarm_workers.builds.cache import BuildCache
 from opfarm_workers.client import FarmClient, FarmError, RefusedError, retry
 from opfarm_workers.devices.backend_pool import BackendPool
-from opfarm_workers.devices.discovery import LocalDevice
+from opfarm_workers.devices.discovery import CPU, LocalDevice
 from opfarm_workers.devices.driver_health import HealthState, driver_health
+from opfarm_workers.devices.shared_cores import using_cores
 from opfarm_workers.environments import Framework
 from opfarm_workers.runners import Preloader
 from opfarm_workers.scratch import disk_trouble
@@ -191,7 +193,8 @@ class Slot:
         label, began = f"job={lease.job} shard={lease.shard}", time.monotonic()
         log.info("%s started: %s in %s", label, lease.runtime, lease.environment)
         with self._heartbeats.renewing(lease.token) as stop:
-            outcome = self._executor.run(lease, stop)
+            with self._using_device(lease, stop):
+                outcome = self._executor.run(lease, stop)
             try:
                 outcome = self._deliver(lease, outcome, stop)
             except FarmError as error:
@@ -201,10 +204,18 @@ class Slot:
         if isinstance(outcome, ShardReturn):
             log.warning("%s handed back, %s: %s", label, outcome.cause, outcome.reason)
             return
-        cells = len(outcome.cells) + len(outcome.tests)
+        cells = len(outcome.cells) + len(outcome.tests) + len(outcome.timings)
         log.info("%s done: %d cells in %.2f s", label, cells, time.monotonic() - began)
         self._health.back_off.forget()
         self._probes.forget()
+
+    def _using_device(self, lease: Lease, stop: threading.Event) -> AbstractContextManager[None]:
+        """A chip has no other slot."""
+        if self._device.kind != CPU:
+            return nullcontext()
+        alone = isinstance(lease.work, TimingWork) and not lease.work.only_installs
+        folder = self._settings.folder / "locks"
+        return using_cores(folder, self._backends.progress, stop, alone=alone)
 
     def _deliver(
         self, lease: Lease, outcome: ShardReport | ShardReturn, stop: threading.Event

@@ -1,0 +1,1 @@
+"""Timing the cases that a build gets right, alone or in turn with a baseline's build."""

@@ -22,6 +22,7 @@ _PARAMETER_TYPES: dict[str, type] = {
     "padded": int,
     "expanded": int,
     "same_as": str,
+    "strides": tuple,
 }
 VIEW_NAMES = frozenset(_PARAMETER_TYPES)
 
@@ -50,10 +51,14 @@ class View:
             raise ValueError(f"{self.text} is not a layout")
         if self.name in ("offset", "padded") and not 0 <= self.parameter <= MAX_GAP:
             raise ValueError(f"the gap in {self.text} must be from 0 to {MAX_GAP:,} elements")
+        if self.name == "strides" and not all(type(n) is int and n >= 0 for n in self.parameter):
+            raise ValueError(f"{self.text} must hold whole numbers from 0")
 
     @property
     def text(self) -> str:
-        return self.name if self.parameter is None else f"{self.name}({self.parameter!r})"
+        if self.parameter is None:
+            return self.name
+        return f"{self.name}({self.parameter!r})".replace(", ", ",")
 
     @property
     def shares_with(self) -> str | None:
@@ -62,6 +67,8 @@ class View:
     @property
     def overlaps(self) -> bool:
         """Whether several elements lie in one place."""
+        if self.name == "strides":
+            return 0 in self.parameter
         return self.name in ("expanded", "overlapped")
 
     def strides(self, shape: Sequence[int]) -> tuple[int, ...]:
@@ -80,6 +87,8 @@ class View:
             case "expanded" if shape:
                 at = self.parameter % len(shape)
                 return _dense(shape, [axis for axis in axes if axis != at])
+            case "strides" if len(self.parameter) == len(shape):
+                return _apart(shape, self.parameter)
         return _dense(shape, axes)
 
     def span(self, shape: Sequence[int]) -> int:
@@ -94,6 +103,9 @@ class View:
         """The array, changed so that elements that lie in one place are equal."""
         if not (self.overlaps and array.size):
             return array
+        if self.name == "strides":
+            kept = tuple(slice(None if step else 1) for step in self.strides(array.shape))
+            return np.broadcast_to(array[kept], array.shape).copy()
         strides = [stride * array.itemsize for stride in self.strides(array.shape)]
         return np.lib.stride_tricks.as_strided(array.ravel(), array.shape, strides).copy()
 
@@ -115,6 +127,16 @@ def _dense(shape: Sequence[int], order: Sequence[int]) -> tuple[int, ...]:
     strides = [0] * len(shape)
     for at, axis in enumerate(order):
         strides[axis] = math.prod(shape[inner] for inner in order[at + 1 :])
+    return tuple(strides)
+
+
+def _apart(shape: Sequence[int], wanted: Sequence[int]) -> tuple[int, ...]:
+    """The wanted strides, widened where elements would otherwise meet. A stride of 0 stays."""
+    strides, span = list(wanted), 1
+    for axis in sorted(range(len(shape)), key=wanted.__getitem__):
+        if strides[axis] and shape[axis] > 1:
+            strides[axis] = max(strides[axis], span)
+            span += (shape[axis] - 1) * strides[axis]
     return tuple(strides)
 
 

@@ -1,4 +1,4 @@
-"""The options that `run` and `explore` share, and submitting the job that they describe."""
+"""The options that `run`, `explore` and `time` share, and submitting the job that they describe."""
 
 import re
 import uuid
@@ -31,6 +31,7 @@ def option(panel: str, text: str, *names: str) -> Any:
 Many = list[str] | None
 Ops = Annotated[Many, typer.Argument(metavar="OP...", help="Names, aliases or globs.")]
 EveryOp = Annotated[bool, option(WHAT, "The whole catalog.", "--all")]
+Cases = Annotated[Many, typer.Option("--case", metavar="ID", help="Only this case. Repeat it.")]
 OpsFiles = Annotated[Many, option(_BUILD, "Declares ops, which are then the default.")]
 Runtimes = Annotated[Many, option(WHAT, "paddle, paddle-lite, torch, onnxruntime.")]
 Devices = Annotated[Many, option(WHAT, "A kind (npu), a model or a device's id.")]
@@ -44,6 +45,9 @@ Seed = Annotated[int | None, option(WHAT, "For the random inputs. Default: 0.")]
 Flags = Annotated[Many, typer.Option("--flag", metavar="NAME=VALUE", help="A framework's switch.")]
 Project = Annotated[str | None, option(GATE, "Default: default.")]
 Commit = Annotated[str | None, option(GATE, "Recorded with the results.")]
+Branch = Annotated[str | None, option(GATE, "The history that the results join.")]
+CommittedAt = Annotated[str | None, option(GATE, "Its time, to order the branch by.")]
+PullRequest = Annotated[int | None, option(GATE, "Keeps them out of the branch's.")]
 FailOn = Annotated[Many, option(GATE, "Default: crash, timeout, fail, fallback.")]
 BlockOn = Annotated[str | None, option(GATE, "Whose failures block: any, device.")]
 Accuracy = Annotated[str | None, option(GATE, "strict, cann or a table's file.")]

@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from opfarm_cli import causes, finds, trace_reports, verdicts
+from opfarm_cli import causes, finds, times, trace_reports, verdicts
 from opfarm_cli.client import Client
 from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.terminal import plain
@@ -70,12 +70,13 @@ def wait_for(client: Client, job: JobView) -> JobView:
 
 def report(client: Client, job: JobView, outputs: Outputs) -> None:
     results = list(client.items(ResultView, f"/jobs/{job.id}/results"))
-    models = trace_reports.of_job(client, job)
+    models, timings = trace_reports.of_job(client, job), times.of_job(client, job)
     if outputs.as_json:
         items = [result.model_dump(mode="json") for result in results]
         lists = {
             "results": items,
             "trace_reports": [each.model_dump(mode="json") for each in models],
+            "timings": [each.model_dump(mode="json") for each in timings],
         }
         print(json.dumps(job.model_dump(mode="json") | lists, indent=2))
     else:
@@ -87,6 +88,7 @@ def report(client: Client, job: JobView, outputs: Outputs) -> None:
         if job.explore:
             finds.show(job, results)
         trace_reports.show(models)
+        times.show(timings)
         verdicts.show_conclusion(job)
     for suffix, path in {"xml": outputs.junit, "csv": outputs.csv, "md": outputs.markdown}.items():
         if path:

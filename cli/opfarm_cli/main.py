@@ -20,10 +20,11 @@ from opfarm_workers.errors import SetupError
 _COMMANDS = {
     "run": ("run", "Test ops, and show what failed."),
     "explore": ("explore", "Search for failures that the regular cases miss."),
+    "time": ("time", "Time kernels, and refuse a slowdown."),
     "repro": ("repro", "Print the script that reproduces a failure."),
     "job": ("job", "List, show, cancel, rerun or approve jobs."),
     "matrix": ("matrix", "Show the latest verdicts, by op and dtype."),
-    "history": ("history", "Show an op's results over time."),
+    "history": ("history", "Show an op's results or times over time."),
     "import": ("imports", "Add JUnit XML from other runs to the history."),
     "known": ("known", "Keep the list of known failures."),
     "ops": ("ops", "List the catalog, and the kernels that it does not cover."),

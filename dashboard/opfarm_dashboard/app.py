@@ -19,10 +19,11 @@ from opfarm_dashboard.pages import (
     known_failures,
     matrix,
     submit,
+    timings,
 )
 from opfarm_dashboard.sessions import limit_reads, require_reader
 
-_PAGES = (matrix, cells, jobs, failures, known_failures, devices, submit, badges)
+_PAGES = (matrix, cells, timings, jobs, failures, known_failures, devices, submit, badges)
 _FOR_PROGRAMS = ("/api/", "/healthz", "/metrics")
 
 

@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from opfarm_models.messages.formatting import counted
+from opfarm_models.messages.timings import duration as brief_time
 from opfarm_models.tables.base import now
 from opfarm_ops.vocabulary import CaseClass, Check, Level, Verdict
 
@@ -65,7 +66,9 @@ TEMPLATES = Environment(
     finalize=lambda value: "" if value is None else value,
 )
 TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-TEMPLATES.filters.update(ago=_ago, duration=_duration, counted=counted, grouped="{:,}".format)
+TEMPLATES.filters.update(
+    ago=_ago, duration=_duration, counted=counted, grouped="{:,}".format, brief_time=brief_time
+)
 TEMPLATES.globals.update(
     link=link,
     here=here,

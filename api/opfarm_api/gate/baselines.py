@@ -11,7 +11,7 @@ from opfarm_models.database import Session
 from opfarm_models.messages.formatting import near_names
 from opfarm_models.messages.jobs import Conclusion
 from opfarm_models.messages.reports import REMOVED, Symptom
-from opfarm_models.queries import baselines, cases, jobs, matrix, projects
+from opfarm_models.queries import baselines, cases, jobs, matrix, projects, timings
 from opfarm_models.queries.baselines import BranchResults, JobResults, Selection
 from opfarm_models.queries.briefs import Brief
 from opfarm_models.tables.jobs import NO_BRANCH, Job
@@ -25,13 +25,20 @@ def pin(session: Session, job: Job) -> None:
     job.baseline_until = baselines.newest_result_id(session)
     if isinstance(baseline, int):
         _check_job(session, job, baseline)
-    elif baseline and baseline not in (branches := matrix.branches(session, job.project)):
+    elif baseline and baseline not in (branches := _branches(session, job)):
         absent = f"the project {job.project} has no results on the branch {baseline}"
         if baseline != job.history_branch:  # Or it is the first job of that branch.
             _check_project(session, job.project)
             if branches:
                 raise InvalidRequestError(f"{absent}; {near_names(baseline, branches)}", "baseline")
-        job.add_note(f"{absent} yet, so no failure can be told to be new")
+        if not job.spec.timing:
+            job.add_note(f"{absent} yet, so no failure can be told to be new")
+
+
+def _branches(session: Session, job: Job) -> list[str]:
+    """A timing needs only a build, which another timing has too."""
+    timed = timings.branches(session, job.project) if job.spec.timing else []
+    return sorted({*matrix.branches(session, job.project), *timed})
 
 
 def _check_job(session: Session, job: Job, baseline: int) -> None:
@@ -39,6 +46,9 @@ def _check_job(session: Session, job: Job, baseline: int) -> None:
         raise InvalidRequestError(f"there is no job {baseline}", "baseline")
     if other.spec.explore:
         raise InvalidRequestError(f"job {baseline} is an exploration, and no baseline", "baseline")
+    if other.spec.timing and not job.spec.timing:
+        problem = f"job {baseline} is a timing, and a baseline only for other timings"
+        raise InvalidRequestError(problem, "baseline")
     if other.project != job.project:
         problem = f"job {baseline} is of the project {other.project}, not {job.project}"
         raise InvalidRequestError(problem, "baseline")

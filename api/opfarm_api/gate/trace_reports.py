@@ -40,7 +40,7 @@ _NOT_REACHED = "the job has no result for it"
 def of_job(session: Session, job_id: int) -> list[TraceReport]:
     """One for each trace and each place and mode that it ran in."""
     job = session.get_one(Job, job_id)
-    if not (traces := JobTraces(session, job).all):
+    if job.spec.timing or not (traces := JobTraces(session, job).all):
         return []
     ops = {op_names.of_case(call.case) for each in traces for call in each.trace.calls}
     seen = _cases_by_place(session, results.rows_of_ops(session, job, ops), traces)

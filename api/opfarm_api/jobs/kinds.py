@@ -7,6 +7,7 @@ from opfarm_api.jobs.cases import work as cases
 from opfarm_api.jobs.explorations import work as explorations
 from opfarm_api.jobs.own_ops import work as own_ops
 from opfarm_api.jobs.suites import work as suites
+from opfarm_api.jobs.timings import work as timings
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.patterns import Source
@@ -49,6 +50,8 @@ _KINDS: dict[Source, WorkKind] = {Source.FARM: cases, Source.SUITE: suites}
 
 
 def kind_of(job: Job) -> WorkKind:
+    if job.spec.timing:
+        return timings
     if job.ops_source and job.own_ops is None:
         return own_ops
     return explorations if job.spec.explore else _KINDS[job.source]

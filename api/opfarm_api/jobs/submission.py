@@ -169,6 +169,8 @@ def rerun(farm: Farm, token: Token, job_id: int, idempotency_key: str | None = N
             raise ConflictError(f"job {job_id} was imported, so the farm can't run it")
         if job.spec.explore:
             raise ConflictError(f"job {job_id} is an exploration; name its finds in `cases`")
+        if job.spec.timing:
+            raise ConflictError(f"job {job_id} is a timing; submit it again, with `cases` for some")
         is_whole = job.is_complete and job.conclusion is not Conclusion.ERROR
         if is_whole and not any(wanted for _, wanted in jobs.cells_to_rerun(session, job)):
             raise ConflictError(f"job {job_id} has no failing cell to rerun")

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from opfarm_cli import terminal, verdicts
+from opfarm_cli import terminal, times, verdicts
 from opfarm_cli.connection import connect
 from opfarm_cli.options import AsJson
 from opfarm_models.messages.results import ResultView
+from opfarm_models.messages.timings import TimingView
 
 app = typer.Typer()
 
@@ -22,14 +23,19 @@ def history(
     mode: str | None = None,
     project: str | None = None,
     branch: str | None = None,
+    of_times: Annotated[bool, typer.Option("--times", help="Those of `opfarm time`.")] = False,
     limit: Annotated[int, typer.Option(min=1)] = 50,
     as_json: AsJson = False,
 ) -> None:
-    """Show an op's results, newest first."""
+    """Show an op's results or times, newest first."""
     cell = {"op": op, "dtype": dtype, "device": device, "runtime": runtime, "mode": mode}
+    wanted = {**cell, "project": project, "branch": branch}
     with connect() as client:
-        found = client.items(ResultView, "/history", project=project, branch=branch, **cell)
-        results = list(islice(found, limit))
+        if of_times:
+            show = terminal.print_json if as_json else times.show_history
+            show(list(islice(client.items(TimingView, "/timings", **wanted), limit)))
+            return
+        results = list(islice(client.items(ResultView, "/history", **wanted), limit))
     if as_json:
         terminal.print_json(results)
         return

@@ -12,7 +12,7 @@ from opfarm_dashboard.rendering import redirect, render
 from opfarm_dashboard.sessions import ADMINS, Actor
 from opfarm_models.messages.base import Id
 from opfarm_models.messages.filters import MAX_PAGE, JobFilter, Paging
-from opfarm_models.queries import jobs, paging, projects
+from opfarm_models.queries import jobs, paging, projects, timings
 from opfarm_models.queries.lookup import NotFoundError, existing
 from opfarm_models.tables.builds import Build
 from opfarm_models.tables.jobs import Job
@@ -69,6 +69,7 @@ def show_job(
             cause_count=len(causes),
             causes=paging.by_position(causes, wanted),
             grid=grid.lay_out([grid.Side("", tiles, f"/cells?job={job_id}&")]),
+            timings=job.timing and timings.of_job(session, session.get_one(Job, job_id), wanted),
             all_rows=wanted.all_rows,
             traces=overviews.TRACES.of(session, job_id) if job.has_traces else [],
             setups=overviews.SETUPS.of(session, job_id),

@@ -23,6 +23,7 @@ from opfarm_models.messages.flags import Flags, meaning
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.own_ops import MAX_OPS_FILES, OpsFile
 from opfarm_models.messages.patterns import CellPattern, Source
+from opfarm_models.messages.timings import TimingSpec, TimingTotals
 from opfarm_models.messages.traces import MAX_TRACES, Trace, TraceRef
 from opfarm_models.messages.urls import WebUrl
 from opfarm_ops.vocabulary import KERNEL_FAULTS, CaseClass, Check, DType, Level, Verdict
@@ -39,6 +40,7 @@ BESIDE_SPEC = {
     "committed_at": "committed_at",
     "large": "large",
     "explore": "explore",
+    "timing": "timing",
     "cases": "named_cases",
     "flags": "flags",
     "ops_files": "ops_files",
@@ -176,6 +178,9 @@ class JobSpec(JobTemplate):
     explore: ExploreSpec | None = Field(
         default=None, description="Search for failing cases. The default `priority` is then -50"
     )
+    timing: TimingSpec | None = Field(
+        default=None, description="Time the cases, or the ops' everyday ones", exclude_if=_is_none
+    )
     suite: Word | None = Field(default=None, description="Run the project's own tests, at `commit`")
     files: list[Line] = Field(
         default=[],
@@ -255,10 +260,13 @@ class JobCounts(Message):
     progress: float = Field(default=0, description="The share of the work that is done")
     comparison: CaseTotals | None = Field(default=None, description="Once it is done")
     error_growth: list[ErrorGrowth] = Field(default=[], description="The 20 cells with the most")
+    timed: TimingTotals | None = Field(default=None, description="Of a timing, once it is done")
 
     @property
     def totals(self) -> str:
         """`1,204 cases in 30 cells: 2 fail, 28 pass. Changes: 1 new, 1 still.`"""
+        if self.timed:
+            return str(self.timed)
         size = f"{counted(self.cases, 'case')} in {counted(sum(self.counts.values()), 'cell')}"
         verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
         changes = ", ".join(f"{count:,} {change}" for change, count in self.changes.items())
@@ -306,6 +314,7 @@ class JobView(JobCounts):
     has_traces: bool = Field(default=False, description="Of its own, or kept by its project")
     explore: ExploreSpec | None = None
     explored: Explored | None = Field(default=None, description="How far an exploration has come")
+    timing: TimingSpec | None = None
     submitter: str
     created_at: datetime
     started_at: datetime | None
@@ -315,6 +324,10 @@ class JobView(JobCounts):
     @property
     def subject(self) -> str:
         """What it tests, in a few words."""
+        return f"timing {self._tested}" if self.timing else self._tested
+
+    @property
+    def _tested(self) -> str:
         if self.source is Source.IMPORT:
             return "imported tests"
         if self.spec.suite:

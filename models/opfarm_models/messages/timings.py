@@ -56,10 +56,14 @@ class SpeedComparison(Message):
     rounds: Amount = 0
     baseline_seconds: Positive | None = None
 
-    def __str__(self) -> str:
+    @property
+    def details(self) -> str:
         bounds = f" ({self.low:.2f} to {self.high:.2f})" if self.low and self.high else ""
-        ratio = f", {self.ratio:.2f}x{bounds}" if self.ratio else ""
-        return f"{self.speed}{ratio}{self.reason and f': {self.reason}'}"
+        ratio = self.ratio and f"{self.ratio:.2f}x the baseline's time{bounds}"
+        return "; ".join(filter(None, (ratio or "", self.reason)))
+
+    def __str__(self) -> str:
+        return f"{self.speed}: {self.details}"
 
 
 class Measurement(Message):
@@ -116,6 +120,10 @@ class TimingView(Measurement):
         if self.operations_per_second:
             return f"{_three_digits(self.operations_per_second / 1e9)} Gop/s"
         return f"{_three_digits(self.bytes_per_second / 1e9)} GB/s" if self.bytes_per_second else ""
+
+    @property
+    def versus_cpu(self) -> str:
+        return f"{_three_digits(self.cpu_ratio)}x as fast" if self.cpu_ratio else ""
 
     @property
     def remark(self) -> str:

@@ -18,7 +18,7 @@ from opfarm_ops.vocabulary import Verdict
 Selected = TypeVar("Selected")
 
 _PLAIN_FILTERS = ("project", "op", "dtype", "runtime", "mode", "check", "environment", "case")
-_COPIED = TimingView.model_fields.keys() & Timing.__table__.columns.keys() - {"branch"}
+_COPIED = (TimingView.model_fields.keys() - {"branch"}) & set(Timing.__table__.columns.keys())
 _NEWEST_FIRST = (Timing.commit_at.desc(), Timing.id.desc())
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -109,6 +109,8 @@ def newest_job(session: Session, job: Job, branch: str, place: Place) -> Job | N
         query = query.where(Timing.commit_at <= job.commit_at)
     if job.commit and not job.pull_request:
         query = query.where(func.substr(Job.commit, 1, 7).is_distinct_from(job.commit[:7]))
+    elif job.build_id and not job.pull_request:
+        query = query.where(Job.build_id.is_distinct_from(job.build_id))
     return session.scalar(query.order_by(*_NEWEST_FIRST).limit(1))
 
 

@@ -106,7 +106,8 @@ class Job(Base):
 
     @property
     def has_traces(self) -> bool:
-        return bool(self.spec.traces or self.kept_traces)
+        """Whether it tells if their models run rightly."""
+        return bool(self.spec.traces or self.kept_traces) and not self.spec.timing
 
     @property
     def runs_code(self) -> bool:

@@ -40,7 +40,7 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
     fingerprints = {op: catalog.fingerprints[op.family] for op in ops}
     traces.pin_kept(session, job)
     scope, named = reruns.Scope(session, job, spec_of), NamedCases(farm, session, job)
-    for placement in placements.choose(session, job, _placed(spec), set(fingerprints.values())):
+    for placement in placements.choose(session, job, placed(spec), set(fingerprints.values())):
         ids_of = partial(named.of, placement.runtime)
         for some in _sharing_shards(ops, placement):
             cells = [
@@ -70,7 +70,7 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
     return shards
 
 
-def _placed(spec: JobSpec) -> JobSpec:
+def placed(spec: JobSpec) -> JobSpec:
     """A job of traces needs their runtimes, unless it names others."""
     if spec.runtimes or not spec.traces or traces.untraced(spec):
         return spec

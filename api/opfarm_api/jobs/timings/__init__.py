@@ -1,0 +1,1 @@
+"""Jobs that time kernels, and compare them with a baseline's build."""

@@ -11,6 +11,7 @@ from benchmarks.speed import (
     importing,
     long_queue,
     memory,
+    one_case,
     reading,
     rebuilding,
     restart,
@@ -23,6 +24,7 @@ from opfarm_workers.devices.discovery import cpu_model
 _BENCHMARKS = {
     "throughput": against_pytest.throughput,
     "smoke": against_pytest.smoke,
+    "case": one_case.one_case,
     "restart": restart.restart,
     "busy": scheduling.busy,
     "turns": scheduling.turns,

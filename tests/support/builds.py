@@ -6,6 +6,7 @@ import subprocess
 from opfarm_models.messages.builds import Artifact, BuildTask, Checkout, Compilation
 from opfarm_workers.builds.builder import Builder
 from opfarm_workers.builds.cache import BuildCache
+from opfarm_workers.builds.wake_up import BuilderWakeUp
 from opfarm_workers.settings import WorkerSettings
 
 KEY = "a" * 64
@@ -42,7 +43,7 @@ class Host:
         self.artifacts = {}
         settings = WorkerSettings(data_dir=folder, **settings)
         self.cache = BuildCache(settings.folder, [base])
-        self.builder = Builder(settings, self, self.cache)
+        self.builder = Builder(settings, self, self.cache, BuilderWakeUp())
         self.build = self.cache.locate(KEY, "default")
 
     def upload(self, path):

@@ -13,8 +13,9 @@ from functools import partial
 
 from opfarm_workers import locks
 from opfarm_workers.builds.cache import BuildCache
+from opfarm_workers.builds.wake_up import BuilderWakeUp
 from opfarm_workers.client import FarmClient
-from opfarm_workers.devices.discovery import CPU, HostInventory, LocalDevice, discover
+from opfarm_workers.devices.discovery import HostInventory, LocalDevice, discover
 from opfarm_workers.environments import Framework
 from opfarm_workers.errors import SetupError
 from opfarm_workers.logs import log_to_stderr
@@ -75,13 +76,14 @@ def _services(
 
     _ = load_catalog().fingerprint  # Once, for all the slots that are forked from here.
     builds = BuildCache(settings.folder, host.environments)
+    wake_up = BuilderWakeUp()
 
     def slot(device: LocalDevice) -> Slot:
-        shared = preloaders if device.kind == CPU else {}
-        return Slot(device, settings, FarmClient(settings.url, token), builds, shared)
+        client = FarmClient(settings.url, token)
+        return Slot(device, settings, client, builds, preloaders, wake_up.send)
 
     def builder() -> Builder:
-        return Builder(settings, FarmClient(settings.url, token), builds)
+        return Builder(settings, FarmClient(settings.url, token), builds, wake_up)
 
     slots = {device.id_on(settings.host_name): partial(slot, device) for device in devices}
     return {**slots, "builder": builder} if settings.allow_builds else {**slots}

@@ -54,6 +54,7 @@ def claim(farm: Farm, request: BuildClaim) -> BuildTask | None:
                 key=build.key,
                 environment=environment,
                 runtimes=shards.runtimes_of(session, job.id, environment),
+                has_paddle_chips=shards.has_paddle_chips(session, job.id, environment),
                 artifacts=[*build.spec.wheels, *(compiled or [])],
                 compilation=build.compilation if compiled is None else None,
                 compiler_cache=compiler_cache_for(job, build),

@@ -99,6 +99,9 @@ class BuildTask(Message):
     key: Sha256
     environment: Name
     runtimes: list[str] = Field(description="Those that must import afterwards")
+    has_paddle_chips: bool = Field(
+        default=False, description="The job runs Paddle on a chip, which loads the build's plug-in"
+    )
     requirements: list[str]
     indexes: list[str]
     on_base: bool

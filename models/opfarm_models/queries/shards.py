@@ -28,6 +28,11 @@ def runtimes_of(session: Session, job_id: int, environment: str) -> list[str]:
     return sorted(session.scalars(query))
 
 
+def has_paddle_chips(session: Session, job_id: int, environment: str) -> bool:
+    query = select(Shard.id).filter_by(job_id=job_id, environment=environment, runtime="paddle")
+    return session.scalar(query.where(Shard.device_kind != "cpu").limit(1)) is not None
+
+
 def places_of(session: Session, job_id: int) -> set[Place]:
     query = select(Shard.device_model, Shard.runtime, Shard.environment).filter_by(job_id=job_id)
     return {Place(*row) for row in session.execute(query.distinct())}

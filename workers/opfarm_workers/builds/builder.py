@@ -11,6 +11,7 @@ from opfarm_workers.builds.cache import BrokenBuildError, BuildCache, LocalBuild
 from opfarm_workers.builds.ccache import Ccache
 from opfarm_workers.builds.commands import Commands, TimeLimitError
 from opfarm_workers.builds.steps import BuildSteps
+from opfarm_workers.builds.wake_up import BuilderWakeUp
 from opfarm_workers.client import FarmClient, FarmError, retry
 from opfarm_workers.execution import HostFaultError, StoppedError
 from opfarm_workers.process_group import Service
@@ -28,7 +29,14 @@ log = logging.getLogger(__name__)
 class Builder(Service):
     """It needs no goodbye: the server writes a build off when its host goes silent."""
 
-    def __init__(self, settings: WorkerSettings, client: FarmClient, cache: BuildCache) -> None:
+    def __init__(
+        self,
+        settings: WorkerSettings,
+        client: FarmClient,
+        cache: BuildCache,
+        wake_up: BuilderWakeUp,
+    ) -> None:
+        self._wake_up = wake_up
         self._settings = settings
         self._client = client
         self._cache = cache
@@ -46,6 +54,7 @@ class Builder(Service):
 
     def stop(self) -> None:
         self._stop.set()
+        self._wake_up.send()
 
     def build(self, task: BuildTask) -> BuildReport:
         log.info("build=%d started, over environment %s", task.id, task.environment)
@@ -72,7 +81,7 @@ class Builder(Service):
             if task := self._claim():
                 self._report(task, self.build(task))
             else:
-                self._stop.wait(_POLL_SECONDS)
+                self._wake_up.wait(_POLL_SECONDS)
 
     def _install_with_cache(self, task: BuildTask, commands: Commands) -> list[Artifact]:
         """Only a build without the compiler cache can show that a commit is broken."""

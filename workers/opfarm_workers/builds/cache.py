@@ -16,6 +16,9 @@ from opfarm_models.messages.builds import InstalledBuild
 from opfarm_workers import locks
 from opfarm_workers.environments import PLUGIN_PACKAGE, PLUGIN_ROOT, Environment
 
+# The name sorts last, so that whatever the build adds to the path comes first.
+BASE_PATHS = "zz-opfarm-base.pth"
+
 _RECORD = "ready.json"
 _OBJECTS = "objects"
 # Parts of the symbols through which a library registers ops with Paddle, and with torch.
@@ -64,6 +67,16 @@ class LocalBuild:
         folders = (self.files, self.site / PLUGIN_PACKAGE)
         return next((folder for folder in folders if _has_plugin(folder)), None)
 
+    @property
+    def has_base_packages(self) -> bool:
+        """Whether its Python imports just what the environment's does."""
+        return [each.name for each in self.site.iterdir()] == [BASE_PATHS]
+
+    @property
+    def changes_only_chips(self) -> bool:
+        """Whether a runner on the CPU, which loads no plug-in, is the same as without it."""
+        return self.has_base_packages and all(map(_is_only_a_plugin, self.files.iterdir()))
+
     def variables(self) -> dict[str, str]:
         """What a process needs in its environment to use this build, and not the base."""
         return {
@@ -85,6 +98,11 @@ def _has_plugin(folder: Path) -> bool:
 def _has_only_custom_ops(library: Path) -> bool:
     symbols = library.read_bytes()
     return b"InitPlugin" not in symbols and any(name in symbols for name in _REGISTERS_OPS)
+
+
+def _is_only_a_plugin(file: Path) -> bool:
+    symbols = file.read_bytes() if file.suffix == ".so" else b""
+    return b"InitPlugin" in symbols and not any(name in symbols for name in _REGISTERS_OPS)
 
 
 class BuildCache:

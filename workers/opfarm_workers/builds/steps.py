@@ -83,14 +83,19 @@ class BuildSteps:
         return [file.replace(self.build.files / file.name) for file in _outputs(output)]
 
     def _check_import(self, runtime: str) -> None:
-        """On the CPU, so that no chip is held."""
+        """On the CPU, so that no chip is held. Each check costs a start of the framework."""
+        has_plugin = runtime == "paddle" and self.build.own_plugin_root
+        is_only_files = self.build.has_base_packages and not self.task.compilation
+        if is_only_files and (not has_plugin or self.task.has_paddle_chips):
+            return  # The runtime is the host's, and a chip's runner will show if the plug-in loads.
         base = RunnerSpec(
             self.build.base.python, runtime, user=self.commands.user, scratch=self._work
         )
         built = replace(base, python=self.build.python, env=self.build.variables())
         try:
-            _start(built)
-            if runtime == "paddle" and self.build.own_plugin_root:
+            if not is_only_files:
+                _start(built)
+            if has_plugin:
                 self._check_plugins(base, built)
         except LaunchError as error:
             self.commands.note(error.output)

@@ -12,7 +12,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from opfarm_models.messages.builds import BuildTask
-from opfarm_workers.builds.cache import BrokenBuildError, LocalBuild
+from opfarm_workers.builds.cache import BASE_PATHS, BrokenBuildError, LocalBuild
 from opfarm_workers.builds.commands import Commands
 from opfarm_workers.environments import Environment
 from opfarm_workers.execution import HostFaultError
@@ -41,8 +41,7 @@ class Venv:
         if self.task.on_base:
             # --system-site-packages would skip the base's packages if the base is a venv itself.
             lines = (f"import site; site.addsitedir({site!a})\n" for site in build.base.sites)
-            # The name sorts last, so that whatever the build adds to the path comes first.
-            with (build.site / "zz-opfarm-base.pth").open("x") as file:
+            with (build.site / BASE_PATHS).open("x") as file:
                 file.writelines(lines)
 
     def install(self, wheels: Sequence[Path], requirements: Sequence[str] = ()) -> None:

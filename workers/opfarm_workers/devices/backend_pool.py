@@ -10,7 +10,7 @@ from typing import NamedTuple
 from opfarm_models.messages.workers import Assignment, Capability
 from opfarm_workers.builds.cache import BuildCache
 from opfarm_workers.devices.compile_cache import CompileCache
-from opfarm_workers.devices.discovery import LocalDevice
+from opfarm_workers.devices.discovery import CPU, LocalDevice
 from opfarm_workers.environments import Framework
 from opfarm_workers.execution import Backend, HostFaultError, Progress, self_test
 from opfarm_workers.runners import Launcher, LaunchError, Preloader, RunnerSpec
@@ -61,6 +61,7 @@ class BackendPool:
         self._device = device
         self._device_id = device.id_on(settings.host_name)
         self._builds = builds
+        self._preloaders = preloaders
         self._compiled = CompileCache(device, settings)
         self._in_use = ExitStack()
         self._base: dict[Framework, Backend] = {}
@@ -170,17 +171,19 @@ class BackendPool:
     def _warm_up(self, variant: _Variant) -> _Warm:
         framework, key, flags = variant
         spec, held = replace(self._base[framework].launcher.spec, flags=dict(flags)), ExitStack()
+        preloader = None if flags else self._preloaders.get(framework)
         if key:
             build = self._builds.locate(key, framework.environment.name)
             if not build or not (in_use := self._builds.use(build)):
                 raise HostFaultError(f"build {key[:12]} is no longer installed on this host")
             held.enter_context(in_use)
             spec = replace(spec, python=build.python, env={**spec.env, **build.variables()})
+            preloader = preloader if preloader and build.changes_only_chips else None
         # A flag may change what is compiled, as a build may.
         cache = held.enter_context(
             self._compiled.use(framework, f"{key} {flags}" if flags else key)
         )
-        return _Warm(self._backend(replace(spec, env={**spec.env, **cache})), held)
+        return _Warm(self._backend(replace(spec, env={**spec.env, **cache}), preloader), held)
 
     def _release(self, key: _Variant) -> None:
         warm = self._warm.pop(key)
@@ -188,6 +191,8 @@ class BackendPool:
         self.left_at = time.time()
         warm.in_use.close()
 
-    def _backend(self, spec: RunnerSpec, preloader: Preloader | None = None) -> Backend:
-        launcher = Launcher(spec, preloader)
-        return Backend(launcher, self._device_id, self._device.model, progress=self.progress)
+    def _backend(self, spec: RunnerSpec, preloader: Preloader | None) -> Backend:
+        """`preloader` has the framework as the CPU runs it, so a chip uses it only for controls."""
+        launcher = Launcher(spec, preloader if spec.kind == CPU else None)
+        model, progress = self._device.model, self.progress
+        return Backend(launcher, self._device_id, model, progress=progress, cpu_preloader=preloader)

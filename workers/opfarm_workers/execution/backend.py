@@ -11,7 +11,7 @@ from opfarm_workers.execution.case_runs import CaseRun
 from opfarm_workers.execution.errors import HostFaultError
 from opfarm_workers.execution.limits import Limits
 from opfarm_workers.execution.progress import Progress
-from opfarm_workers.runners import Launcher, LaunchError, Runner
+from opfarm_workers.runners import Launcher, LaunchError, Preloader, Runner
 
 # It bounds the log's memory, and the time that replaying a failure's predecessors takes.
 _MOST_CALLS_IN_A_KEPT_RUNNER = 50_000
@@ -40,6 +40,7 @@ class Backend:
         runtime: str | None = None,
         limits: Limits | None = None,
         progress: Progress | None = None,
+        cpu_preloader: Preloader | None = None,
     ) -> None:
         self.launcher = launcher
         self.device_id = device_id
@@ -52,6 +53,7 @@ class Backend:
         self.is_retry = False  # of a shard that was handed back
         self.view_ops: set[str] = set()  # whose calls were seen to be made again, without views
         self._kept: LoggedRunner | None = None
+        self._cpu_preloader = cpu_preloader
         self._on_cpu: Backend | None = None
 
     @property
@@ -78,7 +80,9 @@ class Backend:
     def on_cpu(self) -> "Backend":
         """The same framework and build, without the plug-in. It starts nothing until it is used."""
         if self._on_cpu is None:
-            launcher = Launcher(replace(self.launcher.spec, kind="cpu", index=0))
+            launcher = Launcher(
+                replace(self.launcher.spec, kind="cpu", index=0), self._cpu_preloader
+            )
             self._on_cpu = Backend(launcher, self.device_id, "cpu", runtime=self.runtime)
         return self._on_cpu
 

@@ -48,7 +48,9 @@ class Slot:
         client: FarmClient,
         builds: BuildCache,
         preloaders: Mapping[Framework, Preloader],
+        wake_builder: Callable[[], None],
     ) -> None:
+        self._wake_builder = wake_builder
         self._device = device
         self._id = device.id_on(settings.host_name)
         self._settings = settings
@@ -184,10 +186,13 @@ class Slot:
             return None
         installed = self._builds.installed() if self._settings.allow_builds else []
         try:
-            return self._client.claim(ClaimRequest(device=self._id, installed=installed))
+            lease = self._client.claim(ClaimRequest(device=self._id, installed=installed))
         except FarmError as error:
             log.warning("could not claim: %s", error)
             return None
+        if not lease:  # The shard that it was woken for may need a build first.
+            self._wake_builder()
+        return lease
 
     def _run_shard(self, lease: Lease) -> None:
         label, began = f"job={lease.job} shard={lease.shard}", time.monotonic()

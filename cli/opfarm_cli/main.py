@@ -20,6 +20,7 @@ from opfarm_workers.errors import SetupError
 _COMMANDS = {
     "run": ("run", "Test ops, and show what failed."),
     "explore": ("explore", "Search for failures that the regular cases miss."),
+    "trace": ("trace", "Record the op calls of a program as cases."),
     "time": ("time", "Time kernels, and refuse a slowdown."),
     "repro": ("repro", "Print the script that reproduces a failure."),
     "job": ("job", "List, show, cancel, rerun or approve jobs."),

@@ -104,8 +104,9 @@ def test_kept_cases_join_their_projects_regular_jobs_until_they_are_removed(api)
         api.post(f"/jobs/{job}/cancel")
         return work["named"], work["only_named"]
 
-    device, body = api.device(), {"cases": [FIND, "exp:float32(x=normal[3])"], "reason": "found"}
+    body = {"cases": [FIND, "exp:float32(x=normal[3])"], "reason": "found"}
     first, _ = api.post("/projects/p/cases", body)
+    device = api.device()
     assert api.post("/projects/p/cases", body) == []
     assert [each["case"] for each in api.items("/projects/p/cases")] == body["cases"]
     assert named(project="p", level="smoke") == ([FIND], False)
@@ -114,6 +115,21 @@ def test_kept_cases_join_their_projects_regular_jobs_until_they_are_removed(api)
     assert api.call("DELETE", f"/projects/q/cases/{first['id']}").status_code == 404
     assert api.call("DELETE", f"/projects/p/cases/{first['id']}").status_code == 204
     assert named(project="p") == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("add:float32(x=normal[2],y=normal[3])", "broadcast"),
+        ("tile:float32(x=normal[2,2],repeat_times=[100000,100000])", "allocate"),
+    ],
+)
+def test_a_case_that_is_no_valid_call_is_not_kept(sqlite_api, text, cause):
+    refusal = sqlite_api.call("POST", "/projects/p/cases", {"cases": [FIND, text]})
+    assert refusal.status_code == 422
+    assert f"{text} is no valid call" in refusal.json()["detail"]
+    assert cause in refusal.json()["detail"]
+    assert sqlite_api.items("/projects/p/cases") == []
 
 
 def test_keeping_needs_the_right_to_change_the_gate(sqlite_api):

@@ -28,6 +28,12 @@ class ClientSettings(BaseSettings):
     data_dir: Path = Field(default_factory=default_data_dir)
 
 
+def has_farm() -> bool:
+    """Whether `connect` would find one, and start none."""
+    settings = ClientSettings()
+    return bool(settings.url or local_farms.running(settings.data_dir.expanduser().absolute()))
+
+
 @contextmanager
 def connect(
     worker_flags: Sequence[str] | None = None, *, may_start: bool = True

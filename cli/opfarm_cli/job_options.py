@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,7 +16,8 @@ from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.options import spec_from
 from opfarm_cli.settings_files import accuracy_file, naming_lines
 from opfarm_cli.sockets import interrupt_on_sigterm
-from opfarm_models.messages.builds import BuildSpec
+from opfarm_models.messages.builds import Artifact, BuildSpec
+from opfarm_models.messages.dry_runs import DryRun
 from opfarm_models.messages.jobs import JobSpec, JobView
 from opfarm_models.messages.own_ops import OpsFile
 from opfarm_ops.modes import MODES
@@ -59,6 +60,7 @@ Isolated = Annotated[bool, option(_BUILD, "Not over the host's packages.", "--is
 Priority = Annotated[int | None, typer.Option(help="-100 to 100; higher runs first.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Queue until a device can run it.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Print the job's id and end.")]
+IsDryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would run, and run nothing.")]
 Callback = Annotated[str | None, typer.Option(help="A URL to tell when it ends.")]
 IdempotencyKey = Annotated[str | None, typer.Option(help="A repeat gets the same job.")]
 
@@ -75,6 +77,26 @@ _LISTS = {
 }
 
 
+class BuildOptions:
+    """The build that a command's options name, if any."""
+
+    def __init__(self, options: Mapping[str, Any], more_wheels: Sequence[str]) -> None:
+        self._wheels = _files([*(options["wheel"] or []), *more_wheels], "--wheel")
+        commit = options["build_commit"]
+        if commit is not None and not commit.strip():
+            problem = "--build-commit is empty, so the host's own code would be tested"
+            raise CommandError(problem, Exit.USAGE)
+        # Only what was given is set, since a rerun keeps the rest of its job's build.
+        given = {"requirements": options["requirement"], "indexes": options["index"]}
+        on_base = False if options["isolated"] else None
+        self._spec = spec_from(BuildSpec, {**given, "commit": commit, "on_base": on_base})
+
+    def spec(self, send: Callable[[Path], Artifact]) -> BuildSpec | None:
+        if self._wheels:
+            self._spec.wheels = list(map(send, self._wheels))
+        return None if self._spec == BuildSpec() else self._spec
+
+
 class JobRequest:
     """`options` are a command's, by their names. `fields` are further ones of the job."""
 
@@ -83,15 +105,14 @@ class JobRequest:
         # The shell turns `--wheel dist/*.whl` into one value and some more arguments.
         arguments, build_commit = options["ops"] or [], options["build_commit"]
         more_wheels = [each for each in arguments if each.endswith(".whl")]
-        self._wheels = _files([*(options["wheel"] or []), *more_wheels], "--wheel")
+        self._build = BuildOptions(options, more_wheels)
         self._ops_files = _files(options["ops_file"] or [], "--ops-file")
         if odd := [path for path in self._ops_files if path.suffix not in (".py", ".so")]:
             raise CommandError(f"--ops-file: {odd[0]} is no .py or .so file", Exit.USAGE)
-        if build_commit is not None and not build_commit.strip():
-            problem = "--build-commit is empty, so the host's own code would be tested"
-            raise CommandError(problem, Exit.USAGE)
-        names = _split([each for each in arguments if each not in more_wheels])
-        fields |= {field: _split(options[name]) for name, field in _LISTS.items()}
+        if ids := [each for each in arguments if re.match(r"\w+:\w+.*\(", each)]:
+            raise CommandError(f"{ids[0][:200]} is a case; name it with --case", Exit.USAGE)
+        names = split([each for each in arguments if each not in more_wheels])
+        fields |= {field: split(options[name]) for name, field in _LISTS.items()}
         fields["ops"] = ["*"] if options["every_op"] else names
         fields["flags"] = _flags(options["flags"] or []) or None
         fields["commit"] = options["commit"] or build_commit
@@ -99,12 +120,6 @@ class JobRequest:
         with naming_lines(self._table):
             settings = self._table.settings if self._table else {}
             self.spec = spec_from(JobSpec, {**options, **fields, **settings})
-        self._build = BuildSpec(
-            requirements=options["requirement"] or [],
-            commit=build_commit,
-            indexes=options["index"] or [],
-            on_base=not options["isolated"],
-        )
         reports = (options[name] and Path(options[name]) for name in ("junit", "csv", "markdown"))
         self.outputs = job_watch.Outputs(options["as_json"], *reports)
         if options["detach"] and self.outputs != job_watch.Outputs(options["as_json"]):
@@ -120,12 +135,16 @@ class JobRequest:
         with connect(worker_flags, may_start=not self._options["detach"]) as client:
             yield client
 
+    def dry_run(self, client: Client) -> DryRun:
+        self.spec.ops_files = list(map(OpsFile.of, self._ops_files))
+        self.spec.build = self._build.spec(Artifact.of)
+        with naming_lines(self._table):
+            return client.send(DryRun, "POST", "/jobs/dry-run", self.spec)
+
     def submit(self, client: Client) -> JobView:
         """With `--detach`, this ends the command."""
-        self._build.wheels = [client.upload(path) for path in self._wheels]
         self.spec.ops_files = [client.upload_as(OpsFile, path) for path in self._ops_files]
-        if self._build != BuildSpec():
-            self.spec.build = self._build
+        self.spec.build = self._build.spec(client.upload)
         key = self._options["idempotency_key"] or str(uuid.uuid4())
         with naming_lines(self._table):
             job = client.send(JobView, "POST", "/jobs", self.spec, key)
@@ -135,7 +154,7 @@ class JobRequest:
         return job
 
 
-def _split(values: Many) -> list[str]:
+def split(values: Many) -> list[str]:
     return [part for value in values or [] for part in re.split("[,，]", value) if part.strip()]
 
 

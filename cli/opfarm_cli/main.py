@@ -29,6 +29,7 @@ _COMMANDS = {
     "import": ("imports", "Add JUnit XML from other runs to the history."),
     "known": ("known", "Keep the list of known failures."),
     "ops": ("ops", "List the catalog, and the kernels that it does not cover."),
+    "cases": ("cases", "List the ids of an op's cases."),
     "demo": ("demo", "Start a farm here and run ten ops on Paddle."),
     "up": ("up", "Run a whole farm on this machine."),
     "server": ("server", "Run the API and the dashboard of a farm."),

@@ -8,6 +8,8 @@ from opfarm_ops.vocabulary import DType, Level
 
 @dataclass(frozen=True)
 class Mode:
+    # The built-in runtimes that have it. A device offers those that its release can run.
+    runtimes: tuple[str, ...] = ("paddle",)
     # Each call builds a program, at a hundred times the cost of an eager call.
     builds_programs: bool = True
     # Its tensors hold values during the call, so their in-place methods work.
@@ -44,9 +46,13 @@ _FEW_CASES = {Level.STANDARD: (6, 2), Level.THOROUGH: (40, 10)}
 
 MODES = {
     "eager": Mode(
-        builds_programs=False, has_eager_tensors=True, takes_views=True, takes_in_place=True
+        runtimes=("paddle", "torch"),
+        builds_programs=False,
+        has_eager_tensors=True,
+        takes_views=True,
+        takes_in_place=True,
     ),
-    "graph": Mode(builds_programs=False),
+    "graph": Mode(runtimes=("paddle-lite", "onnxruntime"), builds_programs=False),
     "static": Mode(needs=_PADDLE_3),
     "prim": Mode(only_if_decomposed=True, built_on=("static",), needs=_PADDLE_3),
     "legacy": Mode(calls_legacy_ops=True, most_borrowed_cases={Level.STANDARD: (40, 4)}),
@@ -72,6 +78,7 @@ MODES = {
         needs="a Paddle 3 that was built with CINN, and a device on which Paddle turns CINN on",
     ),
     "compile": Mode(
+        runtimes=("torch",),
         takes_in_place=True,
         built_on=("eager",),
         most_cases=_FEW_CASES,
@@ -84,6 +91,11 @@ MODES = {
 def mode_named(name: str) -> Mode:
     """A plug-in runtime may have modes of its own. They are treated as `static` is."""
     return MODES.get(name) or Mode()
+
+
+def modes_of(runtime: str) -> list[str]:
+    """None for a plug-in runtime, whose modes only its devices know."""
+    return [name for name, mode in MODES.items() if runtime in mode.runtimes]
 
 
 def lineage(name: str) -> frozenset[str]:

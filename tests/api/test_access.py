@@ -18,7 +18,7 @@ RULES = [
     (r"POST /webhooks/{forge}", EVERYONE),  # The signature is checked, not a token.
     (r"POST /worker/.*", {"worker", "admin"}),
     (r"(GET|PUT) /artifacts/{sha256}", {"worker", *TRUSTED}),
-    (r"POST /jobs(/{job_id}/(cancel|rerun))?", SUBMITTERS),
+    (r"POST /jobs(/{job_id}/(cancel|rerun))?(/dry-run)?", SUBMITTERS),
     (r"POST /imports", SUBMITTERS),
     (r"(POST|PUT|DELETE) /known-failures.*", TRUSTED),
     (r"(POST|DELETE) /projects/{project}/(cases|traces).*", TRUSTED),
@@ -28,7 +28,7 @@ RULES = [
     (r"\w+ /tokens.*", {"admin"}),
     (r"\w+ /projects/{project}.*", {"admin"}),
     (r"GET /(jobs|history|matrix|cells|flaky|results|failures|builds|known-failures).*", READERS),
-    (r"GET /(ops|kernels|devices|projects|metrics)", READERS),
+    (r"GET /(ops|cases|kernels|devices|projects|metrics)", READERS),
 ]
 
 

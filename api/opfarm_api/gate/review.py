@@ -154,7 +154,7 @@ class Review:
         """Whether it ran their cases, and as the project does."""
         spec = self._job.spec
         usual = projects.settings_of(self._session, spec.project).job.flags
-        return not (spec.cases or spec.explore) and spec.flags.items() <= usual.items()
+        return not (spec.names_cases or spec.explore) and spec.flags.items() <= usual.items()
 
     def _note_accuracy(self, assessments: Sequence[Assessment]) -> None:
         """What the job's accuracy let through must not go unseen."""

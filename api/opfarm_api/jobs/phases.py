@@ -2,7 +2,7 @@
 
 import logging
 
-from opfarm_api.gate import attribution
+from opfarm_api.gate import attribution, fixes
 from opfarm_api.gate import conclusion as gate_conclusion
 from opfarm_api.gate.review import Review
 from opfarm_models.database import Session
@@ -26,7 +26,9 @@ def conclude(session: Session, job: Job, conclusion: Conclusion, reason: str) ->
 
 
 def conclude_by_review(session: Session, job: Job, review: Review) -> None:
+    fixed = fixes.of_rerun(session, job, review.findings)
     conclude(session, job, *gate_conclusion.conclude(review.findings))
+    job.summary = job.summary.model_copy(update={"fixes": fixed})
     if job.spec.baseline:
         compared = {"comparison": review.totals, "error_growth": review.error_growth}
         job.summary = job.summary.model_copy(update=compared)

@@ -12,7 +12,7 @@ from opfarm_api.core.errors import (
 )
 from opfarm_api.core.farm import Farm
 from opfarm_api.gate import baselines
-from opfarm_api.jobs import callbacks, phases, placements, progress
+from opfarm_api.jobs import callbacks, phases, placements, progress, reruns
 from opfarm_api.jobs.builds import build_for
 from opfarm_api.jobs.cases import named
 from opfarm_api.jobs.eligibility import suits
@@ -20,9 +20,10 @@ from opfarm_api.jobs.kinds import kind_of
 from opfarm_api.jobs.own_ops.sources import source_for
 from opfarm_models.database import Session
 from opfarm_models.messages.accuracy import Standard
-from opfarm_models.messages.jobs import Conclusion, JobSpec, JobState
+from opfarm_models.messages.jobs import JobSpec, JobState
 from opfarm_models.messages.own_ops import OWN
 from opfarm_models.messages.patterns import Source
+from opfarm_models.messages.reruns import RerunRequest
 from opfarm_models.messages.tokens import Right, Role
 from opfarm_models.messages.workers import Health
 from opfarm_models.queries import devices, jobs, projects, shards
@@ -32,6 +33,10 @@ from opfarm_models.tables.jobs import Job, Phase
 from opfarm_models.tables.tokens import Token
 
 EXPLORING_PRIORITY = -50
+_OTHER_BUILD = (
+    "only what went wrong runs on this build, so it joins no branch's history and sets no "
+    "commit's status; run the whole job to see that nothing else broke"
+)
 
 
 def submit(
@@ -43,7 +48,16 @@ def submit(
     rerun_of: int | None = None,
 ) -> Job:
     """Queue a job for the holder of `token`."""
+    spec = checked(farm, token, spec, rerun_of)
+    with farm.scheduling() as session:
+        return admit(farm, session, token, spec, idempotency_key, rerun_of)
+
+
+def checked(farm: Farm, token: Token, spec: JobSpec, rerun_of: int | None) -> JobSpec:
+    """The first half of a submission, which takes no lock."""
     farm.require_started()
+    if spec.rerun and not rerun_of:
+        raise InvalidRequestError("only POST /jobs/{id}/rerun sets this", "rerun")
     with farm.reading() as session:
         has_own_ops = bool(source_for(farm, session, spec))
     spec = _spelt_out(farm, spec, is_rerun=bool(rerun_of), has_own_ops=has_own_ops)
@@ -52,20 +66,31 @@ def submit(
             tokens.require_right(token, Right.BUILDS, field)
     if spec.branch and not spec.pull_request:
         tokens.require_right(token, Right.BRANCHES, "branch")
-    with farm.scheduling() as session:
-        existing(session, Token, token.id, lock=True)  # So that a repeat sees the first job.
-        if earlier := _submitted_before(session, token, idempotency_key, spec):
-            return earlier
-        limit_rate(farm, session, token)
-        if not (spec.accuracy or spec.suite):  # A job that had none, and is rerun, was strict.
-            default = projects.settings_of(session, spec.project).accuracy
-            spec.accuracy = Standard.STRICT if rerun_of else default
-        job = new_job(spec, token.name)
-        job.token_id, job.idempotency_key, job.rerun_of = token.id, idempotency_key, rerun_of
-        enqueue(farm, session, job)
-        if farm.temporary:
-            _refuse_waiting(session, job)
-        return job
+    return spec
+
+
+def admit(
+    farm: Farm,
+    session: Session,
+    token: Token,
+    spec: JobSpec,
+    idempotency_key: str | None,
+    rerun_of: int | None,
+) -> Job:
+    """The second half, for a `checked` spec."""
+    existing(session, Token, token.id, lock=True)  # So that a repeat sees the first job.
+    if earlier := _submitted_before(session, token, idempotency_key, spec):
+        return earlier
+    limit_rate(farm, session, token)
+    if not (spec.accuracy or spec.suite):  # A job that had none, and is rerun, was strict.
+        default = projects.settings_of(session, spec.project).accuracy
+        spec.accuracy = Standard.STRICT if rerun_of else default
+    job = new_job(spec, token.name)
+    job.token_id, job.idempotency_key, job.rerun_of = token.id, idempotency_key, rerun_of
+    enqueue(farm, session, job)
+    if farm.temporary:
+        _refuse_waiting(session, job)
+    return job
 
 
 def _spelt_out(farm: Farm, spec: JobSpec, *, is_rerun: bool, has_own_ops: bool) -> JobSpec:
@@ -124,7 +149,10 @@ def enqueue(farm: Farm, session: Session, job: Job) -> None:
     if job.rerun_of:
         # The first job's failures may have joined the branch, where they would pass for old ones.
         first = session.get_one(Job, job.rerun_of)
-        job.baseline_only, job.baseline_until = first.baseline_only, first.baseline_until
+        job.baseline_until = first.baseline_until
+        job.baseline_only = first.baseline_only and not job.spec.reruns_other_build
+        if job.spec.reruns_other_build:
+            job.add_note(_OTHER_BUILD)
     session.add(job)
     session.flush()
     callbacks.register(farm, session, job)
@@ -159,22 +187,13 @@ def cancel(farm: Farm, token: Token, job_id: int) -> Job:
         return job
 
 
-def rerun(farm: Farm, token: Token, job_id: int, idempotency_key: str | None = None) -> Job:
-    """A new job of the cells that went wrong, and of those that this one did not get to."""
+def rerun(
+    farm: Farm, token: Token, job_id: int, wanted: RerunRequest, idempotency_key: str | None = None
+) -> Job:
+    """A new job of what went wrong, and of the cells that this one did not get to."""
     with farm.reading() as session:
-        job = existing(session, Job, job_id)
-        if not job.state.ended:
-            raise ConflictError(f"job {job_id} is still {job.state}")
-        if job.source is Source.IMPORT:
-            raise ConflictError(f"job {job_id} was imported, so the farm can't run it")
-        if job.spec.explore:
-            raise ConflictError(f"job {job_id} is an exploration; name its finds in `cases`")
-        if job.spec.timing:
-            raise ConflictError(f"job {job_id} is a timing; submit it again, with `cases` for some")
-        is_whole = job.is_complete and job.conclusion is not Conclusion.ERROR
-        if is_whole and not any(wanted for _, wanted in jobs.cells_to_rerun(session, job)):
-            raise ConflictError(f"job {job_id} has no failing cell to rerun")
-    return submit(farm, token, job.spec, idempotency_key=idempotency_key, rerun_of=job_id)
+        spec = reruns.spec_for(session, job_id, wanted)
+    return submit(farm, token, spec, idempotency_key=idempotency_key, rerun_of=job_id)
 
 
 def _submitted_before(session: Session, token: Token, key: str | None, spec: JobSpec) -> Job | None:

@@ -7,14 +7,18 @@ from typing import Annotated
 
 import typer
 
-from opfarm_cli import causes, job_watch, terminal
+from opfarm_cli import causes, dry_runs, job_options, job_watch, terminal
 from opfarm_cli.client import Client
 from opfarm_cli.connection import connect
+from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.job_watch import Outputs
 from opfarm_cli.options import AsJson, CsvFile, JunitFile, MarkdownFile
 from opfarm_cli.sockets import interrupt_on_sigterm
 from opfarm_models.causes import by_cause
+from opfarm_models.messages.builds import Artifact
+from opfarm_models.messages.dry_runs import DryRun
 from opfarm_models.messages.jobs import JobView
+from opfarm_models.messages.reruns import RerunRequest
 from opfarm_models.messages.results import CauseView, KernelVerdict, ResultView
 
 app = typer.Typer(no_args_is_help=True, help="List, show, cancel, rerun or approve jobs.")
@@ -105,11 +109,44 @@ def cancel(job_id: JobId) -> None:
 
 
 @app.command()
-def rerun(job_id: JobId, as_json: AsJson = False, junit: JunitFile = None) -> None:
-    """Run the cells that went wrong or were never reached, as a new job."""
+def rerun(
+    context: typer.Context,
+    job_id: JobId,
+    more_wheels: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
+    failed_cases: Annotated[
+        bool, typer.Option("--failed-cases", help="Only these, and not their whole cells.")
+    ] = False,
+    wheel: job_options.Wheels = None,
+    build_commit: job_options.BuildCommit = None,
+    requirement: job_options.Requirements = None,
+    index: job_options.Indexes = None,
+    isolated: job_options.Isolated = False,
+    dry_run: job_options.IsDryRun = False,
+    as_json: AsJson = False,
+    junit: JunitFile = None,
+) -> None:
+    """Run what went wrong or was never reached, as a new job, and say how much is fixed.
+
+    With another build, it joins no branch's history and sets no commit's status.
+    """
+    # The shell turns `--wheel dist/*.whl` into one value and some more arguments.
+    if more_wheels and not wheel:
+        raise CommandError(f"name one job; for a build, use --wheel {more_wheels[0]}", Exit.USAGE)
+    build, path = (
+        job_options.BuildOptions(context.params, more_wheels or []),
+        f"/jobs/{job_id}/rerun",
+    )
     interrupt_on_sigterm()
     with connect(worker_flags=[]) as client:
-        job = client.send(JobView, "POST", f"/jobs/{job_id}/rerun", None, str(uuid.uuid4()))
+        spec = build.spec(Artifact.of if dry_run else client.upload)
+        wanted = RerunRequest(build=spec, failed_cases=failed_cases)
+        if dry_run:
+            dry_runs.show(client.send(DryRun, "POST", f"{path}/dry-run", wanted), as_json=as_json)
+            return
+        job = client.send(JobView, "POST", path, wanted, str(uuid.uuid4()))
+        if wanted != RerunRequest() and "rerun" not in job.model_fields_set:
+            client.request("POST", f"/jobs/{job.id}/cancel")
+            raise CommandError("this farm's release ignores the options of a rerun; upgrade it")
         raise typer.Exit(job_watch.follow(client, job, Outputs(as_json, junit)))
 
 

@@ -23,6 +23,7 @@ from opfarm_models.messages.flags import Flags, meaning
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.own_ops import MAX_OPS_FILES, OpsFile
 from opfarm_models.messages.patterns import CellPattern, Source
+from opfarm_models.messages.reruns import Fixes, RerunTraits
 from opfarm_models.messages.timings import TimingSpec, TimingTotals
 from opfarm_models.messages.traces import MAX_TRACES, Trace, TraceRef
 from opfarm_models.messages.urls import WebUrl
@@ -41,6 +42,7 @@ BESIDE_SPEC = {
     "large": "large",
     "explore": "explore",
     "timing": "timing",
+    "rerun": "rerun",
     "cases": "named_cases",
     "flags": "flags",
     "ops_files": "ops_files",
@@ -181,6 +183,9 @@ class JobSpec(JobTemplate):
     timing: TimingSpec | None = Field(
         default=None, description="Time the cases, or the ops' everyday ones", exclude_if=_is_none
     )
+    rerun: RerunTraits | None = Field(
+        default=None, description="Only the rerun route sets it", exclude_if=_is_none
+    )
     suite: Word | None = Field(default=None, description="Run the project's own tests, at `commit`")
     files: list[Line] = Field(
         default=[],
@@ -201,7 +206,7 @@ class JobSpec(JobTemplate):
 
     def includes_cases_of(self, other: "JobSpec") -> bool:
         """Whether its level and classes hold the other's, in a cell that both run."""
-        if self.cases or other.cases:
+        if self.names_cases or other.names_cases:
             return False
         levels = list(Level)
         has_classes = set(other.classes or CaseClass) <= set(self.classes or CaseClass)
@@ -212,8 +217,22 @@ class JobSpec(JobTemplate):
         return meaning(self.flags, runtime) == meaning(other.flags, runtime)
 
     @property
+    def only_failed_cases(self) -> bool:
+        return bool(self.rerun and self.rerun.failed_cases)
+
+    @property
+    def names_cases(self) -> bool:
+        """Whether it runs some cases by their ids, and not those of its level."""
+        return bool(self.cases) or self.only_failed_cases
+
+    @property
+    def reruns_other_build(self) -> bool:
+        return bool(self.rerun and self.rerun.other_build)
+
+    @property
     def tested_commit(self) -> str | None:
-        return self.commit or (self.build.commit if self.build else None)
+        built = self.build.commit if self.build else None
+        return built if self.reruns_other_build else self.commit or built
 
 
 class CaseTotals(Message):
@@ -260,6 +279,7 @@ class JobCounts(Message):
     progress: float = Field(default=0, description="The share of the work that is done")
     comparison: CaseTotals | None = Field(default=None, description="Once it is done")
     error_growth: list[ErrorGrowth] = Field(default=[], description="The 20 cells with the most")
+    fixes: Fixes | None = Field(default=None, description="Of a rerun, once it is done")
     timed: TimingTotals | None = Field(default=None, description="Of a timing, once it is done")
 
     @property
@@ -271,7 +291,7 @@ class JobCounts(Message):
         verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
         changes = ", ".join(f"{count:,} {change}" for change, count in self.changes.items())
         cells = f"{size}{verdicts and f': {verdicts}'}.{changes and f' Changes: {changes}.'}"
-        return f"{cells} {self.comparison}" if self.comparison else cells
+        return " ".join(map(str, filter(None, (cells, self.comparison, self.fixes))))
 
 
 class JobSummary(JobCounts):
@@ -315,6 +335,7 @@ class JobView(JobCounts):
     explore: ExploreSpec | None = None
     explored: Explored | None = Field(default=None, description="How far an exploration has come")
     timing: TimingSpec | None = None
+    rerun: RerunTraits | None = None
     submitter: str
     created_at: datetime
     started_at: datetime | None

@@ -86,6 +86,14 @@ def count_submitted(session: Session, token_id: int, since: datetime) -> int:
     return session.scalars(query).one()
 
 
+def before_rerun(session: Session, job: Job) -> list[Job]:
+    """The job that it reruns, the one that this reruns, and so on."""
+    found: list[Job] = []
+    while job.rerun_of and (earlier := session.get(Job, job.rerun_of)):
+        found.append(job := earlier)
+    return found
+
+
 def cells_to_rerun(session: Session, job: Job) -> Sequence[tuple[Cell, bool]]:
     """Each cell that it ran, and whether that needs running again."""
     is_quiet = Result.verdict.in_([Verdict.PASS, Verdict.UNSUPPORTED]) & ~Result.blocking

@@ -1,12 +1,14 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Path, Query
 
 from opfarm_api.admin import kernel_coverage
+from opfarm_api.core import case_lists
 from opfarm_api.http.access import ADMINS, READERS, FarmDep
 from opfarm_api.http.paging import PageQuery, Pager
 from opfarm_api.scheduler import device_registry
 from opfarm_models.messages.base import Name
+from opfarm_models.messages.case_lists import CaseFilter, CaseView
 from opfarm_models.messages.inventory import DeviceView, KernelCoverage, OpView
 from opfarm_models.messages.pages import Page
 from opfarm_models.queries import devices
@@ -19,6 +21,14 @@ DeviceId = Annotated[Name, Path()]
 @router.get("/ops", dependencies=[READERS])
 def list_ops(farm: FarmDep, pager: Pager, wanted: PageQuery) -> Page[OpView]:
     return pager.of_list([OpView.model_validate(op) for op in farm.catalog.ops.values()], wanted)
+
+
+@router.get("/cases", dependencies=[READERS])
+def list_regular_cases(
+    farm: FarmDep, pager: Pager, wanted: Annotated[CaseFilter, Query()]
+) -> Page[CaseView]:
+    """The regular cases of some ops, each once."""
+    return pager(case_lists.page(farm.catalog, wanted))
 
 
 @router.get("/kernels", dependencies=[READERS])

@@ -1,17 +1,20 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Header, Query, Request, Response
 
 from opfarm_api.core import op_names
 from opfarm_api.gate import comparison
-from opfarm_api.http.access import ADMINS, READERS, FarmDep, PathId, Submitter
+from opfarm_api.http.access import ADMINS, READERS, FarmDep, PathId, Submitter, count_read
 from opfarm_api.http.paging import PageQuery, Pager
-from opfarm_api.jobs import overviews, status, submission
+from opfarm_api.jobs import overviews, reruns, status, submission
+from opfarm_api.jobs.dry_runs.trial import dry_run
 from opfarm_api.jobs.exports import formats
 from opfarm_models.messages.base import Name
+from opfarm_models.messages.dry_runs import DryRun
 from opfarm_models.messages.filters import JobFilter, ResultFilter
 from opfarm_models.messages.jobs import JobSpec, JobView
 from opfarm_models.messages.pages import Page
+from opfarm_models.messages.reruns import RerunRequest
 from opfarm_models.messages.results import CauseView, Difference, KernelVerdict, ModeGap, ResultView
 from opfarm_models.messages.trace_reports import TraceReport
 from opfarm_models.queries import jobs, results
@@ -34,6 +37,13 @@ def submit_job(
     )
 
 
+@router.post("/dry-run")
+def dry_run_job(request: Request, farm: FarmDep, token: Submitter, spec: JobSpec) -> DryRun:
+    """What the job would run, or its refusal. Nothing is stored, and its files need no upload."""
+    count_read(request, token)
+    return dry_run(farm, token, spec)
+
+
 @router.get("", dependencies=[READERS])
 def list_jobs(farm: FarmDep, pager: Pager, wanted: Annotated[JobFilter, Query()]) -> Page[JobView]:
     """Newest first."""
@@ -54,10 +64,29 @@ def cancel_job(farm: FarmDep, token: Submitter, job_id: PathId) -> JobView:
 
 @router.post("/{job_id}/rerun", status_code=201)
 def rerun_failures(
-    farm: FarmDep, token: Submitter, job_id: PathId, idempotency_key: IdempotencyKey = None
+    farm: FarmDep,
+    token: Submitter,
+    job_id: PathId,
+    wanted: RerunRequest | None = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> JobView:
-    """A new job, of only the cells that went wrong."""
-    return status.read(farm, submission.rerun(farm, token, job_id, idempotency_key).id)
+    """A new job, of only the cells or the cases that went wrong."""
+    job = submission.rerun(farm, token, job_id, wanted or RerunRequest(), idempotency_key)
+    return status.read(farm, job.id)
+
+
+@router.post("/{job_id}/rerun/dry-run")
+def dry_run_rerun(
+    request: Request,
+    farm: FarmDep,
+    token: Submitter,
+    job_id: PathId,
+    wanted: RerunRequest | None = None,
+) -> DryRun:
+    count_read(request, token)
+    with farm.reading() as session:
+        spec = reruns.spec_for(session, job_id, wanted or RerunRequest())
+    return dry_run(farm, token, spec, rerun_of=job_id)
 
 
 @router.post("/{job_id}/approve", dependencies=[ADMINS])

@@ -17,6 +17,7 @@ from opfarm_models.messages.traces import Trace
 from opfarm_models.queries import cases, kept_cases
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Result
+from opfarm_ops.id_errors import CaseIdError
 from opfarm_ops.named_cases import cell_of, named_case
 from opfarm_ops.vocabulary import CaseClass, CellSpec
 
@@ -85,8 +86,9 @@ class NamedCases:
                 continue
             try:
                 case = named_case(text, farm.catalog)
-            except ValueError as error:
-                job.add_note(f"a case no longer fits the op catalog, and is left out: {error}")
+            except CaseIdError as error:
+                left_out = "a case no longer fits the op catalog, and is left out"
+                job.add_note(f"{left_out}: {text[:200]}: {error.problem}")
                 continue
             if case.case_class in (job.spec.classes or CaseClass):
                 self._by_cell[cell_of(case, mode="")].append(text)

@@ -41,7 +41,8 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
     traces.pin_kept(session, job)
     scope, named = reruns.Scope(session, job, spec_of), NamedCases(farm, session, job)
     for placement in placements.choose(session, job, placed(spec), set(fingerprints.values())):
-        ids_of = partial(named.of, placement.runtime)
+        failed = partial(scope.failed_cases, placement.place)
+        ids_of = failed if spec.only_failed_cases else partial(named.of, placement.runtime)
         for some in _sharing_shards(ops, placement):
             cells = [
                 cell
@@ -147,7 +148,7 @@ def _batches(
         return work_on(batch, job, (case for cell in batch for case in named(cell)))
 
     for cell in cells:
-        cases = weight(named(cell)) + (0 if spec.cases else weight_of(cell, spec.level))
+        cases = weight(named(cell)) + (0 if spec.names_cases else weight_of(cell, spec.level))
         if batch and total + cases > SHARD_CASES:
             yield work(), total
             batch, total = [], 0
@@ -173,5 +174,5 @@ def work_on(cells: list[CellSpec], job: Job, named: Iterable[str] = ()) -> CaseW
         classes=spec.classes or list(CaseClass),
         accuracy=for_ops(spec.accuracy, {cell.op for cell in cells}),
         named=list(dict.fromkeys(named)),
-        only_named=bool(spec.cases),
+        only_named=spec.names_cases,
     )

@@ -107,6 +107,19 @@ def add_files(
     summaries.add_shards(session, job, shards)
 
 
+def known_files(
+    farm: Farm, session: Session, job: Job, shard: Shard, work: ListingWork
+) -> dict[str, float | None]:
+    """Of the files that the main line has run, those that the job asks for, with their seconds."""
+    history, suite = _file_history(session, job, shard, []), work.suite
+    files = [file for file in sorted(history.ops) if path_matches(file, suite.files)]
+    files = [file for file in files if not path_matches(file, suite.exclude)]
+    weights = {
+        file: history.weight(file) for file in _chosen(farm, session, job, shard, files, history)
+    }
+    return {file: weight and weight / 1000 for file, weight in weights.items()}
+
+
 def _chosen(
     farm: Farm, session: Session, job: Job, shard: Shard, files: list[str], history: _FileHistory
 ) -> list[str]:

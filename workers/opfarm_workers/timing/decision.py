@@ -45,6 +45,12 @@ class Rule:
             return Speed.UNKNOWN
         return Speed.FASTER if high < 1 and median(ratios) < 1 / self.threshold else Speed.UNCHANGED
 
+    def is_settled(self, ratios: Ratios) -> bool:
+        """A case that is surely no slower may yet be shown to be faster."""
+        speed = self.speed_of(ratios)
+        may_be_faster = speed is Speed.UNCHANGED and median(ratios) < 1 / self.threshold
+        return speed is not Speed.UNKNOWN and not may_be_faster
+
     def _is_unlikely(self, heads: int, tosses: int) -> bool:
         """Whether a coin of unknown bias explains so few heads far better than a fair one does.
 

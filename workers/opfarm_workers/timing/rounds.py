@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from random import Random
 
-from opfarm_models.messages.timings import Speed
 from opfarm_runner.protocol import Turn
 from opfarm_workers.timing.decision import Rule
 
@@ -44,7 +43,7 @@ def in_turn(
         for timer, times in (*sides, *reversed(sides)):  # Each goes first in one of two rounds.
             times.append(timer(turn))
         is_late = _spent(turn, ours + theirs) > _PAIR_SECONDS and len(ours) >= 2 * rule.least_rounds
-        if is_late or rule.speed_of(ratios_of(ours, theirs)) is not Speed.UNKNOWN:
+        if is_late or rule.is_settled(ratios_of(ours, theirs)):
             break
     return ours, theirs
 

@@ -5,6 +5,7 @@ It imports no family, because a family's fingerprint covers every module that it
 
 from opfarm_ops.arguments import Shape, Tensor, Values, map_tensors, values
 from opfarm_ops.binding import Formula, Scope, as_list
+from opfarm_ops.blocks import LEAST_CUT, in_blocks
 from opfarm_ops.budgets import (
     DERIVATIVE,
     EXACT,

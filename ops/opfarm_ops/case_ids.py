@@ -31,7 +31,8 @@ from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass, DType
 from opfarm_ops.writing_calls import in_place_call, out_call
 
-MAX_ELEMENTS = 2**24
+# What a worker can run is bounded by its memory, long before this.
+MAX_ELEMENTS = 2**36
 MAX_REPEATS = 100_000
 MAX_TILED_ELEMENTS = 2**33
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from opfarm_ops.arguments import Shape, tensors_in
 from opfarm_ops.binding import Formula, Scope, as_list
+from opfarm_ops.blocks import in_blocks
 from opfarm_ops.budgets import DERIVATIVE, SUMS, Budget, summing_error
 from opfarm_ops.dtypes import COMPLEX, FORMATS, INEXACT, Array, round_to, widen
 from opfarm_ops.gradients import unbroadcast
@@ -46,6 +47,8 @@ def expectations(prepared: PreparedCase) -> list[Expected]:
     """
     if prepared.allows_anything:
         return []
+    if prepared.expected is not None:
+        return prepared.expected
     with np.errstate(all="ignore"):
         if not prepared.case.wrt:
             return list(_forward(prepared))
@@ -164,10 +167,16 @@ def _between_slopes(
     left_slope, right_slope = (
         scope.with_arguments({name: np.nextafter(at, side)})(formula) for side in (-np.inf, np.inf)
     )
+    own = 0 if tolerance is None else tolerance
+    middle, slack = in_blocks(_across_kinks, right, own, left_slope, right_slope)
+    return middle, slack
+
+
+def _across_kinks(right: Array, tolerance: Any, left_slope: Any, right_slope: Any) -> list[Array]:
     gap = np.abs(right_slope - left_slope)
     kink = gap > 1e-6 * (np.abs(right_slope) + np.abs(left_slope))
-    slack = np.where(kink, gap * 0.505, 0) + (0 if tolerance is None else tolerance)
-    return np.where(kink, (left_slope + right_slope) / 2, right), _finite(slack, right.shape)
+    slack = np.where(kink, gap * 0.505, 0) + tolerance
+    return [np.where(kink, (left_slope + right_slope) / 2, right), _finite(slack, right.shape)]
 
 
 def _summed(full: Expected, shape: Shape) -> Expected:
@@ -209,16 +218,22 @@ class _ErrorTerms:
         budget, dtype = self.budget, self.dtypes[at]
         if budget.is_exact or dtype not in INEXACT:
             return None
-        right = _inexact(right)
-        tolerance = budget.rounding(right, dtype)
-        if budget.scale:
-            tolerance = tolerance + FORMATS[dtype].eps * _finite(self.scales[at], right.shape)
-        if budget.sums:
-            magnitudes, terms = np.abs(self.magnitudes[at]), np.abs(self.terms[at])
-            tolerance = tolerance + _finite(
-                summing_error(right, magnitudes, terms, dtype, budget.in_place), right.shape
-            )
-        return _finite(tolerance, right.shape) if budget.scale or budget.sums else tolerance
+
+        def added_up(right: Array, scale: Any, magnitudes: Any, terms: Any) -> list[Array]:
+            tolerance = budget.rounding(right, dtype)
+            if budget.scale:
+                tolerance = tolerance + FORMATS[dtype].eps * _finite(scale, right.shape)
+            if budget.sums:
+                error = summing_error(
+                    right, np.abs(magnitudes), np.abs(terms), dtype, budget.in_place
+                )
+                tolerance = tolerance + _finite(error, right.shape)
+            return [_finite(tolerance, right.shape) if budget.scale or budget.sums else tolerance]
+
+        scale = self.scales[at] if budget.scale else 0
+        sums = (self.magnitudes[at], self.terms[at]) if budget.sums else (0, 0)
+        tolerance: Array = in_blocks(added_up, _inexact(right), scale, *sums)[0]
+        return tolerance
 
 
 def _chosen(budget: Budget | Formula, scope: Scope) -> Budget:

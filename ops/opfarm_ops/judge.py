@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from opfarm_ops.accuracy import CANN, STRICT, Accuracy
 from opfarm_ops.allowances import FLUSH_SUBNORMALS, Allowance
 from opfarm_ops.bias import Bias, bias_of
+from opfarm_ops.blocks import in_blocks
 from opfarm_ops.chance import Score, deciding_score
 from opfarm_ops.declaration import Claim
 from opfarm_ops.dtypes import FORMATS, NUMPY, Array, dtype_of, round_to, widen
@@ -316,13 +317,17 @@ def _compare(expected: Expected, got: Array) -> tuple[Array, Array]:
 def _against(right: Array, expected: Expected, got: Array) -> tuple[Array, Array]:
     if expected.tolerance is None:
         return ~_same(right, got, expected.signed_zeros), np.zeros(())
-    tolerance = expected.tolerance
+    wrong, shares = in_blocks(partial(_misses, expected.dtype), got, right, expected.tolerance)
+    return wrong, shares
+
+
+def _misses(dtype: DType, got: Array, right: Array, tolerance: Array) -> tuple[Array, Array]:
     error = np.abs(got - right)
     close = error <= tolerance
     if close.all():
         return ~close, np.where(error > 0, error / tolerance, 0)
     shares = np.where(np.isfinite(error) & (error > 0), error / tolerance, 0)
-    return ~(close | _same_beyond_range(right, tolerance, got, expected.dtype)), shares
+    return ~(close | _same_beyond_range(right, tolerance, got, dtype)), shares
 
 
 def _same(right: Array, got: Array, signed_zeros: bool) -> Array:

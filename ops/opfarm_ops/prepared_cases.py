@@ -31,6 +31,12 @@ class PreparedCase:
         self.conventions = case.conventions(target)
         self.op = case.op.under(self.conventions)
         self.allows_anything = case.allows_anything(target)
+        self.expected: list[Any] | None = None
+
+    def keep_expected(self, expected: list[Any]) -> None:
+        """`expectations` gives these from now on, so the float64 inputs are seldom needed."""
+        self.expected = expected
+        vars(self).pop("scope", None)
 
     @cached_property
     def scope(self) -> Scope:

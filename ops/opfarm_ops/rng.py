@@ -24,6 +24,7 @@ class _Bits(threading.local):
 
 
 _BITS = _Bits()
+_BLOCK = 2**16
 
 
 class Draw:
@@ -43,6 +44,9 @@ class Draw:
 
     def bits(self, count: int | None = None) -> Array:
         """Random uint64."""
+        return self._next_stream().random_raw(self.size if count is None else count)
+
+    def _next_stream(self) -> np.random.PCG64:
         self._draws += 1
         digest = hashlib.sha256(f"{self._key}#{self._draws}".encode()).digest()
         _BITS.generator.state = {
@@ -51,7 +55,7 @@ class Draw:
             "has_uint32": 0,
             "uinteger": 0,
         }
-        return _BITS.generator.random_raw(self.size if count is None else count)
+        return _BITS.generator
 
     def unit(self, count: int | None = None) -> Array:
         """float64 in [0, 1)."""
@@ -59,8 +63,15 @@ class Draw:
 
     def bell(self, count: int | None = None) -> Array:
         """Close to a standard normal, within 3.5 of zero: the sum of four uniform numbers."""
-        bits = self.bits(4 * (self.size if count is None else count)).reshape(4, -1)
-        total = (bits >> np.uint64(4)).view(np.int64).sum(axis=0) - 2**61
+        count, stream = self.size if count is None else count, self._next_stream()
+        if count <= _BLOCK:
+            bits = stream.random_raw(4 * count).reshape(4, -1)
+            total = (bits >> np.uint64(4)).view(np.int64).sum(axis=0) - 2**61
+        else:  # The same numbers, without holding all four of each.
+            total = np.full(count, -(2**61), np.int64)
+            for start in [*range(0, count, _BLOCK)] * 4:
+                part = total[start : start + _BLOCK]
+                part += (stream.random_raw(part.size) >> np.uint64(4)).view(np.int64)
         return np.asarray(total * (math.sqrt(3) * 2.0**-60))
 
     def integers(self, low: int, high: int, count: int | None = None) -> Array:
@@ -80,7 +91,10 @@ class Draw:
 
     def order(self, count: int | None = None) -> Array:
         """A permutation of `range(count)`."""
-        return np.argsort(self.bits(count), kind="stable")
+        bits = self.bits(count)
+        # With no two alike, every sort gives the same order, and the default one is far quicker.
+        is_distinct = bits.size > _BLOCK and np.diff(np.sort(bits)).all()
+        return np.argsort(bits, kind=None if is_distinct else "stable")
 
     def signs(self) -> Array:
         """1 or -1; only 1 where the dtype has no sign."""

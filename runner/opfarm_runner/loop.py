@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import os
 import platform
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from functools import cache, partial
 from typing import BinaryIO
@@ -21,6 +23,7 @@ from opfarm_runner.protocol import (
     Call,
     Codec,
     Description,
+    Frame,
     FrameReader,
     Outcome,
     ProtocolError,
@@ -37,18 +40,21 @@ _CODEC = Codec(bfloat16=np.uint16)
 
 def serve(runtime: Runtime, requests: int, replies: BinaryIO) -> None:
     heap.poison_new_memory()
-    reader, timer = FrameReader(), _Timer(runtime)
+    reader, timer = FrameReader(most_bytes=math.inf), _Timer(runtime)
     _reply(replies, pack({"uses_cann": runtime.kind == ascend.KIND or bool(runtime.cann)}))
     while received := os.read(requests, 2**20):
-        for frame in reader.feed(received):
-            if frame.header == "describe":
-                _reply(replies, pack(asdict(_describe(runtime))))
-                continue
-            for call in _CODEC.unpack_calls(frame):
-                outcome = (
-                    timer.time(call, call.turn) if call.turn else _both_outcomes(call, runtime)
-                )
-                _reply(replies, _packed(outcome))
+        _answer(reader.feed(received), runtime, timer, replies)
+
+
+def _answer(frames: Iterable[Frame], runtime: Runtime, timer: _Timer, replies: BinaryIO) -> None:
+    """A large call's arrays are freed on return, before the worker needs the memory to judge it."""
+    for frame in frames:
+        if frame.header == "describe":
+            _reply(replies, pack(asdict(_describe(runtime))))
+            continue
+        for call in _CODEC.unpack_calls(frame):
+            outcome = timer.time(call, call.turn) if call.turn else _both_outcomes(call, runtime)
+            _reply(replies, _packed(outcome, MAX_ARRAY_BYTES + call.reply_bytes))
 
 
 class _Timer:
@@ -143,11 +149,11 @@ def _execute(call: Call, runtime: Runtime) -> Outcome:
     return outcome
 
 
-def _packed(outcome: Outcome) -> bytes:
+def _packed(outcome: Outcome, most_bytes: int) -> bytes:
     try:
         frame = _CODEC.pack_outcome(outcome)
-        if len(frame) > MAX_ARRAY_BYTES:
-            raise ProtocolError(f"{len(frame)} bytes, where the limit is {MAX_ARRAY_BYTES}")
+        if len(frame) > most_bytes:
+            raise ProtocolError(f"{len(frame)} bytes, where the limit is {most_bytes}")
     except ProtocolError as error:
         failure = Outcome(Status.RAISED, message=f"the call returned {error}")
         return _CODEC.pack_outcome(replace(failure, spoils_process=outcome.spoils_process))

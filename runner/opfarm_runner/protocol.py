@@ -99,8 +99,14 @@ class Call:
     tiles: int = 0  # how many copies of each input in `tiled` to join along the first axis
     tiled: Sequence[str] = ()
     library: str = ""  # of a custom op, which is loaded before the call
+    output_bytes: int = 0  # of the right answer, where that is known beforehand
     # Time it, with no checks. A call with no expression is the last one again, on the same tensors.
     turn: Turn | None = None
+
+    @property
+    def reply_bytes(self) -> int:
+        """What its outcome may take beyond `MAX_ARRAY_BYTES`. It may be made twice."""
+        return 2 * self.output_bytes
 
     def without_views(self) -> Call:
         """No strided tensor can exist then."""
@@ -236,7 +242,8 @@ def pack(header: Any, chunks: Sequence[bytes] = ()) -> bytes:
 class FrameReader:
     """Cuts a byte stream into frames. It never allocates more than it has been sent."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_bytes: float = MAX_ARRAY_BYTES) -> None:
+        self.most_bytes = most_bytes  # of one frame's arrays
         self._buffer = bytearray()
 
     def feed(self, received: bytes) -> Iterator[Frame]:
@@ -246,7 +253,7 @@ class FrameReader:
             magic, header_bytes, data_bytes = _PREFIX.unpack_from(buffer)
             if magic != _MAGIC:
                 raise ProtocolError("bytes that do not start a message")
-            if header_bytes > MAX_HEADER_BYTES or data_bytes > MAX_ARRAY_BYTES:
+            if header_bytes > MAX_HEADER_BYTES or data_bytes > self.most_bytes:
                 raise ProtocolError(f"a message of {header_bytes + data_bytes} bytes")
             middle = _PREFIX.size + header_bytes
             end = middle + data_bytes
@@ -256,9 +263,12 @@ class FrameReader:
                 header, _ = _from_json(buffer[_PREFIX.size : middle].decode())
             except (ValueError, RecursionError):
                 raise ProtocolError("a header that is not JSON") from None
-            data = bytes(memoryview(buffer)[middle:end])
-            del buffer[:end]
-            yield Frame(header, data)
+            yield Frame(header, self._cut(middle, end))
+
+    def _cut(self, start: int, end: int) -> bytes:
+        data = bytes(memoryview(self._buffer)[start:end])
+        del self._buffer[:end]
+        return data
 
 
 class Codec:

@@ -251,8 +251,12 @@ def test_a_trace_is_replaced_and_removed_by_name_and_old_jobs_keep_their_report(
         assert api.items(f"/jobs/{job['id']}/traces") == expected
 
 
-def test_a_project_keeps_only_so_many_traces(sqlite_api):
+def test_a_project_keeps_only_so_many_traces_and_only_of_valid_calls(sqlite_api):
+    def refusal_of(sent):
+        return sqlite_api.call("POST", "/projects/default/traces", {"trace": sent}).text
+
+    assert "no valid call" in refusal_of(trace(counts={"add:float32(x=normal[2],y=normal[3])": 1}))
+    large = {"exp:float32(x=normal[32000,4096])": 1}
     for number in [*range(MAX_TRACES), 0]:
-        keep(sqlite_api, trace(f"net{number}", counts={EXP: 1}))
-    refusal = sqlite_api.call("POST", "/projects/default/traces", {"trace": trace()})
-    assert f"may keep {MAX_TRACES} traces" in refusal.text
+        keep(sqlite_api, trace(f"net{number}", counts=large))
+    assert f"may keep {MAX_TRACES} traces" in refusal_of(trace(counts=large))

@@ -7,6 +7,7 @@ import socket
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import psutil
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -96,6 +97,7 @@ class WorkerSettings(BaseSettings):
     retest_seconds: float = Field(default=30, gt=0)
     min_free_mb: int = Field(default=100, ge=0)
     runner_memory_mb: int | None = Field(default=None, gt=0)
+    case_memory_gb: float | None = Field(default=None, gt=0, le=2**20)
     compile_cache_gb: float = Field(default=8, ge=0, le=2**20)
     alive_file: Path | None = None
     error_table: Annotated[Path | None, AfterValidator(_error_table)] = None
@@ -116,6 +118,11 @@ class WorkerSettings(BaseSettings):
             name = str(first["loc"][0])
             where = f"--{name.replace('_', '-')}" if name in given else f"OPFARM_{name.upper()}"
             raise SetupError(f"{where}: {first['msg'].removeprefix('Value error, ')}") from None
+
+    def shared_among(self, slots: int) -> Self:
+        """Unless it is set, the cases that run at one time have half of the host's memory."""
+        share = psutil.virtual_memory().total / 2 / slots / 2**30
+        return self.model_copy(update={"case_memory_gb": self.case_memory_gb or share})
 
     @property
     def folder(self) -> Path:

@@ -80,7 +80,9 @@ def _services(
 
     def slot(device: LocalDevice) -> Slot:
         client = FarmClient(settings.url, token)
-        return Slot(device, settings, client, builds, preloaders, wake_up.send)
+        return Slot(
+            device, settings.shared_among(len(devices)), client, builds, preloaders, wake_up.send
+        )
 
     def builder() -> Builder:
         return Builder(settings, FarmClient(settings.url, token), builds, wake_up)

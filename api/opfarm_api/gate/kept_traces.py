@@ -1,8 +1,9 @@
 """Keeping a project's traced models, whose calls join its regular jobs."""
 
+from opfarm_api.core import case_ids
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
-from opfarm_api.gate import traces
+from opfarm_api.gate import traces, valid_calls
 from opfarm_models.database import Session
 from opfarm_models.messages.formatting import near_names
 from opfarm_models.messages.traces import MAX_TRACES, KeptTraceView, TraceToKeep
@@ -19,6 +20,7 @@ def of_project(session: Session, project: str) -> list[KeptTraceView]:
 def keep(farm: Farm, token: Token, project: str, wanted: TraceToKeep) -> KeptTraceView:
     """In place of any that has its name."""
     trace = traces.spelt_out(farm.catalog, wanted.trace, "trace")
+    valid_calls.require_valid(case_ids.read(farm.catalog, [call.case for call in trace.calls]))
     with farm.writing() as session:
         kept_traces.remove(session, project, trace.name)
         if len(kept_traces.in_force(session, project)) >= MAX_TRACES:

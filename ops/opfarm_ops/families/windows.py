@@ -1,7 +1,7 @@
 """The windows of convolutions and pools: where they lie, and what they hold."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -15,6 +15,7 @@ from opfarm_ops.families.layers import is_last
 # Before and after, for each spatial axis.
 Pads: TypeAlias = list[tuple[int, int]]
 
+_MOST_GATHERED = 2**20
 
 SAME_LOWER_IS_ONNX_ONLY = ops.refused(
     "only ONNX can put the spare padding first",
@@ -72,6 +73,17 @@ class Windows:
             )
             flat = both.reshape(len(flat) * len(table), -1)
         return flat
+
+    def parts_of(self, batch: int, channels: int) -> Iterator[slice]:
+        """A few images at a time, since their windows hold each element many times."""
+        step = max(_MOST_GATHERED // max(channels * self.positions.size, 1), 1)
+        return (slice(start, start + step) for start in range(0, max(batch, 1), step))
+
+    def by_images(self, formula: Callable[..., Array], channels: int, *arrays: Array) -> Array:
+        """`formula(*arrays)`, where it treats each image of the batch by itself."""
+        parts = self.parts_of(len(arrays[0]), channels)
+        found = [formula(*(each[part] for each in arrays)) for part in parts]
+        return np.concatenate(found) if len(found) > 1 else found[0]
 
     def gather(self, x: Array, outside: float = 0) -> Array:
         """From (batch, channel, *extents) to (batch, channel, tap, window)."""

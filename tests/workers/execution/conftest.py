@@ -40,8 +40,8 @@ class ToyDevice:
             path.unlink()
         (self.folder / "bugs").write_text("\n".join(bugs))
 
-    def backend(self, timeout=60, budget=120):
-        self._backend.limits = Limits(timeout, budget)
+    def backend(self, timeout=60, budget=120, memory=2**30):
+        self._backend.limits = Limits(timeout, budget, memory)
         return self._backend
 
     def run_all(

@@ -72,4 +72,4 @@ def test_a_named_case_that_is_no_valid_call_is_an_error_and_not_the_kernels_fail
     report = run(toy, "add", named=[good, bad, huge, sparse], only_named=True)
     assert report.case_ids == [good, bad, huge, sparse]
     assert report.not_passed == dict.fromkeys([bad, huge, sparse], Verdict.ERROR)
-    assert "MemoryError" in report.reason
+    assert "GiB of memory" in report.reason

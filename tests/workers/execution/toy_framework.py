@@ -222,6 +222,12 @@ def exhausts_memory_on_17(x, out):
     return out
 
 
+def takes_a_gibibyte(x, out):
+    held = np.ones(2**30, np.uint8)
+    time.sleep(1)
+    return out * held[0]
+
+
 def finds_the_disk_full(x, out):
     Path("/dev/full").write_text("a compiled kernel")
 

@@ -12,7 +12,7 @@ from opfarm_workers.builds.cache import BuildCache
 from opfarm_workers.devices.compile_cache import CompileCache
 from opfarm_workers.devices.discovery import CPU, LocalDevice
 from opfarm_workers.environments import Framework
-from opfarm_workers.execution import Backend, HostFaultError, Progress, self_test
+from opfarm_workers.execution import Backend, HostFaultError, Limits, Progress, self_test
 from opfarm_workers.runners import Launcher, LaunchError, Preloader, RunnerSpec
 from opfarm_workers.settings import WorkerSettings
 
@@ -59,6 +59,7 @@ class BackendPool:
         self.progress = Progress()
         self._used_at = time.monotonic()
         self._device = device
+        self._case_memory = int((settings.case_memory_gb or 0) * 2**30)
         self._device_id = device.id_on(settings.host_name)
         self._builds = builds
         self._preloaders = preloaders
@@ -195,4 +196,12 @@ class BackendPool:
         """`preloader` has the framework as the CPU runs it, so a chip uses it only for controls."""
         launcher = Launcher(spec, preloader if spec.kind == CPU else None)
         model, progress = self._device.model, self.progress
-        return Backend(launcher, self._device_id, model, progress=progress, cpu_preloader=preloader)
+        limits = Limits.of(spec.kind, self._case_memory)
+        return Backend(
+            launcher,
+            self._device_id,
+            model,
+            limits=limits,
+            progress=progress,
+            cpu_preloader=preloader,
+        )

@@ -83,7 +83,10 @@ class Backend:
             launcher = Launcher(
                 replace(self.launcher.spec, kind="cpu", index=0), self._cpu_preloader
             )
-            self._on_cpu = Backend(launcher, self.device_id, "cpu", runtime=self.runtime)
+            limits = Limits.of("cpu", self.limits.case_memory)
+            self._on_cpu = Backend(
+                launcher, self.device_id, "cpu", runtime=self.runtime, limits=limits
+            )
         return self._on_cpu
 
     def fresh_runner(self) -> Runner:

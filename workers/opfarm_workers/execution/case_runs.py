@@ -8,6 +8,7 @@ from opfarm_ops.accuracy import CANN, STRICT, Accuracy, of_table
 from opfarm_ops.arguments import tensors_in
 from opfarm_ops.calls import expression_of, operands_of
 from opfarm_ops.cases import Case
+from opfarm_ops.dtypes import NUMPY
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass
@@ -25,6 +26,8 @@ class CaseRun:
     case: Case
     target: Target
     accuracy: Accuracy = STRICT
+    # It comes from an id and not from its op's samples, so it may be invalid, or of any size.
+    is_named: bool = False
 
     @property
     def simplicity(self) -> tuple[int, int]:
@@ -57,6 +60,9 @@ def call_of(prepared: PreparedCase) -> Call:
         tiles=case.tiles,
         tiled=case.tiled_names if case.tiles else (),
         library=case.op.libraries.get(prepared.target.runtime, ""),
+        output_bytes=sum(
+            each.right.size * NUMPY[each.dtype].itemsize for each in prepared.expected or ()
+        ),
     )
 
 

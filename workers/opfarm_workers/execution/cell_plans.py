@@ -8,20 +8,13 @@ from opfarm_models.messages.reports import CellReport
 from opfarm_models.messages.workers import CaseWork
 from opfarm_ops.cases import Case, case_from_id, cases_of
 from opfarm_ops.catalog import load_catalog
-from opfarm_ops.expectations import expectations
-from opfarm_ops.long_cases import long_cases, works_row_by_row
+from opfarm_ops.long_cases import long_cases
 from opfarm_ops.named_cases import cell_of
 from opfarm_ops.vocabulary import CellSpec, Verdict
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_results import farm_error
 from opfarm_workers.execution.case_runs import CaseRun, accuracy_of
 from opfarm_workers.execution.cell_results import CellRecord
-from opfarm_workers.execution.memory_limit import memory_limit
-
-# What the reference may allocate for a named case: this much, and more for each input element.
-_NAMED_CASE_BYTES = 2**30
-_BYTES_PER_ELEMENT = 256
-_MOST_SPAN = 2**27
 
 
 class CellPlanner:
@@ -37,7 +30,7 @@ class CellPlanner:
                     self._named[cell_of(case, mode="")].append(case)
 
     def record_for(self, cell: CellSpec) -> CellRecord | None:
-        """None if the cell has no case. A named case that is no valid call is an error already."""
+        """None if the cell has no case."""
         if cell.mode not in self._backend.describe().modes:  # a job's build may be an older release
             return None
         work, target = self._work, self._backend.target(cell.mode)
@@ -53,11 +46,11 @@ class CellPlanner:
         runs, errors = [CaseRun(case, target, accuracy) for case in own], []
         named = self._named.get(replace(cell, mode=""), [])
         listed = {case.id for case in own} if named else set()
-        for run in (CaseRun(case, target, accuracy) for case in named if case.id not in listed):
+        further = (case for case in named if case.id not in listed)
+        for run in (CaseRun(case, target, accuracy, is_named=True) for case in further):
             try:
                 if not run.case.exists_on(target):
                     continue
-                _try_reference(run)
             except Exception as error:
                 errors.append(farm_error(run, f"{run.case.id} is no valid call: {error!r}"))
             runs.append(run)
@@ -65,20 +58,6 @@ class CellPlanner:
         for each in errors:
             record.add(each)
         return record if runs else None
-
-
-def _try_reference(run: CaseRun) -> None:
-    """A kernel that refuses a mistyped call must not be blamed for it."""
-    with memory_limit(_NAMED_CASE_BYTES + _BYTES_PER_ELEMENT * run.case.size):
-        prepared = run.prepare()
-        if run.case.has_answer(run.target):
-            expectations(prepared)
-        if run.case.tiles and not works_row_by_row(run.case, run.target):
-            raise ValueError("only a call that works row by row, on two or more, can be tiled")
-    for view in filter(None, (*run.case.out, run.case.dy)):
-        layouts = (view.layout("", each.shape, run.case.dtype, False) for each in prepared.outputs)
-        if any(layout.size > _MOST_SPAN for layout in layouts):
-            raise ValueError(f"{view.text} would span more than {_MOST_SPAN:,} elements")
 
 
 def _without_cases(cell: CellSpec, error: Exception) -> CellReport:

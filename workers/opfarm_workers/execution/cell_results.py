@@ -16,6 +16,7 @@ from opfarm_workers.execution.case_runs import CaseRun
 GIVEN_UP = f"{NOT_RUN}: too many cases of this cell had already hung or crashed"
 
 _MOST_REASONS = 5
+_REASON_CHARS = 500
 _SMALL_BYTES = 16_000
 _DO_NOT_EXIST = frozenset({Status.NOT_DECOMPOSED, Status.NO_SUCH_FORM})
 _NEVER_DECOMPOSED = _DO_NOT_EXIST | {Status.REFUSED_BY_API}
@@ -113,6 +114,8 @@ def _symptom(result: CaseResult) -> Symptom | None:
         return Symptom(verdict=result.verdict, cause=NOT_JUDGED, digest=result.digest)
     if result.verdict in WRONG or result.digest:
         return result.symptom.model_copy(update={"digest": result.digest})
+    if result.run.is_named and result.verdict is not Verdict.PASS:
+        return Symptom(verdict=result.verdict, reason=result.summary[-_REASON_CHARS:])
     return None
 
 

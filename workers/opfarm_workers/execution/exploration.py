@@ -25,7 +25,7 @@ from opfarm_workers.execution.cell_plans import CellPlanner
 from opfarm_workers.execution.cell_results import CellRecord
 from opfarm_workers.execution.cpu_control import CpuControl
 from opfarm_workers.execution.failure_reports import limit_scripts
-from opfarm_workers.execution.memory_limit import memory_limit
+from opfarm_workers.execution.memory_limit import as_one_shard, memory_limit
 from opfarm_workers.execution.run_cases import look_into_failures, report_of
 from opfarm_workers.execution.sessions import RunnerSession
 
@@ -41,6 +41,7 @@ _SHARE_OF_LEADS = 0.5
 _MOST_ALIKE = 8
 
 
+@as_one_shard()
 def explore(work: ExploreWork, backend: Backend, stop: threading.Event) -> WorkResult:
     """Raises what `run_work` does."""
     end = time.monotonic() + work.seconds

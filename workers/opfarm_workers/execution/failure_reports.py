@@ -7,9 +7,10 @@ import numpy as np
 
 from opfarm_models.messages.reports import Attempt, Failure, Preview
 from opfarm_ops.bias import Bias
-from opfarm_ops.dtypes import round_to
+from opfarm_ops.dtypes import NUMPY, round_to
 from opfarm_ops.expectations import Expected
 from opfarm_runner.protocol import Status
+from opfarm_workers.execution import case_memory
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_groups import CaseGroup
 from opfarm_workers.execution.evidence import Evidence
@@ -19,6 +20,8 @@ from opfarm_workers.execution.repro_scripts import script_for
 
 MAX_SCRIPT_CHARS = 8_000_000
 MAX_SHARD_SCRIPT_CHARS = 32_000_000
+# Packing more would take minutes, for a script that is then too long.
+_MOST_SCRIPTED_BYTES = 2**24
 _MOST_PREVIEWS = 12
 _MOST_DEPENDENCIES = 200
 _COUNT_OF_WRONG = re.compile(r"; [\d,]+ of [\d,]+ wrong$")
@@ -54,13 +57,24 @@ def failure_of(group: CaseGroup, backend: Backend) -> Failure:
         failure.summary += "; no script, as its outputs were not kept"
         return failure
     try:
-        evidence = Evidence.of(representative, backend.allowances)
+        with case_memory.within(backend.limits.case_memory):
+            evidence = Evidence.of(representative, backend.allowances)
     except Exception as error:  # a crash is still a crash where the op's reference raises
         failure.summary += f"; no script, as the reference raised {type(error).__name__}"
         return failure
     _illustrate(failure, evidence)
-    failure.script = script_for(group, failure.summary, evidence, backend)
+    if (nbytes := _bytes_to_script(group, evidence)) > _MOST_SCRIPTED_BYTES:
+        failure.summary += f"; no script, as its inputs take {nbytes // 2**20:,} MiB"
+    else:
+        failure.script = script_for(group, failure.summary, evidence, backend)
     return failure
+
+
+def _bytes_to_script(group: CaseGroup, evidence: Evidence) -> int:
+    arrays = (*evidence.call.inputs.values(), *evidence.call.upstream)
+    earlier = (run.case for run in set(group.prerequisites) if run.is_named)
+    own = sum(each.nbytes for each in arrays if each is not None)
+    return own + sum(case.size * NUMPY[case.dtype].itemsize for case in earlier)
 
 
 def _output_of(group: CaseGroup) -> str:

@@ -6,6 +6,24 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
+_size_before_shard: int | None = None
+
+
+@contextmanager
+def as_one_shard() -> Iterator[None]:
+    """What the process holds at the start is no case's doing."""
+    global _size_before_shard
+    _size_before_shard = psutil.Process().memory_info().vms
+    try:
+        yield
+    finally:
+        _size_before_shard = None
+
+
+def taken_by_shard() -> int:
+    size = psutil.Process().memory_info().vms
+    return max(size - (_size_before_shard or size), 0)
+
 
 @contextmanager
 def memory_limit(more_bytes: int) -> Iterator[None]:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from opfarm_models.messages.reports import CellReport, Symptom
 from opfarm_models.messages.workers import CaseWork
@@ -43,7 +44,7 @@ def repeat_cases(work: CaseWork, backend: Backend, stop: threading.Event) -> lis
 def _runs_in(cell: CellSpec, work: CaseWork, target: Target) -> Iterator[CaseRun]:
     for run in _rebuilt(list(dict.fromkeys(work.repeat)), target):
         if cell == cell_of(run.case, cell.mode):
-            yield CaseRun(run.case, target, accuracy_of(work.accuracy, cell.op, cell.dtype))
+            yield replace(run, accuracy=accuracy_of(work.accuracy, cell.op, cell.dtype))
 
 
 def _rebuilt(case_ids: list[str], target: Target) -> list[CaseRun]:
@@ -51,7 +52,7 @@ def _rebuilt(case_ids: list[str], target: Target) -> list[CaseRun]:
     for case_id in case_ids:
         with suppress(ValueError):
             cases.append(case_from_id(case_id, load_catalog()))
-    return [CaseRun(case, target) for case in cases if case.exists_on(target)]
+    return [CaseRun(case, target, is_named=True) for case in cases if case.exists_on(target)]
 
 
 def _repeat(

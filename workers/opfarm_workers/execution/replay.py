@@ -10,6 +10,7 @@ from opfarm_runner.protocol import Status
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_results import ENDS_PROCESS, CaseResult
 from opfarm_workers.execution.case_runs import CaseRun
+from opfarm_workers.execution.limits import seconds_for_size
 from opfarm_workers.execution.sessions import RunnerSession
 
 # A write past a buffer seldom kills at once. Made this many times, it nearly always does.
@@ -142,8 +143,7 @@ class Replayer:
         return None
 
     def _culprit_among(self, suspects: list[CaseRun]) -> CaseResult | None:
-        # A repeated or tiled case takes seconds each time, and is its own stress.
-        suspects = [run for run in suspects if not (run.case.repeats or run.case.tiles)]
+        suspects = [run for run in suspects if not _is_own_stress(run)]
         if not suspects:
             return None
         repeats = max(_SUSPECT_REPEATS, STRESS_REPEATS // len(suspects))
@@ -156,6 +156,12 @@ class Replayer:
         ran = suspects[: suspects.index(last.run) + 1]
         half = (len(ran) + 1) // 2
         return self._culprit_among(ran[half:]) or self._culprit_among(ran[:half])
+
+
+def _is_own_stress(run: CaseRun) -> bool:
+    """A repeated, tiled or model-sized case takes seconds each time."""
+    case = run.case
+    return bool(case.repeats or case.tiles or (run.is_named and seconds_for_size(case.size)))
 
 
 def _shares_cell(one: CaseRun, other: CaseRun) -> bool:

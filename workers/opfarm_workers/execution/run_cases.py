@@ -14,13 +14,15 @@ from opfarm_workers.execution.cpu_control import CpuControl
 from opfarm_workers.execution.failure_reports import failure_of, limit_scripts
 from opfarm_workers.execution.first_pass import run_first_pass
 from opfarm_workers.execution.group_stacks import add_stacks
-from opfarm_workers.execution.limits import compiling_seconds
+from opfarm_workers.execution.limits import compiling_seconds, seconds_for_size
+from opfarm_workers.execution.memory_limit import as_one_shard
 from opfarm_workers.execution.repeats import repeat_cases
 from opfarm_workers.execution.replay import Replayer
 from opfarm_workers.execution.shrinking import shrink
 from opfarm_workers.execution.triage import confirm
 
 
+@as_one_shard()
 def run_work(work: CaseWork, backend: Backend, stop: threading.Event) -> list[CellReport]:
     """A report for each cell that exists.
 
@@ -47,6 +49,7 @@ def look_into_failures(
     replayer = Replayer(backend, stop)
     if backend.limits.triage_budget:
         replayer.deadline += compiling_seconds(record.cell.mode for record in records)
+        replayer.deadline += sum(map(_seconds_for_large_failures, records))
     groups = confirm(records, replayer)
     every_group = [group for some in groups.values() for group in some]
     if backend.restarts_cheaply:  # Elsewhere, shrinking shares the runners that confirm.
@@ -55,6 +58,11 @@ def look_into_failures(
         control.settle(group)
     add_stacks(every_group, replayer)
     return groups
+
+
+def _seconds_for_large_failures(record: CellRecord) -> float:
+    """Confirming a model's call must leave time to shrink it, or it would have no script."""
+    return seconds_for_size(min((each.run.case.size for each in record.faults()), default=0))
 
 
 def report_of(record: CellRecord, groups: list[CaseGroup], backend: Backend) -> CellReport | None:

@@ -4,6 +4,7 @@ import re
 import threading
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Self
@@ -13,7 +14,9 @@ import numpy as np
 from opfarm_ops.op_files import describe_error
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_runner.protocol import Call, Outcome, Status
+from opfarm_workers.execution import case_memory
 from opfarm_workers.execution.backend import Backend, LoggedRunner
+from opfarm_workers.execution.case_memory import InvalidCallError, TooLargeError
 from opfarm_workers.execution.case_results import CaseResult, asks_too_much, farm_error, result_of
 from opfarm_workers.execution.case_runs import CaseRun, call_of, name_custom_kernels
 from opfarm_workers.execution.errors import (
@@ -29,6 +32,8 @@ from opfarm_workers.runners import Runner, Stack, StoppedError
 
 _BATCH_CASES = 256
 _BATCH_BYTES = 8 * 2**20
+# A first call loads libraries, whatever its size.
+_LEAST_RUNNER_ROOM = 2**28
 # A runner that is killed or starved says nothing of its kernel, so the case gets other tries.
 _TRIES = {Status.KILLED: 3, Status.OUT_OF_MEMORY: 2}
 _DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
@@ -46,7 +51,7 @@ class _Pending:
     @property
     def nbytes(self) -> int:
         arrays = (*self.call.inputs.values(), *self.call.upstream)
-        return sum(array.nbytes for array in arrays if array is not None)
+        return sum(array.nbytes for array in arrays if array is not None) + self.call.output_bytes
 
 
 class RunnerSession:
@@ -107,17 +112,29 @@ class RunnerSession:
         room = _BATCH_BYTES - sum(pending.nbytes for pending in batch)
         while room > 0 and len(batch) < _BATCH_CASES and (run := next(waiting, None)):
             try:
-                prepared = run.prepare()
-                batch.append(_Pending(run, prepared, call_of(prepared)))
+                batch.append(self._pending(run))
                 room -= batch[-1].nbytes
+            except (InvalidCallError, TooLargeError) as error:
+                yield farm_error(run, str(error))
             except Exception as error:  # an op may come from a user's file
                 problem = describe_error(error, run.case.op)
                 yield farm_error(run, f"could not make {run.case.id}: {problem}")
+
+    def _pending(self, run: CaseRun) -> _Pending:
+        limit = self._backend.limits.case_memory
+        prepared = case_memory.checked(run, limit) if run.is_named else run.prepare()
+        with self._memory_for(run):
+            return _Pending(run, prepared, call_of(prepared))
+
+    def _memory_for(self, run: CaseRun) -> AbstractContextManager[None]:
+        limit = self._backend.limits.case_memory
+        return case_memory.within(limit) if run.is_named else nullcontext()
 
     def _send(self, batch: deque[_Pending]) -> Iterator[CaseResult]:
         """Send the batch's first cases that share a timer, and take out those with an answer."""
         timeout, first = next(groupby((pending.call for pending in batch), self._timeout_for))
         current, calls = self._live_runner(), list(first)
+        current.runner.limit_growth(self._room_for_runner(list(batch)[: len(calls)]))
         for outcome in current.runner.stream(calls, timeout, self._stop, self._stack_for):
             if not self._gets_another_try(batch[0], outcome):
                 result = self._judge(batch.popleft(), outcome, current.log)
@@ -125,6 +142,13 @@ class RunnerSession:
                     result.stack = current.runner.stack or _NO_SIGNAL
                 yield result
         self._check_stop()
+
+    def _room_for_runner(self, sent: list[_Pending]) -> int | None:
+        """A tiled case is meant to take all that a runner may have."""
+        if any(each.call.tiles for each in sent) or not any(each.run.is_named for each in sent):
+            return None
+        room = case_memory.room_within(self._backend.limits.case_memory)
+        return max(room - sum(each.nbytes for each in sent), _LEAST_RUNNER_ROOM)
 
     def _timeout_for(self, call: Call) -> float:
         return timeout_for(call, self._backend.kind, self._timeout)
@@ -138,7 +162,10 @@ class RunnerSession:
         if outcome.second or outcome.without_views:
             self._backend.view_ops.add(pending.run.case.op.name)
         try:
-            seen = judge_both(outcome, lambda one: judge_answers(one, judge))
+            with self._memory_for(pending.run):
+                seen = judge_both(outcome, lambda one: judge_answers(one, judge))
+        except TooLargeError as error:
+            seen = farm_error(pending.run, str(error))
         except Exception as error:
             case = pending.run.case
             problem = f"could not judge {case.id}: {describe_error(error, case.op)}"

@@ -3,14 +3,17 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 from opfarm_ops.shrinking import smaller
 from opfarm_ops.vocabulary import Verdict
 from opfarm_runner.protocol import Array, Status
+from opfarm_workers.execution import case_memory
 from opfarm_workers.execution.case_groups import CaseGroup
 from opfarm_workers.execution.case_results import CaseResult
 from opfarm_workers.execution.case_runs import CaseRun
 from opfarm_workers.execution.cell_results import CellRecord
+from opfarm_workers.execution.limits import seconds_for_size
 from opfarm_workers.execution.replay import OutOfTimeError, Replayer
 from opfarm_workers.execution.sessions import RunnerSession
 
@@ -44,7 +47,7 @@ def smaller_failures(
     with RunnerSession(replayer.backend, replayer.stop) as session:
         for group in sorted(groups, key=lambda group: group.representative.run.simplicity):
             first = group.representative
-            least = _descend(first, session.run_one, min(end, _deadline(replayer)), replayer)
+            least = _descend(first, session.run_one, min(end, _deadline(first, replayer)), replayer)
             if least is not first and not _is_spoilt(groups[group], session):
                 found[group] = least
     return found
@@ -57,8 +60,9 @@ def _is_spoilt(record: CellRecord, session: RunnerSession) -> bool:
     return any(session.run_one(run).is_fault for run in simplest)
 
 
-def _deadline(replayer: Replayer) -> float:
+def _deadline(failure: CaseResult, replayer: Replayer) -> float:
     allowed = _SHARE_OF_BUDGET * replayer.backend.limits.triage_budget
+    allowed += seconds_for_size(failure.run.case.size)
     return min(replayer.deadline, time.monotonic() + allowed)
 
 
@@ -67,7 +71,8 @@ def _shrunk(group: CaseGroup, replayer: Replayer, shared: RunnerSession) -> Case
         last = replayer.replay([*group.prerequisites, *[run] * group.times])[-1]
         return last if last.run is run else CaseResult(run, last.outcome, Verdict.ERROR)
 
-    first, deadline = group.representative, _deadline(replayer)
+    first = group.representative
+    deadline = _deadline(first, replayer)
     if group.prerequisites or group.verdict is Verdict.CRASH:
         return _descend(first, in_fresh_runner, deadline, replayer)
     least = _descend(first, shared.run_one, deadline, replayer)
@@ -88,7 +93,7 @@ def _descend(
     least, candidates = failure, _candidates(failure, replayer)
     with suppress(OutOfTimeError):
         for _ in range(_MOST_CANDIDATES):
-            if time.monotonic() >= deadline or not (run := _next(candidates)):
+            if time.monotonic() >= deadline or not (run := _next(candidates, replayer)):
                 break
             result = try_case(run)
             if result.ended_runner and not replayer.backend.restarts_cheaply:
@@ -104,9 +109,10 @@ def _keeps_error_large(smaller_one: CaseResult, first: CaseResult) -> bool:
     return smaller_one.worst_error is None or smaller_one.worst_error >= wanted
 
 
-def _next(candidates: Iterator[CaseRun]) -> CaseRun | None:
+def _next(candidates: Iterator[CaseRun], replayer: Replayer) -> CaseRun | None:
     try:
-        return next(candidates, None)
+        with case_memory.within(replayer.backend.limits.case_memory):
+            return next(candidates, None)
     except Exception:  # an op may come from a user's file, and its failure is still worth reporting
         return None
 
@@ -114,11 +120,11 @@ def _next(candidates: Iterator[CaseRun]) -> CaseRun | None:
 def _candidates(failure: CaseResult, replayer: Replayer) -> Iterator[CaseRun]:
     case, target = failure.run.case, failure.run.target
     for candidate in smaller(case, target, _wrong_elements(failure, replayer)):
-        yield CaseRun(candidate, target, failure.run.accuracy)
+        yield replace(failure.run, case=candidate)
 
 
 def _wrong_elements(failure: CaseResult, replayer: Replayer) -> Array | None:
-    if failure.outcome.status is not Status.OK:
+    if failure.outcome.status is not Status.OK or not failure.run.case.op.elementwise:
         return None
     mismatch = failure.mismatch(replayer.backend.allowances)
     return mismatch.wrong if mismatch else None

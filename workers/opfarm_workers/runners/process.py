@@ -13,7 +13,14 @@ import psutil
 
 from opfarm_runner import trail
 from opfarm_runner.capture import left_in, new_spool
-from opfarm_runner.protocol import Frame, FrameReader, Outcome, ProtocolError, Status
+from opfarm_runner.protocol import (
+    MAX_ARRAY_BYTES,
+    Frame,
+    FrameReader,
+    Outcome,
+    ProtocolError,
+    Status,
+)
 from opfarm_workers.runners.crash_hold import CrashHold
 from opfarm_workers.runners.fork_client import ForkServerClient, LaunchError, pipe
 from opfarm_workers.runners.output import MAX_OUTPUT_BYTES, OutputPipe, describe_exit
@@ -52,7 +59,8 @@ class RunnerProcess:
         self._lock = lock
         self._spec = spec
         self.error_table = spec.error_table
-        self._memory_limit = spec.memory_limit or psutil.virtual_memory().total // 2
+        self._most_memory = spec.memory_limit or psutil.virtual_memory().total // 2
+        self._memory_limit = self._most_memory
         self._reader = FrameReader()
         self._fork()
         self.alive = True
@@ -99,12 +107,25 @@ class RunnerProcess:
         self.output.of_next_call()
         return frame.header
 
+    def limit_growth(self, nbytes: int | None) -> None:
+        self._memory_limit = self._most_memory
+        if nbytes is not None:
+            with contextlib.suppress(psutil.Error):
+                resident = psutil.Process(self.pid).memory_info().rss
+                self._memory_limit = min(resident + nbytes, self._most_memory)
+
     def exchange(
-        self, request: bytes, replies: int, timeout: float, stop: threading.Event | None
+        self,
+        request: bytes,
+        replies: int,
+        timeout: float,
+        stop: threading.Event | None,
+        expected_bytes: int = 0,
     ) -> Iterator[Frame]:
         """Send a request and yield its replies. Each reply restarts the kill timer."""
         self.output.expect(replies)
-        room = MAX_BATCH_OUTPUT_BYTES
+        room = MAX_BATCH_OUTPUT_BYTES + expected_bytes
+        self._reader.most_bytes = MAX_ARRAY_BYTES + expected_bytes
         ticks_left = timeout / _TICK_SECONDS
         for received in self._traffic(request) if replies else ():
             if stop is not None and stop.is_set():

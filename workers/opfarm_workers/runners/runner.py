@@ -43,6 +43,10 @@ class Runner:
         """Where it crashed or hung, if `stream` was asked for that."""
         return self._process.stack
 
+    def limit_growth(self, nbytes: int | None) -> None:
+        """From now on, it is ended if it takes this much more memory than it has."""
+        self._process.limit_growth(nbytes)
+
     def run(
         self, calls: Sequence[Call], timeout: float, stop: threading.Event | None = None
     ) -> list[Outcome]:
@@ -88,8 +92,9 @@ def _outcomes(
     process: RunnerProcess, calls: Sequence[Call], timeout: float, stop: threading.Event | None
 ) -> Iterator[Outcome]:
     request, waiting = _CODEC.pack_calls(calls), len(calls)
+    expected = sum(call.reply_bytes for call in calls)
     try:
-        for frame in process.exchange(request, waiting, timeout, stop):
+        for frame in process.exchange(request, waiting, timeout, stop, expected):
             outcome = _CODEC.unpack_outcome(frame)
             outcome.output = process.output.of_next_call()
             waiting -= 1

@@ -17,6 +17,7 @@ from opfarm_runner.protocol import Call
 from opfarm_workers.execution import Backend, HostFaultError
 from opfarm_workers.execution.case_runs import CaseRun, accuracy_of, call_of
 from opfarm_workers.execution.cell_plans import CellPlanner
+from opfarm_workers.execution.memory_limit import as_one_shard
 from opfarm_workers.timing import rounds
 from opfarm_workers.timing.decision import MOST_FRESH_PAIRS, Ratios, Rule, compare
 from opfarm_workers.timing.timed_builds import NotTimedError, TimedBuild
@@ -48,6 +49,7 @@ class _Entry:
         return self.can_be_timed and is_unknown and not self.no_baseline
 
 
+@as_one_shard()
 def time_work(
     work: TimingWork, backend: Backend, baseline: Backend | str, stop: threading.Event
 ) -> list[TimingReport]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -30,15 +30,29 @@ class _Filters:
     windows: Windows
 
     def apply(self, images: Array) -> Array:
+        return self.windows.by_images(self._apply, self._channels, images)
+
+    def transpose(self, features: Array) -> Array:
+        return self.windows.by_images(self._transpose, self._channels, features)
+
+    def weight_gradient(self, images: Array, features: Array) -> Array:
+        parts = self.windows.parts_of(len(images), self._channels)
+        return reduce(np.add, (self._weight_gradient(images[at], features[at]) for at in parts))
+
+    @property
+    def _channels(self) -> int:
+        return int(self.groups * self.weight.shape[1])
+
+    def _apply(self, images: Array) -> Array:
         features = self._matrices() @ self._columns(images)
         return np.asarray(features.reshape(len(images), len(self.weight), *self.windows.counts))
 
-    def transpose(self, features: Array) -> Array:
+    def _transpose(self, features: Array) -> Array:
         columns = self._matrices().swapaxes(1, 2) @ self._rows(features)
-        planes = len(features), self.groups * self.weight.shape[1]
+        planes = len(features), self._channels
         return self.windows.scatter(columns.reshape(*planes, *self.windows.positions.shape))
 
-    def weight_gradient(self, images: Array, features: Array) -> Array:
+    def _weight_gradient(self, images: Array, features: Array) -> Array:
         products = self._rows(features) @ self._columns(images).swapaxes(2, 3)
         return np.asarray(products.sum(0).reshape(self.weight.shape))
 
@@ -46,7 +60,7 @@ class _Filters:
         return self.weight.reshape(self.groups, -1, math.prod(self.weight.shape[1:]))
 
     def _columns(self, images: Array) -> Array:
-        ops.require(images.shape[1] == self.groups * self.weight.shape[1], "the input's channels")
+        ops.require(images.shape[1] == self._channels, "the input's channels")
         taps, count = self.windows.positions.shape
         shape = len(images), self.groups, self.weight.shape[1] * taps, count
         return self.windows.gather(images).reshape(shape)

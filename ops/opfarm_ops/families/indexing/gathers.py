@@ -8,7 +8,6 @@ import numpy as np
 from opfarm_ops import authoring as ops
 from opfarm_ops.authoring import OMITTED, Array, DType, Samples, broad, core, invalid, normal, smoke
 from opfarm_ops.families.indexing.indices import (
-    added,
     coordinates,
     index_lists,
     indexing,
@@ -161,7 +160,9 @@ def _embedding(
 
 def _table_gradient(dy: Array, x: Array, weight: Array, padding_idx: int | None) -> Array:
     kept = np.where(_is_padding(x, weight, padding_idx), 0, dy)
-    return added(np.zeros(weight.shape, dy.dtype), x, kept)
+    table = np.zeros(weight.shape, dy.dtype)
+    np.add.at(table, x, kept)
+    return table
 
 
 def _mean_table_gradient(dy: Array, x: Array, weight: Array, padding_idx: int | None) -> Array:

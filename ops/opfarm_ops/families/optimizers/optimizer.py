@@ -11,6 +11,7 @@ import numpy as np
 from opfarm_ops.authoring import (
     FORMATS,
     HALVES,
+    LEAST_CUT,
     Array,
     Budget,
     DType,
@@ -18,6 +19,7 @@ from opfarm_ops.authoring import (
     Scope,
     Values,
     as_list,
+    in_blocks,
     require,
 )
 from opfarm_ops.families.optimizers.inexact import Inexact
@@ -72,6 +74,8 @@ class Optimizer:
     has_plural_slots: bool = False
     # It puts a gradient through a maximum or a comparison, which may skip NaN.
     may_skip_nan: bool = False
+    # Each element's update depends on the others, through a norm.
+    takes_norms: bool = False
 
     @cached_property
     def state(self) -> tuple[str, ...]:
@@ -131,6 +135,20 @@ class Optimizer:
 
     def _trained(self, arguments: Arguments, dtype: DType) -> State:
         self._check_shapes(arguments)
+        if self.takes_norms or arguments["param"].size < LEAST_CUT:
+            return self._trained_at_once(arguments, dtype)
+        names = [name for name in self.state_in(arguments) if name not in SCALARS]
+        last: State = {}
+
+        def trained(*blocks: Array) -> list[Array]:
+            given = dict(zip(names, blocks, strict=False), grads=list(blocks[len(names) :]))
+            last.update(self._trained_at_once({**arguments, **given}, dtype))
+            return [part for name in names for part in (last[name].value, last[name].error)]
+
+        found = iter(in_blocks(trained, *(arguments[name] for name in names), *arguments["grads"]))
+        return last | {name: Inexact(next(found), next(found), last[name].dtype) for name in names}
+
+    def _trained_at_once(self, arguments: Arguments, dtype: DType) -> State:
         working = moment_dtype(arguments, dtype)
         numbers = {name: _number(name, each, working) for name, each in arguments.items()}
         state = {name: numbers[name] for name in self.state_in(arguments)}

@@ -238,7 +238,14 @@ def _adamax() -> Op:
 
 def _lamb() -> Op:
     moments = {"moment1": normal, "moment2": positive}
-    lamb = Optimizer("lamb", (rules.lamb,), moments, ("beta1_pow", "beta2_pow"), may_skip_nan=True)
+    lamb = Optimizer(
+        "lamb",
+        (rules.lamb,),
+        moments,
+        ("beta1_pow", "beta2_pow"),
+        may_skip_nan=True,
+        takes_norms=True,
+    )
     inputs = "param grad learning_rate moment1 moment2 beta1_pow beta2_pow master_param skip_update"
     options = {**_BETAS, "weight_decay": [OMITTED, 0.0, 0.25], "always_adapt": [OMITTED, True]}
     return _op(

@@ -1,6 +1,7 @@
 """What pools compute, over sliding or adaptive windows."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,8 +19,9 @@ class Pool:
     windows: Windows
     data_format: str | None
 
-    def _gathered(self, outside: float) -> Array:
-        return self.windows.gather(to_first(self.x, self.data_format), outside)
+    def _by_images(self, formula: Callable[..., Array], *more: Array) -> Array:
+        x = to_first(self.x, self.data_format)
+        return self.windows.by_images(formula, x.shape[1], x, *more)
 
     def _shaped(self, flat: Array) -> Array:
         return from_first(flat.reshape(*flat.shape[:2], *self.windows.counts), self.data_format)
@@ -34,10 +36,14 @@ class AveragePool(Pool):
     divisors: Any
 
     def output(self) -> Array:
-        return self._shaped(self._gathered(0).sum(2) / self.divisors)
+        return self._shaped(
+            self._by_images(lambda x: self.windows.gather(x).sum(2)) / self.divisors
+        )
 
     def gradient(self, dy: Array) -> Array:
-        return from_first(self.windows.scatter(self._flat(dy) / self.divisors), self.data_format)
+        shares = self._flat(dy) / self.divisors
+        spread = self._by_images(lambda _, some: self.windows.scatter(some), shares)
+        return from_first(spread, self.data_format)
 
     def overlaps(self) -> int:
         """The most windows that one element lies in."""
@@ -52,16 +58,17 @@ class MaxPool(Pool):
     last: bool = False
 
     def output(self) -> Array | tuple[Array, Array]:
-        values = self._gathered(-np.inf)
-        largest = self._shaped(values.max(2))
-        return (largest, self._shaped(self._winners(values))) if self.return_mask else largest
+        largest = self._shaped(self._by_images(lambda x: self.windows.gather(x, -np.inf).max(2)))
+        return (
+            (largest, self._shaped(self._by_images(self._winners))) if self.return_mask else largest
+        )
 
     def gradient(self, dy: Array) -> Array:
-        winners = self._winners(self._gathered(-np.inf))[:, :, None]
+        winners = self._by_images(self._winners)[:, :, None]
         return from_first(self.windows.scatter(self._flat(dy), winners), self.data_format)
 
-    def _winners(self, values: Array) -> Array:
-        positions = self.windows.positions
+    def _winners(self, x: Array) -> Array:
+        values, positions = self.windows.gather(x, -np.inf), self.windows.positions
         ops.require((positions >= 0).any(0).all(), "an element in every window")
         wins = ((values == values.max(2, keepdims=True)) | np.isnan(values)) & (positions >= 0)
         if self.last:

@@ -4,6 +4,8 @@ Errors are in units of the dtype's eps. A kernel may round the scores and the sh
 as one that is made of two matmuls and a softmax does.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,6 +18,7 @@ from opfarm_ops.families.logits import Softmax
 # Some softmax kernels give a masked key the share exp(-64), which `softmax` itself is failed for.
 _NEGLIGIBLE_SHARE = 2.0**-90
 _LARGEST_EXPONENT = 700
+_MOST_SCORES_AT_ONCE = 2**20
 
 
 def carried(errors: Array, factors: Array) -> Array:
@@ -61,13 +64,42 @@ class Attention:
         ops.require(np.broadcast_shapes(self.mask.shape, scores) == scores, "a mask of the scores")
 
     def output(self) -> Array:
-        return np.asarray(self._shares @ self._values)
+        return self._by_keys(lambda part, _: part._output())
 
     def error(self, dtype: DType) -> Array:
+        return self._by_keys(lambda part, _: part._error(dtype))
+
+    def gradient(self, wrt: str, dy: Array) -> Array:
+        return self._by_keys(lambda part, at: part._gradient(wrt, dy[at]))
+
+    def gradient_error(self, wrt: str, dy: Array, dtype: DType) -> Array:
+        return self._by_keys(lambda part, at: part._gradient_error(wrt, dy[at], dtype))
+
+    def _by_keys(self, formula: Callable[["Attention", tuple[slice, ...]], Array]) -> Array:
+        """A long sequence has too many scores to hold, so each head of `key` goes by itself.
+
+        `formula` also gets the place of that part among the queries.
+        """
+        scores = (*self.query.shape[:3], self.key.shape[2])
+        if math.prod(scores) <= _MOST_SCORES_AT_ONCE:
+            return formula(self, ())
+        mask, group = np.broadcast_to(self.mask, scores), scores[1] // self.key.shape[1]
+        found = []
+        for item, head in np.ndindex(self.key.shape[:2]):
+            own = slice(item, item + 1), slice(head, head + 1)
+            at = own[0], slice(head * group, (head + 1) * group)
+            operands = self.query[at], self.key[own], self.value[own], mask[at]
+            found.append(formula(Attention(*operands, self.scale), at))
+        return np.concatenate(found).reshape(scores[0], -1, *found[0].shape[2:])
+
+    def _output(self) -> Array:
+        return np.asarray(self._shares @ self._values)
+
+    def _error(self, dtype: DType) -> Array:
         from_shares = carried(self._share_error(dtype), self._values)
         return np.asarray(from_shares + product_error(self._shares, self._values, dtype))
 
-    def gradient(self, wrt: str, dy: Array) -> Array:
+    def _gradient(self, wrt: str, dy: Array) -> Array:
         if wrt == "value":
             return self._by_group(self._shares.mT @ dy)
         slopes = self._shares * self._centred_share_gradient(dy)
@@ -75,7 +107,7 @@ class Attention:
             return np.asarray(self._factor * slopes @ self._keys)
         return self._by_group(self._factor * slopes.mT @ self.query)
 
-    def gradient_error(self, wrt: str, dy: Array, dtype: DType) -> Array:
+    def _gradient_error(self, wrt: str, dy: Array, dtype: DType) -> Array:
         if wrt == "value":
             x, errors, y = self._shares.mT, self._share_error(dtype).mT, dy
         else:
@@ -143,7 +175,7 @@ class Attention:
         gradient_errors = product_error(dy, self._values.mT, dtype)
         sizes = np.abs(dy @ self._values.mT)
         in_terms = np.square(errors * sizes + shares * gradient_errors)
-        in_output = np.square(dy * self.output())
+        in_output = np.square(dy * self._output())
         mean_error = sum(np.sqrt(self._softmax.total(each)) for each in (in_terms, in_output))
         own = (errors + shares) * np.abs(self._centred_share_gradient(dy))
         underflow = ops.FORMATS[dtype].smallest / ops.FORMATS[dtype].eps

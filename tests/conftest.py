@@ -67,6 +67,7 @@ _SLOW = [
         "workers/execution/test_repro_scripts.py",
         "workers/execution/test_run_cases.py",
         "workers/execution/test_second_runs.py",
+        "workers/timing/test_shards.py",
         # They take several seconds each.
         "api/gate/test_histories.py",
         "api/gate/test_rules.py",
@@ -79,6 +80,7 @@ _SLOW = [
         "compatibility/test_stored_data.py",
         "ops/test_catalog.py",
         "ops/test_fingerprints.py",
+        "ops/test_timed_cases.py",
         "ops/test_wrong_answers.py",
     )
 ]

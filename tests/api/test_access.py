@@ -28,7 +28,7 @@ RULES = [
     (r"\w+ /tokens.*", {"admin"}),
     (r"\w+ /projects/{project}.*", {"admin"}),
     (r"GET /(jobs|history|matrix|cells|flaky|results|failures|builds|known-failures).*", READERS),
-    (r"GET /(ops|cases|kernels|devices|projects|metrics)", READERS),
+    (r"GET /(ops|cases|kernels|devices|projects|timings|metrics)", READERS),
 ]
 
 

@@ -17,7 +17,7 @@ def source_for(farm: Farm, session: Session, spec: JobSpec) -> OpsSource | None:
         return OpsSource(files=spec.ops_files)
     settings = projects.settings_of(session, spec.project)
     commit = (spec.build and spec.build.commit) or spec.commit
-    if spec.suite or not (settings.ops and settings.repository and commit):
+    if spec.suite or spec.timing or not (settings.ops and settings.repository and commit):
         return None
     ids = [*spec.cases, *(call.case for trace in spec.traces for call in trace.calls)]
     if not op_names.own_patterns(farm.catalog, [*spec.ops, *map(op_names.of_case, ids)]):

@@ -4,6 +4,7 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from opfarm_models.messages.accuracy import Standard
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import Conclusion, JobSpec
 from opfarm_models.messages.timings import Speed, TimingTotals, TimingView, TraceTime, duration
@@ -62,9 +63,11 @@ def _command(name: str, spec: JobSpec, timing: TimingView, options: Sequence[str
     words += ["--runtime", timing.runtime, "--mode", timing.mode, "--device", timing.device_model]
     words += ["--environment", timing.environment] * (timing.environment != "default")
     words += [word for flag in spec.flags.items() for word in ("--flag", "=".join(flag))]
+    words += ["--accuracy", Standard.CANN] * (spec.accuracy is Standard.CANN)
     if build := spec.build:
         words += [word for wheel in build.wheels for word in ("--wheel", wheel.name)]
         words += [word for each in build.requirements for word in ("--requirement", each)]
+        words += [word for index in build.indexes for word in ("--index", index)]
         words += ["--build-commit", build.commit] if build.commit else []
         words += ["--isolated"] * (not build.on_base)
     return f"To run it again: {shlex.join(words)}"

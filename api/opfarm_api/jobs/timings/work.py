@@ -5,11 +5,11 @@ from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
 from opfarm_api.jobs import phases
 from opfarm_api.jobs.cases import work as case_work
-from opfarm_api.jobs.own_ops.sources import source_for
 from opfarm_api.jobs.timings import conclusion, planning
 from opfarm_models.database import Session
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import JobSpec
+from opfarm_models.messages.own_ops import OWN
 from opfarm_models.messages.patterns import is_glob
 from opfarm_models.messages.timings import TimingReport, TimingView
 from opfarm_models.messages.workers import TimingWork, WorkResult
@@ -29,7 +29,7 @@ def check(farm: Farm, session: Session, spec: JobSpec) -> None:
     for field in _NOT_FOR_TIMINGS:
         if getattr(spec, field):
             raise InvalidRequestError("a timing has no use for this; leave it out", field)
-    if source_for(farm, session, spec):
+    if any(op.startswith(OWN) for op in spec.ops):
         raise InvalidRequestError("a project's own ops are not timed; name the catalog's", "ops")
     case_work.check(farm, session, spec)
 

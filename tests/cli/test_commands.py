@@ -58,6 +58,47 @@ def test_a_failing_run_shows_the_input_the_right_value_and_the_way_to_a_script(c
     assert "import paddle" in cli(*told["script:"].split()[2:])
 
 
+TRACE = """\
+# opfarm trace 1: paddle 3.3.1
+# calls: 9000
+relu:float32(x=normal[2,3])
+# calls: 600
+matmul:int32(x=const(16777217)[1,1],y=const(1)[1,1])
+# calls: 300
+rsqrt:float16(x=positive[3])
+# calls: 99
+relu:float32(x=normal[200000,200000])
+# calls: 1, not expressed: paddle.foo(x=float32[2,3]) -- the catalog has no op foo
+"""
+
+
+def test_a_traced_model_gets_its_answer_with_the_worst_calls_first(cli, tmp_path):
+    (file := tmp_path / "net.txt").write_text(TRACE)
+    output = cli("run", "--cases", file, "--project=model", status=1)
+    question, totals, *calls = output[output.index("Will net") :].splitlines()[:10]
+    assert question.endswith("run rightly? No.")
+    shares = "89.9% pass, 6% fail, 3% unsupported, 1% not run, 0.1% not expressed"
+    assert totals == f"Of its 10,000 calls: {shares}."
+    starts = ["  600 x fail", "  300 x unsupported", "  99 x not run", "  1 x not expressed"]
+    assert [line.partition(":")[0] for line in calls[::2]] == starts
+    reasons = ["kernel matmul; opfarm repro", "no_kernel", "needs at least 894.1 GiB", "no op foo"]
+    assert all(reason in line for reason, line in zip(reasons, calls[1::2], strict=True)), calls
+    file.write_text(TRACE.replace("rsqrt", "rsqr"))
+    for command in (["run"], ["project", "keep", "model"]):
+        assert f"{file}, line 7" in cli(*command, "--cases", file, status=2)
+
+
+def test_a_trace_is_kept_listed_and_removed_as_one(cli, tmp_path):
+    (file := tmp_path / "net.txt").write_text(TRACE.replace("200000", "2"))
+    assert "keeps the trace net, with 4 cases" in cli("project", "keep", "gate", "--cases", file)
+    assert cli("project", "kept", "gate").splitlines()[1].split()[:2] == ["net", "paddle"]
+    regular = ["run", "relu", "--dtype=fp32", *PASSING[2:], "--project=gate", "--json"]
+    [report] = json.loads(cli(*regular))["trace_reports"]
+    assert (report["answer"], report["counts"]["pass"]) == ("unknown", 9099)
+    cli("project", "unkeep", "gate", "--trace", "net")
+    assert json.loads(cli("project", "kept", "gate", "--traces", "--json")) == []
+
+
 def test_cases_come_from_a_file_as_people_save_it_and_a_bad_one_is_named_by_its_line(cli, tmp_path):
     good, file = "add:float32(x=normal[2,3], y=normal[3])", tmp_path / "cases.txt"
     file.write_text(f"# 模型\r\n\r\n  {good}\r\n", encoding="utf-16")

@@ -20,6 +20,7 @@ from opfarm_api.http import errors
 from opfarm_api.http.access import LIMITED_READS
 from opfarm_api.http.limits import MIB, BodyLimit
 from opfarm_api.http.routes import (
+    bisections,
     builds,
     health,
     imports,
@@ -45,6 +46,7 @@ _ROUTERS = (
     jobs.router,
     imports.router,
     results.router,
+    bisections.router,
     timings.router,
     inventory.router,
     known_failures.router,

@@ -23,6 +23,7 @@ _COMMANDS = {
     "trace": ("trace", "Record the op calls of a program as cases."),
     "time": ("time", "Time kernels, and refuse a slowdown."),
     "repro": ("repro", "Print the script that reproduces a failure."),
+    "bisect": ("bisect", "Find the commit that caused a failure."),
     "job": ("job", "List, show, cancel, rerun or approve jobs."),
     "matrix": ("matrix", "Show the latest verdicts, by op and dtype."),
     "history": ("history", "Show an op's results or times over time."),

@@ -49,6 +49,8 @@ def _check_job(session: Session, job: Job, baseline: int) -> None:
     if other.spec.timing and not job.spec.timing:
         problem = f"job {baseline} is a timing, and a baseline only for other timings"
         raise InvalidRequestError(problem, "baseline")
+    if other.bisects:
+        raise InvalidRequestError(f"job {baseline} is a bisection, and no baseline", "baseline")
     if other.project != job.project:
         problem = f"job {baseline} is of the project {other.project}, not {job.project}"
         raise InvalidRequestError(problem, "baseline")

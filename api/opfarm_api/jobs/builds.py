@@ -18,14 +18,18 @@ from opfarm_models.tables.jobs import Job
 
 def build_for(farm: Farm, session: Session, project: str, spec: BuildSpec) -> Build:
     settings = projects.settings_of(session, project)
-    _check(farm, project, settings, spec)
+    check(farm, project, settings, spec)
+    key, compilation = key_of(project, settings, spec), _compilation(project, settings, spec)
+    return builds.find_or_add(session, key, project=project, spec=spec, compilation=compilation)
+
+
+def key_of(project: str, settings: ProjectSettings, spec: BuildSpec) -> str:
     compilation = _compilation(project, settings, spec)
     content = [project, spec.model_dump(), compilation and compilation.model_dump()]
     if not all(map(_is_pinned, spec.requirements)):
         # "The newest" changes, so it is looked up again each day, and is the same all that day.
         content.append(now().date().isoformat())
-    key = _digest(content)
-    return builds.find_or_add(session, key, project=project, spec=spec, compilation=compilation)
+    return _digest(content)
 
 
 def compiler_cache_for(job: Job, build: Build) -> CompilerCache | None:
@@ -42,7 +46,7 @@ def _digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def _check(farm: Farm, project: str, settings: ProjectSettings, spec: BuildSpec) -> None:
+def check(farm: Farm, project: str, settings: ProjectSettings, spec: BuildSpec) -> None:
     if not (spec.requirements or spec.wheels or spec.commit):
         raise InvalidRequestError("name requirements, wheels or a commit, or leave it out", "build")
     for wheel in spec.wheels:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_models.messages.flags import Flags, Switches, for_runtime, refusal, runtime_of
 from opfarm_models.messages.jobs import JobSpec
-from opfarm_models.messages.workers import FileWork, OpsListingWork
+from opfarm_models.messages.workers import CommitsWork, FileWork, OpsListingWork
 from opfarm_models.tables.devices import Device
 from opfarm_models.tables.jobs import Job, Shard
 from opfarm_models.tables.results import Place
@@ -36,10 +36,10 @@ def _check_names(flags: Flags, places: Sequence[Place], registered: Sequence[Dev
 
 
 def of_shard(job: Job, shard: Shard) -> dict[str, str]:
-    """Ops are listed without the job's build, which its flags may need."""
+    """Ops and commits are listed without the job's build, which its flags may need."""
     if isinstance(shard.work, FileWork):
         return shard.work.suite.flags_of(shard.work.file, job.spec.flags)
-    is_listing = job.spec.flags and isinstance(shard.work, OpsListingWork)
+    is_listing = job.spec.flags and isinstance(shard.work, OpsListingWork | CommitsWork)
     return {} if is_listing else for_runtime(job.spec.flags, shard.runtime)
 
 

@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from opfarm_api.core.farm import Farm
+from opfarm_api.jobs.bisections import work as bisections
 from opfarm_api.jobs.cases import work as cases
 from opfarm_api.jobs.explorations import work as explorations
 from opfarm_api.jobs.own_ops import work as own_ops
@@ -50,6 +51,8 @@ _KINDS: dict[Source, WorkKind] = {Source.FARM: cases, Source.SUITE: suites}
 
 
 def kind_of(job: Job) -> WorkKind:
+    if job.bisects:
+        return bisections
     if job.spec.timing:
         return timings
     if job.ops_source and job.own_ops is None:

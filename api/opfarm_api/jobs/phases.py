@@ -17,6 +17,10 @@ log = logging.getLogger(__name__)
 OUT_OF_TIME = "the job's time ended"
 
 
+def broken_build(build_id: int | None) -> str:
+    return f"its build is broken; see /api/v1/builds/{build_id}"
+
+
 def close(shard: Shard, state: ShardState) -> None:
     shard.state, shard.ended_at = state, now()
 

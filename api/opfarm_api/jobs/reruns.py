@@ -37,6 +37,8 @@ def _require_work(session: Session, job: Job, wanted: RerunRequest) -> None:
         raise ConflictError(f"job {job.id} is still {job.state}")
     if job.source is Source.IMPORT:
         raise ConflictError(f"job {job.id} was imported, so the farm can't run it")
+    if job.bisects:
+        raise ConflictError(f"job {job.id} is a bisection; bisect failure {job.bisects} again")
     if job.spec.explore:
         raise ConflictError(f"job {job.id} is an exploration; name its finds in `cases`")
     if job.spec.timing:

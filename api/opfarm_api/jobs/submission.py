@@ -89,7 +89,7 @@ def admit(
     job.token_id, job.idempotency_key, job.rerun_of = token.id, idempotency_key, rerun_of
     enqueue(farm, session, job)
     if farm.temporary:
-        _refuse_waiting(session, job)
+        refuse_waiting(session, job)
     return job
 
 
@@ -115,7 +115,7 @@ def _spelt_out(farm: Farm, spec: JobSpec, *, is_rerun: bool, has_own_ops: bool) 
     return spec
 
 
-def _refuse_waiting(session: Session, job: Job) -> None:
+def refuse_waiting(session: Session, job: Job) -> None:
     if job.reason:
         raise InvalidRequestError(f"with no `opfarm up`, the job would be {job.reason}", "wait")
     online = [d for d in devices.registered(session) if d.health is not Health.OFFLINE]

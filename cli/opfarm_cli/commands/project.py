@@ -52,6 +52,9 @@ def set_project(
     index: Annotated[list[str] | None, typer.Option(help="An index that builds may use.")] = None,
     require: Annotated[list[str] | None, typer.Option(help="Cells that must pass.")] = None,
     accuracy: Annotated[str | None, typer.Option(help="strict, cann or a table's file.")] = None,
+    bisect: Annotated[
+        bool | None, typer.Option(help="Bisect its main branch's new failures.")
+    ] = None,
 ) -> None:
     """Change the settings that are given, and keep the others."""
     given, table = SettingsFile(file) if file else None, accuracy_file(accuracy)
@@ -62,6 +65,7 @@ def set_project(
         "ops": ops,
         "indexes": index,
         "require": require,
+        "bisect": bisect,
         "accuracy": table.settings["accuracy"] if table else accuracy,
     }
     changes = (given.settings if given else {}) | {k: v for k, v in flags.items() if v is not None}

@@ -3,6 +3,7 @@ from fastapi.responses import PlainTextResponse
 
 from opfarm_api.gate.known_failures import DEFAULT_LIFE
 from opfarm_api.http.access import FarmDep, PathId
+from opfarm_api.jobs import bisecting
 from opfarm_dashboard.rendering import HEADERS, render
 from opfarm_models.queries import results
 from opfarm_models.tables.base import now
@@ -16,7 +17,7 @@ _MAX_SCRIPT_SHOWN = 200_000
 @router.get("/failures/{failure_id}")
 def show_failure(request: Request, farm: FarmDep, failure_id: PathId) -> Response:
     with farm.reading() as session:
-        failure = results.failure(session, failure_id)
+        failure = bisecting.failure(session, failure_id)
     return render(
         request,
         "failure.html",

@@ -319,6 +319,7 @@ class JobView(JobCounts):
     pull_request: int | None
     build: int | None = Field(description="The id of its build")
     rerun_of: int | None
+    bisects: int | None = Field(default=None, description="The failure, if it is a bisection")
     needs_approval: bool
     spec: Annotated[JobSpec, WrapSerializer(_as_released)] = Field(
         description=f"What was asked for, less {', '.join(BESIDE_SPEC)}"
@@ -351,6 +352,8 @@ class JobView(JobCounts):
     def _tested(self) -> str:
         if self.source is Source.IMPORT:
             return "imported tests"
+        if self.bisects:
+            return f"bisecting failure {self.bisects}"
         if self.spec.suite:
             part = ", ".join([*self.spec.ops, *self.spec.files])
             return f"suite {self.spec.suite}{part and f': {part}'}"

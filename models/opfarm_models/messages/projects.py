@@ -47,6 +47,11 @@ class ProjectSettings(Request):
         description="The file or the folder that declares its own ops",
         exclude_if=lambda value: value is None,
     )
+    bisect: bool = Field(
+        default=False,
+        description="Bisect each new cause of failure on its default branch",
+        exclude_if=lambda value: not value,
+    )
     forge: ForgeSettings | None = None
     job: JobTemplate = Field(default=JobTemplate(), description="What a webhook runs, at most")
     nightly: Nightly | None = None
@@ -66,9 +71,11 @@ class ProjectSettings(Request):
         return self
 
     @model_validator(mode="after")
-    def _a_forge_needs_a_command(self) -> Self:
+    def _testing_commits_needs_a_command(self) -> Self:
         if self.forge and not self.build_command:
             raise ValueError("forge needs a build_command, or a commit's code would not be tested")
+        if self.bisect and not self.build_command:
+            raise ValueError("bisect needs a build_command to build commits with")
         return self
 
     def tests(self, branch: str) -> bool:

@@ -6,6 +6,7 @@ from datetime import datetime
 from pydantic import Field
 
 from opfarm_models.messages.base import Message
+from opfarm_models.messages.bisections import BisectionView
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.kernels import Blame, NativeFrame, Severity, site_of
@@ -148,6 +149,9 @@ class FailureView(Failure):
     id: int
     change: Change | None
     result: ResultView
+    bisection: BisectionView | None = Field(
+        default=None, description="Its own, or that of an earlier failure which it continues"
+    )
 
 
 class CauseView(Message):

@@ -9,7 +9,8 @@ from pydantic_core import to_json
 
 from opfarm_models.messages.accuracy import AccuracyPolicy, Standard
 from opfarm_models.messages.base import Line, Log, Message, Name, Sha256, Text
-from opfarm_models.messages.builds import Checkout, InstalledBuild
+from opfarm_models.messages.bisections import CommitRange
+from opfarm_models.messages.builds import Checkout, Commit, InstalledBuild
 from opfarm_models.messages.explorations import CellSearch
 from opfarm_models.messages.flags import Flags, Switches
 from opfarm_models.messages.own_ops import OpsSource, OwnOps
@@ -146,7 +147,16 @@ class FileWork(Message):
     file: str
 
 
-Work = CaseWork | ExploreWork | TimingWork | OpsListingWork | ListingWork | FileWork
+class CommitsWork(Message):
+    """List the commits up to `bad`, after the first of `goods` that is an ancestor of it."""
+
+    kind: Literal["commits"] = "commits"
+    repository: str
+    goods: list[Commit]
+    bad: Commit
+
+
+Work = CaseWork | ExploreWork | TimingWork | OpsListingWork | ListingWork | FileWork | CommitsWork
 
 
 class Assignment(Message):
@@ -200,6 +210,7 @@ class WorkResult(Message):
     cells: list[CellReport] = []
     files: list[Text] = []
     own_ops: OwnOps | None = None
+    commits: CommitRange | None = None
     tests: list[TestReport] = []
     timings: list[TimingReport] = []
     finds: list[CellReport] = Field(default=[], description="Of the mutants that fail in a new way")

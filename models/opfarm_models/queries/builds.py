@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from sqlalchemy import func, select, tuple_, update
+from sqlalchemy import bindparam, func, select, tuple_, update
 from sqlalchemy.orm import Session, defer
 
 from opfarm_models.database import upsert
@@ -67,6 +67,20 @@ def often_lost(session: Session, times: int) -> Sequence[tuple[int, int]]:
 def attempts(session: Session, **columns: object) -> Sequence[BuildAttempt]:
     query = select(BuildAttempt).filter_by(**columns).options(defer(BuildAttempt.log))
     return session.scalars(query.order_by(BuildAttempt.id)).all()
+
+
+def ended(
+    session: Session, keys: Collection[str], environment: str
+) -> Iterator[tuple[str, int, BuildState]]:
+    """The key, id and state of those that a host has made or failed to make. Failures first."""
+    query = select(Build.key, Build.id, BuildAttempt.state).join(BuildAttempt)
+    # A statement may have only so many parameters.
+    query = query.where(Build.key.in_(bindparam(None, list(keys), literal_execute=True)))
+    has_failed = (BuildAttempt.state == BuildState.FAILED) & (
+        BuildAttempt.environment == environment
+    )
+    query = query.where(has_failed | (BuildAttempt.state == BuildState.READY))
+    yield from session.execute(query.distinct().order_by(BuildAttempt.state))
 
 
 def mark_lost(session: Session, idle_host: str) -> None:

@@ -7,6 +7,7 @@ from sqlalchemy import delete, exists, select, update
 from sqlalchemy.orm import Session
 
 from opfarm_models.queries import jobs
+from opfarm_models.tables.bisections import Bisection
 from opfarm_models.tables.builds import Build, BuildAttempt
 from opfarm_models.tables.jobs import Job, Shard
 from opfarm_models.tables.projects import KeptTrace
@@ -37,13 +38,17 @@ def prune_job(session: Session, job_id: int) -> bool:
         return True
     session.execute(delete(Job).where(Job.id == job_id, Job.pull_request.is_not(None)))
     session.execute(delete(Shard).where(Shard.job_id == job_id))
+    session.execute(update(Bisection).filter_by(job_id=job_id).values(listing=None, hints={}))
     session.execute(update(Job).where(Job.id == job_id).values(pruned=True))
     return False
 
 
 def prune_builds(session: Session, cutoff: datetime) -> set[str]:
     """Returns the hashes of the files that the other builds need."""
-    in_use = exists().where(Job.build_id == Build.id, jobs.IS_ACTIVE | (Job.ended_at >= cutoff))
+    is_recent = jobs.IS_ACTIVE | (Job.ended_at >= cutoff)
+    bisected = select(Shard.build_id).join(Job).where(is_recent, Job.bisects.is_not(None))
+    bisected = bisected.where(Shard.build_id.is_not(None))
+    in_use = exists().where(Job.build_id == Build.id, is_recent) | Build.id.in_(bisected)
     idle = select(Build.id).where(~in_use)
     has_bulk = (BuildAttempt.log != "") | BuildAttempt.compiled.is_not(None)
     session.execute(

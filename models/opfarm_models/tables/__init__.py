@@ -1,6 +1,7 @@
 """The tables. Importing this package registers them all."""
 
 from opfarm_models.tables import (
+    bisections,
     builds,
     devices,
     imports,
@@ -16,6 +17,7 @@ from opfarm_models.tables import (
 )
 
 __all__ = [
+    "bisections",
     "builds",
     "devices",
     "imports",

@@ -71,6 +71,8 @@ class Job(Base):
     # It tests an older commit, only for other jobs to be compared with.
     baseline_only: Mapped[bool] = mapped_column(default=False)
     rerun_of: Mapped[int | None]
+    # The failure whose first bad commit it looks for. It then has a `Bisection`, and no results.
+    bisects: Mapped[int | None]
     submitter: Mapped[str]
     token_id: Mapped[int | None] = mapped_column(ForeignKey("tokens.id"))
     idempotency_key: Mapped[str | None]
@@ -112,7 +114,7 @@ class Job(Base):
     @property
     def runs_code(self) -> bool:
         """Whether it runs the project's code, which only a worker that allows builds does."""
-        return bool(self.build_id or self.ops_source) or self.source is Source.SUITE
+        return bool(self.build_id or self.ops_source or self.bisects) or self.source is Source.SUITE
 
     @property
     def history_branch(self) -> str | None:
@@ -142,13 +144,14 @@ OPEN_SHARD_STATES = (ShardState.WAITING, ShardState.LEASED)
 
 
 class Purpose(StrEnum):
-    """Why cases are run. All but the first add attempts to results that the job has."""
+    """Why cases are run. All but the first and last add attempts to the job's results."""
 
     FIRST_RUN = "first_run"
     CHIP_CHECK = "chip_check"  # on another chip, to tell a bad kernel from a bad chip
     REPLACEMENT = "replacement"  # a whole cell again, since its first chip was bad
     RETEST = "retest"  # on the same chip, to see how often it fails
     CONTROL = "control"  # on the baseline's build
+    BISECTION = "bisection"  # on the build of one commit
 
 
 class Shard(Base):
@@ -175,7 +178,7 @@ class Shard(Base):
     # Its share of the job's progress, and its place in line: the heaviest start first.
     weight: Mapped[int]
     purpose: Mapped[Purpose] = mapped_column(default=Purpose.FIRST_RUN)
-    # Its job's, except for a control.
+    # Its job's, except for a control or a bisection.
     build_id: Mapped[int | None]
 
     state: Mapped[ShardState] = mapped_column(default=ShardState.WAITING)

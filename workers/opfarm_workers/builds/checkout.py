@@ -8,13 +8,19 @@ from opfarm_models.messages.builds import Checkout
 from opfarm_workers.builds.commands import Commands
 from opfarm_workers.execution import HostFaultError
 
-_GIT_VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
+GIT_VARIABLES = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
+    # Or a partial clone of a shallow repository starts fetch after fetch, for ever.
+    "GIT_NO_LAZY_FETCH": "1",
+}
 # Over SSH, a user name is no secret, and is needed.
 _LOGIN = re.compile(r"(?:https?|ssh(?=://[^/@]*:.*@))://(?P<login>.+)@", re.IGNORECASE)
 # A merge queue's branches hold pull requests that are not merged yet.
+MERGE_QUEUES = "gh-readonly-queue/*"
 _FIND_ON_A_BRANCH = (
     'git clone --quiet --bare --filter=tree:0 -- "$1" . 2> /dev/null'
-    ' && git rev-list --exclude="gh-readonly-queue/*" --branches --tags | grep -q "^$2"'
+    f' && git rev-list --exclude="{MERGE_QUEUES}" --branches --tags | grep -q "^$2"'
 )
 
 
@@ -27,17 +33,14 @@ def check_out(checkout: Checkout, folder: Path, commands: Commands) -> None:
 
     def git(verb: str, *arguments: str) -> bool:
         argv, shown = ["git", verb, *arguments], f"git {verb}"
-        return not commands.run(argv, folder, _GIT_VARIABLES, trusted=True, shown_as=shown)
+        return not commands.run(argv, folder, GIT_VARIABLES, trusted=True, shown_as=shown)
 
     def fetch(*what: str, depth: str) -> bool:
         options = ("--quiet", "--no-tags", "--no-write-fetch-head", depth)
         return git("fetch", *options, "--", checkout.repository, *what)
 
     folder.mkdir(parents=True)
-    origin = checkout.repository
-    if found := _LOGIN.match(origin):
-        origin = origin.replace(f"{found['login']}@", "", 1)
-        commands.hide(found["login"].partition(":")[2] or f"{found['login']}@")
+    origin = hide_login(checkout.repository, commands)
     try:
         fetched = (
             git("init", "--quiet")
@@ -56,9 +59,17 @@ def check_out(checkout: Checkout, folder: Path, commands: Commands) -> None:
     commands.lend(folder)
 
 
+def hide_login(repository: str, commands: Commands) -> str:
+    """Keep the URL's login out of the log. Gives the URL without it."""
+    if not (found := _LOGIN.match(repository)):
+        return repository
+    commands.hide(found["login"].partition(":")[2] or f"{found['login']}@")
+    return repository.replace(f"{found['login']}@", "", 1)
+
+
 def is_on_a_branch(checkout: Checkout, folder: Path, commands: Commands) -> bool:
     """A forge also serves the commits of every fork, under the project's own address."""
     with tempfile.TemporaryDirectory(dir=folder) as clone:
         argv = ["/bin/sh", "-c", _FIND_ON_A_BRANCH, "sh", checkout.repository, checkout.commit]
         shown = "git rev-list --branches --tags"
-        return not commands.run(argv, Path(clone), _GIT_VARIABLES, trusted=True, shown_as=shown)
+        return not commands.run(argv, Path(clone), GIT_VARIABLES, trusted=True, shown_as=shown)

@@ -9,6 +9,7 @@ from typing import Any
 from opfarm_models.messages import flags
 from opfarm_models.messages.workers import (
     Assignment,
+    CommitsWork,
     FileWork,
     Lease,
     ListingWork,
@@ -21,6 +22,7 @@ from opfarm_models.messages.workers import (
     WorkResult,
 )
 from opfarm_ops.vocabulary import Verdict
+from opfarm_workers.builds.commit_ranges import list_commits
 from opfarm_workers.devices.backend_pool import BackendPool
 from opfarm_workers.devices.discovery import CPU, LocalDevice
 from opfarm_workers.devices.driver_health import HealthState
@@ -38,6 +40,7 @@ from opfarm_workers.own_ops import process as own_ops
 from opfarm_workers.runners import LaunchError
 from opfarm_workers.slot.health import DeviceHealth
 from opfarm_workers.suites import list_files, run_file
+from opfarm_workers.suites.checkouts import scratch_of
 from opfarm_workers.timing.shards import time_work
 
 _MAY_HARM_A_DEVICE = {Verdict.CRASH, Verdict.TIMEOUT}
@@ -52,12 +55,15 @@ _PERFORMERS: dict[str, Callable[[Any, Backend, threading.Event], WorkResult]] = 
     "cases": lambda *args: WorkResult(cells=run_work(*args)),
     "explore": explore,
     "listing": lambda *args: WorkResult(files=list_files(*args)),
+    "commits": lambda work, backend, stop: WorkResult(
+        commits=list_commits(work, scratch_of(backend), stop)
+    ),
     "file": lambda *args: WorkResult(tests=run_file(*args)),
 }
 
 
 def _runs_project_code(work: Work) -> bool:
-    return isinstance(work, ListingWork | FileWork) or work.source is not None
+    return isinstance(work, ListingWork | FileWork | CommitsWork) or work.source is not None
 
 
 class _UnfinishedError(Exception):
@@ -145,7 +151,7 @@ class Executor:
             if not self.allows_builds:
                 raise HostFaultError(_NO_PROJECT_CODE)
             backend.release()  # Its processes may need the whole device.
-        if not isinstance(work, ListingWork | FileWork) and work.source:
+        if not isinstance(work, ListingWork | FileWork | CommitsWork) and work.source:
             assert self.download, "a worker that allows builds can fetch them"
             return own_ops.run(work, work.source, backend, self.download, stop)
         return _PERFORMERS[work.kind](work, backend, stop)

@@ -6,6 +6,7 @@ from fastapi.responses import PlainTextResponse
 from opfarm_api.core import op_names
 from opfarm_api.http.access import READERS, FarmDep, PathId
 from opfarm_api.http.paging import PageQuery, Pager
+from opfarm_api.jobs import bisecting
 from opfarm_models.messages.base import Name
 from opfarm_models.messages.filters import HistoryFilter, MatrixFilter, ProjectFilter
 from opfarm_models.messages.pages import Page
@@ -74,7 +75,7 @@ def list_cases(farm: FarmDep, pager: Pager, result_id: PathId, wanted: PageQuery
 @router.get("/failures/{failure_id}")
 def get_failure(farm: FarmDep, failure_id: PathId) -> FailureView:
     with farm.reading() as session:
-        return results.failure(session, failure_id)
+        return bisecting.failure(session, failure_id)
 
 
 @router.get("/failures/{failure_id}/script", response_class=PlainTextResponse)

@@ -61,7 +61,9 @@ def record(
                 *cases.ids(session, result),
                 *(group.summary.case_id for group in result.failures),
             }
-            runs = {case: _runs(report, case) or missing for case in work.repeat if case in in_cell}
+            runs = {
+                case: runs_in(report, case) or missing for case in work.repeat if case in in_cell
+            }
             result_writer.add_attempts(session, result, shard, origin, runs)
             if shard.purpose is Purpose.CHIP_CHECK and (
                 case := _bad_chips_case(job, result, origin, runs)
@@ -98,7 +100,7 @@ def inherit_races(session: Session, job: Job) -> None:
     latest.update(session, list(own.values()))
 
 
-def _runs(report: CellReport | None, case: str) -> list[Symptom]:
+def runs_in(report: CellReport | None, case: str) -> list[Symptom]:
     if report is None:
         return []
     faults = iter(report.symptoms.get(case, []))

@@ -1,0 +1,1 @@
+"""How many builds a bisection takes."""

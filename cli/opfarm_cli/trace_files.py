@@ -81,7 +81,8 @@ def _lines_of(path: Path) -> Iterator[tuple[int, str]]:
     except BadFileError as error:
         raise CommandError(f"{path}: {error}", Exit.USAGE) from None
     # Joined files keep their byte order marks, and the first may lack its last line break.
-    for number, line in enumerate(text.replace("\ufeff", "").splitlines(), 1):
+    text = text.replace("\ufeff", "").replace("\N{NO-BREAK SPACE}", " ")
+    for number, line in enumerate(text.splitlines(), 1):
         yield from ((number, part.strip()) for part in _HEADER_START.split(line))
 
 
@@ -117,6 +118,8 @@ class _Reader:
         self._take_comment(line[len(case) :].lstrip("#").strip(), is_alone=not case)
         if not (case := case.strip()):
             return
+        if not case.isprintable():
+            raise BadFileError("an id holds no tab, colour code or other control character")
         self.lines.setdefault(case, number)
         if self._tally is None:
             self.plain[case] = None

@@ -39,6 +39,7 @@ def counts(trace):
         (TEXT.replace("1053", "1,053").replace("# ", "#"), "utf-8-sig"),
         (TEXT.replace(RELU, f"# the stem\n{RELU}  # it's slow"), "utf-8"),
         (TEXT.replace(f"# calls: 1053\n{RELU}", f"{RELU} # calls: 1053"), "utf-8"),
+        (TEXT.replace(" ", "\N{NO-BREAK SPACE}"), "utf-8"),
         (TEXT.replace("# calls: 1\n", ""), "utf-8"),
     ],
 )
@@ -87,6 +88,7 @@ def test_a_programs_words_stay_on_one_line(read):
         (TEXT.replace("trace 1", "trace 2"), "line 1: this trace has format 2.*upgrade opfarm"),
         (TEXT.replace("paddle 3.3.1", ""), "line 1: it names no runtime"),
         (TEXT.partition("\n")[2], "line 1: it counts calls, but no line `# opfarm trace 1"),
+        (TEXT.replace(RELU, f"\x1b[1m{RELU}"), "line 3: an id holds no tab, colour code"),
         (TEXT.replace("1053", "0"), "line 2: cannot read 'calls: 0'"),
         (TEXT.replace("1053", "1.053"), "line 2: cannot read 'calls: 1.053'"),
     ],

@@ -34,7 +34,7 @@ class _Settings(BaseSettings):
 
 
 def _half_of_memory() -> int:
-    return psutil.virtual_memory().total // 2
+    return int(psutil.virtual_memory().total) // 2
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The `opfarm` command. Only the module of the command that is run gets imported."""
 
+import gc
 import os
 import sys
 import traceback
@@ -100,7 +101,10 @@ def _why_missing(module: str) -> str:
 def _dispatch(arguments: list[str]) -> None:
     if arguments and arguments[0] in _COMMANDS:
         name, *arguments = arguments
+        gc.disable()  # Collecting what the imports make, now and at exit, is a fifth of a start.
         app = import_module(f"opfarm_cli.commands.{_COMMANDS[name][0]}").app
+        gc.freeze()
+        gc.enable()
         _call(app, arguments, f"opfarm {name}")
     else:
         _call(_overview(), arguments, "opfarm")

@@ -129,6 +129,8 @@ def keep(
     with connect() as client:
         if job:
             named = CaseIds(finds.ids_of(client, job), None)
+            if not named.ids:
+                raise CommandError(f"job {job} has no find to keep", Exit.USAGE)
             reason = reason or f"found by job {job}"
         for trace in named.traces:
             with named.naming_places(trace):

@@ -121,9 +121,8 @@ class Job(Base):
         """The branch whose history its results join, if they join any."""
         # What is tried from a desk may never be run again, and so would stay red in the matrix.
         is_trial = not self.branch and (self.spec.flags or self.spec.ops_files)
-        is_trial = is_trial or self.spec.reruns_other_build
         joins_none = self.pull_request or self.baseline_only or self.spec.explore or is_trial
-        return None if joins_none else self.branch or NO_BRANCH
+        return None if joins_none or self.spec.reruns_other_build else self.branch or NO_BRANCH
 
     def declares(self, op: str) -> bool:
         return bool(self.ops_source and self.own_ops and op in self.own_ops)

@@ -3,7 +3,7 @@
 import pytest
 
 from opfarm_models.messages.jobs import MAX_CASES, JobView
-from tests.support.scripted import ONE_CELL
+from tests.support.scripted import ONE_CELL, work_on_suite
 
 COMMIT, FIX = "a" * 40, "b" * 40
 
@@ -137,6 +137,25 @@ def test_a_cell_that_is_left_out_is_not_lost_to_the_baseline(sqlite_api):
     first = device.run(lambda cell: verdicts[cell["op"]], ops=ops, baseline="main", pull_request=1)
     job = finish(sqlite_api, device, rerun(sqlite_api, first, failed_cases=True))
     assert (job["conclusion"], job["counts"]) == ("success", {"pass": 1})
+
+
+def test_a_suites_rerun_counts_its_tests_and_keeps_its_files(sqlite_api):
+    def work(verdict):
+        install(device)
+        while lease := device.claim():
+            work_on_suite(device, lease, {"test_a.py": {"one": verdict, "two": "pass"}})
+
+    device, suites = sqlite_api.device(), {"unit": {"files": ["*.py"], "harness": "pytest"}}
+    sqlite_api.put("/projects/default", {"repository": "https://git.example/k", "suites": suites})
+    first = sqlite_api.job(sqlite_api.submit(suite="unit", commit=COMMIT))
+    work("fail")
+    refusal = sqlite_api.call("POST", f"/jobs/{first['id']}/rerun", {"failed_cases": True})
+    assert "whole files" in refusal.json()["detail"]
+    job = rerun(sqlite_api, first, build={"wheels": [sqlite_api.upload(b"new")]})
+    work("pass")
+    job = sqlite_api.job(job["id"])
+    assert (job["spec"]["commit"], job["commit"]) == (COMMIT, None)
+    assert (job["conclusion"], counts(job)) == ("success", {"failed": 1, "fixed": 1})
 
 
 def test_what_cannot_be_rerun_so_is_refused(sqlite_api):

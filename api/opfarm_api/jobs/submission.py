@@ -188,11 +188,15 @@ def cancel(farm: Farm, token: Token, job_id: int) -> Job:
 
 
 def rerun(
-    farm: Farm, token: Token, job_id: int, wanted: RerunRequest, idempotency_key: str | None = None
+    farm: Farm,
+    token: Token,
+    job_id: int,
+    idempotency_key: str | None = None,
+    wanted: RerunRequest | None = None,
 ) -> Job:
     """A new job of what went wrong, and of the cells that this one did not get to."""
     with farm.reading() as session:
-        spec = reruns.spec_for(session, job_id, wanted)
+        spec = reruns.spec_for(session, job_id, wanted or RerunRequest())
     return submit(farm, token, spec, idempotency_key=idempotency_key, rerun_of=job_id)
 
 

@@ -71,7 +71,7 @@ def rerun_failures(
     idempotency_key: IdempotencyKey = None,
 ) -> JobView:
     """A new job, of only the cells or the cases that went wrong."""
-    job = submission.rerun(farm, token, job_id, wanted or RerunRequest(), idempotency_key)
+    job = submission.rerun(farm, token, job_id, idempotency_key, wanted)
     return status.read(farm, job.id)
 
 

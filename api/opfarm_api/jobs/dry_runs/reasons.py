@@ -88,7 +88,7 @@ def _why_each_op(
 def _places_left_out(
     session: Session, job: Job, assigned: Sequence[Assigned], told: Sequence[str]
 ) -> Iterator[str]:
-    if not assigned or job.rerun_of:
+    if not assigned or job.rerun_of or job.ops_source:
         return
     spec, used, absent = job.spec, {each.where for each in assigned}, dict[str, None]()
     for device in devices.registered(session):

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from statistics import median
 
@@ -113,8 +114,9 @@ def _counts(
     """As a worker lists them. A cell with no case does not exist."""
     named = defaultdict(list)
     for text in work.named:
-        case = case_from_id(text, farm.catalog)
-        named[cell_of(case, mode="")].append(case)
+        with suppress(ValueError):  # The catalog may have changed since the case failed.
+            case = case_from_id(text, farm.catalog)
+            named[cell_of(case, mode="")].append(case)
     for cell in work.cells:
         target = Target(each.place.runtime, cell.mode, each.version, each.device_kind)
         ids = {case.id for case in named[replace(cell, mode="")] if _exists(case, target)}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from opfarm_api.core import op_names
 from opfarm_api.core.artifacts import ArtifactStore
+from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
 from opfarm_api.jobs import submission
 from opfarm_api.jobs.cases import planning
@@ -63,7 +64,10 @@ def _beside_own_ops(farm: Farm, session: Session, job: Job) -> list[Shard]:
     if job.spec.cases and not cases:
         return []
     job.own_ops, job.spec = OwnOps(), job.spec.model_copy(update={"ops": known, "cases": cases})
-    return planning.plan(farm, session, job)
+    try:
+        return planning.plan(farm, session, job)
+    except InvalidRequestError:  # Its own ops may have the cells that these lack.
+        return []
 
 
 def _by_place(planned: Sequence[Shard]) -> list[list[Shard]]:

@@ -1,14 +1,22 @@
 """Finds the cases of the catalog that make a recorded call, and its backward."""
 
-import itertools
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from opfarm_cli.tracing import paddle_readings, torch_readings
-from opfarm_cli.tracing.operands import Usage, dtype_named, kind_of, tensor_for, usage_of, view_of
-from opfarm_cli.tracing.readings import ABSENT, NotExpressedError, Reading, as_literal
+from opfarm_cli.tracing.operands import (
+    Usage,
+    dtype_named,
+    kind_of,
+    tensor_for,
+    usage_of,
+    usual_dtypes,
+    view_of,
+)
+from opfarm_cli.tracing.readings import ABSENT, NotExpressedError, Reading, as_literal, no_such_call
+from opfarm_cli.tracing.spellings import Spellings
+from opfarm_cli.tracing.validity import check_reference, checked
 from opfarm_ops.arguments import text_of
 from opfarm_ops.binding import Scope
 from opfarm_ops.call_templates import template_for
@@ -16,10 +24,7 @@ from opfarm_ops.case_ids import Case
 from opfarm_ops.catalog import Catalog
 from opfarm_ops.declaration import Op
 from opfarm_ops.dtypes import FLOATS, INEXACT, NUMPY
-from opfarm_ops.id_errors import CaseIdError
 from opfarm_ops.layouts import ALIGNED
-from opfarm_ops.named_cases import named_case
-from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import DType
 from opfarm_runner.tracing.records import (
@@ -32,15 +37,8 @@ from opfarm_runner.tracing.records import (
     map_leaves,
 )
 
-TABLES = {"paddle": paddle_readings, "torch": torch_readings}
-# Where a formula chooses an op's spelling, these many samples are asked for theirs.
-_SAMPLES_READ = 30
-# Up to this many elements, the reference is asked whether it takes the call.
-_MOST_TRIED_ELEMENTS = 2**12
 # With these, a case checks further results, which have no gradient.
 _FORWARD_ONLY = ("updated",)
-# As methods, these do not take their tensor first.
-_OTHER_ORDER = ("torch.where", "torch.polygamma")
 
 
 @dataclass(frozen=True)
@@ -53,30 +51,11 @@ class Expressed:
 
 class Translator:
     def __init__(self, catalog: Catalog, runtime: str, version: str) -> None:
-        self._catalog, self._table = catalog, TABLES[runtime]
-        self._target = Target(runtime, "eager", version)
-        self._readings: dict[str, list[Reading]] = defaultdict(list)
-        for each in (*self._table.READINGS, *self._spellings()):
-            if each.call:
-                self._readings[each.call[0]].append(each)
-
-    def _spellings(self) -> Iterator[Reading]:
-        for op in self._catalog.ops.values():
-            spelling = op.spellings.get(self._target.runtime)
-            templates = self._templates(op) if callable(spelling) else [spelling]
-            for template in dict.fromkeys(filter(None, templates)):
-                yield Reading(template, op.name, is_spelling=True)
-
-    def _templates(self, op: Op) -> Iterator[str | None]:
-        dtype, variant = _usual_dtypes(op)
-        samples = Scope({}, {}, {"dtype": dtype, "variant": variant})(op.samples)
-        for sample in itertools.islice(samples, _SAMPLES_READ):
-            case = Case(op, dtype, variant, sample.arguments)
-            if sample.is_valid and case.exists_on(self._target):
-                yield template_for(op, self._target, case.scope(self._target))
+        self._catalog, self._target = catalog, Target(runtime, "eager", version)
+        self._spellings = Spellings(catalog, self._target)
 
     def knows(self, function: Function) -> bool:
-        return any(self._candidates(function))
+        return any(self._spellings.readings_of(function))
 
     def forward(self, function: Function, call: Call) -> list[Expressed]:
         """The call, after any casts that autocast made for it. Raises `NotExpressedError`."""
@@ -119,32 +98,13 @@ class Translator:
             raise NotExpressedError("no argument of the case has the gradient that it computed")
         case = expressed.case
         arguments = {k: v for k, v in case.arguments.items() if k not in _FORWARD_ONLY}
-        return self._checked(replace(case, arguments=arguments, wrt=expressed.wrt))
-
-    def _candidates(self, function: Function) -> Iterator[tuple[Reading, bool]]:
-        """Each reading that may fit, and whether the function is its form in place."""
-        plain = [name[:-1] for name in function.names if name[-1] == "_" != name[-2]]
-        for names, in_place in ((function.names, False), (plain, True)):
-            found = [each for name in self._alike(names) for each in self._readings.get(name, ())]
-            own = [name.rpartition(".")[2] for name in names]
-            found.sort(key=lambda each: (each.is_spelling, each.is_spelling and each.op not in own))
-            yield from ((each, in_place) for each in found)
-
-    def _alike(self, names: Any) -> list[str]:
-        """A method is the function of its name, and some functions have several names."""
-        runtime, found = self._target.runtime, []
-        for name in names:
-            owner, _, last = name.rpartition(".")
-            function = f"{runtime}.{last}" if owner == "Tensor" else name
-            function = self._table.SYNONYMS.get(function, function)
-            found.append(name)
-            if function not in _OTHER_ORDER:
-                found += [function, function.replace(f"{runtime}.", "Tensor.")]
-        return list(dict.fromkeys(found))
+        return checked(
+            replace(case, arguments=arguments, wrt=expressed.wrt), self._catalog, self._target
+        )
 
     def _expressed(self, function: Function, call: Call) -> Expressed:
         troubles, fitted = [], []
-        for each, in_place in self._candidates(function):
+        for each, in_place in self._spellings.readings_of(function):
             try:
                 variables = each.variables(call, function.signatures)
             except NotExpressedError as error:
@@ -156,7 +116,7 @@ class Translator:
                 fitted.append(error)
             except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
                 # A spelling's formula is written for the forms of argument that the op has.
-                troubles.append(_no_such_call(each.op))
+                troubles.append(no_such_call(each.op))
         unknown = NotExpressedError(f"the catalog has no op for {function.names[0]}")
         raise next(iter(fitted + troubles), unknown)
 
@@ -167,20 +127,25 @@ class Translator:
         known = {name: None if each is ABSENT else each for name, each in variables.items()}
         scope = Scope(known, {}, {"result": next(iter(call.results), None)})
         if reading.when and not scope(reading.when):
-            raise _no_such_call(op.name)
-        names = usage_of(op, *_usual_dtypes(op)).kinds
+            raise no_such_call(op.name)
+        names = usage_of(op, *usual_dtypes(op)).kinds
         arguments = {name: each for name, each in variables.items() if name in names}
         arguments |= {k: scope(v) if callable(v) else v for k, v in reading.computed.items()}
+        unread = [k for k, v in known.items() if v is not None and not reading.accounts_for(k)]
+        if lacking := sorted({*unread, *arguments} - names.keys()):
+            raise NotExpressedError(f"the catalog's {op.name} has no argument {lacking[0]}")
         changes_view = ".clone()" in reading.pattern and bool(view_of(call.args[0]))
         is_written = in_place or changes_view or bool(call.kwargs.get("inplace"))
         expressed = self._case_of(op, arguments, call, is_written)
         spelled = template_for(op, self._target, expressed.case.scope(self._target))
         if reading.is_spelling and spelled != reading.pattern:
-            raise _no_such_call(op.name)
+            raise no_such_call(op.name)
+        size = sum(math.prod(each.shape) for each in call.results)
+        check_reference(expressed.case, self._target, size)
         return expressed
 
     def _case_of(self, op: Op, given: dict[str, Any], call: Call, in_place: bool) -> Expressed:
-        usual = usage_of(op, *_usual_dtypes(op))
+        usual = usage_of(op, *usual_dtypes(op))
         # A reference that is a numpy function takes its arguments in the samples' order.
         read = {name: _literal(name, given[name], usual) for name in usual.kinds if name in given}
         read = {k: v for k, v in read.items() if not self._is_default(op, k, v)}
@@ -211,41 +176,16 @@ class Translator:
         if outs := _tensors_in(call.kwargs.get("out")):
             case = replace(case, out=tuple(view_of(each) or ALIGNED for each in outs))
         wrt = (k for k, v in read.items() if any(each.needs_gradient for each in _tensors_in(v)))
-        return Expressed(self._checked(case), tuple(wrt))
+        return Expressed(checked(case, self._catalog, self._target), tuple(wrt))
 
     def _is_default(self, op: Op, name: str, value: Any) -> bool:
         default = op.defaults.get(name, ABSENT)
         if value is ABSENT:
             # The catalog's defaults are Paddle's.
             if default is ABSENT or (default and self._target.runtime != "paddle"):
-                raise _no_such_call(op.name)
+                raise no_such_call(op.name)
             return True
         return type(value) is type(default) and bool(value == default)
-
-    def _checked(self, case: Case) -> Case:
-        try:
-            case = named_case(case.id, self._catalog)
-        except CaseIdError as error:
-            raise NotExpressedError(error.problem) from None
-        if not case.exists_on(self._target):
-            absent = [each.reason for each in case.conventions(self._target) if each.absent]
-            raise NotExpressedError(absent[0]) if absent else _no_such_call(case.op.name)
-        if case.tensors and case.size <= _MOST_TRIED_ELEMENTS and not case.wrt:
-            try:
-                _ = PreparedCase(case, self._target).output_dtypes
-            except ValueError as error:
-                problem = f"the reference of {case.op.name} does not take it: {error}"
-                raise NotExpressedError(problem) from None
-        return case
-
-
-def _no_such_call(op: str) -> NotExpressedError:
-    return NotExpressedError(f"the catalog's {op} is not called with such arguments")
-
-
-def _usual_dtypes(op: Op) -> tuple[DType, DType | None]:
-    dtype = DType.FLOAT32 if DType.FLOAT32 in op.dtypes else op.dtypes[0]
-    return dtype, next(iter(op.variants), None)
 
 
 def _tensors_in(argument: Any) -> list[TensorInfo]:

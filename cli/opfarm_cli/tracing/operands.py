@@ -10,7 +10,7 @@ from opfarm_cli.tracing.readings import NotExpressedError
 from opfarm_ops.arguments import Tensor, Values, tensors_in
 from opfarm_ops.binding import Formula, Scope, as_list
 from opfarm_ops.declaration import Op
-from opfarm_ops.domains import given, index, integers, mask, normal, uniform
+from opfarm_ops.domains import given, index, integers, mask, normal, positive, uniform
 from opfarm_ops.dtypes import INEXACT
 from opfarm_ops.families.indexing.indices import coordinates, unique_index
 from opfarm_ops.families.losses.class_samples import shares
@@ -41,6 +41,12 @@ class Usage:
 
 
 usage_of = cache(Usage)
+
+
+def usual_dtypes(op: Op) -> tuple[DType, DType | None]:
+    """A cell's dtype and variant in which the op shows all its arguments."""
+    dtype = DType.FLOAT32 if DType.FLOAT32 in op.dtypes else op.dtypes[0]
+    return dtype, next(iter(op.variants), None)
 
 
 def kind_of(argument: Any) -> str:
@@ -162,6 +168,9 @@ _DEPENDENT: dict[str, Formula] = {
     "cross_entropy.label": _labels,
     "softmax_with_cross_entropy.label": _labels,
     "nll_loss.label": _labels,
+    "cross_entropy.weight": lambda: positive,
+    "nll_loss.weight": lambda: positive,
+    "bincount.x": lambda result: index(result.shape[0]),
     "cross_entropy.input": lambda use_softmax: normal if use_softmax else uniform(0.01, 1),
 }
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from opfarm_ops.binding import Formula
+from opfarm_ops.binding import Formula, signature_of
 from opfarm_runner.tracing.records import Call, DTypeName, Opaque, Parameter, TensorInfo, words
 
 # The value of a variable that the call left out, where its default is not known.
@@ -33,6 +33,10 @@ _FITTING: dict[str, tuple[type, ...]] = {
 
 class NotExpressedError(Exception):
     """Its message says why no case stands for the call."""
+
+
+def no_such_call(op: str) -> NotExpressedError:
+    return NotExpressedError(f"the catalog's {op} is not called with such arguments")
 
 
 @dataclass(frozen=True)
@@ -64,11 +68,22 @@ class Reading:
             return path.replace("paddle.Tensor.", "Tensor."), node.args, keywords
         return f"Tensor.{node.func.attr}", [node.func.value, *node.args], keywords
 
+    @property
+    def function(self) -> str:
+        return self.call[0] if self.call else ""
+
+    def accounts_for(self, variable: str) -> bool:
+        """Whether a formula reads it, the result shows it, or its `_` says that it is idle."""
+        formulas = filter(callable, (self.when, *self.computed.values()))
+        signatures = filter(None, map(signature_of, formulas))
+        is_read = any(each.takes_all or variable in each.names for each in signatures)
+        return is_read or variable in ("dtype", "variant", "device") or variable[0] == "_"
+
     def variables(self, call: Call, signatures: Sequence[Sequence[Parameter]]) -> dict[str, Any]:
         """Raises `NotExpressedError` if the call does not fit."""
         assert self.call
         _, terms, keywords = self.call
-        trouble = NotExpressedError(f"the catalog's {self.op} is not called with such arguments")
+        trouble = no_such_call(self.op)
         for signature in signatures or [_positions(max(len(terms), len(call.args)))]:
             args = _gathered(call.args, signature, terms)
             given = _bound(signature, args, call.kwargs)
@@ -95,7 +110,8 @@ class Reading:
                 yield variable, value
             elif name in wanted:
                 if not _is_same(value, _constant(wanted[name])):
-                    raise NotExpressedError(f"the catalog's {self.op} has no such {name}")
+                    only = f"{name}={ast.unparse(wanted[name])}"
+                    raise NotExpressedError(f"the catalog's {self.op} is called only with {only}")
             elif not (name in _IGNORED or value in _USUAL or _is_same(value, default)):
                 raise NotExpressedError(f"the catalog's {self.op} has no argument {name}")
 

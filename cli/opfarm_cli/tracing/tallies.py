@@ -24,11 +24,11 @@ _MOST_ID_CHARS = trace_files.MAX_BYTES // 4
 
 
 @dataclass
-class _Tally:
+class Tally:
     cases: Counter[str] = field(default_factory=Counter)
     unexpressed: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    def add(self, other: "_Tally") -> None:
+    def add(self, other: "Tally") -> None:
         self.cases.update(other.cases)
         self.unexpressed.update(other.unexpressed)
 
@@ -42,29 +42,29 @@ def traces_of(
         calls.setdefault((each.runtime, each.version), []).extend(each.calls)
     traces = []
     for (runtime, version), counted in sorted(calls.items()):
-        tally = _tally_of_all(counted, Translator(catalog, runtime, version))
+        tally = tally_of(counted, Translator(catalog, runtime, version))
         for error in errors:
             tally.unexpressed["an unknown number of calls", f"the recorder met {error}"] += 1
         traces.append(_trace(tally, runtime, version))
     return [each for each in traces if each.total]
 
 
-def _tally_of_all(calls: Iterable[CountedCall], translator: Translator) -> _Tally:
-    tally = _Tally()
+def tally_of(calls: Iterable[CountedCall], translator: Translator) -> Tally:
+    tally = Tally()
     for each in calls:
         if each.forward:
-            tally.add(_tally_of(each, translator))
+            tally.add(_tally_of_call(each, translator))
     return tally
 
 
-def _tally_of(counted: CountedCall, translator: Translator) -> _Tally:
+def _tally_of_call(counted: CountedCall, translator: Translator) -> Tally:
     """A function that the catalog lacks may be made of calls that it has."""
     if _mixes_precisions(counted):
-        return _tally_of_all(counted.inner, translator)
+        return tally_of(counted.inner, translator)
     whole = _tally_as_one_call(counted, translator)
     if not (whole.unexpressed and counted.inner) or counted.call.trouble:
         return whole
-    parts = _tally_of_all(counted.inner, translator)
+    parts = tally_of(counted.inner, translator)
     is_better = not parts.unexpressed or (parts.cases and not translator.knows(counted.function))
     return parts if is_better else whole
 
@@ -76,8 +76,8 @@ def _mixes_precisions(counted: CountedCall) -> bool:
     return counted.call.autocast and is_mixed
 
 
-def _tally_as_one_call(counted: CountedCall, translator: Translator) -> _Tally:
-    tally, text = _Tally(), text_of_call(counted.function, counted.call)
+def _tally_as_one_call(counted: CountedCall, translator: Translator) -> Tally:
+    tally, text = Tally(), text_of_call(counted.function, counted.call)
     try:
         found = translator.forward(counted.function, counted.call)
     except NotExpressedError as error:
@@ -95,7 +95,7 @@ def _tally_as_one_call(counted: CountedCall, translator: Translator) -> _Tally:
     return tally
 
 
-def _trace(tally: _Tally, runtime: str, version: str) -> Trace:
+def _trace(tally: Tally, runtime: str, version: str) -> Trace:
     """The most frequent calls come first. Those that a file has no room for are counted."""
     calls, chars, left = list[TracedCall](), 0, 0
     for case, count in tally.cases.most_common():

@@ -5,6 +5,7 @@ from typing import Any
 
 from opfarm_cli.tracing.operands import with_axes_swapped
 from opfarm_cli.tracing.readings import Reading, reading
+from opfarm_ops.families.layers import CHANNELS_FIRST
 from opfarm_runner.tracing.records import HOST, TensorInfo
 
 _SAME_IN_TORCH = {
@@ -52,6 +53,10 @@ def _sections(x: TensorInfo, size: Any, axis: int) -> Any:
     return [min(size, extent - start) for start in range(0, extent, size)]
 
 
+def _channels_first(x: TensorInfo) -> str:
+    return CHANNELS_FIRST[len(x.shape) - 2]
+
+
 def _padding(padding: Any) -> Any:
     return padding.upper() if isinstance(padding, str) else _extents(padding)
 
@@ -89,13 +94,19 @@ def _layers(axes: int) -> Iterator[Reading]:
         is_batch,
         steps | {"output_padding": lambda output_padding: _extents(output_padding)},
     )
-    yield Reading(
-        f"F.max_pool{axes}d(x, kernel_size, stride=stride, padding=padding, dilation=dilation,"
-        " ceil_mode=ceil_mode, return_indices=return_mask)",
-        f"max_pool{axes}d",
-        is_batch,
-        window | {"dilation": steps["dilation"]},
-    )
+    for form in ("", "_with_indices"):
+        yield Reading(
+            f"F.max_pool{axes}d{form}(x, kernel_size, stride=stride, padding=padding,"
+            " dilation=dilation, ceil_mode=ceil_mode, return_indices=return_mask)",
+            f"max_pool{axes}d",
+            is_batch,
+            window | {"dilation": steps["dilation"]},
+        )
+        yield reading(
+            f"F.adaptive_max_pool{axes}d{form}(x, output_size, return_indices=return_mask)",
+            f"adaptive_max_pool{axes}d",
+        )
+    yield reading(f"F.dropout{axes}d(x, p, training)", "dropout_nd", is_batch, axis=[0, 1])
     yield Reading(
         f"F.avg_pool{axes}d(x, kernel_size, stride, padding, ceil_mode, counts_padding)",
         f"avg_pool{axes}d",
@@ -241,6 +252,10 @@ _ARITHMETIC = [
     reading("torch.floor_divide(x, y)", "floor_divide"),
     reading("y.__rsub__(x)", "subtract"),
     reading("y.__rdiv__(x)", "divide"),
+    reading("y.__rfloordiv__(x)", "floor_divide"),
+    reading("torch.count_nonzero(x, axis)", "count_nonzero"),
+    reading("torch.linalg.cross(x, y, dim=axis)", "cross"),
+    reading("torch.nonzero(x)", "nonzero"),
     reading("y.__rpow__(x)", "pow"),
     reading("torch.clamp_min(x, min)", "clip"),
     reading("torch.clamp_max(x, max)", "clip"),
@@ -252,12 +267,14 @@ _ARITHMETIC = [
     ),
     *(
         reading(
-            f"torch.{op}(x, axis, correction=correction, keepdim=keepdim)",
+            f"torch.{op}(x, axis, correction=lost, keepdim=keepdim)",
             op,
-            correction=lambda correction: 1 if correction is None else correction,
+            lambda lost: lost in (None, 0, 1),
+            unbiased=lambda lost: lost != 0,
         )
         for op in ("var", "std")
     ),
+    reading("torch.var(x, axis, correction=correction, keepdim=keepdim)", "var"),
     *(reading(f"torch.{op}(x, axis, unbiased, keepdim)", op) for op in ("var", "std")),
     reading("torch.logsumexp(x, axis, keepdim)", "logsumexp"),
     reading(
@@ -280,7 +297,16 @@ _LAYERS = [
         "batch_norm",
         momentum=lambda share: 1 - share,
         updated=lambda training: training,
+        data_format=_channels_first,
     ),
+    reading(
+        "F.local_response_norm(x, size, alpha, beta, k)",
+        "local_response_norm",
+        data_format=_channels_first,
+    ),
+    reading("F.unfold(x, kernel_sizes, dilations, paddings, strides)", "unfold"),
+    reading("F.fold(x, output_sizes, kernel_sizes, dilations, paddings, strides)", "fold"),
+    reading("F.one_hot(x, _classes)", "one_hot", num_classes=lambda result: result.shape[-1]),
     reading(
         "F.layer_norm(x, shape, weight, bias, epsilon)",
         "layer_norm",

@@ -69,6 +69,7 @@ _SLOW = [
         "workers/execution/test_second_runs.py",
         "workers/timing/test_shards.py",
         # They take several seconds each.
+        "api/bisections",
         "api/gate/test_histories.py",
         "api/gate/test_rules.py",
         "api/test_stored_secrets.py",

@@ -21,8 +21,8 @@ TARGET = 8
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.bisection", description=__doc__)
-    parser.add_argument("--graphs", type=int, default=200)
-    parser.add_argument("--against-git", type=int, default=50, metavar="SEARCHES")
+    parser.add_argument("--graphs", type=int, default=50)
+    parser.add_argument("--against-git", type=int, default=20, metavar="SEARCHES")
     parser.add_argument("--farm", action="store_true", help="also bisect once on a real farm")
     options = parser.parse_args()
     worst = max(

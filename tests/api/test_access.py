@@ -20,6 +20,8 @@ RULES = [
     (r"(GET|PUT) /artifacts/{sha256}", {"worker", *TRUSTED}),
     (r"POST /jobs(/{job_id}/(cancel|rerun))?(/dry-run)?", SUBMITTERS),
     (r"POST /imports", SUBMITTERS),
+    (r"POST /failures/{failure_id}/bisect", TRUSTED),
+    (r"GET /bisections/{job_id}", READERS),
     (r"(POST|PUT|DELETE) /known-failures.*", TRUSTED),
     (r"(POST|DELETE) /projects/{project}/(cases|traces).*", TRUSTED),
     (r"GET /projects/{project}/(cases|traces)", READERS),

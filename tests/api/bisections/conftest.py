@@ -38,6 +38,7 @@ class Lab:
         """A job of that commit, on `main`. Gives its first failure's id."""
         usual = {"branch": "main", "commit": self.ids[name], "build": {"commit": self.ids[name]}}
         one_cell = {"dtypes": ["float32"], "modes": ["eager"], "checks": ["forward"]}
+        self.device.heartbeat()
         job = self.api.submit(*spec.pop("ops", ["rsqrt"]), **one_cell | usual | spec)
         self.build()
         while self.api.job(job)["state"] != "done":
@@ -64,6 +65,7 @@ class Lab:
         return self.api.get(f"/bisections/{bisection['id']}")
 
     def step(self):
+        self.device.heartbeat()
         self.api.sweep()
         self.build()
         if not (lease := self.device.claim()):

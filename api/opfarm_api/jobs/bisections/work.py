@@ -153,7 +153,7 @@ def _shard(farm: Farm, session: Session, job: Job, bisection: Bisection, trial: 
     shard = retests.shard_at(job, cell, work, Purpose.BISECTION, _fingerprint(farm, job))
     shard.build_id = bisection.steps[-1].build
     # A fault that only one chip shows would otherwise be put down to a commit.
-    alike = devices.of_model(session, cell.device_model)
+    alike = list(devices.of_model(session, cell.device_model))
     shard.excluded_chips = sorted({device.chip for device in alike} - {target.chip})
     if not can_be_run(alike, job, shard):
         shard.excluded_chips = []

@@ -6,11 +6,13 @@ import socket
 import subprocess
 import sys
 import sysconfig
+import threading
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from opfarm_workers.builds.wake_up import BuilderWakeUp
 from opfarm_workers.environments import Environment, inspect_environment
 from tests.support.builds import Host
 from tests.support.standin import plugin_folder
@@ -114,6 +116,27 @@ def test_a_build_that_loses_the_hosts_npu_plugin_is_red(host, tmp_path, monkeypa
     report = host.make(tmp_path / "none.so", runtimes=["paddle"])
     assert (report.ok, report.host_fault) == (False, False)
     assert "the build's plug-in gives no npu device" in report.log
+
+
+@pytest.mark.parametrize(
+    ("symbols", "is_only_for_chips"),
+    [(b"InitPlugin", True), (b"InitPlugin OpMetaInfoBuilder", False), (b"", False)],
+)
+def test_a_library_is_left_for_the_jobs_chips_to_load(host, tmp_path, symbols, is_only_for_chips):
+    """Paddle could load none of these, so it has not been started."""
+    (tmp_path / "new.so").write_bytes(symbols)
+    assert host.make(tmp_path / "new.so", runtimes=["paddle"], has_paddle_chips=True).ok
+    assert host.build.changes_only_chips is is_only_for_chips
+
+
+def test_a_wake_up_is_kept_until_the_builder_waits():
+    wake_up = BuilderWakeUp()
+    for _ in range(100_000):  # More than a pipe holds.
+        wake_up.send()
+    waiting = threading.Thread(target=wake_up.wait, args=(3600,), daemon=True)
+    waiting.start()
+    waiting.join(60)
+    assert not waiting.is_alive()
 
 
 def test_a_build_that_cannot_be_imported_where_the_base_can_is_red(host, tmp_path):

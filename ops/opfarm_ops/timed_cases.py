@@ -23,7 +23,10 @@ _ELEMENTWISE_SHAPES = ((512, 512), (8, 256, 1024))
 # Of the largest tensor, whether it is an input or an output.
 _ELEMENTS = (2**17, 2**20)
 # The references of these ops and families take quadratic memory, or many steps in Python.
-_COSTLY = {"recurrent", "vision", "pdist", "cdist", "householder_product", "ormqr", "ctc_loss"}
+_COSTLY = {
+    *("recurrent", "vision", "pdist", "cdist", "ctc_loss"),
+    *("eig", "eigvals", "householder_product", "matrix_exp", "ormqr"),
+}
 _FEWER_ELEMENTS = (2**13, 2**15)
 _MOST_PARENTS = 6
 _MOST_DOUBLINGS = 64

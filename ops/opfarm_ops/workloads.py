@@ -5,6 +5,7 @@ from collections.abc import Callable
 from opfarm_ops.arguments import tensors_in
 from opfarm_ops.dtypes import COMPLEX, NUMPY
 from opfarm_ops.prepared_cases import PreparedCase
+from opfarm_ops.seeded_calls import seeded_calls
 
 
 def bytes_of(prepared: PreparedCase) -> int:
@@ -12,6 +13,8 @@ def bytes_of(prepared: PreparedCase) -> int:
     case, inputs = prepared.case, prepared.inputs
     outputs = zip(prepared.outputs, prepared.output_dtypes, strict=True)
     total = sum(y.size * NUMPY[dtype].itemsize for y, dtype in outputs)
+    if case.op.is_random:  # It is judged on the outputs of several calls.
+        total //= len(seeded_calls(case, prepared.target))
     total += sum(x.nbytes for x in inputs.values())
     differentiated = tensors_in({name: case.arguments[name] for name in case.wrt})
     return int(total + sum(inputs[name].nbytes for name, _ in differentiated))

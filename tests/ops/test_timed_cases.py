@@ -53,6 +53,7 @@ def test_nine_ops_in_ten_have_large_cases_that_can_be_named():
     [
         ("add:float16(x=normal[4,8],y=normal[8])", 2 * (32 + 8 + 32), None),
         ("add:float32(x=normal[4,8],y=normal[8]).grad(y)", 4 * (32 + 8 + 32 + 8), None),
+        ("gaussian:float32(shape=[4,8])", 4 * 32, None),
         ("matmul:float32(x=normal[8,2],y=normal[8,3],transpose_x=True)", 4 * 46, 2 * 2 * 3 * 8),
         ("linear:float32(x=normal[2,8],weight=normal[8,3]).grad(x,weight)", 4 * 86, 2 * 96),
         ("conv1d:float32(x=normal[1,4,5],weight=nonzero[6,2,3],groups=2)", 4 * 74, 2 * 18 * 6),

@@ -8,7 +8,7 @@ from typing import TypeVar
 from opfarm_api.core.errors import InvalidRequestError
 from opfarm_models.database import Session
 from opfarm_models.messages.accuracy import AccuracyPolicy
-from opfarm_models.messages.filters import CellFilter, TimingFilter
+from opfarm_models.messages.filters import OpFilter
 from opfarm_models.messages.formatting import near_names
 from opfarm_models.messages.own_ops import OWN
 from opfarm_models.messages.patterns import ANY, CellPattern, Source, glob_matches, is_glob
@@ -16,7 +16,7 @@ from opfarm_models.queries import history
 from opfarm_ops.catalog import OWN_FAMILY, Catalog, UnknownOpError
 from opfarm_ops.vocabulary import DType
 
-AnyFilter = TypeVar("AnyFilter", bound=CellFilter | TimingFilter)
+AnyFilter = TypeVar("AnyFilter", bound=OpFilter)
 
 
 def expand(catalog: Catalog, asked: Sequence[str], field: str = "ops") -> list[str]:

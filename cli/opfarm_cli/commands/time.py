@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from opfarm_cli import dry_runs, job_watch
 from opfarm_cli import job_options as job
-from opfarm_cli import job_watch
 from opfarm_cli.case_files import CaseIds
 from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.job_options import GATE, WHAT, JobRequest, Many, option
@@ -48,6 +48,7 @@ def time(
     build_commit: job.BuildCommit = None,
     index: job.Indexes = None,
     isolated: job.Isolated = False,
+    dry_run: job.IsDryRun = False,
     priority: job.Priority = None,
     wait: job.Wait = False,
     detach: job.Detach = False,
@@ -72,4 +73,7 @@ def time(
             problem = "name the ops to time, as in `opfarm time matmul`, or --all"
             raise CommandError(problem, Exit.USAGE)
         with request.connect() as client:
+            if dry_run:
+                dry_runs.show(request.dry_run(client), as_json=as_json)
+                return
             raise typer.Exit(job_watch.follow(client, request.submit(client), request.outputs))

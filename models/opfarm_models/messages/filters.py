@@ -28,17 +28,20 @@ class Paging(Filter):
     )
 
 
-class CellFilter(Paging):
+class OpFilter(Paging):
     project: Name | None = None
-    source: Annotated[Source, AnyCase] | None = None
     op: Name | None = None
-    variant: Line | None = None
     dtype: Annotated[Name, AfterValidator(dtype_name)] | None = None
     runtime: Word | None = None
     mode: Word | None = None
     check: Annotated[Check, AnyCase] | None = None
     device: Name | None = Field(default=None, description="A kind, a model or one device's id")
     environment: Name | None = None
+
+
+class CellFilter(OpFilter):
+    source: Annotated[Source, AnyCase] | None = None
+    variant: Line | None = None
     cell: Id | None = None
     verdict: Annotated[Verdict, AnyCase] | None = None
 
@@ -61,19 +64,11 @@ class MatrixFilter(CellFilter):
     )
 
 
-class TimingFilter(Paging):
-    project: Name | None = None
+class TimingFilter(OpFilter):
     branch: Name | None = Field(
         default=None, description="Default: the project's default branch, and jobs with no branch"
     )
     commit: Word | None = Field(default=None, description="Or its first characters")
-    op: Name | None = None
-    dtype: Annotated[Name, AfterValidator(dtype_name)] | None = None
-    runtime: Word | None = None
-    mode: Word | None = None
-    check: Annotated[Check, AnyCase] | None = None
-    device: Name | None = Field(default=None, description="A kind, a model or one device's id")
-    environment: Name | None = None
     case: CaseId | None = None
 
 

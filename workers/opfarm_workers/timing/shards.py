@@ -87,7 +87,7 @@ def _entries(
             accuracy_of(work.accuracy, cell.op, cell.dtype),
         )
         for case in everyday_cases(load_catalog().resolve(cell.op), cell, target, work.seed):
-            yield entry(CaseRun(case, target, accuracy))
+            yield entry(CaseRun(case, target, accuracy, is_named=True))
     elif record := planner.record_for(cell):
         for run in record.runs:
             yield entry(run, record.seen[run].summary if run in record.seen else "")

@@ -47,6 +47,7 @@ class TimedBuild:
         if not (self._runner and self._runner.alive):
             self.close()
             self._runner = self.backend.take_runner().runner
+            self._runner.limit_growth(None)  # That was for the last case that it judged.
         return self._runner
 
     def load(self, call: Call) -> None:

@@ -1,5 +1,6 @@
 """Add, subtract, multiply and divide, with numpy's broadcasting and the old graph's `axis`."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -101,11 +102,34 @@ def _odd_alphas(dtype: DType) -> list[Any]:
     return [0, -1, -0.375, *far, *([0.1] if ops.real_of(dtype) is DType.FLOAT64 else [])]
 
 
-def _rounded_once(x: Any, y: Any, alpha: Any = 1) -> ops.Budget:
+def _rounded_once(x: Any, y: Any, dtype: DType, alpha: Any = 1) -> ops.Budget:
     """With a Python number, Paddle computes `x * scale + bias`, which drops the sign of zero."""
     if alpha != 1:
         return cancellation_budget(lambda y: alpha * y, "alpha * y is rounded, and may cancel x")
+    if error := _rounding_of_number(x, y, dtype):
+        return _after_rounded_number(lambda: error)
     return ops.EXACT if isinstance(x, np.ndarray) and isinstance(y, np.ndarray) else ops.SAME_VALUE
+
+
+def _product_budget(x: Any, y: Any, dtype: DType) -> ops.Budget:
+    if dtype in ops.COMPLEX:
+        return ops.Budget()
+    if error := _rounding_of_number(x, y, dtype):
+        return _after_rounded_number(lambda x, y: error * (x if isinstance(x, np.ndarray) else y))
+    return _rounded_once(x, y, dtype)
+
+
+def _rounding_of_number(x: Any, y: Any, dtype: DType) -> float:
+    """How far a Python float moves when the kernel takes it in, in units of the result's eps."""
+    number = next((each for each in (x, y) if type(each) is float), 0.0)
+    held = ops.real_of(dtype) if dtype in ops.INEXACT else DType.FLOAT32
+    error = abs(float(ops.round_to(number, held)) - number)
+    return error / ops.FORMATS[held].eps if math.isfinite(error) else 0
+
+
+def _after_rounded_number(scale: ops.Formula) -> ops.Budget:
+    reason = "a Python number that the dtype can't hold is rounded first, and then the result"
+    return ops.Budget(ulps=1, scale=scale, reason=reason)
 
 
 def _truncated(x: Array, y: Array) -> Any:
@@ -202,7 +226,7 @@ OPS = [
         lambda x, y, axis=-1: np.multiply(*aligned(x, y, axis)),
         (lambda y: y, lambda x: x),
         dtypes=ops.ALL,
-        budget=lambda x, y, dtype: ops.Budget() if dtype in ops.COMPLEX else _rounded_once(x, y),
+        budget=_product_budget,
     ),
     _arithmetic(
         "divide",

@@ -185,7 +185,8 @@ class Translator:
             if default is ABSENT or (default and self._target.runtime != "paddle"):
                 raise no_such_call(op.name)
             return True
-        return type(value) is type(default) and bool(value == default)
+        is_unset = value is None and default is False
+        return is_unset or (type(value) is type(default) and bool(value == default))
 
 
 def _tensors_in(argument: Any) -> list[TensorInfo]:

@@ -93,6 +93,8 @@ READINGS = [
         lambda x: x.kind,
         x=lambda result: TensorInfo(result.shape, result.dtype, kind="host"),
     ),
+    reading("x.clone().exponential_(lam)", "exponential"),
+    reading("paddle.increment(x, value)", "increment"),
     reading("paddle.arange(start, end, step, dtype)", "arange"),
     reading(
         "F.batch_norm(x, mean, variance, weight, bias, training, momentum, epsilon, data_format,"

@@ -52,8 +52,11 @@ def traces_of(
 def tally_of(calls: Iterable[CountedCall], translator: Translator) -> Tally:
     tally = Tally()
     for each in calls:
-        if each.forward:
-            tally.add(_tally_of_call(each, translator))
+        try:
+            tally.add(_tally_of_call(each, translator) if each.forward else Tally())
+        except Exception as error:  # One odd call must not lose the trace of a long run.
+            call, reason = each.function.names[0], f"opfarm could not read it: {error!r}"
+            tally.unexpressed[call, reason] += each.forward + each.backward
     return tally
 
 

@@ -53,6 +53,9 @@ class _ShapeOnly(np.ndarray[Any, Any]):
     def __array_ufunc__(self, *_: Any, **__: Any) -> NoReturn:
         raise _ComputingError
 
+    # These would copy it, at its full size.
+    ravel = flatten = reshape = astype = copy = __getitem__ = __array_ufunc__
+
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function not in (np.shape, np.ndim, np.size):
             raise _ComputingError
@@ -68,6 +71,6 @@ def _start_reference(case: Case, target: Target) -> None:
 
     arguments = {name: map_tensors(name, each, array) for name, each in case.arguments.items()}
     reference = case.op.under(case.conventions(target)).reference
-    # An index of 1 need not be in range.
-    with contextlib.suppress(_ComputingError, IndexError), np.errstate(all="ignore"):
+    # An index of 1 need not be in range, and the size is for the farm to refuse.
+    with contextlib.suppress(_ComputingError, IndexError, MemoryError), np.errstate(all="ignore"):
         case.scope(target).with_arguments(arguments)(reference)

@@ -1,0 +1,43 @@
+"""Each part uses shapes of its own, by which the tests find its calls."""
+
+import multiprocessing
+import pickle
+import threading
+
+import paddle
+from paddle import nn
+
+
+def in_child():
+    paddle.tanh(paddle.ones([13]))
+
+
+paddle.seed(1)
+layer = nn.Linear(3, 5)
+rate = paddle.optimizer.lr.ExponentialDecay(0.1, 0.9)
+optimizer = paddle.optimizer.SGD(rate, parameters=layer.parameters())
+data = paddle.randn([30, 2, 3])
+for step in range(30):
+    loss = layer(data[step] + 1).sum() * (1 + step / 7)
+    loss.backward()
+    optimizer.step()
+    rate.step()
+print(repr(float(loss)))
+
+layer(paddle.ones([7, 3]))
+paddle.ones([20])[1:].clone()
+paddle.ones([4, 6]).T.exp()
+paddle.ones([8]).add_(paddle.ones([8]))
+paddle.ones([2, 9]).reshape(paddle.to_tensor([3, 6]))
+nn.functional.embedding(paddle.to_tensor([7, 7, 3]), paddle.ones([11, 2]))
+paddle.to_tensor([271828.5, 314159.5])[[1, 0, 1]]
+paddle.nn.functional.max_unpool1d(paddle.ones([1, 1, 2]), paddle.to_tensor([[[0, 2]]], "int32"), 2)
+paddle.ones([17]).numel(), paddle.ones([17]).shape, paddle.ones([17]).contiguous()
+print(pickle.loads(pickle.dumps(nn.functional.relu)) is nn.functional.relu)
+for is_whole in (True, False):
+    print(paddle.jit.to_static(nn.Sequential(nn.Softsign()), full_graph=is_whole)(data[0, :1]))
+
+for worker in (threading.Thread, multiprocessing.get_context("fork").Process):
+    child = worker(target=in_child)
+    child.start()
+    child.join()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from opfarm_ops.arguments import text_of
+from opfarm_ops.blocks import in_blocks
 from opfarm_ops.dtypes import FORMATS, Array, round_to, ulp, widen
 from opfarm_ops.expectations import Expected
 from opfarm_ops.vocabulary import DType
@@ -34,14 +35,15 @@ class Mismatch:
     @property
     def largest_miss(self) -> float:
         """Among the wrong elements that are finite. It measures a result that has no budget."""
-        right, got, _ = self._wrong_elements()
         with np.errstate(all="ignore"):
-            misses = np.abs(got.astype(np.clongdouble) - right.astype(np.clongdouble))
-        return float(min(misses[np.isfinite(misses)].max(initial=0), np.finfo(np.float64).max))
+            [misses] = in_blocks(
+                _finite_misses, self.expected.right[self.wrong], self.got[self.wrong]
+            )
+        return float(misses.max(initial=0))
 
     @property
     def worst_error(self) -> float | None:
-        return bounded(self._wrong_elements()[2].max()) or None
+        return bounded(np.broadcast_to(self.shares, self.wrong.shape)[self.wrong].max()) or None
 
     def describe(self) -> tuple[str, str, str]:
         """Its cause, the cause as release 0.1.0 worded it, and a summary."""
@@ -52,7 +54,7 @@ class Mismatch:
             cause = f"{self.expected.name} does not hold"
             return cause, cause, self._summary(shown)
         former = _cause(right[shown], got[shown], 0 < shares[shown] <= _IMPRECISE_BUDGETS)
-        near = (shares <= _IMPRECISE_BUDGETS) & np.isclose(got, right, _IMPRECISE_SHARE, atol=0)
+        [near] = in_blocks(_is_near, right, got, shares)
         is_slight = numeric & ((right == got) | ((shares > 0) & near))
         # A slight miss must not speak for an element that is far off, or is no number.
         if not is_slight.all():
@@ -65,8 +67,10 @@ class Mismatch:
 
     def _summary(self, shown: int) -> str:
         expected, wrong = self.expected, self.wrong
-        right, got, share = (each[shown] for each in self._wrong_elements())
-        position = text_of(np.argwhere(wrong)[shown].tolist(), ", ") if wrong.ndim else ""
+        at = np.unravel_index(np.flatnonzero(wrong)[shown], wrong.shape) if wrong.ndim else ()
+        right, got = np.asarray(expected.right)[at], np.asarray(self.got)[at]
+        share = np.broadcast_to(self.shares, wrong.shape)[at]
+        position = text_of([int(each) for each in at], ", ") if at else ""
         summary = (
             f"{expected.name}{position} is {_number(got, expected.dtype)}, "
             f"not {_number(right, expected.dtype)}"
@@ -79,6 +83,16 @@ class Mismatch:
     def _wrong_elements(self) -> tuple[Array, Array, Array]:
         shares = np.broadcast_to(self.shares, self.wrong.shape)
         return self.expected.right[self.wrong], self.got[self.wrong], shares[self.wrong]
+
+
+def _is_near(right: Array, got: Array, shares: Array) -> list[Array]:
+    return [(shares <= _IMPRECISE_BUDGETS) & np.isclose(got, right, _IMPRECISE_SHARE, atol=0)]
+
+
+def _finite_misses(right: Array, got: Array) -> list[Array]:
+    misses = np.abs(got.astype(np.clongdouble) - right.astype(np.clongdouble))
+    held = np.minimum(misses, np.finfo(np.float64).max)
+    return [np.where(np.isfinite(misses), held, 0).astype(np.float64)]
 
 
 def bounded(share: Any) -> float:

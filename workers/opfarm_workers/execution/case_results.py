@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, repeat
@@ -209,9 +210,10 @@ def _wrong_answer(
         failure.wrong_elements = None if isinstance(mismatch, Bias) else int(mismatch.wrong.sum())
         failure.largest_miss = mismatch.largest_miss
         failure.digest = "" if mismatch.expected.tolerance is None else _digest(outcome)
-        failure.within_cann = not outcome.changed and is_within_cann(
-            prepared, outcome.outputs, allowances, mismatch
-        )
+        with suppress(MemoryError):  # This judges it again, and only to make it less severe.
+            failure.within_cann = not outcome.changed and is_within_cann(
+                prepared, outcome.outputs, allowances, mismatch
+            )
     return failure
 
 

@@ -118,6 +118,7 @@ READINGS = [
     _kernel("scale(x, scale, bias, bias_after_scale)", "scale"),
     _kernel("cast(x, variant)", "cast"),
     _kernel("assign(x)", "assign"),
+    _kernel("assign_value_(_filled, _shape, dtype, x, _place)", "assign_value"),
     _kernel("transpose(x, perm)", "transpose"),
     _kernel("reshape(x, shape)", "reshape"),
     _kernel("expand(x, shape)", "expand"),

@@ -7,7 +7,7 @@ import re
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -35,7 +35,7 @@ class Callee:
     """A function of the framework. Its signatures are looked up when it is first called."""
 
     names: list[str]
-    signatures: Callable[[], Sequence[Sequence[Parameter]]] = tuple
+    signatures: Callable[[], Iterable[Sequence[Parameter]]] = tuple
     trouble: str = ""
 
     @cached_property

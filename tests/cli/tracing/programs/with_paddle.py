@@ -30,6 +30,7 @@ paddle.ones([4, 6]).T.exp()
 paddle.ones([8]).add_(paddle.ones([8]))
 paddle.ones([2, 9]).reshape(paddle.to_tensor([3, 6]))
 nn.functional.embedding(paddle.to_tensor([7, 7, 3]), paddle.ones([11, 2]))
+nn.Linear(1, 2, nn.initializer.Assign([[271828.5, 1.0]]))
 paddle.to_tensor([271828.5, 314159.5])[[1, 0, 1]]
 paddle.nn.functional.max_unpool1d(paddle.ones([1, 1, 2]), paddle.to_tensor([[[0, 2]]], "int32"), 2)
 paddle.ones([17]).numel(), paddle.ones([17]).shape, paddle.ones([17]).contiguous()

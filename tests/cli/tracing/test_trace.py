@@ -173,8 +173,7 @@ def test_a_shell_script_may_start_a_python_without_opfarm(tmp_path):
     assert found.text.startswith("# opfarm trace 1: paddle 2.6")
     assert (found.done.returncode, found.done.stdout.count("its own")) == (7, 2)
     assert found.counts_of("tanh:") + found.counts_of("adamw:") == [1, 1, 1]
-    assert "Traceback" in found.done.stderr
-    assert "opfarm_runner" not in found.done.stderr
+    assert found.reasons_for("paddle.ones") == ["it raised ValueError"]
 
 
 @pytest.mark.parametrize(

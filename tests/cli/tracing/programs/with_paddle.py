@@ -3,6 +3,7 @@
 import multiprocessing
 import pickle
 import threading
+import traceback
 
 import paddle
 from paddle import nn
@@ -42,3 +43,8 @@ for worker in (threading.Thread, multiprocessing.get_context("fork").Process):
     child = worker(target=in_child)
     child.start()
     child.join()
+
+try:
+    paddle.ones([2, 3]).reshape([5])
+except Exception as error:
+    print([frame.name for frame in traceback.extract_tb(error.__traceback__)])

@@ -1,6 +1,7 @@
 """Each part uses shapes of its own, by which the tests find its calls."""
 
 import threading
+import traceback
 
 import torch
 from torch import nn
@@ -37,3 +38,8 @@ with torch.no_grad():
     x = torch.randn(2, 3, 8)
     print(encoder(x).tolist(), torch.jit.script(encoder)(x).tolist())
 print(torch.compile(nn.Softsign(), backend="eager", fullgraph=True)(x).tolist())
+
+try:
+    torch.ones([2, 3]).reshape([5])
+except Exception as error:
+    print([frame.name for frame in traceback.extract_tb(error.__traceback__)])

@@ -22,10 +22,11 @@ MOST_CASES = 2
 _ELEMENTWISE_SHAPES = ((512, 512), (8, 256, 1024))
 # Of the largest tensor, whether it is an input or an output.
 _ELEMENTS = (2**17, 2**20)
-# The references of these ops and families take quadratic memory, or many steps in Python.
+# These ops and families take quadratic memory or many steps to judge, or have many outputs.
 _COSTLY = {
     *("recurrent", "vision", "pdist", "cdist", "ctc_loss"),
-    *("eig", "eigvals", "householder_product", "matrix_exp", "ormqr"),
+    *("eig", "eigvals", "householder_product", "matrix_exp", "ormqr", "pinv"),
+    *("unbind", "unstack"),
 }
 _FEWER_ELEMENTS = (2**13, 2**15)
 _MOST_PARENTS = 6

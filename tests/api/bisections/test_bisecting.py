@@ -7,8 +7,10 @@ from opfarm_api.scheduler import build_tasks
 from opfarm_models.queries import retention
 from opfarm_models.tables.base import now
 from opfarm_models.tables.bisections import Bisection
+from tests.support.api import ADMIN_TOKEN, bearer
 from tests.support.histories import AUTHOR
-from tests.support.scripted import scripted_farm
+from tests.support.own_ops import report_ops
+from tests.support.scripted import ONE_CELL, scripted_farm
 
 
 def history_of(api):
@@ -51,6 +53,28 @@ def test_each_step_has_the_failures_cell_flags_accuracy_and_predecessors(lab):
         assert (lease["flags"], work["accuracy"]) == (spec["flags"], "cann")
         assert (work["repeat"], work["after"]) == (["a-shrunk"], {"a-shrunk": ["b"]})
         assert [cell["mode"] for cell in work["cells"]] == ["static"]
+
+
+def test_the_failures_own_declarations_judge_every_commit(lab):
+    lab.configure(ops="ops")
+    job = lab.api.submit("rope", **ONE_CELL, commit=lab.ids["c15"])
+    report_ops(lab.device, lab.device.claim(), ["rope"], "1")
+    lab.device.work({"a": "fail"})
+
+    found = lab.bisect(lab.api.results(job)[0]["failures"][0]["id"], good="good")
+
+    assert found["commit"] == lab.ids["c9"]
+    sources = {lease["work"]["source"]["checkout"]["commit"] for lease in lab.leases[1:]}
+    assert sources == {lab.ids["c15"]}
+
+
+def test_an_imported_failure_is_refused(lab):
+    report = '<testsuite><testcase classname="a" name="b"><failure/></testcase></testsuite>'
+    query, headers = {"model": "Ascend910B3"}, bearer(ADMIN_TOKEN)
+    job = lab.api.http.post("/api/v1/imports", content=report, params=query, headers=headers)
+    failure = lab.api.results(job.json()["id"])[0]["failures"][0]["id"]
+
+    assert "only a case can be bisected" in lab.api.call("POST", f"/failures/{failure}/bisect").text
 
 
 def test_a_failure_of_a_wheel_is_bisected_with_the_projects_builds(lab):

@@ -11,6 +11,10 @@ from opfarm_models.messages.bisections import Mark
 
 # A made-up child of the bad end. It is the suspect that is left if no commit fails.
 NO_COMMIT = ""
+# With merges, the most even split may leave a part that splits badly. So among at most so many
+# suspects, the search plays the most even few to their end.
+_LOOK_AHEAD_FROM = 48
+_SPLITS_TRIED = 3
 
 
 class Graph:
@@ -24,6 +28,7 @@ class Graph:
         whole = {**older, good: list(older), **parents, NO_COMMIT: list(parents)[-1:]}
         self.commits = list(whole)
         self._reach: dict[str, int] = {}
+        self._settled: dict[tuple[int, int, int], bool] = {}
         for place, commit in enumerate(whole):
             self._reach[commit] = 1 << place | self.reach(whole[commit])
 
@@ -34,8 +39,25 @@ class Graph:
             mask |= self._reach[commit]
         return mask
 
+    def only(self, commits: Iterable[str]) -> int:
+        return sum(1 << self.commits.index(commit) for commit in commits)
+
     def within(self, mask: int) -> list[str]:
         return [commit for place, commit in enumerate(self.commits) if mask >> place & 1]
+
+    def can_settle(self, suspected: int, skipped: int, tests: int) -> bool:
+        """Whether so many tests are sure to do, if no further commit is skipped."""
+        if (testable := suspected & ~skipped).bit_count() > 2**tests:
+            return False
+        if (key := (suspected, skipped & suspected, tests)) not in self._settled:
+            parts = [self._reach[each] & suspected for each in self.within(testable)[:-1]]
+            parts.sort(key=lambda part: abs(2 * part.bit_count() - suspected.bit_count()))
+            self._settled[key] = not parts or any(
+                self.can_settle(part, skipped, tests - 1)
+                and self.can_settle(suspected & ~part, skipped, tests - 1)
+                for part in parts[:_SPLITS_TRIED]
+            )
+        return self._settled[key]
 
     def oldest(self, commits: Iterable[str]) -> str:
         return min([*commits, NO_COMMIT], key=lambda commit: self._reach[commit].bit_length())
@@ -66,9 +88,21 @@ class Search:
             left = {Mark.BAD: if_bad[commit], Mark.GOOD: suspected.bit_count() - if_bad[commit]}
             return left.get(built.get(commit) or Mark.SKIPPED, max(left.values()))
 
-        free = [each for each in untested if each in built]
-        choices = free or _away_from_skipped(untested, if_bad)
-        return min(choices, key=suspects_left, default=None)
+        if free := [each for each in untested if each in built]:
+            return min(free, key=suspects_left)
+        even = sorted(_away_from_skipped(untested, if_bad), key=suspects_left)[:_SPLITS_TRIED]
+        return self._surest(even, suspected) if even else None
+
+    def _surest(self, commits: list[str], suspected: int) -> str:
+        """The first of those that leave the fewest tests, whichever way they turn out."""
+        graph, size = self.graph, suspected.bit_count()
+        skipped = graph.only(self._marked(Mark.SKIPPED))
+        for tests in range(size.bit_length() + 1 if size <= _LOOK_AHEAD_FROM else 0):
+            for commit in commits:
+                older = graph.reach([commit]) & suspected
+                if all(graph.can_settle(p, skipped, tests) for p in (older, suspected & ~older)):
+                    return commit
+        return commits[0]
 
     def _suspected(self) -> int:
         graph = self.graph

@@ -70,7 +70,7 @@ def test_the_failures_own_declarations_judge_every_commit(lab):
 
 def test_an_imported_failure_is_refused(lab):
     report = '<testsuite><testcase classname="a" name="b"><failure/></testcase></testsuite>'
-    query, headers = {"model": "Ascend910B3"}, bearer(ADMIN_TOKEN)
+    query, headers = {"runtime": "paddle", "device": "npu"}, bearer(ADMIN_TOKEN)
     job = lab.api.http.post("/api/v1/imports", content=report, params=query, headers=headers)
     failure = lab.api.results(job.json()["id"])[0]["failures"][0]["id"]
 

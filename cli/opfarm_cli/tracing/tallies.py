@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from opfarm_cli import trace_files
 from opfarm_cli.tracing.expressing import Translator, text_of_call
+from opfarm_cli.tracing.mixed_precision import parts_if_mixed
 from opfarm_cli.tracing.readings import NotExpressedError
 from opfarm_models.messages.traces import (
     MAX_TRACED_CALLS,
@@ -15,7 +16,6 @@ from opfarm_models.messages.traces import (
     UnexpressedCall,
 )
 from opfarm_ops.catalog import Catalog
-from opfarm_ops.dtypes import FLOATS
 from opfarm_runner.tracing.call_log import Recording
 from opfarm_runner.tracing.records import CountedCall
 
@@ -62,21 +62,14 @@ def tally_of(calls: Iterable[CountedCall], translator: Translator) -> Tally:
 
 def _tally_of_call(counted: CountedCall, translator: Translator) -> Tally:
     """A function that the catalog lacks may be made of calls that it has."""
-    if _mixes_precisions(counted):
-        return tally_of(counted.inner, translator)
+    if mixed := parts_if_mixed(counted):
+        return tally_of(mixed, translator)
     whole = _tally_as_one_call(counted, translator)
     if not (whole.unexpressed and counted.inner) or counted.call.trouble:
         return whole
     parts = tally_of(counted.inner, translator)
     is_better = not parts.unexpressed or (parts.cases and not translator.knows(counted.function))
     return parts if is_better else whole
-
-
-def _mixes_precisions(counted: CountedCall) -> bool:
-    """Under Paddle's AMP, one function may call kernels of two dtypes."""
-    dtypes = {each.dtype for inner in counted.inner for each in inner.call.results[:1]}
-    is_mixed = len(dtypes.intersection(FLOATS)) > 1 or any(map(_mixes_precisions, counted.inner))
-    return counted.call.autocast and is_mixed
 
 
 def _tally_as_one_call(counted: CountedCall, translator: Translator) -> Tally:

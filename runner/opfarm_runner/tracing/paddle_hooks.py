@@ -80,9 +80,10 @@ class _Describer(Describer):
 
 
 class _Recorder(Recorder):
-    def is_autocasting(self) -> bool:
+    def autocast_dtype(self) -> str:
         tracer = paddle.base.framework._dygraph_tracer()
-        return tracer is not None and tracer._amp_level != paddle.base.core.AmpLevel.O0
+        is_on = tracer is not None and tracer._amp_level != paddle.base.core.AmpLevel.O0
+        return str(tracer._amp_dtype) if is_on else ""
 
     def on_backward(self, tensor: Any, hook: Callable[..., None]) -> None:
         if not (tensor.stop_gradient or tensor.is_leaf):

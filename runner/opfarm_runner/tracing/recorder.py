@@ -74,7 +74,8 @@ class Recorder(ABC):
         self._thread = _ThreadState()
 
     @abstractmethod
-    def is_autocasting(self) -> bool: ...
+    def autocast_dtype(self) -> str:
+        """Empty while autocast is off."""
 
     @abstractmethod
     def on_backward(self, tensor: Any, hook: Callable[..., None]) -> None:
@@ -144,7 +145,7 @@ class Recorder(ABC):
         tensors = [each for each in leaves(result) if self._describer.is_tensor(each)]
         if call:
             call.results = [self._describer.tensor(each) for each in tensors[:_MOST_RESULTS]]
-            call.autocast, call.trouble = self.is_autocasting(), call.trouble or callee.trouble
+            call.autocast, call.trouble = self.autocast_dtype(), call.trouble or callee.trouble
             is_input = bool(args and tensors) and result is args[0]
             is_idle = is_input and not made and call.results == call.args[:1]
             is_written = callee.always_counts or kwargs.get("inplace") or "out" in kwargs

@@ -55,7 +55,7 @@ class Call:
     args: list[Any]
     kwargs: dict[str, Any]
     results: list[TensorInfo] = field(default_factory=list)
-    autocast: bool = False
+    autocast: str = ""  # its dtype, if it is on
     trouble: str = ""  # why no case can stand for it, if that is known already
 
 

@@ -81,8 +81,9 @@ def _kind_of(tensor: Any) -> str:
 
 
 class _Recorder(Recorder):
-    def is_autocasting(self) -> bool:
-        return bool(torch._C._is_any_autocast_enabled())
+    def autocast_dtype(self) -> str:
+        """Each kind of device has its own, and a call's result shows which."""
+        return "any" if torch._C._is_any_autocast_enabled() else ""
 
     def on_backward(self, tensor: Any, hook: Callable[..., None]) -> None:
         if tensor.grad_fn is not None:

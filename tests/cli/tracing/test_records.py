@@ -40,6 +40,21 @@ def test_an_entry_that_was_cut_short_loses_no_earlier_one(tmp_path):
     assert trace_in(tmp_path).total == 2
 
 
+def test_paddles_linear_under_amp_is_a_half_product_and_a_float32_sum(tmp_path):
+    """Paddle has no AMP on the CPU. This is what the recorder logs on a plug-in device."""
+    x, weight, bias, y = (TensorInfo(each, "float32") for each in ((2, 4), (4, 5), (5,), (2, 5)))
+    log = call_log.CallLog(str(tmp_path), "paddle", "3.3.1")
+    log.count(
+        Function(("paddle._C_ops.linear",)), Call([x, weight, bias], {}, [y], "float16"), None, int
+    )
+    cases = [each.case for each in trace_in(tmp_path).calls]
+    assert [each.partition("(")[0] for each in cases[:2]] == ["cast:float32:float16"] * 2
+    assert cases[2:] == [
+        "matmul:float16(x=normal[2,4],y=normal[4,5])",
+        "add:float32(x=normal[2,5].float16,y=normal[5])",
+    ]
+
+
 def test_a_large_call_that_the_reference_refuses_is_not_expressed():
     operands = ",".join(f"{name}=normal[8,512,8,64]" for name in ("query", "key", "value"))
     text = f"scaled_dot_product_attention:float32({operands},dropout_p=0.1)"

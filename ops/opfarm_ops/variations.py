@@ -68,6 +68,8 @@ class _Base:
         """The argument that the op's in-place form would change, if its result can fit there."""
         if len(self.case.tensors) > 3 and len(self.outputs) != 1:
             return ""  # That is quicker to find out than to spell the call for each tensor.
+        if self.case.op.elementwise and is_operator(self.case.call_on(self.target) or ""):
+            return ""  # The call with two tensors tests that kernel in place.
         forms = (replace(self.case, in_place=name) for name in self.case.tensors)
         return next((each.in_place for each in forms if self.allows(each)), "")
 

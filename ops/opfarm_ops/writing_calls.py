@@ -8,6 +8,13 @@ from functools import lru_cache
 from opfarm_ops.quirks.rules import WritingForms
 
 _MODULES = ("paddle", "torch", "F")
+# A tensor and a number, as in `x * 0.5`.
+_OPERATOR = re.compile(r"(\w+) ([-+*/]) (-?[\w.]+(?:e[-+]\d+)?)")
+_METHODS = {"+": "add", "-": "sub", "*": "mul", "/": "div"}
+
+
+def is_operator(expression: str) -> bool:
+    return bool(_OPERATOR.fullmatch(expression))
 
 
 @lru_cache(maxsize=1024)
@@ -25,6 +32,9 @@ def in_place_call(
     # Some ops exist only in place, and their ordinary cases run on a copy.
     if own and (copy := f"{own[0]}.clone()") in expression:
         return expression.replace(copy, changed) if changed == own[0] else None
+    if operator := _OPERATOR.fullmatch(expression):
+        has_form = forms.takes_numbers and operator[1] == changed and changed in own
+        return f"{changed}.{_METHODS[operator[2]]}_({operator[3]})" if has_form else None
     call = _plain_call(expression, tensors)
     if call is None:
         return None

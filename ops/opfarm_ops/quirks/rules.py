@@ -31,6 +31,8 @@ class WritingForms:
     # `out=` names the memory to fill. Otherwise it names a tensor, which may get new memory.
     out_is_memory: bool = True
     differentiates_out: bool = False
+    # Its arithmetic in place takes a number, as in `x.mul_(0.5)`.
+    takes_numbers: bool = False
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,7 @@ _WRITING_FORMS = WritingForms(
     lacks_form=r"^AttributeError: .* no attribute '\w+_'|^TypeError: "
     "|derivative for 'inplace version of|does not support the out kwarg"
     "|In-place \\w+ backward calculation is triggered with a negative slope",
+    takes_numbers=True,
 )
 TABLE = RuntimeTable(
     "torch", _QUIRKS, dtype_source=lambda dtype: f"torch.{dtype}", writing_forms=_WRITING_FORMS

@@ -18,6 +18,7 @@ from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.quirks import table_of
 from opfarm_ops.samples import OMITTED, Tier
 from opfarm_ops.targets import Target
+from opfarm_ops.writing_calls import is_operator
 
 _UNALIGNED, _ROW_GAPS, _TRANSPOSED = View("offset", 1), View("padded", 3), View("transposed")
 _FAR_ROWS = View("padded", 2**16)

@@ -105,6 +105,7 @@ def test_taking_each_row_of_a_data_set_gives_a_few_cases(traced):
         ("torch", "tanh:float32(x=normal[13])", 1),
         ("torch", "exp:float32(x=normal[4,2,6].strides((6,24,1)))", 1),
         ("torch", "relu:float32(x=normal[8]).inplace(x)", 1),
+        ("torch", "multiply:float32(x=normal[14],y=-1e-06).inplace(x)", 1),
         ("torch", "randint:int64(low=0,high=9,shape=[6])", 1),
         ("torch", "sin:float32(x=normal[12])", 2),
         ("torch", "sin:float32(x=normal[12]).grad(x)", 1),

@@ -24,6 +24,7 @@ torch.ones(1, 4, 5, 6).permute(0, 3, 1, 2).exp()
 torch.ones(2, 4, 6).transpose(0, 1).exp()
 nn.functional.relu(torch.ones(8), inplace=True)
 torch.tensor([271828.5, 314159.5])[[1, 0, 1]]
+torch.ones(14).mul_(-1e-06)
 torch.randint(0, 9, (6,))
 torch.eye(3).to_sparse().abs()
 torch.ones(1).expand(2**40)[:2]

@@ -90,6 +90,43 @@ def test_a_failure_that_needed_other_cases_is_not_fixed_by_passing_alone(sqlite_
     assert counts(finish(sqlite_api, device, rerun(sqlite_api, first))) == {"failed": 1, "fixed": 1}
 
 
+@pytest.mark.parametrize("body", [{}, {"failed_cases": True}])
+def test_a_pass_without_the_cases_it_needs_is_not_forgotten_by_the_next_rerun(sqlite_api, body):
+    device = sqlite_api.device()
+    group = {"verdict": "fail", "cause": "wrong", "summary": "", "case_id": "b", "case_ids": ["b"]}
+    first = device.run({"b": "fail"}, report={"failures": [group | {"depends_on": ["a"]}]})
+    alone = finish(sqlite_api, device, rerun(sqlite_api, first, failed_cases=True))
+    again = finish(sqlite_api, device, rerun(sqlite_api, alone, **body))
+    expected = ("error", "unproven") if body else ("success", "fixed")
+    assert (again["conclusion"], counts(again)) == (expected[0], {"failed": 1, expected[1]: 1})
+
+
+def test_another_build_is_not_excused_by_an_earlier_job_of_the_first_commit(sqlite_api):
+    def run(commit, verdicts, **spec):
+        spec |= {"commit": commit, "build": {"wheels": [sqlite_api.upload(commit.encode())]}}
+        job = sqlite_api.submit("rsqrt", **ONE_CELL, branch="main", **spec)
+        return finish(sqlite_api, device, {"id": job}, verdicts)
+
+    device = sqlite_api.device()
+    run("c" * 40, {})
+    for _ in range(2):
+        first = run(COMMIT, {"a": "fail"}, baseline="main")
+    job = rerun(sqlite_api, first, build={"wheels": [sqlite_api.upload(b"no fix")]})
+    job = finish(sqlite_api, device, job, {"a": "fail"})
+    assert (first["conclusion"], job["conclusion"]) == ("failure", "failure")
+
+
+def test_another_build_does_not_give_its_commit_the_first_ones_place(sqlite_api):
+    device = sqlite_api.device()
+    settings = {"repository": "https://git.example/kernels", "build_command": "make"}
+    sqlite_api.put("/projects/default", settings)
+    first = device.run({"a": "fail"}, commit=COMMIT)
+    finish(sqlite_api, device, rerun(sqlite_api, first, build={"commit": FIX}))
+    device.run(commit="c" * 40)
+    device.run({"b": "fail"}, commit=FIX)
+    assert [entry["verdict"] for entry in sqlite_api.items("/matrix")] == ["fail"]
+
+
 @pytest.mark.parametrize("branch", ["main", None])
 def test_another_build_leaves_the_history_and_the_commit_alone(sqlite_api, branch):
     device = sqlite_api.device()

@@ -68,7 +68,8 @@ def place_in_branch(session: Session, job: Job, at: datetime) -> None:
     if job.rerun_of:
         job.commit_at = session.get_one(Job, job.rerun_of).commit_at
         return
-    earlier = jobs.of_same_commit(session, job, job.branch) if job.commit else []
+    alike = jobs.of_same_commit(session, job, job.branch) if job.commit else []
+    earlier = [each for each in alike if not each.spec.reruns_other_build]
     job.commit_at = earlier[0].commit_at if earlier else min(job.spec.committed_at or at, at)
 
 
@@ -145,7 +146,7 @@ class Baseline:
 
     @cached_property
     def _selection(self) -> Selection:
-        job, baseline = self.job, self.job.spec.baseline
+        job, baseline = self._first_job(), self.job.spec.baseline
         if isinstance(baseline, int):
             return JobResults(baseline)
         branch = baseline or job.history_branch or NO_BRANCH
@@ -154,14 +155,18 @@ class Baseline:
         whole = BranchResults(branch, job.baseline_until, (), until_commit)
         if not baseline:
             return whole
-        others = replace(whole, without_jobs=self._jobs_under_test(branch))
+        others = replace(whole, without_jobs=self._jobs_under_test(job, branch))
         # A pull request of the branch's only commit has nothing else to differ from.
         is_alone = job.pull_request and not baselines.newest_job(self.session, others, job)
         return whole if is_alone else others
 
-    def _jobs_under_test(self, branch: str) -> list[int]:
-        """The branch's jobs of this job's own code, whose failures would pass for old ones."""
-        job = self.job
+    def _first_job(self) -> Job:
+        """A rerun on another build has no branch, and is compared with what its first job was."""
+        chain = [self.job, *jobs.before_rerun(self.session, self.job)]
+        return next((each for each in chain if not each.spec.reruns_other_build), self.job)
+
+    def _jobs_under_test(self, job: Job, branch: str) -> list[int]:
+        """The branch's jobs of the job's own code, whose failures would pass for old ones."""
         if not job.commit and branch != job.history_branch:
             return []
         alike = jobs.of_same_commit(self.session, job, branch)

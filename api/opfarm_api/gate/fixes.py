@@ -35,7 +35,8 @@ def failing_after(session: Session, job: Job) -> dict[Cell, dict[str, Failed]]:
         for result in found:
             verdicts, standing = cases.verdicts(session, result), failing[result.cell]
             for case in [case for case in standing if verdicts.get(case) is Verdict.PASS]:
-                del standing[case]
+                if not _lacks_others(each, standing[case]):
+                    del standing[case]
             standing |= _failed_in(each, result, verdicts)
     return {cell: standing for cell, standing in failing.items() if standing}
 

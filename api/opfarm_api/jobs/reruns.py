@@ -69,8 +69,10 @@ class Scope:
     def __init__(self, session: Session, job: Job, unit_of: Callable[[Cell], Hashable]) -> None:
         self.earlier_cells: list[Cell] = []
         self._earlier: list[tuple[dict[tuple[Place, Hashable], bool], set[Place]]] = []
-        self._failed: dict[tuple[Place, Hashable], list[str]] | None = None
-        for earlier in jobs.before_rerun(session, job):
+        self._failed: dict[tuple[Place, Hashable], list[str]] = {}
+        self._only_failed = job.spec.only_failed_cases
+        before = jobs.before_rerun(session, job)
+        for earlier in before:
             wanted: dict[tuple[Place, Hashable], bool] = {}
             for cell, is_wanted in jobs.cells_to_rerun(session, earlier):
                 unit = (cell.key.place, unit_of(cell))
@@ -78,13 +80,14 @@ class Scope:
                 self.earlier_cells.append(cell)
             is_whole = earlier.is_complete and not earlier.spec.only_failed_cases
             self._earlier.append((wanted, {place for place, _ in wanted} if is_whole else set()))
-        if job.spec.only_failed_cases:
-            failing = fixes.failing_after(session, session.get_one(Job, job.rerun_of))
+        # A cell that has passed in only some of its cases may still have a failure standing.
+        if before and any(each.spec.only_failed_cases for each in (job, *before)):
+            failing = fixes.failing_after(session, before[0])
             self._failed = {(c.key.place, unit_of(c)): list(ids) for c, ids in failing.items()}
 
     def wants(self, place: Place, unit: Hashable) -> bool:
-        if self._failed is not None:
-            return (place, unit) in self._failed
+        if (has_failed := (place, unit) in self._failed) or self._only_failed:
+            return has_failed
         for wanted, done in self._earlier:
             if (place, unit) in wanted or place in done:
                 return wanted.get((place, unit), False)
@@ -92,4 +95,4 @@ class Scope:
 
     def failed_cases(self, place: Place, unit: Hashable) -> list[str]:
         """In a rerun of only those."""
-        return (self._failed or {}).get((place, unit), [])
+        return self._failed.get((place, unit), [])

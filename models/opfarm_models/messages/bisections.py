@@ -61,7 +61,7 @@ class Target(Message):
     after: list[str] = Field(description="The cases that it needs in order to fail")
     symptom: Symptom
     runs: Runs = Field(description="In the failure's own job")
-    chip: str
+    chip: str = Field(description="The one that failed, or that has taken its place")
     goods: list[Commit] = Field(description="The first that is an ancestor of `bad` is the end")
     bad: Commit
 
@@ -94,7 +94,7 @@ class Step(CommitRef):
             return f"skipped: {self.obstacle}"
         if self.mark is Mark.BAD:
             return f"bad: failed {self.runs.failures:,} of {self.runs.total:,} runs"
-        return f"good: passed {self.runs.passes:,} runs" if self.mark else "being tested"
+        return f"good: passed {self.runs.passes:,} runs" if self.mark else "no verdict"
 
 
 class Outcome(StrEnum):

@@ -250,6 +250,35 @@ def test_steps_run_on_the_chip_that_failed(lab):
     assert lab.finish(started)["commit"] == lab.ids["c9"]
 
 
+def test_a_fault_of_a_chip_that_leaves_service_is_not_put_down_to_a_commit(lab):
+    failure = lab.regress()
+    other = lab.api.device("host1:chip1")
+    other.installed, lab.behaviour = lab.device.installed, lambda name: "fail"
+    started = lab.start(failure, good="c1")
+    for _ in range(3):
+        lab.step()
+
+    lab.device.heartbeat(health="quarantined")
+    lab.device, lab.behaviour = other, lambda name: "pass"
+
+    assert lab.finish(started)["outcome"] == "not_reproduced"
+
+
+def test_the_flags_of_another_runtime_are_left_out(lab):
+    torch = lab.api.device("host2:chip0", runtime="torch")
+    torch.installed, flags = lab.device.installed, {"FLAGS_use_stride_kernel": "0"}
+    build = {"commit": lab.ids["c15"]}
+    job = lab.api.submit("rsqrt", **ONE_CELL | {"runtimes": []}, flags=flags, build=build)
+    lab.build()
+    lab.device.work()
+    torch.work({"a": "fail"})
+    (failure,) = (each for result in lab.api.results(job) for each in result["failures"])
+
+    started = lab.start(failure["id"], good="good")
+
+    assert (started["outcome"], lab.api.job(started["id"])["flags"]) == (None, {})
+
+
 def test_what_cannot_be_bisected_is_refused_with_the_reason(lab):
     def refusal(failure, **body):
         response = lab.api.call("POST", f"/failures/{failure}/bisect", body)

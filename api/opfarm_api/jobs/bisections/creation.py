@@ -10,6 +10,7 @@ from opfarm_api.jobs import builds
 from opfarm_models.database import Session
 from opfarm_models.messages.bisections import BisectionRequest, Mark, Runs, Target
 from opfarm_models.messages.builds import BuildSpec
+from opfarm_models.messages.flags import for_runtime
 from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.kernels import RACES
 from opfarm_models.messages.patterns import Source
@@ -172,7 +173,7 @@ def _other_packages(job: Job) -> BuildSpec:
 
 def _job(subject: Subject, priority: int) -> Job:
     first, cell = subject.result.job, subject.result.cell
-    same = ("project", "pull_request", "level", "seed", "large", "accuracy", "flags")
+    same = ("project", "pull_request", "level", "seed", "large", "accuracy")
     spec = JobSpec(
         **{name: getattr(first.spec, name) for name in same},
         ops=[cell.op],
@@ -180,6 +181,7 @@ def _job(subject: Subject, priority: int) -> Job:
         environments=[cell.environment],
         devices=[cell.device_model],
         modes=[cell.mode],
+        flags=for_runtime(first.spec.flags, cell.runtime),
         priority=priority,
         build=_other_packages(first),
     )

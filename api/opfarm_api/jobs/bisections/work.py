@@ -11,7 +11,7 @@ from opfarm_api.jobs.cases import attempts, planning, retests
 from opfarm_api.jobs.cases.work import refuse_other_cells
 from opfarm_api.jobs.eligibility import can_be_run
 from opfarm_models.database import Session
-from opfarm_models.messages.bisections import CommitRange, Mark, Outcome, Step
+from opfarm_models.messages.bisections import CommitRange, Mark, Outcome, Runs, Step
 from opfarm_models.messages.builds import BuildState
 from opfarm_models.messages.jobs import Conclusion, JobSpec
 from opfarm_models.messages.workers import CaseWork, CommitsWork, WorkResult
@@ -51,6 +51,8 @@ def record(
         _record_listing(session, job, bisection, found.commits)
         return
     refuse_other_cells(shard.work, found.cells)
+    if origin.chip != bisection.target.chip:
+        _move_to_chip(bisection, origin.chip)
     target, step = bisection.target, bisection.steps[-1]
     symptoms = attempts.runs_in(next(iter(found.cells), None), target.case)
     runs, why_not = count(symptoms, target.symptom), obstacle(symptoms, target.symptom)
@@ -98,6 +100,12 @@ def _record_listing(
     bisection.commits = bisection.suspects = len(listing.commits)
     if not (listing.is_on_a_branch or bisection.is_approved):
         job.phase = Phase.HELD
+
+
+def _move_to_chip(bisection: Bisection, chip: str) -> None:
+    """Failures on one chip and passes on another would put a chip's fault down to a commit."""
+    bisection.target = bisection.target.model_copy(update={"chip": chip})
+    bisection.steps = [step.model_copy(update={"runs": Runs()}) for step in bisection.steps]
 
 
 def _take_step(farm: Farm, session: Session, job: Job, bisection: Bisection) -> Shard | None:

@@ -5,6 +5,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from opfarm_api.core import case_lists
 from opfarm_cli.commands import cases as command
 from opfarm_cli.exits import CommandError
 from opfarm_ops.cases import cases_of
@@ -30,6 +31,15 @@ def test_pages_hold_each_id_once_and_a_job_takes_them_as_they_are(sqlite_api):
     assert ids(sqlite_api, **query, limit=37) == whole == list(dict.fromkeys(whole))
     assert {case.partition(":")[0] for case in whole} == {"rsqrt", "cast"}
     assert sqlite_api.job(sqlite_api.submit(cases=whole, wait=True))["named_cases"] == whole
+
+
+def test_a_page_ends_early_rather_than_make_the_cases_of_every_op(sqlite_api, monkeypatch):
+    query = {"op": ["rsqrt", "exp"], "dtype": "float32", "level": "smoke"}
+    whole = ids(sqlite_api, **query)
+    monkeypatch.setattr(case_lists, "MOST_GROUPS_IN_A_PAGE", 1)
+    first = sqlite_api.get("/cases", **query, limit=len(whole))
+    assert len({case["op"] for case in first["items"]}) == 1
+    assert ids(sqlite_api, **query) == whole
 
 
 def test_a_case_says_where_it_runs(sqlite_api):

@@ -1,7 +1,6 @@
 """Listing the regular cases of ops. It needs the catalog, and no device."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from opfarm_api.core import op_names
 from opfarm_api.core.errors import InvalidRequestError
@@ -17,27 +16,33 @@ from opfarm_ops.planning import cells_of, is_asked_for
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Check, DType
 
+# Pairs of an op and a dtype. With filters that few cases fit, a full page could take minutes.
+MOST_GROUPS_IN_A_PAGE = 25
+
 
 def listed(catalog: Catalog, wanted: CaseFilter) -> Iterator[CaseView]:
-    return (view for _, view in _from_cursor(catalog, wanted))
+    return (view for group in _groups(catalog, wanted) for view in _views(*group, wanted))
 
 
 def page(catalog: Catalog, wanted: CaseFilter) -> Slice[CaseView]:
     """The catalog has too many cases to make them all, so a cursor names where to go on."""
-    found = list(islice(_from_cursor(catalog, wanted), wanted.limit + 1))
-    following = found.pop()[0] if len(found) > wanted.limit else None
-    return Slice([view for _, view in found], following)
+    first, skipped = cursor_numbers(wanted)
+    found: list[CaseView] = []
+    for number, group in enumerate(_groups(catalog, wanted)[first:], first):
+        if number - first == MOST_GROUPS_IN_A_PAGE:
+            return Slice(found, f"{number}-0")
+        views, end = _views(*group, wanted), skipped + wanted.limit - len(found)
+        found += views[skipped:end]
+        if end < len(views):
+            return Slice(found, f"{number}-{end}")
+        skipped = 0
+    return Slice(found, None)
 
 
-def _from_cursor(catalog: Catalog, wanted: CaseFilter) -> Iterator[tuple[str, CaseView]]:
+def _groups(catalog: Catalog, wanted: CaseFilter) -> list[tuple[Op, DType]]:
     ops = [catalog.ops[name] for name in op_names.expand(catalog, wanted.op, "op")]
     _check_names(catalog, wanted)
-    groups = [(op, dtype) for op in ops for dtype in op.dtypes]
-    first, skipped = cursor_numbers(wanted)
-    for number, (op, dtype) in list(enumerate(groups))[first:]:
-        views = list(enumerate(_views(op, dtype, wanted)))
-        yield from ((f"{number}-{at}", view) for at, view in views[skipped:])
-        skipped = 0
+    return [(op, dtype) for op in ops for dtype in op.dtypes if dtype in (wanted.dtype or DType)]
 
 
 def _check_names(catalog: Catalog, wanted: CaseFilter) -> None:

@@ -7,9 +7,11 @@ import pytest
 from sqlalchemy import update
 
 from opfarm_api.admin import retention
+from opfarm_api.jobs import submission
+from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.tables.base import now
 from opfarm_models.tables.devices import Device
-from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.jobs import Job, Phase
 from tests.support.scripted import ONE_CELL
 from tests.support.scripted_timings import (
     CASE,
@@ -118,8 +120,30 @@ def test_a_baseline_that_no_longer_builds_is_missing_and_fails_nothing(sqlite_ap
 
 def test_a_baseline_with_no_build_is_run_only_on_the_packages_that_it_had(sqlite_api):
     api, device = sqlite_api, sqlite_api.device()
-    api.submit("rsqrt", timing={}, baseline=device.run()["id"])
+    api.submit("rsqrt", timing={}, baseline=device.run()["id"], build=build_of(api, "new"))
+    install(device)
     assert device.claim()["work"]["baseline"]["versions"] == device.versions
+
+
+def test_the_hosts_packages_are_not_compared_with_themselves(sqlite_api):
+    api, device = sqlite_api, sqlite_api.device()
+    api.submit("rsqrt", timing={}, baseline=timed(api, device)["id"])
+    assert "neither" in device.claim()["work"]["baseline"]["missing"]
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_a_forks_build_that_was_never_approved_is_not_run_as_a_baseline(sqlite_api, is_cancelled):
+    api, device = sqlite_api, sqlite_api.device()
+    spec = JobSpec(ops=["rsqrt"], pull_request=1, build=build_of(api, "fork"))
+    with api.farm.scheduling() as session:
+        fork = submission.new_job(spec, "webhook")
+        fork.phase = Phase.HELD
+        submission.enqueue(api.farm, session, fork)
+    if is_cancelled:
+        api.post(f"/jobs/{fork.id}/cancel")
+    refused = api.call("POST", "/jobs", {"ops": ["rsqrt"], "timing": {}, "baseline": fork.id})
+    assert (refused.status_code, refused.json()["errors"][0]["field"]) == (422, "baseline")
+    assert not install(device)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,13 @@
 """The build that a timing runs in turn with its own."""
 
+from opfarm_api.core.errors import InvalidRequestError
 from opfarm_api.core.farm import Farm
 from opfarm_api.gate.baselines import Baseline
 from opfarm_models.database import Session
 from opfarm_models.messages.workers import TimedBaseline
 from opfarm_models.queries import baselines, timings
 from opfarm_models.tables.builds import Build
-from opfarm_models.tables.jobs import Job
+from opfarm_models.tables.jobs import Job, Phase
 from opfarm_models.tables.results import Place
 
 
@@ -14,6 +15,13 @@ def baseline_at(farm: Farm, session: Session, job: Job, place: Place) -> TimedBa
     """Only its code matters. Times that were taken earlier were taken under other conditions."""
     if not (other := _newest_job(session, job, place)):
         return TimedBaseline(missing=f"{job.spec.baseline} has run no other commit on this device")
+    # A fork's job may also have been cancelled before anyone approved it.
+    if other.phase is Phase.HELD or (other.state.ended and not other.started_at):
+        problem = f"job {other.id} is not approved, or ended without running; name one that ran"
+        raise InvalidRequestError(problem, "baseline")
+    if not (other.build_id or job.build_id):
+        missing = f"neither this job nor job {other.id} has a build, so there is only one to time"
+        return TimedBaseline(job=other.id, missing=missing)
     if not other.build_id:
         ran = baselines.versions_at(session, other.id, place)
         versions = timings.versions_at(session, other.id, place) or next(filter(None, ran), None)

@@ -1,11 +1,15 @@
 """Jobs of traced models, their reports, and the traces that a project keeps."""
 
+import shutil
+import sys
 from datetime import timedelta
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from opfarm_api.gate import trace_reports
+from opfarm_models.messages.reports import NOT_JUDGED
 from opfarm_models.messages.trace_reports import Answer, CallOutcome, answer_of, shares_of
 from opfarm_models.messages.traces import MAX_TRACES
 from opfarm_models.queries import retention
@@ -113,6 +117,28 @@ def test_a_model_that_would_not_run_or_did_not_run_whole_is_not_green(
     assert (job["conclusion"], report["answer"]) == (conclusion, answer)
     assert "exp" in job["reason"]
     assert HALF in [call["case"] for call in report["worst"]]
+
+
+def test_a_call_that_is_left_out_is_an_error_however_many_are_worse(sqlite_api, monkeypatch):
+    monkeypatch.setattr(trace_reports, "MAX_WORST_CALLS", 1)
+    spec = {"traces": [trace()], "dtypes": ["float32"], "fail_on": ["fail"]}
+    job, _ = run(sqlite_api, sqlite_api.device(), {EXP: "fallback"}, **spec)
+    assert job["conclusion"] == "error"
+    assert job["reason"].startswith("15 calls of net")
+
+
+def test_a_call_that_the_accuracy_does_not_judge_is_an_error(sqlite_api):
+    device = sqlite_api.device()
+    job_id = sqlite_api.submit(traces=[trace(counts={RELU: 1, WIDE: 2})], accuracy="cann")
+    lease = device.claim()
+    symptoms = {WIDE: [{"verdict": "unsupported", "cause": NOT_JUDGED}]}
+    [cell] = lease["work"]["cells"]
+    cells = [cell_report(cell, {WIDE: "unsupported"}, cases=[RELU, WIDE], symptoms=symptoms)]
+    body = {"token": lease["token"], "cells": cells, "versions": device.versions}
+    device.post(f"/shards/{lease['shard']}/report", body)
+    job = sqlite_api.job(job_id)
+    assert job["conclusion"] == "error"
+    assert WIDE in job["reason"]
 
 
 def test_a_plain_case_with_no_kernel_still_fails_no_job(sqlite_api):
@@ -260,3 +286,10 @@ def test_a_project_keeps_only_so_many_traces_and_only_of_valid_calls(sqlite_api)
     for number in [*range(MAX_TRACES), 0]:
         keep(sqlite_api, trace(f"net{number}", counts=large))
     assert f"may keep {MAX_TRACES} traces" in refusal_of(trace(counts=large))
+
+
+def test_a_trace_is_refused_with_a_reason_if_trying_it_ends_the_process(sqlite_api, monkeypatch):
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    reply = sqlite_api.call("POST", "/projects/default/traces", {"trace": trace()})
+    assert reply.status_code == 422
+    assert "ended with status 1" in reply.text

@@ -56,13 +56,18 @@ def of_job(session: Session, job_id: int) -> list[TraceReport]:
 def add_findings(session: Session, job: Job, findings: Findings) -> None:
     """A model that was asked about must have run whole, and any other answer than yes is told."""
     for report in of_job(session, job.id):
-        absent = [call for call in report.worst if call.verdict is None]
-        if absent and not (report.kept or job.rerun_of):
-            calls = counted(report.counts[CallOutcome.NOT_RUN], "call")
-            gap = f"{calls} of {report.label} did not run, such as {absent[0].case}: {_LEFT_OUT}"
-            findings.gaps = [*findings.gaps, gap]
+        if report.counts[CallOutcome.NOT_RUN] and not (report.kept or job.rerun_of):
+            findings.gaps = [*findings.gaps, _gap(report)]
         if report.answer is Answer.NO or not (report.answer is Answer.YES or report.kept):
             findings.models.append(f"{report.label} is {report.answer}, with {report.totals}")
+
+
+def _gap(report: TraceReport) -> str:
+    """Worse calls may fill the report's list, and leave no example."""
+    calls = counted(report.counts[CallOutcome.NOT_RUN], "call")
+    first = next((call for call in report.worst if call.outcome is CallOutcome.NOT_RUN), None)
+    example = f", such as {first.case}: {first.reason}" if first else ""
+    return f"{calls} of {report.label} did not run{example}"
 
 
 def _cases_by_place(

@@ -43,6 +43,9 @@ def require_valid(cases: Sequence[Case]) -> None:
     except subprocess.TimeoutExpired:
         problem = f"the reference of one of them did not end in {_MOST_SECONDS} s"
         raise InvalidRequestError(problem, "cases") from None
+    except subprocess.CalledProcessError as error:  # BLAS exits when it is refused memory.
+        problem = f"the process that tried their references ended with status {error.returncode}"
+        raise InvalidRequestError(problem, "cases") from None
     if refusal := json.loads(tried.stdout.splitlines()[-1]):
         raise InvalidRequestError(refusal, "cases")
 

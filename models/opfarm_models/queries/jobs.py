@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from opfarm_models.messages.filters import JobFilter
 from opfarm_models.messages.jobs import Conclusion
+from opfarm_models.messages.patterns import Source
 from opfarm_models.queries import paging
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
@@ -50,6 +51,14 @@ def page(session: Session, wanted: JobFilter) -> paging.Slice[Job]:
 def find(session: Session, **columns: object) -> Job | None:
     """The newest job with these values."""
     return session.scalar(select(Job).filter_by(**columns).order_by(Job.id.desc()).limit(1))
+
+
+def latest_of_branch(session: Session, project: str, branch: str | None) -> Job | None:
+    """No rerun or timing, since either may be of an older commit."""
+    query = select(Job).filter_by(project=project, branch=branch, pull_request=None)
+    query = query.filter_by(source=Source.FARM, rerun_of=None).order_by(Job.id.desc())
+    with session.scalars(query.execution_options(yield_per=20)) as found:
+        return next((job for job in found if not job.spec.timing), None)
 
 
 def of_same_commit(session: Session, job: Job, branch: str | None) -> Sequence[Job]:

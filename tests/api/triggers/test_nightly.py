@@ -42,14 +42,14 @@ def test_replicas_build_the_branchs_head_once_however_many_nights_they_missed(re
     assert len(gate.triggers()) == 1
 
 
-def test_with_no_forge_it_runs_the_branchs_latest_code_over_its_own_packages(sqlite_api):
-    api = sqlite_api
+def test_with_no_forge_it_runs_the_branchs_latest_code_over_its_own_packages(api):
     api.device()
     job = NIGHTLY["job"] | {"build": {"requirements": ["paddlepaddle"]}}
     code = {"repository": "file:///srv/kernels.git", "build_command": "make"}
     api.put("/projects/default", code | {"nightly": NIGHTLY | {"job": job}})
     api.submit("add", branch="main", commit="a" * 40, build={"commit": "a" * 40})
     api.submit("add", branch="main", pull_request=3, build={"commit": "b" * 40})
+    api.submit("add", branch="main", timing={}, build={"commit": "c" * 40})
     let_pass(api, YEAR)
     nightly.run_due(api.farm)
     processor.process_due(api.farm)

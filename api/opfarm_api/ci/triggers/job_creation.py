@@ -15,7 +15,6 @@ from opfarm_models.database import Session
 from opfarm_models.messages.builds import BuildSpec
 from opfarm_models.messages.forges import TriggerKind, TriggerState
 from opfarm_models.messages.jobs import JobSpec
-from opfarm_models.messages.patterns import Source
 from opfarm_models.queries import jobs, kernels, triggers
 from opfarm_models.tables.jobs import Job, Phase
 from opfarm_models.tables.triggers import Trigger, TriggerJob
@@ -150,8 +149,7 @@ def _widest_job(context: TriggerContext, trigger: Trigger, head: Head | None) ->
 def _with_latest_code(context: TriggerContext, spec: JobSpec) -> JobSpec:
     """With no forge to ask, a branch's code is what CI last sent for it."""
     with context.farm.reading() as session:
-        on_branch = {"project": spec.project, "branch": spec.branch, "pull_request": None}
-        latest = jobs.find(session, **on_branch, source=Source.FARM, rerun_of=None)
+        latest = jobs.latest_of_branch(session, spec.project, spec.branch)
     if not latest:
         return spec
     code = latest.spec.build or BuildSpec()

@@ -14,8 +14,8 @@ from opfarm_ops.catalog import load_catalog
 from opfarm_ops.named_cases import cell_of, named_case
 from opfarm_ops.vocabulary import CaseClass, Level, Verdict
 from opfarm_runner.protocol import Call, Turn
-from opfarm_workers.execution import Backend
-from opfarm_workers.runners import Launcher, RunnerSpec
+from opfarm_workers.execution import Backend, limits
+from opfarm_workers.runners import Launcher, Runner, RunnerSpec
 from opfarm_workers.timing.shards import time_work
 from tests.support.standin import KIND, StandIn
 
@@ -84,6 +84,20 @@ def test_only_a_right_answer_from_the_device_is_timed(plugin, backend):
         (Verdict.PASS, True),
     ]
     assert "overwrites its input" in reports[2].reason
+
+
+def test_a_models_call_has_as_long_to_be_timed_as_to_be_judged(backend, monkeypatch):
+    timeouts, run = [], Runner.run
+
+    def noting_timeout(runner, calls, timeout, *more):
+        timeouts.append(timeout)
+        return run(runner, calls, timeout, *more)
+
+    monkeypatch.setattr(Runner, "run", noting_timeout)
+    monkeypatch.setattr(limits, "_SECONDS_PER_MILLION_ELEMENTS", 1000)
+    [report] = timed(backend, "rsqrt:float32(x=positive[1000,1000])")
+    assert report.seconds
+    assert min(timeouts) > 1000
 
 
 def test_another_mode_says_why_it_has_no_time(backend):

@@ -9,6 +9,7 @@ from opfarm_runner.protocol import Call, Outcome, Status, Turn
 from opfarm_workers.execution import Backend, DeviceFaultError, StoppedError
 from opfarm_workers.execution.case_results import CaseResult
 from opfarm_workers.execution.case_runs import CaseRun
+from opfarm_workers.execution.limits import timeout_for
 from opfarm_workers.execution.sessions import RunnerSession
 from opfarm_workers.runners import Runner
 
@@ -31,6 +32,7 @@ class TimedBuild:
         self.backend = backend
         self._stop = stop
         self._runner: Runner | None = None
+        self._timeout = backend.limits.confirming_timeout
 
     def judge(self, runs: Sequence[CaseRun]) -> Iterator[CaseResult]:
         """With all of a runner's checks. A slow start is saved by timing in the same runner."""
@@ -52,6 +54,8 @@ class TimedBuild:
 
     def load(self, call: Call) -> None:
         """Its first call may compile or allocate, and is not counted."""
+        seconds = timeout_for(call, self.backend.kind, self.backend.limits.confirming_timeout)
+        self._timeout = 2 * seconds  # A turn makes even the slowest call twice.
         self._ask(self.start(), replace(call, turn=Turn()))
 
     def time(self, turn: Turn) -> float:
@@ -71,7 +75,7 @@ class TimedBuild:
         self.backend.close()
 
     def _ask(self, runner: Runner, call: Call) -> Outcome:
-        outcomes = runner.run([call], self.backend.limits.confirming_timeout, self._stop)
+        outcomes = runner.run([call], self._timeout, self._stop)
         if self._stop.is_set():
             raise StoppedError
         [outcome] = outcomes

@@ -66,5 +66,9 @@ def show_conclusion(job: JobView) -> None:
     for note in job.notes:
         say(f"note: {note}")
     say(job.totals)
-    reason = f" ({job.reason})" if job.reason else ""
+    # The lines after the first are a log or a command, which must be fit to copy.
+    summary, _, details = job.reason.partition("\n")
+    reason = f" ({summary})" if summary else ""
     say(f"Job {job.id}: {job.conclusion or job.state}{reason}", "bold")
+    if details:
+        say(details)

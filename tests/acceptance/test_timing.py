@@ -22,7 +22,9 @@ def test_a_much_slower_build_is_refused_and_stays_out_of_the_branchs_history(tmp
     assert "GB/s" in first.stdout
     assert slower.returncode == 1, slower.stdout + slower.stderr
     assert "x slower than in job 1" in slower.stdout
-    assert f"To run it again: opfarm time --case '{CASE}'" in slower.stdout
+    command = slower.stdout.splitlines()[-1]
+    assert command.startswith(f"To run it again: opfarm time --case '{CASE}'")
+    assert command.endswith("--wheel faults")
     assert [(each["case"], each["commit"]) for each in json.loads(history.stdout)] == [
         (CASE, "a" * 7)
     ]

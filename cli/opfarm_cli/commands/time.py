@@ -59,7 +59,7 @@ def time(
 ) -> None:
     """Time kernels on everyday shapes or on the cases named, where their answers are right.
 
-    Exit status: 0 success, 1 a slowdown or a wrong answer, 2 bad usage, 3 unknown or error.
+    Exit status: 0 success, 1 slower, wrong or falling back, 2 bad usage, 3 unknown or error.
     """
     named = CaseIds(case, cases)
     with named.naming_places():

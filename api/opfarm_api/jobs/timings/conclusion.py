@@ -15,7 +15,7 @@ from opfarm_ops.vocabulary import WRONG, Verdict
 def conclude(spec: JobSpec, timings: Sequence[TimingView]) -> tuple[Conclusion, str]:
     if wrong := [each for each in timings if _blocks(spec, each)]:
         first = wrong[0]
-        problem = f"{_first_of(wrong)} was not timed, as it is no pass ({first.remark})"
+        problem = f"{_first_of(wrong)} did not pass, and so was not timed: {first.remark}"
         return Conclusion.FAILURE, f"{problem}\n{_command('run', spec, first)}"
     if slower := _with_speed(timings, Speed.SLOWER):
         return Conclusion.FAILURE, _slowdown(spec, slower)

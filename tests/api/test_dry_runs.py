@@ -3,7 +3,8 @@
 import pytest
 from sqlalchemy import func, select
 
-from opfarm_models.tables.base import Base
+from opfarm_models.tables.base import Base, now
+from opfarm_models.tables.devices import Device
 from opfarm_ops.cases import cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.targets import Target
@@ -62,6 +63,21 @@ def test_it_says_what_would_run_where_and_why(sqlite_api):
     assert (place["devices"], plan["is_counted"]) == (["host1:chip0", "host1:chip1"], True)
     elsewhere, op = plan["left_out"]
     assert ("torch on Other" in elsewhere, op.endswith(": bitwise_not")) == (True, True)
+
+
+def test_a_runtime_that_only_an_offline_device_has_is_not_blamed_on_the_filters(sqlite_api):
+    gone = sqlite_api.device("host1:chip1", runtime="torch")
+    sqlite_api.device()
+    with sqlite_api.farm.writing() as session:
+        session.get_one(Device, gone.id).online_until = now()
+    left_out = dry_run(sqlite_api, "rsqrt", **ONE_CELL)["left_out"]
+    assert left_out == ["torch on Scripted1 (default): each device that has it is offline"]
+
+
+def test_a_timing_promises_no_retests(sqlite_api):
+    sqlite_api.device().run(branch="main")
+    notes = dry_run(sqlite_api, "rsqrt", timing={}, baseline="main")["notes"]
+    assert "it is compared with the branch main; its build is timed too" in notes
 
 
 def test_a_named_case_that_would_not_run_is_named(sqlite_api):

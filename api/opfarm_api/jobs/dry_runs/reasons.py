@@ -13,11 +13,14 @@ from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.own_ops import OWN
 from opfarm_models.messages.patterns import is_glob
+from opfarm_models.messages.workers import Health
 from opfarm_models.queries import builds, devices
 from opfarm_models.tables.jobs import Job
 from opfarm_ops.modes import mode_named
 
 _MOST_NAMED = 10
+_FILTERED = "the job's filters leave nothing to run there"
+_OFFLINE = "each device that has it is offline"
 
 
 class Reasons:
@@ -91,13 +94,20 @@ def _places_left_out(
     if not assigned or job.rerun_of or job.ops_source:
         return
     spec, used, absent = job.spec, {each.where for each in assigned}, dict[str, None]()
-    for device in devices.registered(session):
+    registered = devices.registered(session)
+    online = {
+        (device.model, offer.runtime, offer.environment)
+        for device in registered
+        if device.health is not Health.OFFLINE
+        for offer in device.offers
+    }
+    for device in registered:
         if any(note.startswith(f"{device.model} was left out") for note in told):
             continue
         for offer in device.offers:
             place = f"{offer.runtime} on {device.model} ({offer.environment})"
-            if (device.model, offer.runtime, offer.environment) not in used:
-                absent[f"{place}: the job's filters leave nothing to run there"] = None
+            if (key := (device.model, offer.runtime, offer.environment)) not in used:
+                absent[f"{place}: {_FILTERED if key in online else _OFFLINE}"] = None
             elif not (spec.modes or spec.suite):
                 for mode in (mode for mode in offer.modes if mode_named(mode).compiles):
                     absent[f"the mode {mode}: it compiles, so it runs only if it is named"] = None
@@ -121,7 +131,10 @@ def _notes(session: Session, job: Job, assigned: Sequence[Assigned]) -> Iterator
         yield "cases past 2^31 elements come on top, and are not counted"
     if baseline := job.spec.baseline:
         kind = "job" if isinstance(baseline, int) else "the branch"
-        yield f"it is compared with {kind} {baseline}; failures may add retests and controls"
+        more = (
+            "its build is timed too" if job.spec.timing else "failures may add retests and controls"
+        )
+        yield f"it is compared with {kind} {baseline}; {more}"
     if job.history_branch is None:
         yield "its results join no branch's history"
     elif job.history_branch:

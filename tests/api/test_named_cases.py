@@ -68,6 +68,19 @@ def test_too_many_cases_and_cases_that_fit_no_filter_are_refused(sqlite_api):
         assert sqlite_api.call("POST", "/jobs", body).json()["errors"][0]["field"] == "cases"
 
 
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"dtypes": ["fp16"], "checks": ["forward"]}, "(dtypes: float16; checks: forward)"),
+        ({"ops": ["add"]}, "(ops: add)"),
+        ({"classes": ["special"]}, "(classes: special)"),
+    ],
+)
+def test_the_filters_that_leave_no_case_are_named(sqlite_api, fields, words):
+    sqlite_api.device()
+    assert words in sqlite_api.call("POST", "/jobs", {"cases": [FIND], **fields}).text
+
+
 def test_a_case_that_did_not_run_is_named(sqlite_api):
     job = sqlite_api.device().run(**only(FIND, OTHER) | {"report": {"cases": [FIND]}})
     assert OTHER in job["notes"][0]

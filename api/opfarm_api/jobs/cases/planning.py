@@ -57,7 +57,7 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
     if not count and job.rerun_of:
         raise NoDeviceError(f"job {job.rerun_of} lacks nothing that can run now", "devices")
     if not count and spec.cases:
-        raise InvalidRequestError("none of them fits the job's ops, runtimes and filters", "cases")
+        raise InvalidRequestError(_why_no_case_fits(spec), "cases")
     if not count:
         raise InvalidRequestError(
             "these ops have no cell with these runtimes, dtypes, modes and checks; "
@@ -69,6 +69,17 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
         raise InvalidRequestError(problem, "ops")
     _note_ops_left_out(catalog, job, shards)
     return shards
+
+
+def _why_no_case_fits(spec: JobSpec) -> str:
+    names = ("ops", "runtimes", "dtypes", "modes", "checks", "classes")
+    given = {name: getattr(spec, name) for name in names if getattr(spec, name)}
+    if set(map(op_names.of_case, spec.cases)) <= set(spec.ops):
+        del given["ops"]  # They leave out no case.
+    filters = "; ".join(f"{name}: {', '.join(values[:10])}" for name, values in given.items())
+    if not filters:
+        return "no runtime of the job's devices has these calls; `opfarm ops` shows what each has"
+    return f"none of them fits the job's filters ({filters}) in a runtime of its devices"
 
 
 def placed(spec: JobSpec) -> JobSpec:

@@ -46,3 +46,13 @@ def test_names_that_lead_nowhere_are_bad_usage(made, tmp_path):
     assert "git fetch --unshallow" in refusal("--good", "HEAD~5")
     assert "has no commit 'v9'" in refusal("--good", "v9", cwd=made.checkout)
     assert "is not being bisected" in refusal("--cancel")
+
+
+def test_cancelling_one_of_two_bisections_names_the_other(made):
+    for device in made.farm.api.items("/devices"):  # So that neither can end by itself.
+        assert made.farm.cli("device", "drain", device["id"]).returncode == 0
+    first, second = (made.bisect("--detach", "--good", f"HEAD~{back}") for back in (20, 21))
+    told = [made.farm.cli("bisect", made.failure, "--cancel") for _ in range(2)]
+    assert f"Job {second['id']}: cancelled" in told[0].stdout
+    assert f"job {first['id']} still bisects" in told[0].stderr
+    assert (f"Job {first['id']}: cancelled" in told[1].stdout, told[1].stderr) == (True, "")

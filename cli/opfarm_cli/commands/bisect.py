@@ -84,11 +84,19 @@ def _rev_parse(*arguments: str) -> str:
 
 
 def _cancel(client: Client, failure: int) -> BisectionView:
-    running = client.get(FailureView, f"/failures/{failure}").bisection
-    if not running or running.outcome:
+    if not (running := _running(client, failure)):
         raise CommandError(f"failure {failure} is not being bisected", Exit.USAGE)
     client.request("POST", f"/jobs/{running.id}/cancel")
+    if other := _running(client, failure):
+        advice = "the same command stops that too"
+        print(f"opfarm: job {other.id} still bisects failure {failure}; {advice}", file=sys.stderr)
     return client.get(BisectionView, f"/bisections/{running.id}")
+
+
+def _running(client: Client, failure: int) -> BisectionView | None:
+    """The newest, since each pair of ends has its own."""
+    shown = client.get(FailureView, f"/failures/{failure}").bisection
+    return shown if shown and not shown.outcome else None
 
 
 def _follow(client: Client, found: BisectionView) -> BisectionView:

@@ -6,15 +6,19 @@ from collections.abc import Iterable, Sequence
 from opfarm_models.causes import TOP, Cause, by_urgency, rest_of
 from opfarm_models.messages.jobs import JobView
 from opfarm_models.messages.results import ResultView
+from opfarm_models.messages.timings import Speed, TimingView, duration
 from opfarm_models.messages.trace_reports import Answer, CallOutcome, TraceReport
+from opfarm_ops.vocabulary import WRONG
 
 # With these, the text stays under the 65,535 characters of a forge's comment.
 _MAX_SETUPS = 10
 _MAX_CHARS = 300
 _MAX_MODELS = 10
 _MAX_CALLS = 5
+_MAX_TIMES = 20
 
 _CAUSE_HEADER = ("kernel", "whose", "how bad", "cell", "verdict", "detail")
+_TIME_HEADER = ("case", "where", "time", "rate", "vs CPU", "remark")
 
 
 def code(text: str, limit: int = _MAX_CHARS) -> str:
@@ -36,6 +40,7 @@ def render(
     results: Iterable[ResultView],
     traces: Sequence[TraceReport],
     public_url: str | None,
+    timings: Sequence[TimingView] = (),
 ) -> str:
     setups: dict[str, None] = {}
     notable = []
@@ -51,6 +56,7 @@ def render(
         *_models(traces),
         _table(_CAUSE_HEADER, map(_cause_row, causes[:TOP]), TOP),
         rest_of(causes),
+        _table(_TIME_HEADER, map(_time_row, sorted(timings, key=_urgency)), _MAX_TIMES),
         _totals(job),
         "\n".join(f"- {code(note)}" for note in job.notes[:_MAX_SETUPS]),
         _table(("host", "device", "runtime", "versions and flags"), setups, _MAX_SETUPS),
@@ -107,6 +113,23 @@ def _cause_row(cause: Cause) -> str:
         ", ".join(filter(None, remarks)),
         code(first.summary),
     )
+
+
+def _urgency(timing: TimingView) -> tuple[bool, ...]:
+    """The table is cut short, so what decides the job comes first."""
+    speed = timing.comparison and timing.comparison.speed
+    is_timed = timing.seconds is not None
+    return (
+        timing.verdict not in WRONG,
+        speed is not Speed.SLOWER,
+        speed is not Speed.UNKNOWN,
+        is_timed,
+    )
+
+
+def _time_row(timing: TimingView) -> str:
+    figures = duration(timing.seconds), timing.rate, timing.versus_cpu
+    return _row(code(timing.subject), code(timing.place), *figures, code(timing.remark))
 
 
 def _setup_row(result: ResultView) -> str:

@@ -9,7 +9,7 @@ from opfarm_models.messages.pages import FieldError
 
 _MAX_CHARS = 400
 _PATTERNS = {
-    "commit": "must be 7 to 64 hex digits",
+    **dict.fromkeys(("commit", "good", "bad"), "must be 7 to 64 hex digits"),
     "project": "must be letters, digits, dots, dashes and underscores",
     "link": "must be an http:// or https:// URL",
     "cursor": "is not from this farm; follow the `next` of the page before",

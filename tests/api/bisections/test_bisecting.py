@@ -322,3 +322,10 @@ def test_retention_keeps_its_builds_while_it_is_recent_and_its_answer_for_good(
         retention.prune_job(session, found["id"])
         assert session.get_one(Bisection, found["id"]).listing is None
     assert lab.api.get(f"/failures/{failure}")["bisection"] == found
+
+
+def test_an_end_that_is_no_commit_id_is_refused_in_words(sqlite_api):
+    refused = sqlite_api.call("POST", "/failures/1/bisect", {"good": "v1", "bad": "HEAD"})
+    assert [each["message"] for each in refused.json()["errors"]] == [
+        "must be 7 to 64 hex digits"
+    ] * 2

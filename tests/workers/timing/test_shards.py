@@ -120,6 +120,13 @@ def test_a_baseline_that_is_wrong_or_missing_leaves_the_speed_unknown(backend, t
         assert report.comparison.reason.startswith(why)
 
 
+def test_a_call_that_a_build_refuses_is_tried_on_the_baselines(plugin, backend, tmp_path):
+    plugin.plant("rsqrt", "raise_dtype")
+    with backend_of(StandIn(tmp_path)) as baseline:
+        [report] = timed(backend, RSQRT, baseline=baseline)
+    assert (report.verdict, report.baseline_verdict) == (Verdict.UNSUPPORTED, Verdict.PASS)
+
+
 def test_torch_times_a_product_and_its_gradients():
     forward = "matmul:float32(x=normal[4,8],y=normal[8,16])"
     with local_backend("torch") as backend:

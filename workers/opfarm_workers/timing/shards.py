@@ -23,8 +23,8 @@ from opfarm_workers.timing.decision import MOST_FRESH_PAIRS, Ratios, Rule, compa
 from opfarm_workers.timing.timed_builds import NotTimedError, TimedBuild
 
 _NO_CASES = "it has no everyday shapes; name a case with --case"
-# A fallback blocks a job only if the baseline has none.
-_COMPARED = (Verdict.PASS, Verdict.FALLBACK)
+# A fallback or a missing kernel blocks a job only if the baseline's build does better.
+_COMPARED = (Verdict.PASS, Verdict.FALLBACK, Verdict.UNSUPPORTED)
 
 
 @dataclass

@@ -11,6 +11,8 @@ from opfarm_models.messages.timings import Speed, TimingTotals, TimingView, Trac
 from opfarm_models.messages.traces import Trace
 from opfarm_ops.vocabulary import WRONG, Verdict
 
+_NO_KERNEL = (Verdict.UNSUPPORTED, Verdict.FALLBACK)
+
 
 def conclude(spec: JobSpec, timings: Sequence[TimingView]) -> tuple[Conclusion, str]:
     if wrong := [each for each in timings if _blocks(spec, each)]:
@@ -21,19 +23,22 @@ def conclude(spec: JobSpec, timings: Sequence[TimingView]) -> tuple[Conclusion, 
         return Conclusion.FAILURE, _slowdown(spec, slower)
     if errors := [each for each in timings if each.verdict is Verdict.ERROR]:
         return Conclusion.ERROR, f"the farm could not time {_first_of(errors)}: {errors[0].reason}"
-    if unknown := _with_speed(timings, Speed.UNKNOWN):
-        why = unknown[0].comparison and unknown[0].comparison.reason
-        return Conclusion.ERROR, f"it is unknown whether {_first_of(unknown)} is slower: {why}"
+    unknown = _with_speed(timings, Speed.UNKNOWN)
+    if doubtful := [each for each in unknown if each.baseline_verdict not in _NO_KERNEL]:
+        why = doubtful[0].comparison and doubtful[0].comparison.reason
+        return Conclusion.ERROR, f"it is unknown whether {_first_of(doubtful)} is slower: {why}"
     if not any(each.seconds for each in timings):
         why = f"; {_first_of(timings)}: {timings[0].reason}" if timings else ""
         return Conclusion.ERROR, f"nothing was timed{why}"
-    return Conclusion.SUCCESS, ""
+    new = f"{counted(len(unknown), 'case')} had no kernel in the baseline's build to compare with"
+    return Conclusion.SUCCESS, new if unknown else ""
 
 
 def _blocks(spec: JobSpec, timing: TimingView) -> bool:
     """A wrong answer does whatever the baseline gave."""
     is_new = timing.verdict in spec.fail_on and timing.verdict is not timing.baseline_verdict
-    return timing.verdict in WRONG or is_new
+    is_lost = timing.verdict is Verdict.UNSUPPORTED and timing.baseline_verdict is Verdict.PASS
+    return timing.verdict in WRONG or is_new or is_lost
 
 
 def _with_speed(timings: Sequence[TimingView], speed: Speed) -> list[TimingView]:

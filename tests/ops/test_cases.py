@@ -110,7 +110,7 @@ def test_thorough_tries_every_half_precision_input(dtype):
         "add:float32(x=open('/dev/null'))",
         "add:float32(x=normal.generate)",
         "add:float32(x=normal[-3])",
-        "add:float32(x=normal[100000,100000])",
+        "add:float32(x=normal[1000000,100000])",
         f"add:float32(x={'[' * 1000}{']' * 1000})",
         "exp:float32(x=normal[3],x=normal[4])",
         "exp:float32(x=normal[3])(x=normal[4])",

@@ -159,7 +159,7 @@ def test_the_upstream_gradient_has_one_layout_in_memory_of_its_own(views):
 
 def test_an_id_may_not_ask_for_a_huge_buffer():
     with pytest.raises(ValueError, match="elements"):
-        case("exp:float32(x=normal[100000,2].padded(65536))")
+        case("exp:float32(x=normal[10000000,2].padded(65536))")
 
 
 @pytest.mark.parametrize(
@@ -208,7 +208,7 @@ def test_a_product_of_matrices_gets_one_square_as_both_operands():
 def test_empty_views_do_not_make_up_for_a_huge_buffer():
     empty = ",normal[0,1].padded(131072)" * 9
     with pytest.raises(ValueError, match="elements"):
-        case(f"concat:float32(x=[normal[260,1].padded(131072){empty}])")
+        case(f"concat:float32(x=[normal[1048580,1].padded(131072){empty}])")
 
 
 def test_a_cell_has_every_layout_and_writing_form_that_suits_its_op():

@@ -34,8 +34,9 @@ def run(toy, *ids, repeat=False, **limits):
         ("add:float32(x=normal[32000,4096],y=normal[4096])", "at least 3 GiB"),
         ("add:float32(x=normal[3000,1],y=normal[3000])", "at least 0.5 GiB"),
         ("add:float32(x=normal[30000,1],y=normal[30000])", "more than 0.3 GiB"),
+        ("add:float32(x=normal[100000,2].padded(65536),y=normal[2])", "at least 146.5 GiB"),
     ],
-    ids=["by its inputs", "by its outputs", "by its reference"],
+    ids=["by its inputs", "by its outputs", "by its reference", "by its gaps"],
 )
 def test_a_case_past_the_limit_is_not_run_and_the_others_are(toy, case, needs):
     other = "add:float32(x=normal[3],y=normal[3])"

@@ -134,9 +134,9 @@ class Translator:
         unread = [k for k, v in known.items() if v is not None and not reading.accounts_for(k)]
         if lacking := sorted({*unread, *arguments} - names.keys()):
             raise NotExpressedError(f"the catalog's {op.name} has no argument {lacking[0]}")
-        # An op that exists only in place runs on a copy, which would lose a view's layout.
-        changes_view = ".clone()." in reading.pattern and bool(view_of(call.args[0]))
-        is_written = in_place or changes_view or bool(call.kwargs.get("inplace"))
+        # An op that exists only in place would run on a copy: one kernel more, and no layout.
+        needs_no_copy = ".clone()." in reading.pattern and not op.is_random
+        is_written = in_place or needs_no_copy or bool(call.kwargs.get("inplace"))
         expressed = self._case_of(op, arguments, call, is_written)
         spelled = template_for(op, self._target, expressed.case.scope(self._target))
         if reading.is_spelling and spelled != reading.pattern:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from opfarm_cli.tracing.readings import Reading, reading
-from opfarm_runner.tracing.records import TensorInfo
 
 SYNONYMS = {
     "paddle.sigmoid": "F.sigmoid",
@@ -72,6 +71,10 @@ def _last_axes(shape: Any) -> int:
     return 1 if isinstance(shape, int) else len(shape)
 
 
+def _uses_the_batch(is_test: bool, is_frozen: bool) -> bool:
+    return not (is_test or is_frozen)
+
+
 def _number(value: Any) -> Any:
     """Some callers pass a kernel's number as text."""
     return float(value) if isinstance(value, str) else value
@@ -87,12 +90,8 @@ READINGS = [
     reading("x.clone()", "assign"),
     reading("x.astype(variant)", "cast"),
     reading("paddle.cast(x, variant)", "cast"),
-    reading(
-        "paddle.to_tensor(x, dtype)",
-        "assign_value",
-        lambda x: x.kind,
-        x=lambda result: TensorInfo(result.shape, result.dtype, kind="host"),
-    ),
+    reading("paddle.topk(x, k, None, largest, ordered)", "topk"),
+    reading("x.clone().zero_()", "fill", fill_value=0),
     reading("x.clone().exponential_(lam)", "exponential"),
     reading("paddle.increment(x, value)", "increment"),
     reading("paddle.arange(start, end, step, dtype)", "arange"),
@@ -115,6 +114,13 @@ READINGS = [
     _kernel("matmul(x, y, transpose_x, transpose_y)", "matmul"),
     _kernel(f"conv2d({_CONVOLUTION.format('dilation, groups')})", "conv2d"),
     _kernel(f"depthwise_conv2d({_CONVOLUTION.format('groups, dilation')})", "conv2d"),
+    _kernel(
+        "batch_norm(x, mean, variance, weight, bias, is_test, momentum, epsilon, data_format,"
+        " is_frozen, False)",
+        "batch_norm",
+        training=_uses_the_batch,
+        updated=_uses_the_batch,
+    ),
     _kernel("scale(x, scale, bias, bias_after_scale)", "scale"),
     _kernel("cast(x, variant)", "cast"),
     _kernel("assign(x)", "assign"),

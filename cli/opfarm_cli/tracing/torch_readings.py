@@ -53,6 +53,13 @@ def _sections(x: TensorInfo, size: Any, axis: int) -> Any:
     return [min(size, extent - start) for start in range(0, extent, size)]
 
 
+def _rms_epsilon(x: TensorInfo, epsilon: float | None) -> float:
+    """By default, that of the dtype in which torch computes."""
+    if epsilon is not None:
+        return epsilon
+    return 2.0**-52 if x.dtype == "float64" else 2.0**-23
+
+
 def _channels_first(x: TensorInfo) -> str:
     return CHANNELS_FIRST[len(x.shape) - 2]
 
@@ -179,10 +186,16 @@ def _from_result(pattern: str, op: str, **more: Any) -> Reading:
     return reading(pattern, op, shape=lambda result: list(result.shape), **more)
 
 
+def _like(result: TensorInfo) -> TensorInfo:
+    return TensorInfo(result.shape, result.dtype)
+
+
 _CREATION = [
-    _from_result("torch.zeros(_shape, dtype=dtype)", "full", fill_value=0),
+    # Zeros have a kernel of their own, `zero_`. Every other number is written by `fill_`.
+    reading("torch.zeros(_shape, dtype=dtype)", "zeros_like", x=_like),
+    reading("_x.new_zeros(_shape, dtype=dtype)", "zeros_like", x=_like),
+    reading("_x.zero_()", "zeros_like", lambda result: not result.strides, x=_like),
     _from_result("torch.ones(_shape, dtype=dtype)", "full", fill_value=1),
-    _from_result("_x.new_zeros(_shape, dtype=dtype)", "full", fill_value=0),
     _from_result("_x.new_ones(_shape, dtype=dtype)", "full", fill_value=1),
     _from_result("_x.new_full(_shape, fill_value, dtype=dtype)", "full"),
     _from_result("torch.randn(_shape, dtype=dtype)", "gaussian"),
@@ -195,7 +208,6 @@ _CREATION = [
     reading("torch.arange(start, end, dtype=dtype)", "arange"),
     reading("torch.eye(num_rows, dtype=dtype)", "eye"),
     reading("torch.eye(num_rows, num_columns, dtype=dtype)", "eye"),
-    reading("x.clone().zero_()", "fill", fill_value=0),
     *(
         reading(f"torch.{name}(x, dtype=dtype)", "assign_value", lambda x: x.kind == HOST)
         for name in ("tensor", "as_tensor")
@@ -257,8 +269,6 @@ _ARITHMETIC = [
     reading("torch.linalg.cross(x, y, dim=axis)", "cross"),
     reading("torch.nonzero(x)", "nonzero"),
     reading("y.__rpow__(x)", "pow"),
-    reading("torch.clamp_min(x, min)", "clip"),
-    reading("torch.clamp_max(x, max)", "clip"),
     reading("x.where(condition, y)", "where"),
     *(reading(f"torch.{op}(x)", op) for op in ("max", "min")),
     *(
@@ -318,6 +328,7 @@ _LAYERS = [
         "rms_norm",
         lambda shape: len(shape) == 1,
         last=1,
+        epsilon=_rms_epsilon,
     ),
     reading("F.gelu(x, approximate=form)", "gelu", approximate=lambda form: form == "tanh"),
     reading(

@@ -22,7 +22,7 @@ _ATTRIBUTES = words(
     " starts ends strides shifts pad num_classes maxlen num_rows num_columns"
 )
 # These take data as Python numbers: the position of that argument, and its names.
-_DATA_AT = dict.fromkeys(words("to_tensor tensor as_tensor asarray assign"), 0)
+_DATA_AT = dict.fromkeys(words("tensor as_tensor asarray assign"), 0)
 _DATA_AT |= {"new_tensor": 1, "assign_value": 2, "assign_value_": 3}
 _DATA_NAMES = ("data", "obj", "x")
 

@@ -35,10 +35,10 @@ _OPERATORS = words(
     " neg abs invert getitem setitem"
 )
 _OTHER_METHODS = ("astype", "clone", "contiguous", "copy_", "cpu", "cuda", "to")
-# They ask about a tensor, or only take memory.
+# They ask about a tensor, take memory or copy data into it. None runs a kernel of its own.
 _NOT_COUNTED = words(
     "shape shape64 numel rank is_tensor is_complex is_integer is_floating_point tolist empty"
-    " empty_like create_parameter create_tensor check_shape"
+    " empty_like create_parameter create_tensor check_shape to_tensor tensor as_tensor asarray"
 )
 _COMPILED = "opfarm cannot see the ops inside a compiled program"
 _COMPILED_CALLS = (
@@ -113,6 +113,9 @@ def install(folder: str) -> None:
         owner = getattr(sys.modules[module], class_name)
         callee = Callee([name], trouble=_COMPILED)
         setattr(owner, method, _wrapped(getattr(owner, method), callee, recorder))
+    loading = paddle.io.dataloader
+    work = recorder.on_the_host(loading.worker._worker_loop)
+    loading.worker._worker_loop = loading.dataloader_iter._worker_loop = work
 
 
 def _is_python_module(module: Any) -> bool:

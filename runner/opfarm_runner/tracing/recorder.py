@@ -89,6 +89,10 @@ class Recorder(ABC):
         finally:
             self._thread.is_paused = before
 
+    def on_the_host(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Its calls never reach the device, as those of a data loader's worker process do not."""
+        return self.paused()(function)
+
     def call(
         self, callee: Callee, run: Callable[..., Any], args: Any, kwargs: Mapping[str, Any]
     ) -> Any:

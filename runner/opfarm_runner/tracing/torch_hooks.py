@@ -32,6 +32,8 @@ _NOT_COUNTED = words(
     " empty empty_like empty_strided new_empty set_ share_memory_ detach detach_ requires_grad_"
     " backward grad _set_grad_enabled"
 )
+# These draw seeds and orders on the host, wherever the data is.
+_SHUFFLERS = ("torch.utils.data.dataloader", "torch.utils.data.sampler")
 _COMPILED = "opfarm cannot see the ops inside a compiled program"
 _OPTIMIZERS = ("sgd", "adam", "adamw", "adagrad", "adadelta", "rmsprop", "adamax")
 _IMPLEMENTATIONS = {"single": "_single_tensor_", "foreach": "_multi_tensor_", "fused": "_fused_"}
@@ -104,7 +106,7 @@ class _Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
                 self._names.setdefault(id(value), []).append(f"{prefix}.{name}")
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if _is_compiling():
+        if _is_compiling() or sys._getframe(1).f_globals.get("__name__") in _SHUFFLERS:
             return func(*args, **kwargs or {})
         try:
             if func not in self._callees:
@@ -130,6 +132,8 @@ class _Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         names = self._names.get(id(func), [f"{owner}.{name}"])
         if inspect.isfunction(func):
             return Callee(names, functools.partial(python_signatures, func, self._describer))
+        if name in ("__getitem__", "__setitem__"):  # The operators of these names are for lists.
+            return Callee(names)
         return Callee(names, functools.partial(_schemas, name))
 
     @contextmanager
@@ -182,6 +186,8 @@ def install(folder: str) -> None:
     _hide_from_layers(mode)
     _record_optimizers(mode.recorder)
     _record_compiled_calls(mode)
+    worker = torch.utils.data._utils.worker
+    worker._worker_loop = mode.recorder.on_the_host(worker._worker_loop)
     # A mode belongs to one thread, and is off inside a call such as `backward`.
     thread: Any = threading.Thread
     thread._bootstrap_inner = mode.around(thread._bootstrap_inner)

@@ -145,6 +145,28 @@ def test_queries_and_compiled_regions_give_no_case(traced):
     assert not traced("paddle").counts_of("softsign") + traced("torch").counts_of("softsign")
 
 
+@both
+def test_a_case_runs_the_kernels_that_its_call_ran(runtime):
+    program = PROGRAMS / f"renamed_in_{runtime}.py"
+    command = [sys.executable, "-m", "tests.support.traced_kernels", runtime, program]
+    done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=900)
+    calls = json.loads(done.stdout.splitlines()[-1])
+    assert sum(bool(each["cases"]) for each in calls.values()) >= 25
+    faults = ("missed", "invented", "unexpressed")
+    assert {call: each for call, each in calls.items() if any(map(each.get, faults))} == {}
+
+
+def test_paddles_older_batch_norm_layer_is_the_same_case_as_the_newer(traced):
+    assert traced("paddle").counts_of("batch_norm:") == [2]
+
+
+@both
+def test_a_data_loaders_work_on_the_host_is_not_counted(traced, runtime):
+    assert traced(runtime).counts_of("cos:") == [1]
+    assert not traced(runtime).counts_of("cosh:") + traced(runtime).counts_of("randperm:")
+    assert not traced(runtime).reasons_for("Tensor.random_")
+
+
 def test_a_killed_program_leaves_its_calls_and_its_signal(tmp_path):
     found = Traced(tmp_path / "trace", sys.executable, "-c", f"{TANH}; os.kill(os.getpid(), 9)")
     assert found.done.returncode == -signal.SIGKILL

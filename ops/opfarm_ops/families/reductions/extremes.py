@@ -47,6 +47,12 @@ def _shared_by_ties(dy: Array, x: Array, axis: axes.Axis, out: Array) -> Any:
 
 def _extreme(name: str, fold: ops.Formula, onnx: str, *conventions: ops.Convention) -> ops.Op:
     plain = name.removeprefix("a")
+
+    def in_torch(axis: axes.Axis, keepdim: bool) -> str:
+        """The extreme of a whole tensor has a kernel of its own."""
+        is_whole = name == plain and axis is None and not keepdim
+        return f"torch.{name}(x)" if is_whole else axes.torch_call(f"a{plain}")
+
     return along_axes(
         name,
         axes.folding(fold),
@@ -56,7 +62,7 @@ def _extreme(name: str, fold: ops.Formula, onnx: str, *conventions: ops.Conventi
         gradient={"x": _shared_by_ties},
         gradient_budget=ops.DERIVATIVE,
         conventions=[*conventions, _with_nan("onnxruntime paddle<3", _some_element)],
-        torch=axes.torch_call(f"a{plain}"),
+        torch=in_torch,
         onnx=axes.onnx_call(onnx),
         aliases=(f"reduce_{name}",),
         kernels=(name, f"{name}_raw"),

@@ -9,6 +9,11 @@ import paddle
 from paddle import nn
 
 
+class Samples(paddle.io.IterableDataset):
+    def __iter__(self):
+        yield paddle.ones([21]).cosh().numpy()
+
+
 def in_child():
     paddle.tanh(paddle.ones([13]))
 
@@ -27,6 +32,8 @@ print(repr(float(loss)))
 
 layer(paddle.ones([7, 3]))
 paddle.ones([20])[1:].clone()
+for norm in (nn.BatchNorm(22), nn.BatchNorm2D(22)):
+    norm(paddle.ones([2, 22, 1, 2]))
 paddle.ones([4, 6]).T.exp()
 paddle.ones([8]).add_(paddle.ones([8]))
 paddle.ones([2, 9]).reshape(paddle.to_tensor([3, 6]))
@@ -43,6 +50,9 @@ for worker in (threading.Thread, multiprocessing.get_context("fork").Process):
     child = worker(target=in_child)
     child.start()
     child.join()
+
+for batch in paddle.io.DataLoader(Samples(), num_workers=1, use_shared_memory=False):
+    batch.cos()
 
 try:
     paddle.ones([2, 3]).reshape([5])

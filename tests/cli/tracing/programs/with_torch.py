@@ -6,6 +6,7 @@ import traceback
 import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
+from torch.utils.data import DataLoader
 
 torch.manual_seed(1)
 layer = nn.Linear(3, 5)
@@ -33,6 +34,11 @@ checkpoint(torch.sin, torch.ones(12, requires_grad=True), use_reentrant=True).su
 child = threading.Thread(target=lambda: torch.tanh(torch.ones(13)))
 child.start()
 child.join()
+
+for batch in DataLoader(
+    [0], shuffle=True, num_workers=1, collate_fn=lambda _: torch.ones(21).cosh()
+):
+    batch.cos()
 
 encoder = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval()
 with torch.no_grad():

@@ -15,6 +15,7 @@ from tests.support.farm import Farm
 from tests.support.standin import KIND, StandIn, plugin_folder
 
 _CASE = "rsqrt:float32(x=positive[17])"
+_FAILS_ON_THE_CPU = "prod:float32(x=planted(factors,0,1)[1]).grad(x)"  # a defect of Paddle's
 _ROUNDS = 3
 _TARGET_SECONDS = 2
 
@@ -26,22 +27,24 @@ def one_case() -> Iterator[Row]:
         variables = {"OPFARM_FORK_SAFE": KIND, "OPFARM_CHIPS": f"{KIND}0", **plugin.env}
         farm.up("--workers", 1, "--runtime", "paddle", env=variables)
 
-        def run(device: str, status: Exit, build: str, _round: int) -> float:
+        def run(case: str, device: str, status: Exit, build: str, _round: int) -> float:
             if build == "new":
                 _write_new(library)
             wheel = [] if build == "none" else ["--wheel", library]
-            command = partial(farm.cli, "run", "--case", _CASE, "--device", device, *wheel)
+            command = partial(farm.cli, "run", "--case", case, "--device", device, *wheel)
             return seconds_of(lambda: _require(command(), status))
 
-        for what, device, status in (
-            ("passing on the CPU", "cpu", Exit.SUCCESS),
-            ("passing on a plug-in", KIND, Exit.SUCCESS),
-            ("failing on a plug-in", KIND, Exit.FAILURE),
+        for what, case, device, status in (
+            ("passing on the CPU", _CASE, "cpu", Exit.SUCCESS),
+            ("failing on the CPU", _FAILS_ON_THE_CPU, "cpu", Exit.FAILURE),
+            ("passing on a plug-in", _CASE, KIND, Exit.SUCCESS),
+            ("failing on a plug-in", _CASE, KIND, Exit.FAILURE),
         ):
-            if status is Exit.FAILURE:
+            if (device, status) == (KIND, Exit.FAILURE):
                 plugin.plant("rsqrt", "wrong")
             timers: dict[str, Callable[[int], float]] = {
-                build: partial(run, device, status, build) for build in ("none", "new", "seen")
+                build: partial(run, case, device, status, build)
+                for build in ("none", "new", "seen")
             }
             times = medians(_ROUNDS, **timers, start=lambda _: _framework_start(plugin))
             yield _row(f"one case, {what}, no build", times["none"])

@@ -51,6 +51,8 @@ class Mutator:
         case = parent = _contiguous(parent)
         for mutate in self._random.choices(mutations, k=self._random.randint(1, _MOST_STEPS)):
             case = mutate(case)
+            if case.size > max(parent.size, _most_elements(case)):  # The next step may draw it.
+                return None
         if case.id == parent.id and self._random.random() > _SHARE_UNCHANGED:
             return None
         if case.size and self._random.random() < 0.5:
@@ -61,8 +63,6 @@ class Mutator:
 
     def _is_valid(self, case: Case, parent: Case) -> bool:
         is_elementwise = case.op.elementwise
-        if case.size > max(parent.size, MOST_ELEMENTWISE if is_elementwise else MOST_ELEMENTS):
-            return False
         became_special = (
             case.case_class is CaseClass.SPECIAL and parent.case_class is not CaseClass.SPECIAL
         )
@@ -131,7 +131,7 @@ class Mutator:
 
     def _room(self, case: Case) -> float:
         """The factor by which the case may grow."""
-        most = MOST_ELEMENTWISE if case.op.elementwise else MOST_ELEMENTS
+        most = _most_elements(case)
         return max(most / (case.size or most), 1)
 
     def _extent(self, most: float) -> int:
@@ -244,6 +244,10 @@ class Mutator:
 
 def _not_empty(_: str, tensor: Tensor) -> Tensor:
     return replace(tensor, shape=tuple(extent or 1 for extent in tensor.shape))
+
+
+def _most_elements(case: Case) -> int:
+    return MOST_ELEMENTWISE if case.op.elementwise else MOST_ELEMENTS
 
 
 def _contiguous(case: Case) -> Case:

@@ -5,9 +5,10 @@ from random import Random
 import numpy as np
 import pytest
 
+from opfarm_ops.arguments import Tensor
 from opfarm_ops.cases import case_from_id, cases_of
 from opfarm_ops.catalog import load_catalog
-from opfarm_ops.mutations import Mutator
+from opfarm_ops.mutations import MOST_ELEMENTWISE, Mutator
 from opfarm_ops.named_cases import named_case
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CellSpec, Check, DType
@@ -105,3 +106,15 @@ def test_a_user_may_name_any_regular_case(op):
     cell = CellSpec(op, variant, DType.FLOAT32, "eager", Check.FORWARD)
     for case in cases_of(catalog.resolve(op), cell, TARGET):
         assert named_case(case.id, catalog).id == case_from_id(case.id, catalog).id
+
+
+def test_a_step_that_outgrows_the_limit_is_never_drawn(monkeypatch):
+    def draw_if_small(tensor, *arguments):
+        assert tensor.size <= MOST_ELEMENTWISE
+        return draw(tensor, *arguments)
+
+    draw = Tensor.draw
+    monkeypatch.setattr(Tensor, "draw", draw_if_small)
+    cube = named_case("exp:float32(x=normal[3,3,3])", load_catalog())
+    mutator = Mutator([cube], TARGET, Random(0))
+    assert list(filter(None, map(mutator.mutant_of, [cube] * 300)))

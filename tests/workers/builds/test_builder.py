@@ -151,7 +151,7 @@ def test_a_runtime_that_the_base_cannot_import_either_is_the_hosts_fault(
 ):
     (tmp_path / "onnxruntime.py").write_text("raise ImportError('libgomp.so.1 is missing')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    report = host.make(runtimes=["onnxruntime"])
+    report = host.make(write_wheel(tmp_path, "kernels", "1.0"), runtimes=["onnxruntime"])
     assert (report.ok, report.host_fault) == (False, True)
 
 

@@ -178,10 +178,11 @@ def test_a_named_case_whose_tiles_depend_on_each_other_is_not_blamed_on_the_kern
     cell = CellSpec("cumsum", "", DType.FLOAT32, "eager", Check.FORWARD)
     level = {"level": Level.SMOKE, "seed": 0, "classes": list(CaseClass)}
     work = CaseWork(cells=[cell], named=named, only_named=True, **level)
-    record = CellPlanner(work, toy.backend()).record_for(cell)
-    [refused] = record.seen.values()
-    assert (refused.run.case.id, refused.verdict) == (named[0], Verdict.ERROR)
-    assert len(record.runs) == 2
+    runs = CellPlanner(work, toy.backend()).record_for(cell).runs
+    with RunnerSession(toy.backend(), threading.Event()) as session:
+        results = {each.run.case.id: each for each in session.run(runs)}
+    assert results[named[0]].verdict is Verdict.ERROR
+    assert ["row by row" in results[case].summary for case in named] == [True, False]
 
 
 def test_the_script_for_a_hang_times_each_repeat_by_itself(toy):

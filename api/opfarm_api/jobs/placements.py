@@ -49,10 +49,18 @@ class Placement:
             device_kind=self.kind,
             device_model=self.model,
             only_devices=self.only_devices,
+            excluded_chips=[],  # Planning reads it before the column's default is set.
             fingerprint=fingerprint,
             work=work,
             weight=weight,
         )
+
+
+def shard_like(job: Job, shard: Shard, work: Work, weight: int = 1) -> Shard:
+    """Other work for the devices that `shard` is for."""
+    place = (shard.device_kind, shard.device_model, shard.runtime, shard.environment)
+    placement = Placement(*place, modes=[], only_devices=shard.only_devices)
+    return placement.shard(job, work, weight, shard.fingerprint)
 
 
 @dataclass(frozen=True)

@@ -169,5 +169,5 @@ def shard_at(
 ) -> Shard:
     placement = Placement(cell.device_kind, cell.device_model, cell.runtime, cell.environment, [])
     shard = placement.shard(job, work, max(len(work.repeat), 1), fingerprint)
-    shard.purpose, shard.excluded_chips = purpose, []
+    shard.purpose = purpose
     return shard

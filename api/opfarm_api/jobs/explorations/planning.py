@@ -7,7 +7,7 @@ from collections import defaultdict
 from opfarm_api.core.farm import Farm
 from opfarm_api.jobs.cases import planning
 from opfarm_api.jobs.eligibility import IN_SERVICE, suits
-from opfarm_api.jobs.placements import Placement
+from opfarm_api.jobs.placements import shard_like
 from opfarm_models.database import Session
 from opfarm_models.messages.explorations import CellSearch, Explored
 from opfarm_models.messages.workers import CaseWork, ExploreWork, Work
@@ -37,7 +37,7 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
                 own = [case for case in shard.work.named if case.startswith(f"{op}:")]
                 some = shard.work.model_copy(update={"cells": cells[first::parts], "named": own})
                 work = ExploreWork(regular=some, searches=[CellSearch() for _ in some.cells])
-                found.append(_like(job, shard, work))
+                found.append(shard_like(job, shard, work))
     job.explored = Explored(not_reached=list(not_reached))
     # Where the time is too short for all, each exploration reaches other ops.
     random.Random(job.id).shuffle(found)
@@ -64,7 +64,7 @@ def successors(
     )
     has_spare_device = others + 1 < _devices_for(session, job, shard)
     is_doubled = has_spare_device and all(search.is_ready for search in following.searches)
-    return [_like(job, shard, following) for _ in range(1 + is_doubled)]
+    return [shard_like(job, shard, following) for _ in range(1 + is_doubled)]
 
 
 def as_leased(job: Job, shard: Shard) -> Work:
@@ -81,14 +81,6 @@ def seconds_left(job: Job) -> float:
 
 
 def _devices_for(session: Session, job: Job, shard: Shard) -> int:
-    anywhere = _like(job, shard, shard.work)
+    anywhere = shard_like(job, shard, shard.work)
     registered = devices.registered(session)
     return sum(each.health in IN_SERVICE and suits(each, job, anywhere) for each in registered)
-
-
-def _like(job: Job, shard: Shard, work: Work) -> Shard:
-    place = (shard.device_kind, shard.device_model, shard.runtime, shard.environment)
-    placement = Placement(*place, modes=[], only_devices=shard.only_devices)
-    made = placement.shard(job, work, 1, shard.fingerprint)
-    made.excluded_chips = []
-    return made

@@ -59,7 +59,6 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
             cases=cases, threshold=spec.timing.threshold, comparisons=count, baseline=baseline
         )
         shard = placement.shard(job, work, _most_cases(cases), fingerprint)
-        shard.excluded_chips = []
         shards.append(_installing_baseline(session, job, shard, work) or shard)
     return shards
 
@@ -106,7 +105,9 @@ def _installing_baseline(
         return None
     if (build_id := session.get_one(Job, work.baseline.job).build_id) == job.build_id:
         return None
-    first = _like(job, shard, work.model_copy(update={"only_installs": True}), shard.weight)
+    first = placements.shard_like(
+        job, shard, work.model_copy(update={"only_installs": True}), shard.weight
+    )
     first.build_id, first.purpose = build_id, Purpose.CONTROL
     if can_ever_run(session, job, first):
         return first
@@ -136,12 +137,4 @@ def can_ever_run(session: Session, job: Job, shard: Shard) -> bool:
 
 def _following(job: Job, first: Shard, work: TimingWork, baseline: TimedBaseline | None) -> Shard:
     timing = work.model_copy(update={"only_installs": False, "baseline": baseline})
-    return _like(job, first, timing, _most_cases(work.cases))
-
-
-def _like(job: Job, shard: Shard, work: TimingWork, weight: int) -> Shard:
-    place = (shard.device_kind, shard.device_model, shard.runtime, shard.environment)
-    placement = Placement(*place, modes=[], only_devices=shard.only_devices)
-    made = placement.shard(job, work, weight, shard.fingerprint)
-    made.excluded_chips = []
-    return made
+    return placements.shard_like(job, first, timing, _most_cases(work.cases))

@@ -13,6 +13,7 @@ from opfarm_dashboard.pages import (
     account,
     badges,
     cells,
+    compare,
     devices,
     failures,
     jobs,
@@ -23,7 +24,18 @@ from opfarm_dashboard.pages import (
 )
 from opfarm_dashboard.sessions import limit_reads, require_reader
 
-_PAGES = (matrix, cells, timings, jobs, failures, known_failures, devices, submit, badges)
+_PAGES = (
+    matrix,
+    cells,
+    timings,
+    jobs,
+    compare,
+    failures,
+    known_failures,
+    devices,
+    submit,
+    badges,
+)
 _FOR_PROGRAMS = ("/api/", "/healthz", "/metrics")
 
 

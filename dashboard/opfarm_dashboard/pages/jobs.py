@@ -3,7 +3,6 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from opfarm_api.gate import comparison
 from opfarm_api.http.access import FarmDep, PathId
 from opfarm_api.jobs import overviews, status, submission
 from opfarm_api.jobs.exports import formats
@@ -37,11 +36,6 @@ class CauseChoice(Paging):
 
     cell: Id
     failure: Id | None = None
-
-
-class Pair(ShortPage):
-    job: Id | None = None
-    baseline: Id | None = None
 
 
 @router.get("/jobs")
@@ -118,13 +112,3 @@ def rerun(farm: FarmDep, actor: Actor, job_id: PathId) -> Response:
 @router.post("/jobs/{job_id}/approve", dependencies=[ADMINS])
 def approve(farm: FarmDep, job_id: PathId) -> Response:
     return redirect(f"/jobs/{submission.approve(farm, job_id).id}")
-
-
-@router.get("/compare")
-def compare(request: Request, farm: FarmDep, pair: Annotated[Pair, Query()]) -> Response:
-    with farm.reading() as session:
-        page = None
-        if pair.job and pair.baseline:
-            page = comparison.compare(session, pair.job, pair.baseline, pair)
-        recent = jobs.page(session, JobFilter(limit=30)).items
-        return render(request, "compare.html", pair=pair, page=page, recent=recent)

@@ -23,9 +23,12 @@ class ClientSettings(BaseSettings):
         env_prefix="OPFARM_", env_ignore_empty=True, str_strip_whitespace=True
     )
 
-    url: str | None = None
-    token: str | None = None
-    data_dir: Path = Field(default_factory=default_data_dir)
+    url: str | None = Field(default=None, description="The farm. Default: one on this machine")
+    token: str | None = Field(default=None, description="A token of that farm")
+    data_dir: Path = Field(
+        default_factory=default_data_dir,
+        description="Picks among the farms on this machine. Default: `~/.local/share/opfarm`",
+    )
 
 
 def has_farm() -> bool:

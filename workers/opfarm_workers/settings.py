@@ -80,31 +80,91 @@ class WorkerSettings(BaseSettings):
         hide_input_in_errors=True,
     )
 
-    url: Annotated[str, AfterValidator(_http_url)] = "http://127.0.0.1:8700"
-    token: Annotated[SecretStr | None, AfterValidator(_token)] = None
-    broker_url: BrokerUrl | None = None
-    data_dir: Path = Field(default_factory=default_data_dir)
+    url: Annotated[str, AfterValidator(_http_url)] = Field(
+        default="http://127.0.0.1:8700", description="The server"
+    )
+    token: Annotated[SecretStr | None, AfterValidator(_token)] = Field(
+        default=None, description="A token with the worker role. Required"
+    )
+    broker_url: BrokerUrl | None = Field(
+        default=None,
+        description="The server's broker. Without it, new work is noticed only at a heartbeat",
+    )
+    data_dir: Path = Field(
+        default_factory=default_data_dir,
+        description="Scratch files, builds and caches go in its `worker/`. Default: "
+        "`~/.local/share/opfarm`",
+    )
     host_name: Annotated[str, AfterValidator(_host_name)] = Field(
-        default_factory=socket.gethostname
+        default_factory=socket.gethostname,
+        description="Starts each device's id, and is unique in the farm. Default: the machine's",
     )
 
-    workers: int = Field(default=1, ge=0, le=1024)
-    python: Annotated[list[str], NoDecode, BeforeValidator(_split_variable)] = []
-    runtime: Annotated[Names, AfterValidator(_runtime_names)] = []
-    chips: Names = []
-    share_chips: bool = False
-    fork_safe: Names = []
-    retest_seconds: float = Field(default=30, gt=0)
-    min_free_mb: int = Field(default=100, ge=0)
-    runner_memory_mb: int | None = Field(default=None, gt=0)
-    case_memory_gb: float | None = Field(default=None, gt=0, le=2**20)
-    compile_cache_gb: float = Field(default=8, ge=0, le=2**20)
-    alive_file: Path | None = None
-    error_table: Annotated[Path | None, AfterValidator(_error_table)] = None
+    workers: int = Field(default=1, ge=0, le=1024, description="CPU slots. 0 serves chips only")
+    python: Annotated[list[str], NoDecode, BeforeValidator(_split_variable)] = Field(
+        default=[],
+        description="Environments, each `[NAME=]PATH` of an interpreter or a virtual environment. "
+        "Default: opfarm's own, named `default`",
+    )
+    runtime: Annotated[Names, AfterValidator(_runtime_names)] = Field(
+        default=[], description="The runtimes to offer. Default: all that are installed"
+    )
+    chips: Names = Field(
+        default=[],
+        description="`0-3,6` (cards), `2.1` (one chip), `npu`, `cuda1` or `none`. Default: all",
+    )
+    share_chips: bool = Field(
+        default=False, description="Use Ascend chips that other processes are using"
+    )
+    fork_safe: Names = Field(
+        default=[],
+        description="Plug-in types whose driver survives a fork, so that runners start faster. Not "
+        "for `npu`",
+    )
+    retest_seconds: float = Field(
+        default=30,
+        gt=0,
+        description="A quarantined device's first wait for a test. It doubles, up to 32 times this",
+    )
+    min_free_mb: int = Field(
+        default=100,
+        ge=0,
+        description="With less free space in the data folder, the host takes no work",
+    )
+    runner_memory_mb: int | None = Field(
+        default=None,
+        gt=0,
+        description="A runner that uses more is killed. Set it in a container with a memory limit. "
+        "Default: half of the host's memory",
+    )
+    case_memory_gb: float | None = Field(
+        default=None,
+        gt=0,
+        le=2**20,
+        description="For a model-sized case, in the worker and the runner together. Default: half "
+        "of the host's memory, shared among the slots",
+    )
+    compile_cache_gb: float = Field(
+        default=8,
+        ge=0,
+        le=2**20,
+        description="For the kernels that CANN has compiled. 0 keeps none",
+    )
+    alive_file: Path | None = Field(
+        default=None,
+        description="Touched whenever the server answers a heartbeat, for health checks",
+    )
+    error_table: Annotated[Path | None, AfterValidator(_error_table)] = Field(
+        default=None, description="A file that adds to the table of Ascend's error codes"
+    )
 
-    allow_builds: bool = False
-    build_cache_gb: float = Field(default=20, ge=0)
-    run_as: Annotated[str | None, AfterValidator(_other_user)] = None
+    allow_builds: bool = Field(default=False, description="Install and run the code that jobs name")
+    build_cache_gb: float = Field(
+        default=20, ge=0, description="For installed builds and their compiler caches"
+    )
+    run_as: Annotated[str | None, AfterValidator(_other_user)] = Field(
+        default=None, description="Run kernels and builds as this user. The worker must be root"
+    )
 
     @classmethod
     def from_flags(cls, **flags: Any) -> Self:

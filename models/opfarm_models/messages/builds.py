@@ -51,8 +51,12 @@ class Artifact(Request):
 
 
 class BuildSpec(Request):
-    requirements: list[Annotated[Line, AfterValidator(_by_name)]] = Field(default=[], max_length=50)
-    wheels: list[Artifact] = Field(default=[], max_length=20)
+    requirements: list[Annotated[Line, AfterValidator(_by_name)]] = Field(
+        default=[], max_length=50, description="Packages to install, such as `paddlepaddle==3.3.1`"
+    )
+    wheels: list[Artifact] = Field(
+        default=[], max_length=20, description="Uploaded files to install"
+    )
     commit: Commit | None = Field(default=None, description="Built with the project's command")
     indexes: list[Index] = Field(
         default=[], max_length=10, description="Extra package indexes that the project allows"

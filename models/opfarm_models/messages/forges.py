@@ -22,9 +22,12 @@ class PathRule(Request):
 
 
 class ForgeSettings(Request):
-    kind: Word
+    kind: Word = Field(description="`github`, `gitlab`, `gitee` or `gitcode`")
     path: Name = Field(description="The repository on the forge, as OWNER/NAME")
-    api_url: WebUrl | None = Field(default=None, description="For a self-hosted forge")
+    api_url: WebUrl | None = Field(
+        default=None,
+        description="For a self-hosted forge, such as `https://git.example.com/api/v4`",
+    )
     branches: list[Name] = Field(
         default=[],
         max_length=100,
@@ -33,7 +36,9 @@ class ForgeSettings(Request):
     trusted_authors: list[Name] = Field(
         default=[], max_length=1000, description="Logins whose forks need no approval"
     )
-    rules: list[PathRule] = Field(default=[], max_length=MAX_RULES)
+    rules: list[PathRule] = Field(
+        default=[], max_length=MAX_RULES, description="Which ops a change to some files affects"
+    )
     ignore: list[Name] = Field(
         default=[], max_length=MAX_RULES, description="Globs of files that affect no op"
     )

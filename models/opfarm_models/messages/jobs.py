@@ -105,18 +105,34 @@ class BlockOn(StrEnum):
 class JobTemplate(Request):
     """The fields of a job that don't depend on the commit."""
 
-    ops: list[Name] = Field(default=["*"], min_length=1, max_length=MAX_OPS)
-    runtimes: list[Word] = Field(default=[], max_length=MAX_LIST)
-    environments: list[Name] = Field(default=[], max_length=MAX_LIST)
-    devices: list[Name] = Field(
-        default=[], max_length=MAX_LIST, description="Each a kind, a model or one device's id"
+    ops: list[Name] = Field(
+        default=["*"], min_length=1, max_length=MAX_OPS, description="Names, aliases or globs"
     )
-    dtypes: list[Annotated[DType, BeforeValidator(_dtype)]] = Field(default=[], max_length=MAX_LIST)
-    modes: list[Word] = Field(default=[], max_length=MAX_LIST)
-    checks: list[Annotated[Check, AnyCase]] = Field(default=[], max_length=MAX_LIST)
-    classes: list[Annotated[CaseClass, AnyCase]] = Field(default=[], max_length=MAX_LIST)
-    level: Annotated[Level, AnyCase] = Level.STANDARD
-    seed: int = Field(default=0, ge=0, lt=2**32)
+    runtimes: list[Word] = Field(default=[], max_length=MAX_LIST, description="Default: all")
+    environments: list[Name] = Field(default=[], max_length=MAX_LIST, description="Default: all")
+    devices: list[Name] = Field(
+        default=[],
+        max_length=MAX_LIST,
+        description="Each a kind, a model or one device's id. Default: all",
+    )
+    dtypes: list[Annotated[DType, BeforeValidator(_dtype)]] = Field(
+        default=[], max_length=MAX_LIST, description="Default: all"
+    )
+    modes: list[Word] = Field(
+        default=[],
+        max_length=MAX_LIST,
+        description="Default: all but those that compile for seconds",
+    )
+    checks: list[Annotated[Check, AnyCase]] = Field(
+        default=[], max_length=MAX_LIST, description="`forward`, `gradient`. Default: both"
+    )
+    classes: list[Annotated[CaseClass, AnyCase]] = Field(
+        default=[], max_length=MAX_LIST, description="`ordinary`, `edge`, `special`. Default: all"
+    )
+    level: Annotated[Level, AnyCase] = Field(
+        default=Level.STANDARD, description="`smoke`, `standard` or `thorough`"
+    )
+    seed: int = Field(default=0, ge=0, lt=2**32, description="For the random inputs")
     accuracy: AccuracyPolicy | None = Field(
         default=None, description="Default: the project's", exclude_if=_is_none
     )
@@ -131,12 +147,14 @@ class JobTemplate(Request):
     priority: int = Field(default=0, ge=-100, le=100, description="Higher runs first")
     wait: bool = Field(default=False, description="Queue even if no device could run it yet")
     fail_on: list[Annotated[Verdict, AnyCase]] = Field(
-        default=[*sorted(KERNEL_FAULTS), Verdict.FALLBACK], max_length=MAX_LIST
+        default=[*sorted(KERNEL_FAULTS), Verdict.FALLBACK],
+        max_length=MAX_LIST,
+        description="The verdicts that fail the job",
     )
     block_on: Annotated[BlockOn, AnyCase] | None = Field(
         default=None, description="Default: the project's", exclude_if=_is_none
     )
-    build: BuildSpec | None = None
+    build: BuildSpec | None = Field(default=None, description="The code to install first")
     callback: WebUrl | None = Field(default=None, description="Is sent the job when it ends")
 
     @field_validator(

@@ -23,7 +23,7 @@ class Nightly(Request):
 
 class ProjectSettings(Request):
     repository: Line | None = Field(default=None, description="What workers pass to `git fetch`")
-    default_branch: Name = "main"
+    default_branch: Name = Field(default="main", description="The branch of its main history")
     build_command: Line | None = Field(
         default=None, description="Run in a checkout; leaves wheels or plug-ins in $OPFARM_OUTPUT"
     )
@@ -35,12 +35,14 @@ class ProjectSettings(Request):
     )
     # Release 0.1.0's client refuses settings that it lacks, so newer ones show only once set.
     block_on: Annotated[BlockOn, AnyCase] = Field(
-        default=BlockOn.ANY, exclude_if=lambda value: value is BlockOn.ANY
+        default=BlockOn.ANY,
+        exclude_if=lambda value: value is BlockOn.ANY,
+        description="`device` blocks only on failures that the CPU does not share",
     )
     accuracy: AccuracyPolicy = Field(
         default=Standard.STRICT,
-        description="For its jobs",
         exclude_if=lambda value: value is Standard.STRICT,
+        description="For its jobs: `strict`, `cann` or a table",
     )
     ops: RepositoryPath | None = Field(
         default=None,
@@ -52,10 +54,12 @@ class ProjectSettings(Request):
         description="Bisect each new cause of failure on its default branch",
         exclude_if=lambda value: not value,
     )
-    forge: ForgeSettings | None = None
+    forge: ForgeSettings | None = Field(default=None, description="Where its webhooks come from")
     job: JobTemplate = Field(default=JobTemplate(), description="What a webhook runs, at most")
-    nightly: Nightly | None = None
-    suites: dict[Word, Suite] = Field(default={}, max_length=50)
+    nightly: Nightly | None = Field(default=None, description="A run on a schedule")
+    suites: dict[Word, Suite] = Field(
+        default={}, max_length=50, description="Its own tests, by name"
+    )
     naming: list[NamingRule] = Field(
         default=[], max_length=1000, description="For suites and imports. The first rule wins"
     )

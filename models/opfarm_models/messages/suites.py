@@ -35,25 +35,37 @@ class Harness(StrEnum):
 
 class FileFlags(Request):
     files: list[Name] = Field(min_length=1, max_length=1000, description="Globs")
-    flags: Flags
+    flags: Flags = Field(description="Paddle's switches, by name")
 
 
 class Suite(Request):
-    files: list[Name] = Field(min_length=1, max_length=100, description="Globs, in the repository")
-    exclude: list[Name] = Field(default=[], max_length=1000)
-    harness: Annotated[Harness, AnyCase]
-    command: Line | None = Field(
-        default=None, description="A shell line. The farm adds the harness's arguments"
+    files: list[Name] = Field(
+        min_length=1, max_length=100, description="Globs, in the repository. `*` crosses folders"
     )
-    runtime: Word = "paddle"
-    mode: Word = UNKNOWN
+    exclude: list[Name] = Field(
+        default=[], max_length=1000, description="Globs of files to leave out"
+    )
+    harness: Annotated[Harness, AnyCase] = Field(
+        description="`pytest`, `unittest`, `gtest` or `ctest`"
+    )
+    command: Line | None = Field(
+        default=None,
+        description="A shell line. The farm adds the harness's arguments. Failures show it, so keep"
+        " secrets out of it",
+    )
+    runtime: Word = Field(default="paddle", description="It runs on the devices that offer this")
+    mode: Word = Field(
+        default=UNKNOWN,
+        description="Recorded with the results. Give two suites of the same files different modes",
+    )
     time_limit: float = Field(default=1000, gt=0, le=86_400, description="Seconds, for one file")
     triggered: bool = Field(default=True, description="Whether webhooks and nightly runs start it")
     file_flags: list[FileFlags] = Field(
         default=[],
         max_length=200,
-        description="Flags for some of its files. A later entry outranks an earlier one, and a job",
         exclude_if=operator.not_,
+        description="Flags for some of its files. A later entry wins over an earlier one and the "
+        "job",
     )
 
     @model_validator(mode="after")
@@ -83,10 +95,14 @@ class NamingRule(Request):
     """Says what the names of some tests don't, or say wrongly."""
 
     test: Glob = Field(description="A file, class or test, as in a pattern's `test`")
-    op: Word | None = None
-    dtype: Annotated[Name, AfterValidator(dtype_name)] | None = None
-    mode: Word | None = None
-    check: Annotated[Check, AnyCase] | None = None
+    op: Word | None = Field(default=None, description="The op that it tests")
+    dtype: Annotated[Name, AfterValidator(dtype_name)] | None = Field(
+        default=None, description="Its dtype"
+    )
+    mode: Word | None = Field(default=None, description="Its mode")
+    check: Annotated[Check, AnyCase] | None = Field(
+        default=None, description="`forward` or `gradient`"
+    )
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import psutil
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from opfarm_ops.modes import mode_named
@@ -26,11 +26,19 @@ _SECONDS_PER_MILLION_ELEMENTS = 4
 _MOST_SECONDS_FOR_SIZE = 1800
 
 
-class _Settings(BaseSettings):
+class LimitSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="OPFARM_", env_ignore_empty=True)
 
-    kernel_timeout: PositiveFloat | None = None
-    triage_budget: PositiveFloat | None = None
+    kernel_timeout: PositiveFloat | None = Field(
+        default=None,
+        description="Seconds for one kernel call. A timeout is confirmed with three times this. "
+        "Default: 20 on a CPU, 60 on CUDA, else 120",
+    )
+    triage_budget: PositiveFloat | None = Field(
+        default=None,
+        description="Seconds in which a shard confirms and shrinks its failures. Default: 30 on a "
+        "CPU, 60 on CUDA, else 300",
+    )
 
 
 def _half_of_memory() -> int:
@@ -48,7 +56,7 @@ class Limits:
     @classmethod
     def of(cls, kind: str, case_memory: int | None = None) -> Self:
         """For a kind of device, unless `OPFARM_KERNEL_TIMEOUT` or `OPFARM_TRIAGE_BUDGET` is set."""
-        settings = _Settings()
+        settings = LimitSettings()
         return cls(
             settings.kernel_timeout or _KERNEL_SECONDS.get(kind, _COMPILING_KERNEL_SECONDS),
             settings.triage_budget or _TRIAGE_SECONDS.get(kind, _SLOW_START_TRIAGE_SECONDS),

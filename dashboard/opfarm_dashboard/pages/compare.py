@@ -3,17 +3,18 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from opfarm_api.gate import comparison
+from opfarm_api.gate.comparison import JobComparison
 from opfarm_api.http.access import FarmDep
 from opfarm_dashboard.rendering import render
 from opfarm_models.messages.base import Id
-from opfarm_models.messages.filters import MAX_PAGE, JobFilter, Paging
+from opfarm_models.messages.comparisons import ComparisonFilter
+from opfarm_models.messages.filters import MAX_PAGE, JobFilter
 from opfarm_models.queries import jobs
 
 router = APIRouter()
 
 
-class Pair(Paging):
+class Pair(ComparisonFilter):
     job: Id | None = None
     baseline: Id | None = None
     limit: int = Field(default=50, ge=1, le=MAX_PAGE)
@@ -22,8 +23,9 @@ class Pair(Paging):
 @router.get("/compare")
 def compare(request: Request, farm: FarmDep, pair: Annotated[Pair, Query()]) -> Response:
     with farm.reading() as session:
-        page = None
+        page = summary = None
         if pair.job and pair.baseline:
-            page = comparison.compare(session, pair.job, pair.baseline, pair)
+            compared = JobComparison(session, pair.job, pair.baseline)
+            page, summary = compared.cells(pair), compared.summary()
         recent = jobs.page(session, JobFilter(limit=30)).items
-        return render(request, "compare.html", pair=pair, page=page, recent=recent)
+    return render(request, "compare.html", pair=pair, page=page, summary=summary, recent=recent)

@@ -17,14 +17,22 @@ _BATCH = 5000
 
 
 def ids(session: Session, result: Result) -> list[str]:
-    load_lists(session, [result])
-    return list(json.loads(zlib.decompress(_lists(session)[result.case_list])))
+    return listed(session, result.case_list)
+
+
+def listed(session: Session, sha256: str) -> list[str]:
+    load_hashes(session, [sha256])
+    return list(json.loads(zlib.decompress(_lists(session)[sha256])))
 
 
 def load_lists(session: Session, results: Iterable[Result]) -> None:
     """Read their lists of cases with one statement, for the rest of the session."""
+    load_hashes(session, (each.case_list for each in results))
+
+
+def load_hashes(session: Session, hashes: Iterable[str]) -> None:
     loaded = _lists(session)
-    wanted = list({each.case_list for each in results if each.case_list not in loaded})
+    wanted = list({each for each in hashes if each not in loaded})
     for start in range(0, len(wanted), _BATCH):
         query = select(CaseList.sha256, CaseList.zipped_json)
         rows = session.execute(query.where(CaseList.sha256.in_(wanted[start : start + _BATCH])))

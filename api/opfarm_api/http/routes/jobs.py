@@ -3,19 +3,20 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Request, Response
 
 from opfarm_api.core import op_names
-from opfarm_api.gate import comparison
+from opfarm_api.gate.comparison import JobComparison
 from opfarm_api.http.access import ADMINS, READERS, FarmDep, PathId, Submitter, count_read
 from opfarm_api.http.paging import PageQuery, Pager
 from opfarm_api.jobs import overviews, reruns, status, submission
 from opfarm_api.jobs.dry_runs.trial import dry_run
 from opfarm_api.jobs.exports import formats
 from opfarm_models.messages.base import Name
+from opfarm_models.messages.comparisons import ComparedCell, Comparison, ComparisonFilter
 from opfarm_models.messages.dry_runs import DryRun
 from opfarm_models.messages.filters import JobFilter, ResultFilter
 from opfarm_models.messages.jobs import JobSpec, JobView
 from opfarm_models.messages.pages import Page
 from opfarm_models.messages.reruns import RerunRequest
-from opfarm_models.messages.results import CauseView, Difference, KernelVerdict, ModeGap, ResultView
+from opfarm_models.messages.results import CauseView, KernelVerdict, ModeGap, ResultView
 from opfarm_models.messages.trace_reports import TraceReport
 from opfarm_models.queries import jobs, results
 from opfarm_models.queries.lookup import existing
@@ -146,9 +147,24 @@ def list_trace_reports(
 @router.get("/{job_id}/compare/{baseline_id}", dependencies=[READERS])
 def compare_jobs(
     farm: FarmDep, pager: Pager, job_id: PathId, baseline_id: PathId, wanted: PageQuery
-) -> Page[Difference]:
+) -> Comparison:
+    """The cells in which a case changed or still fails, and the totals of all cells."""
     with farm.reading() as session:
-        return pager(comparison.compare(session, job_id, baseline_id, wanted))
+        compared = JobComparison(session, job_id, baseline_id)
+        return Comparison(**dict(pager(compared.differences(wanted))), summary=compared.summary())
+
+
+@router.get("/{job_id}/compare/{baseline_id}/cells", dependencies=[READERS])
+def list_compared_cells(
+    farm: FarmDep,
+    pager: Pager,
+    job_id: PathId,
+    baseline_id: PathId,
+    wanted: Annotated[ComparisonFilter, Query()],
+) -> Page[ComparedCell]:
+    """Each cell of either job that is not unchanged, the worst first."""
+    with farm.reading() as session:
+        return pager(JobComparison(session, job_id, baseline_id).cells(wanted))
 
 
 class _Xml(Response):

@@ -1,4 +1,9 @@
-"""Run the catalog on a plug-in with twelve bugs, and check that each is one cause of its kernel."""
+"""Run the catalog on a plug-in with twelve bugs, and check that each is one cause of its kernel.
+
+The plug-in computes on the host and has 40 kernels, so most ops fall back. `tests/support/wide.py`
+lists the bugs. As a control, `--bugs` with no kernel plants nothing. The 307 ops of release 0.1.0
+take about 17 minutes of processor time.
+"""
 
 import argparse
 import sys

@@ -3,6 +3,10 @@
 LIST is a file with one kernel a line, or a folder of the back end's C++ sources, such as
 PaddleCustomDevice's backends/npu/kernels. A kernel counts if it ran in a case that passed. One
 that ran only in cases that went wrong is listed apart, and counts too.
+
+No name is mapped to another. What Paddle's CPU leaves is tried on the test plug-in. With Paddle
+3.3.1, two of the NPU's names cannot be reached. Paddle answers `as_strided` with its own view,
+which is no device's kernel. It registers `einsum_infer`, but selects `einsum`, in the old IR too.
 """
 
 import argparse

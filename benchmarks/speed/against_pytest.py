@@ -1,4 +1,14 @@
-"""A warm farm against pytest and a bare loop, each on the cases of the same job."""
+"""A warm farm against pytest and a bare loop, each on the cases of the same job.
+
+The pytest file and the loop make, run and judge the cases with the farm's code, in their own
+process. They do not check memory, note kernels or store anything. pytest is timed as a command,
+so in `smoke` nearly all of its time goes into imports. The loop's time leaves those out.
+
+By py-spy and CPU times, a job of `throughput` costs the slots 7.9 CPU seconds, the runners 5.3,
+the server 1.9 and PostgreSQL 0.7. A slot spends 44% on references and judging, 20% on listing
+cases, 17% on drawing inputs and spelling calls, and 13% on exchanging them with the runner.
+pytest does the first three too, so making them faster helps both sides.
+"""
 
 import json
 import os

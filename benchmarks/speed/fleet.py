@@ -1,4 +1,10 @@
-"""A thousand simulated devices against one real server, PostgreSQL and Redis."""
+"""A thousand simulated devices against one real server, PostgreSQL and Redis.
+
+The devices send 50 heartbeats a second, and sleep 5 to 15 s for a shard. Eight jobs of the whole
+catalog wake them all at once. The server then uses 0.8 cores, PostgreSQL about 0.1 and Redis
+almost nothing. A heartbeat costs the server 3 to 8 ms, mostly in HTTP, the token's check and
+SQLAlchemy. Heartbeats and refused claims take more than half of its time.
+"""
 
 import asyncio
 import resource

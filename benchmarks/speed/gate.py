@@ -1,4 +1,8 @@
-"""What the server spends on a report, and on ending a job. Both hold SQLite's write lock."""
+"""What the server spends on a report, and on ending a job. Both hold SQLite's write lock.
+
+A figure is the server's CPU time. `reports` compares the median report in the last tenth of a job
+with that in the first tenth.
+"""
 
 import statistics
 from collections.abc import Iterator, Sequence
@@ -13,7 +17,8 @@ from opfarm_ops.planning import cells_of
 _CELLS = 2000
 _KNOWN_FAILURES = 500
 _SUITE_FILES, _TESTS_IN_A_FILE = 200, 50
-# A budget for the machine of docs/performance.md: a tenth of what commit 523ef9d takes there.
+# It holds only for the machine of docs/explanation/performance.md. It is a tenth of what commit
+# 523ef9d, which reads every test whole, takes there.
 _MOST_SECONDS_A_TEST = 0.000118
 _ROUNDS = 3
 _PROJECTS = ("none", "known")

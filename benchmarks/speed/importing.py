@@ -1,4 +1,7 @@
-"""How long other writes wait while a server on SQLite imports a large JUnit file."""
+"""How long other writes wait while a server on SQLite imports a large JUnit file.
+
+A heartbeat, a new job and a write from another process are each repeated, 0.1 s apart.
+"""
 
 import statistics
 import tempfile

@@ -1,4 +1,8 @@
-"""What the scheduler's routine work costs on PostgreSQL, with a long queue against a short one."""
+"""What the scheduler's routine work costs on PostgreSQL, with a long queue against a short one.
+
+It is measured with a job for each shard, and with all shards in one job. The manual shows the
+first, whose ratios are the larger.
+"""
 
 import logging
 import tempfile

@@ -1,4 +1,8 @@
-"""Whether the server or a worker grows with the jobs that it has run."""
+"""Whether the server or a worker grows with the jobs that it has run.
+
+A figure is the resident size after `smoke` jobs of ten ops, whose results are read back. It is
+that of the process which grew most.
+"""
 
 import itertools
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""Pages and routes on PostgreSQL, at ten million results against one million."""
+"""Pages and routes on PostgreSQL, at ten million results against one million.
+
+Each database has its own server. A day has a nightly run of 19,401 cells, 11% of them failing, and
+20 pull requests. A size is that of the uncompressed page, without its style sheet and script.
+"""
 
 import tempfile
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""What building a commit costs once the host has built another: GoogleTest, with CMake."""
+"""What building a commit costs once the host has built another: GoogleTest, with CMake.
+
+Each time includes the checkout, configuring and linking.
+"""
 
 import re
 import secrets

@@ -1,6 +1,7 @@
 """One day of a farm, recorded as a server records it: pull requests, and a nightly run.
 
-No kernel runs. The shares are those of Paddle's whole catalog at `standard`; see docs/proof.md.
+No kernel runs. The shares are those of Paddle's whole catalog at `standard`, which
+docs/explanation/proof.md gives.
 """
 
 import random

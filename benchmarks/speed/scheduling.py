@@ -1,4 +1,14 @@
-"""How the scheduler uses devices, shown with kernels that only sleep."""
+"""How the scheduler uses devices, shown with kernels that only sleep.
+
+In `busy`, 32 slots, each a Celery worker, run 24 jobs: 192 shards, with 12,096 kernels of 0.1 s.
+A shard costs 0.17 CPU seconds in its slot, 0.10 in its runner, 0.09 in the server and 0.03 in
+PostgreSQL, and a slot's first shard twice as much. So being 90% busy would take 1.8 cores, with no
+process ever waiting for one. The second row runs the same jobs on the devices of `fleet`. Their
+shards are equally long, so all report at the same moment, and the server takes them in turn.
+
+In `turns`, one slot runs a job of 8 shards, and a `smoke` job of the same priority is submitted
+during the first. The times are the database's.
+"""
 
 import tempfile
 import time

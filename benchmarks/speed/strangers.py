@@ -1,4 +1,4 @@
-"""What a large body from a stranger costs the server in memory."""
+"""What a large body from a stranger costs the server: its highest resident size meanwhile."""
 
 import re
 import tempfile

@@ -1,4 +1,4 @@
-"""How much further off than its budget a team lets a result be. See docs/judge.md."""
+"""How far past its budget a team lets a result be. See docs/reference/budgets.md."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The one import for op authors. docs/adding-ops.md shows its use.
+"""The one import for op authors. docs/how-to/add-an-op.md shows its use.
 
 It imports no family, because a family's fingerprint covers every module that it imports.
 """

@@ -1,4 +1,15 @@
-"""Errors that are each within their budget, but fall one way. docs/judge.md derives the limit."""
+"""Errors that are each within their budget, but fall one way.
+
+A few steps in bfloat16 can cost an element 10% of its value, so a gradient that is 5% too large
+can meet every element's budget. Right errors fall both ways, so the mean relative error must be
+small too. Each element is weighted by `(right / tolerance)^2`. The limit is the larger of:
+
+- `2.5 eps`. A step that truncates costs about `0.4 eps` on average, and so passes.
+- `t (1/4 + 1.5 / sqrt(n))`, where `t` is the mean relative tolerance and `n` counts the elements
+  by their weights. So an output of four elements or fewer is never biased.
+
+Claims and `one_sided` budgets are not checked, and neither are sums that add into the output.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

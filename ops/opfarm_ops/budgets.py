@@ -1,4 +1,4 @@
-"""How far a right kernel may be from the reference. docs/judge.md derives these rules."""
+"""How far a right kernel may be from the reference. See docs/reference/budgets.md."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -99,7 +99,8 @@ def summing_error(
     """What adding in any order may cost, with an accumulator of at least float32 or `in_place`.
 
     Roundings of random sign grow with the root of the length. Those of a steadily growing sum can
-    all fall one way, and grow with the length itself.
+    all fall one way, and grow with the length itself. That term is scaled by the result and not by
+    the magnitudes, so that a float32 matmul with TF32 inputs still fails.
     """
     eps = FORMATS[dtype].eps
     running = eps if in_place else eps * accumulator(dtype)

@@ -1,4 +1,4 @@
-"""The record that declares an op. docs/adding-ops.md shows how to write one."""
+"""The record that declares an op. docs/how-to/add-an-op.md shows how to write one."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -65,6 +65,8 @@ class Convention:
     `may_raise`, an exception makes the case unsupported, but any result is still judged. With
     `anything`, any result or exception is fine, no reference is computed, and there is no gradient
     check; a crash, a hang or a changed input still fails.
+
+    If two replace the same part, the later one wins. `on` is read by `targets.selects`.
     """
 
     reason: str
@@ -98,7 +100,25 @@ def require(holds: object, rule: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Op:
-    """An operator, under its name in Paddle's public API."""
+    """An operator, under its name in Paddle's public API.
+
+    docs/reference/declarations.md has the common fields. The others are:
+
+    - `result`: the output dtypes. By default floats have the cell's, and the rest the reference's.
+    - `promotes`: integer inputs reach the reference as floats.
+    - `verify`: gives `Claim`s about `got`, for outputs with no single right value.
+    - `kinks`: any gradient between the two one-sided slopes is accepted.
+    - `settings`: arguments that do not affect a case's class, such as a norm's `p=inf`.
+    - `aliases`, `kernels`: other names for the op, and its own Paddle kernels.
+
+    A formula may name the call's arguments, `dtype`, `variant` and `target`, and `out` once the
+    reference has run. In a gradient it may also name `dy`, `forward`, and `wrt`, the input that is
+    differentiated (in a convention's `when`, all of them). `samples`, spellings, `result` and
+    `when` see tensors before they are drawn, with only `shape`, `ndim`, `size` and `dtype`.
+
+    A random op's `statistics` may also name `trials` and `dy`. Beyond Paddle and torch its
+    spelling must use `seed`, and a spelling with several outputs must be a list: `[*f(x)]`.
+    """
 
     name: str
     reference: Formula

@@ -40,7 +40,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class View:
-    """A way to lay out a tensor of any shape. docs/memory.md describes each."""
+    """A way to lay out a tensor of any shape. docs/explanation/memory.md describes each."""
 
     name: str
     parameter: Any = None

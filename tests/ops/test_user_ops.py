@@ -15,7 +15,7 @@ from opfarm_ops.vocabulary import DType
 from opfarm_workers.execution.case_runs import call_of
 from opfarm_workers.runners import Launcher, RunnerSpec
 
-GUIDE = Path(__file__).parents[2] / "docs" / "adding-ops.md"
+GUIDE = Path(__file__).parents[2] / "docs" / "how-to" / "add-an-op.md"
 EXAMPLE = re.search(r"```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1]
 
 

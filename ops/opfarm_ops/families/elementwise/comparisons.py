@@ -120,7 +120,7 @@ def _on_the_threshold(x: Array, y: Array, rtol: float, atol: float, dtype: DType
 
 
 def _above_the_least(name: str, wanted: ops.Values | None, dtype: DType) -> ops.Values | None:
-    """The least integer has no absolute value, so Euclid's algorithm is undefined for it."""
+    """The least integer has no absolute value, and Paddle's CPU kernel hangs on it."""
     return wanted and ops.at_least(wanted, ops.LIMITS[dtype][0] + 1)
 
 

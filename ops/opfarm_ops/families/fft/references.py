@@ -70,6 +70,7 @@ class Transform:
 
         Every input reaches every output, so a small output has the errors of the large ones. An FFT
         rounds once in each of its stages, and a product with the DFT matrix sums `n` terms.
+        Such a product passes, unless its angles are first rounded to float32.
         """
         size = math.prod(self.lengths)
         scaled_by = "backward" if self.kind.startswith("i") else "forward"

@@ -176,7 +176,7 @@ def _repeats(dtype: DType, *outputs: str) -> Samples:
     yield from (broad(x=ops.TIES[n], **everything) for n in (*ops.LENGTHS[::2], ops.LONG))
     yield from (
         broad(x=ops.const(3)[ops.LONG], **everything),
-        broad(x=ops.distinct[2051], **everything),
+        broad(x=ops.distinct[2051], **everything),  # Paddle's CPU kernel is too slow for more.
     )
     yield from (
         broad(x=ops.TIES[shape], axis=0, **everything) for shape in ((9,), (1, 4), (259, 2))

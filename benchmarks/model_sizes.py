@@ -3,6 +3,9 @@
     python -m benchmarks.model_sizes [--limit GIB] [--runtime NAME] [CALL...]
 
 The peak is that of the worker and its runner together, beyond what they hold when idle.
+
+The manual's figures had a limit of 1 GiB for attention and the convolution, and 10 GiB for the
+other calls.
 """
 
 import argparse

@@ -3,6 +3,8 @@
     python -m benchmarks.slowdowns [--count 100]
 
 Each comparison is a job of a real farm, on the test plug-in. Exit status 1: a target is missed.
+
+A job has one `rsqrt` case. The slower build computes half of its elements twice.
 """
 
 import argparse

@@ -1,4 +1,9 @@
-"""Count the builds that find one culprit among 64 commits, with merges and a broken commit."""
+"""Count the builds that find one culprit among 64 commits, with merges and a broken commit.
+
+Every place of the culprit is tried with every place of the broken commit, which makes 204,800
+searches for each row. Every build counts, with the broken one and those of the ends. `git bisect`
+checks neither end. `--farm` compiles the test plug-in at each step.
+"""
 
 import argparse
 import random

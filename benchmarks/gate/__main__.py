@@ -1,4 +1,10 @@
-"""`python -m benchmarks.gate`: unchanged and broken pull requests, on Paddle's CPU kernels."""
+"""`python -m benchmarks.gate`: unchanged and broken pull requests, on Paddle's CPU kernels.
+
+The farm has one CPU slot, and runs float32 in eager mode. Each unchanged pull request runs all ten
+ops: 30 have another build than the baseline, 10 the same and 10 none, and 15 have another seed. One
+with a planted bug runs only that op. Its races strike from one call in 50 to every other call. The
+whole run takes about half an hour on two cores.
+"""
 
 import argparse
 import random

@@ -1,4 +1,8 @@
-"""python -m benchmarks.models [MODEL...] [--runtime paddle] [--steps N] [--amp] [--no-farm]"""
+"""python -m benchmarks.models [MODEL...] [--runtime paddle] [--steps N] [--amp] [--no-farm]
+
+Each model is trained with a batch of 2, alone and then traced. Each ratio of the two times is a
+median of three. The trace then runs on a CPU farm, which counts the calls that do not pass.
+"""
 
 import argparse
 import json

@@ -2,6 +2,9 @@
 
 Each file runs through the farm's journal, with its own `setUp` and its bodies left out. The farm
 reads nothing from a body as it runs, so no NPU is needed.
+
+tests/support/paddle_op_test.py stands in for `OpTest` and the NPU wheel. The counts include tests
+that are skipped or whose `setUp` fails: at 77090b6, with Paddle 3.3.1, these are 107 and 90.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""How long `opfarm run --case` takes on a warm `opfarm up`, from the command's start to its end."""
+"""How long `opfarm run --case` takes on a warm `opfarm up`, from the command's start to its end.
+
+The case runs in four modes of Paddle. A new `.so` costs one start of the framework on each chip. A
+wheel would also cost pip's time, and a check that it imports.
+"""
 
 import secrets
 import subprocess

@@ -1,4 +1,8 @@
-"""Reading JUnit XML, as pytest, ctest, gtest and Surefire write it. Only its text is kept whole."""
+"""Reading JUnit XML, as pytest, ctest, gtest and Surefire write it. Only its text is kept whole.
+
+Python stores a text at the width of its widest character. So reading a file of 126 MiB takes 254
+MiB if it is ASCII, 380 MiB with Chinese, and 1,015 MiB with a byte-order mark and an emoji.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""Telling a new fault from an old, unsteady one. docs/gate.md has the error rates."""
+"""Telling a new fault from an old, unsteady one.
+
+docs/explanation/workflows-measured.md has the error rates.
+"""
 
 from collections.abc import Sequence
 from math import comb

@@ -1,4 +1,11 @@
-"""Reads a recorded call backwards, from a spelling such as `F.gelu(x, approximate=approximate)`."""
+"""Reads a recorded call backwards, from a spelling such as `F.gelu(x, approximate=approximate)`.
+
+An op whose spelling is one call of its arguments needs no more than that spelling. To express other
+calls, add a `Reading` to paddle_readings.py or torch_readings.py. This then compares the kernels of
+each forward call with those of its ids:
+
+    python -m tests.support.traced_kernels RUNTIME PROGRAM
+"""
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,8 @@
-"""Makes a framework's call, and counts it with the calls inside it and with its backward."""
+"""Makes a framework's call, and counts it with the calls inside it and with its backward.
+
+The program can still see the recorder: a framework's warning may name a line of it, and before
+Python 3.11 a traceback shows its frames.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,9 @@
 
 A case stands for itself in such a batch only if no op before it there also came before it when it
 first failed. It has then failed after two histories with nothing in common, and needs neither.
+
+This misses a need that either of two failing ops can meet, if one comes before the case in its
+first run and the other in the batch.
 """
 
 from collections.abc import Sequence

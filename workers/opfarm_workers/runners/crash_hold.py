@@ -1,4 +1,7 @@
-"""Keeps a runner that is crashing alive, for as long as it takes to read its stack."""
+"""Keeps a runner that is crashing alive, for as long as it takes to read its stack.
+
+With Paddle loaded, that takes about 0.1 s on x86-64.
+"""
 
 import contextlib
 import fcntl

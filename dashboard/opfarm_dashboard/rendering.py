@@ -9,10 +9,12 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from opfarm_dashboard.choices import EACH
 from opfarm_models.messages.formatting import counted
+from opfarm_models.messages.kernels import Blame, Severity
 from opfarm_models.messages.timings import duration as brief_time
 from opfarm_models.tables.base import now
-from opfarm_ops.vocabulary import CaseClass, Check, Level, Verdict
+from opfarm_ops.vocabulary import CaseClass, Check, DType, Level, Verdict
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -76,6 +78,10 @@ TEMPLATES.globals.update(
     VERDICTS=list(Verdict),
     CLASSES=list(CaseClass),
     CHECKS=list(Check),
+    DTYPES=list(DType),
+    SEVERITIES=list(Severity),
+    BLAMES=list(Blame),
+    EACH=EACH,
     LEVELS=list(Level),
 )
 

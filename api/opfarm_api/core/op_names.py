@@ -1,6 +1,7 @@
 """Turning what people type for an op into its name in the catalog."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import product
 from typing import TypeVar
@@ -120,3 +121,16 @@ def in_filter(catalog: Catalog, session: Session, wanted: AnyFilter) -> AnyFilte
         return wanted.model_copy(update={"op": catalog.resolve(wanted.op).name})
     except UnknownOpError as error:
         raise InvalidRequestError(str(error), "op") from None
+
+
+def search(catalog: Catalog, text: str) -> Callable[[str], bool]:
+    """Whether any word is a spelling of an op, a glob for it, or part of its names or family."""
+    words = re.findall(r"[^\s,\uff0c]+", text.casefold())
+    named = set(expand_known(catalog, [text, *words])) if words else set()
+
+    def finds(op: str) -> bool:
+        known = catalog.ops.get(op)
+        names = " ".join([op, *known.aliases, known.family] if known else [op]).casefold()
+        return op in named or any(word in names for word in words)
+
+    return finds if words else lambda op: True

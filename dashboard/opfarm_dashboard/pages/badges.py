@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from opfarm_api.http.access import FarmDep
 from opfarm_dashboard.rendering import HEADERS, TEMPLATES
-from opfarm_models.messages.filters import MatrixFilter
+from opfarm_models.messages.filters import ViewFilter
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.messages.patterns import Source
 from opfarm_models.queries import matrix
@@ -19,7 +19,7 @@ _LETTER_WIDTH, _PADDING = 6.6, 14
 
 
 @router.get("/badge.svg")
-def show_badge(farm: FarmDep, wanted: Annotated[MatrixFilter, Query()]) -> Response:
+def show_badge(farm: FarmDep, wanted: Annotated[ViewFilter, Query()]) -> Response:
     wanted.source = wanted.source or Source.FARM
     with farm.reading() as session:
         places = matrix.places(session, wanted.project or DEFAULT_PROJECT)

@@ -10,8 +10,8 @@ from opfarm_models.messages.base import Id
 from opfarm_models.messages.filters import (
     MAX_PAGE,
     HistoryFilter,
-    MatrixFilter,
     ProjectFilter,
+    ViewFilter,
 )
 from opfarm_models.queries import history, matrix
 from opfarm_models.queries.lookup import existing
@@ -22,7 +22,7 @@ router = APIRouter()
 _RESULTS_SHOWN = 60
 
 
-class TileChoice(MatrixFilter):
+class TileChoice(ViewFilter):
     job: Id | None = None
     limit: int = Field(default=200, ge=1, le=MAX_PAGE)
 

@@ -2,13 +2,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from opfarm_api.core import op_names
 from opfarm_api.core.farm import Farm
 from opfarm_api.http.access import FarmDep
 from opfarm_dashboard import grid
+from opfarm_dashboard.choices import Choice
 from opfarm_dashboard.rendering import link, render
 from opfarm_models.database import Session
-from opfarm_models.messages.base import Line, Name
-from opfarm_models.messages.filters import MatrixFilter
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.messages.patterns import Source
 from opfarm_models.queries import devices, matrix, projects
@@ -19,18 +19,10 @@ router = APIRouter()
 _PLACE = {"project", "branch", "runtime", "mode", "check", "environment", "source"}
 
 
-class MatrixChoice(MatrixFilter):
-    versus: Name | None = None
-    search: Line = ""
-    differences: bool = False
-    all_rows: bool = False
-
-
 @router.get("/")
-def show_matrix(
-    request: Request, farm: FarmDep, choice: Annotated[MatrixChoice, Query()]
-) -> Response:
+def show_matrix(request: Request, farm: FarmDep, choice: Annotated[Choice, Query()]) -> Response:
     with farm.reading() as session:
+        choice = op_names.in_filter(farm.catalog, session, choice)
         names = projects.names(session)
         fallback = DEFAULT_PROJECT if DEFAULT_PROJECT in names or not names else names[0]
         choice.project = choice.project or fallback
@@ -49,7 +41,7 @@ def show_matrix(
         )
 
 
-def _fill_in(choice: MatrixChoice, places: list[dict[str, str]]) -> None:
+def _fill_in(choice: Choice, places: list[dict[str, str]]) -> None:
     """Results of two runtimes, or a suite's word and the farm's, never share a tile."""
 
     def fits(place: dict[str, str]) -> bool:
@@ -67,13 +59,13 @@ def _fill_in(choice: MatrixChoice, places: list[dict[str, str]]) -> None:
         choice.environment, choice.source = best["environment"], Source(best["source"])
 
 
-def _grid(
-    farm: Farm, session: Session, choice: MatrixChoice, places: list[dict[str, str]]
-) -> grid.Grid:
+def _grid(farm: Farm, session: Session, choice: Choice, places: list[dict[str, str]]) -> grid.Grid:
     sides = [
         grid.Side(
             name=device,
-            tiles=matrix.tiles(session, choice.model_copy(update={"device": device}), places),
+            tiles=matrix.tiles(
+                session, choice.model_copy(update={"device": device, "versus": None}), places
+            ),
             address=link("/cells", **choice.model_dump(include=_PLACE), device=device) + "&",
         )
         for device in (choice.device, choice.versus)

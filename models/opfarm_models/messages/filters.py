@@ -6,8 +6,9 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from opfarm_models.messages.base import AnyCase, CaseId, Id, Line, Message, Name, Word
 from opfarm_models.messages.jobs import Change, Conclusion, JobState
+from opfarm_models.messages.kernels import Blame, Severity
 from opfarm_models.messages.patterns import Source, dtype_name
-from opfarm_ops.vocabulary import CaseClass, Check, Verdict
+from opfarm_ops.vocabulary import KERNEL_FAULTS, CaseClass, Check, Verdict
 
 MAX_PAGE = 1000
 
@@ -45,6 +46,10 @@ class CellFilter(OpFilter):
     cell: Id | None = None
     verdict: Annotated[Verdict, AnyCase] | None = None
 
+    @property
+    def devices(self) -> list[str]:
+        return [self.device] if self.device else []
+
 
 class ResultFilter(CellFilter):
     change: Annotated[Change, AnyCase] | None = None
@@ -62,6 +67,25 @@ class MatrixFilter(CellFilter):
     case_class: Annotated[CaseClass, AnyCase] | None = Field(
         default=None, description="Only cells that fail on this class of input"
     )
+
+
+class ViewFilter(MatrixFilter):
+    """What the dashboard narrows a branch or a job by."""
+
+    versus: Name | None = Field(default=None, description="A second device")
+    severity: Annotated[Severity, AnyCase] | None = None
+    blame: Annotated[Blame, AnyCase] | None = None
+
+    @property
+    def devices(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [self.device, self.versus]))) if self.device else []
+
+    @property
+    def verdicts(self) -> frozenset[Verdict]:
+        """To a reader, a crash or a hang is a failure too. The API's `fail` is only `fail`."""
+        if self.verdict is Verdict.FAIL:
+            return KERNEL_FAULTS
+        return frozenset([self.verdict] if self.verdict else Verdict)
 
 
 class TimingFilter(OpFilter):

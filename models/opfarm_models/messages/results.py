@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from enum import StrEnum
 
 from pydantic import Field
 
@@ -16,6 +17,17 @@ from opfarm_ops.vocabulary import CaseClass, Check, Verdict
 
 UNTESTED = "untested"
 _FRAMES_SHOWN = 5
+
+
+class Novelty(StrEnum):
+    """A failure that is neither was there before, or had no baseline to tell."""
+
+    NEW = "new"
+    KNOWN = "known"
+
+    @classmethod
+    def of(cls, change: Change | None, *, is_known: bool) -> "Novelty | None":
+        return cls.KNOWN if is_known else cls.NEW if change is Change.NEW else None
 
 
 class DeviceRef(Message):
@@ -127,6 +139,15 @@ class ResultView(MatrixEntry):
         """`fixed: 30 of 40 failing cases`, or nothing if none is."""
         fixed, still = (self.case_changes.get(each, 0) for each in (Change.FIXED, Change.STILL))
         return f"fixed: {fixed:,} of {counted(fixed + still, 'failing case')}" if fixed else ""
+
+    @property
+    def is_known(self) -> bool:
+        """One that blocks has other failures than those that its known failure covers."""
+        return bool(self.known_failure) and not self.blocking
+
+    @property
+    def novelty(self) -> Novelty | None:
+        return Novelty.of(self.change, is_known=self.is_known)
 
     @property
     def has_scripts(self) -> bool:

@@ -34,10 +34,12 @@ def add(session: Session, result_ids: Sequence[int]) -> None:
 @cache
 def _put_in_place(dialect: str) -> Executable:
     """For the first result of a cell, and for a quiet one that follows a quiet one."""
-    columns = select(Result.branch, Result.cell_id, Result.id, Result.verdict, Result.ran_at)
+    columns = select(
+        Result.branch, Result.cell_id, Result.id, Result.verdict, Result.passed, Result.ran_at
+    )
     # In one order, so that no two transactions deadlock.
     rows = columns.where(Result.id.in_(bindparam("ids"))).order_by(Result.cell_id)
-    names = ["branch", "cell_id", "result_id", "verdict", "ran_at"]
+    names = ["branch", "cell_id", "result_id", "verdict", "passed", "ran_at"]
     insert = (sqlite if dialect == "sqlite" else postgresql).insert(Latest).from_select(names, rows)
     old, new = aliased(Result), aliased(Result)
     is_replaced = exists().where(
@@ -88,14 +90,14 @@ def _take_in(session: Session, row: Latest, result: Result, sources: list[Result
         others += _newer_than(session, result)
     elif not result.has_errors and all(_is_replaced(session, old, result) for old in others):
         row.verdict, row.result_id, row.sources = result.verdict, result.id, None
-        row.ran_at = result.ran_at
+        row.passed, row.ran_at = result.passed, result.ran_at
         return
     ordered = sorted({result, *others}, key=lambda each: each.order, reverse=True)
     standing = _standing(session, _not_covered(session, ordered))
     row.verdict = Verdict.of_cell(verdict for verdicts in standing.values() for verdict in verdicts)
     shown = next((each for each in standing if row.verdict in standing[each]), ordered[0])
     row.result_id, row.sources = shown.id, [each.id for each in standing] or None
-    row.ran_at = next(iter(standing), shown).ran_at
+    row.passed, row.ran_at = shown.passed, next(iter(standing), shown).ran_at
 
 
 def _is_replaced(session: Session, older: Result, newer: Result) -> bool:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
-    ScalarSelect,
     Select,
     Text,
     Tuple,
@@ -14,20 +13,23 @@ from sqlalchemy import (
     cast,
     exists,
     func,
+    null,
     select,
     true,
     tuple_,
 )
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
-from opfarm_models.messages.filters import MatrixFilter
-from opfarm_models.messages.jobs import DEFAULT_PROJECT
+from opfarm_models.messages.filters import MatrixFilter, ViewFilter
+from opfarm_models.messages.jobs import DEFAULT_PROJECT, Change
+from opfarm_models.messages.kernels import Blame
+from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.results import DeviceRef, MatrixEntry, ResultView
-from opfarm_models.queries import paging, projects, results
+from opfarm_models.queries import distinct, paging, projects, results
 from opfarm_models.queries.latest import LASTING
 from opfarm_models.tables.jobs import NO_BRANCH
-from opfarm_models.tables.results import Cell, CellKey, Latest, Result, Setup
-from opfarm_ops.vocabulary import Verdict
+from opfarm_models.tables.results import Cell, CellKey, FailureGroup, Latest, Result, Setup
+from opfarm_ops.vocabulary import WRONG, CaseClass, Check, Verdict
 
 _ENTRY = (
     *(getattr(Cell, name) for name in ("project", "device_kind", *CellKey._fields)),
@@ -40,6 +42,30 @@ _ENTRY = (
     Result.ran_at,
 )
 _AXES = ("device_model", "device_kind", "runtime", "mode", "environment", "source")
+
+
+class FailingCell(NamedTuple):
+    """A cell that goes wrong or falls back, without the bulk of its result."""
+
+    source: Source
+    op: str
+    variant: str
+    dtype: str
+    runtime: str
+    mode: str
+    check: Check
+    device_model: str
+    environment: str
+    device_kind: str
+    result: int
+    # On a branch: all the results that its verdict rests on, if `result` is not the only one.
+    sources: list[int] | None
+    change: Change | None
+    # The entry that let it through when its job ended.
+    known_failure: int | None
+    # Whether all of its failures are the framework's own.
+    is_frameworks: bool
+    is_wanted: bool
 
 
 class MatrixTile(NamedTuple):
@@ -83,20 +109,62 @@ def page(session: Session, wanted: MatrixFilter) -> paging.Slice[MatrixEntry]:
 
 
 def worst_first(
-    session: Session, wanted: MatrixFilter, job_id: int | None = None
+    session: Session, wanted: ViewFilter, job_id: int | None = None
 ) -> paging.Slice[ResultView]:
     """The job's results, or else each cell's latest."""
-    if job_id:
-        query = select(Result.id).join(Cell).where(Result.job_id == job_id)
-        query = query.where(*results.conditions(session, wanted))
-    else:
-        query = _latest(session, wanted, Result.id)
-    rank = case(*((Result.verdict == each, n) for n, each in enumerate(Verdict)))
-    ids = paging.by_position(session.scalars(query.order_by(rank, Cell.id)).all(), wanted)
+    cells, verdict = _cells(session, wanted, job_id)
+    rank = case(*((verdict == each, n) for n, each in enumerate(Verdict)))
+    query = cells.add_columns(Result.id).where(is_wanted(wanted, verdict)).order_by(rank, Cell.id)
+    ids = paging.by_position(session.scalars(query).all(), wanted)
     return ids.map(results.views_by_id(session, ids.items).__getitem__)
 
 
-def tiles(session: Session, wanted: MatrixFilter, among: Sequence[dict[str, str]]) -> MatrixTiles:
+def failing(session: Session, wanted: ViewFilter, job_id: int | None = None) -> list[FailingCell]:
+    """Of the job, or else of the branch. They include those whose outcome is not wanted."""
+    cells, verdict = _cells(session, wanted, job_id)
+    is_failing = verdict.in_(sorted(LASTING))
+    own = FailureGroup.result_id == Result.id
+    not_frameworks = func.count().filter(FailureGroup.blame.is_distinct_from(Blame.FRAMEWORK))
+    query = cells.add_columns(
+        *(getattr(Cell, name) for name in (*CellKey._fields, "device_kind")),
+        Result.id,
+        null() if job_id else Latest.sources,
+        Result.change,
+        case((~Result.blocking, Result.known_failure_id)),
+        select((func.count() > 0) & (not_frameworks == 0)).where(own).scalar_subquery(),
+        is_wanted(wanted, verdict),
+    )
+    # In a job, a kernel that has gone is new too.
+    query = query.where(is_failing | (Result.change == Change.NEW) if job_id else is_failing)
+    return [FailingCell(*row) for row in session.execute(query)]
+
+
+def _cells(
+    session: Session, wanted: ViewFilter, job_id: int | None
+) -> tuple[Select[*tuple[Any, ...]], InstrumentedAttribute[Verdict]]:
+    """A query with no columns yet, for cells of any outcome, and the column of their verdicts."""
+    if not job_id:
+        return _latest(session, wanted), Latest.verdict
+    query = select().select_from(Result).join(Cell).where(Result.job_id == job_id)
+    return query.where(*_of_any_verdict(session, wanted)), Result.verdict
+
+
+def _of_any_verdict(session: Session, wanted: MatrixFilter) -> list[ColumnElement[bool]]:
+    return results.conditions(session, wanted.model_copy(update={"verdict": None}))
+
+
+def is_wanted(wanted: ViewFilter, verdict: InstrumentedAttribute[Verdict]) -> ColumnElement[bool]:
+    """Whether a result has the verdict, class of input, severity and blame that were asked for."""
+    condition = _fails_on(wanted.case_class)
+    if wanted.verdict:
+        condition &= verdict.in_(sorted(wanted.verdicts))
+    if traits := wanted.model_dump(include={"severity", "blame"}, exclude_none=True):
+        one = select(FailureGroup.id).filter_by(**traits).where(FailureGroup.result_id == Result.id)
+        condition &= verdict.in_(sorted(WRONG)) & one.exists()
+    return condition
+
+
+def tiles(session: Session, wanted: ViewFilter, among: Sequence[dict[str, str]]) -> MatrixTiles:
     """`among` has the project's `places`."""
     # PostgreSQL can't tell how many cells match a name in any case, and would plan for a few.
     if models := {each["device_model"] for each in among if is_on(each, wanted.device or "")}:
@@ -104,7 +172,7 @@ def tiles(session: Session, wanted: MatrixFilter, among: Sequence[dict[str, str]
         cells = cells.where(Cell.device_model.in_(models))
     else:
         cells = _latest(session, wanted)
-    return dict(_tile_rows(session, cells, Latest.verdict, _has_outcome(wanted)))
+    return dict(_tile_rows(session, cells, Latest.verdict, is_wanted(wanted, Latest.verdict)))
 
 
 def is_on(place: dict[str, str], device: str) -> bool:
@@ -151,7 +219,7 @@ def _latest(session: Session, wanted: MatrixFilter, *columns: Any) -> Select[Any
         .outerjoin(Result, Result.id == Latest.result_id)
         .where(Cell.project == project, Latest.branch.in_(branches))
         .where(~superseded if len(branches) > 1 else true())
-        .where(*results.conditions(session, wanted.model_copy(update={"verdict": None})))
+        .where(*_of_any_verdict(session, wanted))
     )
 
 
@@ -162,12 +230,12 @@ def _precedence(row: type[Latest]) -> Tuple:
 
 
 def _has_outcome(wanted: MatrixFilter) -> ColumnElement[bool]:
-    condition: ColumnElement[bool] = true()
-    if wanted.verdict:
-        condition &= Latest.verdict == wanted.verdict
-    if wanted.case_class:
-        condition &= cast(Result.failing_classes, Text).contains(wanted.case_class.value)
-    return condition
+    has_verdict = Latest.verdict == wanted.verdict if wanted.verdict else true()
+    return has_verdict & _fails_on(wanted.case_class)
+
+
+def _fails_on(case_class: CaseClass | None) -> ColumnElement[bool]:
+    return cast(Result.failing_classes, Text).contains(case_class.value) if case_class else true()
 
 
 def places(session: Session, project: str) -> list[dict[str, str]]:
@@ -177,16 +245,10 @@ def places(session: Session, project: str) -> list[dict[str, str]]:
 
 
 def branches(session: Session, project: str) -> list[str]:
-    """It steps through the index from one branch to the next, since each has many rows."""
-
-    def after(branch: ColumnElement[str] | str) -> ScalarSelect[str]:
-        return select(func.min(Latest.branch)).where(Latest.branch > branch).scalar_subquery()
-
-    found = select(after(NO_BRANCH).label("name")).cte(recursive=True)
-    found = found.union_all(select(after(found.c.name)).where(found.c.name.is_not(None)))
-    own = select(Latest.cell_id).join(Cell).where(Cell.project == project)
-    first = own.where(Latest.branch == found.c.name).order_by(Latest.cell_id).limit(1)
-    return sorted(session.scalars(select(found.c.name).where(first.scalar_subquery().is_not(None))))
+    name = distinct.values_of(aliased(Latest).branch).c.value
+    own = select(Latest.cell_id).join(Cell).where(Cell.project == project, Latest.branch == name)
+    first = own.order_by(Latest.cell_id).limit(1).scalar_subquery()
+    return sorted(session.scalars(select(name).where(name != NO_BRANCH, first.is_not(None))))
 
 
 def verdict_counts(session: Session) -> dict[tuple[str, ...], int]:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import (
-    CTE,
     ColumnElement,
     ScalarSelect,
     bindparam,
@@ -16,24 +15,16 @@ from sqlalchemy import (
     union_all,
     update,
 )
-from sqlalchemy.orm import InstrumentedAttribute, Session, aliased, undefer
+from sqlalchemy.orm import Session, aliased, undefer
 
 from opfarm_models.messages.builds import InstalledBuild
-from opfarm_models.queries import jobs, paging
+from opfarm_models.queries import distinct, jobs, paging
 from opfarm_models.tables.builds import Build
 from opfarm_models.tables.jobs import Job, Phase, Shard, ShardState
 from opfarm_models.tables.queues import NO_BUILD, Queue
 
 _Other = aliased(Queue)
 _OF_MODEL = _Other.device_model == bindparam("model")
-
-
-def _distinct(column: InstrumentedAttribute[str], *where: ColumnElement[bool]) -> CTE:
-    """Its values and then NULL, with one index lookup for each. DISTINCT would read every row."""
-    least = select(func.min(column).label("value")).where(*where)
-    found = least.cte(recursive=True)
-    following = least.where(column > found.c.value).scalar_subquery()
-    return found.union_all(select(following).where(found.c.value.is_not(None)))
 
 
 def _first_key(*where: ColumnElement[bool]) -> ScalarSelect[Any]:
@@ -43,8 +34,8 @@ def _first_key(*where: ColumnElement[bool]) -> ScalarSelect[Any]:
 
 
 # Built once, since building these takes longer than running them.
-_MODELS = _distinct(_Other.device_model)
-_NEEDS = _distinct(_Other.needs, _OF_MODEL)
+_MODELS = distinct.values_of(_Other.device_model)
+_NEEDS = distinct.values_of(_Other.needs, _OF_MODEL)
 _BUILDS = union_all(
     select(literal_column(str(NO_BUILD)).label("id")),
     select(Build.id).where(Build.key.in_(bindparam("builds", expanding=True))),

@@ -236,8 +236,8 @@ def add_attempts(
 
 def _failure_columns(failure: Failure) -> dict[str, Any]:
     summary = {name: getattr(failure, name) for name in FailureSummary.model_fields}
-    bulk = {name: getattr(failure, name) for name in ("error_map", "output", "script")}
-    return {"summary": FailureSummary(**summary), **bulk}
+    beside = ("severity", "blame", "error_map", "output", "script")
+    return {"summary": FailureSummary(**summary)} | {n: getattr(failure, n) for n in beside}
 
 
 # Other transactions may be inserting these rows too. So that no two deadlock, the rows go in

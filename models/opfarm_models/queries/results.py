@@ -96,8 +96,8 @@ def conditions(session: Session, wanted: CellFilter) -> list[ColumnElement[bool]
         found.append(Result.cell_id == wanted.cell)
     if wanted.verdict:
         found.append(Result.verdict == wanted.verdict)
-    if wanted.device:
-        found.append(_on_device(session, wanted.device))
+    if wanted.devices:
+        found.append(or_(*(_on_device(session, name) for name in wanted.devices)))
     return found
 
 

@@ -3,11 +3,12 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, func, text
+from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from opfarm_models.messages.jobs import Change
-from opfarm_models.messages.kernels import KernelCount
+from opfarm_models.messages.kernels import Blame, KernelCount, Severity
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.reports import ErrorMap, FailureSummary, Symptom
 from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, PydanticJson, Serial
@@ -202,6 +203,17 @@ class Result(Base):
     def counts(self) -> dict[Verdict, int]:
         return {_VERDICTS[letter]: count for letter, count in Counter(self.letters).items()}
 
+    @hybrid_property
+    def passed(self) -> int:
+        """How many of its cases."""
+        return self.letters.count(".")
+
+    @passed.inplace.expression
+    @classmethod
+    def _passed_in_sql(cls) -> ColumnElement[int]:
+        spelt = func.coalesce(cls.revised_outcomes, cls.outcomes)
+        return cls.cases - func.length(func.replace(spelt, ".", ""))
+
     @property
     def is_all_passes(self) -> bool:
         """Whether every case passed at its first attempt, and that still stands."""
@@ -253,6 +265,9 @@ class FailureGroup(Base):
     id: Mapped[Serial]
     result_id: Mapped[int] = mapped_column(ForeignKey("results.id", ondelete="CASCADE"), index=True)
     summary: Mapped[FailureSummary] = mapped_column(PydanticJson(FailureSummary))
+    # As in `summary`, for queries. Neither is ever revised.
+    severity: Mapped[Severity] = mapped_column(server_default=Severity.MAJOR.value)
+    blame: Mapped[Blame | None]
     change: Mapped[Change | None]
     error_map: Mapped[ErrorMap | None] = mapped_column(
         PydanticJson(ErrorMap), deferred_group="bulk"
@@ -271,6 +286,8 @@ class Latest(Base):
     verdict: Mapped[Verdict]
     # The newest result that gives it this verdict.
     result_id: Mapped[int] = mapped_column(ForeignKey("results.id", ondelete="CASCADE"), index=True)
+    # The cases that passed in that result.
+    passed: Mapped[int] = mapped_column(server_default="0")
     # All the results that it rests on, newest first. Null if that one is all.
     sources: Mapped[list[int] | None] = mapped_column(PydanticJson(list[int]))
     ran_at: Mapped[datetime]

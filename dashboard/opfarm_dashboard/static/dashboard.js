@@ -1,13 +1,25 @@
-// Every page works without this file. It adds live updates, copying, the dark theme, arrow keys
-// and the later rows of a large matrix.
+// Every page works without this file. It adds copying, the switch of themes, arrow keys and the
+// later rows of a large matrix, and it takes what was typed along to the sign-in.
 "use strict";
 
-const root = document.documentElement;
-const prefersDark = matchMedia("(prefers-color-scheme: dark)").matches;
-root.dataset.theme = localStorage.theme ?? (prefersDark ? "dark" : "light");
+// Without the visitor's choice, the dark stylesheet's own `media` follows the system.
+const darkSheet = document.getElementById("dark");
+const applyTheme = () => (darkSheet.media = localStorage.theme === "dark" ? "all" : "not all");
+if (localStorage.theme) applyTheme();
+document.documentElement.classList.add("scripted");
 
 function switchTheme() {
-  localStorage.theme = root.dataset.theme = root.dataset.theme === "dark" ? "light" : "dark";
+  localStorage.theme = matchMedia(darkSheet.media).matches ? "light" : "dark";
+  applyTheme();
+}
+
+// A form's own address fills it in from the query, so that is where the sign-in leads back to.
+function carryDraft(link) {
+  const form = document.querySelector("form[data-draft]");
+  if (!form) return;
+  const isTyped = ([name, value]) => value && !["csrf", "nonce"].includes(name);
+  const fields = new URLSearchParams([...new FormData(form)].filter(isTyped));
+  link.search = new URLSearchParams({ next: `${form.getAttribute("action")}?${fields}` });
 }
 
 async function copy(button) {
@@ -21,26 +33,12 @@ async function copy(button) {
   button.textContent = "Copied";
 }
 
-// Replaces the element with its namesake from the server, until that one no longer asks for it.
-async function keepFresh(element) {
-  while (true) {
-    await new Promise((resolve) => setTimeout(resolve, 1000));
-    if (document.hidden || element.contains(document.activeElement)) continue;
-    const response = await fetch(element.dataset.refresh).catch(() => null);
-    if (!response?.ok) continue;
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    const fresh = page.getElementById(element.id);
-    if (!fresh?.dataset.refresh) return location.reload();
-    if (fresh.innerHTML !== element.innerHTML) element.replaceChildren(...fresh.childNodes);
-  }
-}
-
 // As HTML, a large matrix is a megabyte. So its later rows come as numbers, one for each square,
 // which pick from a template of the distinct squares.
 function addRows(more) {
   const { columns, rows } = JSON.parse(more.querySelector("script").textContent);
   const squares = more.querySelector("template").content.children;
-  const body = document.querySelector(".matrix tbody");
+  const body = more.ownerDocument.querySelector(".matrix tbody");
   for (const [op, numbers] of rows) {
     const heading = Object.assign(document.createElement("th"), { scope: "row", textContent: op });
     const cells = columns.map(([name, address], at) => {
@@ -77,11 +75,14 @@ function useArrowKeys(table) {
   });
 }
 
-document.addEventListener("DOMContentLoaded", () => {
-  const each = (selector, use) => document.querySelectorAll(selector).forEach(use);
+// For the page as it loads, and for each fresh copy of it before refresh.js compares the two.
+function prepare(page) {
+  const each = (selector, use) => page.querySelectorAll(selector).forEach(use);
   each("[data-theme-switch]", (button) => button.addEventListener("click", switchTheme));
   each("[data-copy]", (button) => button.addEventListener("click", () => copy(button)));
-  each("[data-refresh]", keepFresh);
+  each("[data-sign-in]", (link) => link.addEventListener("click", () => carryDraft(link)));
   each("[data-more-rows]", addRows);
   each("[data-arrow-keys]", useArrowKeys);
-});
+}
+
+document.addEventListener("DOMContentLoaded", () => prepare(document));

@@ -1,4 +1,5 @@
-# A farm on one machine. Copy .env.example to .env and fill it in first: see docs/deploy.md.
+# A farm on one machine. Copy .env.example to .env and fill it in first.
+# See docs/how-to/run-a-farm.md.
 name: opfarm
 
 x-broker: &broker redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0

@@ -1,4 +1,22 @@
-"""`python -m benchmarks.chaos`: seeded random faults, each in the middle of a job."""
+"""`python -m benchmarks.chaos`: seeded random faults, each in the middle of a job.
+
+    make chaos ARGS="--only kill_api --farm embedded --faults 5 --seed 7"
+    make chaos ARGS="--farm chips --stage retest --faults 16"
+
+Three farms of real processes run on loopback, with leases of 3 s. The kernels are numpy calls that
+sleep, so results are deterministic. A job has six shards: four kernels are right, one is wrong and
+one crashes. On `chips` the job is a pull request whose build breaks one more kernel.
+
+One kernel call, drawn from all that the job makes in a stage, is held until the fault has struck,
+so no fault can miss. After a case's first run, the stages are a failing case's runs on the CPU
+(`cpu_control`), on a second chip (`chip_check`), with the job's build again (`retest`) and with the
+baseline's build (`control`). The seed fixes the faults, their order, the held call and the length
+of each outage, but not the operating system's timing. faults.py has the faults.
+
+A fault did no harm if each job then has the results of an undisturbed run, every device is healthy
+and idle, and no runner is left but a chip's kept one. The exit status is 1 if a fault did harm or
+`--minutes` ran out. tests/acceptance/test_faults.py tries one fault of each kind.
+"""
 
 import argparse
 import itertools
@@ -63,7 +81,11 @@ class FaultResult:
 
 def main() -> int:
     names = [fault.__name__ for fault in ON_A_FULL_FARM]
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.chaos",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("--faults", type=int, default=300, help="how many (default: 300)")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", action="append", choices=names, help="repeat it for several")

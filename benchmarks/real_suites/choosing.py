@@ -1,7 +1,9 @@
 """Replay real commits through the choice of ops: python -m benchmarks.real_suites.choosing CLONE
 
 An op is affected if it declares, or has run, a kernel that truth.py finds changed. What each op
-runs is traced on Paddle's CPU, in place of the project's history.
+runs is traced on Paddle's CPU, in eager mode at `smoke`, in place of the project's history. The
+project ignores the other back ends and the files that only its old CI reads. Its unit tests are a
+suite, so they choose no op.
 """
 
 import argparse

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import sysconfig
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -75,8 +76,9 @@ def test_python_39_with_numpy_1_works_and_sees_none_of_the_workers_packages(monk
 
 
 def test_the_manuals_example_adds_a_runtime_by_its_entry_point(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/runtimes.md").read_text()
-    (tmp_path / "numpy_runtime.py").write_text(re.search(r"```python\n(.*?)```", manual, re.S)[1])
+    manual = (Path(__file__).parents[2] / "docs/how-to/add-a-runtime.md").read_text()
+    example = re.search(r"```python\n(.*?)```", manual, re.S)[1]
+    (tmp_path / "numpy_runtime.py").write_text(textwrap.dedent(example))
     package = tmp_path / "numpy_runtime-1.0.dist-info"
     package.mkdir()
     (package / "METADATA").write_text("Name: numpy-runtime\nVersion: 1.0\n")

@@ -2,6 +2,11 @@
 
 A folder's `__init__` imports nothing. It gives the runtime's `NAME`, the `PACKAGE` that must be
 installed for it, and the name of its `CLASS` in the folder's `runtime` module.
+
+The steps of a call are plain functions in the folder's `standalone`, which reproducing scripts
+print. Checks that only the runner makes go in the mode's `execute_...` function. A new mode is a
+row in the `runtime` module's table of modes, and a row in `opfarm_ops.modes`. A new fact about a
+call is a field of `protocol.Call`, which the worker's `call_of` fills.
 """
 
 from __future__ import annotations

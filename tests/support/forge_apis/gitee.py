@@ -1,4 +1,9 @@
-"""Gitee and GitCode."""
+"""Gitee and GitCode.
+
+Gitee follows its Swagger description 5.3.2 as amended in `openeuler/go-gitee`, a client generated
+from a later one, its manual for check runs, and the replies and payloads in `drone/go-scm`. GitCode
+follows a copy of the OpenAPI operations on docs.gitcode.com, and one recorded merge request.
+"""
 
 from tests.support.forge_apis.base import RefusalError, found, one, require
 from tests.support.forge_apis.github import READING, REPO, GitHub

@@ -1,4 +1,4 @@
-"""GitHub."""
+"""GitHub, by `@octokit/openapi` 24.0.0 and the example payloads of `octokit/webhooks`."""
 
 from base64 import b64decode, encodebytes
 

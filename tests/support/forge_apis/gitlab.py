@@ -1,4 +1,7 @@
-"""GitLab."""
+"""GitLab, by its source in `lib/api/` at mixed versions and its manual for commit statuses.
+
+The payloads follow `go-playground/webhooks` and `drone/go-scm`.
+"""
 
 from dataclasses import asdict, dataclass
 from urllib.parse import quote

@@ -39,7 +39,7 @@ _BUSY_SECONDS = 45
 # The devices would finish 100 a second, so the server is the limit.
 _SHARD_SECONDS = 10
 _JOBS = 8
-# As docs/server.md advises. With the default, heartbeats alone are more than one server can take.
+# As docs/how-to/run-a-farm.md advises. With the default, heartbeats alone overload one server.
 _SETTINGS = {"OPFARM_LEASE_SECONDS": "120"}
 
 

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo install tools cann test test-fast lint bench chaos migration openapi release-snapshots constraints
+.PHONY: demo install tools cann test test-fast lint bench chaos migration openapi docs release-snapshots constraints
 
 demo: .venv/has-paddle
 	$(BIN)/opfarm demo
@@ -44,6 +44,9 @@ migration: install
 
 openapi: install
 	$(BIN)/python -m tests.compatibility openapi
+
+docs: install
+	$(BIN)/python -m docs.generate
 
 # Run it once for each release, on the commit that is released, and commit the folder that it adds
 # to tests/compatibility/releases. Every later version is tested against that folder.

@@ -31,9 +31,11 @@ def option(panel: str, text: str, *names: str) -> Any:
 
 Many = list[str] | None
 Ops = Annotated[Many, typer.Argument(metavar="OP...", help="Names, aliases or globs.")]
-EveryOp = Annotated[bool, option(WHAT, "The whole catalog.", "--all")]
-Cases = Annotated[Many, typer.Option("--case", metavar="ID", help="Only this case. Repeat it.")]
-OpsFiles = Annotated[Many, option(_BUILD, "Declares ops, which are then the default.")]
+EveryOp = Annotated[bool, option(WHAT, "Run every op of the catalog.", "--all")]
+Cases = Annotated[Many, typer.Option("--case", metavar="ID", help="Run only this case.")]
+OpsFiles = Annotated[
+    Many, option(_BUILD, "Add the ops of this file, and run them if none is named.")
+]
 Runtimes = Annotated[Many, option(WHAT, "paddle, paddle-lite, torch, onnxruntime.")]
 Devices = Annotated[Many, option(WHAT, "A kind (npu), a model or a device's id.")]
 Environments = Annotated[Many, option(WHAT, "A name from a worker's --python.")]
@@ -43,26 +45,32 @@ Checks = Annotated[Many, option(WHAT, "forward, gradient.")]
 Classes = Annotated[Many, option(WHAT, "ordinary, edge, special.", "--class")]
 Level = Annotated[str | None, option(WHAT, "smoke, standard (default), thorough.")]
 Seed = Annotated[int | None, option(WHAT, "For the random inputs. Default: 0.")]
-Flags = Annotated[Many, typer.Option("--flag", metavar="NAME=VALUE", help="A framework's switch.")]
-Project = Annotated[str | None, option(GATE, "Default: default.")]
-Commit = Annotated[str | None, option(GATE, "Recorded with the results.")]
-Branch = Annotated[str | None, option(GATE, "The history that the results join.")]
-CommittedAt = Annotated[str | None, option(GATE, "Its time, to order the branch by.")]
-PullRequest = Annotated[int | None, option(GATE, "Keeps them out of the branch's.")]
-FailOn = Annotated[Many, option(GATE, "Default: crash, timeout, fail, fallback.")]
-BlockOn = Annotated[str | None, option(GATE, "Whose failures block: any, device.")]
-Accuracy = Annotated[str | None, option(GATE, "strict, cann or a table's file.")]
-Requirements = Annotated[Many, option(_BUILD, "Install this, as paddlepaddle==3.0.0.")]
+Flags = Annotated[
+    Many, typer.Option("--flag", metavar="NAME=VALUE", help="Set a flag of the framework.")
+]
+Project = Annotated[str | None, option(GATE, "The project. Default: default.")]
+Commit = Annotated[str | None, option(GATE, "The commit to record with the results.")]
+Branch = Annotated[str | None, option(GATE, "The branch whose history the results join.")]
+CommittedAt = Annotated[str | None, option(GATE, "The commit's time, which orders the history.")]
+PullRequest = Annotated[int | None, option(GATE, "Its number. The results then join no branch.")]
+FailOn = Annotated[
+    Many, option(GATE, "What fails the job. Default: crash, timeout, fail, fallback.")
+]
+BlockOn = Annotated[str | None, option(GATE, "Whose failures fail the job: any or device.")]
+Accuracy = Annotated[str | None, option(GATE, "strict, cann, or a file of tolerances.")]
+Requirements = Annotated[Many, option(_BUILD, "Install a package, such as paddlepaddle==3.0.0.")]
 Wheels = Annotated[Many, option(_BUILD, "Upload and install these files.")]
-BuildCommit = Annotated[str | None, option(_BUILD, "Build the project at this.")]
+BuildCommit = Annotated[
+    str | None, option(_BUILD, "Build this commit of the project, and test it.")
+]
 Indexes = Annotated[Many, option(_BUILD, "A package index that the project allows.")]
-Isolated = Annotated[bool, option(_BUILD, "Not over the host's packages.", "--isolated")]
+Isolated = Annotated[bool, option(_BUILD, "Install without the host's packages.", "--isolated")]
 Priority = Annotated[int | None, typer.Option(help="-100 to 100; higher runs first.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Queue until a device can run it.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Print the job's id and end.")]
 IsDryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would run, and run nothing.")]
-Callback = Annotated[str | None, typer.Option(help="A URL to tell when it ends.")]
-IdempotencyKey = Annotated[str | None, typer.Option(help="A repeat gets the same job.")]
+Callback = Annotated[str | None, typer.Option(help="A URL to tell when the job ends.")]
+IdempotencyKey = Annotated[str | None, typer.Option(help="A key used again gives its earlier job.")]
 
 # The field of a job that each of these options fills. Any other has its field's name.
 _LISTS = {

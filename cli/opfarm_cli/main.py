@@ -18,7 +18,7 @@ from opfarm_models.messages.formatting import field_error
 from opfarm_workers.errors import SetupError
 
 # name: (its module in `commands`, its line in the help)
-_COMMANDS = {
+COMMANDS = {
     "run": ("run", "Test ops, and show what failed."),
     "explore": ("explore", "Search for failures that the regular cases miss."),
     "trace": ("trace", "Record the op calls of a program as cases."),
@@ -98,11 +98,17 @@ def _why_missing(module: str) -> str:
     return f"{module} is missing; install opfarm with its extras, as opfarm[all]"
 
 
+def app_of(command: str) -> typer.Typer:
+    app: typer.Typer = import_module(f"opfarm_cli.commands.{COMMANDS[command][0]}").app
+    app._add_completion = False
+    return app
+
+
 def _dispatch(arguments: list[str]) -> None:
-    if arguments and arguments[0] in _COMMANDS:
+    if arguments and arguments[0] in COMMANDS:
         name, *arguments = arguments
         gc.disable()  # Collecting what the imports make, now and at exit, is a fifth of a start.
-        app = import_module(f"opfarm_cli.commands.{_COMMANDS[name][0]}").app
+        app = app_of(name)
         gc.freeze()
         gc.enable()
         _call(app, arguments, f"opfarm {name}")
@@ -111,12 +117,11 @@ def _dispatch(arguments: list[str]) -> None:
 
 
 def _call(app: typer.Typer, arguments: list[str], name: str) -> None:
-    app._add_completion = False
     typer.main.get_command(app)(arguments, prog_name=name, help_option_names=["-h", "--help"])
 
 
 def _overview() -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True)
+    app = typer.Typer(no_args_is_help=True, add_completion=False)
 
     @app.callback(invoke_without_command=True)
     def opfarm(
@@ -126,7 +131,7 @@ def _overview() -> typer.Typer:
         if show_version:
             print(f"opfarm {version('opfarm')}")
 
-    for name, (_, summary) in _COMMANDS.items():
+    for name, (_, summary) in COMMANDS.items():
         app.command(name, help=summary)(lambda: None)
     return app
 

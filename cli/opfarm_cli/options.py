@@ -18,6 +18,9 @@ CaseFiles = Annotated[
     typer.Option(exists=True, dir_okay=False, metavar="FILE", help="Cases, with one id a line."),
 ]
 
+Filter = Annotated[str | None, typer.Option(help="Show only this one.")]
+Limit = Annotated[int, typer.Option(min=1, help="The most rows to show.")]
+
 ListenAddress = Annotated[str, typer.Option(envvar="OPFARM_HOST", help="The address to listen on.")]
 Port = Annotated[
     int, typer.Option(envvar="OPFARM_PORT", min=0, max=65535, help="0 takes any free one.")

@@ -14,7 +14,7 @@ app = typer.Typer(no_args_is_help=True, help="List, drain, resume or forget devi
 
 @app.command("list")
 def list_devices(as_json: AsJson = False) -> None:
-    """Each device, its health and the job that it is running."""
+    """List each device, its health and the job that it is running."""
     with connect() as client:
         fields = ("id", "kind", "model", "health", "job", "queue_depth", "reason")
         terminal.listing(client.items(DeviceView, "/devices"), fields, as_json=as_json)
@@ -22,7 +22,7 @@ def list_devices(as_json: AsJson = False) -> None:
 
 @app.command()
 def drain(device: str) -> None:
-    """Let it finish its shard, and give it no more."""
+    """Let a device finish its shard, and give it no more."""
     _request("POST", device, "/drain")
 
 

@@ -7,7 +7,7 @@ import typer
 
 from opfarm_cli import terminal, times, verdicts
 from opfarm_cli.connection import connect
-from opfarm_cli.options import AsJson
+from opfarm_cli.options import AsJson, Filter, Limit
 from opfarm_models.messages.results import ResultView
 from opfarm_models.messages.timings import TimingView
 
@@ -17,14 +17,16 @@ app = typer.Typer()
 @app.command()
 def history(
     op: str,
-    dtype: str | None = None,
-    device: str | None = None,
-    runtime: str | None = None,
-    mode: str | None = None,
-    project: str | None = None,
-    branch: str | None = None,
-    of_times: Annotated[bool, typer.Option("--times", help="Those of `opfarm time`.")] = False,
-    limit: Annotated[int, typer.Option(min=1)] = 50,
+    dtype: Filter = None,
+    device: Filter = None,
+    runtime: Filter = None,
+    mode: Filter = None,
+    project: Filter = None,
+    branch: Filter = None,
+    of_times: Annotated[
+        bool, typer.Option("--times", help="Show the times of `opfarm time`.")
+    ] = False,
+    limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """Show an op's results or times, newest first."""

@@ -29,10 +29,14 @@ def import_junit(
     device: Annotated[str, typer.Option(help="A kind (npu), or a model that the farm has.")],
     model: Annotated[str | None, typer.Option(help="Such as Ascend910B3.")] = None,
     environment: Annotated[str | None, typer.Option(help="Default: default.")] = None,
-    project: Annotated[str | None, typer.Option(help="Default: default.")] = None,
-    branch: Annotated[str | None, typer.Option(help="The history that the results join.")] = None,
-    commit: Annotated[str | None, typer.Option(help="The one that was tested.")] = None,
-    pull_request: Annotated[int | None, typer.Option(help="Keeps them out of it.")] = None,
+    project: Annotated[str | None, typer.Option(help="The project. Default: default.")] = None,
+    branch: Annotated[
+        str | None, typer.Option(help="The branch whose history the results join.")
+    ] = None,
+    commit: Annotated[str | None, typer.Option(help="The commit that was tested.")] = None,
+    pull_request: Annotated[
+        int | None, typer.Option(help="Its number. The results then join no branch.")
+    ] = None,
     ran_at: Annotated[
         str | None, typer.Option(help="As 2026-01-31T09:30+08:00. Default: the file's timestamp.")
     ] = None,

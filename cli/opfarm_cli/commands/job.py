@@ -12,7 +12,7 @@ from opfarm_cli.client import Client
 from opfarm_cli.connection import connect
 from opfarm_cli.exits import CommandError, Exit
 from opfarm_cli.job_watch import Outputs
-from opfarm_cli.options import AsJson, CsvFile, JunitFile, MarkdownFile
+from opfarm_cli.options import AsJson, CsvFile, Filter, JunitFile, Limit, MarkdownFile
 from opfarm_cli.sockets import interrupt_on_sigterm
 from opfarm_models.causes import by_cause
 from opfarm_models.messages.builds import Artifact
@@ -28,13 +28,13 @@ JobId = Annotated[int, typer.Argument(metavar="JOB")]
 
 @app.command("list")
 def list_jobs(
-    project: str | None = None,
-    state: str | None = None,
-    branch: str | None = None,
-    limit: Annotated[int, typer.Option(min=1)] = 20,
+    project: Filter = None,
+    state: Annotated[str | None, typer.Option(help="queued, running, done or cancelled.")] = None,
+    branch: Filter = None,
+    limit: Limit = 20,
     as_json: AsJson = False,
 ) -> None:
-    """Newest first."""
+    """List jobs, newest first."""
     with connect() as client:
         jobs = client.items(JobView, "/jobs", project=project, state=state, branch=branch)
         fields = ("id", "created_at", "project", "branch", "state", "conclusion", "reason")
@@ -45,14 +45,14 @@ def list_jobs(
 def show(
     job_id: JobId,
     follow: Annotated[
-        bool, typer.Option("--follow", help="Wait for it, and exit as `run`.")
+        bool, typer.Option("--follow", help="Wait for its end, and exit as `run` does.")
     ] = False,
     as_json: AsJson = False,
     junit: JunitFile = None,
     csv: CsvFile = None,
     markdown: MarkdownFile = None,
 ) -> None:
-    """Its results so far."""
+    """Show a job's results so far."""
     with connect(worker_flags=[] if follow else None) as client:
         job = client.get(JobView, f"/jobs/{job_id}")
         job = job_watch.wait_for(client, job) if follow else job
@@ -70,10 +70,10 @@ def _warn_if_unfinished(client: Client, job_id: int) -> None:
 @app.command("causes")
 def show_causes(
     job_id: JobId,
-    details: Annotated[bool, typer.Option("--details", help="Show a case of each.")] = False,
+    details: Annotated[bool, typer.Option("--details", help="Show a case of each cause.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Every cause of its failures, with what to fix first at the top."""
+    """List every cause of a job's failures, with what to fix first at the top."""
     with connect() as client:
         _warn_if_unfinished(client, job_id)
         if as_json:
@@ -88,7 +88,7 @@ def show_causes(
 
 @app.command("kernels")
 def show_kernels(job_id: JobId, as_json: AsJson = False) -> None:
-    """The verdict of each kernel and dtype, and those that no case reached."""
+    """Show the verdict of each kernel and dtype, and the kernels that no case reached."""
     with connect() as client:
         _warn_if_unfinished(client, job_id)
         found = list(client.items(KernelVerdict, f"/jobs/{job_id}/kernels"))
@@ -102,7 +102,7 @@ def show_kernels(job_id: JobId, as_json: AsJson = False) -> None:
 
 @app.command()
 def cancel(job_id: JobId) -> None:
-    """Stop it. The results so far are kept."""
+    """Stop a job. The results so far are kept."""
     with connect() as client:
         client.request("POST", f"/jobs/{job_id}/cancel")
     print(f"Job {job_id} is cancelled.")
@@ -114,7 +114,7 @@ def rerun(
     job_id: JobId,
     more_wheels: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
     failed_cases: Annotated[
-        bool, typer.Option("--failed-cases", help="Only these, and not their whole cells.")
+        bool, typer.Option("--failed-cases", help="Run only the failed cases.")
     ] = False,
     wheel: job_options.Wheels = None,
     build_commit: job_options.BuildCommit = None,

@@ -7,16 +7,20 @@ import typer
 
 from opfarm_cli import disable_lists, terminal
 from opfarm_cli.connection import connect
-from opfarm_cli.options import AsJson
+from opfarm_cli.options import AsJson, Filter
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec, KnownFailureView
 from opfarm_models.messages.patterns import ANY
 
-app = typer.Typer(no_args_is_help=True, help="Failures that still run, but don't fail a job.")
+app = typer.Typer(
+    no_args_is_help=True,
+    help="Keep the list of known failures, which still run but don't fail a job.",
+)
 
 Reason = Annotated[str, typer.Option(help="Why it is let through.")]
 Link = Annotated[str | None, typer.Option(help="Where it is tracked.")]
+Project = Annotated[str, typer.Option(help="The project whose list it is.")]
 Expires = Annotated[
     str | None, typer.Option(metavar="YYYY-MM-DD", help="Its last day. Default: in 90 days.")
 ]
@@ -30,7 +34,7 @@ def add(
     job: Annotated[int | None, typer.Option(help="The job whose failures it is for.")] = None,
     link: Link = None,
     expires: Expires = None,
-    project: str = DEFAULT_PROJECT,
+    project: Project = DEFAULT_PROJECT,
 ) -> None:
     """Let through the failures that these cells have now."""
     fields = {"pattern": pattern, "cause": cause, "reason": reason, "link": link, "job": job}
@@ -46,7 +50,7 @@ def narrow(
     entries: Annotated[
         list[int] | None, typer.Argument(metavar="ID...", show_default=False)
     ] = None,
-    project: str = DEFAULT_PROJECT,
+    project: Project = DEFAULT_PROJECT,
 ) -> None:
     """Limit entries to the main line's failures of today. Default: all that have no limit."""
     with connect() as client:
@@ -77,7 +81,7 @@ def import_list(
     reason: Reason = "it was on a disable list",
     link: Link = None,
     expires: Expires = None,
-    project: str = DEFAULT_PROJECT,
+    project: Project = DEFAULT_PROJECT,
 ) -> None:
     """Turn a list of disabled tests into known failures."""
     if not (tests := disable_lists.read(file)):
@@ -93,8 +97,8 @@ def import_list(
 
 
 @app.command("list")
-def list_known(project: str | None = None, as_json: AsJson = False) -> None:
-    """`passed in` names a job in which all the entry's cells passed."""
+def list_known(project: Filter = None, as_json: AsJson = False) -> None:
+    """List the entries. `passed in` names a job in which all of an entry's cells passed."""
     with connect() as client:
         entries = client.items(KnownFailureView, "/known-failures", project=project)
         fields = (
@@ -106,6 +110,6 @@ def list_known(project: str | None = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def remove(entry: int) -> None:
-    """Make its failures count again."""
+    """Remove an entry, so that its failures count again."""
     with connect() as client:
         client.request("DELETE", f"/known-failures/{entry}")

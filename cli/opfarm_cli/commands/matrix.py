@@ -4,7 +4,7 @@ import typer
 
 from opfarm_cli import terminal, verdicts
 from opfarm_cli.connection import connect
-from opfarm_cli.options import AsJson
+from opfarm_cli.options import AsJson, Filter
 from opfarm_models.messages.results import MatrixEntry
 
 app = typer.Typer()
@@ -12,11 +12,11 @@ app = typer.Typer()
 
 @app.command()
 def matrix(
-    project: str | None = None,
-    branch: str | None = None,
-    device: str | None = None,
-    runtime: str | None = None,
-    mode: str | None = None,
+    project: Filter = None,
+    branch: Filter = None,
+    device: Filter = None,
+    runtime: Filter = None,
+    mode: Filter = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the latest verdicts, by op and dtype."""

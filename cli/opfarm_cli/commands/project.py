@@ -14,7 +14,7 @@ from opfarm_cli import finds, terminal, trace_reports
 from opfarm_cli.case_files import CaseIds
 from opfarm_cli.connection import connect
 from opfarm_cli.exits import CommandError, Exit
-from opfarm_cli.options import AsJson, CaseFiles
+from opfarm_cli.options import AsJson, CaseFiles, Limit
 from opfarm_cli.settings_files import MAX_BYTES, SettingsFile, accuracy_file, naming_lines
 from opfarm_models.messages.filters import MAX_PAGE
 from opfarm_models.messages.forges import SecretName, TriggerRequest, TriggerView
@@ -27,14 +27,14 @@ app = typer.Typer(no_args_is_help=True, help="Show or change a project's setting
 
 @app.command("list")
 def list_projects(as_json: AsJson = False) -> None:
-    """Those with settings or with jobs."""
+    """List the projects that have settings or jobs."""
     with connect() as client:
         terminal.listing(client.items(ProjectRef, "/projects"), ["name"], as_json=as_json)
 
 
 @app.command()
 def show(name: str) -> None:
-    """Print its settings, as JSON that `set --file` reads."""
+    """Print a project's settings, as JSON that `set --file` reads."""
     with connect() as client:
         print(client.get(ProjectView, path_of(name)).settings.model_dump_json(indent=2))
 
@@ -46,8 +46,12 @@ def set_project(
         Path | None, typer.Option(exists=True, dir_okay=False, help="Settings, in TOML or JSON.")
     ] = None,
     repository: Annotated[str | None, typer.Option(help="Its git URL.")] = None,
-    default_branch: str | None = None,
-    build_command: Annotated[str | None, typer.Option(help="Fills $OPFARM_OUTPUT.")] = None,
+    default_branch: Annotated[
+        str | None, typer.Option(help="The branch of its main history.")
+    ] = None,
+    build_command: Annotated[
+        str | None, typer.Option(help="Builds a commit into $OPFARM_OUTPUT.")
+    ] = None,
     ops: Annotated[str | None, typer.Option(help="The path of its own ops' declarations.")] = None,
     index: Annotated[list[str] | None, typer.Option(help="An index that builds may use.")] = None,
     require: Annotated[list[str] | None, typer.Option(help="Cells that must pass.")] = None,
@@ -95,10 +99,8 @@ def secret(
 
 
 @app.command()
-def triggers(
-    name: str, limit: Annotated[int, typer.Option(min=1)] = 20, as_json: AsJson = False
-) -> None:
-    """What came of its webhooks and nightly runs, newest first."""
+def triggers(name: str, limit: Limit = 20, as_json: AsJson = False) -> None:
+    """List what came of a project's webhooks and nightly runs, newest first."""
     with connect() as client:
         found = client.items(TriggerView, f"{path_of(name)}/triggers", limit=min(limit, MAX_PAGE))
         fields = ("id", "created_at", "kind", "subject", "state", "jobs", "note", "problem")
@@ -106,7 +108,11 @@ def triggers(
 
 
 @app.command()
-def retest(name: str, pull_request: int | None = None, branch: str | None = None) -> None:
+def retest(
+    name: str,
+    pull_request: Annotated[int | None, typer.Option(help="Its number.")] = None,
+    branch: Annotated[str | None, typer.Option(help="Its name.")] = None,
+) -> None:
     """Test the head of a pull request or a branch again, and tell the forge."""
     wanted = TriggerRequest(pull_request=pull_request, branch=branch)
     with connect() as client:
@@ -122,7 +128,7 @@ def keep(
     job: Annotated[int | None, typer.Option(help="Keep the finds of this exploration.")] = None,
     reason: Annotated[str, typer.Option(help="Why they are kept.")] = "",
 ) -> None:
-    """Add cases, or traced models, to its regular runs. A trace replaces any of its name."""
+    """Add cases, or traced models, to the regular runs. A trace replaces one of the same name."""
     named = CaseIds(ids, cases)
     if bool(named.ids) == bool(job):
         raise CommandError("give either case ids, or an exploration with --job", Exit.USAGE)
@@ -146,7 +152,7 @@ def kept(
     traces: Annotated[bool, typer.Option("--traces", help="Only the traces.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List the cases and traces that it keeps. --json gives one or the other."""
+    """List the cases and traces that a project keeps. --json gives one or the other."""
     with connect() as client:
         models = list(client.items(KeptTraceView, trace_reports.path_of_traces(name)))
         cases = [] if traces else list(client.items(KeptCaseView, finds.path_of_cases(name)))
@@ -164,7 +170,7 @@ def unkeep(
     entries: Annotated[list[int] | None, typer.Argument(metavar="ID...")] = None,
     trace: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A kept trace.")] = None,
 ) -> None:
-    """Take cases or traces out of its regular runs, by the numbers and names that `kept` shows."""
+    """Take cases or traces out of the regular runs, by the numbers and names that `kept` shows."""
     if not (entries or trace):
         raise CommandError("give the numbers of kept cases, or --trace NAME", Exit.USAGE)
     with connect() as client:

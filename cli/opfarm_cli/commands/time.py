@@ -37,9 +37,11 @@ def time(
     commit: job.Commit = None,
     committed_at: job.CommittedAt = None,
     pull_request: job.PullRequest = None,
-    baseline: Annotated[str | None, option(GATE, "A branch or a job: time its build too.")] = None,
+    baseline: Annotated[
+        str | None, option(GATE, "A branch or a job whose build is timed too.")
+    ] = None,
     threshold: Annotated[
-        float, typer.Option(help="A slowdown is past this ratio.", rich_help_panel=GATE)
+        float, typer.Option(help="A ratio above this is a slowdown.", rich_help_panel=GATE)
     ] = DEFAULT_THRESHOLD,
     fail_on: job.FailOn = None,
     accuracy: job.Accuracy = None,

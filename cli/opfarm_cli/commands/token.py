@@ -34,7 +34,7 @@ def create(
 
 @app.command("list")
 def list_tokens(as_json: AsJson = False) -> None:
-    """Every token, without its secret."""
+    """List every token, without its secret."""
     with connect() as client:
         fields = ("id", "name", "role", "rights", "created_at", "revoked_at")
         terminal.listing(client.items(TokenView, "/tokens"), fields, as_json=as_json)
@@ -42,7 +42,7 @@ def list_tokens(as_json: AsJson = False) -> None:
 
 @app.command()
 def revoke(token: Annotated[str, typer.Argument(help="Its id, or its name.")]) -> None:
-    """It stops working at once."""
+    """Make a token stop working at once."""
     with connect() as client:
         live = [t for t in client.items(TokenView, "/tokens") if not t.revoked_at]
         ids = [t.id for t in live if str(t.id) == token] or [t.id for t in live if t.name == token]

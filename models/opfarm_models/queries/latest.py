@@ -103,10 +103,12 @@ def _take_in(session: Session, row: Latest, result: Result, sources: list[Result
 def _is_replaced(session: Session, older: Result, newer: Result) -> bool:
     if LASTING.isdisjoint(older.counts):
         return True
-    return older.case_list == newer.case_list and _flags(session, older) == _flags(session, newer)
+    return older.case_list == newer.case_list and flags_of(session, older) == flags_of(
+        session, newer
+    )
 
 
-def _flags(session: Session, result: Result) -> Hashable:
+def flags_of(session: Session, result: Result) -> Hashable:
     """With other flags, a case is another case."""
     flags = session.get_one(Job, result.job_id).spec.flags
     return meaning(flags, session.get_one(Cell, result.cell_id).runtime) if flags else frozenset()
@@ -125,7 +127,7 @@ def _not_covered(session: Session, newest_first: list[Result]) -> list[Result]:
     whole: dict[Hashable, list[JobSpec]] = defaultdict(list)
     for result in newest_first:
         spec = session.get_one(Job, result.job_id).spec
-        alike = whole[spec.seed, _flags(session, result)]
+        alike = whole[spec.seed, flags_of(session, result)]
         if not any(newer.includes_cases_of(spec) for newer in alike):
             kept.append(result)
             alike += [] if result.has_errors else [spec]
@@ -155,7 +157,7 @@ def _standing(session: Session, newest_first: list[Result]) -> dict[Result, set[
 
 
 def _verdicts(session: Session, result: Result) -> dict[Hashable, Verdict]:
-    flags = _flags(session, result)
+    flags = flags_of(session, result)
     return {(case, flags): each for case, each in cases.verdicts(session, result).items()}
 
 

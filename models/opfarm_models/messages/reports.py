@@ -28,12 +28,24 @@ class Preview(Message):
     values: Text
 
 
-class ErrorMap(Message):
+class ErrorTiles(Message):
     """Where an output is wrong: a grid of at most 32 x 64 tiles over (leading axes, last axis)."""
 
     shape: list[int]
     wrong: int
     tiles: list[list[float]] = Field(description="The share of wrong elements in each tile")
+
+
+class OriginalErrors(ErrorTiles):
+    case_id: Text
+    region: Text = Field(description="In words, such as `the last 3 of 67 elements`")
+
+
+class ErrorMap(ErrorTiles):
+    original: OriginalErrors | None = Field(
+        default=None,
+        description="Of the case before it was shrunk, or else of a larger one that fails alike",
+    )
 
 
 class Attempt(Message):
@@ -100,6 +112,10 @@ class FailureSummary(Message):
     shared_damage: bool = Field(
         default=False, description="Whether it is put down to memory damage that many ops share"
     )
+
+    @property
+    def was_shrunk(self) -> bool:
+        return self.case_id not in self.case_ids
 
     @property
     def crash_site(self) -> str | None:

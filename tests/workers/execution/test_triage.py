@@ -35,6 +35,17 @@ def test_a_failure_shrinks_to_the_value_that_causes_it(toy):
     assert 5.01 < json.loads(failure.inputs[0].values)[0] < 5.1
 
 
+def test_a_failure_of_one_element_keeps_the_errors_of_its_original_case(toy):
+    toy.plant("rsqrt wrong_near_5")
+    [failure] = toy.run().failures
+    original = failure.error_map.original
+    assert failure.error_map.tiles == [[1]]
+    assert original.case_id in failure.case_ids
+    assert 0 < original.wrong < math.prod(original.shape)
+    assert f"of {math.prod(original.shape)} elements" in original.region
+    assert {bool(share) for row in original.tiles for share in row} == {True, False}
+
+
 @pytest.mark.parametrize(
     ("bug", "cause"),
     [

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from opfarm_models.messages.reports import Attempt, Failure, Preview
+from opfarm_models.messages.reports import Attempt, Failure, OriginalErrors, Preview
 from opfarm_ops.bias import Bias
 from opfarm_ops.dtypes import NUMPY, round_to
 from opfarm_ops.expectations import Expected
@@ -13,6 +13,7 @@ from opfarm_runner.protocol import Status
 from opfarm_workers.execution import case_memory
 from opfarm_workers.execution.backend import Backend
 from opfarm_workers.execution.case_groups import CaseGroup
+from opfarm_workers.execution.case_results import CaseResult
 from opfarm_workers.execution.evidence import Evidence
 from opfarm_workers.execution.literals import preview
 from opfarm_workers.execution.regions import describe_region, map_errors
@@ -63,11 +64,36 @@ def failure_of(group: CaseGroup, backend: Backend) -> Failure:
         failure.summary += f"; no script, as the reference raised {type(error).__name__}"
         return failure
     _illustrate(failure, evidence)
+    if failure.error_map:
+        failure.error_map.original = _original_errors(group, backend)
     if (nbytes := _bytes_to_script(group, evidence)) > _MOST_SCRIPTED_BYTES:
         failure.summary += f"; no script, as its inputs take {nbytes // 2**20:,} MiB"
     else:
         failure.script = script_for(group, failure.summary, evidence, backend)
     return failure
+
+
+def _original_errors(group: CaseGroup, backend: Backend) -> OriginalErrors | None:
+    """One wrong element does not show that it is always the tail, or one row."""
+    original = group.unshrunk or group.representative
+    if _output_size(original) <= 1:
+        original = max(group.members, key=_output_size)
+    if original.run is group.representative.run or _output_size(original) <= 1:
+        return None
+    try:
+        with case_memory.within(backend.limits.case_memory):
+            mismatch = original.mismatch(backend.allowances)
+    except Exception:  # an op may come from a user's file, and its failure is still worth reporting
+        return None
+    if mismatch is None or isinstance(mismatch, Bias):
+        return None
+    region, tiles = describe_region(mismatch.wrong), dict(map_errors(mismatch.wrong))
+    return OriginalErrors(**tiles, case_id=original.run.case.id, region=region)
+
+
+def _output_size(result: CaseResult) -> int:
+    """0 if its outputs were not kept."""
+    return max((output.size for output in result.outcome.outputs), default=0)
 
 
 def _bytes_to_script(group: CaseGroup, evidence: Evidence) -> int:

@@ -12,6 +12,8 @@ from opfarm_dashboard import rendering
 from opfarm_dashboard.pages import (
     account,
     badges,
+    bisections,
+    cell_history,
     cells,
     compare,
     devices,
@@ -21,13 +23,17 @@ from opfarm_dashboard.pages import (
     matrix,
     submit,
     timings,
+    traces,
 )
 from opfarm_dashboard.sessions import limit_reads, require_reader
 
 _PAGES = (
     matrix,
     cells,
+    cell_history,
     timings,
+    traces,
+    bisections,
     jobs,
     compare,
     failures,

@@ -1,56 +1,71 @@
-"""The geometry of the charts: a cell's worst error, and a case's time."""
+"""The geometry of the charts: a cell's worst error, and a case's time.
+
+A run that has no figure sits in a band above the scale, where it can't be taken for a good one.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import groupby
+from typing import Generic, NamedTuple, TypeVar
 
 from opfarm_models.messages.results import ResultView
 from opfarm_models.messages.timings import TimingView, duration
+from opfarm_models.symptoms import is_off_scale
 
-WIDTH, HEIGHT = 720, 200
-LEFT, _RIGHT, _TOP, _BOTTOM = 88, 16, 14, 14
+Run = TypeVar("Run", ResultView, TimingView)
+
+_WIDTH, _HEIGHT = 720, 210
+_LEFT, _RIGHT, _TOP, _BOTTOM = 88, 16, 40, 28
+_BAND_Y = 14
 _FLOOR_POWER = -2
 _CEILING_POWER = 6
 _MAX_TICKS = 5
 _MAX_LABELS = 10
-_LABELS_HEIGHT = 24
+
+
+class Point(NamedTuple, Generic[Run]):
+    x: float
+    y: float | None  # None if it has no figure
+    label: str
+    run: Run
 
 
 @dataclass(frozen=True)
-class Chart:
-    points: list[tuple[float, float, ResultView]]
+class Chart(Generic[Run]):
+    points: list[Point[Run]]
     ticks: list[tuple[float, str]]
-    budget_y: float
-    width: int = WIDTH
-    height: int = HEIGHT
-    left: int = LEFT
+    y_of: Callable[[float], float]
+    width: int = _WIDTH
+    height: int = _HEIGHT
+    left: int = _LEFT
+    band_y: int = _BAND_Y
+
+    @property
+    def lines(self) -> list[list[Point[Run]]]:
+        """No line is drawn across a run that has no figure."""
+        stretches = groupby(self.points, lambda point: point.y is not None)
+        return [list(points) for has_figures, points in stretches if has_figures]
 
 
-def worst_errors(oldest_first: Sequence[ResultView]) -> Chart | None:
-    """On a log scale, as a share of the budget. What lies off the scale sits on its edge."""
-    powers = {
-        place: min(math.log10(max(result.worst_error, 10**_FLOOR_POWER)), _CEILING_POWER)
-        for place, result in enumerate(oldest_first)
-        if result.worst_error is not None
-    }
-    if not powers:
+def worst_errors(oldest_first: Sequence[ResultView]) -> Chart[ResultView] | None:
+    """On a log scale, as a share of the budget."""
+    errors = [None if is_off_scale(result) else result.worst_error for result in oldest_first]
+    powers = [_power(error) for error in errors if error is not None]
+    if not (powers or any(map(is_off_scale, oldest_first))):
         return None
-    top = max(1, math.ceil(max(powers.values())))
+    top = math.ceil(max([1, *powers]))
 
-    def y(power: float) -> float:
-        share = (top - power) / (top - _FLOOR_POWER)
-        return round(_TOP + share * (HEIGHT - _TOP - _BOTTOM), 1)
-
-    def x(place: int) -> float:
-        return round(LEFT + (place + 0.5) / len(oldest_first) * (WIDTH - LEFT - _RIGHT), 1)
+    def y_of(error: float) -> float:
+        return _y((_power(error) - _FLOOR_POWER) / (top - _FLOOR_POWER))
 
     step = math.ceil((top - _FLOOR_POWER + 1) / _MAX_TICKS)
-    return Chart(
-        points=[(x(place), y(power), oldest_first[place]) for place, power in powers.items()],
-        ticks=[(y(power), _tick(power)) for power in range(_FLOOR_POWER, top + 1, step)],
-        budget_y=y(0),
-    )
+    ticks = [(y_of(10**power), _tick(power)) for power in range(_FLOOR_POWER, top + 1, step)]
+    return Chart(_points(oldest_first, errors, y_of), ticks, y_of)
+
+
+def _power(error: float) -> float:
+    return min(math.log10(max(error, 10**_FLOOR_POWER)), _CEILING_POWER)
 
 
 def _tick(power: int) -> str:
@@ -58,43 +73,34 @@ def _tick(power: int) -> str:
     return f"{edge}{10**power:,}×"
 
 
-class TimePoint(NamedTuple):
-    x: float
-    y: float
-    median_y: float
-    label: str
-    timing: TimingView
-
-
-@dataclass(frozen=True)
-class TimeChart:
-    points: list[TimePoint]
-    ticks: list[tuple[float, str]]
-    width: int = WIDTH
-    height: int = HEIGHT
-    left: int = LEFT
-
-
-def times(oldest_first: Sequence[TimingView]) -> TimeChart | None:
-    """From zero, so that a step looks as large as it is. A case with no time sits on the axis."""
+def times(oldest_first: Sequence[TimingView]) -> Chart[TimingView] | None:
+    """From zero, so that a step looks as large as it is."""
     if not (longest := max((each.seconds or 0 for each in oldest_first), default=0)):
         return None
     power = 10 ** math.floor(math.log10(longest / _MAX_TICKS))
     step = next(n * power for n in (1, 2, 5, 10, 20) if n * power * _MAX_TICKS > 1.1 * longest)
     steps = math.ceil(1.1 * longest / step)
-    stride = math.ceil(len(oldest_first) / _MAX_LABELS)
 
-    def y(seconds: float | None) -> float:
-        share = 1 - min((seconds or 0) / (steps * step), 1)
-        return round(_TOP + share * (HEIGHT - _TOP - _LABELS_HEIGHT), 1)
+    def y_of(seconds: float) -> float:
+        return _y(min(seconds / (steps * step), 1))
 
-    def point(place: int, timing: TimingView) -> TimePoint:
-        x = round(LEFT + (place + 0.5) / len(oldest_first) * (WIDTH - LEFT - _RIGHT), 1)
-        name = timing.commit[:7] if timing.commit else f"job {timing.job}"
-        label = "" if (len(oldest_first) - 1 - place) % stride else name
-        return TimePoint(x, y(timing.seconds), y(timing.median_seconds), label, timing)
+    ticks = [(y_of(n * step), duration(n * step) if n else "0") for n in range(steps + 1)]
+    return Chart(_points(oldest_first, [each.seconds for each in oldest_first], y_of), ticks, y_of)
 
-    return TimeChart(
-        points=[point(place, timing) for place, timing in enumerate(oldest_first)],
-        ticks=[(y(n * step), duration(n * step) if n else "0") for n in range(steps + 1)],
-    )
+
+def _y(share: float) -> float:
+    return round(_TOP + (1 - share) * (_HEIGHT - _TOP - _BOTTOM), 1)
+
+
+def _points(
+    runs: Sequence[Run], figures: Sequence[float | None], y_of: Callable[[float], float]
+) -> list[Point[Run]]:
+    stride = math.ceil(len(runs) / _MAX_LABELS)
+
+    def point(place: int, run: Run, figure: float | None) -> Point[Run]:
+        x = round(_LEFT + (place + 0.5) / len(runs) * (_WIDTH - _LEFT - _RIGHT), 1)
+        name = run.commit[:7] if run.commit else f"job {run.job}"
+        label = "" if (len(runs) - 1 - place) % stride else name
+        return Point(x, None if figure is None else y_of(figure), label, run)
+
+    return [point(place, *each) for place, each in enumerate(zip(runs, figures, strict=True))]

@@ -10,6 +10,7 @@ from opfarm_models.messages.kernels import (
     STRAY_WRITES,
 )
 from opfarm_models.messages.reports import Symptom
+from opfarm_models.messages.results import ResultView
 from opfarm_ops.vocabulary import WRONG, Verdict
 
 # An error, or the number of wrong elements, must grow by this much to be worse.
@@ -18,6 +19,7 @@ MUCH_WORSE = 10
 _WORST = (KILLS_PROCESS, CORRUPTS_MEMORY, *STRAY_WRITES, "hangs")
 _RIGHT_VALUES = (LEAKS_MEMORY, MISDECLARED)
 _SLIGHT = ("imprecise values", "biased values", "wrong sign of zero")
+_NO_NUMBER_IS_RIGHT = ("a number where NaN", "a finite value where infinity")
 _NO_ANSWER = (
     *("NaN where", "infinity where", "raises", "changes an input"),
     *("wrong shape", "wrong dtype", "wrong number of outputs", "unusable outputs"),
@@ -55,6 +57,21 @@ def rank(symptom: Symptom) -> Rank:
 def has_wrong_values(symptom: Symptom) -> bool:
     """As opposed to no answer at all."""
     return rank(symptom) in (Rank.SLIGHTLY_WRONG, Rank.WRONG_VALUES)
+
+
+def is_off_scale(result: ResultView) -> bool:
+    """Whether it goes wrong in a way that `worst_error` does not measure.
+
+    That figure leaves out NaNs, infinities, crashes and exact ops, so it may be a passing case's.
+    """
+    return result.verdict in WRONG and (
+        (result.worst_error or 0) <= 1
+        or any(_has_no_size(Symptom(verdict=f.verdict, cause=f.cause)) for f in result.failures)
+    )
+
+
+def _has_no_size(symptom: Symptom) -> bool:
+    return symptom.cause.startswith(_NO_NUMBER_IS_RIGHT) or rank(symptom) >= Rank.NO_ANSWER
 
 
 def worded_like(symptom: Symptom, other: Symptom) -> Symptom:

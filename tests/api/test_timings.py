@@ -229,6 +229,6 @@ def test_the_pages_plot_each_commit_and_keep_a_kernels_words_text(sqlite_api):
 
     page = api.http.get("/timings?op=rsqrt").text
     assert (page.count("<circle"), page.count('<circle class="slower"')) == (2, 1)
-    assert page.index("aaaaaaa<") < page.index("bbbbbbb<") < page.index("ccccccc<")
+    assert page.index("aaaaaaa</text") < page.index("bbbbbbb</text") < page.index("ccccccc</text")
     for text in (page, api.http.get(f"/jobs/{wrong['id']}").text):
         assert "fail: &lt;b&gt;" in text

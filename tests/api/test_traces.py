@@ -95,6 +95,8 @@ def test_calls_are_weighted_by_their_counts_and_the_worst_come_first(api):
     markdown, page = api.get(f"/jobs/{job['id']}/report.md"), api.http.get(f"/jobs/{job['id']}")
     for text in (markdown, page.text):
         assert "50% pass, 5% fail, 15% unsupported, 20% fallback, 10% not expressed" in text
+    page = api.http.get(f"/jobs/{job['id']}/traces")
+    for text in (markdown, page.text):
         assert WIDE in text
         assert ODD["reason"] in text
     assert "<b>foo" not in page.text

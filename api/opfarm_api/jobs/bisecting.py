@@ -5,8 +5,9 @@ from opfarm_api.core.farm import Farm
 from opfarm_api.jobs import progress, status, submission
 from opfarm_api.jobs.bisections import creation, lookup
 from opfarm_api.jobs.bisections.creation import Subject, is_same_commit
+from opfarm_api.jobs.bisections.evidence import Evidence
 from opfarm_models.database import Session
-from opfarm_models.messages.bisections import BisectionRequest, BisectionView, Outcome
+from opfarm_models.messages.bisections import BisectionRequest, BisectionView, Outcome, Suspects
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.results import FailureView
 from opfarm_models.messages.tokens import Right, Role
@@ -16,6 +17,8 @@ from opfarm_models.tables.bisections import Bisection
 from opfarm_models.tables.jobs import Job, Phase
 from opfarm_models.tables.results import FailureGroup
 from opfarm_models.tables.tokens import Token
+
+_UNDECIDED = (None, Outcome.TOO_RARE, Outcome.ERROR, Outcome.CANCELLED)
 
 
 def start(farm: Farm, token: Token, failure_id: int, asked: BisectionRequest) -> int:
@@ -81,7 +84,15 @@ def _view(session: Session, bisection: Bisection, job: Job) -> BisectionView:
         commits=bisection.commits,
         builds=sum(step.is_new_build for step in bisection.steps),
         steps=bisection.steps,
+        suspects=_suspects(bisection) if outcome in _UNDECIDED else None,
     )
+
+
+def _suspects(bisection: Bisection) -> Suspects | None:
+    if not bisection.listing:
+        return None
+    left = Evidence(bisection.listing, bisection.steps, bisection.target.runs).suspects
+    return Suspects(count=len(left), oldest=left[0], newest=left[-1]) if left else None
 
 
 def _progress(session: Session, bisection: Bisection, job: Job) -> str:

@@ -1,12 +1,15 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
+from opfarm_api.gate import failure_entries
 from opfarm_api.gate.known_failures import DEFAULT_LIFE
 from opfarm_api.http.access import FarmDep, PathId
-from opfarm_api.jobs import bisecting
+from opfarm_api.jobs import bisecting, overviews
 from opfarm_dashboard.rendering import HEADERS, render
-from opfarm_models.queries import results
+from opfarm_models.messages.filters import TimingFilter
+from opfarm_models.queries import results, timings
 from opfarm_models.tables.base import now
+from opfarm_models.tables.jobs import Job
 
 router = APIRouter()
 
@@ -18,11 +21,21 @@ _MAX_SCRIPT_SHOWN = 200_000
 def show_failure(request: Request, farm: FarmDep, failure_id: PathId) -> Response:
     with farm.reading() as session:
         failure = bisecting.failure(session, failure_id)
+        result = failure.result
+        known = failure_entries.of(session, failure)
+        has_traces = session.get_one(Job, result.job).has_traces
+        reports = overviews.TRACES.of(session, result.job) if has_traces else []
+        timed = timings.history(
+            session, TimingFilter(project=result.project, op=result.op, limit=1)
+        )
     return render(
         request,
         "failure.html",
         failure=failure,
-        result=failure.result,
+        result=result,
+        known=known,
+        models=[each for each in reports if any(c.failure == failure_id for c in each.worst)],
+        has_times=bool(timed.items),
         script_fits=len(failure.script) <= _MAX_SCRIPT_SHOWN,
         expires=(now() + DEFAULT_LIFE).date(),
     )

@@ -6,6 +6,7 @@ from pydantic import Field
 from opfarm_api.http.access import FarmDep, PathId
 from opfarm_api.jobs import overviews, status, submission
 from opfarm_api.jobs.exports import formats
+from opfarm_api.jobs.timings import ranking
 from opfarm_dashboard import grid
 from opfarm_dashboard.rendering import redirect, render
 from opfarm_dashboard.sessions import ADMINS, Actor
@@ -63,7 +64,8 @@ def show_job(
             cause_count=len(causes),
             causes=paging.by_position(causes, wanted),
             grid=grid.lay_out([grid.Side("", tiles, f"/cells?job={job_id}&")]),
-            timings=job.timing and timings.of_job(session, session.get_one(Job, job_id), wanted),
+            timings=job.timing
+            and ranking.of_job(timings.all_of_job(session, session.get_one(Job, job_id))),
             all_rows=wanted.all_rows,
             traces=overviews.TRACES.of(session, job_id) if job.has_traces else [],
             setups=overviews.SETUPS.of(session, job_id),

@@ -108,6 +108,14 @@ class Outcome(StrEnum):
     CANCELLED = "cancelled"
 
 
+class Suspects(Message):
+    """The commits of which one may still be the first bad one."""
+
+    count: int
+    oldest: CommitRef
+    newest: CommitRef
+
+
 class BisectionView(Message):
     commit: str | None = Field(description="The first bad commit. Null unless it is `found`")
     subject: str | None
@@ -122,4 +130,5 @@ class BisectionView(Message):
     bad: str
     commits: int | None = Field(description="After `good`, up to `bad`")
     builds: int = Field(description="Those that it started")
-    steps: list[Step]
+    steps: list[Step] = Field(description="While it runs, the last is being tested")
+    suspects: Suspects | None = Field(default=None, description="While it runs, or if it gave up")

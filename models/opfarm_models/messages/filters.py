@@ -1,5 +1,6 @@
 """The query parameters of lists."""
 
+from enum import StrEnum
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
@@ -96,8 +97,18 @@ class TimingFilter(OpFilter):
     case: CaseId | None = None
 
 
+class JobKind(StrEnum):
+    TRACE = "trace"  # It tells whether a model runs rightly: one sent with it, or one that is kept.
+    TIMING = "timing"
+    BISECTION = "bisection"
+    EXPLORATION = "exploration"
+    SUITE = "suite"
+    IMPORT = "import"
+
+
 class JobFilter(Paging):
     project: Name | None = None
+    kind: Annotated[JobKind, AnyCase] | None = None
     state: Annotated[JobState, AnyCase] | None = None
     conclusion: Annotated[Conclusion, AnyCase] | None = None
     branch: Name | None = None

@@ -77,6 +77,10 @@ class Measurement(Message):
     baseline_verdict: Verdict | None = None
     comparison: SpeedComparison | None = None
 
+    @property
+    def speed(self) -> Speed | None:
+        return self.comparison.speed if self.comparison else None
+
 
 class TimingReport(Measurement):
     cell: CellSpec

@@ -1,6 +1,8 @@
 """Whether a traced model will run rightly in one place, and which of its calls stand in the way."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass
 from enum import StrEnum
 
 from pydantic import Field
@@ -48,6 +50,18 @@ class CallReport(Message):
     failure: int | None = Field(default=None, description="The id of its failure")
 
 
+@dataclass(frozen=True)
+class Obstacle:
+    """Calls that one fix should mend, the worst first."""
+
+    subject: str
+    calls: list[CallReport]
+
+    @property
+    def count(self) -> int:
+        return sum(call.count for call in self.calls)
+
+
 class TraceReport(Message):
     name: str
     kept: bool = Field(description="Whether it is the project's, and was not sent with the job")
@@ -76,6 +90,18 @@ class TraceReport(Message):
         """`96.2% pass, 3.8% fail`"""
         present = sorted(self.shares.items(), key=lambda pair: pair[0] is not CallOutcome.PASS)
         return ", ".join(f"{share:g}% {outcome.words}" for outcome, share in present if share)
+
+    @property
+    def obstacles(self) -> list[Obstacle]:
+        """By outcome and by kernel, or by op where none is known. What to fix first comes first."""
+        groups = defaultdict(list)
+        for call in self.worst:
+            if call.outcome.is_bad:
+                subject = f"kernel {call.kernel}" if call.kernel else call.case.partition(":")[0]
+                groups[call.outcome, subject].append(call)
+        found = [Obstacle(subject, calls) for (_, subject), calls in groups.items()]
+        outcomes = list(CallOutcome)
+        return sorted(found, key=lambda each: (outcomes.index(each.calls[0].outcome), -each.count))
 
 
 def answer_of(counts: Mapping[CallOutcome, int]) -> Answer:

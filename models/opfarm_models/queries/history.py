@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import ColumnElement, Tuple, func, select, tuple_
 from sqlalchemy.orm import Session
 
-from opfarm_models.messages.filters import HistoryFilter, ProjectFilter
+from opfarm_models.messages.filters import HistoryFilter, Paging, ProjectFilter
 from opfarm_models.messages.results import FlakyCell, RegressionRange, ResultView
 from opfarm_models.queries import paging, projects, results
 from opfarm_models.queries.lookup import existing
@@ -26,10 +26,32 @@ def _place() -> Tuple:
 
 
 def page(session: Session, wanted: HistoryFilter) -> paging.Slice[ResultView]:
+    of_branch = [Result.branch == wanted.branch] if wanted.branch else []
+    return _page(session, wanted, *results.conditions(session, wanted), *of_branch)
+
+
+def on_branch(
+    session: Session, cell: Cell, branch: str | None, wanted: Paging
+) -> paging.Slice[ResultView]:
+    """With no branch, the project's main line."""
+    branches = projects.branches(session, cell.project, branch)
+    return _page(session, wanted, Result.cell_id == cell.id, Result.branch.in_(branches))
+
+
+def off_branch(
+    session: Session, cell: Cell, branch: str | None, wanted: Paging
+) -> paging.Slice[ResultView]:
+    """Those of other branches, and those that join none, such as a pull request's."""
+    branches = projects.branches(session, cell.project, branch)
+    is_off = Result.branch.is_(None) | Result.branch.not_in(branches)
+    return _page(session, wanted, Result.cell_id == cell.id, is_off)
+
+
+def _page(
+    session: Session, wanted: Paging, *conditions: ColumnElement[bool]
+) -> paging.Slice[ResultView]:
     # Sorting only what an index holds spares reading each result of the matching cells.
-    query = select(Result.id, Result.ran_at).join(Cell).where(*results.conditions(session, wanted))
-    if wanted.branch:
-        query = query.where(Result.branch == wanted.branch)
+    query = select(Result.id, Result.ran_at).join(Cell).where(*conditions)
     if wanted.cursor:
         microseconds, last_id = paging.cursor_numbers(wanted)
         query = query.where(_place() < (_EPOCH + microseconds * _MICROSECOND, last_id))
@@ -48,14 +70,14 @@ def has_op(session: Session, op: str) -> bool:
 
 def regression_range(session: Session, cell_id: int, branch: str | None) -> RegressionRange:
     cell = existing(session, Cell, cell_id)
-    on_branch = results.whole_results().where(
+    of_branch = results.whole_results().where(
         Result.cell_id == cell_id,
         Result.branch.in_(projects.branches(session, cell.project, branch)),
     )
 
     def first(*where: ColumnElement[bool], newest: bool) -> ResultView | None:
         order = _NEWEST_FIRST if newest else (Result.ran_at, Result.id)
-        row = session.scalar(on_branch.where(*where).order_by(*order).limit(1))
+        row = session.scalar(of_branch.where(*where).order_by(*order).limit(1))
         return results.view(row) if row else None
 
     good = first(Result.verdict == Verdict.PASS, newest=True)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from operator import eq
 
-from sqlalchemy import bindparam, exists, func, select
+from sqlalchemy import ColumnElement, bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
-from opfarm_models.messages.filters import JobFilter
+from opfarm_models.messages.filters import JobFilter, JobKind
 from opfarm_models.messages.jobs import Conclusion
 from opfarm_models.messages.patterns import Source
 from opfarm_models.queries import paging
@@ -31,6 +31,17 @@ _AN_OPEN_SHARD = (
     .where(Shard.job_id == bindparam("job"), Shard.state.in_(OPEN_SHARD_STATES))
     .limit(1)
 )
+_PLAIN_FILTERS = {"project", "conclusion", "branch", "pull_request"}
+_IS_TIMING = Job.spec["timing", "threshold"].as_string().is_not(None)
+_HAS_TRACES = Job.spec["traces", 0, "name"].as_string().is_not(None) | Job.kept_traces.is_not(None)
+_KINDS: dict[JobKind, ColumnElement[bool]] = {
+    JobKind.TRACE: _HAS_TRACES & ~_IS_TIMING,
+    JobKind.TIMING: _IS_TIMING,
+    JobKind.BISECTION: Job.bisects.is_not(None),
+    JobKind.EXPLORATION: Job.deadline.is_not(None),
+    JobKind.SUITE: Job.source == Source.SUITE,
+    JobKind.IMPORT: Job.source == Source.IMPORT,
+}
 
 
 def locked(session: Session, job_id: int) -> Job:
@@ -39,8 +50,9 @@ def locked(session: Session, job_id: int) -> Job:
 
 
 def page(session: Session, wanted: JobFilter) -> paging.Slice[Job]:
-    plain = wanted.model_dump(exclude={"limit", "cursor", "commit", "state"}, exclude_none=True)
-    query = select(Job).filter_by(**plain)
+    query = select(Job).filter_by(**wanted.model_dump(include=_PLAIN_FILTERS, exclude_none=True))
+    if wanted.kind:
+        query = query.where(_KINDS[wanted.kind])
     if wanted.state:
         query = query.where(Job.phase.in_(p for p in Phase if STATE_OF[p] is wanted.state))
     if wanted.commit:

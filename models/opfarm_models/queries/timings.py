@@ -28,6 +28,11 @@ def rows_of_job(session: Session, job_id: int) -> Sequence[Timing]:
     return session.scalars(select(Timing).filter_by(job_id=job_id).order_by(Timing.id)).all()
 
 
+def all_of_job(session: Session, job: Job) -> list[TimingView]:
+    rows = rows_of_job(session, job.id)
+    return [view(timing, job.branch, job.commit, job.pull_request) for timing in rows]
+
+
 def of_job(session: Session, job: Job, wanted: Paging) -> paging.Slice[TimingView]:
     found = paging.by_id(session, select(Timing).filter_by(job_id=job.id), Timing.id, wanted)
     return found.map(lambda timing: view(timing, job.branch, job.commit, job.pull_request))

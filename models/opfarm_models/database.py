@@ -91,7 +91,7 @@ class Database:
 
         Call what it gives to renew it. That raises one of `OUTAGES` if the lock has been lost.
         """
-        key = int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
+        key = _lock_key(name)
         if self.is_sqlite:
             file_lock = FileLock(
                 Path(self.engine.url.database or "").with_name("locks") / f"{key:x}"
@@ -128,6 +128,16 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def lock(session: Session, name: str) -> None:
+    """Other writers that ask for it wait until this transaction ends. SQLite has only one."""
+    if session.get_bind().dialect.name != "sqlite":
+        session.execute(select(func.pg_advisory_xact_lock(_lock_key(name))))
+
+
+def _lock_key(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
 
 
 def spares_other_statements(error: Exception) -> bool:

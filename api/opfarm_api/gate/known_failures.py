@@ -5,15 +5,16 @@ from datetime import timedelta
 from itertools import chain
 
 from opfarm_api.core import op_names, tokens
-from opfarm_api.core.errors import InvalidRequestError
+from opfarm_api.core.errors import ConflictError, InvalidRequestError
 from opfarm_api.core.farm import Farm
-from opfarm_api.gate.excuses import EVERY_CASE, cause_of, has_cause_like
+from opfarm_api.gate.excuses import EVERY_CASE, Excuse, cause_of, excuse, has_cause_like
 from opfarm_api.gate.pattern_index import PatternIndex
 from opfarm_api.gate.pattern_names import refuse_misspelt
-from opfarm_models.database import Session
-from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec
+from opfarm_models.database import Session, lock
+from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec, KnownFailureView
 from opfarm_models.messages.patterns import CellPattern
 from opfarm_models.messages.reports import Symptom
+from opfarm_models.messages.results import FailureView
 from opfarm_models.messages.tokens import Right
 from opfarm_models.queries import cases, projects, results
 from opfarm_models.queries.latest import LASTING
@@ -39,15 +40,58 @@ def indexed(entries: Iterable[KnownFailure]) -> PatternIndex[KnownFailure]:
     return PatternIndex(entries, lambda entry: entry.pattern)
 
 
-def add(farm: Farm, session: Session, token: Token, spec: KnownFailureSpec) -> KnownFailure:
-    entry = _new_entry(session, spec.project, _columns(farm, session, token, spec))
+def add(
+    farm: Farm, session: Session, token: Token, spec: KnownFailureSpec, *, only_first: bool = False
+) -> KnownFailure:
+    """A repeat gives the entry that is there. `only_first` refuses one in other words, too."""
+    entry = KnownFailure(**_columns(farm, session, token, spec))
     limit_to(session, entry, _made_for(session, entry, spec.job))
+    _lock_list(session, spec.project)
+    earlier = [e for e in projects.known_failures_in_force(session, spec.project) if _has(e, entry)]
+    for each in earlier:
+        if (each.reason, each.link, each.expires) == (entry.reason, entry.link, entry.expires):
+            return each
+    if earlier and only_first:
+        raise ConflictError(f"{earlier[0].author} has marked it already: {earlier[0].reason}")
+    _store(session, entry)
     session.flush()
     return entry
 
 
+def _lock_list(session: Session, project: str) -> None:
+    """So that the second of two requests at one moment sees the entries of the first."""
+    lock(session, f"known failures of {project}")
+
+
+def _has(earlier: KnownFailure, entry: KnownFailure) -> bool:
+    """Whether it has the same pattern and cause, and was made for all the same failures."""
+    if (earlier.pattern, earlier.cause) != (entry.pattern, entry.cause):
+        return False
+    return all(
+        (earlier.cases or {}).get(cell, {}).get(case) == symptom
+        for cell, failing in (entry.cases or {}).items()
+        for case, symptom in failing.items()
+    )
+
+
+def covering(session: Session, failure: FailureView) -> list[KnownFailureView]:
+    """The entries in force that would let this failure through, if it came again."""
+    [result] = results.rows_by_id(session, [failure.result.id])
+    in_force = projects.known_failures_in_force(session, failure.result.project)
+    if not (entries := [each for each in in_force if each.pattern.matches(result.cell)]):
+        return []
+    symptoms = cases.symptoms(session, result)
+    own = {case: symptoms[case] for case in failure.case_ids if case in symptoms}
+    return [
+        KnownFailureView.model_validate(entry)
+        for entry in entries
+        if own and all(excuse(entry, result.cell, *each) is Excuse.FULL for each in own.items())
+    ]
+
+
 def add_list(farm: Farm, session: Session, token: Token, listed: DisableList) -> list[KnownFailure]:
     """The entries for the tests that had none in force."""
+    _lock_list(session, listed.project)
     covered = {str(e.pattern) for e in projects.known_failures_in_force(session, listed.project)}
     shared = listed.model_dump(include={"project", "link", "expires"})
     added = []
@@ -56,17 +100,17 @@ def add_list(farm: Farm, session: Session, token: Token, listed: DisableList) ->
         if str(pattern) not in covered:
             covered.add(str(pattern))
             spec = KnownFailureSpec(**shared, pattern=pattern, reason=test.reason or listed.reason)
-            added.append(_new_entry(session, spec.project, _columns(farm, session, token, spec)))
+            added.append(entry := KnownFailure(**_columns(farm, session, token, spec)))
+            _store(session, entry)
     limit_each(session, added, projects.failing_on_main(session, listed.project))
     session.flush()
     return added
 
 
-def _new_entry(session: Session, project: str, columns: dict[str, object]) -> KnownFailure:
-    if projects.count_known_failures(session, project) >= MAX_PER_PROJECT:
+def _store(session: Session, entry: KnownFailure) -> None:
+    if projects.count_known_failures(session, entry.project) >= MAX_PER_PROJECT:
         raise InvalidRequestError(f"a project may have {MAX_PER_PROJECT} known failures", "project")
-    session.add(entry := KnownFailure(**columns))
-    return entry
+    session.add(entry)
 
 
 def replace(

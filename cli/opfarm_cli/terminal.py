@@ -47,11 +47,13 @@ def listing(items: Iterable[BaseModel], fields: Sequence[str], *, as_json: bool)
     if as_json:
         print_json(items)
     else:
-        rows = ([_joined(getattr(item, field)) for field in fields] for item in items)
+        rows = ([_one_line(getattr(item, field)) for field in fields] for item in items)
         table([field.replace("_", " ") for field in fields], rows)
 
 
-def _joined(value: object) -> object:
+def _one_line(value: object) -> object:
+    if isinstance(value, str) and "\n" in value.strip():
+        return f"{value.strip().splitlines()[0]} ..."
     return ", ".join(map(str, value)) if isinstance(value, list) else value
 
 

@@ -13,9 +13,11 @@ from opfarm_models.queries import jobs
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Cell, Place
+from opfarm_ops.vocabulary import Verdict
 
 # These would pass the results off as those of the first code. A pull request joins no history.
 _OF_THE_FIRST_CODE = ("branch", "committed_at", "callback")
+_QUIET = {Verdict.PASS, Verdict.UNSUPPORTED}
 
 
 def spec_for(session: Session, job_id: int, wanted: RerunRequest) -> JobSpec:
@@ -32,25 +34,38 @@ def spec_for(session: Session, job_id: int, wanted: RerunRequest) -> JobSpec:
     return spec
 
 
-def _require_work(session: Session, job: Job, wanted: RerunRequest) -> None:
+def is_offered(job: Job) -> bool:
+    """From its summary alone, so that a list of jobs reads no result."""
+    went_wrong = job.summary.blocking or not job.summary.counts.keys() <= _QUIET
+    return not _obstacle(job) and bool(went_wrong or not _is_whole(job))
+
+
+def _obstacle(job: Job) -> str | None:
     if not job.state.ended:
-        raise ConflictError(f"job {job.id} is still {job.state}")
+        return f"is still {job.state}"
     if job.source is Source.IMPORT:
-        raise ConflictError(f"job {job.id} was imported, so the farm can't run it")
+        return "was imported, so the farm can't run it"
     if job.bisects:
-        raise ConflictError(f"job {job.id} is a bisection; bisect failure {job.bisects} again")
+        return f"is a bisection; bisect failure {job.bisects} again"
     if job.spec.explore:
-        raise ConflictError(f"job {job.id} is an exploration; name its finds in `cases`")
-    if job.spec.timing:
-        raise ConflictError(f"job {job.id} is a timing; submit it again, with `cases` for some")
+        return "is an exploration; name its finds in `cases`"
+    return "is a timing; submit it again, with `cases` for some" if job.spec.timing else None
+
+
+def _is_whole(job: Job) -> bool:
+    return job.is_complete and job.conclusion is not Conclusion.ERROR
+
+
+def _require_work(session: Session, job: Job, wanted: RerunRequest) -> None:
+    if obstacle := _obstacle(job):
+        raise ConflictError(f"job {job.id} {obstacle}")
     if wanted.failed_cases and job.spec.suite:
         raise InvalidRequestError("a suite reruns whole files; leave this out", "failed_cases")
     if wanted.failed_cases:
         if not fixes.failing_after(session, job):
             raise ConflictError(f"job {job.id} has no failed case to rerun")
         return
-    is_whole = job.is_complete and job.conclusion is not Conclusion.ERROR
-    if is_whole and not any(is_wanted for _, is_wanted in jobs.cells_to_rerun(session, job)):
+    if _is_whole(job) and not any(is_wanted for _, is_wanted in jobs.cells_to_rerun(session, job)):
         raise ConflictError(f"job {job.id} has no failing cell to rerun")
 
 

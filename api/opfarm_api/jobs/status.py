@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from itertools import islice
 
 from opfarm_api.core.farm import Farm
+from opfarm_api.jobs import reruns
 from opfarm_api.jobs.eligibility import can_be_served, suits_queue
 from opfarm_models.database import Session
 from opfarm_models.messages.builds import BuildState
 from opfarm_models.messages.jobs import BESIDE_SPEC, JobCounts, JobView
-from opfarm_models.queries import builds, devices, queues, shards
+from opfarm_models.messages.patterns import Source
+from opfarm_models.queries import builds, devices, imports, queues, shards
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job, Phase, Shard
 from opfarm_models.tables.queues import Queue
 
 _MOST_COUNTED = 1000
-_DERIVED = ("build", "needs_approval", "reason", "seconds_left")
+_DERIVED = ("build", "can_rerun", "needs_approval", "reason", "seconds_left")
 _COPIED = JobView.model_fields.keys() - {*JobCounts.model_fields, *_DERIVED, *BESIDE_SPEC.values()}
 
 
@@ -30,18 +32,27 @@ def read(farm: Farm, job_id: int) -> JobView:
 
 def view(session: Session, job: Job) -> JobView:
     leased = [] if job.state.ended else shards.leased(session, job_id=job.id)
-    progress = job.summary.progress + _share_under_way(session, job, leased)
-    if job.deadline and not job.state.ended:
-        progress = min((now() - job.created_at) / (job.deadline - job.created_at), 1)
+    progress = _progress(session, job, leased)
     return JobView(
         **{name: getattr(job, name) for name in _COPIED},
         **{shown: getattr(job.spec, name) for name, shown in BESIDE_SPEC.items()},
         **dict(job.summary) | {"progress": progress},
         build=job.build_id,
+        can_rerun=reruns.is_offered(job),
         needs_approval=job.phase is Phase.HELD,
         reason=job.reason or ("" if job.state.ended else _why_waiting(session, job, leased)),
         seconds_left=_seconds_left(job, progress),
     )
+
+
+def _progress(session: Session, job: Job, leased: Sequence[Shard]) -> float:
+    if job.state.ended:
+        return job.summary.progress
+    if job.source is Source.IMPORT:
+        return imports.share_stored(session, job.id)
+    if job.deadline:
+        return min((now() - job.created_at) / (job.deadline - job.created_at), 1)
+    return job.summary.progress + _share_under_way(session, job, leased)
 
 
 def _share_under_way(session: Session, job: Job, leased: Sequence[Shard]) -> float:

@@ -125,7 +125,7 @@ def _give_up_if_lost(farm: Farm, job_id: int, build_id: int) -> None:
         if not _is_lost(farm, session, session.get_one(Job, job_id), build_id):
             return
     with farm.scheduling() as session:
-        reason = f"no host could finish the build; its logs are at /api/v1/builds/{build_id}"
+        reason = f"no host could finish the build; its logs are at /builds/{build_id}"
         job = jobs.locked(session, job_id)
         progress.give_up_build(farm, session, job, build_id, Conclusion.ERROR, reason)
 

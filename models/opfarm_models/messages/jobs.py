@@ -286,6 +286,20 @@ class ErrorGrowth(Message):
         return f"{self.label}, from {before} to {self.after:.3g} times the budget"
 
 
+class NotRun(Message):
+    """What a job had planned, and had no result of when it was cancelled."""
+
+    cells: int = 0
+    files: int = Field(default=0, description="Of a suite")
+    names: list[str] = Field(default=[], description="The first 20 of their ops, or of the files")
+    more_names: int = 0
+
+    def __str__(self) -> str:
+        size = counted(self.files, "file") if self.files else counted(self.cells, "cell")
+        more = f" and {self.more_names:,} more" if self.more_names else ""
+        return f"Not run: {size} ({', '.join(self.names)}{more})."
+
+
 class JobCounts(Message):
     counts: dict[Verdict, int] = Field(default={}, description="Cells by verdict")
     changes: dict[Change, int] = Field(default={}, description="Cells by change, once it is done")
@@ -299,6 +313,7 @@ class JobCounts(Message):
     error_growth: list[ErrorGrowth] = Field(default=[], description="The 20 cells with the most")
     fixes: Fixes | None = Field(default=None, description="Of a rerun, once it is done")
     timed: TimingTotals | None = Field(default=None, description="Of a timing, once it is done")
+    not_run: NotRun | None = Field(default=None, description="Of a job that was cancelled")
 
     @property
     def totals(self) -> str:
@@ -309,7 +324,7 @@ class JobCounts(Message):
         verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
         changes = ", ".join(f"{count:,} {change}" for change, count in self.changes.items())
         cells = f"{size}{verdicts and f': {verdicts}'}.{changes and f' Changes: {changes}.'}"
-        return " ".join(map(str, filter(None, (cells, self.comparison, self.fixes))))
+        return " ".join(map(str, filter(None, (cells, self.comparison, self.fixes, self.not_run))))
 
 
 class JobSummary(JobCounts):
@@ -339,6 +354,7 @@ class JobView(JobCounts):
     rerun_of: int | None
     bisects: int | None = Field(default=None, description="The failure, if it is a bisection")
     needs_approval: bool
+    can_rerun: bool = Field(default=False, description="It has ended, and left something to rerun")
     spec: Annotated[JobSpec, WrapSerializer(_as_released)] = Field(
         description=f"What was asked for, less {', '.join(BESIDE_SPEC)}"
     )

@@ -1,6 +1,6 @@
 """Results as the API shows them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from enum import StrEnum
 
@@ -12,7 +12,7 @@ from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.kernels import Blame, NativeFrame, Severity, site_of
 from opfarm_models.messages.patterns import Source
-from opfarm_models.messages.reports import Failure, FailureSummary
+from opfarm_models.messages.reports import UNKNOWN, Failure, FailureSummary
 from opfarm_ops.vocabulary import CaseClass, Check, Verdict
 
 UNTESTED = "untested"
@@ -52,15 +52,29 @@ class CellView(Message):
     @property
     def within_op(self) -> str:
         """`float16 eager forward`"""
-        return " ".join(filter(None, [self.dtype, self.variant, self.mode, self.check]))
+        return _named(self.dtype, self.variant, self.mode, self.check)
 
     @property
     def label(self) -> str:
         """`rsqrt float16 (paddle eager forward) on Ascend910B3`"""
-        arrow = " -> " if self.source is Source.FARM else " "
-        what = f"{self.op} {self.dtype}{arrow + self.variant if self.variant else ''}"
+        return self._described(_named)
+
+    @property
+    def full_label(self) -> str:
+        """It keeps the parts that are unknown, since other programs follow a test by this name."""
+        return self._described(lambda *parts: " ".join(filter(None, parts)))
+
+    def _described(self, join: Callable[..., str]) -> str:
+        arrow = "->" if self.variant and self.source is Source.FARM else ""
+        what = join(self.op, self.dtype, arrow, self.variant)
+        how = join(self.runtime, self.mode, self.check)
         where = "" if self.environment == "default" else f" in {self.environment}"
-        return f"{what} ({self.runtime} {self.mode} {self.check}) on {self.device.model}{where}"
+        return f"{what} ({how}) on {self.device.model}{where}"
+
+
+def _named(*parts: str) -> str:
+    """A test's name need not tell its op, its dtype or its mode."""
+    return " ".join(part for part in parts if part and part != UNKNOWN)
 
 
 class MatrixEntry(CellView):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from sqlalchemy import delete, exists, insert, select
+from sqlalchemy import delete, exists, func, insert, select
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.patterns import Source
@@ -31,6 +31,13 @@ def take_batch(session: Session, job_id: int) -> bytes | None:
 
 def has_batch(session: Session, job_id: int) -> bool:
     return session.scalars(select(exists().where(ImportBatch.job_id == job_id))).one()
+
+
+def share_stored(session: Session, job_id: int) -> float:
+    """Batches are numbered from 0, and taken in order."""
+    ends = select(func.min(ImportBatch.position), func.max(ImportBatch.position))
+    first, last = session.execute(ends.where(ImportBatch.job_id == job_id)).one()
+    return 1 if last is None else float(first / (last + 1))
 
 
 def remove(session: Session, job_id: int) -> None:

@@ -6,9 +6,9 @@ from datetime import datetime
 from sqlalchemy import bindparam, func, select, update
 from sqlalchemy.orm import Session
 
-from opfarm_models.messages.workers import CaseWork, ExploreWork, Heartbeat
+from opfarm_models.messages.workers import CaseWork, ExploreWork, Heartbeat, Work
 from opfarm_models.tables.base import now
-from opfarm_models.tables.jobs import OPEN_SHARD_STATES, Shard, ShardState
+from opfarm_models.tables.jobs import OPEN_SHARD_STATES, Purpose, Shard, ShardState
 from opfarm_models.tables.results import Place
 
 _IS_WAITING = Shard.state == ShardState.WAITING
@@ -21,6 +21,11 @@ _RENEW = update(Shard).where(
 def open_of(session: Session, job_id: int) -> list[Shard]:
     query = select(Shard).where(Shard.job_id == job_id, Shard.state.in_(OPEN_SHARD_STATES))
     return list(session.scalars(query.order_by(Shard.id)))
+
+
+def open_first_runs(session: Session, job_id: int) -> Sequence[Work]:
+    query = select(Shard.work).filter_by(job_id=job_id, purpose=Purpose.FIRST_RUN)
+    return session.scalars(query.where(Shard.state.in_(OPEN_SHARD_STATES))).all()
 
 
 def runtimes_of(session: Session, job_id: int, environment: str) -> list[str]:

@@ -165,3 +165,13 @@ def test_a_large_job_is_pruned_in_steps_too(api, monkeypatch):
     look(0)
     assert seen == [(6, 4), (4, 1), (3, 0)]
     assert [job["id"] for job in api.items("/jobs")] == [kept["id"]]
+
+
+def test_its_progress_is_the_share_that_is_stored(api, tmp_path, monkeypatch):
+    fail_once(monkeypatch, "_record", Death, after=1)
+    with pytest.raises(Death):
+        take(api, tmp_path)
+    assert api.job(1)["progress"] == 1 / 3
+    send(api, FILE)
+    job = api.job(1)
+    assert (job["progress"], job["reason"]) == (1, "1 failing cell: z (paddle forward) on npu")

@@ -43,7 +43,8 @@ def _has_problem(suite: Element) -> bool:
 
 
 def _test(job: JobView, result: ResultView) -> Element:
-    test = Element("testcase", classname=result.op, name=result.label, time=f"{result.seconds:.3f}")
+    name, seconds = result.full_label, f"{result.seconds:.3f}"
+    test = Element("testcase", classname=result.op, name=name, time=seconds)
     if tag := _tag(job, result):
         message = f"{result.verdict}{_excuse(result)}: {result.detail}"
         outcome = SubElement(test, tag, message=message, type=result.verdict)

@@ -93,6 +93,7 @@ def _end(
 ) -> None:
     job = jobs.locked(session, job_id)
     if is_ours_to_end := not job.state.ended:
+        summary.progress = imports.share_stored(session, job_id)
         phases.mark_ended(session, job, summary, Phase.DONE, outcome, reason)
     if job.phase is Phase.CANCELLED or (is_given_up and is_ours_to_end):
         job.import_digest = None  # The file may be sent again.

@@ -38,7 +38,7 @@ class Regression:
 def regressed(folder: Path, *, compiles: bool = True) -> Iterator[Regression]:
     """Its main branch has run at both ends. Unless it `compiles`, a file plants the fault."""
     failing, checkout = descendants(PARENTS, CULPRIT), folder / "checkout"
-    sources = {path.name: path.read_text() for path in standin.SOURCE.iterdir()}
+    sources = standin.repository_files()
 
     def files(name: str) -> dict[str, str]:
         if not compiles:

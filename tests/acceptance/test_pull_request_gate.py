@@ -74,7 +74,7 @@ def register(farm, forge, folder):
 
 
 def test_a_pull_request_that_breaks_rsqrt_turns_red_and_its_fix_green(farm, tmp_path):
-    files = {path.name: path.read_text() for path in standin.SOURCE.iterdir()}
+    files = standin.repository_files()
 
     def rsqrt_as(formula):
         return {KERNEL: files[KERNEL].replace(standin.RSQRT_RIGHT, formula)}

@@ -5,14 +5,21 @@ from pathlib import Path
 
 from tests.support.farm import Farm
 from tests.support.git_forge import GitForge
-from tests.support.standin import BUILD_COMMAND, KIND, RSQRT_RIGHT, RSQRT_WRONG, SOURCE, StandIn
+from tests.support.standin import (
+    BUILD_COMMAND,
+    KIND,
+    RSQRT_RIGHT,
+    RSQRT_WRONG,
+    StandIn,
+    repository_files,
+)
 
 # They are renamed on their way into the repository, so that pytest does not collect them here.
 TESTS = {
     f"ut/test_{path.stem}_op_npu.py": path.read_text()
     for path in Path(__file__).with_name("suite").glob("*.py")
 }
-PLUGIN = {path.name: path.read_text() for path in SOURCE.iterdir()}
+PLUGIN = repository_files()
 SUITE = {"files": ["ut/test_*.py"], "harness": "unittest", "time_limit": 40}
 JUNIT = Path(__file__).parents[1] / "models" / "junit" / "ctest-4.5.xml"
 

@@ -2,6 +2,7 @@
 
 It has rsqrt, add, multiply, divide, full and full_like, and the gradients of the first three.
 Every other kernel, subtract and divide's gradient among them, falls back to the host.
+Its build script and the plain parts of its device are those of examples/plugin/.
 It also has the few functions of CANN that a runner calls, so that its errors are read as CANN's.
 """
 
@@ -19,7 +20,9 @@ from tests.support.cache import cached
 
 KIND = "standin"
 SOURCE = Path(__file__).with_name("standin_plugin")
-BUILD_COMMAND = f"PYTHON={sys.executable} sh build.sh"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "plugin"
+_FROM_EXAMPLE = [EXAMPLE / name for name in ("build.sh", "host_device.h", "tensors.h")]
+BUILD_COMMAND = f"PLUGIN={KIND} PYTHON={sys.executable} sh build.sh"
 
 # Replacing the first with the second, in rsqrt_kernel.cc, breaks rsqrt.
 RSQRT_RIGHT = "1 / std::sqrt(value)"
@@ -72,6 +75,11 @@ def fault_line(
     return f"{kernel} {name} {-1 if device is None else device} {sizes[0]} {sizes[-1]}\n"
 
 
+def repository_files() -> dict[str, str]:
+    """All that BUILD_COMMAND needs, by name."""
+    return {path.name: path.read_text() for path in (*_FROM_EXAMPLE, *SOURCE.iterdir())}
+
+
 def build_command_without_compiling() -> str:
     """For a repository with a file named `faults`, which is all that sets its commits apart."""
     return f'cp {shlex.quote(str(plugin_folder()))}/*.so faults "$OPFARM_OUTPUT"'
@@ -79,15 +87,15 @@ def build_command_without_compiling() -> str:
 
 def plugin_folder(source: Path = SOURCE) -> Path:
     """A folder for CUSTOM_DEVICE_ROOT. It is compiled once, in about 10 s for the stand-in."""
-    paths = sorted({*SOURCE.iterdir(), *source.iterdir()})
+    paths = sorted({*_FROM_EXAMPLE, *SOURCE.iterdir(), *source.iterdir()})
     sources = b"".join(path.read_bytes() for path in paths)
     digest = hashlib.sha256(sources + metadata.version("paddlepaddle").encode()).hexdigest()
     return cached(f"standin-{digest[:12]}", lambda folder: _compile(source, folder))
 
 
 def _compile(source: Path, folder: Path) -> None:
-    variables = os.environ | {"PYTHON": sys.executable, "OPFARM_OUTPUT": str(folder)}
-    subprocess.run(["sh", SOURCE / "build.sh", source], env=variables, check=True)
+    variables = {"PLUGIN": KIND, "PYTHON": sys.executable, "OPFARM_OUTPUT": str(folder)}
+    subprocess.run(["sh", EXAMPLE / "build.sh"], cwd=source, env=os.environ | variables, check=True)
 
 
 @dataclass(frozen=True)

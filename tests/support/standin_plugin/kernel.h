@@ -1,4 +1,4 @@
-// What the stand-in's kernels share: short names, indexing, and faults on demand.
+// What the stand-in's kernels share: faults on demand.
 #pragma once
 
 #include <unistd.h>
@@ -13,16 +13,13 @@
 
 #include "cann.h"
 #include "faults.h"
-#include "paddle/phi/backends/custom/custom_context.h"
-#include "paddle/phi/core/dense_tensor.h"
-#include "paddle/phi/core/kernel_registry.h"
+#include "host_device.h"
 #include "paddle/phi/core/tensor_utils.h"
+#include "tensors.h"
 
 namespace standin {
 
-using Context = phi::CustomContext;
-using Tensor = phi::DenseTensor;
-using Shape = std::vector<int64_t>;
+using namespace tensors;
 
 inline std::string FaultOf(const Context& context, const std::string& kernel, int64_t elements) {
   const int here = context.GetPlace().GetDeviceId();
@@ -34,7 +31,6 @@ inline std::string FaultOf(const Context& context, const std::string& kernel, in
   return "";
 }
 
-static size_t taken_bytes = 0;  // from the driver
 static int calls = 0;
 static int64_t queued_microseconds = 0;  // which the next synchronize waits for
 
@@ -64,7 +60,7 @@ void Fill(const Context& context, const char* kernel, Tensor* out, Element eleme
 
   if (fault == "scratch") UseScratch<T>(context, out->numel() + 40);
   if (fault == "leak") context.Alloc<T>(&(new Tensor)->Resize(out->dims()));
-  if (fault == "leak_raw") taken_bytes += 4096;
+  if (fault == "leak_raw") host_device::taken_bytes += 4096;
   if (fault == "cache") Cache<T>(context, out->dims());
 
   T* values = context.Alloc<T>(out);
@@ -99,17 +95,6 @@ void MapOnHost(const Context& context, const Tensor& x, Tensor* out, Function fu
   T* values = copy.data<T>();
   for (int64_t i = 0; i < copy.numel(); ++i) values[i] = static_cast<T>(function(values[i]));
   phi::Copy(context, copy, context.GetPlace(), true, out);
-}
-
-inline Shape ShapeOf(const Tensor& tensor) { return phi::vectorize(tensor.dims()); }
-
-// Where element `index` of a row-major tensor of this shape lies, under other strides.
-inline int64_t Offset(int64_t index, const Shape& shape, const Shape& strides) {
-  int64_t offset = 0;
-  for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) {
-    offset += index % shape[axis] * strides[axis];
-  }
-  return offset;
 }
 
 }  // namespace standin

@@ -17,6 +17,7 @@ _STYLES = {
     Verdict.FLAKY: "yellow",
     Verdict.ERROR: "magenta",
 }
+_SIGNS = {"-": "-: unsupported.", "": "Blank: not run."}
 
 
 def style_of(verdict: Verdict) -> str:
@@ -33,14 +34,17 @@ def show_matrix(entries: Iterable[MatrixEntry]) -> None:
     for entry in entries:
         place = f"{entry.runtime} on {entry.device.model} ({entry.environment}, {entry.source})"
         places[place.replace(" (default, farm)", "")][entry.op, entry.dtype].append(entry.verdict)
+    signs: set[str] = set()
     for place, squares in sorted(places.items()):
         ops = sorted({op for op, _ in squares})
         dtypes = in_dtype_order(dtype for _, dtype in squares)
+        rows = {op: [_square(squares[op, dtype]) for dtype in dtypes] for op in ops}
+        signs |= {square.plain for row in rows.values() for square in row}
         say(place, "bold")
-        table(["op", *dtypes], ([op, *(_square(squares[op, d]) for d in dtypes)] for op in ops))
+        table(["op", *dtypes], ([op, *row] for op, row in rows.items()))
         say()
-    if places:
-        say("-: unsupported. Blank: not run.\n", "dim")
+    if legend := [meaning for sign, meaning in _SIGNS.items() if sign in signs]:
+        say(f"{' '.join(legend)}\n", "dim")
 
 
 def _square(verdicts: list[Verdict]) -> Text:

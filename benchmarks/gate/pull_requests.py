@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import cycle, islice
 
-# These corrupt the heap, or return memory that they did not write. See docs/findings.md.
+# These corrupt the heap, or return memory that they did not write. See docs/reference/findings.md.
 UNSTEADY_OPS = ("nll_loss", "index_select", "bmm", "max", "triangular_solve")
 STEADY_OPS = ("add", "tanh", "cumsum", "softmax", "logit")
 OPS = (*UNSTEADY_OPS, *STEADY_OPS)

@@ -89,7 +89,7 @@ def _obstacle() -> str | None:
     if (sys.platform, platform.machine(), sys.version_info[:2]) != ("linux", "x86_64", (3, 11)):
         return "the stand-in for CANN needs x86-64 Linux and Python 3.11, as the pinned wheels do"
     if not metadata.version("torch").endswith("+cpu"):
-        return "torch-npu needs torch's CPU build: see docs/development.md"
+        return "torch-npu needs torch's CPU build: see docs/how-to/develop.md"
     return None
 
 

@@ -33,7 +33,10 @@ def trace(
         Path, typer.Option("--output", "-o", dir_okay=False, help="Write the case ids here.")
     ],
 ) -> None:
-    """Run a Paddle or torch program, and write its op calls as cases for `opfarm run --cases`."""
+    """Run a Paddle or torch program, and write its op calls as cases for `opfarm run --cases`.
+
+    Exit status: the program's, or 2 if it succeeded without any op call.
+    """
     if not os.access(output if output.exists() else output.resolve().parent, os.W_OK):
         raise CommandError(f"cannot write {output}: check that its folder exists", Exit.USAGE)
     try:

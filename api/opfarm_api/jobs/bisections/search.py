@@ -1,7 +1,8 @@
 """Choosing the next commit to test. Pure functions of the graph and of what has been seen.
 
 Neither end is taken on trust. "The good end fails" and "the bad end passes" are two more answers
-to tell apart, so an end costs a build only if the search comes to it.
+to tell apart, so an end costs a build only if the search comes to it. Earlier results only
+say which commits to try first, since a host may have been upgraded after them.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

@@ -120,6 +120,7 @@ def _transform(name: str, **more: Any) -> ops.Op:
         return plan(**given).error(given["x"], out)
 
     budget = ops.Budget(ulps=1, scale=error, reason=_REASON)
+    # There are no half types, since their results would need a complex half type.
     dtypes: tuple[DType, ...] = ops.WIDE_FLOATS + (() if kind in FROM_REAL else ops.COMPLEX)
     if kind in TO_REAL:  # a real input is only converted
         dtypes = (DType.FLOAT32, *ops.COMPLEX)

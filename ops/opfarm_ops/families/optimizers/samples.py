@@ -123,6 +123,7 @@ def paddle_samples(
         yield from _combinations(caller, choices)
     else:
         without = caller
+        # The master is drawn apart from the parameter, so a kernel that reads the wrong one fails.
         caller = replace(caller, fixed={"master_param": normal}, has_float32_moments=True)
         yield from _combinations(caller, choices)
         yield from () if needs_master else _combinations(without, choices)

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from opfarm_api.jobs.cases.named import ids_in, ids_like
+from opfarm_api.jobs.cases.named import ids_by_mode, ids_like
 from opfarm_api.jobs.cases.planning import spec_of, work_on
 from opfarm_api.jobs.cases.retests import CHIP_CHECK_RUNS, shard_at
 from opfarm_models.database import Session
@@ -51,6 +51,7 @@ def record(
         if spec_of(result.cell) in work.cells
         and result.cell.key.place == (shard.device_model, shard.runtime, shard.environment)
     ]
+    named_in = ids_by_mode(session, job, shard.runtime)
     with summaries.changing_results(job, own):
         for result in own:
             report = by_key.get(result.cell.key)
@@ -68,7 +69,7 @@ def record(
             if shard.purpose is Purpose.CHIP_CHECK and (
                 case := _bad_chips_case(job, result, origin, runs)
             ):
-                _quarantine(session, job, result, shard, origin, case)
+                _quarantine(session, job, result, shard, origin, case, named_in(result.cell.mode))
             elif shard.purpose is not Purpose.CONTROL:
                 _revise(session, result)
             _list_attempts(result, shard.purpose, origin, runs)
@@ -177,10 +178,16 @@ def _bad_chips_case(
 
 
 def _quarantine(
-    session: Session, job: Job, result: Result, shard: Shard, origin: Origin, case: str
+    session: Session,
+    job: Job,
+    result: Result,
+    shard: Shard,
+    origin: Origin,
+    case: str,
+    named: Sequence[str],
 ) -> None:
     bad = result.setup
-    cell, named = spec_of(result.cell), ids_in(session, job, result.cell.runtime, result.cell.mode)
+    cell = spec_of(result.cell)
     work = work_on([cell], job, ids_like(cell, named))
     probe = Probe(
         runtime=origin.runtime,

@@ -1,8 +1,9 @@
 """The cases that a job runs by their ids: those that it names, or those that its project keeps."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from opfarm_api.core import case_ids, op_names
 from opfarm_api.core.errors import InvalidRequestError
@@ -64,8 +65,18 @@ def ids_like(cell: CellSpec, ids: Iterable[str]) -> list[str]:
     return [case for case in ids if case.startswith(f"{cell.op}:{cell.dtype}")]
 
 
-def ids_in(session: Session, job: Job, runtime: str, mode: str) -> list[str]:
-    return [*_in_every_mode(session, job), *JobTraces(session, job).ids_in(runtime, mode)]
+def ids_by_mode(session: Session, job: Job, runtime: str) -> Callable[[str], list[str]]:
+    """It reads the job's traces and kept cases once, and only if it is asked."""
+
+    @cache
+    def read() -> tuple[list[str], JobTraces]:
+        return _in_every_mode(session, job), JobTraces(session, job)
+
+    def ids_in(mode: str) -> list[str]:
+        in_every_mode, traced = read()
+        return [*in_every_mode, *traced.ids_in(runtime, mode)]
+
+    return ids_in
 
 
 def _in_every_mode(session: Session, job: Job) -> list[str]:

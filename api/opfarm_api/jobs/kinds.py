@@ -38,6 +38,9 @@ class WorkKind(Protocol):
     def split(self, job: Job, shard: Shard) -> list[Shard]:
         """Smaller shards that hold the same work, if there are any."""
 
+    def skip(self, session: Session, job: Job, shard: Shard, reason: str) -> bool:
+        """Take it as an answer that the shard's code is broken. False if it is no answer."""
+
     def abandon(
         self, session: Session, job: Job, shard: Shard, origin: Origin, reason: str
     ) -> None:

@@ -9,7 +9,6 @@ from opfarm_api.core.farm import Farm
 from opfarm_api.gate import baselines
 from opfarm_api.jobs import flags, phases
 from opfarm_api.jobs.bisections import automatic
-from opfarm_api.jobs.bisections import work as bisections
 from opfarm_api.jobs.eligibility import suits
 from opfarm_api.jobs.kinds import kind_of
 from opfarm_api.jobs.own_ops.work import go_on_without
@@ -105,22 +104,17 @@ def give_up_build(
     conclusion: Conclusion,
     reason: str,
 ) -> None:
-    """A baseline's build that no longer works costs the job only its controls.
-
-    A bisection skips the commit, and tells a broken one from a fault of the farm.
-    """
+    """A baseline's build that no longer works costs the job only its controls."""
     if build_id == job.build_id:
         phases.conclude(session, job, conclusion, reason)
         return
     for shard in shards.open_of(session, job.id):
         if shard.build_id != build_id:
             continue
-        if not job.bisects:
-            abandon(session, job, shard, phases.broken_build(build_id))
-        elif conclusion is Conclusion.FAILURE:
-            _skip_commit(session, job, shard, phases.broken_build(build_id))
-        else:
+        if conclusion is Conclusion.ERROR:
             abandon(session, job, shard, reason)
+        elif not _skip(session, job, shard, phases.broken_build(build_id)):
+            abandon(session, job, shard, phases.broken_build(build_id))
     advance(farm, session, job)
 
 
@@ -134,19 +128,18 @@ def job_failed(farm: Farm, session: Session, job: Job, shard: Shard, reason: str
     reason = reason[-_BUILD_LOG_CHARS:]
     if shard.purpose is Purpose.CONTROL:
         abandon(session, job, shard, reason)
-    elif shard.purpose is Purpose.BISECTION:
-        _skip_commit(session, job, shard, reason)
     elif job.baseline_only and isinstance(shard.work, OpsListingWork):
         _close(job, shard, ShardState.DONE)
         go_on_without(job, reason)
-    else:
+    elif not _skip(session, job, shard, reason):
         phases.conclude(session, job, Conclusion.FAILURE, reason)
     advance(farm, session, job)
 
 
-def _skip_commit(session: Session, job: Job, shard: Shard, reason: str) -> None:
-    _close(job, shard, ShardState.DONE)
-    bisections.skip(session, job, reason)
+def _skip(session: Session, job: Job, shard: Shard, reason: str) -> bool:
+    if is_skipped := kind_of(job).skip(session, job, shard, reason):
+        _close(job, shard, ShardState.DONE)
+    return is_skipped
 
 
 def _close(job: Job, shard: Shard, state: ShardState) -> None:

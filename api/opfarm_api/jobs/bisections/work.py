@@ -71,9 +71,12 @@ def abandon(session: Session, job: Job, shard: Shard, origin: Origin, reason: st
         _update_step(bisection, obstacle=reason[:_LONGEST_OBSTACLE], is_farms_fault=True)
 
 
-def skip(session: Session, job: Job, reason: str) -> None:
+def skip(session: Session, job: Job, shard: Shard, reason: str) -> bool:
     """The commit that is being tested is itself at fault."""
+    if isinstance(shard.work, CommitsWork):
+        return False
     _update_step(session.get_one(Bisection, job.id), obstacle=reason[-_LONGEST_OBSTACLE:])
+    return True
 
 
 def finish(farm: Farm, session: Session, job: Job) -> None:

@@ -47,6 +47,10 @@ def record(
         attempts.record(session, job, shard, _work(shard), origin, found.cells)
 
 
+def skip(session: Session, job: Job, shard: Shard, reason: str) -> bool:
+    return False
+
+
 def abandon(session: Session, job: Job, shard: Shard, origin: Origin, reason: str) -> None:
     if shard.purpose is Purpose.FIRST_RUN:
         reports = [

@@ -72,6 +72,10 @@ def split(job: Job, shard: Shard) -> list[Shard]:
     return []
 
 
+def skip(session: Session, job: Job, shard: Shard, reason: str) -> bool:
+    return False
+
+
 def abandon(session: Session, job: Job, shard: Shard, origin: Origin, reason: str) -> None:
     if not isinstance(shard.work, ExploreWork):
         case_work.abandon(session, job, shard, origin, reason)

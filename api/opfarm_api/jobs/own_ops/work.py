@@ -49,6 +49,10 @@ def split(job: Job, shard: Shard) -> list[Shard]:
     return []
 
 
+def skip(session: Session, job: Job, shard: Shard, reason: str) -> bool:
+    return False
+
+
 def abandon(session: Session, job: Job, shard: Shard, origin: Origin, reason: str) -> None:
     phases.conclude(session, job, Conclusion.ERROR, f"its own ops could not be listed: {reason}")
 

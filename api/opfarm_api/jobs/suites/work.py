@@ -34,6 +34,10 @@ def split(job: Job, shard: Shard) -> list[Shard]:
     return []
 
 
+def skip(session: Session, job: Job, shard: Shard, reason: str) -> bool:
+    return False
+
+
 def abandon(session: Session, job: Job, shard: Shard, origin: Origin, reason: str) -> None:
     if isinstance(shard.work, FileWork):
         lost = TestReport(name="", verdict=Verdict.ERROR, message=reason)

@@ -51,6 +51,10 @@ def split(job: Job, shard: Shard) -> list[Shard]:
     return []
 
 
+def skip(session: Session, job: Job, shard: Shard, reason: str) -> bool:
+    return False
+
+
 def abandon(session: Session, job: Job, shard: Shard, origin: Origin, reason: str) -> None:
     work = _work(shard)
     if work.only_installs:

@@ -146,7 +146,8 @@ def _case_by_case(session: Session, before: Result | None, after: Result) -> _Ce
     found = (changes.between(earlier.get(case), each) for case, each in later.items())
     counts = Counter(filter(None, found))
     outcome = _outcome(changes.overall(counts), len(judged), len(not_run))
-    return _Cell(outcome, after.id, before and before.id, len(not_run), failed, counts)
+    baseline = before.id if before else None
+    return _Cell(outcome, after.id, baseline, len(not_run), failed, counts)
 
 
 def _has_verdict(after: Symptom, before: Symptom | None) -> bool:

@@ -1,5 +1,6 @@
 """Turning a template into a response."""
 
+import secrets
 from datetime import datetime
 from http import HTTPStatus
 from typing import Any
@@ -8,8 +9,10 @@ from urllib.parse import urlencode
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.datastructures import ImmutableMultiDict
 
 from opfarm_dashboard.choices import EACH
+from opfarm_dashboard.sessions import NEEDS
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.kernels import Blame, Severity
 from opfarm_models.messages.timings import duration as brief_time
@@ -38,6 +41,10 @@ _SIGNS = {
     Verdict.UNSUPPORTED: "\N{EN DASH}",
 }
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+# These fields are never written back into a page or an address.
+_NOT_TYPED = ("csrf", "nonce", "token")
+
+Fields = ImmutableMultiDict[str, str]
 
 
 def link(path: str, /, **query: object) -> str:
@@ -45,9 +52,20 @@ def link(path: str, /, **query: object) -> str:
     return f"{path}?{urlencode(given)}" if given else path
 
 
+def typed(sent: Fields) -> Fields:
+    pairs = sent.multi_items()
+    return Fields([(name, value) for name, value in pairs if value and name not in _NOT_TYPED])
+
+
+def address(path: str, sent: Fields) -> str:
+    return f"{path}?{urlencode(typed(sent).multi_items())}".removesuffix("?")
+
+
 def here(request: Request, **changes: object) -> str:
     """This page's own address, with some of its query changed."""
-    return link(request.url.path, **{**request.query_params, **changes})
+    pairs = [pair for pair in request.query_params.multi_items() if pair[0] not in changes]
+    pairs += [(name, str(value)) for name, value in changes.items() if value is not None]
+    return address(request.url.path, Fields(pairs))
 
 
 def _duration(seconds: float) -> str:
@@ -74,6 +92,8 @@ TEMPLATES.filters.update(
 TEMPLATES.globals.update(
     link=link,
     here=here,
+    nonce=lambda: secrets.token_hex(8),
+    NEEDS=NEEDS,
     SIGNS=_SIGNS,
     VERDICTS=list(Verdict),
     CLASSES=list(CaseClass),

@@ -23,6 +23,28 @@ LIFE = timedelta(days=14)
 
 
 @dataclass(frozen=True)
+class Need:
+    """Who may do something. An admin meets every need."""
+
+    who: str
+    roles: tuple[Role, ...] = ()
+    right: Right | None = None
+
+    def is_met_by(self, token: Token) -> bool:
+        has_role = token.role in (Role.ADMIN, *self.roles)
+        return has_role and (not self.right or token.may(self.right))
+
+
+NEEDS = {
+    "submitter": Need("a submitter or an admin", (Role.SUBMITTER,)),
+    "editor": Need(
+        "an admin or a submitter with the right `branches`", (Role.SUBMITTER,), Right.BRANCHES
+    ),
+    "admin": Need("an admin"),
+}
+
+
+@dataclass(frozen=True)
 class Visitor:
     token: Token
     cookie: str
@@ -32,12 +54,18 @@ class Visitor:
         return hmac.new(self.cookie.encode(), b"csrf", "sha256").hexdigest()
 
     @property
-    def is_admin(self) -> bool:
-        return self.token.role is Role.ADMIN
+    def who(self) -> str:
+        rights = " and ".join(f"`{right}`" for right in self.token.rights)
+        return f"{self.token.name}, whose role is {self.token.role}{rights and f', with {rights}'}"
+
+    def meets(self, need: str) -> bool:
+        return NEEDS[need].is_met_by(self.token)
 
 
 def sign_in(session: Session, secret: str) -> str:
     """The value of a new cookie."""
+    if not secret.strip():
+        raise UnauthorizedError("give a token")
     token = tokens.authenticate(session, secret)
     tokens.require_role(token, Role.SUBMITTER)
     stored.drop_expired_sign_ins(session)
@@ -85,26 +113,26 @@ def require_own_origin(request: Request) -> None:
         raise ForbiddenError("this form was sent from another site")
 
 
-def _acting_as(*roles: Role, right: Right | None = None) -> Callable[[Visitor, str], Visitor]:
+def _acting_as(need: str) -> Callable[[Visitor, str], Visitor]:
     def sender(request: Request) -> Visitor:
         if not (visitor := _recognise(request)):
             raise UnauthorizedError("sign in first")
         require_own_origin(request)
-        tokens.require_role(visitor.token, *roles)
-        if right:
-            tokens.require_right(visitor.token, right)
+        if not visitor.meets(need):
+            who = NEEDS[need].who
+            raise ForbiddenError(f"only {who} may do this, and you are signed in as {visitor.who}")
         return visitor
 
     def actor(
         visitor: Annotated[Visitor, Depends(Guard(sender))], csrf: Annotated[str, Form()] = ""
     ) -> Visitor:
         if not hmac.compare_digest(csrf.encode(errors="replace"), visitor.csrf.encode()):
-            raise ForbiddenError("this form is out of date; reload its page and send it again")
+            raise ForbiddenError("nothing was done, since the form was out of date; send it again")
         return visitor
 
     return actor
 
 
-Actor = Annotated[Visitor, Depends(_acting_as(Role.SUBMITTER))]
-Editor = Annotated[Visitor, Depends(_acting_as(Role.SUBMITTER, right=Right.BRANCHES))]
-ADMINS = Depends(_acting_as())
+Actor = Annotated[Visitor, Depends(_acting_as("submitter"))]
+Editor = Annotated[Visitor, Depends(_acting_as("editor"))]
+ADMINS = Depends(_acting_as("admin"))

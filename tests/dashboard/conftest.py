@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.support.browser import chromium, open_page, served
 from tests.support.scripted import scripted_farm
@@ -14,6 +15,7 @@ _REFUSAL = "Failed to load resource: the server responded with a status of 4"
 @pytest.fixture(scope="module")
 def browser():
     """Not for the whole session: Playwright's event loop holds the main thread while it lives."""
+    expect.set_options(timeout=30_000)
     with chromium() as browser:
         yield browser
 

@@ -6,8 +6,6 @@ from playwright.sync_api import expect
 from tests.support.browser import sign_in
 from tests.support.scripted import ONE_CELL
 
-expect.set_options(timeout=30_000)
-
 
 def refresh(page):
     """As when its tab is chosen again."""

@@ -7,14 +7,13 @@ from itertools import chain
 from opfarm_api.core import op_names, tokens
 from opfarm_api.core.errors import ConflictError, InvalidRequestError
 from opfarm_api.core.farm import Farm
-from opfarm_api.gate.excuses import EVERY_CASE, Excuse, cause_of, excuse, has_cause_like
+from opfarm_api.gate.excuses import EVERY_CASE, cause_of, has_cause_like
 from opfarm_api.gate.pattern_index import PatternIndex
 from opfarm_api.gate.pattern_names import refuse_misspelt
 from opfarm_models.database import Session, lock
-from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec, KnownFailureView
+from opfarm_models.messages.known_failures import DisableList, KnownFailureSpec
 from opfarm_models.messages.patterns import CellPattern
 from opfarm_models.messages.reports import Symptom
-from opfarm_models.messages.results import FailureView
 from opfarm_models.messages.tokens import Right
 from opfarm_models.queries import cases, projects, results
 from opfarm_models.queries.latest import LASTING
@@ -72,21 +71,6 @@ def _has(earlier: KnownFailure, entry: KnownFailure) -> bool:
         for cell, failing in (entry.cases or {}).items()
         for case, symptom in failing.items()
     )
-
-
-def covering(session: Session, failure: FailureView) -> list[KnownFailureView]:
-    """The entries in force that would let this failure through, if it came again."""
-    [result] = results.rows_by_id(session, [failure.result.id])
-    in_force = projects.known_failures_in_force(session, failure.result.project)
-    if not (entries := [each for each in in_force if each.pattern.matches(result.cell)]):
-        return []
-    symptoms = cases.symptoms(session, result)
-    own = {case: symptoms[case] for case in failure.case_ids if case in symptoms}
-    return [
-        KnownFailureView.model_validate(entry)
-        for entry in entries
-        if own and all(excuse(entry, result.cell, *each) is Excuse.FULL for each in own.items())
-    ]
 
 
 def add_list(farm: Farm, session: Session, token: Token, listed: DisableList) -> list[KnownFailure]:

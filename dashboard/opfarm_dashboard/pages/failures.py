@@ -2,13 +2,12 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from opfarm_api.gate import failure_entries
-from opfarm_api.gate.known_failures import DEFAULT_LIFE
 from opfarm_api.http.access import FarmDep, PathId
 from opfarm_api.jobs import bisecting, overviews
-from opfarm_dashboard.rendering import HEADERS, render
+from opfarm_dashboard.pages.known_failures import draft_for
+from opfarm_dashboard.rendering import HEADERS, Fields, render
 from opfarm_models.messages.filters import TimingFilter
 from opfarm_models.queries import results, timings
-from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Job
 
 router = APIRouter()
@@ -37,7 +36,7 @@ def show_failure(request: Request, farm: FarmDep, failure_id: PathId) -> Respons
         models=[each for each in reports if any(c.failure == failure_id for c in each.worst)],
         has_times=bool(timed.items),
         script_fits=len(failure.script) <= _MAX_SCRIPT_SHOWN,
-        expires=(now() + DEFAULT_LIFE).date(),
+        draft=draft_for(failure, request.url.path, Fields()),
     )
 
 

@@ -4,12 +4,11 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from opfarm_api.http.access import FarmDep, PathId
-from opfarm_api.jobs import overviews, status, submission
+from opfarm_api.jobs import overviews, status
 from opfarm_api.jobs.exports import formats
 from opfarm_api.jobs.timings import ranking
 from opfarm_dashboard import grid
-from opfarm_dashboard.rendering import redirect, render
-from opfarm_dashboard.sessions import ADMINS, Actor
+from opfarm_dashboard.rendering import render
 from opfarm_models.messages.base import Id
 from opfarm_models.messages.filters import MAX_PAGE, JobFilter, Paging
 from opfarm_models.queries import jobs, paging, projects, timings
@@ -99,18 +98,3 @@ def download(farm: FarmDep, job_id: PathId, suffix: str) -> Response:
     report = formats.render(farm, job_id, suffix)
     headers = {"Content-Disposition": f'attachment; filename="opfarm-job-{job_id}.{suffix}"'}
     return Response(report, media_type=formats.MEDIA_TYPES[suffix], headers=headers)
-
-
-@router.post("/jobs/{job_id}/cancel")
-def cancel(farm: FarmDep, actor: Actor, job_id: PathId) -> Response:
-    return redirect(f"/jobs/{submission.cancel(farm, actor.token, job_id).id}")
-
-
-@router.post("/jobs/{job_id}/rerun")
-def rerun(farm: FarmDep, actor: Actor, job_id: PathId) -> Response:
-    return redirect(f"/jobs/{submission.rerun(farm, actor.token, job_id).id}")
-
-
-@router.post("/jobs/{job_id}/approve", dependencies=[ADMINS])
-def approve(farm: FarmDep, job_id: PathId) -> Response:
-    return redirect(f"/jobs/{submission.approve(farm, job_id).id}")

@@ -1,22 +1,28 @@
 import re
+from contextlib import suppress
 from datetime import date
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Depends, Form, Query, Request, Response
 
 from opfarm_api.gate import known_failures
 from opfarm_api.http.access import FarmDep, PathId
-from opfarm_dashboard.rendering import redirect, render
+from opfarm_dashboard.drafts import Draft, Sent
+from opfarm_dashboard.rendering import Fields, address, redirect, render, typed
 from opfarm_dashboard.sessions import Editor
 from opfarm_models.messages.base import Line
 from opfarm_models.messages.filters import ProjectFilter
 from opfarm_models.messages.known_failures import KnownFailureSpec, Link
 from opfarm_models.messages.patterns import ANY, CellPattern
+from opfarm_models.messages.results import FailureView
 from opfarm_models.queries import projects, results
+from opfarm_models.queries.lookup import NotFoundError
+from opfarm_models.tables.base import now
 
 router = APIRouter()
 
 _MAX_GLOB = 200
+_PATHS = {name: name for name in ("reason", "link", "expires")}
 
 
 @router.get("/known-failures")
@@ -27,7 +33,24 @@ def show_known_failures(
         return render(request, "known_failures.html", page=projects.known_failures(session, wanted))
 
 
-@router.post("/failures/{failure_id}/known")
+def draft_for(failure: FailureView, back: str, sent: Fields) -> Draft:
+    expires = (now() + known_failures.DEFAULT_LIFE).date().isoformat()
+    fields = Fields({"expires": expires, **typed(sent)})
+    return Draft("mark_known.html", back, fields, _PATHS, {"failure": failure})
+
+
+def _draft(request: Request, farm: FarmDep, failure_id: PathId, sent: Sent) -> Draft:
+    with farm.reading() as session:
+        failure = results.failure(session, failure_id)
+    return draft_for(failure, address(request.url.path, sent), sent).keep_for(request)
+
+
+@router.get("/failures/{failure_id}/known")
+def known_form(request: Request, draft: Annotated[Draft, Depends(_draft)]) -> Response:
+    return draft.show(request)
+
+
+@router.post("/failures/{failure_id}/known", dependencies=[Depends(_draft)])
 def mark_as_known(
     farm: FarmDep,
     actor: Editor,
@@ -55,13 +78,14 @@ def mark_as_known(
             job=cell.job,
             cause=_as_glob(failure.cause),
         )
-        entry = known_failures.add(farm, session, actor.token, spec)
+        entry = known_failures.add(farm, session, actor.token, spec, only_first=True)
     return redirect(f"/known-failures#known-{entry.id}")
 
 
 @router.post("/known-failures/{entry_id}/remove")
 def remove(farm: FarmDep, actor: Editor, entry_id: PathId) -> Response:
-    with farm.writing() as session:
+    # After a second click it is gone already.
+    with suppress(NotFoundError), farm.writing() as session:
         known_failures.remove(session, actor.token, entry_id)
     return redirect("/known-failures")
 

@@ -1,85 +1,61 @@
-import re
-import secrets
-from http import HTTPStatus
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import ValidationError
-from starlette.datastructures import ImmutableMultiDict
 
-from opfarm_api.core import tokens
-from opfarm_api.core.errors import InvalidRequestError
-from opfarm_api.core.farm import Farm
 from opfarm_api.http import errors
 from opfarm_api.http.access import FarmDep
 from opfarm_api.jobs import submission
-from opfarm_dashboard.rendering import redirect, render
+from opfarm_dashboard import job_fields
+from opfarm_dashboard.drafts import Draft, IdempotencyKey, Sent
+from opfarm_dashboard.rendering import Fields, address, redirect, typed
 from opfarm_dashboard.sessions import Actor
-from opfarm_models.messages.jobs import JobSpec
-from opfarm_models.messages.pages import Problem
+from opfarm_models.messages.base import Id
 from opfarm_models.queries import devices
-from opfarm_ops.vocabulary import DType
+from opfarm_models.queries.lookup import existing
+from opfarm_models.tables.jobs import Job
 
 router = APIRouter()
 
-Fields = ImmutableMultiDict[str, str]
 
-_LISTS = ("runtimes", "devices", "environments", "dtypes", "modes", "checks", "classes")
-_SINGLES = ("level", "seed", "priority", "wait", "project", "branch", "commit", "baseline")
+def _draft(request: Request, farm: FarmDep, sent: Sent, like: Id | None = None) -> Draft:
+    """With `like`, that job fills in the fields that the query does not."""
+    with farm.reading() as session:
+        registered = devices.registered(session)
+        copied, left_out = (
+            job_fields.fields_of(existing(session, Job, like).spec) if like else (Fields(), [])
+        )
+    pairs = [pair for pair in copied.multi_items() if pair[0] not in sent]
+    pairs += [pair for pair in typed(sent).multi_items() if pair[0] != "like"]
+    reading = job_fields.read(Fields(pairs), registered)
+    for path in left_out:
+        advice = "use `opfarm run` for the same job"
+        reading.notes[""].append(f"The form can't hold the {path} of job {like}; {advice}.")
+    values = {"choices": reading.choices, "ops": farm.catalog.ops}
+    back = address("/submit", sent)
+    draft = Draft("submit.html", back, reading.fields, job_fields.PATHS, values, reading.notes)
+    return draft.keep_for(request)
 
 
-async def _fields(request: Request) -> Fields:
-    form = await request.form()
-    return Fields([(name, value) for name, value in form.multi_items() if isinstance(value, str)])
+JobDraft = Annotated[Draft, Depends(_draft)]
 
 
 @router.get("/submit")
-def submit_form(request: Request, farm: FarmDep) -> Response:
-    """The query fills the form in, so that a link can propose a job."""
-    return _form(request, farm, request.query_params)
+def submit_form(request: Request, draft: JobDraft) -> Response:
+    """A link can propose a job. What is wrong with it shows before it is sent."""
+    try:
+        job_fields.spec_of(draft.fields)
+    except ValidationError as error:
+        return draft.show(request, problem=errors.explain(error)[1])
+    return draft.show(request)
 
 
 @router.post("/submit")
 def submit(
-    request: Request, farm: FarmDep, actor: Actor, fields: Annotated[Fields, Depends(_fields)]
+    request: Request, farm: FarmDep, draft: JobDraft, actor: Actor, key: IdempotencyKey
 ) -> Response:
-    # Pressing the button twice makes one job; changing the form after going back makes another.
-    key = tokens.digest_of(repr(fields.multi_items()))
     try:
-        job = submission.submit(farm, actor.token, _spec(fields), idempotency_key=key)
-    except (InvalidRequestError, ValidationError) as error:
-        return _form(request, farm, fields, *errors.explain(error))
-    return redirect(f"/jobs/{job.id}")
-
-
-def _spec(fields: Fields) -> JobSpec:
-    requirements = [line for line in fields.get("requirements", "").splitlines() if line.strip()]
-    return JobSpec.model_validate(
-        {
-            "ops": re.findall(r"[^\s,，、]+", fields.get("ops", "")),
-            **{name: fields.getlist(name) for name in _LISTS},
-            **{name: fields[name] for name in _SINGLES if fields.get(name, "").strip()},
-            "build": {"requirements": requirements} if requirements else None,
-        }
-    )
-
-
-def _form(
-    request: Request,
-    farm: Farm,
-    fields: Fields,
-    status: HTTPStatus = HTTPStatus.OK,
-    problem: Problem | None = None,
-) -> Response:
-    with farm.reading() as session:
-        registered = devices.registered(session)
-    offers = [offer for device in registered for offer in device.offers]
-    choices = {
-        "devices": sorted({device.model for device in registered}),
-        "runtimes": sorted({offer.runtime for offer in offers}),
-        "environments": sorted({offer.environment for offer in offers}),
-        "modes": sorted({mode for offer in offers for mode in offer.modes}),
-        "dtypes": list(DType),
-    }
-    values = {"fields": fields, "choices": choices, "problem": problem, "ops": farm.catalog.ops}
-    return render(request, "submit.html", status, **values, nonce=secrets.token_hex(8))
+        spec = job_fields.spec_of(draft.fields)
+    except ValidationError as error:
+        return draft.show(request, *errors.explain(error))
+    return redirect(f"/jobs/{submission.submit(farm, actor.token, spec, idempotency_key=key).id}")

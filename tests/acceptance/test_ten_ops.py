@@ -1,12 +1,13 @@
 """The ten ops on real Paddle, over HTTP, in both shapes of farm."""
 
+import re
 import subprocess
 import sys
 
 import pytest
 
 from opfarm_cli.commands.demo import TEN_OPS
-from tests.support.farm import Farm
+from tests.support.farm import Farm, opfarm
 
 # So that only Celery can start a job in good time: heartbeats are minutes apart.
 RARE_HEARTBEATS = {"OPFARM_LEASE_SECONDS": "36000"}
@@ -95,3 +96,12 @@ def test_paddles_static_full_takes_the_sign_of_an_earlier_zero(embedded):
     assert failure["verdict"] == "fail"
     assert "0.0" in failure["call"]
     assert reproduces(embedded, failure)
+
+
+def test_the_demo_shows_paddles_own_failures_and_waits_for_no_hang(tmp_path):
+    done = opfarm("demo", "--data-dir", tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert all(re.search(rf"^{op} ", done.stdout, re.M) for op in TEN_OPS)
+    assert re.search(r"scale +wrong values +framework", done.stdout)
+    assert "timeout" not in done.stdout
+    assert done.stdout.endswith("and not a broken install.\n")

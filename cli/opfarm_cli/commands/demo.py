@@ -19,17 +19,20 @@ TEN_OPS = [
     *("assign_value", "zeros_like", "rsqrt", "cast", "reshape"),
     *("add", "subtract", "multiply", "divide", "full"),
 ]
+# The other modes build a program for each call. And under `to-static`, Paddle's bfloat16 `add` may
+# hang, which takes two minutes to confirm.
+_MODE = "eager"
 
 
 @app.command()
 def demo(data_dir: FarmFolder = None) -> None:
     """Start a farm here and run ten ops on Paddle. On a terminal, it then keeps serving."""
     address = (DEFAULT_HOST, _free_port())
-    say("Starting a farm, and running ten ops on Paddle.")
+    say(f"Starting a farm, and running ten ops on Paddle in {_MODE} mode.")
     with until_stopped(), embedded_farm(data_dir, worker_flags=[], address=address) as farm:
         client = farm.client()
-        job = client.send(JobView, "POST", "/jobs", JobSpec(ops=TEN_OPS, runtimes=["paddle"]))
-        status = follow(client, job, Outputs())
+        spec = JobSpec(ops=TEN_OPS, runtimes=["paddle"], modes=[_MODE])
+        status = follow(client, client.send(JobView, "POST", "/jobs", spec), Outputs())
         if status is Exit.ERROR:
             raise CommandError("the job ended in an error; `opfarm doctor` may tell why")
         if status is Exit.FAILURE:

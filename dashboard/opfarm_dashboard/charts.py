@@ -6,26 +6,24 @@ A run that has no figure sits in a band above the scale, where it can't be taken
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
 
 from opfarm_models.messages.results import ResultView
 from opfarm_models.messages.timings import TimingView, duration
-from opfarm_models.symptoms import is_off_scale
 
 Run = TypeVar("Run", ResultView, TimingView)
 
-_WIDTH, _HEIGHT = 720, 210
-_LEFT, _RIGHT, _TOP, _BOTTOM = 88, 16, 40, 28
+_HEIGHT, _TOP, _BOTTOM = 230, 40, 28
 _BAND_Y = 14
 _FLOOR_POWER = -2
 _CEILING_POWER = 6
 _MAX_TICKS = 5
-_MAX_LABELS = 10
+_MAX_LABELS = 9
 
 
 class Point(NamedTuple, Generic[Run]):
-    x: float
+    x: str  # in percent, so that the chart fits any width
     y: float | None  # None if it has no figure
     label: str
     run: Run
@@ -36,23 +34,20 @@ class Chart(Generic[Run]):
     points: list[Point[Run]]
     ticks: list[tuple[float, str]]
     y_of: Callable[[float], float]
-    width: int = _WIDTH
     height: int = _HEIGHT
-    left: int = _LEFT
     band_y: int = _BAND_Y
 
     @property
-    def lines(self) -> list[list[Point[Run]]]:
+    def segments(self) -> list[tuple[Point[Run], Point[Run]]]:
         """No line is drawn across a run that has no figure."""
-        stretches = groupby(self.points, lambda point: point.y is not None)
-        return [list(points) for has_figures, points in stretches if has_figures]
+        return [(start, end) for start, end in pairwise(self.points) if start.y and end.y]
 
 
 def worst_errors(oldest_first: Sequence[ResultView]) -> Chart[ResultView] | None:
     """On a log scale, as a share of the budget."""
-    errors = [None if is_off_scale(result) else result.worst_error for result in oldest_first]
+    errors = [None if result.off_scale else result.worst_error for result in oldest_first]
     powers = [_power(error) for error in errors if error is not None]
-    if not (powers or any(map(is_off_scale, oldest_first))):
+    if not (powers or any(result.off_scale for result in oldest_first)):
         return None
     top = math.ceil(max([1, *powers]))
 
@@ -98,7 +93,7 @@ def _points(
     stride = math.ceil(len(runs) / _MAX_LABELS)
 
     def point(place: int, run: Run, figure: float | None) -> Point[Run]:
-        x = round(_LEFT + (place + 0.5) / len(runs) * (_WIDTH - _LEFT - _RIGHT), 1)
+        x = f"{(place + 0.5) / len(runs):.1%}"
         name = run.commit[:7] if run.commit else f"job {run.job}"
         label = "" if (len(runs) - 1 - place) % stride else name
         return Point(x, None if figure is None else y_of(figure), label, run)

@@ -1,5 +1,6 @@
 """Whether one run of a case went worse than another."""
 
+from collections.abc import Iterable
 from enum import IntEnum, auto
 
 from opfarm_models.messages.kernels import (
@@ -9,8 +10,7 @@ from opfarm_models.messages.kernels import (
     MISDECLARED,
     STRAY_WRITES,
 )
-from opfarm_models.messages.reports import Symptom
-from opfarm_models.messages.results import ResultView
+from opfarm_models.messages.reports import FailureSummary, Symptom
 from opfarm_ops.vocabulary import WRONG, Verdict
 
 # An error, or the number of wrong elements, must grow by this much to be worse.
@@ -59,14 +59,16 @@ def has_wrong_values(symptom: Symptom) -> bool:
     return rank(symptom) in (Rank.SLIGHTLY_WRONG, Rank.WRONG_VALUES)
 
 
-def is_off_scale(result: ResultView) -> bool:
-    """Whether it goes wrong in a way that `worst_error` does not measure.
+def is_off_scale(
+    verdict: Verdict, worst_error: float | None, failures: Iterable[FailureSummary]
+) -> bool:
+    """Whether a cell goes wrong in a way that its `worst_error` does not measure.
 
     That figure leaves out NaNs, infinities, crashes and exact ops, so it may be a passing case's.
     """
-    return result.verdict in WRONG and (
-        (result.worst_error or 0) <= 1
-        or any(_has_no_size(Symptom(verdict=f.verdict, cause=f.cause)) for f in result.failures)
+    return verdict in WRONG and (
+        (worst_error or 0) <= 1
+        or any(_has_no_size(Symptom(verdict=f.verdict, cause=f.cause)) for f in failures)
     )
 
 

@@ -52,6 +52,7 @@ def test_a_comparison_shows_what_was_not_run_or_is_new_and_adds_up(site, page):
     expect(page).to_have_url("/failures/1")
 
     page.goto("/compare?job=3&baseline=2")
+    expect(page.locator("#summary .lead")).to_contain_text("may be worse")
     assert column(page, "#cells", 1) == ["may be new", "not run"]
 
 
@@ -79,6 +80,7 @@ def test_a_failure_with_no_figure_is_off_the_scale(site, page):
     ]:
         device.run({"a": verdict}, report=failing(cause, verdict) | {"worst_error": worst_error})
 
+    assert [each["off_scale"] for each in site.items("/history")] == [True] * 4 + [False] * 2
     page.goto("/cells/1")
     assert column(page, "#own", 5) == [*["off the scale"] * 4, "30×", "0.5×"]
     budget = float(page.locator(".chart .budget").get_attribute("y1"))
@@ -98,6 +100,7 @@ def test_a_branch_has_its_own_line(site, page):
     page.goto("/cells/1")
     assert page.locator(".strip a").all_inner_texts() == ["✓", "✓"]
     expect(page.locator(".chart g")).to_have_count(2)
+    expect(page.locator(".chart .segment")).to_have_count(1)
     assert column(page, "#others", 1) == ["‼ crash", "✕ fail"]
     page.locator("#others").get_by_role("link", name="topic").click()
     assert page.locator(".strip a").all_inner_texts() == ["‼"]
@@ -156,7 +159,7 @@ def test_a_models_page_says_what_to_fix_first(site, page):
     run(site, device, {RELU: "fail", WIDE: "crash", EXP: "fallback"}, traces=[sound, net])
 
     open_the_only_job(page, "trace", "models")
-    expect(page.locator("h1")).to_have_text("Will net run rightly?")
+    expect(page.locator("h1")).to_have_text("Will “net” run rightly?")
     assert column(page, ".sums", 2) == ["11", "60", "10", "19"]
     assert column(page, "#obstacles", 1) == ["‼ crash", "↓ fallback"]
     assert column(page, "#obstacles", 2) == ["relu 11 calls", "exp 60 calls"]
@@ -205,7 +208,7 @@ def test_a_timing_job_leads_to_its_history_where_a_wrong_kernel_is_not_fast(site
     page.locator("a.finding").click()
     top = min(float(each.get_attribute("y1")) for each in page.locator(".chart .rule").all())
     assert float(page.locator(".chart .sign").get_attribute("y")) < top
-    expect(page.locator(".chart polyline")).to_have_count(2)
+    expect(page.locator(".chart .segment")).to_have_count(0)
     page.get_by_role("link", name="all timing jobs").click()
     assert column(page, "table", 1) == ["job 4", "job 3", "job 2"]
 

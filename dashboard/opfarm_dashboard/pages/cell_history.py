@@ -9,7 +9,6 @@ from opfarm_models.messages.base import Name
 from opfarm_models.messages.filters import MatrixFilter, Paging
 from opfarm_models.queries import history, matrix
 from opfarm_models.queries.lookup import existing
-from opfarm_models.symptoms import is_off_scale
 from opfarm_models.tables.results import Cell
 
 router = APIRouter()
@@ -46,5 +45,4 @@ def show_cell(
             own=own,
             others=history.off_branch(session, cell, branch, of_others),
             chart=charts.worst_errors(own.items[::-1]),
-            is_off_scale=is_off_scale,
         )

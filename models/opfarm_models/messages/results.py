@@ -119,6 +119,9 @@ class ResultView(MatrixEntry):
     counts: dict[Verdict, int]
     reason: str
     worst_error: float | None = Field(description="As a share of its budget")
+    off_scale: bool = Field(
+        default=False, description="It has a failure, such as a NaN, that `worst_error` leaves out"
+    )
     kernels: list[str]
     allowances: list[str]
     conventions: list[str] = Field(

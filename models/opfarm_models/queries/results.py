@@ -25,6 +25,7 @@ from opfarm_models.messages.results import (
 )
 from opfarm_models.queries import paging
 from opfarm_models.queries.lookup import NotFoundError, existing
+from opfarm_models.symptoms import is_off_scale
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Cell, CellKey, FailureGroup, Result, Setup
 from opfarm_ops.vocabulary import Verdict
@@ -203,6 +204,9 @@ def view(result: Result) -> ResultView:
         counts=result.counts,
         reason=result.reason,
         worst_error=result.worst_error,
+        off_scale=is_off_scale(
+            result.verdict, result.worst_error, (f.summary for f in result.failures)
+        ),
         kernels=result.kernels,
         allowances=result.allowances,
         conventions=result.conventions,

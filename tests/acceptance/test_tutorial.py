@@ -96,7 +96,7 @@ def visit_pages(url: str) -> None:
     assert paths
     for path in paths:
         page = httpx.get(url + path, trust_env=False, timeout=120).raise_for_status()
-        assert "NaN where a number is right" in page.text, path
+        assert "out[0] is nan, not 1" in page.text, path
 
 
 def contents(folder: Path) -> dict[Path, bytes | None]:

@@ -1,93 +1,140 @@
-"""Laying tiles out as a table of ops by dtypes, for one device or two side by side."""
+"""Laying a table of tiles out as squares."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
+from urllib.parse import urlencode
 
-from opfarm_models.queries.matrix import MatrixTile, MatrixTiles, total_of
-from opfarm_ops.vocabulary import Verdict, in_dtype_order
+from opfarm_dashboard.choices import Choice
+from opfarm_models.tiles import Evidence, Row, Side, Table, Tile
+from opfarm_ops.vocabulary import Verdict
 
-# A page has about a screenful of squares as HTML. Its script builds the rest from `Grid.rows`.
-_SQUARES_WRITTEN = 240
+# A page has about a screenful of squares as HTML, and some more as numbers for its script.
+_SQUARES_WRITTEN, _SQUARES_SENT = 180, 7200
+# What a row's heading takes, in squares.
+_HEADING = 3
 
 
-@dataclass(frozen=True)
-class Side:
+class Heading(NamedTuple):
+    """A side, as a page names it."""
+
+    # What tells it from the other sides.
     name: str
-    tiles: MatrixTiles
-    # The page of a tile, but for its `op` and `dtype`. It ends in `?` or `&`.
+    # What follows the op and the dtype in a square's label.
+    label: str
+    # The page of a square, but for its `dtype` and `op`.
     address: str
 
 
-class Column(NamedTuple):
-    name: str
-    # The page of a square, but for the op's name at its end.
-    address: str
-
-
-@dataclass(frozen=True)
-class Box:
-    """How a square looks. A large grid has thousands of squares, and few of these."""
+class Box(NamedTuple):
+    """How a tile looks."""
 
     verdict: Verdict
     classes: str
-    counts: str
+    label: str
 
 
 @dataclass(frozen=True)
 class Grid:
-    sides: Sequence[Side]
+    headings: list[Heading]
     dtypes: list[str]
-    columns: list[Column]
     # None has never run.
     boxes: list[Box | None]
-    # Each op, with an index into `boxes` for each column.
-    rows: list[tuple[str, list[int]]]
-    # The cells of each column, by verdict.
-    totals: list[Counter[Verdict]]
+    rows: list[Row]
+    # For each side and dtype, the cells that pass and all cells.
+    totals: list[list[tuple[int, int]]]
+
+    @property
+    def ops(self) -> set[str]:
+        return {row.op for row in self.rows}
 
     @property
     def rows_written(self) -> int:
-        return max(_SQUARES_WRITTEN // len(self.columns), 1)
+        return self._whole_ops(_SQUARES_WRITTEN)
+
+    @property
+    def rows_sent(self) -> int:
+        return self._whole_ops(_SQUARES_SENT)
+
+    def _whole_ops(self, squares: int) -> int:
+        count = min(squares // (len(self.dtypes) + _HEADING), len(self.rows))
+        while count < len(self.rows) and self.rows[count].op == self.rows[count - 1].op:
+            count += 1
+        return count
 
 
-def lay_out(sides: Sequence[Side], keep: Callable[[str], bool] = lambda op: True) -> Grid:
-    wanted = {op for side in sides for (op, _), tile in side.tiles.items() if tile.is_wanted}
-    ops = sorted(filter(keep, wanted))
-    dtypes = in_dtype_order({dtype for side in sides for _, dtype in side.tiles})
-    places = [(dtype, side) for dtype in dtypes for side in sides]
-    by_column = [[side.tiles.get((op, dtype)) for op in ops] for dtype, side in places]
-    distinct = dict.fromkeys(tile for tiles in by_column for tile in tiles)
-    numbers = {tile: number for number, tile in enumerate(distinct)}
+def lay_out(
+    table: Table, choice: Choice, keep: Callable[[str], bool], job_id: int | None = None
+) -> Grid:
+    boxes = [_box(tile) if tile else None for tile in table.tiles]
+    only_differences = choice.differences and len(table.sides) > 1
+    rows = []
+    for op, group in groupby(table.rows, lambda row: row.op):
+        own = list(group)
+        if keep(op) and (not only_differences or _differ(own, boxes)):
+            rows += own
     return Grid(
-        sides=sides,
-        dtypes=dtypes,
-        columns=[_column(dtype, side) for dtype, side in places],
-        boxes=[_box(tile) if tile else None for tile in distinct],
-        rows=[(op, [numbers[tiles[at]] for tiles in by_column]) for at, op in enumerate(ops)],
-        totals=[total_of(filter(None, tiles)) for tiles in by_column],
+        headings=[_heading(side, table.sides, choice, job_id) for side in table.sides],
+        dtypes=table.dtypes,
+        boxes=boxes,
+        rows=rows,
+        totals=_totals(table, rows),
     )
 
 
-def differs(sides: Sequence[Side], op: str, dtypes: Sequence[str]) -> bool:
-    def verdicts(side: Side) -> tuple[Verdict | None, ...]:
-        tiles = (side.tiles.get((op, dtype)) for dtype in dtypes)
-        return tuple(tile.verdict if tile else None for tile in tiles)
+def _differ(rows: Sequence[Row], boxes: Sequence[Box | None]) -> bool:
+    def verdicts(row: Row) -> tuple[Verdict | None, ...]:
+        return tuple(box.verdict if (box := boxes[number]) else None for number in row.tiles)
 
-    return len(set(map(verdicts, sides))) > 1
-
-
-def _column(dtype: str, side: Side) -> Column:
-    name = f"{dtype} on {side.name}" if side.name else dtype
-    return Column(name, f"{side.address}dtype={dtype}&op=")
+    return len(set(map(verdicts, rows))) > 1
 
 
-def _box(tile: MatrixTile) -> Box:
+def _heading(side: Side, sides: Sequence[Side], choice: Choice, job_id: int | None) -> Heading:
+    differing = [axis for axis in Side._fields if len({getattr(s, axis) for s in sides}) > 1]
+    how = "".join(f" {getattr(side, axis)}" for axis in differing if axis != "device")
+    own = {axis: value for axis, value in side._asdict().items() if value}
+    if choice.device and not choice.versus and "device" not in differing:
+        del own["device"]  # The choice may name one chip of the model.
+    query = {"job": job_id, **choice.filters, **own, "versus": None, "op": None, "dtype": None}
+    return Heading(
+        name=" ".join(getattr(side, axis) for axis in differing),
+        label=f"{how} on {side.device}",
+        address=f"/cells?{urlencode({name: value for name, value in query.items() if value})}&",
+    )
+
+
+def _totals(table: Table, rows: Sequence[Row]) -> list[list[tuple[int, int]]]:
+    passes = [tile.counts.get(Verdict.PASS, 0) if tile else 0 for tile in table.tiles]
+    cells = [sum(tile.cells) if tile else 0 for tile in table.tiles]
+
+    def total(side: int, column: int) -> tuple[int, int]:
+        times = Counter(row.tiles[column] for row in by_side[side]).items()
+        return sum(passes[at] * n for at, n in times), sum(cells[at] * n for at, n in times)
+
+    by_side: list[list[Row]] = [[] for _ in table.sides]
+    for row in rows:
+        by_side[row.side].append(row)
+    return [[total(side, at) for at in range(len(table.dtypes))] for side in range(len(by_side))]
+
+
+def _box(tile: Tile) -> Box:
     verdict, counts = tile.verdict, tile.counts
-    partly = " partly" if verdict is Verdict.PASS and len(counts) > 1 else ""
-    return Box(
-        verdict=verdict,
-        classes=f"{verdict}{partly}{'' if tile.is_wanted else ' muted'}",
-        counts=", ".join(f"{count} {each}" for each, count in counts.items()),
-    )
+    is_pass = verdict is Verdict.PASS
+    classes = [
+        verdict,
+        is_pass and tile.evidence,
+        is_pass and len(counts) > 1 and "partly",
+        tile.novelty,
+        tile.is_frameworks and "framework",
+        not tile.is_wanted and "muted",
+    ]
+    words = [
+        ", ".join(f"{count} {each}" for each, count in counts.items()),
+        tile.novelty,
+        tile.is_frameworks and "the framework's own",
+        is_pass and tile.evidence is Evidence.THIN and "thin evidence",
+        not tile.is_wanted and "not matched by the filters",
+    ]
+    return Box(verdict, " ".join(filter(None, classes)), "; ".join(filter(None, words)))

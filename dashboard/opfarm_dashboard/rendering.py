@@ -17,6 +17,7 @@ from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.kernels import Blame, Severity
 from opfarm_models.messages.timings import duration as brief_time
 from opfarm_models.tables.base import now
+from opfarm_models.tiles import AMPLE_EVIDENCE, SOME_EVIDENCE
 from opfarm_ops.vocabulary import CaseClass, Check, DType, Level, Verdict
 
 HEADERS = {
@@ -102,6 +103,7 @@ TEMPLATES.globals.update(
     SEVERITIES=list(Severity),
     BLAMES=list(Blame),
     EACH=EACH,
+    EVIDENCE=(SOME_EVIDENCE, AMPLE_EVIDENCE),
     LEVELS=list(Level),
 )
 

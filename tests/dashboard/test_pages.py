@@ -24,9 +24,9 @@ def page(api, path):
 
 
 def boxes(html):
-    """The title and the classes of each square."""
+    """The title and the verdict of each square."""
     found = re.findall(r'<a class="box ([^"]*)" href="/cells[^"]*" title="([^:]*):', html)
-    return {title.removesuffix(" on Scripted1"): classes for classes, title in found}
+    return {title.removesuffix(" on Scripted1"): classes.split()[0] for classes, title in found}
 
 
 def sign_in(api, token=ADMIN_TOKEN):

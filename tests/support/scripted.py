@@ -126,9 +126,12 @@ class ScriptedDevice:
     def claim(self):
         return self.post("/claim", {"device": self.id, "installed": self.installed})
 
-    def report(self, lease, verdicts=None, **fields):
+    def report(self, lease, verdicts=None, fields_of=lambda cell: {}, **fields):
         """`verdicts` may be a function of the cell. Returns the response."""
-        cells = [self._run_cell(lease, cell, verdicts, fields) for cell in lease["work"]["cells"]]
+        cells = [
+            self._run_cell(lease, cell, verdicts, fields | fields_of(cell))
+            for cell in lease["work"]["cells"]
+        ]
         body = {"token": lease["token"], "cells": cells, "versions": self.versions}
         body["flags"] = lease["flags"]
         path = f"/worker/shards/{lease['shard']}/report"

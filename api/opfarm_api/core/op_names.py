@@ -123,9 +123,13 @@ def in_filter(catalog: Catalog, session: Session, wanted: AnyFilter) -> AnyFilte
         raise InvalidRequestError(str(error), "op") from None
 
 
+def words_of(text: str) -> list[str]:
+    return re.findall(r"[^\s,\N{FULLWIDTH COMMA}]+", text.casefold())
+
+
 def search(catalog: Catalog, text: str) -> Callable[[str], bool]:
     """Whether any word is a spelling of an op, a glob for it, or part of its names or family."""
-    words = re.findall(r"[^\s,\uff0c]+", text.casefold())
+    words = words_of(text)
     named = set(expand_known(catalog, [text, *words])) if words else set()
 
     def finds(op: str) -> bool:

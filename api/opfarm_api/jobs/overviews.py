@@ -27,7 +27,8 @@ from opfarm_models.database import OUTAGES, Session
 from opfarm_models.messages.outlines import CauseOutline
 from opfarm_models.messages.results import KernelVerdict, ModeGap, ResultView
 from opfarm_models.messages.trace_reports import TraceReport
-from opfarm_models.queries import matrix, overviews, results
+from opfarm_models.queries import overviews, results, tiles
+from opfarm_models.tiles import Table
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ def _causes(session: Session, job_id: int) -> list[CauseOutline]:
 
 
 CAUSES = Part("causes", TypeAdapter(list[CauseOutline]), _causes)
-TILES = Part("tiles", TypeAdapter(list[matrix.TileRow]), matrix.tile_rows_of_job)
+TILES = Part("tiles", TypeAdapter(Table), tiles.of_job)
 SETUPS = Part("setups", TypeAdapter(list[ResultView]), results.one_for_each_setup)
 KERNELS = Part("kernels", TypeAdapter(list[KernelVerdict]), kernel_verdicts.of_job)
 GAPS = Part("gaps", TypeAdapter(list[ModeGap]), results.mode_gaps)

@@ -1,15 +1,18 @@
 from collections import Counter
-from typing import Annotated
 from unicodedata import east_asian_width
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Request, Response
+from pydantic import ValidationError
 
+from opfarm_api.core import op_names
+from opfarm_api.core.errors import InvalidRequestError
+from opfarm_api.core.farm import Farm
 from opfarm_api.http.access import FarmDep
+from opfarm_dashboard.choices import Choice
 from opfarm_dashboard.rendering import HEADERS, TEMPLATES
-from opfarm_models.messages.filters import ViewFilter
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.messages.patterns import Source
-from opfarm_models.queries import matrix
+from opfarm_models.queries import matrix, tiles
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 
 router = APIRouter()
@@ -19,13 +22,26 @@ _LETTER_WIDTH, _PADDING = 6.6, 14
 
 
 @router.get("/badge.svg")
-def show_badge(farm: FarmDep, wanted: Annotated[ViewFilter, Query()]) -> Response:
+def show_badge(request: Request, farm: FarmDep) -> Response:
+    """A README shows only a picture, so a name that is unknown is told in one too."""
+    try:
+        wanted = Choice.model_validate(dict(request.query_params))
+        return _badge(wanted.device or "opfarm", *_message(_count(farm, wanted)))
+    except ValidationError as error:
+        return _badge("opfarm", f"unknown {error.errors()[0]['loc'][0]}", _GREY)
+    except InvalidRequestError:
+        return _badge("opfarm", "unknown op", _GREY)
+
+
+def _count(farm: Farm, wanted: Choice) -> Counter[Verdict]:
     wanted.source = wanted.source or Source.FARM
     with farm.reading() as session:
+        wanted = op_names.in_filter(farm.catalog, session, wanted)
         places = matrix.places(session, wanted.project or DEFAULT_PROJECT)
-        tiles = matrix.tiles(session, wanted, places)
-    text, colour = _message(matrix.total_of(tiles.values()))
-    label = wanted.device or "opfarm"
+        return tiles.verdict_totals(session, wanted, places)
+
+
+def _badge(label: str, text: str, colour: str) -> Response:
     svg = TEMPLATES.get_template("badge.svg").render(
         label=label, text=text, colour=colour, left=_width(label), right=_width(text)
     )

@@ -3,6 +3,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
+from opfarm_api.core import op_names
+from opfarm_api.gate import standing
 from opfarm_api.http.access import FarmDep
 from opfarm_dashboard.rendering import render
 from opfarm_models.messages.base import Id
@@ -11,7 +13,7 @@ from opfarm_models.messages.filters import (
     ProjectFilter,
     ViewFilter,
 )
-from opfarm_models.queries import history, matrix
+from opfarm_models.queries import history, matrix, paging
 
 router = APIRouter()
 
@@ -25,7 +27,11 @@ class TileChoice(ViewFilter):
 def show_tile(request: Request, farm: FarmDep, choice: Annotated[TileChoice, Query()]) -> Response:
     """The cells behind one tile of the matrix, or of a job."""
     with farm.reading() as session:
+        choice = op_names.in_filter(farm.catalog, session, choice)
         page = matrix.worst_first(session, choice, choice.job)
+        if not choice.job:
+            today = standing.as_of_today(page.items, standing.failing(session, choice))
+            page = paging.Slice(today, page.cursor)
     return render(request, "square.html", choice=choice, page=page)
 
 

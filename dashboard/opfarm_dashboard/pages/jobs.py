@@ -3,11 +3,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
+from opfarm_api.core import op_names
+from opfarm_api.core.catalogs import catalog_of
 from opfarm_api.http.access import FarmDep, PathId
 from opfarm_api.jobs import overviews, status
 from opfarm_api.jobs.exports import formats
 from opfarm_api.jobs.timings import ranking
-from opfarm_dashboard import grid
+from opfarm_dashboard.choices import Choice
+from opfarm_dashboard.pages import matrix
 from opfarm_dashboard.rendering import render
 from opfarm_models.messages.base import Id
 from opfarm_models.messages.filters import MAX_PAGE, JobFilter, Paging
@@ -27,8 +30,8 @@ class JobChoice(ShortPage, JobFilter):
     pass
 
 
-class JobPage(ShortPage):
-    all_rows: bool = False
+class JobPage(ShortPage, Choice):
+    pass
 
 
 class CauseChoice(Paging):
@@ -53,8 +56,9 @@ def show_job(
 ) -> Response:
     with farm.reading() as session:
         job = status.of(session, job_id)
+        catalog = catalog_of(farm, session.get_one(Job, job_id))
+        wanted = op_names.in_filter(catalog, session, wanted)
         causes = sorted(overviews.CAUSES.of(session, job_id), key=lambda cause: cause.urgency)
-        tiles = dict(overviews.TILES.of(session, job_id))
         return render(
             request,
             "job.html",
@@ -62,10 +66,10 @@ def show_job(
             build=session.get(Build, job.build) if job.build else None,
             cause_count=len(causes),
             causes=paging.by_position(causes, wanted),
-            grid=grid.lay_out([grid.Side("", tiles, f"/cells?job={job_id}&")]),
+            matrix=matrix.of_job(catalog, session, job_id, wanted),
             timings=job.timing
             and ranking.of_job(timings.all_of_job(session, session.get_one(Job, job_id))),
-            all_rows=wanted.all_rows,
+            choice=wanted,
             traces=overviews.TRACES.of(session, job_id) if job.has_traces else [],
             setups=overviews.SETUPS.of(session, job_id),
         )

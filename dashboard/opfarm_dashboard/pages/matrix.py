@@ -1,22 +1,21 @@
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
 
-from opfarm_api.core import op_names
-from opfarm_api.core.farm import Farm
+from opfarm_api.core import op_names, op_search
+from opfarm_api.gate import standing
 from opfarm_api.http.access import FarmDep
+from opfarm_api.jobs import overviews
 from opfarm_dashboard import grid
 from opfarm_dashboard.choices import Choice
-from opfarm_dashboard.rendering import link, render
+from opfarm_dashboard.rendering import render
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
-from opfarm_models.messages.patterns import Source
-from opfarm_models.queries import devices, matrix, projects
-from opfarm_ops.vocabulary import in_dtype_order
+from opfarm_models.queries import devices, matrix, projects, tiles
+from opfarm_models.tiles import Table
+from opfarm_ops.catalog import Catalog
 
 router = APIRouter()
-
-_PLACE = {"project", "branch", "runtime", "mode", "check", "environment", "source"}
 
 
 @router.get("/")
@@ -29,56 +28,41 @@ def show_matrix(request: Request, farm: FarmDep, choice: Annotated[Choice, Query
         places = matrix.places(session, choice.project)
         if not places and len(names) <= 1:
             return render(request, "empty.html", devices=devices.registered(session))
-        _fill_in(choice, places)
+        choice.fill_in(places)
+        failing = standing.failing(session, choice)
+        table = tiles.of_branch(session, choice, places, failing, by_mode="mode" in choice.apart)
+        squares = grid.lay_out(table, choice, op_names.search(farm.catalog, choice.search))
         return render(
             request,
             "matrix.html",
             choice=choice,
-            grid=_grid(farm, session, choice, places),
+            grid=squares,
+            absence=op_search.absence(farm.catalog, session, squares.ops, choice.op, choice.search),
+            lacking=[name for name in choice.devices if not _has_side(table, places, name)],
             projects=names,
             branches=matrix.branches(session, choice.project),
             places=places,
         )
 
 
-def _fill_in(choice: Choice, places: list[dict[str, str]]) -> None:
-    """Results of two runtimes, or a suite's word and the farm's, never share a tile."""
-
-    def fits(place: dict[str, str]) -> bool:
-        on_device = not choice.device or matrix.is_on(place, choice.device)
-        axes = ("runtime", "environment", "source")
-        return on_device and all(getattr(choice, axis) in (None, place[axis]) for axis in axes)
-
-    def preference(place: dict[str, str]) -> tuple[object, ...]:
-        usual = (place["runtime"], place["environment"]) == ("paddle", "default")
-        is_cpu = place["device_kind"] == "cpu"
-        return place["source"] != Source.FARM, is_cpu, not usual, *place.values()
-
-    if best := min(filter(fits, places), key=preference, default=None):
-        choice.device, choice.runtime = best["device_model"], best["runtime"]
-        choice.environment, choice.source = best["environment"], Source(best["source"])
+class JobMatrix(NamedTuple):
+    grid: grid.Grid
+    # All of the job's, whatever the filters.
+    places: list[dict[str, str | None]]
+    absence: op_search.Absence | None
 
 
-def _grid(farm: Farm, session: Session, choice: Choice, places: list[dict[str, str]]) -> grid.Grid:
-    sides = [
-        grid.Side(
-            name=device,
-            tiles=matrix.tiles(
-                session, choice.model_copy(update={"device": device, "versus": None}), places
-            ),
-            address=link("/cells", **choice.model_dump(include=_PLACE), device=device) + "&",
-        )
-        for device in (choice.device, choice.versus)
-        if device
-    ]
-    words = choice.search.casefold().replace(",", " ").split()
-    dtypes = in_dtype_order({dtype for side in sides for _, dtype in side.tiles})
+def of_job(catalog: Catalog, session: Session, job_id: int, choice: Choice) -> JobMatrix:
+    whole = overviews.TILES.of(session, job_id)
+    table = tiles.of_job(session, job_id, choice) if choice.filters else whole
+    squares = grid.lay_out(table, choice, op_names.search(catalog, choice.search), job_id)
+    return JobMatrix(
+        grid=squares,
+        places=[side._asdict() | {"device_model": side.device} for side in whole.sides],
+        absence=op_search.absence(catalog, session, squares.ops, choice.op, choice.search),
+    )
 
-    def keep(op: str) -> bool:
-        known = farm.catalog.ops.get(op)
-        names = " ".join([op, *known.aliases, known.family]) if known else op
-        is_found = not words or any(word in names.casefold() for word in words)
-        only_differences = choice.differences and len(sides) > 1
-        return is_found and (not only_differences or grid.differs(sides, op, dtypes))
 
-    return grid.lay_out(sides, keep)
+def _has_side(table: Table, places: list[dict[str, str]], device: str) -> bool:
+    models = {place["device_model"] for place in places if matrix.is_on(place, device)}
+    return any(side.device in models for side in table.sides)

@@ -1,7 +1,5 @@
 """The support matrix: the latest verdict of each cell."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -65,34 +63,6 @@ class FailingCell(NamedTuple):
     known_failure: int | None
     # Whether all of its failures are the framework's own.
     is_frameworks: bool
-    is_wanted: bool
-
-
-class MatrixTile(NamedTuple):
-    """The cells of one op and dtype: its modes, checks and variants."""
-
-    # How many have each verdict, in the order of `Verdict`.
-    cells: tuple[int, ...]
-    # Whether any of them has the verdict and the class of input that were asked for.
-    is_wanted: bool
-
-    @property
-    def counts(self) -> dict[Verdict, int]:
-        return {verdict: n for verdict, n in zip(Verdict, self.cells, strict=True) if n}
-
-    @property
-    def verdict(self) -> Verdict:
-        return Verdict.of_cell(self.counts)
-
-
-# By op and dtype.
-MatrixTiles = dict[tuple[str, str], MatrixTile]
-TileRow = tuple[tuple[str, str], MatrixTile]
-
-
-def total_of(tiles: Iterable[MatrixTile]) -> Counter[Verdict]:
-    by_verdict = zip(*(tile.cells for tile in tiles), strict=True)
-    return +Counter(dict(zip(Verdict, map(sum, by_verdict), strict=False)))
 
 
 def page(session: Session, wanted: MatrixFilter) -> paging.Slice[MatrixEntry]:
@@ -112,7 +82,7 @@ def worst_first(
     session: Session, wanted: ViewFilter, job_id: int | None = None
 ) -> paging.Slice[ResultView]:
     """The job's results, or else each cell's latest."""
-    cells, verdict = _cells(session, wanted, job_id)
+    cells, verdict = cells_of(session, wanted, job_id)
     rank = case(*((verdict == each, n) for n, each in enumerate(Verdict)))
     query = cells.add_columns(Result.id).where(is_wanted(wanted, verdict)).order_by(rank, Cell.id)
     ids = paging.by_position(session.scalars(query).all(), wanted)
@@ -120,8 +90,8 @@ def worst_first(
 
 
 def failing(session: Session, wanted: ViewFilter, job_id: int | None = None) -> list[FailingCell]:
-    """Of the job, or else of the branch. They include those whose outcome is not wanted."""
-    cells, verdict = _cells(session, wanted, job_id)
+    """Of the job, or else of the branch. The filters on the outcome are not applied."""
+    cells, verdict = cells_of(session, wanted, job_id)
     is_failing = verdict.in_(sorted(LASTING))
     own = FailureGroup.result_id == Result.id
     not_frameworks = func.count().filter(FailureGroup.blame.is_distinct_from(Blame.FRAMEWORK))
@@ -132,15 +102,14 @@ def failing(session: Session, wanted: ViewFilter, job_id: int | None = None) -> 
         Result.change,
         case((~Result.blocking, Result.known_failure_id)),
         select((func.count() > 0) & (not_frameworks == 0)).where(own).scalar_subquery(),
-        is_wanted(wanted, verdict),
     )
     # In a job, a kernel that has gone is new too.
     query = query.where(is_failing | (Result.change == Change.NEW) if job_id else is_failing)
     return [FailingCell(*row) for row in session.execute(query)]
 
 
-def _cells(
-    session: Session, wanted: ViewFilter, job_id: int | None
+def cells_of(
+    session: Session, wanted: ViewFilter, job_id: int | None = None
 ) -> tuple[Select[*tuple[Any, ...]], InstrumentedAttribute[Verdict]]:
     """A query with no columns yet, for cells of any outcome, and the column of their verdicts."""
     if not job_id:
@@ -164,36 +133,8 @@ def is_wanted(wanted: ViewFilter, verdict: InstrumentedAttribute[Verdict]) -> Co
     return condition
 
 
-def tiles(session: Session, wanted: ViewFilter, among: Sequence[dict[str, str]]) -> MatrixTiles:
-    """`among` has the project's `places`."""
-    # PostgreSQL can't tell how many cells match a name in any case, and would plan for a few.
-    if models := {each["device_model"] for each in among if is_on(each, wanted.device or "")}:
-        cells = _latest(session, wanted.model_copy(update={"device": None}))
-        cells = cells.where(Cell.device_model.in_(models))
-    else:
-        cells = _latest(session, wanted)
-    return dict(_tile_rows(session, cells, Latest.verdict, is_wanted(wanted, Latest.verdict)))
-
-
 def is_on(place: dict[str, str], device: str) -> bool:
     return device.casefold() in (place["device_model"].casefold(), place["device_kind"])
-
-
-def tile_rows_of_job(session: Session, job_id: int) -> list[TileRow]:
-    cells = select().select_from(Result).join(Cell).where(Result.job_id == job_id)
-    return _tile_rows(session, cells, Result.verdict, true())
-
-
-def _tile_rows(
-    session: Session,
-    cells: Select[*tuple[Any, ...]],
-    verdict: InstrumentedAttribute[Verdict],
-    is_wanted: ColumnElement[bool],
-) -> list[TileRow]:
-    counts = (func.count().filter(verdict == each) for each in Verdict)
-    query = cells.add_columns(Cell.op, Cell.dtype, func.count().filter(is_wanted) > 0, *counts)
-    rows = session.execute(query.group_by(Cell.op, Cell.dtype)).all()
-    return [((op, dtype), MatrixTile(tuple(rest), has_one)) for op, dtype, has_one, *rest in rows]
 
 
 def _latest(session: Session, wanted: MatrixFilter, *columns: Any) -> Select[Any]:

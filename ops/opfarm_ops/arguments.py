@@ -186,6 +186,24 @@ def class_of(argument: Any) -> CaseClass:
     return CaseClass.ORDINARY if everyday else CaseClass.EDGE
 
 
+def resized(tensor: Tensor, extents: Mapping[int, int]) -> Tensor:
+    """With a new length for each axis whose old length is a key of `extents`."""
+    shape = tuple(extents.get(n, n) for n in tensor.shape)
+    return replace(tensor, values=_pointing_into(tensor.values, extents), shape=shape)
+
+
+def _pointing_into(values: Values, extents: Mapping[int, int]) -> Values:
+    """The parameter of an index is the length of the axis that it points into."""
+
+    def follow(parameter: Any) -> Any:
+        if isinstance(parameter, Values):
+            return _pointing_into(parameter, extents)
+        is_length = values.dtype and type(parameter) is int
+        return extents.get(parameter, parameter) if is_length else parameter
+
+    return values(*map(follow, values.parameters))
+
+
 def text_of(argument: Any, comma: str = ",") -> str:
     """Python source for a literal, and the id's notation for a tensor or a dtype."""
     if isinstance(argument, Tensor | Values):

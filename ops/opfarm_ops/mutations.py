@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Tensor, Values
+from opfarm_ops.arguments import Shape, Tensor, Values, resized
 from opfarm_ops.case_ids import Case
 from opfarm_ops.domains import given, uniform
 from opfarm_ops.dtypes import FLOATS, FORMATS, widen
@@ -97,11 +97,7 @@ class Mutator:
         def swap(item: Any) -> Any:
             return new if type(item) is int and item == old else item
 
-        def resize(_: str, tensor: Tensor) -> Tensor:
-            shape = tuple(map(swap, tensor.shape))
-            return replace(tensor, values=_pointing_into(tensor.values, swap), shape=shape)
-
-        case = case.with_tensors(resize)
+        case = case.with_tensors(lambda _, tensor: resized(tensor, {old: new}))
         if self._random.random() < 0.5:  # An attribute may be a shape too.
             arguments = {k: _map_numbers(v, swap) for k, v in case.arguments.items()}
             return replace(case, arguments=arguments)
@@ -276,17 +272,6 @@ def _with_values(case: Case, name: str, values: Values) -> Case:
     return case.with_tensors(
         lambda label, tensor: replace(tensor, values=values) if label == name else tensor
     )
-
-
-def _pointing_into(values: Values, swap: Callable[[Any], Any]) -> Values:
-    """The parameter of an index is the length of the axis that it points into."""
-
-    def follow(parameter: Any) -> Any:
-        if isinstance(parameter, Values):
-            return _pointing_into(parameter, swap)
-        return swap(parameter) if values.dtype else parameter
-
-    return values(*map(follow, values.parameters))
 
 
 def _map_numbers(argument: Any, change: Callable[[Any], Any]) -> Any:

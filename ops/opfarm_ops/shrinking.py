@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from opfarm_ops.arguments import Shape, Tensor
+from opfarm_ops.arguments import Shape, Tensor, resized
 from opfarm_ops.case_ids import Case
 from opfarm_ops.domains import const, given
 from opfarm_ops.dtypes import Array, widen
@@ -109,17 +108,7 @@ def _shorter(extent: int) -> list[int]:
 
 
 def _with_extent(case: Case, old: int, new: int) -> Case:
-    def swap(items: tuple[Any, ...]) -> tuple[Any, ...]:
-        return tuple(new if type(item) is int and item == old else item for item in items)
-
-    def resize(_: str, tensor: Tensor) -> Tensor:
-        values = tensor.values
-        # The parameter of an index is the length of the axis that it points into.
-        if values.dtype is not None and values.parameters:
-            values = values(*swap(values.parameters))
-        return replace(tensor, values=values, shape=swap(tensor.shape))
-
-    return case.with_tensors(resize)
+    return case.with_tensors(lambda _, tensor: resized(tensor, {old: new}))
 
 
 def _with_fewer_axes(case: Case) -> Iterator[Case]:

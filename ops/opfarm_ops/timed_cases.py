@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import cycle, islice
-from typing import Any
 
-from opfarm_ops.arguments import Shape, Tensor, Values
+from opfarm_ops.arguments import Shape, resized
 from opfarm_ops.case_ids import Case
 from opfarm_ops.cases import cases_of
 from opfarm_ops.declaration import Op
@@ -135,23 +134,9 @@ def _given_extents(case: Case) -> set[int]:
 
 
 def _resized(case: Case, extents: Extents) -> Case:
-    def follow(values: Values) -> Values:
-        """The parameter of an index is the length of the axis that it points into."""
-        return values(*(swap(each, values) for each in values.parameters))
-
-    def swap(parameter: Any, of: Values) -> Any:
-        if isinstance(parameter, Values):
-            return follow(parameter)
-        is_length = of.dtype and type(parameter) is int
-        return extents.get(parameter, parameter) if is_length else parameter
-
-    def resize(_: str, tensor: Tensor) -> Tensor:
-        if tensor.values.name == given.name:
-            return tensor
-        shape = tuple(extents.get(n, n) for n in tensor.shape)
-        return replace(tensor, values=follow(tensor.values), shape=shape)
-
-    return case.with_tensors(resize)
+    return case.with_tensors(
+        lambda _, tensor: tensor if tensor.values.name == given.name else resized(tensor, extents)
+    )
 
 
 def _largest_output(case: Case, target: Target) -> int:

@@ -151,6 +151,11 @@ def test_a_bug_on_the_vector_path_shrinks_to_one_value_at_that_width():
     assert small.id == "sqrt:float32(x=const(inf)[16])"
 
 
+def test_labels_with_ignored_ones_among_them_shrink_with_their_classes():
+    call = "nll_loss:float32(input=normal[12,{0}],label=sprinkled(index({0}),-100)[12].int64)"
+    assert call.format(2) in {each.id for each in smaller(case(call.format(37)), EAGER)}
+
+
 def test_a_bug_in_broadcasting_shrinks_to_small_shapes_that_its_id_rebuilds():
     def add(x, y):
         return x + np.resize(y, np.broadcast_shapes(x.shape, y.shape))

@@ -12,16 +12,20 @@ def without_credentials(text: str) -> str:
     return _URL_CREDENTIALS.sub(f"{HIDDEN}@", text)
 
 
+def without_secrets(text: str, secrets: Iterable[str]) -> str:
+    """The longest goes first, since it may hold a shorter one."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    return text
+
+
 class Redacting(logging.Formatter):
     def __init__(self, secrets: Iterable[str]) -> None:
         super().__init__("%(asctime)s %(levelname)s %(processName)s %(message)s")
         self._secrets = list(secrets)
 
     def format(self, record: logging.LogRecord) -> str:
-        line = without_credentials(super().format(record))
-        for secret in self._secrets:
-            line = line.replace(secret, HIDDEN)
-        return line
+        return without_credentials(without_secrets(super().format(record), self._secrets))
 
 
 def log_to_stderr(secrets: Iterable[str]) -> None:

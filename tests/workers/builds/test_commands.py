@@ -132,3 +132,11 @@ def test_the_start_of_a_long_log_does_not_uncover_a_password():
     shell = commands()
     shell.note("https://bot:hunter2@forge".ljust(MAX_LOG_CHARS + len("https://"), "."))
     assert "hunter2" not in shell.log
+
+
+def test_a_secret_that_holds_others_is_hidden_whole(tmp_path):
+    series, command = commands(), "deploy --user ann --key k3y --password hunter2 --pin 4711"
+    for secret in ("ann", "k3y", "hunter2", "4711", command):
+        series.hide(secret)
+    series.run(["echo", f"<{command}>"], tmp_path, {}, shown_as="echo")
+    assert "<****>" in series.log

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 from opfarm_models.messages.base import MAX_LOG_CHARS
 from opfarm_workers.execution import StoppedError
-from opfarm_workers.logs import HIDDEN, without_credentials
+from opfarm_workers.logs import without_credentials, without_secrets
 from opfarm_workers.runners import runner_environment
 
 # Leads the command's process group, and kills the group when its input closes. That happens when
@@ -49,9 +49,7 @@ class Commands:
     @property
     def log(self) -> str:
         """The end of what the commands printed."""
-        text = self._printed.decode(errors="replace")
-        for secret in self._hidden:
-            text = text.replace(secret, HIDDEN)
+        text = without_secrets(self._printed.decode(errors="replace"), self._hidden)
         return without_credentials(text)[-MAX_LOG_CHARS:]
 
     def hide(self, secret: str) -> None:

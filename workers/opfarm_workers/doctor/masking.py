@@ -4,10 +4,9 @@ import os
 import re
 from urllib.parse import unquote
 
-from opfarm_workers.logs import without_credentials
+from opfarm_workers.logs import HIDDEN, without_credentials, without_secrets
 from opfarm_workers.runners import runner_environment
 
-_HIDDEN = "****"
 _SHORTEST = 6  # Masking a value such as "1" would garble every text.
 _SECRET_NAME = re.compile(r"(?i)TOKEN|SECRET|PASS|CREDENTIAL|COOKIE|KEY|AUTH|JWT|DSN|PAT(?!H)")
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)(\S+)(?=@)")
@@ -19,10 +18,9 @@ _SECRET_FORMS = re.compile(
 
 
 def masked(text: str) -> str:
-    for secret in sorted(_known_secrets(), key=len, reverse=True):
-        text = text.replace(secret, _HIDDEN)
-    text = without_credentials(_URL_PASSWORD.sub(rf"\1{_HIDDEN}", text))
-    return _SECRET_FORMS.sub(rf"\1{_HIDDEN}", text)
+    text = without_secrets(text, _known_secrets())
+    text = without_credentials(_URL_PASSWORD.sub(rf"\1{HIDDEN}", text))
+    return _SECRET_FORMS.sub(rf"\1{HIDDEN}", text)
 
 
 def _known_secrets() -> set[str]:

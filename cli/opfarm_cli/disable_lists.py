@@ -7,8 +7,9 @@ import re
 from pathlib import Path
 
 from opfarm_cli.exits import CommandError, Exit
+from opfarm_cli.text_files import read_text
 from opfarm_models.messages.known_failures import DisabledTest
-from opfarm_models.text_files import BadFileError, decode
+from opfarm_models.text_files import BadFileError
 
 _MAX_FILE_BYTES = 2**19
 # PaddleCustomDevice's lists begin with a line such as `disable_ut_npu`, which is no test.
@@ -22,10 +23,8 @@ _LINE = re.compile(
 
 
 def read(path: Path) -> list[DisabledTest]:
-    if path.stat().st_size > _MAX_FILE_BYTES:
-        raise CommandError(f"{path} is over {_MAX_FILE_BYTES:,} bytes", Exit.USAGE)
+    lines = enumerate(map(str.strip, read_text(path, _MAX_FILE_BYTES).splitlines()), start=1)
     try:
-        lines = enumerate(map(str.strip, decode(path.read_bytes()).splitlines()), start=1)
         tests = [_test(number, line) for number, line in lines if line and line[0] != "#"]
     except BadFileError as error:
         raise CommandError(f"{path}: {error}", Exit.USAGE) from None

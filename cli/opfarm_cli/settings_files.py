@@ -14,9 +14,9 @@ from dotenv.parser import parse_stream
 from pydantic import ValidationError
 
 from opfarm_cli.exits import CommandError, Exit, RefusedError, problems_of
+from opfarm_cli.text_files import read_text
 from opfarm_models.messages.accuracy import Standard
 from opfarm_models.messages.projects import ProjectSettings
-from opfarm_models.text_files import BadFileError, decode
 
 MAX_BYTES = 2**20
 
@@ -100,14 +100,7 @@ def naming_lines(*files: SettingsFile | None) -> Iterator[None]:
 
 
 def _text_of(path: Path) -> str:
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise CommandError(f"{path} is over {MAX_BYTES:,} bytes", Exit.USAGE)
-    try:
-        return re.sub(r"\r\n?", "\n", decode(data))
-    except BadFileError as error:
-        raise CommandError(f"{path}: {error}", Exit.USAGE) from None
+    return re.sub(r"\r\n?", "\n", read_text(path, MAX_BYTES))
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -15,8 +15,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from opfarm_cli.exits import CommandError, Exit, problems_of
+from opfarm_cli.text_files import read_text
 from opfarm_models.messages.traces import MAX_CALL_COUNT, Trace, TracedCall, UnexpressedCall
-from opfarm_models.text_files import BadFileError, decode
+from opfarm_models.text_files import BadFileError
 
 FORMAT = 1
 MAX_BYTES = 2**23
@@ -72,14 +73,7 @@ def read(path: Path) -> CaseFile:
 
 
 def _lines_of(path: Path) -> Iterator[tuple[int, str]]:
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise CommandError(f"{path} is over {MAX_BYTES:,} bytes", Exit.USAGE)
-    try:
-        text = decode(data)
-    except BadFileError as error:
-        raise CommandError(f"{path}: {error}", Exit.USAGE) from None
+    text = read_text(path, MAX_BYTES)
     # Joined files keep their byte order marks, and the first may lack its last line break.
     text = text.replace("\ufeff", "").replace("\N{NO-BREAK SPACE}", " ")
     for number, line in enumerate(text.splitlines(), 1):

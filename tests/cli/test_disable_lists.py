@@ -1,3 +1,6 @@
+import subprocess
+from pathlib import Path
+
 import pytest
 
 from opfarm_cli import disable_lists
@@ -48,3 +51,11 @@ def test_a_line_that_is_not_one_name_is_refused(tmp_path, text, complaint):
     (tmp_path / "list").write_text(text)
     with pytest.raises(CommandError, match=complaint):
         disable_lists.read(tmp_path / "list")
+
+
+def test_the_limit_on_size_holds_for_a_pipe_too():
+    with (
+        subprocess.Popen(["seq", "-f", "test_%g", "99999"], stdout=subprocess.PIPE) as names,
+        pytest.raises(CommandError, match="is over 524,288 bytes"),
+    ):
+        disable_lists.read(Path(f"/dev/fd/{names.stdout.fileno()}"))

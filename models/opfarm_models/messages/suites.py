@@ -18,6 +18,8 @@ from opfarm_ops.vocabulary import Check, Verdict
 
 MAX_SUITE_FILES = 10_000
 MAX_OUTPUT_CHARS = 16_000
+# The end of its output is all that is kept of a test that shows no fault of a kernel.
+QUIET_OUTPUT_CHARS = 1000
 # The properties by which a test names its cell.
 PROPERTIES = ("op", "dtype", "mode", "check")
 # It alone reads its flags from the environment, which is all that the farm can give a suite.

@@ -15,6 +15,7 @@ from opfarm_models.messages.base import Message
 from opfarm_models.messages.builds import InstalledBuild
 from opfarm_workers import locks
 from opfarm_workers.environments import PLUGIN_PACKAGE, PLUGIN_ROOT, Environment
+from opfarm_workers.scratch import size_of
 
 # The name sorts last, so that whatever the build adds to the path comes first.
 BASE_PATHS = "zz-opfarm-base.pth"
@@ -152,7 +153,7 @@ class BuildCache:
             try:
                 yield True
                 record = _Record(
-                    key=build.key, environment=build.base.name, size=_size(build.folder)
+                    key=build.key, environment=build.base.name, size=size_of(build.folder)
                 )
                 (build.folder / _RECORD).write_text(record.model_dump_json())
             except BaseException:
@@ -181,7 +182,7 @@ class BuildCache:
             _remove(folder)
             folder.mkdir(mode=0o700)
             objects.rename(folder / _OBJECTS)
-            (folder / _RECORD).write_text(_Record(size=_size(folder)).model_dump_json())
+            (folder / _RECORD).write_text(_Record(size=size_of(folder)).model_dump_json())
 
     def drop_objects(self, scope: str) -> None:
         folder = self._compiler_cache(scope)
@@ -233,10 +234,6 @@ def _remove(folder: Path) -> None:
     # The record goes first, so that a build that is partly removed is never taken for whole.
     (folder / _RECORD).unlink(missing_ok=True)
     shutil.rmtree(folder, ignore_errors=True)
-
-
-def _size(folder: Path) -> int:
-    return sum(Path(at, name).lstat().st_size for at, _, names in os.walk(folder) for name in names)
 
 
 def _in_front(folder: Path, variable: str) -> str:

@@ -2,13 +2,14 @@
 
 import re
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from opfarm_models.messages.builds import Checkout
 from opfarm_workers.builds.commands import Commands
 from opfarm_workers.execution import HostFaultError
 
-GIT_VARIABLES = {
+_GIT_VARIABLES = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
     # Or a partial clone of a shallow repository starts fetch after fetch, for ever.
@@ -30,10 +31,7 @@ def check_out(checkout: Checkout, folder: Path, commands: Commands) -> None:
     Git runs as the worker's user, who has the host's credentials. None is left in the folder.
     A commit that can't be fetched is a `HostFaultError`: that says nothing about its code.
     """
-
-    def git(verb: str, *arguments: str) -> bool:
-        argv, shown = ["git", verb, *arguments], f"git {verb}"
-        return not commands.run(argv, folder, GIT_VARIABLES, trusted=True, shown_as=shown)
+    git = partial(run_git, commands, folder)
 
     def fetch(*what: str, depth: str) -> bool:
         options = ("--quiet", "--no-tags", "--no-write-fetch-head", depth)
@@ -59,6 +57,12 @@ def check_out(checkout: Checkout, folder: Path, commands: Commands) -> None:
     commands.lend(folder)
 
 
+def run_git(commands: Commands, folder: Path, verb: str, *arguments: str) -> bool:
+    """Whether it succeeded. The log shows only the verb, since an argument may hold a login."""
+    argv, shown = ["git", verb, *arguments], f"git {verb}"
+    return not commands.run(argv, folder, _GIT_VARIABLES, trusted=True, shown_as=shown)
+
+
 def hide_login(repository: str, commands: Commands) -> str:
     """Keep the URL's login out of the log. Gives the URL without it."""
     if not (found := _LOGIN.match(repository)):
@@ -72,4 +76,4 @@ def is_on_a_branch(checkout: Checkout, folder: Path, commands: Commands) -> bool
     with tempfile.TemporaryDirectory(dir=folder) as clone:
         argv = ["/bin/sh", "-c", _FIND_ON_A_BRANCH, "sh", checkout.repository, checkout.commit]
         shown = "git rev-list --branches --tags"
-        return not commands.run(argv, Path(clone), GIT_VARIABLES, trusted=True, shown_as=shown)
+        return not commands.run(argv, Path(clone), _GIT_VARIABLES, trusted=True, shown_as=shown)

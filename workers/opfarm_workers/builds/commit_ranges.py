@@ -3,11 +3,12 @@
 import tempfile
 import threading
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from opfarm_models.messages.bisections import MAX_COMMITS, CommitRange, ListedCommit
 from opfarm_models.messages.workers import CommitsWork
-from opfarm_workers.builds.checkout import GIT_VARIABLES, MERGE_QUEUES, hide_login
+from opfarm_workers.builds.checkout import MERGE_QUEUES, hide_login, run_git
 from opfarm_workers.builds.commands import Commands, TimeLimitError
 from opfarm_workers.execution import HostFaultError
 
@@ -39,7 +40,8 @@ class _Clone:
     """A whole one, since an older git can't make a partial clone of a shallow repository."""
 
     def __init__(self, repository: str, folder: Path, commands: Commands) -> None:
-        self._folder, self._commands = folder, commands
+        self._folder = folder
+        self._git = partial(run_git, commands, folder)
         self._has_every_ref = False
         self._require("clone", "--quiet", "--bare", "--", repository, ".")
 
@@ -76,11 +78,6 @@ class _Clone:
         if not self._has_every_ref:
             self._require("fetch", *_FETCH, "+refs/*:refs/remotes/origin/*")
         self._has_every_ref = True
-
-    def _git(self, verb: str, *arguments: str) -> bool:
-        argv, shown = ["git", verb, *arguments], f"git {verb}"
-        status = self._commands.run(argv, self._folder, GIT_VARIABLES, trusted=True, shown_as=shown)
-        return not status
 
     def _require(self, verb: str, *arguments: str) -> None:
         if not self._git(verb, *arguments):

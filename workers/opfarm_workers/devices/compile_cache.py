@@ -19,6 +19,7 @@ from opfarm_runner.ascend import installed_versions
 from opfarm_workers import locks
 from opfarm_workers.devices.discovery import NPU, LocalDevice
 from opfarm_workers.environments import Framework
+from opfarm_workers.scratch import size_of
 from opfarm_workers.settings import WorkerSettings
 
 # We remove only whole folders that nobody uses. CANN trims those in use, each to this share.
@@ -95,7 +96,7 @@ class CompileCache:
     def _evict(self) -> None:
         """Remove the least recently used, down to the limit. Another slot may be doing the same."""
         with suppress(OSError):
-            sizes = {folder: _size(folder) for folder in self._root.iterdir()}
+            sizes = {folder: size_of(folder) for folder in self._root.iterdir()}
             total = sum(sizes.values())
             for folder in sorted(sizes, key=_last_use):
                 if total > self._limit and (unused := locks.try_hold(self._lock_of(folder))):
@@ -116,12 +117,3 @@ def _last_use(folder: Path) -> float:
     with suppress(OSError):
         return folder.stat().st_mtime
     return 0
-
-
-def _size(folder: Path) -> int:
-    total = 0
-    for at, _, names in os.walk(folder):
-        for name in names:
-            with suppress(OSError):  # A live compiler may have removed it.
-                total += Path(at, name).lstat().st_size
-    return total

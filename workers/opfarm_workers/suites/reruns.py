@@ -5,7 +5,7 @@ import threading
 import time
 
 from opfarm_models.messages.reports import Attempt
-from opfarm_models.messages.suites import TestReport
+from opfarm_models.messages.suites import QUIET_OUTPUT_CHARS, TestReport
 from opfarm_models.messages.workers import FileWork
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 from opfarm_workers.execution import Backend
@@ -17,7 +17,6 @@ from opfarm_workers.suites.workspace import workspace_for
 _FURTHER_LIMITS = 3
 _AT_LEAST_SECONDS = 60
 _PREDECESSORS_SHOWN = 20
-_QUIET_OUTPUT_CHARS = 1000
 
 _SCRIPT = '''\
 """Start this in a checkout of the commit below, with its build installed."""
@@ -134,7 +133,7 @@ class _FileRunner:
 
     def _with_script(self, test: TestReport) -> TestReport:
         if test.verdict not in (*KERNEL_FAULTS, Verdict.FLAKY):
-            test.output = test.output[-_QUIET_OUTPUT_CHARS:]
+            test.output = test.output[-QUIET_OUTPUT_CHARS:]
             return test
         test.command = self._driver.command_for(FILE if test.depends_on else test.name)
         variables = pprint.pformat(self._driver.workspace.file_variables)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from opfarm_api.jobs.suites.classification import Naming
 from opfarm_models.messages.flags import meaning
 from opfarm_models.messages.reports import OUTSIDE_TESTS, CellReport, Failure
-from opfarm_models.messages.suites import RUNTIME_WITH_FLAGS, TestReport
+from opfarm_models.messages.suites import QUIET_OUTPUT_CHARS, RUNTIME_WITH_FLAGS, TestReport
 from opfarm_models.queries.suites import SEPARATOR
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 
@@ -18,7 +18,6 @@ _CASE = "test"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _SUMMARY_CHARS = 300
 _CAUSE_CHARS = 60
-_QUIET_OUTPUT_CHARS = 1000
 
 
 def id_of(file: str, test: str = "") -> str:
@@ -56,7 +55,7 @@ def _why_it_failed(test: TestReport) -> str:
 
 
 def _reason(test: TestReport) -> str:
-    printed = test.output[-_QUIET_OUTPUT_CHARS:]
+    printed = test.output[-QUIET_OUTPUT_CHARS:]
     if test.verdict is Verdict.UNSUPPORTED:
         return f"skipped: {_one_line(test.message or printed)}".removesuffix(": ")
     return f"{test.message}\n{printed}".strip()

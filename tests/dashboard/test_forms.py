@@ -34,11 +34,13 @@ def beside(page, name):
 
 def test_a_link_keeps_a_device_that_is_not_online_and_a_dtypes_alias(site, page):
     site.device()
+    site.put("/projects/default", {"require": ["rsqrt"]})
     sign_in(page)
     page.goto("/submit?ops=add&devices=npu&dtypes=FP16&dtype=bf16&wait=false")
     expect(page.get_by_label("npu", exact=True)).to_be_checked()
     expect(page.get_by_label("float16", exact=True)).to_be_checked()
     expect(beside(page, "devices")).to_contain_text("No device for npu is online")
+    expect(beside(page, "require")).to_contain_text("also requires op=rsqrt")
     expect(page.get_by_text("has no field dtype, so it is left out; did you mean")).to_be_visible()
     assert press(page, "Submit") == 422
 

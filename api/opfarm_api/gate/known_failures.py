@@ -196,4 +196,4 @@ def _columns(
 
 def remove(session: Session, token: Token, entry_id: int) -> None:
     require_editor(token)
-    session.delete(existing(session, KnownFailure, entry_id))
+    session.delete(existing(session, KnownFailure, entry_id, lock=True))

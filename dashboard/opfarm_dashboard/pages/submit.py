@@ -10,8 +10,9 @@ from opfarm_dashboard import job_fields
 from opfarm_dashboard.drafts import Draft, IdempotencyKey, Sent
 from opfarm_dashboard.rendering import Fields, address, redirect, typed
 from opfarm_dashboard.sessions import Actor
-from opfarm_models.messages.base import Id
-from opfarm_models.queries import devices
+from opfarm_models.messages.base import Id, storable
+from opfarm_models.messages.jobs import DEFAULT_PROJECT, JobSpec
+from opfarm_models.queries import devices, projects
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.jobs import Job
 
@@ -21,13 +22,16 @@ router = APIRouter()
 def _draft(request: Request, farm: FarmDep, sent: Sent, like: Id | None = None) -> Draft:
     """With `like`, that job fills in the fields that the query does not."""
     with farm.reading() as session:
-        registered = devices.registered(session)
-        copied, left_out = (
-            job_fields.fields_of(existing(session, Job, like).spec) if like else (Fields(), [])
+        copied, left_out = job_fields.fields_of(
+            existing(session, Job, like).spec if like else JobSpec()
         )
-    pairs = [pair for pair in copied.multi_items() if pair[0] not in sent]
-    pairs += [pair for pair in typed(sent).multi_items() if pair[0] != "like"]
-    reading = job_fields.read(Fields(pairs), registered)
+        pairs = [pair for pair in copied.multi_items() if pair[0] not in sent]
+        pairs += [pair for pair in typed(sent).multi_items() if pair[0] != "like"]
+        reading = job_fields.read(Fields(pairs), devices.registered(session))
+        project = str(storable(reading.fields.get("project", DEFAULT_PROJECT))).strip()
+        required = "; ".join(map(str, projects.settings_of(session, project).require))
+    if required:
+        reading.notes["require"].append(f"The project {project} also requires {required}.")
     for path in left_out:
         advice = "use `opfarm run` for the same job"
         reading.notes[""].append(f"The form can't hold the {path} of job {like}; {advice}.")

@@ -137,4 +137,4 @@ def _box(tile: Tile) -> Box:
         is_pass and tile.evidence is Evidence.THIN and "thin evidence",
         not tile.is_wanted and "not matched by the filters",
     ]
-    return Box(verdict, " ".join(filter(None, classes)), "; ".join(filter(None, words)))
+    return Box(verdict, " ".join(c for c in classes if c), "; ".join(w for w in words if w))

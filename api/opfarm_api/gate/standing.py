@@ -4,7 +4,7 @@ A failure is new if the job that last ran it found it new against its baseline. 
 known failure that is in force covers all of it, even one that was added after that job.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from opfarm_api.gate import known_failures
 from opfarm_api.gate.excuses import Excuse, excuse
@@ -59,7 +59,7 @@ def _known_today(session: Session, project: str, cells: Sequence[FailingCell]) -
 
 def _decide(
     session: Session, project: str, undecided: Sequence[tuple[FailingCell, list[KnownFailure]]]
-) -> Mapping[int, int]:
+) -> dict[int, int]:
     projects.known_failures_in_force(session, project, with_cases=True)  # In one statement.
     ids = [each for cell, _ in undecided for each in cell.sources or [cell.result]]
     rows = {row.id: row for row in results.rows_to_review(session, ids)}

@@ -78,7 +78,7 @@ def _sums(
     ).group_by(Cell.op, Cell.dtype, *axes)
 
     @cache
-    def side(values: tuple[str, ...]) -> Side:
+    def side(values: tuple[Any, ...]) -> Side:
         return Side(**fixed, **dict(zip(names, values, strict=True)))
 
     counts = -len(Verdict)

@@ -146,6 +146,14 @@ def test_a_filter_that_is_refused_can_be_corrected(site, page):
     expect(page.get_by_label("Branch")).to_have_value("topic")
 
 
+def test_a_filter_that_is_being_typed_outlasts_the_sign_in(page):
+    page.goto("/jobs")
+    page.get_by_label("Branch").fill("topic")
+    page.get_by_role("link", name="Sign in").click()
+    type_token(page)
+    expect(page.get_by_label("Branch")).to_have_value("topic")
+
+
 def test_a_missing_role_or_right_is_named(site, page):
     site.device()
     site.submit("add")
@@ -161,7 +169,7 @@ def test_a_missing_role_or_right_is_named(site, page):
     expect(beside(page, "branch")).to_contain_text("lacks the right `branches`")
     page.goto("/jobs/1")
     assert press(page, "Cancel") == 403
-    expect(main).to_contain_text("only an admin or admin may cancel")
+    expect(main).to_contain_text("needs the role admin, or the token that submitted it")
     page.get_by_role("link", name="Sign in with another token").click()
     type_token(page)
     assert page.url.endswith("/jobs/1")

@@ -180,7 +180,8 @@ def cancel(farm: Farm, token: Token, job_id: int) -> Job:
     with farm.writing() as session:
         job = jobs.locked(session, job_id)
         if token.role is not Role.ADMIN and job.token_id != token.id:
-            raise ForbiddenError(f"only an admin or {job.submitter} may cancel job {job_id}")
+            owner = f"the token that submitted it ({job.submitter})"
+            raise ForbiddenError(f"to cancel job {job_id} needs the role admin, or {owner}")
         if job.state is JobState.DONE:
             raise ConflictError(f"job {job_id} has already ended")
         phases.cancel(session, job, f"cancelled by {token.name}")

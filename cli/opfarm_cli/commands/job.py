@@ -104,8 +104,11 @@ def show_kernels(job_id: JobId, as_json: AsJson = False) -> None:
 def cancel(job_id: JobId) -> None:
     """Stop a job. The results so far are kept."""
     with connect() as client:
-        client.request("POST", f"/jobs/{job_id}/cancel")
+        job = JobView.model_validate(client.request("POST", f"/jobs/{job_id}/cancel").json())
     print(f"Job {job_id} is cancelled.")
+    terminal.say(job.totals)
+    if job.can_rerun:
+        print(f"`opfarm job rerun {job_id}` runs what is left.")
 
 
 @app.command()

@@ -15,11 +15,11 @@ function switchTheme() {
 
 // A form's own address fills it in from the query, so that is where the sign-in leads back to.
 function carryDraft(link) {
-  const form = document.querySelector("form[data-draft]");
+  const form = [...editedForms].at(-1) ?? document.querySelector("form[data-draft]");
   if (!form) return;
   const isTyped = ([name, value]) => value && !["csrf", "nonce"].includes(name);
   const fields = new URLSearchParams([...new FormData(form)].filter(isTyped));
-  link.search = new URLSearchParams({ next: `${form.getAttribute("action")}?${fields}` });
+  link.search = new URLSearchParams({ next: `${new URL(form.action).pathname}?${fields}` });
 }
 
 async function copy(button) {

@@ -87,7 +87,7 @@ function patch(live, fresh) {
   if (!(live instanceof Element)) return void (live.nodeValue = fresh.nodeValue);
   if (live.hasAttribute("data-keep")) return;
   for (const name of new Set([...live.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    if (name === "open" || (name === "tabindex" && live === document.activeElement)) continue;
+    if (name === "open") continue;
     const value = fresh.getAttribute(name);
     if (value === null) live.removeAttribute(name);
     else if (value !== live.getAttribute(name)) live.setAttribute(name, value);

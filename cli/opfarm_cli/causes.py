@@ -74,8 +74,8 @@ def _row(number: int, cause: Cause, names_place: bool) -> list[object]:
         cause.subject,
         plain(name, style_of(first.verdict)),
         cause.blame or "?" * bool(first.failure),
-        cause.severity,
-        cause.reach,
+        cause.extent.severity,
+        cause.extent.reach,
         first.failure and first.failure.id,
         ", ".join(str(remark) for remark in remarks if remark),
     ]

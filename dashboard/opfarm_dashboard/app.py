@@ -12,6 +12,7 @@ from opfarm_dashboard.pages import (
     badges,
     bisections,
     builds,
+    causes,
     cell_history,
     cells,
     compare,
@@ -19,6 +20,7 @@ from opfarm_dashboard.pages import (
     failures,
     job_actions,
     jobs,
+    kernels,
     known_failures,
     matrix,
     submit,
@@ -29,6 +31,8 @@ from opfarm_dashboard.sessions import limit_reads, require_reader
 
 _PAGES = (
     matrix,
+    causes,
+    kernels,
     cells,
     cell_history,
     timings,

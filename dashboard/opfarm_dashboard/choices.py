@@ -7,6 +7,7 @@ from pydantic import PrivateAttr, model_validator
 
 from opfarm_models.messages.base import Line
 from opfarm_models.messages.filters import Paging, ViewFilter
+from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.messages.patterns import Source
 from opfarm_models.queries import matrix
 
@@ -48,9 +49,18 @@ class Choice(ViewFilter):
             return None  # Or it would go on to narrow the next device that is chosen.
         return EACH if name in self._apart else getattr(self, name)
 
+    def project_among(self, names: Sequence[str]) -> str:
+        """The one that was asked for, or else the default one, or else any that there is."""
+        fallback = DEFAULT_PROJECT if DEFAULT_PROJECT in names or not names else names[0]
+        return self.project or fallback
+
+    def best_of(self, places: Sequence[dict[str, str]]) -> dict[str, str] | None:
+        """A device rather than the CPU, and the farm's own cases."""
+        return min(filter(self._fits, places), key=_preference, default=None)
+
     def fill_in(self, places: Sequence[dict[str, str]]) -> None:
-        """Choose what was left open: a device rather than the CPU, and the farm's own cases."""
-        best = min(filter(self._fits, places), key=_preference, default=None)
+        """Choose what was left open."""
+        best = self.best_of(places)
         if not best:
             return
         self._filled_in = frozenset(n for n in ("environment", "source") if not getattr(self, n))

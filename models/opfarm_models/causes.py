@@ -1,21 +1,22 @@
-"""Telling a job's failures once for each cause, with what to fix first at the top."""
+"""Telling failures once for each cause, with what to fix first at the top."""
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from opfarm_models.messages.formatting import counted
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.kernels import BLAME_ORDER, CORRUPTS_MEMORY, Blame, Severity
-from opfarm_models.messages.outlines import CauseOutline, Example, FindingRef
+from opfarm_models.messages.outlines import CauseOutline, Extent, FindingRef
 from opfarm_models.messages.results import CauseView, FailureItem, ResultView
-from opfarm_ops.vocabulary import Verdict, in_dtype_order
+from opfarm_ops.vocabulary import Verdict
 
 TOP = 10  # the causes that a summary shows
 
 _MISSING = re.compile(r"fallback: (\w+(?:, \w+)*) would run on the host")
+_SUMMARY_CHARS = 300
 _CHANGES = [Change.NEW, Change.UNKNOWN, None, Change.STILL, Change.FIXED]
 
 
@@ -45,20 +46,24 @@ class Finding:
 
     def ref(self) -> FindingRef:
         result, failure = self.result, self.failure
-        return FindingRef(result.cell, failure.id if failure else None, result.op, result.within_op)
-
-    def example(self) -> Example:
-        result = self.result
-        return Example(
+        return FindingRef(
+            cell=result.cell,
+            result=result.id,
+            device_id=result.device.id,
+            op=result.op,
+            within_op=result.within_op,
+            dtype=result.dtype,
+            mode=result.mode,
+            check=result.check,
             verdict=self.verdict,
             change=self.change,
-            summary=self.summary,
-            crash_site=self.failure.crash_site if self.failure else None,
-            source=result.source,
-            runtime=result.runtime,
-            device_model=result.device.model,
-            fixes=result.fixes,
-            known_failure=result.known_failure,
+            known_failure=result.known_failure if result.is_known else None,
+            summary=self.summary[:_SUMMARY_CHARS],
+            failure=failure.id if failure else None,
+            severity=failure.severity if failure else None,
+            blame=failure.blame if failure else None,
+            case_class=failure.case_class if failure else None,
+            cases=len(failure.case_ids) if failure else 0,
         )
 
 
@@ -90,32 +95,32 @@ class Cause:
     def blame(self) -> Blame | None:
         return next((each.blame for each in self.failures if each.blame), None)
 
-    @property
-    def severity(self) -> Severity | None:
-        found = (each.severity for each in self.failures)
-        return min(found, key=lambda severity: severity.rank, default=None)
-
-    @property
-    def ops(self) -> list[str]:
-        return list(dict.fromkeys(each.result.op for each in self.findings))
+    @cached_property
+    def refs(self) -> list[FindingRef]:
+        return [each.ref() for each in self.findings]
 
     @cached_property
-    def cells(self) -> int:
-        return len({each.result.id for each in self.findings})
+    def extent(self) -> Extent:
+        return Extent.of(self.refs)
 
     @property
-    def cases(self) -> int:
-        return sum(len(each.case_ids) for each in self.failures)
+    def missing(self) -> list[str]:
+        """The kernels for want of which it falls back."""
+        found = None if self.failures else _MISSING.fullmatch(self.name)
+        return found[1].split(", ") if found else []
+
+    @property
+    def crash_site(self) -> str | None:
+        return self.first.failure.crash_site if self.first.failure else None
 
     @property
     def subject(self) -> str:
         """Where to look: a kernel, else a native function, else an op."""
         if self.shared_damage:
             return "(shared code)"
-        if not self.failures and (missing := _MISSING.fullmatch(self.name)):
-            return missing[1]
-        site = self.first.failure.crash_site if self.first.failure else None
-        return self.kernel or site or f"(op {self.ops[0]}{', ...' * (len(self.ops) > 1)})"
+        ops = self.extent.ops
+        named = ", ".join(self.missing) or self.kernel or self.crash_site
+        return named or f"(op {ops[0]}{', ...' * (len(ops) > 1)})"
 
     @property
     def name(self) -> str:
@@ -125,31 +130,27 @@ class Cause:
         return failure.cause if failure else _reason(result) or result.fixes or result.verdict
 
     @property
-    def reach(self) -> str:
-        """`12 cells of 3 ops`"""
-        ops = f" of {len(self.ops)} ops" if len(self.ops) > 1 else ""
-        return counted(self.cells, "cell") + ops
-
-    @property
-    def rank(self) -> tuple[object, ...]:
-        severity = self.severity.rank if self.severity else 0
-        whose = BLAME_ORDER.index(self.blame)
-        return not self.failures, whose, severity, -self.cells, -self.cases, self.subject
-
-    @property
     def urgency(self) -> tuple[bool, bool, int]:
         """An error comes first, since the rest of the job may not be whole."""
         return self.first.verdict is not Verdict.ERROR, *self.first.urgency
 
     def outline(self) -> CauseOutline:
+        result = self.first.result
         return CauseOutline(
-            findings=[each.ref() for each in self.findings],
-            example=self.first.example(),
+            findings=self.refs,
+            extent=self.extent,
+            name=self.name,
+            subject=self.subject,
+            kernels=self.missing or sorted({each.kernel for each in self.failures if each.kernel}),
             kernel=self.kernel,
+            crash_site=self.crash_site,
             shared_damage=self.shared_damage,
             blame=self.blame,
-            severity=self.severity,
-            reach=self.reach,
+            source=result.source,
+            runtime=result.runtime,
+            device=result.device,
+            environment=result.environment,
+            fixes=result.fixes,
             urgency=self.urgency,
             view=self.view() if self.failures else None,
         )
@@ -160,15 +161,11 @@ class Cause:
             kernel=self.kernel,
             cause=self.name,
             blame=self.blame,
-            severity=self.severity,
-            cells=self.cells,
-            cases=self.cases,
+            **self.extent._asdict(),
             failure=failure.id,
             summary=failure.summary,
             crash_site=failure.crash_site,
             causes=list(dict.fromkeys(each.cause for each in self.failures)),
-            ops=self.ops,
-            dtypes=in_dtype_order(each.result.dtype for each in self.findings),
             runtime=result.runtime,
             environment=result.environment,
             device=result.device,
@@ -178,7 +175,7 @@ class Cause:
 
 
 def by_cause(results: Iterable[ResultView]) -> list[Cause]:
-    """The device's before the framework's, then by severity, then by the number of cells."""
+    """In the order of `rank`."""
     groups: dict[tuple[Hashable, Blame | None], list[Finding]] = defaultdict(list)
     for result in results:
         for failure in (result.failures or (None,)) if result.is_notable else ():
@@ -189,7 +186,29 @@ def by_cause(results: Iterable[ResultView]) -> list[Cause]:
         if blame is None and (key, Blame.DEVICE) in groups:
             groups[key, Blame.DEVICE] += groups.pop((key, None))
     causes = (Cause(sorted(findings, key=_best_first)) for findings in groups.values())
-    return sorted(causes, key=lambda cause: cause.rank)
+    return sorted(causes, key=rank)
+
+
+def rank(cause: Cause | CauseOutline) -> tuple[object, ...]:
+    """The device's before the framework's, then by severity, then by the number of cells."""
+    severity, cells, cases, *_ = cause.extent
+    whose, how_bad = BLAME_ORDER.index(cause.blame), severity.rank if severity else 0
+    return severity is None, whose, how_bad, -cells, -cases, cause.subject
+
+
+def narrowed(
+    causes: Iterable[CauseOutline], findings_of: Callable[[CauseOutline], list[FindingRef]]
+) -> list[CauseOutline]:
+    """Each with only some of its findings, and ranked by those."""
+    left = []
+    for cause in causes:
+        findings = findings_of(cause)
+        if len(findings) == len(cause.findings):
+            left.append(cause)
+        elif findings:
+            changed = {"findings": findings, "extent": Extent.of(findings)}
+            left.append(cause.model_copy(update=changed))
+    return sorted(left, key=rank)
 
 
 def by_urgency(results: Iterable[ResultView]) -> list[Cause]:

@@ -82,6 +82,11 @@ class Table:
     # Only ops with a wanted tile. The most urgent come first, and then all by name.
     rows: list[Row]
 
+    @property
+    def places(self) -> list[dict[str, str | None]]:
+        """Its sides, with the names that `matrix.places` gives them."""
+        return [side._asdict() | {"device_model": side.device} for side in self.sides]
+
 
 class Mark(NamedTuple):
     """What is known of a failing cell."""

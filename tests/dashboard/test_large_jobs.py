@@ -205,9 +205,9 @@ def test_every_failure_of_a_wide_cause_can_be_reached(sqlite_api):
     job = sqlite_api.device().run({"a": "fail"}, ops=OPS, report={"failures": [failure]})["id"]
     failures = {each["failures"][0]["id"] for each in sqlite_api.results(job)}
     html = sqlite_api.http.get(f"/jobs/{job}").text
-    assert len(re.findall(r'href="/failures/', html)) == 9
+    assert len(re.findall(r'href="/failures/', html)) == 1
 
-    [address] = re.findall(rf'href="([^"]*)">and {len(failures) - 9} more', html)
+    [address] = re.findall(rf'href="([^"]*)">{len(failures)} cells of ', html)
     html = sqlite_api.http.get(unescape(address)).text
     assert set(map(int, re.findall(r'href="/failures/(\d+)', html))) == failures
     assert sqlite_api.http.get(f"/jobs/{job}/cause?cell=1&failure=999").status_code == 404

@@ -14,7 +14,7 @@ from opfarm_models.tables.results import Cell, FailureGroup, Place
 
 def settle(session: Session, job_id: int) -> None:
     """A worker sees only one shard, so its guess is replaced once the job has ended."""
-    failures = kernels.failures(session, job_id)
+    failures = kernels.failures(session, kernels.of_job(job_id))
     _name_kernels(session, job_id, failures)
     mark_shared_damage(failures)
 
@@ -31,7 +31,7 @@ def _name_kernels(
     if all(len(each.summary.kernels) < 2 for groups in rivals.values() for each in groups):
         return
     passed: dict[Place, Counter[Kernel]] = defaultdict(Counter)
-    for place, count in kernels.counts(session, job_id):
+    for place, count in kernels.counts(session, kernels.of_job(job_id)):
         passed[place][count.kernel] += count.passed
     for (place, *_), groups in rivals.items():
         culprits = explain([group.summary for group in groups], passed[place])

@@ -1,6 +1,7 @@
-"""A verdict for each kernel and dtype of a job, beside those of its ops."""
+"""A verdict for each kernel and dtype, beside those of the ops."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from opfarm_models.database import Session
@@ -8,7 +9,7 @@ from opfarm_models.messages.kernels import BLAME_ORDER, Blame, Kernel, Severity
 from opfarm_models.messages.reports import FailureSummary
 from opfarm_models.messages.results import UNTESTED, DeviceRef, KernelVerdict
 from opfarm_models.queries import kernels
-from opfarm_models.tables.results import FailureGroup, Place
+from opfarm_models.tables.results import Cell, FailureGroup, Place
 from opfarm_ops.vocabulary import Verdict
 
 
@@ -40,17 +41,24 @@ class _Evidence:
 
 
 def of_job(session: Session, job_id: int) -> list[KernelVerdict]:
+    picked = kernels.of_job(job_id)
+    return of_results(session, picked, kernels.failures(session, picked))
+
+
+def of_results(
+    session: Session, picked: kernels.Picked, failures: Iterable[tuple[Cell, FailureGroup]]
+) -> list[KernelVerdict]:
     found: dict[tuple[Place, Kernel], _Evidence] = defaultdict(_Evidence)
     devices: dict[Place, DeviceRef] = {}
-    for place, device, registered in kernels.registries(session, job_id):
+    for place, device, registered in kernels.registries(session, picked):
         devices.setdefault(place, device)
         for name, dtypes in registered.items():
             for dtype in dtypes:
                 found[place, Kernel(name=name, dtype=dtype)].is_registered = True
-    for place, count in kernels.counts(session, job_id):
+    for place, count in kernels.counts(session, picked):
         counts = {Verdict.PASS: count.passed, Verdict.FALLBACK: count.on_host}
         found[place, count.kernel].counts.update(counts)
-    for cell, group in kernels.failures(session, job_id):
+    for cell, group in failures:
         for kernel in _suspects(session, group):
             found[cell.key.place, kernel].add(kernel.name, group.summary)
     keys = sorted(found, key=lambda key: (key[0], key[1].name, key[1].dtype))

@@ -24,10 +24,10 @@ from opfarm_api.core.farm import Farm
 from opfarm_api.gate import kernel_verdicts, trace_reports
 from opfarm_models.causes import by_cause
 from opfarm_models.database import OUTAGES, Session
-from opfarm_models.messages.outlines import CauseOutline
+from opfarm_models.messages.outlines import CauseOutline, Origin
 from opfarm_models.messages.results import KernelVerdict, ModeGap, ResultView
 from opfarm_models.messages.trace_reports import TraceReport
-from opfarm_models.queries import overviews, results, tiles
+from opfarm_models.queries import origins, overviews, results, tiles
 from opfarm_models.tiles import Table
 
 log = logging.getLogger(__name__)
@@ -42,9 +42,12 @@ class Part(Generic[Content]):
     add_up: Callable[[Session, int], Content]
 
     def of(self, session: Session, job_id: int) -> Content:
-        if kept := overviews.part(session, job_id, self.name, code_hash()):
-            return self.shape.validate_json(kept)
-        return self.add_up(session, job_id)
+        kept = self.kept(session, job_id)
+        return self.add_up(session, job_id) if kept is None else kept
+
+    def kept(self, session: Session, job_id: int) -> Content | None:
+        json = overviews.part(session, job_id, self.name, code_hash())
+        return self.shape.validate_json(json) if json else None
 
     def to_keep(self, session: Session, job_id: int) -> str:
         return self.shape.dump_json(self.add_up(session, job_id)).decode()
@@ -54,13 +57,19 @@ def _causes(session: Session, job_id: int) -> list[CauseOutline]:
     return [cause.outline() for cause in by_cause(results.notable_of_job(session, job_id))]
 
 
+def _origins(session: Session, job_id: int) -> dict[int, Origin]:
+    examples = {cause.first.failure for cause in _causes(session, job_id) if cause.first.failure}
+    return origins.of_failures(session, examples)
+
+
 CAUSES = Part("causes", TypeAdapter(list[CauseOutline]), _causes)
+ORIGINS = Part("origins", TypeAdapter(dict[int, Origin]), _origins)
 TILES = Part("tiles", TypeAdapter(Table), tiles.of_job)
 SETUPS = Part("setups", TypeAdapter(list[ResultView]), results.one_for_each_setup)
 KERNELS = Part("kernels", TypeAdapter(list[KernelVerdict]), kernel_verdicts.of_job)
 GAPS = Part("gaps", TypeAdapter(list[ModeGap]), results.mode_gaps)
 TRACES = Part("traces", TypeAdapter(list[TraceReport]), trace_reports.of_job)
-_PARTS: tuple[Part[Any], ...] = (CAUSES, TILES, SETUPS, KERNELS, GAPS, TRACES)
+_PARTS: tuple[Part[Any], ...] = (CAUSES, ORIGINS, TILES, SETUPS, KERNELS, GAPS, TRACES)
 
 
 def make_next(farm: Farm) -> None:

@@ -10,35 +10,18 @@ from opfarm_api.jobs import overviews, status
 from opfarm_api.jobs.exports import formats
 from opfarm_api.jobs.timings import ranking
 from opfarm_dashboard.choices import Choice
-from opfarm_dashboard.pages import matrix
+from opfarm_dashboard.pages import causes, matrix
 from opfarm_dashboard.rendering import render
-from opfarm_models.messages.base import Id
-from opfarm_models.messages.filters import MAX_PAGE, JobFilter, Paging
-from opfarm_models.queries import jobs, paging, projects, timings
-from opfarm_models.queries.lookup import NotFoundError, existing
+from opfarm_models.messages.filters import MAX_PAGE, JobFilter
+from opfarm_models.queries import jobs, projects, timings
 from opfarm_models.tables.builds import Build
 from opfarm_models.tables.jobs import Job
 
 router = APIRouter()
 
 
-class ShortPage(Paging):
+class JobChoice(JobFilter):
     limit: int = Field(default=50, ge=1, le=MAX_PAGE)
-
-
-class JobChoice(ShortPage, JobFilter):
-    pass
-
-
-class JobPage(ShortPage, Choice):
-    pass
-
-
-class CauseChoice(Paging):
-    """A cause has no id, so one of its findings names it."""
-
-    cell: Id
-    failure: Id | None = None
 
 
 @router.get("/jobs")
@@ -52,20 +35,18 @@ def show_jobs(request: Request, farm: FarmDep, wanted: Annotated[JobChoice, Quer
 
 @router.get("/jobs/{job_id}")
 def show_job(
-    request: Request, farm: FarmDep, job_id: PathId, wanted: Annotated[JobPage, Query()]
+    request: Request, farm: FarmDep, job_id: PathId, wanted: Annotated[Choice, Query()]
 ) -> Response:
     with farm.reading() as session:
         job = status.of(session, job_id)
         catalog = catalog_of(farm, session.get_one(Job, job_id))
         wanted = op_names.in_filter(catalog, session, wanted)
-        causes = sorted(overviews.CAUSES.of(session, job_id), key=lambda cause: cause.urgency)
         return render(
             request,
             "job.html",
             job=job,
             build=session.get(Build, job.build) if job.build else None,
-            cause_count=len(causes),
-            causes=paging.by_position(causes, wanted),
+            ranking=causes.of_job(catalog, session, job, wanted),
             matrix=matrix.of_job(catalog, session, job_id, wanted),
             timings=job.timing
             and ranking.of_job(timings.all_of_job(session, session.get_one(Job, job_id))),
@@ -73,21 +54,6 @@ def show_job(
             traces=overviews.TRACES.of(session, job_id) if job.has_traces else [],
             setups=overviews.SETUPS.of(session, job_id),
         )
-
-
-@router.get("/jobs/{job_id}/cause")
-def show_cause(
-    request: Request, farm: FarmDep, job_id: PathId, choice: Annotated[CauseChoice, Query()]
-) -> Response:
-    """All the cells of a cause. The job's page lists only the first."""
-    with farm.reading() as session:
-        existing(session, Job, job_id)
-        causes = overviews.CAUSES.of(session, job_id)
-    for cause in causes:
-        if any((f.cell, f.failure) == (choice.cell, choice.failure) for f in cause.findings):
-            page = paging.by_position(cause.findings, choice)
-            return render(request, "cause.html", job_id=job_id, cause=cause, page=page)
-    raise NotFoundError(f"job {job_id} has no such cause; a retest may have changed its results")
 
 
 @router.get("/jobs/{job_id}/progress")

@@ -8,9 +8,9 @@ from opfarm_api.http.access import FarmDep
 from opfarm_api.jobs import overviews
 from opfarm_dashboard import grid
 from opfarm_dashboard.choices import Choice
+from opfarm_dashboard.pages import causes
 from opfarm_dashboard.rendering import render
 from opfarm_models.database import Session
-from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.queries import devices, matrix, projects, tiles
 from opfarm_models.tiles import Table
 from opfarm_ops.catalog import Catalog
@@ -23,8 +23,7 @@ def show_matrix(request: Request, farm: FarmDep, choice: Annotated[Choice, Query
     with farm.reading() as session:
         choice = op_names.in_filter(farm.catalog, session, choice)
         names = projects.names(session)
-        fallback = DEFAULT_PROJECT if DEFAULT_PROJECT in names or not names else names[0]
-        choice.project = choice.project or fallback
+        choice.project = choice.project_among(names)
         places = matrix.places(session, choice.project)
         if not places and len(names) <= 1:
             return render(request, "empty.html", devices=devices.registered(session))
@@ -36,6 +35,7 @@ def show_matrix(request: Request, farm: FarmDep, choice: Annotated[Choice, Query
             request,
             "matrix.html",
             choice=choice,
+            ranking=causes.of_branch(farm, session, choice, places, failing),
             grid=squares,
             absence=op_search.absence(farm.catalog, session, squares.ops, choice.op, choice.search),
             lacking=[name for name in choice.devices if not _has_side(table, places, name)],
@@ -58,7 +58,7 @@ def of_job(catalog: Catalog, session: Session, job_id: int, choice: Choice) -> J
     squares = grid.lay_out(table, choice, op_names.search(catalog, choice.search), job_id)
     return JobMatrix(
         grid=squares,
-        places=[side._asdict() | {"device_model": side.device} for side in whole.sides],
+        places=whole.places,
         absence=op_search.absence(catalog, session, squares.ops, choice.op, choice.search),
     )
 

@@ -1,15 +1,16 @@
 """Bisections, and the history that gives them their ends."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import func, select, tuple_
 from sqlalchemy.orm import Session
 
-from opfarm_models.messages.bisections import Mark
+from opfarm_models.messages.bisections import Mark, Outcome
 from opfarm_models.messages.reports import FailureSummary
-from opfarm_models.queries import cases, paging
+from opfarm_models.queries import cases, paging, results
 from opfarm_models.tables.bisections import Bisection
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Result
@@ -55,6 +56,15 @@ def of_cell(session: Session, cell_id: int) -> Sequence[tuple[Bisection, Job]]:
     """Newest first."""
     query = select(Bisection, Job).join(Job).where(Bisection.cell_id == cell_id)
     return session.execute(query.order_by(Job.id.desc())).all()
+
+
+def answered(session: Session, cell_ids: Collection[int]) -> dict[int, set[str]]:
+    """For each of these cells, the causes for which a bisection has found a commit."""
+    query = select(Bisection.cell_id, Bisection.target).filter_by(outcome=Outcome.FOUND)
+    found: dict[int, set[str]] = defaultdict(set)
+    for cell, target in session.execute(query.where(results.among(Bisection.cell_id, cell_ids))):
+        found[cell].add(target.symptom.cause)
+    return dict(found)
 
 
 def count_automatic(session: Session, project: str, since: datetime) -> int:

@@ -1,15 +1,16 @@
-"""What a job's results say of kernels."""
+"""What results say of kernels."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import ColumnElement, Select, Text, cast, func, or_, select
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.kernels import Kernel, KernelCount
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.results import DeviceRef
-from opfarm_models.queries import projects
+from opfarm_models.queries import projects, results
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import (
     Cell,
@@ -24,17 +25,37 @@ from opfarm_ops.vocabulary import Verdict
 
 _PLACE = (Cell.device_model, Cell.runtime, Cell.environment)
 
+# A condition that picks results.
+Picked = ColumnElement[bool]
 
-def failures(session: Session, job_id: int) -> list[tuple[Cell, FailureGroup]]:
+
+def of_job(job_id: int) -> Picked:
+    return Result.job_id == job_id
+
+
+def with_ids(failure_ids: Iterable[int]) -> Picked:
+    """Only for `failures`."""
+    return results.among(FailureGroup.id, list(failure_ids))
+
+
+def failures(session: Session, picked: Picked) -> list[tuple[Cell, FailureGroup]]:
     query = select(Cell, FailureGroup).select_from(FailureGroup).join(Result).join(Cell)
-    rows = session.execute(query.where(Result.job_id == job_id).order_by(FailureGroup.id))
+    rows = session.execute(query.where(picked).order_by(FailureGroup.id))
     return [(cell, group) for cell, group in rows]
 
 
-def counts(session: Session, job_id: int) -> Iterator[tuple[Place, KernelCount]]:
-    query = select(Result.kernel_counts, *_PLACE).join(Cell).where(Result.job_id == job_id)
+def counts(session: Session, picked: Picked) -> Iterator[tuple[Place, KernelCount]]:
+    query = select(Result.kernel_counts, *_PLACE).join(Cell).where(picked)
     for found, *place in session.execute(query):
         yield from ((Place(*place), count) for count in found or ())
+
+
+def ops_that_call(session: Session, picked: Picked, kernel: str) -> set[str]:
+    """Only the counts name the kernels of a call that fell back."""
+    columns = (Result.kernels, Result.kernel_counts)
+    names_it = (cast(each, Text).contains(json.dumps(kernel), autoescape=True) for each in columns)
+    query = select(Cell.op).join(Result).where(picked, or_(*names_it))
+    return set(session.scalars(query.distinct()))
 
 
 def most_passed(session: Session, result_id: int) -> list[Kernel]:
@@ -45,11 +66,11 @@ def most_passed(session: Session, result_id: int) -> list[Kernel]:
 
 
 def registries(
-    session: Session, job_id: int
+    session: Session, picked: Picked
 ) -> Iterator[tuple[Place, DeviceRef, dict[str, list[str]]]]:
-    """Each place of a job, with each registry of kernels there, and the first device to have it."""
+    """Each place, with each registry of kernels there, and the first device to have it."""
     columns = select(Setup.id, Setup.device_id, Setup.kernel_registry, Cell.device_kind, *_PLACE)
-    query = columns.select_from(Result).join(Cell).join(Setup).where(Result.job_id == job_id)
+    query = columns.select_from(Result).join(Cell).join(Setup).where(picked)
     seen = set()
     for _, device, digest, kind, *place in session.execute(
         query.distinct().order_by(Setup.id)

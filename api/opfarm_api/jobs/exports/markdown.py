@@ -102,13 +102,13 @@ def _totals(job: JobView) -> str:
 
 def _cause_row(cause: Cause) -> str:
     first, result = cause.first, cause.first.result
-    more = f" and {cause.cells - 1:,} more" if cause.cells > 1 else ""
+    more = f" and {cause.extent.cells - 1:,} more" if cause.extent.cells > 1 else ""
     verdict = f"**{first.verdict}**" if result.blocking else first.verdict
     remarks = [verdict, first.change, "known" if result.known_failure else None, result.fixes]
     return _row(
         code(cause.subject),
         cause.blame or "",
-        cause.severity or "",
+        cause.extent.severity or "",
         code(result.label) + more,
         ", ".join(filter(None, remarks)),
         code(first.summary),

@@ -1,0 +1,105 @@
+"""What readers want added up from a branch's latest results.
+
+As for a large job, that takes seconds. But a branch never ends, so its overview is not stored.
+Each replica keeps it in memory, checks its stamp for each reader, and reads only what has changed.
+"""
+
+import threading
+from collections.abc import Collection
+from functools import lru_cache
+from typing import NamedTuple
+
+from opfarm_api.core.farm import Farm
+from opfarm_api.gate import kernel_verdicts
+from opfarm_models.causes import by_cause
+from opfarm_models.database import Session
+from opfarm_models.messages.jobs import Change
+from opfarm_models.messages.outlines import CauseOutline, Origin
+from opfarm_models.messages.results import KernelVerdict, ResultView
+from opfarm_models.queries import branch_results, kernels, origins
+from opfarm_models.queries.branch_results import Scope, Stamp, TroubledCell
+from opfarm_ops.vocabulary import Verdict
+
+MOST_KEPT = 32
+
+_BULK_OF_FAILURE: dict[str, object] = {"attempts": [], "inputs": [], "expected": [], "got": []}
+
+
+class BranchCauses(NamedTuple):
+    causes: list[CauseOutline]
+    # The cells, by verdict.
+    counts: dict[Verdict, int]
+
+
+class BranchOverview:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        # Readers who come together wait for one of them to add it up.
+        self._lock = threading.Lock()
+        self._stamp = Stamp({}, {}, 0)
+        self._views: dict[TroubledCell, list[ResultView]] = {}
+        self._causes: list[CauseOutline] = []
+        self._kernels: list[KernelVerdict] | None = None
+        self._origins: dict[int, Origin] = {}
+
+    def causes(self, session: Session) -> BranchCauses:
+        with self._lock:
+            self._refresh(session)
+            return BranchCauses(self._causes, self._stamp.counts)
+
+    def kernels(self, session: Session) -> list[KernelVerdict]:
+        with self._lock:
+            self._refresh(session)
+            if self._kernels is None:
+                standing = {each.failure for cause in self._causes for each in cause.findings}
+                self._kernels = kernel_verdicts.of_results(
+                    session,
+                    branch_results.picked(session, self._scope),
+                    kernels.failures(session, kernels.with_ids(filter(None, standing))),
+                )
+            return self._kernels
+
+    def origins(self, session: Session, failure_ids: Collection[int]) -> dict[int, Origin]:
+        with self._lock:
+            self._origins |= origins.of_failures(session, set(failure_ids) - self._origins.keys())
+            return dict(self._origins)
+
+    def _refresh(self, session: Session) -> None:
+        # Read first, so that a change in the meantime puts this overview out of date.
+        stamp = branch_results.stamp(session, self._scope)
+        if stamp == self._stamp:
+            return
+        cells = branch_results.troubled_cells(session, self._scope)
+        views = self._views_that_hold(stamp)
+        fresh = branch_results.views(session, [cell for cell in cells if cell not in views])
+        views |= {cell: list(map(_on_a_branch, found)) for cell, found in fresh.items()}
+        self._views = {cell: views[cell] for cell in cells}
+        ranked = by_cause(view for found in self._views.values() for view in found)
+        self._causes = [cause.outline() for cause in ranked]
+        self._stamp, self._kernels, self._origins = stamp, None, {}
+
+    def _views_that_hold(self, stamp: Stamp) -> dict[TroubledCell, list[ResultView]]:
+        if stamp.relabelings != self._stamp.relabelings:
+            return {}
+        moved_on = {job for job, _ in self._stamp.active_jobs.items() ^ stamp.active_jobs.items()}
+        return {
+            cell: found
+            for cell, found in self._views.items()
+            if moved_on.isdisjoint(view.job for view in found)
+        }
+
+
+@lru_cache(maxsize=MOST_KEPT)
+def of(farm: Farm, scope: Scope) -> BranchOverview:
+    return BranchOverview(scope)
+
+
+def _on_a_branch(view: ResultView) -> ResultView:
+    """Less its bulk. What it meant to its own job would only split the causes of several jobs."""
+
+    def if_new(change: Change | None) -> dict[str, object]:
+        return {"change": change if change is Change.NEW else None}
+
+    failures = [f.model_copy(update=if_new(f.change) | _BULK_OF_FAILURE) for f in view.failures]
+    own = {"blocking": False, "case_changes": {}, "failures": failures}
+    return view.model_copy(update=if_new(view.change) | own)

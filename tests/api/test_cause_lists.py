@@ -1,0 +1,166 @@
+"""The causes of what stands on a branch, and since when each has stood."""
+
+from sqlalchemy import event
+
+from opfarm_api.gate import standing
+from opfarm_api.jobs import cause_lists, overviews, status
+from opfarm_models.messages.filters import Paging, ViewFilter
+from opfarm_models.queries import branch_results, matrix, origins
+from opfarm_models.queries import overviews as stored
+from tests.api.test_flags import FAST, SWITCHES
+from tests.support.scripted_kernels import Bug, KernelDevice
+
+A, B, C, D = (letter * 40 for letter in "abcd")
+MIXED = {
+    "exp": Bug(blame="framework", verdicts={"a": "crash"}),
+    "add": Bug(severity={"float16": "minor"}),
+    "neg": Bug(),
+    "deg2rad": Bug(),
+    "log": Bug(blame=None),
+}
+
+
+def new_device(api):
+    return KernelDevice(api, "host1:chip0", switches=SWITCHES)
+
+
+def on_branch(api, **filters):
+    wanted = ViewFilter(project="default", **filters)
+    with api.farm.reading() as session:
+        scopes = branch_results.scopes(matrix.places(session, "default"), wanted)
+        failing = standing.failing(session, wanted)
+        listed = cause_lists.of_branch(
+            api.farm, session, scopes, failing, cause_lists.Wanted(wanted)
+        )
+        return listed.rows(session, Paging()).items
+
+
+def in_job(api, job):
+    with api.farm.reading() as session:
+        listed = cause_lists.of_job(session, status.of(session, job), cause_lists.Wanted())
+        return listed.rows(session, Paging()).items
+
+
+def subjects(rows):
+    return [row.cause.subject for row in rows]
+
+
+def ends(rows):
+    """The last good and the first bad commit of the only cause."""
+    [(_, (first_bad, last_good), _)] = rows
+    return last_good and last_good.commit, first_bad.commit
+
+
+def test_a_branch_has_the_causes_and_the_order_that_one_job_of_its_results_would_have(api):
+    device = new_device(api)
+    for op, bug in MIXED.items():
+        device.run_with({op: bug})
+    whole = device.run_with(MIXED, branch="other")
+    expected = [(c["kernel"], c["cells"], c["blame"]) for c in api.items(f"/jobs/{whole}/causes")]
+    assert [kernel for kernel, *_ in expected] == ["scale", "add", "log", "exp"]
+    assert [(c.kernel, c.extent.cells, c.blame) for c, *_ in on_branch(api)] == expected
+
+
+def test_filters_narrow_a_cause_to_its_cells_that_match_and_rank_it_by_those(sqlite_api):
+    api, device = sqlite_api, new_device(sqlite_api)
+    device.run_with(MIXED | {"neg": Bug(dtypes=["float32"]), "deg2rad": Bug(dtypes=["float32"])})
+    half = [(c.kernel, c.extent.severity, c.first.dtype) for c, *_ in on_branch(api, dtype="fp16")]
+    assert half[0] == ("add", "minor", "float16")
+    assert "scale" not in [kernel for kernel, *_ in half]
+    assert subjects(on_branch(api, severity="minor")) == ["add"]
+    assert subjects(on_branch(api, blame="framework")) == ["exp"]
+    assert "exp" in subjects(on_branch(api, verdict="fail"))
+    assert len(on_branch(api, device="host1:chip0")) == len(on_branch(api, device="SCRIPTED")) == 4
+    assert on_branch(api, device="host2:chip0") == on_branch(api, mode="static") == []
+
+
+def test_a_failure_stands_until_its_own_case_passes(api):
+    device = new_device(api)
+    device.run_with({"add": Bug({"a": "fail", "b": "crash"})})
+    assert [row.cause.first.verdict for row in on_branch(api)] == ["crash", "fail"]
+    device.run_with(ops=["add"], cases="c", level="smoke")
+    device.run_with(ops=["add"], branch="topic", pull_request=1)
+    assert len(on_branch(api)) == 2
+    device.run_with(ops=["add"], cases="b", level="smoke", seed=1)
+    assert [row.cause.first.verdict for row in on_branch(api)] == ["fail"]
+    device.run_with(ops=["add"])
+    assert on_branch(api) == []
+
+
+def test_a_cause_is_known_for_as_long_as_an_entry_covers_it(sqlite_api):
+    api, device = sqlite_api, new_device(sqlite_api)
+    device.run_with(ops=["add"], commit=A)
+    device.run_with({"add": Bug()}, commit=B, baseline="main")
+    assert on_branch(api)[0].cause.novelty == {"new": 2}
+    entry = api.post("/known-failures", {"pattern": "op=add,dtype=float16", "reason": "tracked"})
+    assert on_branch(api)[0].cause.novelty == {"new": 1, "known": 1}
+    api.call("DELETE", f"/known-failures/{entry['id']}").raise_for_status()
+    assert on_branch(api)[0].cause.novelty == {"new": 2}
+
+
+def test_what_a_job_settles_at_its_end_reaches_a_branch_that_was_read_while_it_ran(sqlite_api):
+    api, device = sqlite_api, new_device(sqlite_api)
+    device.run_with(ops=["add"], commit=A)
+    api.device("b:chip0", model="Scripted2")
+    job = device.run_with({"add": Bug()}, commit=B, baseline="main")
+    assert api.job(job)["state"] == "running"
+    assert not on_branch(api)[0].cause.novelty
+    while api.job(job)["state"] != "done":
+        api.device("b:chip0", model="Scripted2").work()
+        device.work({"a": "fail"})
+    assert on_branch(api)[0].cause.novelty == {"new": 2}
+
+
+def test_a_branch_that_has_not_changed_is_not_added_up_again(sqlite_api):
+    api, device = sqlite_api, new_device(sqlite_api)
+    device.run_with(MIXED)
+    before, seen = on_branch(api), []
+    device.run_with(MIXED, branch="topic", pull_request=1)
+    event.listen(api.farm.database.engine, "before_cursor_execute", lambda *a: seen.append(a[2]))
+    assert on_branch(api) == before
+    assert seen
+    assert not any("failures.summary" in statement for statement in seen)
+
+
+def test_the_last_good_commit_is_one_at_which_the_failing_case_itself_passed(api):
+    device = new_device(api)
+    device.run_with(ops=["add"], commit=A)
+    device.run_with(ops=["add"], commit=B, cases="c", level="smoke")
+    first = device.run_with({"add": Bug()}, commit=C)
+    device.run_with({"add": Bug()}, commit=D)
+    assert ends(on_branch(api)) == ends(in_job(api, first)) == (A, C)
+
+
+def test_a_pass_with_other_flags_is_no_good_end(sqlite_api):
+    api, device = sqlite_api, new_device(sqlite_api)
+    device.run_with(ops=["add"], commit=A, flags=FAST)
+    device.run_with({"add": Bug()}, commit=B)
+    assert ends(on_branch(api)) == (None, B)
+
+
+def test_a_pull_request_looks_back_through_its_baseline(api):
+    device = new_device(api)
+    device.run_with(ops=["add", "exp"], commit=A)
+    device.run_with({"exp": Bug()}, ops=["add", "exp"], commit=B)
+    request = {"branch": "topic", "pull_request": 1, "baseline": "main"}
+    new, old = in_job(api, device.run_with({"add": Bug(), "exp": Bug()}, commit=C, **request))
+    assert (new.cause.kernel, ends([new]), ends([old])) == ("add", (B, C), (A, B))
+
+
+def test_a_pass_beyond_the_results_that_are_read_is_not_guessed_at(sqlite_api, monkeypatch):
+    api, device = sqlite_api, new_device(sqlite_api)
+    monkeypatch.setattr(origins, "RESULTS_READ", 1)
+    device.run_with(ops=["add"], commit=A)
+    for commit in (B, C, D):
+        device.run_with({"add": Bug()}, commit=commit)
+    assert ends(on_branch(api)) == (None, C)
+
+
+def test_an_overview_keeps_the_origins(sqlite_api, monkeypatch):
+    api, device = sqlite_api, new_device(sqlite_api)
+    monkeypatch.setattr(stored, "FEWEST_CELLS", 2)
+    device.run_with(ops=["add"], commit=A)
+    job = device.run_with({"add": Bug()}, commit=B)
+    overviews.make_next(api.farm)
+    monkeypatch.setattr(origins, "_runs_before", None)
+    assert ends(in_job(api, job)) == (A, B)

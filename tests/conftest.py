@@ -21,6 +21,7 @@ _SLOW = [
         "cli/tracing/test_trace.py",
         "dashboard/test_forms.py",
         "dashboard/test_in_a_browser.py",
+        "dashboard/test_keyboard.py",
         "dashboard/test_kernel_pages.py",
         "dashboard/test_matrix.py",
         "dashboard/test_reports.py",

@@ -208,7 +208,7 @@ def test_the_causes_and_kernels_of_an_unfinished_job_say_so(farm, cli):
 
     assert warns("causes")
     assert warns("kernels")
-    cli("job", "cancel", job)
+    assert f"`opfarm job rerun {job}` runs what is left" in cli("job", "cancel", job)
     assert not warns("causes")
 
 

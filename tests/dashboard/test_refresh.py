@@ -38,14 +38,15 @@ def test_a_job_that_ends_is_shown_whole_without_a_reload(site, page):
 def test_open_details_and_the_scroll_outlast_a_refresh(site, page):
     page.set_viewport_size({"width": 375, "height": 300})
     page.goto("/submit")
-    page.locator("summary").click()
+    summary = page.get_by_text("Other work")
+    summary.click()
     scrolled = page.evaluate("scrollY")
     sign_in(page)
     refresh(page)
     expect(page.get_by_role("button", name="Sign out")).to_be_attached()
-    expect(page.locator("details")).to_have_attribute("open", "")
+    expect(page.locator("details").last).to_have_attribute("open", "")
     assert scrolled > 0
-    expect(page.locator("summary")).to_be_in_viewport()
+    expect(summary).to_be_in_viewport()
 
 
 def test_the_focus_never_moves_to_the_button_of_another_row(site, page):

@@ -104,7 +104,7 @@ def show_kernels(job_id: JobId, as_json: AsJson = False) -> None:
 def cancel(job_id: JobId) -> None:
     """Stop a job. The results so far are kept."""
     with connect() as client:
-        job = JobView.model_validate(client.request("POST", f"/jobs/{job_id}/cancel").json())
+        job = client.send(JobView, "POST", f"/jobs/{job_id}/cancel")
     print(f"Job {job_id} is cancelled.")
     terminal.say(job.totals)
     if job.can_rerun:

@@ -126,6 +126,11 @@ def test_any_axis_can_be_put_side_by_side(page):
     assert page.locator(".cells .pill").all_inner_texts() == ["✕ fail"]
 
 
+def test_a_second_device_with_no_results_is_not_taken_for_one_that_agrees(site):
+    html = site.http.get("/?device=Scripted1&versus=Scripted3&differences=on").text
+    assert "Only Scripted1 has results in this view" in html
+
+
 def test_a_jobs_page_keeps_its_runtimes_devices_and_modes_apart(page):
     page.goto(f"/jobs/{SIDES}")
     assert labels(page, "a.fail") == ["exp float32 paddle static on Scripted2"]

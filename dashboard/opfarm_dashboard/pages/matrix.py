@@ -12,7 +12,6 @@ from opfarm_dashboard.pages import causes
 from opfarm_dashboard.rendering import render
 from opfarm_models.database import Session
 from opfarm_models.queries import devices, matrix, projects, tiles
-from opfarm_models.tiles import Table
 from opfarm_ops.catalog import Catalog
 
 router = APIRouter()
@@ -38,7 +37,7 @@ def show_matrix(request: Request, farm: FarmDep, choice: Annotated[Choice, Query
             ranking=causes.of_branch(farm, session, choice, places, failing),
             grid=squares,
             absence=op_search.absence(farm.catalog, session, squares.ops, choice.op, choice.search),
-            lacking=[name for name in choice.devices if not _has_side(table, places, name)],
+            devices_shown={side.device for side in table.sides},
             projects=names,
             branches=matrix.branches(session, choice.project),
             places=places,
@@ -61,8 +60,3 @@ def of_job(catalog: Catalog, session: Session, job_id: int, choice: Choice) -> J
         places=whole.places,
         absence=op_search.absence(catalog, session, squares.ops, choice.op, choice.search),
     )
-
-
-def _has_side(table: Table, places: list[dict[str, str]], device: str) -> bool:
-    models = {place["device_model"] for place in places if matrix.is_on(place, device)}
-    return any(side.device in models for side in table.sides)

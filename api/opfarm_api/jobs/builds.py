@@ -46,9 +46,13 @@ def _digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def check(farm: Farm, project: str, settings: ProjectSettings, spec: BuildSpec) -> None:
+def refuse_if_empty(spec: BuildSpec) -> None:
     if not (spec.requirements or spec.wheels or spec.commit):
         raise InvalidRequestError("name requirements, wheels or a commit, or leave it out", "build")
+
+
+def check(farm: Farm, project: str, settings: ProjectSettings, spec: BuildSpec) -> None:
+    refuse_if_empty(spec)
     for wheel in spec.wheels:
         farm.artifacts.require(wheel, "build.wheels")
     allowed = {index.rstrip("/") for index in settings.indexes}

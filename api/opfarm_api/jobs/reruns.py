@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 
 from opfarm_api.core.errors import ConflictError, InvalidRequestError
 from opfarm_api.gate import fixes
+from opfarm_api.jobs import builds
 from opfarm_models.database import Session
 from opfarm_models.messages.builds import BuildSpec
 from opfarm_models.messages.jobs import Conclusion, JobSpec
@@ -71,8 +72,7 @@ def _require_work(session: Session, job: Job, wanted: RerunRequest) -> None:
 
 def _build(earlier: BuildSpec | None, wanted: BuildSpec) -> BuildSpec:
     """The code is replaced whole, so that an old plug-in never lies beside a new one."""
-    if not (wanted.requirements or wanted.wheels or wanted.commit):
-        raise InvalidRequestError("name requirements, wheels or a commit, or leave it out", "build")
+    builds.refuse_if_empty(wanted)
     replaced = wanted.model_fields_set - {"wheels", "commit"}
     replaced |= {"wheels", "commit"} if wanted.wheels or wanted.commit else set()
     return (earlier or wanted).model_copy(update={name: getattr(wanted, name) for name in replaced})

@@ -20,6 +20,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def in_environment(name: str) -> str:
+    """To follow a device's name. The usual environment goes without saying."""
+    return "" if name in ("", "default") else f" in {name}"
+
+
 def near_names(typed: str, names: Iterable[str]) -> str:
     """Advice on a name that is none of `names`."""
     known = sorted(names)

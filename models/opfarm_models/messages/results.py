@@ -8,7 +8,7 @@ from pydantic import Field
 
 from opfarm_models.messages.base import Message
 from opfarm_models.messages.bisections import BisectionView
-from opfarm_models.messages.formatting import counted
+from opfarm_models.messages.formatting import counted, in_environment
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.kernels import Blame, NativeFrame, Severity, site_of
 from opfarm_models.messages.patterns import Source
@@ -68,7 +68,7 @@ class CellView(Message):
         arrow = "->" if self.variant and self.source is Source.FARM else ""
         what = join(self.op, self.dtype, arrow, self.variant)
         how = join(self.runtime, self.mode, self.check)
-        where = "" if self.environment == "default" else f" in {self.environment}"
+        where = in_environment(self.environment)
         return f"{what} ({how}) on {self.device.model}{where}"
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from opfarm_models.messages.base import Message, Request, Text
-from opfarm_models.messages.formatting import counted
+from opfarm_models.messages.formatting import counted, in_environment
 from opfarm_ops.vocabulary import CellSpec, Check, Verdict
 
 DEFAULT_THRESHOLD = 1.2
@@ -116,7 +116,7 @@ class TimingView(Measurement):
 
     @property
     def place(self) -> str:
-        environment = "" if self.environment == "default" else f" in {self.environment}"
+        environment = in_environment(self.environment)
         return f"{self.runtime} {self.mode} on {self.device_model}{environment}"
 
     @property

@@ -8,6 +8,7 @@ from enum import StrEnum
 from pydantic import Field
 
 from opfarm_models.messages.base import Message
+from opfarm_models.messages.formatting import in_environment
 from opfarm_models.messages.traces import UnexpressedCall
 from opfarm_ops.vocabulary import Verdict
 
@@ -82,7 +83,7 @@ class TraceReport(Message):
     def label(self) -> str:
         """`resnet50 (paddle eager) on Ascend910B3`"""
         where = f" on {self.device_model}" if self.device_model else ""
-        where += "" if self.environment in ("", "default") else f" in {self.environment}"
+        where += in_environment(self.environment)
         return f"{self.name} ({self.runtime} {self.mode}){where}"
 
     @property

@@ -1,6 +1,6 @@
 """Results over time."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from sqlalchemy import ColumnElement, Tuple, func, select, tuple_
 from sqlalchemy.orm import Session
@@ -17,8 +17,6 @@ from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 
 FLAKY_WINDOW = timedelta(days=30)
 _NEWEST_FIRST = (Result.ran_at.desc(), Result.id.desc())
-_EPOCH = datetime.fromtimestamp(0, UTC)
-_MICROSECOND = timedelta(microseconds=1)
 
 
 def _place() -> Tuple:
@@ -53,12 +51,9 @@ def _page(
     # Sorting only what an index holds spares reading each result of the matching cells.
     query = select(Result.id, Result.ran_at).join(Cell).where(*conditions)
     if wanted.cursor:
-        microseconds, last_id = paging.cursor_numbers(wanted)
-        query = query.where(_place() < (_EPOCH + microseconds * _MICROSECOND, last_id))
+        query = query.where(_place() < paging.cursor_time_and_id(wanted))
     rows = session.execute(query.order_by(*_NEWEST_FIRST).limit(wanted.limit + 1)).all()
-    found = paging.cut(
-        rows, wanted.limit, lambda r: f"{(r.ran_at - _EPOCH) // _MICROSECOND}-{r.id}"
-    )
+    found = paging.cut(rows, wanted.limit, lambda row: paging.time_cursor(row.ran_at, row.id))
     views = results.views_by_id(session, [row.id for row in found.items])
     # Retention may have taken one since.
     return paging.Slice([views[row.id] for row in found.items if row.id in views], found.cursor)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Row, Select
@@ -11,6 +12,9 @@ from opfarm_models.messages.filters import Paging
 
 Item = TypeVar("Item")
 Other = TypeVar("Other")
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MICROSECOND = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,15 @@ def cut(rows: Sequence[Item], limit: int, cursor_of: Callable[[Item], object]) -
 def cursor_numbers(paging: Paging) -> tuple[int, int]:
     first, _, second = (paging.cursor or "0").partition("-")
     return int(first), int(second or 0)
+
+
+def time_cursor(time: datetime, row_id: int) -> str:
+    return f"{(time - _EPOCH) // _MICROSECOND}-{row_id}"
+
+
+def cursor_time_and_id(paging: Paging) -> tuple[datetime, int]:
+    microseconds, row_id = cursor_numbers(paging)
+    return _EPOCH + microseconds * _MICROSECOND, row_id
 
 
 def by_id(

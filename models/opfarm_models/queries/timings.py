@@ -1,7 +1,6 @@
 """Kernel times: a job's, and those of a branch over its commits."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
 from sqlalchemy import ColumnElement, Select, func, or_, select, tuple_
@@ -20,8 +19,6 @@ Selected = TypeVar("Selected")
 _PLAIN_FILTERS = ("project", "op", "dtype", "runtime", "mode", "check", "environment", "case")
 _COPIED = (TimingView.model_fields.keys() - {"branch"}) & set(Timing.__table__.columns.keys())
 _NEWEST_FIRST = (Timing.commit_at.desc(), Timing.id.desc())
-_EPOCH = datetime.fromtimestamp(0, UTC)
-_MICROSECOND = timedelta(microseconds=1)
 
 
 def rows_of_job(session: Session, job_id: int) -> Sequence[Timing]:
@@ -42,12 +39,11 @@ def history(session: Session, wanted: TimingFilter) -> paging.Slice[TimingView]:
     """The newest commit first."""
     query = select(Timing, Job.branch, Job.commit).join(Job).where(*_conditions(session, wanted))
     if wanted.cursor:
-        microseconds, last_id = paging.cursor_numbers(wanted)
-        last = (_EPOCH + microseconds * _MICROSECOND, last_id)
+        last = paging.cursor_time_and_id(wanted)
         query = query.where(tuple_(Timing.commit_at, Timing.id) < last)
     rows = session.execute(query.order_by(*_NEWEST_FIRST).limit(wanted.limit + 1)).all()
     found = paging.cut(
-        rows, wanted.limit, lambda row: f"{(row[0].commit_at - _EPOCH) // _MICROSECOND}-{row[0].id}"
+        rows, wanted.limit, lambda row: paging.time_cursor(row[0].commit_at, row[0].id)
     )
     return found.map(lambda row: view(row[0], row[1], row[2], None))
 

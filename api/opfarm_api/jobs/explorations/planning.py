@@ -10,6 +10,7 @@ from opfarm_api.jobs.eligibility import IN_SERVICE, suits
 from opfarm_api.jobs.placements import shard_like
 from opfarm_models.database import Session
 from opfarm_models.messages.explorations import CellSearch, Explored
+from opfarm_models.messages.formatting import in_environment
 from opfarm_models.messages.workers import CaseWork, ExploreWork, Work
 from opfarm_models.queries import devices, shards
 from opfarm_models.tables.base import now
@@ -45,8 +46,7 @@ def plan(farm: Farm, session: Session, job: Job) -> list[Shard]:
 
 
 def subject(op: str, shard: Shard) -> str:
-    environment = "" if shard.environment == "default" else f" in {shard.environment}"
-    return f"{op} ({shard.runtime} on {shard.device_model}{environment})"
+    return f"{op} ({shard.runtime} on {shard.device_model}{in_environment(shard.environment)})"
 
 
 def successors(

@@ -13,8 +13,7 @@ import argparse
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import replace
+from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.local import local_backend, run_cells
@@ -24,9 +23,7 @@ from opfarm_ops.catalog import load_catalog
 from opfarm_ops.declaration import Op
 from opfarm_ops.planning import cells_of
 from opfarm_ops.vocabulary import CaseClass, CellSpec, DType, Level
-from opfarm_workers.execution import Backend, Limits
-from opfarm_workers.runners import Launcher, RunnerSpec
-from tests.support.standin import KIND
+from opfarm_workers.execution import Backend
 from tests.support.wide import WidePlugin
 
 _TARGET = 0.97
@@ -114,12 +111,11 @@ def _cells_in_one_dtype(op: Op, mode: str) -> list[CellSpec]:
 
 @contextmanager
 def _plugin_backend() -> Iterator[Backend]:
-    with tempfile.TemporaryDirectory() as folder:
-        env = WidePlugin(Path(folder), has_optional_kernels=True).env
-        launcher = Launcher(RunnerSpec(sys.executable, "paddle", KIND, env=env, fork_safe=True))
-        limits = replace(Limits.of(KIND), triage_budget=0)
-        with closing(Backend(launcher, f"local/{KIND}", KIND, limits=limits)) as backend:
-            yield backend
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        WidePlugin(Path(folder), has_optional_kernels=True).backend(quick=True) as backend,
+    ):
+        yield backend
 
 
 if __name__ == "__main__":

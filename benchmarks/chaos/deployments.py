@@ -11,12 +11,12 @@ from typing import Any, ClassVar
 import httpx
 import psutil
 
-from benchmarks.chaos.hosts import Host, is_alive, on_small_disk, scratch_in
+from benchmarks.chaos.hosts import Host, on_small_disk, scratch_in
 from benchmarks.chaos.relay import Relay
 from opfarm_models.messages.workers import CaseWork, Lease
 from opfarm_models.paths import folder_url
 from tests.support.farm import Farm
-from tests.support.services import Postgres, Redis, eventually
+from tests.support.services import Postgres, Redis, eventually, is_alive
 from tests.support.sleepy import (
     CHIP_WORKER_FLAGS,
     CRASHING_OP,

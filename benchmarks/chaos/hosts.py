@@ -32,13 +32,6 @@ def on_small_disk(scratch: Path) -> list[str]:
     return [*_OWN_MOUNTS, "sh", "-c", _MOUNT, str(scratch)] if can_mount() else []
 
 
-def is_alive(process: psutil.Process) -> bool:
-    try:
-        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
-    except psutil.NoSuchProcess:
-        return False
-
-
 def send(number: int, processes: Iterable[psutil.Process]) -> None:
     """psutil makes sure that an id has not passed to another process."""
     for process in processes:

@@ -11,8 +11,8 @@ from typing import Any
 import psutil
 
 from benchmarks.chaos.deployments import LEASE_SECONDS, Deployment
-from benchmarks.chaos.hosts import Host, is_alive
-from tests.support.services import eventually
+from benchmarks.chaos.hosts import Host
+from tests.support.services import eventually, is_alive
 from tests.support.sleepy import Stage
 
 _JOB_SECONDS = 120

@@ -9,7 +9,7 @@ from typing import Any
 from tests.support.farm import Farm, Part
 from tests.support.services import Postgres, Redis, eventually
 
-_JOB_SECONDS = 300
+JOB_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,15 @@ class Deployed:
             job = self.farm.api.job(job_id)
             return job if job["ended_at"] else None
 
-        job: dict[str, Any] = eventually(ended, _JOB_SECONDS, pause)
+        job: dict[str, Any] = eventually(ended, JOB_SECONDS, pause)
         if set(job["counts"]) != {"pass"}:
             raise RuntimeError(f"job {job_id} did not only pass: {job['counts']} {job['reason']}")
         return job
 
 
 @contextmanager
-def deployed(runtime: str, slots: int, env: Mapping[str, str]) -> Iterator[Deployed]:
-    env = {**env, "OPFARM_MAX_JOBS_PER_MINUTE": "10000"}
+def on_postgres_and_redis(env: Mapping[str, str]) -> Iterator[tuple[Farm, str, str]]:
+    """A farm of which nothing runs yet, its database's URL, and its broker's."""
     with (
         tempfile.TemporaryDirectory() as folder,
         Postgres(settings=()) as postgres,
@@ -42,9 +42,13 @@ def deployed(runtime: str, slots: int, env: Mapping[str, str]) -> Iterator[Deplo
     ):
         url = postgres.new_database()
         with Farm(folder, database_url=url, broker_url=redis.url, env=env) as farm:
-            server = farm.server()
-            worker = farm.worker(
-                "host", "--workers", slots, "--runtime", runtime, "--chips", "none"
-            )
-            farm.api.wait_for_devices(slots)
-            yield Deployed(farm, url, server, worker)
+            yield farm, url, redis.url
+
+
+@contextmanager
+def deployed(runtime: str, slots: int, env: Mapping[str, str]) -> Iterator[Deployed]:
+    with on_postgres_and_redis({**env, "OPFARM_MAX_JOBS_PER_MINUTE": "10000"}) as (farm, url, _):
+        server = farm.server()
+        worker = farm.worker("host", "--workers", slots, "--runtime", runtime, "--chips", "none")
+        farm.api.wait_for_devices(slots)
+        yield Deployed(farm, url, server, worker)

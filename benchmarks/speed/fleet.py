@@ -9,7 +9,6 @@ SQLAlchemy. Heartbeats and refused claims take more than half of its time.
 import asyncio
 import resource
 import statistics
-import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager
@@ -20,6 +19,7 @@ import psutil
 import redis.asyncio
 from sqlalchemy import func, select
 
+from benchmarks.speed.farms import JOB_SECONDS, on_postgres_and_redis
 from benchmarks.speed.light_devices import MODEL, Fleet, Tally
 from benchmarks.speed.rows import Row, shown
 from opfarm_models.broker import queue_for
@@ -27,13 +27,10 @@ from opfarm_models.database import Database
 from opfarm_models.queries import shards
 from opfarm_models.tables.jobs import Shard
 from tests.support.api import Api
-from tests.support.farm import Farm
-from tests.support.services import Postgres, Redis
 
 Found = TypeVar("Found")
 
 _DEVICES = 1000
-_JOB_SECONDS = 300
 _IDLE_SECONDS = 20
 _BUSY_SECONDS = 45
 # The devices would finish 100 a second, so the server is the limit.
@@ -58,15 +55,9 @@ def seconds_for(devices: int, shard_seconds: float, submit: Callable[[Api], list
 
 @contextmanager
 def _trial(env: dict[str, str], shard_seconds: float, spread: float = 0.5) -> Iterator["_Trial"]:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Postgres(settings=()) as postgres,
-        Redis() as broker,
-    ):
-        url = postgres.new_database()
-        with Farm(folder, database_url=url, broker_url=broker.url, env=env) as farm:
-            server = psutil.Process(farm.server().process.pid)
-            yield _Trial(farm.api, Fleet(farm.port, shard_seconds, spread), server, url, broker.url)
+    with on_postgres_and_redis(env) as (farm, database, broker):
+        server = psutil.Process(farm.server().process.pid)
+        yield _Trial(farm.api, Fleet(farm.port, shard_seconds, spread), server, database, broker)
 
 
 class _Trial:
@@ -94,7 +85,7 @@ class _Trial:
     def time(self, submit: Callable[[Api], list[int]]) -> float:
         began = time.perf_counter()
         for job in submit(self._api):
-            if self._api.wait(job, _JOB_SECONDS)["conclusion"] != "success":
+            if self._api.wait(job, JOB_SECONDS)["conclusion"] != "success":
                 raise RuntimeError(f"job {job} did not pass")
         return time.perf_counter() - began
 

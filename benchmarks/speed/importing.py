@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 import httpx
 
@@ -30,7 +29,7 @@ def importing(tests: int = _TESTS) -> Iterator[Row]:
     content = _junit(tests)
     env = {"OPFARM_MAX_JOBS_PER_MINUTE": "10000"}
     with tempfile.TemporaryDirectory() as folder, Farm(folder, env=env) as farm:
-        server = farm.server().process.pid
+        server = farm.server()
         farm.api.behaviour = {}  # A scripted device expects it.
         device = ScriptedDevice(farm.api, "host:chip0")
         with closing(Database(sqlite_in(farm.data_dir))) as database, ThreadPoolExecutor() as pool:
@@ -41,11 +40,12 @@ def importing(tests: int = _TESTS) -> Iterator[Row]:
             }
             for write in writers.values():  # The first of each loads code.
                 write()
-            before = _peak_megabytes(server)
+            before = server.peak_megabytes
             took = pool.submit(seconds_of, partial(_import, farm, content, tests))
             timed = {name: pool.submit(_times, write, took) for name, write in writers.items()}
-        growth = _peak_megabytes(server) - before
-    print(f"  {tests:,} tests took {shown(took.result())}, and {growth} MB of the server's memory")
+        growth = server.peak_megabytes - before
+    memory = f"{growth:.0f} MB of the server's memory"
+    print(f"  {tests:,} tests took {shown(took.result())}, and {memory}")
     for name, times in timed.items():
         worst, median = max(times.result()), statistics.median(times.result())
         figures = f"at worst {shown(worst)}, median {shown(median)}, of {len(times.result())}"
@@ -82,8 +82,3 @@ def _times(write: Callable[[], object], until: Future[float]) -> list[float]:
         times.append(seconds_of(write))
         time.sleep(_PAUSE)
     return times
-
-
-def _peak_megabytes(pid: int) -> int:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) // 1024

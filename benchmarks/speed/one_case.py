@@ -6,7 +6,6 @@ wheel would also cost pip's time, and a check that it imports.
 
 import secrets
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,7 +13,6 @@ from pathlib import Path
 
 from benchmarks.speed.rows import Row, medians, seconds_of, shown
 from opfarm_cli.exits import Exit
-from opfarm_workers.runners import Launcher, RunnerSpec
 from tests.support.farm import Farm
 from tests.support.standin import KIND, StandIn, plugin_folder
 
@@ -68,8 +66,7 @@ def _require(ran: subprocess.CompletedProcess[str], status: Exit) -> None:
 
 def _framework_start(plugin: StandIn) -> float:
     """From nothing to a runner that has Paddle and the plug-in loaded."""
-    spec = RunnerSpec(sys.executable, "paddle", KIND, env=plugin.env, fork_safe=True)
-    with Launcher(spec) as launcher:
+    with plugin.launcher() as launcher:
         return seconds_of(launcher.describe)
 
 

@@ -1,10 +1,8 @@
 """What a large body from a stranger costs the server: its highest resident size meanwhile."""
 
-import re
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from benchmarks.speed.rows import Row
 from tests.support.farm import Farm
@@ -21,7 +19,7 @@ def strangers() -> Iterator[Row]:
 
 def _peak(what: str, path: str, senders: int) -> Row:
     with tempfile.TemporaryDirectory() as folder, Farm(folder) as farm:
-        pid = farm.server().process.pid
+        server = farm.server()
 
         def send(body: bytes) -> None:
             headers = {"Content-Type": "application/json"}
@@ -30,14 +28,9 @@ def _peak(what: str, path: str, senders: int) -> Row:
                 raise RuntimeError(f"{path} answered {reply.status_code}: {reply.text}")
 
         send(b"{}")
-        before = _peak_megabytes(pid)
+        before = server.peak_megabytes
         with ThreadPoolExecutor(senders) as pool:
             list(pool.map(send, [_BODY] * senders))
-        after = _peak_megabytes(pid)
+        after = server.peak_megabytes
     figures = f"{after:.0f} MB at the peak, {before:.0f} MB before"
     return Row(what, figures, f"{after / before:.2f}x", f"{_ALLOWED}x", after <= _ALLOWED * before)
-
-
-def _peak_megabytes(pid: int) -> float:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) / 2**10

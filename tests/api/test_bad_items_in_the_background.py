@@ -51,13 +51,8 @@ def two_lapsed_leases(api):
     devices = [api.device(f"host{n}:chip0") for n in range(2)]
     jobs = [api.submit("rsqrt", **ONE_CELL) for _ in devices]
     assert all(device.claim() for device in devices)
-    let_leases_lapse(api)
+    api.let_leases_lapse()
     return jobs
-
-
-def let_leases_lapse(api):
-    with api.farm.writing() as session:
-        session.execute(update(Shard).values(lease_until=now() - timedelta(seconds=1)))
 
 
 @ERRORS
@@ -93,7 +88,7 @@ def test_a_lease_that_the_database_keeps_refusing_puts_off_no_later_one(sqlite_a
     raise_for(monkeypatch, requeue, "requeue", bad, REFUSAL)
     watcher = sweeper.Sweeper(sqlite_api.farm, watching_since=float("-inf"))
     for number in range(2):
-        let_leases_lapse(sqlite_api)
+        sqlite_api.let_leases_lapse()
         with pytest.raises(OUTAGES):
             watcher.expire_leases()
         assert sqlite_api.device(f"new{number}:chip0").claim()["job"] == sound
@@ -124,7 +119,7 @@ def test_a_lapsed_lease_that_ends_its_job_brings_no_other_shard_back(sqlite_api)
     last_try = sqlite_api.farm.settings.shard_tries - 1
     with sqlite_api.farm.writing() as session:
         session.execute(update(Shard).filter_by(id=first).values(failed_tries=last_try))
-    let_leases_lapse(sqlite_api)
+    sqlite_api.let_leases_lapse()
     sqlite_api.sweep()
     assert sqlite_api.job(job)["conclusion"] == "error"
     assert [device.claim() for device in devices] == [None, None]

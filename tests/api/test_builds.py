@@ -15,38 +15,25 @@ def upload(api, content, sha256=None):
     return sha256, api.http.put(path, content=content, headers=bearer(ADMIN_TOKEN))
 
 
-def claim_build(device):
-    host = device.registration["host"]
-    return device.post(
-        "/builds/claim", {"host": host, "platform": "x", "installed": device.installed}
-    )
-
-
-def finish(device, order, **report):
-    device.post(f"/builds/{order['id']}/report", {"ok": True, **report})
-    if report.get("ok", True):
-        device.installed.append({"key": order["key"], "environment": order["environment"]})
-
-
 def test_a_shard_waits_for_its_build_and_holds_no_chip_meanwhile(api):
     device = api.device()
     job = api.submit("rsqrt", build=PINNED, **ONE_CELL)
-    order = claim_build(device)
+    order = device.claim_build()
     assert (order["requirements"], order["runtimes"]) == (PINNED["requirements"], ["paddle"])
     assert api.job(job)["reason"] == "building on host1"
     assert device.run()["conclusion"] == "success"
     assert api.job(job)["state"] == "queued"
 
-    finish(device, order)
+    device.report_build(order)
     assert device.claim()["build"] == order["key"]
     api.submit("add", build=PINNED, **ONE_CELL)
-    assert claim_build(device) is None
+    assert device.claim_build() is None
 
 
 def test_a_failed_build_is_red_with_its_log_and_blames_no_op(api):
     device = api.device()
     job_id = api.submit("rsqrt", build=PINNED, **ONE_CELL)
-    finish(device, claim_build(device), ok=False, log="no matching distribution")
+    device.report_build(device.claim_build(), ok=False, log="no matching distribution")
     job = api.job(job_id)
     assert (job["conclusion"], api.results(job_id)) == ("failure", [])
     assert "no matching distribution" in job["reason"]
@@ -56,10 +43,10 @@ def test_a_failed_build_is_red_with_its_log_and_blames_no_op(api):
 def test_a_build_that_hosts_keep_losing_is_an_error(api):
     device = api.device()
     job = api.submit("rsqrt", build=PINNED, **ONE_CELL)
-    while order := claim_build(device):
+    while order := device.claim_build():
         give_up_lost_builds(api.farm)
         assert api.job(job)["state"] == "queued"
-        finish(device, order, ok=False, host_fault=True, log="disk full")
+        device.report_build(order, ok=False, host_fault=True, log="disk full")
     give_up_lost_builds(api.farm)
     assert api.job(job)["conclusion"] == "error"
 
@@ -68,21 +55,21 @@ def test_a_commit_is_compiled_once_for_each_platform(api):
     first, second = api.device("a:chip0"), api.device("b:chip0")
     api.put("/projects/default", {"repository": "/srv/plugin.git", "build_command": "make"})
     api.submit("rsqrt", build={"commit": "ABCDEF1"}, **ONE_CELL)
-    order = claim_build(first)
+    order = first.claim_build()
     checkout = {"repository": "/srv/plugin.git", "commit": "abcdef1"}
     assert order["compilation"] == {"checkout": checkout, "command": "make"}
-    assert claim_build(second) is None
+    assert second.claim_build() is None
 
     compiled = [{"name": "plugin.so", "sha256": upload(api, b"library")[0]}]
-    finish(first, order, compiled=compiled)
-    order = claim_build(second)
+    first.report_build(order, compiled=compiled)
+    order = second.claim_build()
     assert (order["compilation"], order["artifacts"]) == (None, compiled)
 
 
 def test_a_build_that_is_wrong_on_one_chip_does_not_quarantine_it(sqlite_api):
     first, second = sqlite_api.device("a:chip0"), sqlite_api.device("a:chip1")
     job = sqlite_api.submit("rsqrt", build=PINNED, **ONE_CELL)
-    finish(first, claim_build(first))
+    first.report_build(first.claim_build())
     second.installed = first.installed
     first.work({"a": "fail"})
     second.work(repeats={"a": ["pass"] * 3})
@@ -124,7 +111,7 @@ def test_a_build_that_fails_on_one_host_spares_the_jobs_of_other_hosts(sqlite_ap
         sqlite_api.submit("rsqrt", build=PINNED, devices=[model], **ONE_CELL)
         for model in ("Scripted1", "Arm")
     ]
-    finish(x86, claim_build(x86), ok=False, log="no wheel for this platform")
+    x86.report_build(x86.claim_build(), ok=False, log="no wheel for this platform")
     assert [sqlite_api.job(job)["conclusion"] for job in jobs] == ["failure", None]
 
 

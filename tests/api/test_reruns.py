@@ -13,10 +13,8 @@ def rerun(api, job, **body):
 
 
 def install(device):
-    claim = {"host": "host1", "platform": "linux", "installed": device.installed}
-    while task := device.post("/builds/claim", claim):
-        device.post(f"/builds/{task['id']}/report", {"ok": True})
-        device.installed.append({"key": task["key"], "environment": "default"})
+    while task := device.claim_build():
+        device.report_build(task)
 
 
 def finish(api, device, job, verdicts=None, **report):

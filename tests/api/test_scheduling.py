@@ -1,5 +1,4 @@
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 
 from sqlalchemy import select, update
 
@@ -10,11 +9,6 @@ from opfarm_models.tables.jobs import Shard
 from tests.support.scripted import ONE_CELL
 
 OPS = ["add", "subtract", "multiply", "divide", "rsqrt", "full"]
-
-
-def let_leases_lapse(api):
-    with api.farm.writing() as session:
-        session.execute(update(Shard).values(lease_until=now() - timedelta(seconds=1)))
 
 
 def test_a_job_goes_from_queued_to_running_to_done(api):
@@ -61,7 +55,7 @@ def test_only_the_holder_of_the_lease_may_report(api):
     silent, other = api.device("a:chip0"), api.device("b:chip0")
     job = api.submit("rsqrt", **ONE_CELL)
     stale = silent.claim()
-    let_leases_lapse(api)
+    api.let_leases_lapse()
     api.sweep()
     fresh = other.claim()
 
@@ -75,7 +69,7 @@ def test_a_heartbeat_renews_the_lease(api):
     device = api.device()
     api.submit("rsqrt", **ONE_CELL)
     lease = device.claim()
-    let_leases_lapse(api)
+    api.let_leases_lapse()
     assert device.heartbeat(lease)["lease_held"]
     api.sweep()
     assert device.report(lease).status_code == 204
@@ -87,7 +81,7 @@ def test_a_shard_that_loses_every_worker_ends_as_an_error(api):
     tries = 0
     while device.claim():
         tries += 1
-        let_leases_lapse(api)
+        api.let_leases_lapse()
         api.sweep()
     assert tries == api.farm.settings.shard_tries
     assert api.job(job)["conclusion"] == "error"
@@ -277,7 +271,7 @@ def test_an_expired_lease_that_raises_holds_up_no_other_job(sqlite_api, monkeypa
     device.claim()
     waiting = sqlite_api.submit("rsqrt", wait=True, devices=["Other"], **ONE_CELL)
     other = sqlite_api.device("b:chip0", model="Other")
-    let_leases_lapse(sqlite_api)
+    sqlite_api.let_leases_lapse()
     monkeypatch.setattr(progress, "abandon", lambda *_: 1 / 0)
     sqlite_api.sweep()
     assert other.claim()["job"] == waiting

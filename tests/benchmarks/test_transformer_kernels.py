@@ -1,8 +1,5 @@
 """The language-model ops through Paddle, on the plug-in's kernels: right ones, and with bugs."""
 
-import sys
-from contextlib import closing
-
 import pytest
 
 from benchmarks.local import run_cells
@@ -11,9 +8,6 @@ from benchmarks.planted.plugin.detection import Bench
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.planning import cells_of
 from opfarm_ops.vocabulary import DType, Level, Verdict
-from opfarm_workers.execution import Backend
-from opfarm_workers.runners import Launcher, RunnerSpec
-from tests.support.standin import KIND
 from tests.support.wide import WidePlugin
 
 # Paddle builds these two from other ops on this device, and the CPU runs them.
@@ -43,8 +37,7 @@ def plugin(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def backend(plugin):
-    launcher = Launcher(RunnerSpec(sys.executable, "paddle", KIND, env=plugin.env, fork_safe=True))
-    with closing(Backend(launcher, f"local/{KIND}", KIND)) as backend:
+    with plugin.backend() as backend:
         yield backend
 
 

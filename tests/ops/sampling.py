@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
-from opfarm_ops.cases import cases_of
+from opfarm_ops.cases import case_from_id, cases_of
+from opfarm_ops.catalog import load_catalog
 from opfarm_ops.planning import cells_of
+from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass, Check, DType, Level
 
@@ -11,6 +13,10 @@ EAGER = Target("paddle", "eager")
 LEGACY = Target("paddle", "legacy")
 TORCH = Target("torch", "eager")
 _MOST_PRECISE_FIRST = (DType.FLOAT64, DType.COMPLEX128, DType.FLOAT32, DType.INT64, *DType)
+
+
+def trial_of(case_id):
+    return PreparedCase(case_from_id(case_id, load_catalog()), EAGER)
 
 
 def main_cell(op, check=Check.FORWARD):

@@ -7,16 +7,15 @@ import numpy as np
 import pytest
 
 from opfarm_ops.arguments import map_tensors, text_of
-from opfarm_ops.cases import case_from_id, cases_of
+from opfarm_ops.cases import cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.domains import normal
 from opfarm_ops.expectations import expectations
 from opfarm_ops.families.indexing import keys
 from opfarm_ops.judge import judge
-from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CellSpec, Check, DType
-from tests.ops.sampling import EAGER
+from tests.ops.sampling import EAGER, trial_of
 
 CATALOG = load_catalog()
 ROWS = np.array([2, 0])
@@ -26,10 +25,6 @@ def float32_cases(name, target=EAGER):
     op = CATALOG.ops[name]
     cell = CellSpec(name, next(iter(op.variants), ""), DType.FLOAT32, "eager", Check.FORWARD)
     return cases_of(op, cell, target)
-
-
-def prepared(case_id):
-    return PreparedCase(case_from_id(case_id, CATALOG), EAGER)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +43,7 @@ def test_integers_and_slices_are_applied_before_lists(key, shape):
 
 
 def test_a_new_axis_before_an_index_picks_those_rows():
-    case = prepared("getitem:int64(x=given(1,2,3,4,5,6)[3,2],key=(None,given(2,0)[2].int64))")
+    case = trial_of("getitem:int64(x=given(1,2,3,4,5,6)[3,2],key=(None,given(2,0)[2].int64))")
     assert case.answer.tolist() == [[[5, 6], [1, 2]]]
 
 
@@ -92,7 +87,7 @@ def test_only_the_cpu_is_given_an_index_that_is_out_of_range(device, is_given):
 
 
 def test_an_index_of_unique_must_be_in_range():
-    case = prepared("unique:int64(x=given(1,5,5)[3],index=True)")
+    case = trial_of("unique:int64(x=given(1,5,5)[3],index=True)")
     values = np.array([1, 5])
     assert judge(case, [values, np.array([0, 2])]).ok
     assert not judge(case, [values, np.array([0, 99])]).ok
@@ -100,7 +95,7 @@ def test_an_index_of_unique_must_be_in_range():
 
 
 def test_the_index_of_a_median_of_nothing_but_nan_must_be_in_range():
-    case = prepared("nanmedian:float32(x=const(nan)[1,3],axis=1,mode='min')")
+    case = trial_of("nanmedian:float32(x=const(nan)[1,3],axis=1,mode='min')")
     values = np.array([np.nan], np.float32)
     assert judge(case, [values, np.array([1])]).ok
     assert not judge(case, [values, np.array([-99])]).ok
@@ -115,7 +110,7 @@ def test_the_index_of_a_median_of_nothing_but_nan_must_be_in_range():
     ],
 )
 def test_ties_may_share_a_gradient_in_any_way_but_get_no_more(case_id):
-    case = prepared(case_id)
+    case = trial_of(case_id)
     total = expectations(case)[0].right.sum()
 
     def passes(*shares):

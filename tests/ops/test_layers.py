@@ -6,13 +6,13 @@ import torch
 from torch.nn import functional
 
 from opfarm_ops.calls import expression_of
-from opfarm_ops.cases import case_from_id, cases_of
+from opfarm_ops.cases import cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.dtypes import round_to
 from opfarm_ops.judge import judge
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Check, DType
-from tests.ops.sampling import EAGER, TORCH
+from tests.ops.sampling import EAGER, TORCH, trial_of
 
 LOSSES_WITH_LABEL_GRADIENTS = (
     "binary_cross_entropy",
@@ -20,10 +20,6 @@ LOSSES_WITH_LABEL_GRADIENTS = (
     "cross_entropy",
     "kl_div",
 )
-
-
-def trial_of(case_id):
-    return PreparedCase(case_from_id(case_id, load_catalog()), EAGER)
 
 
 def tensors_of(trial):
@@ -153,7 +149,7 @@ def test_gradients_that_paddle_lacks_agree_with_torchs(name, is_chosen):
     ],
 )
 def test_a_running_float32_sum_of_one_large_share_and_many_tiny_ones_passes(case_id):
-    prepared = PreparedCase(case_from_id(case_id, load_catalog()), EAGER)
+    prepared = trial_of(case_id)
     shifted = prepared.inputs["x"] - prepared.inputs["x"].max(0)
     total = np.cumsum(np.exp(shifted), 0)[-1]
     is_log = case_id.startswith("log")

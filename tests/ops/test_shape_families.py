@@ -4,13 +4,12 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from opfarm_ops.cases import case_from_id, cases_of
+from opfarm_ops.cases import cases_of
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.judge import judge
 from opfarm_ops.planning import cells_of
-from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.vocabulary import Check, DType, Level
-from tests.ops.sampling import EAGER
+from tests.ops.sampling import EAGER, trial_of
 
 CATALOG = load_catalog()
 # Worked out from the rules in Paddle's docstrings, with no code of ours.
@@ -24,10 +23,6 @@ WORKED_EXAMPLES = {
     "strided_slice:int64(x=given(1,2,3,4)[4],axes=[0],starts=[3],ends=[0],strides=[-2])": [4, 2],
     "embedding:float32(x=given(1,0)[2].int64,weight=given(5,6)[2,1],padding_idx=-1)": [[0], [5]],
 }
-
-
-def trial_of(case_id):
-    return PreparedCase(case_from_id(case_id, CATALOG), EAGER)
 
 
 @pytest.mark.parametrize("case_id", WORKED_EXAMPLES)

@@ -8,11 +8,7 @@ from opfarm_ops.catalog import load_catalog
 from opfarm_ops.judge import judge
 from opfarm_ops.prepared_cases import PreparedCase
 from opfarm_ops.targets import Target
-from tests.ops.sampling import EAGER
-
-
-def trial_of(case_id):
-    return PreparedCase(case_from_id(case_id, load_catalog()), EAGER)
+from tests.ops.sampling import trial_of
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,12 @@ class Part:
     def log(self):
         return self.log_file.read_text(errors="replace")
 
+    @property
+    def peak_megabytes(self):
+        """Its highest resident size so far."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 2**10
+
     def stop(self):
         """As a service manager would. Returns the exit status."""
         self.process.terminate()

@@ -82,11 +82,8 @@ class Gate:
         return self.api.items(f"/projects/{project}/triggers")[::-1]
 
     def build(self, unbuildable=()):
-        claim = {"host": "host1", "platform": "linux-x86_64", "installed": self.device.installed}
-        while order := self.device.post("/builds/claim", claim):
+        while order := self.device.claim_build():
             source = order["compilation"]
             ok = not source or source["checkout"]["commit"] not in unbuildable
-            report = {"ok": ok, "log": "" if ok else "error: no such type\n/merge\n@everyone ```"}
-            self.device.post(f"/builds/{order['id']}/report", report)
-            if ok:
-                self.device.installed.append({"key": order["key"], "environment": "default"})
+            log = "" if ok else "error: no such type\n/merge\n@everyone ```"
+            self.device.report_build(order, ok, log=log)

@@ -4,8 +4,10 @@ No kernel runs. This is for the server's own rules; tests/acceptance has real wo
 """
 
 from contextlib import contextmanager
+from datetime import timedelta
 
 from fastapi.testclient import TestClient
+from sqlalchemy import update
 
 from opfarm_api.app import create_app
 from opfarm_api.core import tokens
@@ -14,6 +16,7 @@ from opfarm_api.core.settings import Settings
 from opfarm_api.scheduler.sweeper import Sweeper
 from opfarm_dashboard.app import add_dashboard
 from opfarm_models.messages.tokens import Role
+from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import Purpose, Shard
 from opfarm_ops.catalog import load_catalog
 from tests.support.api import ADMIN_TOKEN, WORKER_TOKEN, Api
@@ -34,6 +37,10 @@ class ScriptedFarm(Api):
 
     def device(self, device_id="host1:chip0", **fields):
         return ScriptedDevice(self, device_id, **fields)
+
+    def let_leases_lapse(self):
+        with self.farm.writing() as session:
+            session.execute(update(Shard).values(lease_until=now() - timedelta(seconds=1)))
 
     def sweep(self):
         sweeper = Sweeper(self.farm, watching_since=float("-inf"))
@@ -125,6 +132,16 @@ class ScriptedDevice:
 
     def claim(self):
         return self.post("/claim", {"device": self.id, "installed": self.installed})
+
+    def claim_build(self):
+        host = {"host": self.registration["host"], "platform": "linux-x86_64"}
+        return self.post("/builds/claim", {**host, "installed": self.installed})
+
+    def report_build(self, task, ok=True, **fields):
+        """A build that is `ok` is installed from then on."""
+        self.post(f"/builds/{task['id']}/report", {"ok": ok, **fields})
+        if ok:
+            self.installed.append({"key": task["key"], "environment": task["environment"]})
 
     def report(self, lease, verdicts=None, fields_of=lambda cell: {}, **fields):
         """`verdicts` may be a function of the cell. Returns the response."""

@@ -13,10 +13,8 @@ def build_of(api, name):
 
 def install(device, ok=True):
     """Installs or fails the build that the farm wants next. Returns its key."""
-    host = {"host": device.registration["host"], "platform": "any", "installed": device.installed}
-    if task := device.post("/builds/claim", host):
-        device.post(f"/builds/{task['id']}/report", {"ok": ok, "log": "its log"})
-        device.installed += [{"key": task["key"], "environment": "default"}] * ok
+    if task := device.claim_build():
+        device.report_build(task, ok, log="its log")
     return task and task["key"]
 
 

@@ -11,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import psycopg
 import pytest
 import redis
@@ -30,6 +31,13 @@ def eventually(condition, seconds=120, pause=0.05):
         assert time.monotonic() < deadline, f"gave up waiting after {seconds} s"
         time.sleep(pause)
     return value
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def program(name):

@@ -11,11 +11,14 @@ import os
 import shlex
 import subprocess
 import sys
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Literal
 
+from opfarm_workers.execution import Backend, Limits
+from opfarm_workers.runners import Launcher, RunnerSpec
 from tests.support.cache import cached
 
 KIND = "standin"
@@ -110,6 +113,15 @@ class StandIn:
         """For the environment of a worker or a runner."""
         root = plugin_folder(self.source)
         return {"CUSTOM_DEVICE_ROOT": str(root), "STANDIN_FAULTS": str(self._faults)}
+
+    def launcher(self) -> Launcher:
+        """For the first chip, with runners that are forked."""
+        return Launcher(RunnerSpec(sys.executable, "paddle", KIND, env=self.env, fork_safe=True))
+
+    def backend(self, *, quick: bool = False) -> closing[Backend]:
+        """A `quick` backend neither confirms nor shrinks its failures."""
+        limits = replace(Limits.of(KIND), triage_budget=0) if quick else None
+        return closing(Backend(self.launcher(), f"local/{KIND}", KIND, limits=limits))
 
     def plant(
         self, kernel: str, fault: Fault, device: int | None = None, code: int | None = None

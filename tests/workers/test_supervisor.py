@@ -1,6 +1,5 @@
 """Real worker processes, Celery and runners, against a scripted server."""
 
-import psutil
 import pytest
 
 from opfarm_models.broker import CLAIM_TASK, celery_app, queue_for
@@ -9,7 +8,7 @@ from opfarm_ops.catalog import load_catalog
 from opfarm_ops.planning import cells_of
 from opfarm_ops.vocabulary import CaseClass, Level
 from tests.support.npu_smi import MockNpuSmi
-from tests.support.services import eventually
+from tests.support.services import eventually, is_alive
 
 
 def lease(shard, *, long=False):
@@ -30,13 +29,8 @@ def lease(shard, *, long=False):
 
 
 def all_end(processes):
-    def running(process):
-        try:
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
 
-    return eventually(lambda: not any(map(running, processes)))
+    return eventually(lambda: not any(map(is_alive, processes)))
 
 
 def test_a_task_alone_makes_a_slot_run_every_waiting_shard(server, start_worker):

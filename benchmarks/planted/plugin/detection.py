@@ -1,9 +1,8 @@
 """Whether one bug is caught: its cells on the plug-in device, without the bug and with it."""
 
-import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from opfarm_models.messages.kernels import Blame
 from opfarm_models.messages.reports import CellReport, Failure
 from opfarm_ops.vocabulary import KERNEL_FAULTS, CellSpec, Level, Verdict
 from opfarm_workers.execution import Backend, Limits
-from opfarm_workers.runners import Launcher, RunnerSpec
 from tests.support.standin import KIND
 from tests.support.wide import WidePlugin
 
@@ -77,8 +75,5 @@ class Bench:
 def plugin_bench(seed: int = 0) -> Iterator[Bench]:
     with tempfile.TemporaryDirectory() as folder:
         plugin = WidePlugin(Path(folder), has_optional_kernels=True)
-        launcher = Launcher(
-            RunnerSpec(sys.executable, "paddle", KIND, env=plugin.env, fork_safe=True)
-        )
-        with closing(Backend(launcher, f"local/{KIND}", KIND)) as backend:
+        with plugin.backend() as backend:
             yield Bench(plugin, backend, seed)

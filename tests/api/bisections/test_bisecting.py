@@ -148,9 +148,8 @@ def test_a_build_that_no_host_can_finish_is_a_farm_fault(lab):
     started = lab.start(lab.regress())
     for _ in range(3):  # The listing, and the two ends
         lab.step()
-    claim = {"host": "host1", "platform": "linux-x86_64", "installed": lab.device.installed}
-    while task := lab.device.post("/builds/claim", claim):
-        lab.device.post(f"/builds/{task['id']}/report", {"ok": False, "host_fault": True})
+    while task := lab.device.claim_build():
+        lab.device.report_build(task, ok=False, host_fault=True)
         build_tasks.give_up_lost_builds(lab.api.farm)
 
     found = lab.finish(started)
@@ -302,12 +301,10 @@ def test_retention_keeps_its_builds_while_it_is_recent_and_its_answer_for_good(
 ):
     lab = lab_on_each_database
     failure = lab.regress()
-    claim = {"host": "host1", "platform": "linux-x86_64", "installed": lab.device.installed}
     started = lab.start(failure)
     for _ in range(3):
         lab.step()
-    task = lab.device.post("/builds/claim", claim)
-    lab.device.post(f"/builds/{task['id']}/report", {"ok": False, "log": "no such type"})
+    lab.device.report_build(lab.device.claim_build(), ok=False, log="no such type")
     found = lab.finish(started)
     (build,) = (step["build"] for step in found["steps"] if step["obstacle"])
 

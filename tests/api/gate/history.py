@@ -243,10 +243,8 @@ class History:
 
     def _install(self):
         host = self.devices[0]
-        claim = {"host": "host1", "platform": "linux-x86_64", "installed": host.installed}
-        while task := host.post("/builds/claim", claim):
-            host.post(f"/builds/{task['id']}/report", {"ok": True})
-            host.installed.append({"key": task["key"], "environment": "default"})
+        while task := host.claim_build():
+            host.report_build(task)
             self._installed[task["key"]] = self._builds[task["artifacts"][0]["sha256"]]
 
     def _run_first(self, job, build, cell, work):

@@ -47,11 +47,9 @@ class Lab:
         return self.api.job(job)
 
     def next_lease(self):
-        claim = {"host": "host1", "platform": "linux", "installed": self.device.installed}
-        while task := self.device.post("/builds/claim", claim):
+        while task := self.device.claim_build():
             self._commits[task["key"]] = task["compilation"]["checkout"]["commit"]
-            self.device.post(f"/builds/{task['id']}/report", {"ok": True})
-            self.device.installed.append({"key": task["key"], "environment": "default"})
+            self.device.report_build(task)
         return self.device.claim()
 
     def matrix(self):
@@ -128,9 +126,7 @@ def test_a_baseline_whose_build_no_longer_works_costs_only_the_control(lab):
     job = lab.submit("2", **PULL)
     lease = lab.next_lease()
     lab.device.report(lease, {"b": "fail"})
-    claim = {"host": "host1", "platform": "linux", "installed": lab.device.installed}
-    task = lab.device.post("/builds/claim", claim)
-    lab.device.post(f"/builds/{task['id']}/report", {"ok": False, "log": "no such commit"})
+    lab.device.report_build(lab.device.claim_build(), ok=False, log="no such commit")
     done = lab.api.job(job)
     assert (done["conclusion"], done["changes"]) == ("error", {"unknown": 1})
     assert "a control on the baseline's build could not be run" in done["notes"][-1]

@@ -1,6 +1,5 @@
 """A copy that a case asks for is a kernel under test, and no fallback."""
 
-import sys
 from contextlib import closing
 
 import pytest
@@ -9,7 +8,6 @@ from benchmarks.local import run_cells
 from opfarm_ops.vocabulary import CellSpec, Check, DType, Level, Verdict
 from opfarm_runner.protocol import Status
 from opfarm_workers.execution import Backend
-from opfarm_workers.runners import Launcher, RunnerSpec
 from tests.runner.calls import X, outcome_of
 from tests.support.standin import KIND, StandIn
 
@@ -23,8 +21,7 @@ def standin(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def launcher(standin):
-    spec = RunnerSpec(sys.executable, "paddle", KIND, env=standin.env, fork_safe=True)
-    with Launcher(spec) as launcher:
+    with standin.launcher() as launcher:
         yield launcher
 
 

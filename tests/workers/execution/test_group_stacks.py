@@ -1,6 +1,5 @@
 """Each group of crashes or hangs has one native stack."""
 
-import sys
 import threading
 
 import pytest
@@ -8,8 +7,8 @@ import pytest
 from opfarm_models.messages.workers import CaseWork
 from opfarm_ops.vocabulary import CaseClass, CellSpec, Check, DType, Level
 from opfarm_workers.execution import Backend, Limits, run_work
-from opfarm_workers.runners import Launcher, RunnerSpec, process
-from tests.support.standin import KIND, StandIn
+from opfarm_workers.runners import process
+from tests.support.standin import StandIn
 
 pytestmark = pytest.mark.usefixtures("with_eu_stack")
 
@@ -21,8 +20,7 @@ def standin(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def launcher(standin):
-    spec = RunnerSpec(sys.executable, "paddle", KIND, env=standin.env, fork_safe=True)
-    with Launcher(spec) as launcher:
+    with standin.launcher() as launcher:
         yield launcher
 
 

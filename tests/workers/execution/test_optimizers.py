@@ -1,8 +1,6 @@
 """The optimizers on real kernels: Paddle's, torch's, and the plug-in's Adam with planted bugs."""
 
 import sys
-from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
@@ -10,10 +8,7 @@ from benchmarks.local import local_backend, run_cells
 from opfarm_ops.catalog import load_catalog
 from opfarm_ops.planning import cells_of
 from opfarm_ops.vocabulary import CellSpec, Check, DType, Level, Verdict
-from opfarm_workers.execution import Backend, Limits
-from opfarm_workers.runners import Launcher, RunnerSpec
 from tests.support.pythons import old_paddle_python
-from tests.support.standin import KIND
 from tests.support.wide import WidePlugin
 
 OPS = [op for op in load_catalog().ops.values() if op.family == "optimizers"]
@@ -41,9 +36,7 @@ def plugin(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def device(plugin):
-    launcher = Launcher(RunnerSpec(sys.executable, "paddle", KIND, env=plugin.env, fork_safe=True))
-    without_triage = replace(Limits.of(KIND), triage_budget=0)
-    with closing(Backend(launcher, f"local/{KIND}", KIND, limits=without_triage)) as backend:
+    with plugin.backend(quick=True) as backend:
         yield backend
 
 

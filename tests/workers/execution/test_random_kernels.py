@@ -1,15 +1,12 @@
 """Random kernels on the plug-in device, through the whole worker: right ones, and planted bugs."""
 
-import sys
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
 from benchmarks.local import local_backend, run_cells
 from opfarm_ops.vocabulary import CellSpec, Check, DType, Level, Verdict
-from opfarm_workers.execution import Backend, Limits
-from opfarm_workers.runners import Launcher, RunnerSpec
+from opfarm_workers.execution import Limits
 from tests.support.scripts import run_broken_then_mended
 from tests.support.standin import KIND, fault_line
 from tests.support.wide import WidePlugin
@@ -69,8 +66,7 @@ def plugin(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def device(plugin):
-    launcher = Launcher(RunnerSpec(sys.executable, "paddle", KIND, env=plugin.env, fork_safe=True))
-    with closing(Backend(launcher, f"local/{KIND}", KIND)) as backend:
+    with plugin.backend() as backend:
         yield backend
 
 

@@ -1,8 +1,6 @@
 """Timing on the real runtimes. No test here compares two measured times."""
 
-import sys
 import threading
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -14,10 +12,10 @@ from opfarm_ops.catalog import load_catalog
 from opfarm_ops.named_cases import cell_of, named_case
 from opfarm_ops.vocabulary import CaseClass, Level, Verdict
 from opfarm_runner.protocol import Call, Turn
-from opfarm_workers.execution import Backend, limits
-from opfarm_workers.runners import Launcher, Runner, RunnerSpec
+from opfarm_workers.execution import limits
+from opfarm_workers.runners import Runner
 from opfarm_workers.timing.shards import time_work
-from tests.support.standin import KIND, StandIn
+from tests.support.standin import StandIn
 
 RSQRT = "rsqrt:float32(x=positive[8,8])"
 ADD = "add:float32(x=normal[8,8],y=normal[8,8])"
@@ -32,15 +30,10 @@ def timed(backend, *ids, mode="eager", baseline=""):
     return [reports[each] for each in ids]
 
 
-def backend_of(plugin):
-    spec = RunnerSpec(sys.executable, "paddle", KIND, env=plugin.env, fork_safe=True)
-    return closing(Backend(Launcher(spec), "host:standin0", KIND))
-
-
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     plugin = StandIn(tmp_path_factory.mktemp("plugin"))
-    with backend_of(plugin) as backend:
+    with plugin.backend() as backend:
         yield plugin, backend
 
 
@@ -108,7 +101,7 @@ def test_another_mode_says_why_it_has_no_time(backend):
 
 def test_a_baseline_that_is_wrong_or_missing_leaves_the_speed_unknown(backend, tmp_path):
     (broken := StandIn(tmp_path)).plant("rsqrt", "wrong")
-    with backend_of(broken) as baseline:
+    with broken.backend() as baseline:
         [beside_wrong] = timed(backend, RSQRT, baseline=baseline)
     [alone] = timed(backend, RSQRT, baseline="it is gone")
     for report, why in (
@@ -122,7 +115,7 @@ def test_a_baseline_that_is_wrong_or_missing_leaves_the_speed_unknown(backend, t
 
 def test_a_call_that_a_build_refuses_is_tried_on_the_baselines(plugin, backend, tmp_path):
     plugin.plant("rsqrt", "raise_dtype")
-    with backend_of(StandIn(tmp_path)) as baseline:
+    with StandIn(tmp_path).backend() as baseline:
         [report] = timed(backend, RSQRT, baseline=baseline)
     assert (report.verdict, report.baseline_verdict) == (Verdict.UNSUPPORTED, Verdict.PASS)
 

@@ -31,6 +31,8 @@ _MOST_SECONDS, _MOST_BYTES, _MOST_GROWTH = 0.1, 150_000, 1.5
 _PAGES = {
     "matrix page": "/",
     "job page": "/jobs/{job}",
+    "causes page": "/causes",
+    "kernels page": "/kernels",
     "cell page": "/cells/{cell}",
     "jobs page": "/jobs",
     "flaky page": "/flaky",

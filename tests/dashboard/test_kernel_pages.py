@@ -41,6 +41,7 @@ def test_a_job_and_the_branch_show_each_kernels_verdicts_and_those_not_reached(p
             ("log", ["fallback in 3 of 3 cases", "fallback in 3 of 3 cases"]),
             ("add", ["no case reached it", "pass in 3 of 3 cases", "pass in 3 of 3 cases"]),
         ]
+        expect(page.locator(".kernels .pass:not(.thin)")).to_have_count(0)
         expect(page.locator("#unreached a")).to_have_text(["exp", "topk"])
 
         page.locator("select[name=dtype]").select_option("int64")

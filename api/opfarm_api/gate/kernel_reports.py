@@ -72,9 +72,8 @@ def report(verdicts: Sequence[KernelVerdict]) -> KernelReport:
     """For the kernels of one place."""
     found = rows(verdicts)
     registered = [each for each in verdicts if each.registered]
-    ran = (row for row in found if row.reached)
     return KernelReport(
-        ran=sorted(ran, key=lambda row: _WORST_FIRST.index(row.verdict)),
+        ran=[row for row in found if row.reached],
         unreached=[row.name for row in found if not row.reached],
         registered=Tally.of(registered) if registered else None,
         reached=Tally.of([each for each in registered if not each.is_untested]),
@@ -82,10 +81,12 @@ def report(verdicts: Sequence[KernelVerdict]) -> KernelReport:
 
 
 def rows(verdicts: Iterable[KernelVerdict]) -> list[KernelRow]:
+    """The worst first, and last those that no case reached."""
     found: dict[tuple[str, Place], dict[str, KernelVerdict]] = defaultdict(dict)
     for each in verdicts:
         found[each.kernel, place_of(each)][each.dtype] = each
-    return [KernelRow(name, place, by_dtype) for (name, place), by_dtype in found.items()]
+    made = (KernelRow(name, place, by_dtype) for (name, place), by_dtype in found.items())
+    return sorted(made, key=lambda row: (not row.reached, _WORST_FIRST.index(row.verdict)))
 
 
 def dtypes_of(some: Iterable[KernelRow]) -> list[str]:

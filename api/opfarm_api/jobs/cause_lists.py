@@ -96,7 +96,8 @@ def of_branch(
     wanted: Wanted,
 ) -> CauseList:
     """`failing` is from `standing.failing`, which tells what is known today."""
-    known = {each: cell.known_failure for cell in failing for each in cell.sources or [cell.result]}
+    covered = (cell for cell in failing if cell.known_failure)
+    known = {each: cell.known_failure for cell in covered for each in cell.sources or [cell.result]}
     by_scope = {scope: branch_overviews.of(farm, scope) for scope in scopes}
 
     def find_origins(session: Session, causes: Sequence[CauseOutline]) -> dict[int, Origin]:
@@ -143,7 +144,11 @@ def _narrowed(causes: Iterable[CauseOutline], wanted: Wanted) -> list[CauseOutli
         is_of_kernel = not wanted.kernel or wanted.kernel in cause.kernels
         if not is_of_kernel or any(getattr(cause, name) != value for name, value in of_cause):
             return []
-        found = [f for f in cause.findings if f.verdict in verdicts and wanted.has_op(f.op)]
+        found = cause.findings
+        if not all(map(wanted.has_op, cause.extent.ops)):
+            found = [each for each in found if wanted.has_op(each.op)]
+        if cells.verdict:
+            found = [each for each in found if each.verdict in verdicts]
         for name, value in of_finding.items():
             found = [each for each in found if getattr(each, name) == value]
         if devices and folded.isdisjoint([cause.device.model.casefold(), cause.device.kind]):

@@ -74,7 +74,7 @@ def stamp(session: Session, scope: Scope) -> Stamp:
     by_verdict = _cells(session, scope, Latest.verdict, *sums).group_by(Latest.verdict)
     active = select(Job.id, Job.phase).filter_by(project=scope.project, pull_request=None)
     return Stamp(
-        sums={verdict: tuple(rest) for verdict, *rest in session.execute(by_verdict)},
+        sums={verdict: (n, ids, at) for verdict, n, ids, at in session.execute(by_verdict)},
         active_jobs=dict(session.execute(active.where(jobs.IS_ACTIVE)).all()),
         relabelings=overviews.all_relabelings(session),
     )
@@ -106,9 +106,10 @@ def views(session: Session, cells: Sequence[TroubledCell]) -> dict[TroubledCell,
         if cell.verdict not in WRONG:
             standing = {"verdict": cell.verdict, "failures": []}
             return [results.view(rows[cell.result_id]).model_copy(update=standing)]
-        if not cell.sources[1:]:
-            return [results.view(rows[cell.result_id])]
-        return list(_still_failing(session, [rows[each] for each in cell.sources]))
+        sources = [rows[each] for each in cell.sources]
+        found = list(_still_failing(session, sources)) if sources[1:] else []
+        # Even a cell whose wrong cases are in no group of failures must show.
+        return found or [results.view(rows[cell.result_id])]
 
     return {cell: of(cell) for cell in cells}
 
@@ -132,6 +133,6 @@ def _still_failing(session: Session, newest_first: Sequence[Result]) -> Iterator
         judged |= {(case, flags) for case, each in verdicts.items() if each is not Verdict.ERROR}
 
 
-def _cells(session: Session, scope: Scope, *columns: Any) -> Select[Any]:
+def _cells(session: Session, scope: Scope, *columns: Any) -> Select[*tuple[Any, ...]]:
     query, _ = matrix.cells_of(session, scope.filter)
     return query.add_columns(*columns).where(Cell.device_model == scope.place.device_model)

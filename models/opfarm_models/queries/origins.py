@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from sqlalchemy import func, or_, select, tuple_
+from sqlalchemy import ColumnElement, func, select, tuple_
 from sqlalchemy.orm import Session, aliased
 
 from opfarm_models.messages.bisections import Mark
@@ -109,13 +109,15 @@ def _runs_in(session: Session, history: _History, ids: list[int]) -> Iterator[tu
     own, old = aliased(Result), aliased(Result)
     order = (old.commit_at, old.ran_at, old.id)
     is_older = tuple_(*order) < tuple_(own.commit_at, own.ran_at, own.id)
-    places = [old.branch.in_(history.branches) & (own.branch.is_(None) | is_older)]
-    places += [old.job_id == history.baseline_job] if history.baseline_job else []
+    is_earlier: ColumnElement[bool] = old.branch.in_(history.branches)
+    is_earlier &= own.branch.is_(None) | is_older
+    if history.baseline_job:
+        is_earlier |= old.job_id == history.baseline_job
     age = func.row_number().over(partition_by=own.id, order_by=[each.desc() for each in order])
     ranked = (
         select(own.id.label("own"), old.id.label("old"), age.label("age"))
         .join(old, (old.cell_id == own.cell_id) & (old.id < own.id))
-        .where(results.among(own.id, ids), or_(*places))
+        .where(results.among(own.id, ids), is_earlier)
         .subquery()
     )
     columns = (getattr(Result, name) for name in _Outcomes._fields)

@@ -80,6 +80,16 @@ def test_its_commands_have_the_flags_that_it_gives_them(page):
     assert unknown == []
 
 
+def test_every_variable_that_it_names_is_read():
+    def named_in(files):
+        texts = (file.read_text("utf-8") for file in files)
+        return {name for text in texts for name in re.findall(r"\bOPFARM_[A-Z_]*[A-Z]\b", text)}
+
+    others = [*ROOT.glob("*/opfarm_*/**/*.py"), ROOT / "docker-compose.yml"]
+    fields = set(re.findall(r"OPFARM_\w+", "".join(settings.describe())))
+    assert named_in(PAGES) - named_in(others) - fields == set()
+
+
 def test_the_readme_lists_every_page():
     listed = {file for file, _ in links(ROOT / "README.md")}
     assert set(ROOT.glob("docs/**/*.md")) - listed == set()

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 from sqlalchemy import update
 
-from opfarm_api.gate import standing
+from opfarm_api.jobs import branch_tables
 from opfarm_models.messages.filters import ViewFilter
-from opfarm_models.queries import tiles
+from opfarm_models.queries import matrix
 from opfarm_models.tables.base import now
 from opfarm_models.tables.projects import KnownFailure
 
@@ -14,8 +14,8 @@ from opfarm_models.tables.projects import KnownFailure
 def only_tile(api):
     """Its novelty, and the cases that passed."""
     with api.farm.reading() as session:
-        failing = standing.failing(session, ViewFilter())
-        table = tiles.of_branch(session, ViewFilter(), [], failing, by_mode=False)
+        places = matrix.places(session, "default")
+        table, _ = branch_tables.of(api.farm, session, ViewFilter(), places, by_mode=False)
     [row] = table.rows
     return table.tiles[row.tiles[0]].novelty, row.passed[0]
 

@@ -20,8 +20,13 @@ from opfarm_models.tables.results import Result
 
 
 def failing(session: Session, wanted: ViewFilter) -> list[FailingCell]:
+    return with_known_today(session, wanted, matrix.failing(session, wanted))
+
+
+def with_known_today(
+    session: Session, wanted: ViewFilter, found: Sequence[FailingCell]
+) -> list[FailingCell]:
     """Each with the `known_failure` that covers it today."""
-    found = matrix.failing(session, wanted)
     known = _known_today(session, wanted.project or DEFAULT_PROJECT, found)
     return [
         cell._replace(known_failure=known.get(cell.result))

@@ -66,7 +66,7 @@ class BranchOverview:
 
     def _refresh(self, session: Session) -> None:
         # Read first, so that a change in the meantime puts this overview out of date.
-        stamp = branch_results.stamp(session, self._scope)
+        stamp = stamp_of(session, self._scope)
         if stamp == self._stamp:
             return
         cells = branch_results.troubled_cells(session, self._scope)
@@ -92,6 +92,14 @@ class BranchOverview:
 @lru_cache(maxsize=MOST_KEPT)
 def of(farm: Farm, scope: Scope) -> BranchOverview:
     return BranchOverview(scope)
+
+
+def stamp_of(session: Session, scope: Scope) -> Stamp:
+    """It is read once in a session, which may ask for a branch's causes and for its matrix."""
+    stamps: dict[Scope, Stamp] = session.info.setdefault("branch_stamps", {})
+    if scope not in stamps:
+        stamps[scope] = branch_results.stamp(session, scope)
+    return stamps[scope]
 
 
 def _on_a_branch(view: ResultView) -> ResultView:

@@ -3,14 +3,14 @@ from typing import Annotated, NamedTuple
 from fastapi import APIRouter, Query, Request, Response
 
 from opfarm_api.core import op_names, op_search
-from opfarm_api.gate import standing
 from opfarm_api.http.access import FarmDep
-from opfarm_api.jobs import overviews
+from opfarm_api.jobs import branch_tables, overviews
 from opfarm_dashboard import grid
 from opfarm_dashboard.choices import Choice
 from opfarm_dashboard.pages import causes
 from opfarm_dashboard.rendering import render
 from opfarm_models.database import Session
+from opfarm_models.messages.filters import ViewFilter
 from opfarm_models.queries import devices, matrix, projects, tiles
 from opfarm_ops.catalog import Catalog
 
@@ -27,8 +27,8 @@ def show_matrix(request: Request, farm: FarmDep, choice: Annotated[Choice, Query
         if not places and len(names) <= 1:
             return render(request, "empty.html", devices=devices.registered(session))
         choice.fill_in(places)
-        failing = standing.failing(session, choice)
-        table = tiles.of_branch(session, choice, places, failing, by_mode="mode" in choice.apart)
+        wanted, by_mode = ViewFilter(**choice.filters), "mode" in choice.apart
+        table, failing = branch_tables.of(farm, session, wanted, places, by_mode=by_mode)
         squares = grid.lay_out(table, choice, op_names.search(farm.catalog, choice.search))
         return render(
             request,

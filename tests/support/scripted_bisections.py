@@ -92,15 +92,12 @@ class Lab:
         return cell_report(work["cells"][0], repeats=repeats, symptoms={case: faults})
 
     def build(self):
-        claim = {"host": "host1", "platform": "linux-x86_64", "installed": self.device.installed}
-        while task := self.device.post("/builds/claim", claim):
+        while task := self.device.claim_build():
             commit = task["compilation"] and task["compilation"]["checkout"]["commit"]
             name = commit and next(n for n, each in self.ids.items() if each.startswith(commit))
             self.builds.append((name, task))
             self._built[task["key"]] = name
-            self.device.post(f"/builds/{task['id']}/report", {"ok": name not in self.broken})
-            if name not in self.broken:
-                self.device.installed.append({"key": task["key"], "environment": "default"})
+            self.device.report_build(task, ok=name not in self.broken)
 
     @property
     def built(self):

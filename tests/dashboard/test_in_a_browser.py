@@ -44,7 +44,7 @@ def test_from_submitting_a_job_to_the_script_of_a_real_failure(farm, page, tmp_p
     page.get_by_role("button", name="Rerun failures").wait_for()  # It got there by itself.
 
     page.get_by_role("link", name="Matrix").click()
-    page.get_by_role("link", name="full int64").click()
+    page.get_by_role("link", name="full int64 on").click()
     page.locator("a.finding").first.click()
     assert "paddle.full(" in page.locator(".values").inner_text()
     page.get_by_role("button", name="Copy the script").click()

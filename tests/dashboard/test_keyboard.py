@@ -32,7 +32,8 @@ def each_kind_of_page(page):
     """Opens all that links lead to from the front page, once for each route."""
     waiting, seen = ["/"], {"/"}
     while waiting:
-        assert page.goto(path := waiting.pop()).ok, path
+        path = waiting.pop()
+        assert page.goto(path).ok, path
         for link in page.locator("a").evaluate_all("all => all.map(a => a.pathname + a.search)"):
             route = re.sub(r"\d+", "1", link.partition("?")[0])
             if route not in seen and not re.search(r"\.\w+$|/script$", route):

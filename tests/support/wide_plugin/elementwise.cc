@@ -21,9 +21,11 @@ void ScaleKernel(const Context& context, const Tensor& x, const phi::Scalar& sca
 template <typename From, typename To>
 void Convert(const Context& context, const Tensor& x, Tensor* out) {
   const bool narrows = HasBug(context, "cast", "through_float32");
-  const Tensor kept = x;  // `out` may be `x`
+  // `out` may be `x`, and a wider result then overwrites elements that are still to be read.
+  std::vector<From> kept(x.numel());
+  for (int64_t i = 0; i < x.numel(); ++i) kept[i] = x.data<From>()[i];
   Fill<To>(context, "cast", out, [&](int64_t i) {
-    From value = kept.data<From>()[i];
+    From value = kept[i];
     // Without F16C, Paddle's float16 makes garbage of a number that is far too small for it.
     if (std::is_same_v<To, phi::dtype::float16> && std::fabs(value) < 1e-9) value *= 0;
     return narrows ? static_cast<To>(static_cast<float>(value)) : static_cast<To>(value);

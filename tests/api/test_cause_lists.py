@@ -116,10 +116,30 @@ def test_a_branch_that_has_not_changed_is_not_added_up_again(sqlite_api):
     device.run_with(MIXED)
     before, seen = on_branch(api), []
     device.run_with(MIXED, branch="topic", pull_request=1)
+    device.run_with(MIXED, branch="release")
     event.listen(api.farm.database.engine, "before_cursor_execute", lambda *a: seen.append(a[2]))
     assert on_branch(api) == before
     assert seen
     assert not any("failures.summary" in statement for statement in seen)
+
+
+def test_a_late_result_of_an_older_commit_adds_the_failures_that_nothing_has_cleared(sqlite_api):
+    api, device = sqlite_api, new_device(sqlite_api)
+    device.run_with(ops=["add"], commit=A)
+    device.run_with({"add": Bug()}, commit=B, cases="a", level="smoke")
+    device.run_with({"add": Bug()}, commit=C, cases="a", seed=1)
+    assert len(on_branch(api)) == 1
+    device.run_with({"add": Bug({"b": "fail"}, blame="framework")}, commit=A)
+    assert [row.cause.blame for row in on_branch(api)] == ["device", "framework"]
+
+
+def test_the_main_line_follows_the_projects_default_branch(sqlite_api):
+    api, device = sqlite_api, new_device(sqlite_api)
+    device.run_with({"add": Bug()})
+    device.run_with({"exp": Bug()}, branch="develop")
+    assert subjects(on_branch(api)) == ["add"]
+    api.put("/projects/default", {"default_branch": "develop"})
+    assert subjects(on_branch(api)) == ["exp"]
 
 
 def test_the_last_good_commit_is_one_at_which_the_failing_case_itself_passed(api):

@@ -1,7 +1,7 @@
 """What readers want added up from a branch's latest results.
 
 As for a large job, that takes seconds. But a branch never ends, so its overview is not stored.
-Each replica keeps it in memory, checks its stamp for each reader, and reads only what has changed.
+Each replica keeps it in memory, checks it for each reader, and reads again only what has changed.
 """
 
 import threading
@@ -17,7 +17,7 @@ from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.outlines import CauseOutline, Origin
 from opfarm_models.messages.results import KernelVerdict, ResultView
 from opfarm_models.queries import branch_results, kernels, origins
-from opfarm_models.queries.branch_results import Scope, Stamp, TroubledCell
+from opfarm_models.queries.branch_results import Activity, Scope, Stamp, TroubledCell
 from opfarm_ops.vocabulary import Verdict
 
 MOST_KEPT = 32
@@ -36,16 +36,23 @@ class BranchOverview:
         self._scope = scope
         # Readers who come together wait for one of them to add it up.
         self._lock = threading.Lock()
-        self._stamp = Stamp({}, {}, 0)
+        self._stamp: Stamp | None = None
         self._views: dict[TroubledCell, list[ResultView]] = {}
         self._causes: list[CauseOutline] = []
         self._kernels: list[KernelVerdict] | None = None
         self._origins: dict[int, Origin] = {}
 
+    def stamp(self, session: Session) -> Stamp:
+        """It is read once in a session, which may ask for a branch's causes and for its matrix."""
+        stamps: dict[Scope, Stamp] = session.info.setdefault("branch_stamps", {})
+        if self._scope not in stamps:
+            stamps[self._scope] = branch_results.stamp(session, self._scope, self._stamp)
+        return stamps[self._scope]
+
     def causes(self, session: Session) -> BranchCauses:
         with self._lock:
-            self._refresh(session)
-            return BranchCauses(self._causes, self._stamp.counts)
+            sums = self._refresh(session).sums
+            return BranchCauses(self._causes, {each: n.cells for each, n in sums.items()})
 
     def kernels(self, session: Session) -> list[KernelVerdict]:
         with self._lock:
@@ -64,42 +71,40 @@ class BranchOverview:
             self._origins |= origins.of_failures(session, set(failure_ids) - self._origins.keys())
             return dict(self._origins)
 
-    def _refresh(self, session: Session) -> None:
+    def _refresh(self, session: Session) -> Stamp:
         # Read first, so that a change in the meantime puts this overview out of date.
-        stamp = stamp_of(session, self._scope)
-        if stamp == self._stamp:
-            return
-        cells = branch_results.troubled_cells(session, self._scope)
-        views = self._views_that_hold(stamp)
-        fresh = branch_results.views(session, [cell for cell in cells if cell not in views])
-        views |= {cell: list(map(_on_a_branch, found)) for cell, found in fresh.items()}
-        self._views = {cell: views[cell] for cell in cells}
-        ranked = by_cause(view for found in self._views.values() for view in found)
-        self._causes = [cause.outline() for cause in ranked]
-        self._stamp, self._kernels, self._origins = stamp, None, {}
+        stamp = self.stamp(session)
+        if stamp != self._stamp:
+            views = self._views_that_hold(stamp.activity)
+            if not self._stamp or stamp.sums != self._stamp.sums or len(views) < len(self._views):
+                self._add_up(session, views)
+            self._stamp = stamp
+        return stamp
 
-    def _views_that_hold(self, stamp: Stamp) -> dict[TroubledCell, list[ResultView]]:
-        if stamp.relabelings != self._stamp.relabelings:
+    def _views_that_hold(self, now: Activity) -> dict[TroubledCell, list[ResultView]]:
+        if not self._stamp or now.relabelings != self._stamp.activity.relabelings:
             return {}
-        moved_on = {job for job, _ in self._stamp.active_jobs.items() ^ stamp.active_jobs.items()}
+        before = self._stamp.activity.active_jobs
+        moved_on = {job for job, _ in before.items() ^ now.active_jobs.items()}
         return {
             cell: found
             for cell, found in self._views.items()
             if moved_on.isdisjoint(view.job for view in found)
         }
 
+    def _add_up(self, session: Session, views: dict[TroubledCell, list[ResultView]]) -> None:
+        cells = branch_results.troubled_cells(session, self._scope)
+        fresh = branch_results.views(session, [cell for cell in cells if cell not in views])
+        views |= {cell: list(map(_on_a_branch, found)) for cell, found in fresh.items()}
+        self._views = {cell: views[cell] for cell in cells}
+        ranked = by_cause(view for found in self._views.values() for view in found)
+        self._causes = [cause.outline() for cause in ranked]
+        self._kernels, self._origins = None, {}
+
 
 @lru_cache(maxsize=MOST_KEPT)
 def of(farm: Farm, scope: Scope) -> BranchOverview:
     return BranchOverview(scope)
-
-
-def stamp_of(session: Session, scope: Scope) -> Stamp:
-    """It is read once in a session, which may ask for a branch's causes and for its matrix."""
-    stamps: dict[Scope, Stamp] = session.info.setdefault("branch_stamps", {})
-    if scope not in stamps:
-        stamps[scope] = branch_results.stamp(session, scope)
-    return stamps[scope]
 
 
 def _on_a_branch(view: ResultView) -> ResultView:

@@ -25,7 +25,7 @@ def of(
     farm: Farm, session: Session, wanted: ViewFilter, places: tiles.Places, *, by_mode: bool
 ) -> BranchTable:
     """`places` are all of the project's."""
-    return _kept(farm, wanted.model_dump_json(), by_mode).read(session, places)
+    return _kept(farm, wanted.model_dump_json(), by_mode).read(farm, session, places)
 
 
 class _Kept:
@@ -37,10 +37,10 @@ class _Kept:
         self._as_judged: list[FailingCell] = []
         self._last: BranchTable | None = None
 
-    def read(self, session: Session, places: tiles.Places) -> BranchTable:
+    def read(self, farm: Farm, session: Session, places: tiles.Places) -> BranchTable:
         wanted = self._wanted
         scopes = branch_results.scopes(places, wanted)
-        stamps = {scope: branch_overviews.stamp_of(session, scope) for scope in scopes}
+        stamps = {scope: branch_overviews.of(farm, scope).stamp(session) for scope in scopes}
         with self._lock:
             if stamps != self._stamps:
                 self._as_judged = matrix.failing(session, wanted)

@@ -4,14 +4,14 @@ from collections.abc import Hashable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, false, func, or_, select
+from sqlalchemy import ColumnElement, Select, Text, cast, false, func, or_, select
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.filters import ViewFilter
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.results import ResultView
-from opfarm_models.queries import cases, jobs, latest, matrix, overviews, results
+from opfarm_models.queries import cases, jobs, latest, matrix, overviews, projects, results
 from opfarm_models.tables.jobs import Job, Phase
 from opfarm_models.tables.results import Cell, Latest, Place, Result
 from opfarm_ops.vocabulary import WRONG, Verdict
@@ -34,18 +34,32 @@ class Scope(NamedTuple):
         return ViewFilter(project=self.project, branch=self.branch, **where)
 
 
-class Stamp(NamedTuple):
-    """It changes whenever a scope's results do, and is cheap to read."""
+class Activity(NamedTuple):
+    """While no job is active, a scope's results change only if this does."""
 
-    # For each verdict: its cells, the sum of their results' ids, and the newest time among them.
-    sums: dict[Verdict, tuple[int, int, datetime]]
+    branches: list[str]
+    # Pull requests join no branch, and are left out. Retention drops no other job.
+    jobs: int
     # Until a job ends, its results may be revised, and their kernels are not settled.
     active_jobs: dict[int, Phase]
     relabelings: int
 
-    @property
-    def counts(self) -> dict[Verdict, int]:
-        return {verdict: cells for verdict, (cells, *_) in self.sums.items()}
+
+class Sum(NamedTuple):
+    """Of the cells with one verdict. It changes whenever one of them gets another result."""
+
+    cells: int
+    result_ids: int
+    newest: datetime
+    # A late result of an older commit may change only these.
+    length_of_sources: int | None
+
+
+class Stamp(NamedTuple):
+    """It changes whenever a scope's results do, and is cheap to read."""
+
+    activity: Activity
+    sums: dict[Verdict, Sum]
 
 
 class TroubledCell(NamedTuple):
@@ -69,15 +83,31 @@ def scopes(places: Sequence[dict[str, str]], wanted: ViewFilter) -> list[Scope]:
     return [Scope(project, wanted.branch, source, place) for source, place in sorted(found)]
 
 
-def stamp(session: Session, scope: Scope) -> Stamp:
-    sums = (func.count(), func.sum(Latest.result_id), func.max(Latest.ran_at))
-    by_verdict = _cells(session, scope, Latest.verdict, *sums).group_by(Latest.verdict)
-    active = select(Job.id, Job.phase).filter_by(project=scope.project, pull_request=None)
-    return Stamp(
-        sums={verdict: (n, ids, at) for verdict, n, ids, at in session.execute(by_verdict)},
-        active_jobs=dict(session.execute(active.where(jobs.IS_ACTIVE)).all()),
+def stamp(session: Session, scope: Scope, earlier: Stamp | None) -> Stamp:
+    activity = _activity(session, scope)
+    if earlier and earlier.activity == activity and not activity.active_jobs:
+        return earlier
+    return Stamp(activity, _sums(session, scope))
+
+
+def _activity(session: Session, scope: Scope) -> Activity:
+    own = (Job.project == scope.project, Job.pull_request.is_(None))
+    return Activity(
+        branches=projects.branches(session, scope.project, scope.branch),
+        # Counted first, so that a job which comes and goes in between shows in the next count.
+        jobs=session.scalars(select(func.count()).where(*own)).one(),
+        active_jobs=dict(
+            session.execute(select(Job.id, Job.phase).where(*own, jobs.IS_ACTIVE)).all()
+        ),
         relabelings=overviews.all_relabelings(session),
     )
+
+
+def _sums(session: Session, scope: Scope) -> dict[Verdict, Sum]:
+    sources = func.sum(func.length(cast(Latest.sources, Text)))
+    columns = (func.count(), func.sum(Latest.result_id), func.max(Latest.ran_at), sources)
+    query = _cells(session, scope, Latest.verdict, *columns).group_by(Latest.verdict)
+    return {row.verdict: Sum._make(row[1:]) for row in session.execute(query)}
 
 
 def picked(session: Session, *some: Scope) -> ColumnElement[bool]:

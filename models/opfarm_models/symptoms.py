@@ -66,14 +66,14 @@ def is_off_scale(
 
     That figure leaves out NaNs, infinities, crashes and exact ops, so it may be a passing case's.
     """
-    return verdict in WRONG and (
-        (worst_error or 0) <= 1
-        or any(_has_no_size(Symptom(verdict=f.verdict, cause=f.cause)) for f in failures)
-    )
+    return verdict in WRONG and ((worst_error or 0) <= 1 or any(map(_has_no_size, failures)))
 
 
-def _has_no_size(symptom: Symptom) -> bool:
-    return symptom.cause.startswith(_NO_NUMBER_IS_RIGHT) or rank(symptom) >= Rank.NO_ANSWER
+def _has_no_size(failure: FailureSummary) -> bool:
+    """The cause alone may not tell: a NaN beside a number that is far off is `wrong values`."""
+    if failure.has_non_finite or failure.cause.startswith(_NO_NUMBER_IS_RIGHT):
+        return True
+    return rank(Symptom(verdict=failure.verdict, cause=failure.cause)) >= Rank.NO_ANSWER
 
 
 def worded_like(symptom: Symptom, other: Symptom) -> Symptom:

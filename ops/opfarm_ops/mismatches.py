@@ -45,6 +45,12 @@ class Mismatch:
     def worst_error(self) -> float | None:
         return bounded(np.broadcast_to(self.shares, self.wrong.shape)[self.wrong].max()) or None
 
+    @property
+    def has_non_finite(self) -> bool:
+        """Whether a wrong element is, or should be, a NaN or an infinity."""
+        right, got, _ = self._wrong_elements()
+        return not (np.isfinite(right).all() and np.isfinite(got).all())
+
     def describe(self) -> tuple[str, str, str]:
         """Its cause, the cause as release 0.1.0 worded it, and a summary."""
         right, got, shares = self._wrong_elements()

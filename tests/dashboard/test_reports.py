@@ -79,14 +79,15 @@ def test_a_failure_with_no_figure_is_off_the_scale(site, page):
         ("crash", "kills its process", None),
     ]:
         device.run({"a": verdict}, report=failing(cause, verdict) | {"worst_error": worst_error})
+    device.run({"a": "fail"}, report=failing(has_non_finite=True) | {"worst_error": 30})
 
-    assert [each["off_scale"] for each in site.items("/history")] == [True] * 4 + [False] * 2
+    assert [each["off_scale"] for each in site.items("/history")] == [True] * 5 + [False] * 2
     page.goto("/cells/1")
-    assert column(page, "#own", 5) == [*["off the scale"] * 4, "30×", "0.5×"]
+    assert column(page, "#own", 5) == [*["off the scale"] * 5, "30×", "0.5×"]
     budget = float(page.locator(".chart .budget").get_attribute("y1"))
     passed, failed = (float(each.get_attribute("cy")) for each in page.locator("circle").all())
     signs = [float(each.get_attribute("y")) for each in page.locator(".chart .sign").all()]
-    assert len(signs) == 4
+    assert len(signs) == 5
     assert max(signs) < failed < budget < passed
 
 

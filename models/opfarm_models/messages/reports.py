@@ -94,7 +94,10 @@ class FailureSummary(Message):
     summary: Text = Field(description="One line: what is wrong, where, and by how much")
     case_id: Text
     case_class: CaseClass = CaseClass.ORDINARY
-    case_ids: list[Text] = Field(description="Every case of the group, `case_id` included")
+    case_ids: list[Text] = Field(description="The group's cases. A shrunk `case_id` is not one")
+    has_non_finite: bool = Field(
+        default=False, description="A wrong element is, or should be, a NaN or an infinity"
+    )
     confirmed: bool = Field(default=False, description="Whether it repeated in a fresh runner")
     attempts: list[Attempt] = []
     depends_on: list[Text] = Field(default=[], description="Earlier cases that it needs to fail")

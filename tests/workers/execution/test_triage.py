@@ -3,6 +3,7 @@ import math
 
 import pytest
 
+from opfarm_models.symptoms import is_off_scale
 from opfarm_ops.vocabulary import Verdict
 
 
@@ -44,6 +45,16 @@ def test_a_failure_of_one_element_keeps_the_errors_of_its_original_case(toy):
     assert 0 < original.wrong < math.prod(original.shape)
     assert f"of {math.prod(original.shape)} elements" in original.region
     assert {bool(share) for row in original.tiles for share in row} == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("bug", "expected"), [("wrong_near_5", False), ("nan_near_5_and_doubled", True)]
+)
+def test_a_nan_among_numbers_that_are_far_off_is_off_the_scale(toy, bug, expected):
+    toy.plant(f"rsqrt {bug}")
+    report = toy.run()
+    assert {failure.cause for failure in report.failures} == {"wrong values"}
+    assert is_off_scale(Verdict.FAIL, report.worst_error, report.failures) is expected
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,10 @@ def wrong_near_5(x, out):
     return np.where((x > 5.01) & (x < 5.1), -out, out)
 
 
+def nan_near_5_and_doubled(x, out):
+    return 2 * nan_near_5(x, out)
+
+
 def slightly_off(x, out):
     return (out * 1.00001).astype(out.dtype)
 

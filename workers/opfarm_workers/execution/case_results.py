@@ -63,6 +63,7 @@ class CaseResult:
     conventions: Sequence[str] = ()
     wrong_elements: int | None = None
     largest_miss: float | None = None
+    has_non_finite: bool = False
     within_cann: bool = False
     former_cause: str = ""
     digest: str = ""
@@ -209,6 +210,7 @@ def _wrong_answer(
         failure.former_cause = judgement.former_cause + where
         failure.wrong_elements = None if isinstance(mismatch, Bias) else int(mismatch.wrong.sum())
         failure.largest_miss = mismatch.largest_miss
+        failure.has_non_finite = mismatch.has_non_finite
         failure.digest = "" if mismatch.expected.tolerance is None else _digest(outcome)
         with suppress(MemoryError):  # This judges it again, and only to make it less severe.
             failure.within_cann = not outcome.changed and is_within_cann(

@@ -41,6 +41,7 @@ def failure_of(group: CaseGroup, backend: Backend) -> Failure:
         case_id=representative.run.case.id,
         case_class=simplest.run.case.case_class,
         case_ids=[member.run.case.id for member in group.members],
+        has_non_finite=any(member.has_non_finite for member in group.members),
         confirmed=group.confirmed,
         attempts=[
             Attempt(device=backend.device_id, how=how, verdict=verdict)

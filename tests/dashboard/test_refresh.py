@@ -102,3 +102,14 @@ def test_a_page_asks_seldom_when_idle_or_slow_and_never_when_hidden(page):
     page.clock.fast_forward("10:00")
     assert page.evaluate("pause(document.body, 0)") == 30_000
     assert asked == []
+
+
+def test_a_page_stays_marked_as_stale_while_only_its_progress_is_current(site, page):
+    device = site.device()
+    page.goto(f"/jobs/{site.submit('add', 'matmul', **ONE_CELL)}")
+    page.route(page.url, lambda route: route.fulfill(body="<p>Sign in to the proxy"))
+    refresh(page)
+    expect(page.locator("#stale")).to_contain_text("the answer is not this page")
+    device.report(device.claim())
+    expect(page.locator("#progress")).to_contain_text("1 of 2 shards")
+    assert "the answer is not this page" in page.locator("#stale").inner_text()

@@ -13,6 +13,10 @@ function switchTheme() {
   applyTheme();
 }
 
+// The forms that the visitor has typed into. A refresh leaves them alone.
+const editedForms = new Set();
+document.addEventListener("input", ({ target }) => target.form && editedForms.add(target.form));
+
 // A form's own address fills it in from the query, so that is where the sign-in leads back to.
 function carryDraft(link) {
   const form = [...editedForms].at(-1) ?? document.querySelector("form[data-draft]");

@@ -8,7 +8,6 @@ const SECOND = 1000;
 const WAITS_PER_ANSWER = 20;
 const dueAt = new WeakMap();
 const lastHtml = new WeakMap();
-const editedForms = new Set();
 let usedAt = Date.now();
 let currentAt = new Date();
 
@@ -30,9 +29,11 @@ async function fetchHtml(address) {
 
 function show(part, html) {
   const page = new DOMParser().parseFromString(html, "text/html");
+  const fresh = page.getElementById(part.id);
+  if (!fresh) throw new Error("the answer is not this page"); // Such as a proxy's own sign-in.
   const focused = document.activeElement;
   prepare(page);
-  patch(part, page.getElementById(part.id));
+  patch(part, fresh);
   if (document.activeElement !== focused) focused.focus({ preventScroll: true });
   if (part === document.body) document.title = page.title;
   // A part that has stopped changing, as when its job has ended, leaves news on the whole page.
@@ -48,13 +49,18 @@ function sayStale(why) {
 async function refresh(part) {
   dueAt.set(part, Infinity);
   const askedAt = Date.now();
-  const answer = await fetchHtml(part.dataset.refresh || location.href).catch((error) => error);
+  try {
+    const html = await fetchHtml(part.dataset.refresh || location.href);
+    if (html !== lastHtml.get(part)) show(part, html);
+    lastHtml.set(part, html);
+    if (part === document.body) { // A current part says nothing of the rest.
+      currentAt = new Date();
+      sayStale("");
+    }
+  } catch (error) {
+    sayStale(error.message);
+  }
   dueAt.set(part, Date.now() + Math.min(pause(part, Date.now() - askedAt), 300 * SECOND));
-  if (answer instanceof Error) return sayStale(answer.message);
-  currentAt = new Date();
-  sayStale("");
-  if (answer !== lastHtml.get(part)) show(part, answer);
-  lastHtml.set(part, answer);
 }
 
 function refreshDue() {
@@ -118,5 +124,4 @@ function patchChildren(live, fresh) {
 
 setInterval(refreshDue, SECOND / 4);
 document.addEventListener("visibilitychange", refreshNow); // Also on coming back from another page.
-document.addEventListener("input", ({ target }) => target.form && editedForms.add(target.form));
 for (const kind of ["keydown", "pointerdown"]) addEventListener(kind, () => (usedAt = Date.now()));

@@ -9,12 +9,15 @@ from typing import Any
 
 from opfarm_dashboard.rendering import Fields
 from opfarm_models.messages.formatting import near_names
-from opfarm_models.messages.jobs import JobSpec
+from opfarm_models.messages.jobs import MAX_LIST, JobSpec
 from opfarm_models.messages.workers import Health
 from opfarm_models.tables.devices import Device
 from opfarm_ops.vocabulary import CaseClass, Check, DType, Verdict
 
-_TICKS = ("devices", "runtimes", "environments", "modes", "dtypes", "checks", "classes", "fail_on")
+_CHECKBOXES = (
+    *("devices", "runtimes", "environments", "modes"),
+    *("dtypes", "checks", "classes", "fail_on"),
+)
 _LINES = ("require", "cases", "files", "flags", "requirements", "build.indexes")
 _SINGLES = (
     *("project", "branch", "commit", "committed_at", "pull_request", "baseline", "level", "seed"),
@@ -22,7 +25,7 @@ _SINGLES = (
     *("build.commit", "build.on_base", "explore.minutes", "timing.threshold"),
 )
 # Each field's place in a `JobSpec`.
-PATHS = {name: name for name in ("ops", *_TICKS, *_LINES, *_SINGLES)}
+PATHS = {name: name for name in ("ops", *_CHECKBOXES, *_LINES, *_SINGLES)}
 PATHS["requirements"] = "build.requirements"
 _NAMES = {path: name for name, path in PATHS.items()}
 _ONLY_BY_COMMAND = ("traces", "ops_files", "build.wheels", "accuracy")
@@ -30,7 +33,7 @@ _COMMAS = "[,，、]"
 
 
 @dataclass
-class Reading:
+class JobForm:
     """All that was given is in `fields`, or has a note that says why it is not."""
 
     choices: dict[str, list[str]]
@@ -42,7 +45,7 @@ class Reading:
         return Fields([(name, value) for name, values in self.given.items() for value in values])
 
     def add(self, name: str, text: str) -> None:
-        if name in _TICKS:
+        if name in _CHECKBOXES:
             for word in [text] if text in self.choices[name] else re.split(_COMMAS, text):
                 self._tick(name, word.strip())
         elif name in _SINGLES:
@@ -56,6 +59,8 @@ class Reading:
             self.notes[""].append(f"The form has no field {name}, so it is left out; {advice}")
 
     def _tick(self, name: str, word: str) -> None:
+        if len(self.given[name]) > MAX_LIST:  # It is refused already, for having too many.
+            return
         value = next((c for c in self.choices[name] if c.casefold() == word.casefold()), word)
         if name == "dtypes":
             with suppress(ValueError):  # It stays as it is, and gets its error with the others.
@@ -66,9 +71,9 @@ class Reading:
             self.given[name].append(value)
 
 
-def read(sent: Fields, devices: Sequence[Device]) -> Reading:
+def read(sent: Fields, devices: Sequence[Device]) -> JobForm:
     offered = _offered(devices)
-    reading = Reading(
+    form = JobForm(
         {
             **{name: sorted(values) for name, values in offered.items()},
             "devices": sorted({device.model for device in devices}),
@@ -79,17 +84,17 @@ def read(sent: Fields, devices: Sequence[Device]) -> Reading:
         }
     )
     for name, text in sent.multi_items():
-        reading.add(_NAMES.get(name, name), text)
+        form.add(_NAMES.get(name, name), text)
     online = _offered([device for device in devices if device.health is not Health.OFFLINE])
     for name in offered:
-        for value in reading.given[name]:
+        for value in form.given[name]:
             if not _is_among(value, offered[name]):
                 advice = 'Tick "Wait" to queue the job until one registers.'
-                reading.notes[name].append(f"No device for {value} is online. {advice}")
+                form.notes[name].append(f"No device for {value} is online. {advice}")
             elif not _is_among(value, online[name]):
                 advice = "The job will wait until one is back."
-                reading.notes[name].append(f"No device for {value} is online. {advice}")
-    return reading
+                form.notes[name].append(f"No device for {value} is online. {advice}")
+    return form
 
 
 def _offered(devices: Sequence[Device]) -> dict[str, set[str]]:
@@ -127,12 +132,16 @@ def _value(name: str, texts: list[str]) -> object:
 def fields_of(spec: JobSpec) -> tuple[Fields, list[str]]:
     """Also gives the parts of it that no form can hold."""
     body = spec.model_dump(mode="json", exclude_defaults=True, exclude={"rerun"})
-    body["require"] = [str(pattern) for pattern in spec.require]
-    body["flags"] = [f"{name}={value}" for name, value in spec.flags.items()]
+    if spec.require:
+        body["require"] = [str(pattern) for pattern in spec.require]
+    if spec.flags:
+        body["flags"] = [f"{name}={value}" for name, value in spec.flags.items()]
     if spec.timing:
         body["timing"] = spec.timing.model_dump()
     flat = dict(_flattened(body))
     left_out = [path for path in _ONLY_BY_COMMAND if isinstance(flat.get(path), list)]
+    # In a form, an empty list stands for the default.
+    left_out += [path for path, value in flat.items() if value == []]
     pairs = [
         (path, str(each))
         for path, value in flat.items()

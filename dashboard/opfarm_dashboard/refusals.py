@@ -12,6 +12,8 @@ from opfarm_dashboard.rendering import here, link, redirect, render, typed
 
 _FOR_PROGRAMS = ("/api/", "/healthz", "/metrics")
 _HAS_A_PAGE = re.compile(r"/api/v1(/(?:builds|jobs|failures|cells)/\d+)")
+# No page has as many filters, and the work of a form grows with the square of its fields.
+_MAX_FILTERS = 50
 
 
 async def explain(request: Request, error: Exception) -> Response:
@@ -61,6 +63,7 @@ def _page_before(request: Request) -> str | None:
 def _refused_query(request: Request, status: HTTPStatus) -> Draft | None:
     """A page can't be made from filters that are wrong, so they are offered on their own."""
     fields = typed(request.query_params)
-    if request.method != "GET" or status is not HTTPStatus.UNPROCESSABLE_ENTITY or not fields:
+    is_wrong = request.method == "GET" and status is HTTPStatus.UNPROCESSABLE_ENTITY
+    if not (is_wrong and 0 < len(fields.multi_items()) <= _MAX_FILTERS):
         return None
     return Draft("refused_filters.html", here(request), fields, {name: name for name in fields})

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from opfarm_dashboard import job_fields
-from opfarm_models.messages.jobs import JobSpec
+from opfarm_models.messages.jobs import MAX_LIST, JobSpec
 from tests.dashboard.test_pages import sign_in as sign_in_by_http
 from tests.support.api import ADMIN_TOKEN, WORKER_TOKEN
 from tests.support.browser import sign_in
@@ -86,8 +86,32 @@ def test_the_form_has_every_field_of_a_job_that_needs_no_upload(sqlite_api):
 
 def test_a_job_that_the_form_cannot_hold_says_so(sqlite_api):
     sqlite_api.device()
-    job = sqlite_api.submit("add", build={"wheels": [sqlite_api.upload(b"wheel")]})
-    assert "hold the build.wheels of job 1" in sqlite_api.http.get(f"/submit?like={job}").text
+    job = sqlite_api.submit("add", build={"wheels": [sqlite_api.upload(b"wheel")]}, fail_on=[])
+    html = sqlite_api.http.get(f"/submit?like={job}").text
+    assert re.findall(r"hold the (\S+) of job 1", html) == ["build.wheels", "fail_on"]
+
+
+def test_a_link_with_very_many_values_is_refused_without_a_field_for_each(sqlite_api):
+    names = [f"a{number}" for number in range(500)]
+    filters = sqlite_api.http.get("/jobs", params=dict.fromkeys([*names, "state"], "1"))
+    assert filters.status_code == 422
+    assert 'name="a0"' not in filters.text
+    html = sqlite_api.http.get("/submit", params={"devices": ",".join(names)}).text
+    assert f"at most {MAX_LIST} items" in html
+    assert html.count('name="devices"') == MAX_LIST + 1
+
+
+@pytest.mark.parametrize("start", ["https://", "//", "/\\", "/\t/", "http://testserver//"])
+def test_no_way_back_leads_to_another_site(sqlite_api, start):
+    http, elsewhere = sqlite_api.http, f"{start}elsewhere.test/jobs"
+    for query, form in [({"unsent": elsewhere}, {}), ({"unsent": "/submit"}, {"back": elsewhere})]:
+        html = http.post("/sign-in", params=query, data=form).text
+        back = re.search(r'name="back" value="(.*?)"', html)[1]
+        assert back == elsewhere
+        form = {"token": ADMIN_TOKEN, "back": back}
+        assert http.post("/sign-in", data=form, follow_redirects=False).headers["location"] == "/"
+    refusal = http.post("/jobs/1/cancel", headers={"referer": elsewhere}).text
+    assert re.search(r'href="/(elsewhere.test/)?jobs">Go back', refusal)
 
 
 @pytest.mark.parametrize("way", ["link", "signed out", "expired"])

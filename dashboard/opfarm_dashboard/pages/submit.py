@@ -27,17 +27,17 @@ def _draft(request: Request, farm: FarmDep, sent: Sent, like: Id | None = None) 
         )
         pairs = [pair for pair in copied.multi_items() if pair[0] not in sent]
         pairs += [pair for pair in typed(sent).multi_items() if pair[0] != "like"]
-        reading = job_fields.read(Fields(pairs), devices.registered(session))
-        project = str(storable(reading.fields.get("project", DEFAULT_PROJECT))).strip()
+        form = job_fields.read(Fields(pairs), devices.registered(session))
+        project = str(storable(form.fields.get("project", DEFAULT_PROJECT))).strip()
         required = "; ".join(map(str, projects.settings_of(session, project).require))
     if required:
-        reading.notes["require"].append(f"The project {project} also requires {required}.")
+        form.notes["require"].append(f"The project {project} also requires {required}.")
     for path in left_out:
         advice = "use `opfarm run` for the same job"
-        reading.notes[""].append(f"The form can't hold the {path} of job {like}; {advice}.")
-    values = {"choices": reading.choices, "ops": farm.catalog.ops}
+        form.notes[""].append(f"The form can't hold the {path} of job {like}; {advice}.")
+    values = {"choices": form.choices, "ops": farm.catalog.ops}
     back = address("/submit", sent)
-    draft = Draft("submit.html", back, reading.fields, job_fields.PATHS, values, reading.notes)
+    draft = Draft("submit.html", back, form.fields, job_fields.PATHS, values, form.notes)
     return draft.keep_for(request)
 
 

@@ -72,7 +72,7 @@ def show_conclusion(job: JobView) -> None:
     say(job.totals)
     # The lines after the first are a log or a command, which must be fit to copy.
     summary, _, details = job.reason.partition("\n")
-    reason = f" ({summary})" if summary else ""
+    reason = f" ({summary.removesuffix(':')})" if summary else ""
     say(f"Job {job.id}: {job.conclusion or job.state}{reason}", "bold")
     if details:
         say(details)

@@ -31,7 +31,7 @@ def require_empty(connection: Connection) -> None:
     present = set(inspect(connection).get_table_names())
     tables = (table for table in Base.metadata.sorted_tables if table.name in present)
     if any(connection.execute(select(1).select_from(table).limit(1)).first() for table in tables):
-        raise CopyError("the database to be filled is not empty; give it a new one")
+        raise CopyError("the target database is not empty; choose a new database or data folder")
 
 
 def holds_a_farm(database: Database) -> bool:

@@ -249,7 +249,7 @@ def test_a_request_that_fixes_most_failing_cases_says_how_many(main):
     fixed = many - few
     assert fixed > few > 0
     assert request.rsqrt["case_changes"] == {"fixed": fixed, "still": few}
-    totals = f"Of {cases} cases: 0 new, {fixed} fixed, {cases - fixed} unchanged, 0 not run."
+    totals = f"of {cases} cases: 0 new, {fixed} fixed, {cases - fixed} unchanged, 0 not run."
     assert totals in request.output
 
 

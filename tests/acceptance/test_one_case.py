@@ -64,7 +64,7 @@ def test_a_plugin_that_gives_no_device_is_a_failed_build(cli, tmp_path, device):
     library = tmp_path / f"lib{device}.so"
     subprocess.run(["g++", "-shared", "-xc++", os.devnull, "-o", library], check=True)
     output = cli("run", "--case", CASE, "--device", device, "--wheel", library, status=1)
-    assert "the build failed" in output
+    assert "failure (the build failed)\n" in output
 
 
 def test_a_mistyped_id_is_shown_with_its_place(cli):

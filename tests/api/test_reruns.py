@@ -37,7 +37,9 @@ def test_only_the_failed_cases_run_and_the_fixed_ones_are_counted(api):
     job = rerun(api, first, failed_cases=True, build={"wheels": [api.upload(b"new")]})
     job = finish(api, device, job, dict.fromkeys(ids[:10], "fail"))
     assert (job["cases"], job["conclusion"], job["rerun_of"]) == (40, "failure", first["id"])
-    assert JobView(**job).totals.endswith(" 30 of 40 fixed: 10 still failing.")
+    assert JobView(**job).totals.endswith(
+        " Since the job before, 30 of 40 fixed: 10 still failing."
+    )
     assert "30 of 40 fixed" in api.http.get(f"/jobs/{job['id']}").text
 
     job = rerun(api, job, failed_cases=True, build={"wheels": [api.upload(b"newer")]})

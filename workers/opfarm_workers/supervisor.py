@@ -45,7 +45,10 @@ def serve(settings: WorkerSettings, *, embedded: bool = False) -> bool:
     with ExitStack() as held:
         devices = list(_take_devices(host, settings, held))
         if not devices:
-            raise SetupError("no device to serve: --workers is 0, and no chip is free or found")
+            raise SetupError(
+                "no device to serve: no chip is free or found, and --workers (OPFARM_WORKERS) is "
+                "0. `opfarm doctor` checks the chips and plug-ins"
+            )
         log.info("serving %s for %s", ", ".join(device.name for device in devices), settings.url)
         if embedded:
             print(*(device.id_on(settings.host_name) for device in devices), flush=True)

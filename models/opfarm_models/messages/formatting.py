@@ -44,6 +44,10 @@ def field_error(error: Mapping[str, Any]) -> FieldError:
             message = "send JSON, with `Content-Type: application/json`"
         case "extra_forbidden":
             message = "there is no such field"
+        case "string_too_short" if error["ctx"]["min_length"] == 1:
+            message = "must not be empty"
+        case "int_parsing":
+            message = "must be a whole number, in the digits 0 to 9"
         case "string_pattern_mismatch" if error["ctx"]["pattern"] == ONE_LINE:
             message = "must be one line, with no control characters"
         case "string_pattern_mismatch":

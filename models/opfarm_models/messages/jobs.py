@@ -269,7 +269,8 @@ class CaseTotals(Message):
             for name, n in counts.items()
             if n or name != "unknown"
         )
-        return f"Of {counted(sum(counts.values()), 'case')}: {', '.join(named)}."
+        cases = counted(sum(counts.values()), "case")
+        return f"Against the baseline, of {cases}: {', '.join(named)}."
 
 
 class ErrorGrowth(Message):

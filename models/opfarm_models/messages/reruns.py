@@ -44,4 +44,5 @@ class Fixes(Message):
             "more newly failing": self.newly_failing,
         }
         named = ", ".join(f"{count:,} {words}" for words, count in others.items() if count)
-        return f"{self.fixed:,} of {self.failed:,} fixed{named and f': {named}'}."
+        share = f"{self.fixed:,} of {self.failed:,}"
+        return f"Since the job before, {share} fixed{named and f': {named}'}."

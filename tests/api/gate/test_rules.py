@@ -309,7 +309,7 @@ def test_a_partial_fix_is_told_and_the_totals_add_up(sqlite_api):
     job = device.run(dict.fromkeys(cases[:10], "fail"), report={"cases": cases}, **PULL)
     assert job["comparison"] == {"new": 0, "fixed": 30, "unchanged": 20, "unknown": 0, "not_run": 0}
     report = sqlite_api.get(f"/jobs/{job['id']}/report.md")
-    assert "Of 50 cases: 0 new, 30 fixed, 20 unchanged, 0 not run." in report
+    assert "the baseline, of 50 cases: 0 new, 30 fixed, 20 unchanged, 0 not run." in report
     assert "fixed: 30 of 40 failing cases" in report
 
 

@@ -162,6 +162,27 @@ def test_a_refused_form_is_shown_again_with_the_cause_beside_the_field(site, pag
     assert (entry["reason"], entry["pattern"]["dtype"]) == ("tracked", "*")
 
 
+def test_back_leads_to_each_form_that_was_refused_and_sends_nothing_again(site, page):
+    site.device()
+    page.goto("/sign-in?next=/submit")
+    type_token(page, "mistyped")
+    type_token(page)
+    page.get_by_label("Ops").fill("add")
+    page.get_by_label("Seed").fill("１２")
+    assert press(page, "Submit") == 422
+    expect(page.get_by_role("alert")).to_be_focused()
+    expect(beside(page, "seed")).to_contain_text("must be a whole number")
+    page.get_by_label("Seed").fill("12")
+    press(page, "Submit")
+
+    assert page.go_back().request.method == "GET"
+    expect(page.get_by_label("Ops")).to_have_value("add")
+    page.go_back()
+    assert page.go_back().request.method == "GET"
+    assert page.url.endswith("/sign-in?next=%2Fsubmit")
+    assert len(site.items("/jobs")) == 1
+
+
 def test_a_filter_that_is_refused_can_be_corrected(site, page):
     assert page.goto("/jobs?branch=topic&state=finished").status == 422
     expect(beside(page, "state")).to_contain_text("queued")

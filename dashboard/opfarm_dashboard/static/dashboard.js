@@ -1,5 +1,5 @@
-// Every page works without this file. It adds copying and the switch of themes, and it takes
-// what was typed along to the sign-in.
+// Every page works without this file. It adds copying and the switch of themes, takes what was
+// typed along to the sign-in, and lets Back return to a form that was refused.
 "use strict";
 
 // Without the visitor's choice, the dark stylesheet's own `media` follows the system.
@@ -43,6 +43,7 @@ function prepare(page) {
   each("[data-theme-switch]", (button) => button.addEventListener("click", switchTheme));
   each("[data-copy]", (button) => button.addEventListener("click", () => copy(button)));
   each("[data-sign-in]", (link) => link.addEventListener("click", () => carryDraft(link)));
+  each("[data-address]", ({ dataset }) => history.replaceState(null, "", dataset.address));
   prepareMatrix(page);
 }
 

@@ -58,6 +58,8 @@ def checked(farm: Farm, token: Token, spec: JobSpec, rerun_of: int | None) -> Jo
     farm.require_started()
     if spec.rerun and not rerun_of:
         raise InvalidRequestError("only POST /jobs/{id}/rerun sets this", "rerun")
+    if spec.committed_at and spec.committed_at.timestamp() < 0:  # A page's cursor can't hold it.
+        raise InvalidRequestError("must be in 1970 or later", "committed_at")
     with farm.reading() as session:
         has_own_ops = bool(source_for(farm, session, spec))
     spec = _spelt_out(farm, spec, is_rerun=bool(rerun_of), has_own_ops=has_own_ops)

@@ -91,6 +91,13 @@ def test_a_late_retry_of_an_old_commit_is_neither_the_baseline_nor_the_matrix(la
     assert lab.run("3", {"a": "fail"}, **PULL)["conclusion"] == "failure"
 
 
+@pytest.mark.parametrize("moment", ["1969-12-31T23:59:59Z", "0001-01-01T00:00:00+23:00"])
+def test_a_commit_dated_before_1970_is_refused(sqlite_api, moment):
+    sqlite_api.device()
+    response = sqlite_api.call("POST", "/jobs", {"ops": ["add"], "committed_at": moment})
+    assert response.json()["detail"] == "committed_at: must be in 1970 or later"
+
+
 def test_a_broken_commit_does_not_pass_at_its_second_try(lab):
     own = {"branch": "main", "baseline": "main"}
     assert [lab.run("1", {"a": "fail"}, **own)["conclusion"] for _ in range(2)] == ["error"] * 2

@@ -70,6 +70,13 @@ def test_a_kernel_that_fails_alone_explains_an_op_that_always_uses_it(sqlite_api
     assert verdicts(sqlite_api, job)["tanh", "float32"] == "another kernel failed all its cases"
 
 
+def test_failures_that_shrink_to_one_case_are_of_one_kernel(sqlite_api):
+    plain, converted = failure("tanh"), failure("tanh", "abs", case_ids=["b"])
+    cells = {"abs": cell(failure("abs", case_ids=["a", "b", "c"])), "tanh": cell(plain, converted)}
+    job = run(sqlite_api, cells)
+    assert causes(sqlite_api, job, "kernel", "ops") == [("abs", ["abs"]), ("tanh", ["tanh"])]
+
+
 @pytest.mark.parametrize(
     ("alone", "within", "named"),
     [

@@ -16,6 +16,7 @@ def settle(session: Session, job_id: int) -> None:
     """A worker sees only one shard, so its guess is replaced once the job has ended."""
     failures = kernels.failures(session, kernels.of_job(job_id))
     _name_kernels(session, job_id, failures)
+    _agree_within_cells(failures)
     mark_shared_damage(failures)
 
 
@@ -38,6 +39,16 @@ def _name_kernels(
         for group, kernel in zip(groups, culprits, strict=True):
             if kernel != group.summary.kernel:
                 group.summary = group.summary.model_copy(update={"kernel": kernel})
+
+
+def _agree_within_cells(failures: Sequence[tuple[Cell, FailureGroup]]) -> None:
+    """Failures that shrank to the same case are one, whatever else their larger cases ran."""
+    simplest: dict[tuple[int, str, str], FailureSummary] = {}
+    for cell, group in sorted(failures, key=lambda each: len(each[1].summary.kernels)):
+        own = group.summary
+        kernel = simplest.setdefault((cell.id, own.case_id, own.cause), own).kernel
+        if kernel != own.kernel and any(each.name == kernel for each in own.kernels):
+            group.summary = own.model_copy(update={"kernel": kernel})
 
 
 def explain(failures: Sequence[FailureSummary], passed: Mapping[Kernel, int]) -> list[str | None]:

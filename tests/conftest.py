@@ -19,6 +19,7 @@ _SLOW = [
         "cli/test_env_files.py",
         "cli/test_main.py",
         "cli/tracing/test_trace.py",
+        "dashboard/test_finding_the_way.py",
         "dashboard/test_forms.py",
         "dashboard/test_in_a_browser.py",
         "dashboard/test_keyboard.py",

@@ -11,6 +11,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.datastructures import ImmutableMultiDict
 
+from opfarm_dashboard import navigation
 from opfarm_dashboard.choices import EACH
 from opfarm_dashboard.sessions import NEEDS
 from opfarm_models.messages.formatting import counted
@@ -93,6 +94,7 @@ TEMPLATES.filters.update(
 TEMPLATES.globals.update(
     link=link,
     here=here,
+    navigation=navigation.entries,
     nonce=lambda: secrets.token_hex(8),
     NEEDS=NEEDS,
     SIGNS=_SIGNS,

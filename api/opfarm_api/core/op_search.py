@@ -24,15 +24,17 @@ def absence(
     catalog: Catalog, session: Session, shown: Collection[str], op: str | None, search: str
 ) -> Absence | None:
     """None if what was asked for is among the ops that are shown."""
+    words = [word for word in op_names.words_of(search) if not is_glob(word)]
+    named = op_names.expand_known(catalog, words)
     if op:
         missing = [] if op in shown else [op]
     elif shown:
         # A search for `add` may show `addmm`, while `add` itself is somewhere else.
-        names = [word for word in op_names.words_of(search) if not is_glob(word)]
-        missing = [name for name in op_names.expand_known(catalog, names) if name not in shown]
+        missing = [name for name in named if name not in shown]
     elif search:
         known = {*catalog.ops, *whereabouts.ops(session)}
-        if not (missing := sorted(filter(op_names.search(catalog, search), known))):
+        found = filter(op_names.search(catalog, search), known)
+        if not (missing := sorted(found, key=lambda name: (name not in named, name))):
             return Absence([], [], _why_unknown(catalog, search))
     else:
         missing = []

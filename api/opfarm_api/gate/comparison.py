@@ -37,6 +37,12 @@ class _Cell:
     not_run: int = 0
     failed_and_not_run: int = 0
     cases: Mapping[Change, int] = field(default_factory=dict)
+    is_wrong: bool = False
+
+    @property
+    def rank(self) -> tuple[int, bool, bool]:
+        """Within an outcome, failures come before fallbacks."""
+        return _RANKS[self.outcome], not self.failed_and_not_run, not self.is_wrong
 
 
 class JobComparison:
@@ -69,7 +75,7 @@ class JobComparison:
     def cells(self, wanted: ComparisonFilter) -> paging.Slice[ComparedCell]:
         """All but the unchanged, the worst first."""
         found = [cell for cell in self._cells if wanted.outcome in (None, cell.outcome)]
-        found.sort(key=lambda cell: (_RANKS[cell.outcome], not cell.failed_and_not_run))
+        found.sort(key=lambda cell: cell.rank)
         return self._page(found, wanted)
 
     def differences(self, wanted: Paging) -> paging.Slice[Difference]:
@@ -147,7 +153,7 @@ def _case_by_case(session: Session, before: Result | None, after: Result) -> _Ce
     counts = Counter(filter(None, found))
     outcome = _outcome(changes.overall(counts), len(judged), len(not_run))
     baseline = before.id if before else None
-    return _Cell(outcome, after.id, baseline, len(not_run), failed, counts)
+    return _Cell(outcome, after.id, baseline, len(not_run), failed, counts, after.verdict in WRONG)
 
 
 def _has_verdict(after: Symptom, before: Symptom | None) -> bool:

@@ -10,6 +10,8 @@ from opfarm_models.messages.base import Id
 from opfarm_models.messages.comparisons import ComparisonFilter
 from opfarm_models.messages.filters import MAX_PAGE, JobFilter
 from opfarm_models.queries import jobs
+from opfarm_models.queries.lookup import existing
+from opfarm_models.tables.jobs import Job
 
 router = APIRouter()
 
@@ -27,5 +29,7 @@ def compare(request: Request, farm: FarmDep, pair: Annotated[Pair, Query()]) -> 
         if pair.job and pair.baseline:
             compared = JobComparison(session, pair.job, pair.baseline)
             page, summary = compared.cells(pair), compared.summary()
-        recent = jobs.page(session, JobFilter(limit=30)).items
+        project = existing(session, Job, pair.job).project if pair.job else None
+        newest = jobs.page(session, JobFilter(project=project, limit=30)).items
+        recent = [job for job in newest if job.id != pair.job and not job.spec.timing]
     return render(request, "compare.html", pair=pair, page=page, summary=summary, recent=recent)

@@ -7,7 +7,7 @@ from opfarm_api.jobs import bisecting, overviews
 from opfarm_dashboard.pages.known_failures import draft_for
 from opfarm_dashboard.rendering import HEADERS, Fields, render
 from opfarm_models.messages.filters import TimingFilter
-from opfarm_models.queries import results, timings
+from opfarm_models.queries import origins, results, timings
 from opfarm_models.tables.jobs import Job
 
 router = APIRouter()
@@ -22,6 +22,7 @@ def show_failure(request: Request, farm: FarmDep, failure_id: PathId) -> Respons
         failure = bisecting.failure(session, failure_id)
         result = failure.result
         known = failure_entries.of(session, failure)
+        origin = origins.of_failures(session, [failure_id]).get(failure_id)
         has_traces = session.get_one(Job, result.job).has_traces
         reports = overviews.TRACES.of(session, result.job) if has_traces else []
         timed = timings.history(
@@ -33,6 +34,7 @@ def show_failure(request: Request, farm: FarmDep, failure_id: PathId) -> Respons
         failure=failure,
         result=result,
         known=known,
+        origin=origin,
         models=[each for each in reports if any(c.failure == failure_id for c in each.worst)],
         has_times=bool(timed.items),
         script_fits=len(failure.script) <= _MAX_SCRIPT_SHOWN,

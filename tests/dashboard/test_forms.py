@@ -50,7 +50,7 @@ def test_a_link_keeps_a_device_that_is_not_online_and_a_dtypes_alias(site, page)
     press(page, "Submit")
     spec = site.job(1)["spec"]
     assert (spec["devices"], spec["dtypes"]) == (["npu"], ["float16"])
-    for words in ("branch topic", "on npu", "must pass device=npu"):
+    for words in ("branch topic", "on npu", "must pass device=npu · standard"):
         expect(page.get_by_role("main")).to_contain_text(words)
 
 

@@ -72,6 +72,29 @@ def test_a_search_names_the_op_itself_before_those_that_contain_it(page, jobs):
     expect(page.locator("#causes")).to_contain_text("Without the filters: 2 cells fell back")
 
 
+def test_a_search_leads_from_ops_to_kernels_and_back(page, jobs):
+    for start in ("/", f"/jobs/{jobs[1]}"):
+        page.goto(f"{start}?search=exp_grad")
+        page.get_by_role("link", name="Look for a kernel").click()
+        expect(page.locator("h1")).to_contain_text("Kernels")
+        page.get_by_label("Search").fill("elementwise_add")
+        page.keyboard.press("Enter")
+        page.wait_for_url("**elementwise_add**")
+        page.get_by_role("link", name="Look for an op").click()
+        expect(page.locator(".matrix tbody th")).to_have_text(["add"])
+
+
+@pytest.mark.parametrize(("earlier_cases", "doubts"), [("abc", 0), ("b", 1)])
+def test_a_history_says_if_its_last_good_run_lacked_the_failing_case(
+    page, site, device, earlier_cases, doubts
+):
+    device.run_with(ops=["exp"], cases=earlier_cases, commit=GOOD)
+    job = device.run_with({"exp": Bug()}, commit=BAD)
+    page.goto(f"/cells/{site.results(job)[0]['cell']}")
+    expect(page.locator("dl")).to_contain_text(GOOD[:10])
+    expect(page.locator("#older")).to_have_count(doubts)
+
+
 def test_a_phone_shows_the_first_cause_and_no_table_scrolls_sideways(new_page, jobs):
     page = new_page(viewport=PHONE)
     page.goto(f"/jobs/{jobs[1]}")

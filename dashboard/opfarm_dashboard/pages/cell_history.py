@@ -7,7 +7,7 @@ from opfarm_dashboard import charts
 from opfarm_dashboard.rendering import render
 from opfarm_models.messages.base import Name
 from opfarm_models.messages.filters import MatrixFilter, Paging
-from opfarm_models.queries import history, matrix
+from opfarm_models.queries import history, matrix, origins
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.results import Cell
 
@@ -35,13 +35,16 @@ def show_cell(
         latest = matrix.page(
             session, MatrixFilter(project=cell.project, cell=cell_id, branch=branch)
         )
+        regression = history.regression_range(session, cell_id, branch)
+        failures = regression.first_bad.failures if regression.first_bad else []
         return render(
             request,
             "cell.html",
             cell=cell,
             choice=choice,
             standing=next(iter(latest.items), None),
-            regression=history.regression_range(session, cell_id, branch),
+            regression=regression,
+            origins=origins.of_failures(session, [each.id for each in failures]).values(),
             own=own,
             others=history.off_branch(session, cell, branch, of_others),
             chart=charts.worst_errors(own.items[::-1]),

@@ -2,10 +2,13 @@
 
 Each database has its own server. A day has a nightly run of 19,401 cells, 11% of them failing, and
 20 pull requests. A size is that of the uncompressed page, without its style sheet and script.
+
+A server keeps its view of a branch until the branch's results change. So the pages of a branch are
+timed twice: as kept, and as the first read after a job of one op.
 """
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -38,6 +41,7 @@ _PAGES = {
     "flaky page": "/flaky",
     "badge": "/badge.svg?device=npu",
 }
+_OF_A_BRANCH = ("matrix page", "causes page", "kernels page")
 _ROUTES = {
     "matrix route": "/api/v1/matrix",
     "cell route": "/api/v1/cells/{cell}",
@@ -59,6 +63,7 @@ _SLOW_PAGES = {
 @dataclass
 class _Reader:
     api: Api
+    database: Database
     # For each round, other nightly jobs and another cell that has always failed.
     subjects: list[dict[str, object]]
     last_bytes: int = 0
@@ -71,6 +76,11 @@ class _Reader:
 
         return seconds_of(read)
 
+    def seconds_after_a_change(self, path: str, number: int) -> float:
+        with self.database.writing() as session:
+            recorded_day.record_one_op(session, number)
+        return self.seconds_for(path, number)
+
 
 def reading() -> Iterator[Row]:
     with ExitStack() as held:
@@ -80,28 +90,37 @@ def reading() -> Iterator[Row]:
             database.migrate()
             with database.writing() as session:
                 recorded_day.record(session)
-        readers, databases = {}, []
+        readers = {}
         for name, results in _SIZES.items():
             url = postgres.new_database(copy_of=one_day)
-            databases.append(database := held.enter_context(closing(Database(url))))
+            database = held.enter_context(closing(Database(url)))
             large_database.extend(database, results)
             _empty_the_backlog(database)
             folder = held.enter_context(tempfile.TemporaryDirectory())
             farm = held.enter_context(Farm(folder, database_url=url))
             farm.server()
-            readers[name] = _Reader(farm.api, _subjects(farm.api, database))
-        eventually(lambda: all(map(_has_its_overviews, databases)), seconds=900, pause=1)
+            readers[name] = _Reader(farm.api, database, _subjects(farm.api, database))
+        eventually(lambda: all(map(_has_its_overviews, readers.values())), seconds=900, pause=1)
         for what, path in _PAGES.items():
             yield from _rows(readers, what, path, _ROUNDS, has_budget=True)
         for paths, rounds in ((_ROUTES, _ROUNDS), (_SLOW_PAGES, _SLOW_ROUNDS)):
             for what, path in paths.items():
                 yield from _rows(readers, what, path, rounds)
+        for page in _OF_A_BRANCH:
+            what, timer = f"{page} after a change", _Reader.seconds_after_a_change
+            yield from _rows(readers, what, _PAGES[page], _ROUNDS, timer, has_budget=True)
 
 
 def _rows(
-    readers: dict[str, _Reader], what: str, path: str, rounds: int, *, has_budget: bool = False
+    readers: dict[str, _Reader],
+    what: str,
+    path: str,
+    rounds: int,
+    timer: Callable[[_Reader, str, int], float] = _Reader.seconds_for,
+    *,
+    has_budget: bool = False,
 ) -> Iterator[Row]:
-    took = medians(rounds, **{name: partial(r.seconds_for, path) for name, r in readers.items()})
+    took = medians(rounds, **{name: partial(timer, r, path) for name, r in readers.items()})
     seconds, size = took["many"], readers["many"].last_bytes
     if has_budget:
         yield Row(
@@ -140,6 +159,6 @@ def _subjects(api: Api, database: Database) -> list[dict[str, object]]:
     return [{**cells[n], "job": jobs[n], "older_job": jobs[count + n]} for n in range(count)]
 
 
-def _has_its_overviews(database: Database) -> bool:
-    with database.reading() as session:
+def _has_its_overviews(reader: _Reader) -> bool:
+    with reader.database.reading() as session:
         return overviews.newest_request(session) is None

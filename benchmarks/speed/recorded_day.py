@@ -47,6 +47,12 @@ def record(session: Session) -> None:
     _record_job(session, JobSpec(ops=["*"], branch="main"), ops)
 
 
+def record_one_op(session: Session, number: int) -> None:
+    """One more job on the main line, as after a merge."""
+    op = random.Random(number).choice(list(load_catalog().ops))
+    _record_job(session, JobSpec(ops=[op], branch="main"), [op])
+
+
 def _record_job(session: Session, spec: JobSpec, ops: Sequence[str]) -> None:
     where = spec.model_dump(include={"branch", "pull_request"})
     job = Job(project=DEFAULT_PROJECT, spec=spec, submitter="benchmark", started_at=now(), **where)

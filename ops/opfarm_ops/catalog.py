@@ -62,17 +62,29 @@ class Catalog:
         ops = {**self.ops, **{op.name: op for op in added}}
         return replace(self, ops=ops, aliases=_aliases(ops))
 
-    def resolve(self, typed: str) -> Op:
-        """Find an op by name or alias, as people type it: ` Zeros-Like`, `paddle.add`."""
-        path, _, name = re.sub(r"[\s-]+", "_", typed.strip().lower()).rpartition(".")
+    def find(self, typed: str) -> Op | None:
+        """By name or alias, as people type it: ` Zeros-Like`, `paddle.add`."""
+        path, name = _path_and_name(typed)
         # `Tensor.unfold` and `paddle.unfold` are another op than `F.unfold`.
         methods = [f"tensor_{name}"] if path.rpartition(".")[2] in ("tensor", "paddle") else []
         for each in (*methods, name, name.removesuffix("_")):
             if op := self.ops.get(self.aliases.get(each, each)):
                 return op
+        return None
+
+    def resolve(self, typed: str) -> Op:
+        """`find`, which suggests near names if there is no such op."""
+        if op := self.find(typed):
+            return op
+        _, name = _path_and_name(typed)
         near = difflib.get_close_matches(name[:100], [*self.ops, *self.aliases])
         advice = f"did you mean {', '.join(near)}?" if near else "`opfarm ops` lists them"
         raise UnknownOpError(f"unknown op {typed[:100]!r}; {advice}")
+
+
+def _path_and_name(typed: str) -> tuple[str, str]:
+    path, _, name = re.sub(r"[\s-]+", "_", typed.strip().lower()).rpartition(".")
+    return path, name
 
 
 @cache

@@ -54,8 +54,10 @@ def expand_known(catalog: Catalog, asked: Sequence[str]) -> list[str]:
     """`expand`, which passes over what the catalog lacks."""
     names: list[str] = []
     for text in asked:
-        with suppress(InvalidRequestError):
-            names += expand(catalog, [text])
+        # An unknown name's error would look for near ones, which takes milliseconds for each.
+        if is_glob(text) or text.startswith(OWN) or catalog.find(text):
+            with suppress(InvalidRequestError):
+                names += expand(catalog, [text])
     return list(dict.fromkeys(names))
 
 

@@ -27,7 +27,7 @@ def show_details(causes: Iterable[Cause]) -> None:
         remarks = [
             cause.first.change,
             result.fixes,
-            result.known_failure and f"known failure {result.known_failure}",
+            result.is_known and f"known failure {result.known_failure}",
             failure and f"{failure.case_class} input",
         ]
         remark = ", ".join(str(remark) for remark in remarks if remark)
@@ -68,7 +68,7 @@ def _row(number: int, cause: Cause, names_place: bool) -> list[object]:
     if name.startswith("raises"):  # The cause has its numbers blanked out.
         name = first.summary.removeprefix("a valid call ")
     name = name if len(name) <= _NAME_CHARS else f"{name[: _NAME_CHARS - 3]}..."
-    remarks = [first.change, first.result.known_failure and "known", names_place and _place(cause)]
+    remarks = [first.change, first.result.is_known and "known", names_place and _place(cause)]
     return [
         number,
         cause.subject,

@@ -9,6 +9,7 @@ from opfarm_api.gate.excuses import Excuse, excuse
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.kernels import RACES
 from opfarm_models.messages.reports import NOT_JUDGED, NOT_RUN, Symptom
+from opfarm_models.queries.latest import LASTING
 from opfarm_models.tables.jobs import Purpose
 from opfarm_models.tables.projects import KnownFailure
 from opfarm_models.tables.results import Attempts, Result
@@ -43,8 +44,12 @@ class Assessment:
     too_rare: set[str] = field(default_factory=set)
     requests: dict[str, Request] = field(default_factory=dict)
     has_error: bool = False
+    # The entry that covers the first of the `excused` cases.
     known_failure_id: int | None = None
+    excused: set[str] = field(default_factory=set)
     has_inherited: bool = False
+    # Whether a case goes wrong, or falls back, that no known failure covers.
+    has_unexcused: bool = False
     # The cases that are wrong only for inputs that the job's accuracy leaves out.
     not_judged: int = 0
     growth: tuple[str, float | None, float] | None = None
@@ -81,6 +86,8 @@ def assess(cell: CellInput) -> Assessment:
             _assess_case(cell, found, case)
         elif change := changes.between(before, symptom):
             found.changes[case] = change
+    failing = (case for case, symptom in cell.symptoms.items() if symptom.verdict in LASTING)
+    found.has_unexcused = not found.excused.issuperset(failing)
     found.growth = accuracy.growth(cell.symptoms, cell.baseline.cases) if cell.baseline else None
     return found
 
@@ -111,9 +118,10 @@ def _assess_case(cell: CellInput, found: Assessment, case: str) -> None:
         return
     if change:
         found.changes[case] = change
-    is_excused = best is Excuse.FULL or (best is Excuse.UNLESS_NEW and change is not Change.NEW)
+    is_excused = best.covers(change)
     if is_excused and (change or symptom.verdict is not Verdict.UNSUPPORTED):
         found.known_failure_id = found.known_failure_id or max(excuses, key=excuses.__getitem__)
+        found.excused.add(case)
     if is_excused or not counts:
         return
     if change is Change.NEW or cell.baseline is None:

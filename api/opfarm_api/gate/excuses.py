@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.patterns import ANY, Source, glob_matches
 from opfarm_models.messages.reports import Symptom
 from opfarm_models.symptoms import is_worse, worded_like
@@ -17,6 +18,9 @@ class Excuse(IntEnum):
     NONE = 0
     UNLESS_NEW = 1  # The entry was made for this case or for this cause, but not for both.
     FULL = 2
+
+    def covers(self, change: Change | None) -> bool:
+        return self is Excuse.FULL or (self is Excuse.UNLESS_NEW and change is not Change.NEW)
 
 
 def cause_of(symptom: Symptom) -> str:

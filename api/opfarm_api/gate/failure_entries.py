@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from opfarm_api.gate.excuses import Excuse, excuse
+from opfarm_api.gate.excuses import excuse
 from opfarm_models.database import Session
-from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.known_failures import KnownFailureView
 from opfarm_models.messages.results import FailureView
 from opfarm_models.queries import cases, projects, results
@@ -25,10 +24,10 @@ def of(session: Session, failure: FailureView) -> Cover | None:
     [result] = results.rows_to_review(session, [failure.result.id])
     symptoms = cases.symptoms(session, result)
     own = {case: symptoms[case] for case in failure.case_ids if case in symptoms}
-    enough = Excuse.FULL if failure.change is Change.NEW else Excuse.UNLESS_NEW
 
     def cover(entry: KnownFailure) -> Cover:
-        covered = sum(excuse(entry, result.cell, *each) >= enough for each in own.items())
+        excuses = (excuse(entry, result.cell, *each) for each in own.items())
+        covered = sum(each.covers(failure.change) for each in excuses)
         return Cover(KnownFailureView.model_validate(entry), covered)
 
     entries = projects.known_failures_in_force(session, result.cell.project)

@@ -78,12 +78,15 @@ class Review:
         for each in assessments:
             result = each.result
             each.unknown |= each.requests.keys()  # Nothing more will be run.
+            blocking = bool(each.blocking) or self.is_required(result)
+            # Readers take a cell that has an entry, and does not block, for wholly known.
+            is_misleading = each.has_unexcused and not blocking
             _update(
                 result,
                 change=changes.overall(each.changes.values()),
                 case_changes=dict(Counter(each.changes.values())) or None,
-                known_failure_id=each.known_failure_id,
-                blocking=bool(each.blocking) or self.is_required(result),
+                known_failure_id=None if is_misleading else each.known_failure_id,
+                blocking=blocking,
             )
             for group in result.failures:
                 of_cases = map(each.changes.get, group.summary.case_ids)
@@ -147,7 +150,7 @@ class Review:
             str(pattern) for pattern in self._job.spec.require if not any(map(pattern.matches, ran))
         ]
         if self._known and self._speaks_for_known_failures():
-            self._update_known_failures(own, unchanged)
+            self._update_known_failures(assessments, unchanged)
         self._note_accuracy(assessments)
 
     def _speaks_for_known_failures(self) -> bool:
@@ -180,10 +183,13 @@ class Review:
             cells = counted(len(grown), "cell")
             job.add_note(f"within the accuracy, the error grew in {cells}; most in {grown[0]}")
 
-    def _update_known_failures(self, own: Sequence[Result], unchanged: Sequence[Brief]) -> None:
+    def _update_known_failures(
+        self, assessments: Sequence[Assessment], unchanged: Sequence[Brief]
+    ) -> None:
         """Point out the entries that pass now, and those that are wider than they need be."""
+        own = [each.result for each in assessments]
         job, verdicts = self._job, self._verdicts_by_entry(own, unchanged)
-        excuses_new = {result.known_failure_id for result in own if result.change is Change.NEW}
+        excuses_new = {a.known_failure_id for a in assessments if a.result.change is Change.NEW}
         unlimited = []
         for entry in self._known:
             if is_fixed := verdicts.get(entry) == {Verdict.PASS}:

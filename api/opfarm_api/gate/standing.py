@@ -7,12 +7,13 @@ known failure that is in force covers all of it, even one that was added after t
 from collections.abc import Sequence
 
 from opfarm_api.gate import known_failures
-from opfarm_api.gate.excuses import Excuse, excuse
+from opfarm_api.gate.excuses import excuse
 from opfarm_models.database import Session
 from opfarm_models.messages.filters import ViewFilter
-from opfarm_models.messages.jobs import DEFAULT_PROJECT, Change
+from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.messages.results import ResultView
-from opfarm_models.queries import cases, matrix, projects, results
+from opfarm_models.queries import branch_results, cases, matrix, projects, results
+from opfarm_models.queries.branch_results import TroubledCell
 from opfarm_models.queries.latest import LASTING
 from opfarm_models.queries.matrix import FailingCell
 from opfarm_models.tables.projects import KnownFailure
@@ -36,28 +37,41 @@ def with_known_today(
     ]
 
 
-def as_of_today(views: Sequence[ResultView], cells: Sequence[FailingCell]) -> list[ResultView]:
-    """The views of a branch's results, with the `novelty` that `failing` gave their cells."""
-    known = {cell.result: cell.known_failure for cell in cells}
+def as_of_today(
+    session: Session, wanted: ViewFilter, latest: Sequence[ResultView]
+) -> list[ResultView]:
+    """A branch's latest results, each with the older ones whose failures still stand."""
+    cells = {cell.result: cell for cell in failing(session, wanted)}
+    with_older = [
+        TroubledCell(view.verdict, view.id, tuple(cell.sources))
+        for view in latest
+        if (cell := cells.get(view.id)) and cell.sources
+    ]
+    found = branch_results.views(session, with_older)
+    standing = {cell.result_id: views for cell, views in found.items()}
 
-    def today(view: ResultView) -> ResultView:
-        entry = known.get(view.id)
+    def today(view: ResultView, cell: FailingCell | None) -> ResultView:
+        entry = cell.known_failure if cell else None
         blocking = view.blocking and not entry
         return view.model_copy(update={"known_failure": entry, "blocking": blocking})
 
-    return list(map(today, views))
+    return [
+        today(view, cells.get(shown.id))
+        for shown in latest
+        for view in standing.get(shown.id, [shown])
+    ]
 
 
 def _known_today(session: Session, project: str, cells: Sequence[FailingCell]) -> dict[int, int]:
     """The entry that covers each result, for those that one covers."""
-    entries = projects.known_failures_in_force(session, project)
-    in_force, index = {entry.id for entry in entries}, known_failures.indexed(entries)
+    index = known_failures.indexed(projects.known_failures_in_force(session, project))
     known: dict[int, int] = {}
     undecided: list[tuple[FailingCell, list[KnownFailure]]] = []
     for cell in cells:
-        if cell.known_failure and cell.known_failure in in_force and not cell.sources:
-            known[cell.result] = cell.known_failure
-        elif matching := index.matching(cell):
+        matching, then = index.matching(cell), cell.known_failure
+        if then and not cell.sources and any(entry.id == then for entry in matching):
+            known[cell.result] = then
+        elif matching:
             undecided.append((cell, matching))
     return known | _decide(session, project, undecided) if undecided else known
 
@@ -81,9 +95,9 @@ def _decide(
 def _cover_of_each_case(
     session: Session, result: Result, entries: Sequence[KnownFailure]
 ) -> list[KnownFailure | None]:
-    enough = Excuse.FULL if result.change is Change.NEW else Excuse.UNLESS_NEW
+    cell, change = result.cell, result.change
     return [
-        next((each for each in entries if excuse(each, result.cell, case, symptom) >= enough), None)
+        next((each for each in entries if excuse(each, cell, case, symptom).covers(change)), None)
         for case, symptom in cases.symptoms(session, result).items()
         if symptom.verdict in LASTING
     ]

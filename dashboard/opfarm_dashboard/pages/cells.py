@@ -30,8 +30,7 @@ def show_tile(request: Request, farm: FarmDep, choice: Annotated[TileChoice, Que
         choice = op_names.in_filter(farm.catalog, session, choice)
         page = matrix.worst_first(session, choice, choice.job)
         if not choice.job:
-            today = standing.as_of_today(page.items, standing.failing(session, choice))
-            page = paging.Slice(today, page.cursor)
+            page = paging.Slice(standing.as_of_today(session, choice, page.items), page.cursor)
     return render(request, "square.html", choice=choice, page=page)
 
 

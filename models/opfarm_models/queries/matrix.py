@@ -1,5 +1,6 @@
 """The support matrix: the latest verdict of each cell."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -7,6 +8,7 @@ from sqlalchemy import (
     Select,
     Text,
     Tuple,
+    and_,
     case,
     cast,
     exists,
@@ -40,6 +42,7 @@ _ENTRY = (
     Result.ran_at,
 )
 _AXES = ("device_model", "device_kind", "runtime", "mode", "environment", "source")
+_NOT_FRAMEWORKS = FailureGroup.blame.is_distinct_from(Blame.FRAMEWORK)
 
 
 class FailingCell(NamedTuple):
@@ -84,7 +87,8 @@ def worst_first(
     """The job's results, or else each cell's latest."""
     cells, verdict = cells_of(session, wanted, job_id)
     rank = case(*((verdict == each, n) for n, each in enumerate(Verdict)))
-    query = cells.add_columns(Result.id).where(is_wanted(wanted, verdict)).order_by(rank, Cell.id)
+    query = cells.add_columns(Result.id).where(is_wanted(session, wanted, verdict))
+    query = query.order_by(rank, Cell.id)
     ids = paging.by_position(session.scalars(query).all(), wanted)
     return ids.map(results.views_by_id(session, ids.items).__getitem__)
 
@@ -94,7 +98,7 @@ def failing(session: Session, wanted: ViewFilter, job_id: int | None = None) -> 
     cells, verdict = cells_of(session, wanted, job_id)
     is_failing = verdict.in_(sorted(LASTING))
     own = FailureGroup.result_id == Result.id
-    not_frameworks = func.count().filter(FailureGroup.blame.is_distinct_from(Blame.FRAMEWORK))
+    not_frameworks = func.count().filter(_NOT_FRAMEWORKS)
     query = cells.add_columns(
         *(getattr(Cell, name) for name in (*CellKey._fields, "device_kind")),
         Result.id,
@@ -105,7 +109,30 @@ def failing(session: Session, wanted: ViewFilter, job_id: int | None = None) -> 
     )
     # In a job, a kernel that has gone is new too.
     query = query.where(is_failing | (Result.change == Change.NEW) if job_id else is_failing)
-    return [FailingCell(*row) for row in session.execute(query)]
+    found = list(map(FailingCell._make, session.execute(query)))
+    sources = {cell.result: cell.sources for cell in found if cell.sources}
+    new = _resting_on(session, sources, FailureGroup.change == Change.NEW)
+    not_only_frameworks = _resting_on(session, sources, _NOT_FRAMEWORKS)
+    return [
+        cell._replace(
+            change=Change.NEW if cell.result in new else cell.change,
+            is_frameworks=cell.is_frameworks and cell.result not in not_only_frameworks,
+        )
+        if cell.sources
+        else cell
+        for cell in found
+    ]
+
+
+def _resting_on(
+    session: Session, sources: Mapping[int, Sequence[int] | None], kind: ColumnElement[bool]
+) -> set[int]:
+    """Of some latest results, those that have a failure of this kind in any of their sources."""
+    latest_of = {each: latest for latest, some in sources.items() for each in some or ()}
+    if not latest_of:
+        return set()
+    query = select(FailureGroup.result_id).where(results.among(FailureGroup.result_id, latest_of))
+    return {latest_of[each] for each in session.scalars(query.where(kind))}
 
 
 def cells_of(
@@ -122,14 +149,22 @@ def _of_any_verdict(session: Session, wanted: MatrixFilter) -> list[ColumnElemen
     return results.conditions(session, wanted.model_copy(update={"verdict": None}))
 
 
-def is_wanted(wanted: ViewFilter, verdict: InstrumentedAttribute[Verdict]) -> ColumnElement[bool]:
+def is_wanted(
+    session: Session, wanted: ViewFilter, verdict: InstrumentedAttribute[Verdict]
+) -> ColumnElement[bool]:
     """Whether a result has the verdict, class of input, severity and blame that were asked for."""
     condition = _fails_on(wanted.case_class)
     if wanted.verdict:
         condition &= verdict.in_(sorted(wanted.verdicts))
     if traits := wanted.model_dump(include={"severity", "blame"}, exclude_none=True):
-        one = select(FailureGroup.id).filter_by(**traits).where(FailureGroup.result_id == Result.id)
-        condition &= verdict.in_(sorted(WRONG)) & one.exists()
+        kind = and_(*(getattr(FailureGroup, name) == value for name, value in traits.items()))
+        has_one: ColumnElement[bool] = exists().where(kind, FailureGroup.result_id == Result.id)
+        if verdict is Latest.verdict:
+            query = _latest(session, wanted, Latest.result_id, Latest.sources)
+            rows = session.execute(query.where(Latest.sources.is_not(None)))
+            sources = {row.result_id: row.sources for row in rows}
+            has_one |= results.among(Latest.result_id, _resting_on(session, sources, kind))
+        condition &= verdict.in_(sorted(WRONG)) & has_one
     return condition
 
 
@@ -145,13 +180,6 @@ def _latest(session: Session, wanted: MatrixFilter, *columns: Any) -> Select[Any
         for branch in projects.branches(session, project, wanted.branch)
         if session.scalar(select(func.min(Latest.cell_id)).where(Latest.branch == branch))
     ]
-    rival = aliased(Latest)
-    superseded = exists().where(
-        rival.branch.in_(branches),
-        rival.branch != Latest.branch,
-        rival.cell_id == Latest.cell_id,
-        _precedence(rival) > _precedence(Latest),
-    )
     return (
         select(*columns)
         .select_from(Latest)
@@ -159,8 +187,18 @@ def _latest(session: Session, wanted: MatrixFilter, *columns: Any) -> Select[Any
         # Each has its result. But an outer join is left out of the plan if no column needs it.
         .outerjoin(Result, Result.id == Latest.result_id)
         .where(Cell.project == project, Latest.branch.in_(branches))
-        .where(~superseded if len(branches) > 1 else true())
+        .where(~_is_superseded(branches) if len(branches) > 1 else true())
         .where(*_of_any_verdict(session, wanted))
+    )
+
+
+def _is_superseded(branches: Sequence[str]) -> ColumnElement[bool]:
+    rival = aliased(Latest)
+    return exists().where(
+        rival.branch.in_(branches),
+        rival.branch != Latest.branch,
+        rival.cell_id == Latest.cell_id,
+        _precedence(rival) > _precedence(Latest),
     )
 
 

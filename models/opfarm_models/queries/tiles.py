@@ -72,7 +72,7 @@ def _sums(
         Cell.op,
         Cell.dtype,
         cast(func.sum(table.passed), Integer),
-        func.count().filter(matrix.is_wanted(wanted, table.verdict)) > 0,
+        func.count().filter(matrix.is_wanted(session, wanted, table.verdict)) > 0,
         *axes,
         *(func.count().filter(table.verdict == each) for each in Verdict),
     ).group_by(Cell.op, Cell.dtype, *axes)

@@ -104,7 +104,7 @@ def _cause_row(cause: Cause) -> str:
     first, result = cause.first, cause.first.result
     more = f" and {cause.extent.cells - 1:,} more" if cause.extent.cells > 1 else ""
     verdict = f"**{first.verdict}**" if result.blocking else first.verdict
-    remarks = [verdict, first.change, "known" if result.known_failure else None, result.fixes]
+    remarks = [verdict, first.change, "known" if result.is_known else None, result.fixes]
     return _row(
         code(cause.subject),
         cause.blame or "",

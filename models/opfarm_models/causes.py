@@ -73,6 +73,10 @@ class Cause:
 
     findings: Sequence[Finding]
 
+    @classmethod
+    def of(cls, findings: Iterable[Finding]) -> "Cause":
+        return cls(sorted(findings, key=_best_first))
+
     @property
     def first(self) -> Finding:
         return self.findings[0]
@@ -176,6 +180,11 @@ class Cause:
 
 def by_cause(results: Iterable[ResultView]) -> list[Cause]:
     """In the order of `rank`."""
+    return sorted(map(Cause.of, grouped(results)), key=rank)
+
+
+def grouped(results: Iterable[ResultView]) -> list[list[Finding]]:
+    """The findings of each cause."""
     groups: dict[tuple[Hashable, Blame | None], list[Finding]] = defaultdict(list)
     for result in results:
         for failure in (result.failures or (None,)) if result.is_notable else ():
@@ -185,8 +194,7 @@ def by_cause(results: Iterable[ResultView]) -> list[Cause]:
         # The CPU lacks many dtypes. Those failures join what the other dtypes have shown.
         if blame is None and (key, Blame.DEVICE) in groups:
             groups[key, Blame.DEVICE] += groups.pop((key, None))
-    causes = (Cause(sorted(findings, key=_best_first)) for findings in groups.values())
-    return sorted(causes, key=rank)
+    return list(groups.values())
 
 
 def rank(cause: Cause | CauseOutline) -> tuple[object, ...]:

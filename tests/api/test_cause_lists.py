@@ -8,6 +8,7 @@ from opfarm_models.messages.filters import Paging, ViewFilter
 from opfarm_models.queries import branch_results, matrix, origins
 from opfarm_models.queries import overviews as stored
 from tests.api.test_flags import FAST, SWITCHES
+from tests.support.api import ADMIN_TOKEN, bearer
 from tests.support.scripted_kernels import Bug, KernelDevice
 
 A, B, C, D = (letter * 40 for letter in "abcd")
@@ -74,6 +75,17 @@ def test_filters_narrow_a_cause_to_its_cells_that_match_and_rank_it_by_those(sql
     assert on_branch(api, device="host2:chip0") == on_branch(api, mode="static") == []
 
 
+def test_a_device_that_has_run_nothing_gets_no_all_clear_from_the_others(sqlite_api):
+    def page(device):
+        return sqlite_api.http.get(f"/?device={device}", headers=bearer(ADMIN_TOKEN)).text
+
+    new_device(sqlite_api).run_with(ops=["add"])
+    assert "No failure in the 2 cells" in page("host1:chip0")
+    for device in ("npu", "host2:chip0"):
+        assert "No failure" not in page(device)
+        assert "nothing is known" in page(device)
+
+
 def test_a_failure_stands_until_its_own_case_passes(api):
     device = new_device(api)
     device.run_with({"add": Bug({"a": "fail", "b": "crash"})})
@@ -123,6 +135,17 @@ def test_a_branch_that_has_not_changed_is_not_added_up_again(sqlite_api):
     assert not any("failures.summary" in statement for statement in seen)
 
 
+def test_a_new_result_leaves_the_other_causes_and_their_origins_as_they_were(sqlite_api):
+    api, device = sqlite_api, new_device(sqlite_api)
+    device.run_with(MIXED)
+    before = {row.cause.subject: row for row in on_branch(api)}
+    device.run_with(ops=["neg"])
+    after = {row.cause.subject: row for row in on_branch(api)}
+    assert [rows["scale"].cause.extent.cells for rows in (before, after)] == [4, 2]
+    assert after["exp"].cause is before["exp"].cause
+    assert after["exp"].origin is before["exp"].origin
+
+
 def test_a_late_result_of_an_older_commit_adds_the_failures_that_nothing_has_cleared(sqlite_api):
     api, device = sqlite_api, new_device(sqlite_api)
     device.run_with(ops=["add"], commit=A)
@@ -155,6 +178,20 @@ def test_a_pass_with_other_flags_is_no_good_end(sqlite_api):
     api, device = sqlite_api, new_device(sqlite_api)
     device.run_with(ops=["add"], commit=A, flags=FAST)
     device.run_with({"add": Bug()}, commit=B)
+    assert ends(on_branch(api)) == (None, B)
+
+
+def test_a_pass_by_another_accuracy_is_no_good_end(sqlite_api):
+    api, device = sqlite_api, new_device(sqlite_api)
+    device.run_with(ops=["add"], commit=A, accuracy="cann")
+    device.run_with({"add": Bug()}, commit=B)
+    assert ends(on_branch(api)) == (None, B)
+
+
+def test_a_pass_is_no_good_end_for_a_failure_that_comes_and_goes(sqlite_api):
+    api, device = sqlite_api, new_device(sqlite_api)
+    device.run_with(ops=["add"], commit=A)
+    device.run_with({"add": Bug({"a": "flaky"})}, commit=B)
     assert ends(on_branch(api)) == (None, B)
 
 

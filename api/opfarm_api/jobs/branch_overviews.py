@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from opfarm_api.core.farm import Farm
 from opfarm_api.gate import kernel_verdicts
-from opfarm_models.causes import by_cause
+from opfarm_models.causes import Cause, grouped
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.outlines import CauseOutline, Origin
@@ -25,7 +25,12 @@ MOST_KEPT = 32
 _BULK_OF_FAILURE: dict[str, object] = {"attempts": [], "inputs": [], "expected": [], "got": []}
 
 
+# A cause's findings, by the ids of their results and failures.
+_Members = tuple[tuple[int, int | None], ...]
+
+
 class BranchCauses(NamedTuple):
+    # Not ranked.
     causes: list[CauseOutline]
     # The cells, by verdict.
     counts: dict[Verdict, int]
@@ -38,7 +43,7 @@ class BranchOverview:
         self._lock = threading.Lock()
         self._stamp: Stamp | None = None
         self._views: dict[TroubledCell, list[ResultView]] = {}
-        self._causes: list[CauseOutline] = []
+        self._causes: dict[_Members, CauseOutline] = {}
         self._kernels: list[KernelVerdict] | None = None
         self._origins: dict[int, Origin] = {}
 
@@ -52,13 +57,14 @@ class BranchOverview:
     def causes(self, session: Session) -> BranchCauses:
         with self._lock:
             sums = self._refresh(session).sums
-            return BranchCauses(self._causes, {each: n.cells for each, n in sums.items()})
+            counts = {verdict: each.cells for verdict, each in sums.items()}
+            return BranchCauses(list(self._causes.values()), counts)
 
     def kernels(self, session: Session) -> list[KernelVerdict]:
         with self._lock:
             self._refresh(session)
             if self._kernels is None:
-                standing = {each.failure for cause in self._causes for each in cause.findings}
+                standing = {failure for members in self._causes for _, failure in members}
                 self._kernels = kernel_verdicts.of_results(
                     session,
                     branch_results.picked(session, self._scope),
@@ -96,10 +102,24 @@ class BranchOverview:
         cells = branch_results.troubled_cells(session, self._scope)
         fresh = branch_results.views(session, [cell for cell in cells if cell not in views])
         views |= {cell: list(map(_on_a_branch, found)) for cell, found in fresh.items()}
-        self._views = {cell: views[cell] for cell in cells}
-        ranked = by_cause(view for found in self._views.values() for view in found)
-        self._causes = [cause.outline() for cause in ranked]
-        self._kernels, self._origins = None, {}
+        if fresh or len(cells) < len(self._views):
+            self._views = {cell: views[cell] for cell in cells}
+            self._regroup(read_again={view.id for found in fresh.values() for view in found})
+        self._kernels = None
+
+    def _regroup(self, read_again: set[int]) -> None:
+        """A new result changes few causes. The others keep their outlines and origins."""
+        causes, origins_kept = {}, {}
+        for findings in grouped(view for found in self._views.values() for view in found):
+            members = tuple((f.result.id, f.failure.id if f.failure else None) for f in findings)
+            kept = self._causes.get(members)
+            if kept and read_again.isdisjoint(result for result, _ in members):
+                causes[members] = kept
+                if (example := kept.first.failure) and example in self._origins:
+                    origins_kept[example] = self._origins[example]
+            else:
+                causes[members] = Cause.of(findings).outline()
+        self._causes, self._origins = causes, origins_kept
 
 
 @lru_cache(maxsize=MOST_KEPT)

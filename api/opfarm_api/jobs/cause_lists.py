@@ -14,7 +14,7 @@ from opfarm_models.messages.filters import Paging, ViewFilter
 from opfarm_models.messages.jobs import JobView
 from opfarm_models.messages.outlines import CauseOutline, FindingRef, Origin
 from opfarm_models.messages.results import Novelty
-from opfarm_models.queries import bisections, origins, paging
+from opfarm_models.queries import bisections, origins, paging, tiles
 from opfarm_models.queries.branch_results import Scope
 from opfarm_models.queries.matrix import FailingCell
 from opfarm_models.tables.results import Place
@@ -22,6 +22,7 @@ from opfarm_ops.vocabulary import Verdict
 
 _OF_FINDING = {"op", "dtype", "mode", "check", "cell", "severity", "blame", "case_class"}
 _OF_CAUSE = {"runtime", "environment", "source"}
+_OF_PLACE = {"project", "branch", "device", "versus", *_OF_CAUSE}
 
 
 class Wanted(NamedTuple):
@@ -98,7 +99,9 @@ def of_branch(
     """`failing` is from `standing.failing`, which tells what is known today."""
     covered = (cell for cell in failing if cell.known_failure)
     known = {each: cell.known_failure for cell in covered for each in cell.sources or [cell.result]}
-    by_scope = {scope: branch_overviews.of(farm, scope) for scope in scopes}
+    on_devices = _counts_on_devices(session, scopes, wanted.cells)
+    has_run = on_devices is None or bool(on_devices)
+    by_scope = {scope: branch_overviews.of(farm, scope) for scope in scopes if has_run}
 
     def find_origins(session: Session, causes: Sequence[CauseOutline]) -> dict[int, Origin]:
         found: dict[int, Origin] = {}
@@ -114,7 +117,16 @@ def of_branch(
         every += (_as_known_today(cause, known) for cause in found.causes)
         counts.update(found.counts)
     causes = _narrowed(every, wanted)
-    return CauseList(causes, len(every) - len(causes), counts, find_origins)
+    return CauseList(causes, len(every) - len(causes), on_devices or counts, find_origins)
+
+
+def _counts_on_devices(
+    session: Session, scopes: Sequence[Scope], wanted: ViewFilter
+) -> Counter[Verdict] | None:
+    """None if the scopes' own will do. One chip, or an unknown name, has not run all of a scope."""
+    if {scope.place.device_model for scope in scopes}.issuperset(wanted.devices):
+        return None
+    return tiles.verdict_totals(session, ViewFilter(**wanted.model_dump(include=_OF_PLACE)), [])
 
 
 def _place_of(cause: CauseOutline) -> Place:

@@ -13,6 +13,7 @@ from opfarm_models.messages.outlines import Origin, Seen
 from opfarm_models.queries import bisections, cases, projects, results
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import FailureGroup, Result
+from opfarm_ops.vocabulary import Verdict
 
 # Older results of a cell are not read.
 RESULTS_READ = 100
@@ -59,7 +60,7 @@ def of_failures(session: Session, failure_ids: Collection[int]) -> dict[int, Ori
             if outcomes not in marks:
                 marks[outcomes] = bisections.mark_in(session, readers[outcomes], group.summary)
             job, mark = jobs.get(job_id), marks[outcomes]
-            if job and mark and job.spec.has_flags_of(result.job.spec, result.cell.runtime):
+            if job and mark and _says_of(result, group, job, mark):
                 yield job, mark
 
     return {
@@ -68,6 +69,13 @@ def of_failures(session: Session, failure_ids: Collection[int]) -> dict[int, Ori
         for group in result.failures
         if group.id in failure_ids
     }
+
+
+def _says_of(result: Result, group: FailureGroup, earlier: Job, mark: Mark) -> bool:
+    """A pass says nothing if it was judged by another accuracy, or may have been luck."""
+    spec = result.job.spec
+    is_sure = earlier.spec.accuracy == spec.accuracy and group.summary.verdict is not Verdict.FLAKY
+    return earlier.spec.has_flags_of(spec, result.cell.runtime) and (mark is Mark.BAD or is_sure)
 
 
 def _origin(job: Job, change: Change | None, newest_first: Iterable[tuple[Job, Mark]]) -> Origin:

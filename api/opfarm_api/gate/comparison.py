@@ -157,10 +157,10 @@ def _case_by_case(session: Session, before: Result | None, after: Result) -> _Ce
 
 
 def _has_verdict(after: Symptom, before: Symptom | None) -> bool:
-    """A case that failed, and now has no kernel, is neither fixed nor unchanged."""
+    """A case that failed or fell back, and now does not run, is neither fixed nor unchanged."""
     if after.verdict is Verdict.UNSUPPORTED:
-        has_failed = before is not None and before.verdict in WRONG
-        return not (has_failed or after.cause in (NOT_JUDGED, REMOVED))
+        was_bad = before is not None and before.verdict in (*WRONG, Verdict.FALLBACK)
+        return not (was_bad or after.cause in (NOT_JUDGED, REMOVED))
     return after.verdict is not Verdict.ERROR
 
 

@@ -89,3 +89,10 @@ def test_a_baseline_that_ended_in_an_error_gives_no_all_clear(sqlite_api):
     found = summary(sqlite_api, new, old)
     assert not found["all_clear"]
     assert found["doubts"] == [f"job 1 ended in an error: {old['reason']}"]
+
+
+def test_a_case_that_fell_back_and_now_does_not_run_is_no_all_clear(sqlite_api):
+    device = sqlite_api.device()
+    old, new = device.run({"a": "fallback"}), device.run({"a": "unsupported"})
+    assert listed(sqlite_api, new, old) == [("rsqrt", "partly_run", 1, 0)]
+    assert not summary(sqlite_api, new, old)["all_clear"]

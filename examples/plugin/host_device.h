@@ -42,13 +42,22 @@ inline void Describe(CustomRuntimeParams* params, const char* type, size_t chip_
   chips = chip_count;
 
   C_DeviceInterface& device = *params->interface;
-  device.get_device_count = [](size_t* count) { return *count = chips, C_SUCCESS; };
+  device.get_device_count = [](size_t* count) {
+    *count = chips;
+    return C_SUCCESS;
+  };
   device.get_device_list = [](size_t* ids) {
     for (size_t id = 0; id < chips; ++id) ids[id] = id;
     return C_SUCCESS;
   };
-  device.set_device = [](C_Device chosen) { return current_chip = chosen->id, C_SUCCESS; };
-  device.get_device = [](C_Device chosen) { return chosen->id = current_chip, C_SUCCESS; };
+  device.set_device = [](C_Device chosen) {
+    current_chip = chosen->id;
+    return C_SUCCESS;
+  };
+  device.get_device = [](C_Device chosen) {
+    chosen->id = current_chip;
+    return C_SUCCESS;
+  };
 
   device.create_stream = Succeed;
   device.destroy_stream = Succeed;
@@ -64,12 +73,18 @@ inline void Describe(CustomRuntimeParams* params, const char* type, size_t chip_
   device.device_memory_deallocate = device.host_memory_deallocate = Free;
   device.memory_copy_h2d = device.memory_copy_d2h = device.memory_copy_d2d = Copy;
   device.device_memory_set = [](C_Device, void* memory, unsigned char value, size_t size) {
-    return std::memset(memory, value, size), C_SUCCESS;
+    std::memset(memory, value, size);
+    return C_SUCCESS;
   };
   device.device_memory_stats = [](C_Device, size_t* total, size_t* free) {
-    return *total = kMemoryBytes, *free = kMemoryBytes - taken_bytes, C_SUCCESS;
+    *total = kMemoryBytes;
+    *free = kMemoryBytes - taken_bytes;
+    return C_SUCCESS;
   };
-  device.device_min_chunk_size = [](C_Device, size_t* size) { return *size = 512, C_SUCCESS; };
+  device.device_min_chunk_size = [](C_Device, size_t* size) {
+    *size = 512;
+    return C_SUCCESS;
+  };
 }
 
 }  // namespace host_device

@@ -7,7 +7,10 @@ of releases/. Run it once, on the commit that is released. The tests find the fo
 import argparse
 import json
 import os
+import shutil
+import tempfile
 from importlib.metadata import version
+from pathlib import Path
 
 from tests.compatibility import interfaces, snapshots, stored_farm
 
@@ -31,9 +34,11 @@ def save_release():
     release = snapshots.RELEASES_FOLDER / version("opfarm")
     if release.exists():
         raise SystemExit(f"{release} is never rewritten; raise the version in pyproject.toml")
-    release.mkdir()
-    save_interfaces(release)
-    stored_farm.save(release)
+    with tempfile.TemporaryDirectory() as scratch:  # Half a folder would count as a release.
+        (draft := Path(scratch, "release")).mkdir()
+        save_interfaces(draft)
+        stored_farm.save(draft)
+        shutil.move(draft, release)
 
 
 if __name__ == "__main__":

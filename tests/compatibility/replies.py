@@ -9,20 +9,29 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.api import ADMIN_TOKEN, bearer
 
 _LISTS = ("jobs", "history", "matrix", "flaky", "devices", "kernels", "known-failures", "tokens")
-_OF_A_JOB = ("", "/results", "/gaps", "/report.xml", "/report.csv")
+_OF_A_PROJECT = ("", "/triggers", "/cases", "/traces")
+_OF_A_JOB = ("", "/results", "/gaps", "/causes", "/kernels", "/report.xml", "/report.csv")
+# Only these kinds of job have anything there.
+_OF_A_KIND = {"timing": "/jobs/{}/timings", "bisection": "/bisections/{}"}
 
 
 def read_paths(api):
     """Every read route whose reply comes from the database, less the Markdown, which is prose."""
     paths = [f"/{name}" for name in (*_LISTS, "projects")]
     for project in api.items("/projects"):
-        paths += [f"/projects/{project['name']}{part}" for part in ("", "/triggers")]
+        paths += [f"/projects/{project['name']}{part}" for part in _OF_A_PROJECT]
+    paths.append("/timings?project=timed")
+    for kind, path in _OF_A_KIND.items():
+        paths += [path.format(job["id"]) for job in api.items("/jobs", kind=kind)]
     for job in api.items("/jobs"):
         paths += [f"/jobs/{job['id']}{part}" for part in _OF_A_JOB]
+        if api.items(traces := f"/jobs/{job['id']}/traces"):
+            paths.append(traces)
         if job["build"]:
             paths.append(f"/builds/{job['build']}")
         if job["pull_request"] and job["state"] == "done":
-            paths.append(f"/jobs/{job['id']}/compare/{job['id'] - 1}")
+            comparison = f"/jobs/{job['id']}/compare/{job['id'] - 1}"
+            paths += [comparison, f"{comparison}/cells"]
         for result in api.results(job["id"]):
             paths += _paths_of(api, result)
     return ["/metrics", *(f"/api/v1{path}" for path in dict.fromkeys(paths))]

@@ -2,9 +2,14 @@
 
 import threading
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import uvicorn
+from sqlalchemy import select
 
+from opfarm_api.jobs.imports import recording
+from opfarm_models.tables.results import KernelRegistry
+from tests.compatibility import sample_kinds
 from tests.support.api import ADMIN_TOKEN, WORKER_TOKEN, bearer
 from tests.support.listener import Reply
 from tests.support.scripted import ONE_CELL, work_on_suite
@@ -28,7 +33,7 @@ _JUNIT = """<testsuite name="pytest">
 
 
 def fill(api, processes, forge, receiver):
-    """Returns what its users hold: tokens, a cookie and a lease, and the ids of some jobs."""
+    """Returns what its users hold: tokens, a cookie and leases, and the ids of some jobs."""
     tokens = _tokens(api)
     with serving(api, processes.port):
         jobs = _real_failures(api, processes)
@@ -39,11 +44,14 @@ def fill(api, processes, forge, receiver):
         jobs |= _undelivered_callback(api, device, receiver)
         jobs |= _triggers(api, device, forge)
     forge.push({}).send(api).raise_for_status()  # Nothing processes it now.
-    jobs |= _two_chips(api)
+    special, leases = sample_kinds.fill(api)
+    jobs |= special | _two_chips(api)
+    jobs |= _relabeled_test(api) | _interrupted_import(api)
     unfinished, lease = _unfinished(api, device)
     api.http.post("/sign-in", data={"token": tokens["submitter"]})
     cookies = dict(api.http.cookies)
-    return {"tokens": tokens, "cookies": cookies, "lease": lease, "jobs": jobs | unfinished}
+    held = {"tokens": tokens, "cookies": cookies, "lease": lease, "leases": leases}
+    return held | {"jobs": jobs | unfinished}
 
 
 @contextmanager
@@ -81,6 +89,9 @@ def _real_failures(api, processes):
     worker.stop()
     for device_id in api.devices():  # Paddle's list of kernels is large.
         api.call("DELETE", f"/devices/{device_id}").raise_for_status()
+    with api.farm.writing() as session:  # The job's setup keeps that list too.
+        registry = session.scalars(select(KernelRegistry)).one()
+        registry.kernels = {k: dtypes for k, dtypes in registry.kernels.items() if "softmax" in k}
     return {"real": job["id"]}
 
 
@@ -128,12 +139,30 @@ def _suite_and_import(api, device):
     while lease := device.claim():
         work_on_suite(device, lease, _SUITE_FILES, message="a message", output="some output")
 
+    return {"suite": suite, "import": _import(api, "2025-03-01T08:00:00+08:00")}
+
+
+def _import(api, ran_at):
     place = {"runtime": "paddle", "device": "npu", "model": "Ascend910B3", "branch": "main"}
-    query = place | {"project": "suites", "ran_at": "2025-03-01T08:00:00+08:00"}
+    query = place | {"project": "suites", "ran_at": ran_at}
     reply = api.http.post(
         "/api/v1/imports", content=_JUNIT, params=query, headers=bearer(ADMIN_TOKEN)
     )
-    return {"suite": suite, "import": reply.raise_for_status().json()["id"]}
+    return reply.raise_for_status().json()["id"]
+
+
+def _interrupted_import(api):
+    with patch.object(recording, "finish"):  # As if the server had died once it took the file.
+        return {"interrupted_import": _import(api, "2025-03-02T08:00:00+08:00")}
+
+
+def _relabeled_test(api):
+    device = api.device("host6:chip0", model="Labeler")
+    for traits in ({}, {"op": "abs", "dtype": "float16"}):
+        job = api.submit(devices=["Labeler"], branch="main", **_SUITE)
+        while lease := device.claim():
+            work_on_suite(device, lease, {"ut/test_misc.py": {"T::test_a": "pass"}}, traits=traits)
+    return {"relabeled": job}
 
 
 def install_builds(device, ok=True):
@@ -172,7 +201,7 @@ def _triggers(api, device, forge):
         eventually(lambda: triggers()[0]["state"] == "started")
         return max(triggers()[0]["jobs"])
 
-    job = {"ops": ["rsqrt"], **ONE_CELL}
+    job = {"ops": ["rsqrt"], "devices": ["Scripted1"], **ONE_CELL}
     nightly = {"schedule": "17 2 * * *", "timezone": "Asia/Shanghai", "job": job | {"seed": 1}}
     link = {"trusted_authors": ["member"], "rules": [{"paths": ["common/*"], "ops": ["*"]}]}
     forge.register(api, "plugin", link, job=job, nightly=nightly, require=["rsqrt:fp32"])
@@ -197,8 +226,9 @@ def _two_chips(api):
 
     flaky = fail_on(first, "exp")
     second.report(second.claim(), repeats={"a": ["pass", "fail", "pass"]})
-    bad_chip = fail_on(third, "add")
+    bad_chip = fail_on(third, "sin")  # No known failure excuses it, so another chip checks it.
     second.report(second.claim(), repeats={"a": ["pass"] * 3})
+    second.work()
     return {"flaky": flaky, "bad_chip": bad_chip, "rechecking": fail_on(first, "rsqrt")}
 
 
@@ -222,9 +252,12 @@ def _unfinished(api, device):
     jobs["running"] = submit("Scripted1", "abs", **ONE_CELL)
     lease = device.claim()
     jobs["needs_baseline"] = submit("Scripted1", "abs", baseline=jobs["running"], **ONE_CELL)
-    api.device("host1:chip1").work()
+    other = api.device("host1:chip1")
+    other.work()
+    other.post("/goodbye", {"device": other.id})  # Or later failures would wait for its check.
     jobs["queued"] = submit("Scripted1", "cos", priority=5, **ONE_CELL)
     jobs["needs_device"] = submit("Awaited", "rsqrt", wait=True, **ONE_CELL)
+    jobs["needs_its_chip"] = submit(slow.id, "exp", **ONE_CELL)
     pinned = {"requirements": ["paddlepaddle==3.0.0"]}
     jobs["building"] = submit("Scripted1", "sin", build=pinned, **ONE_CELL)
     claim = {"host": "host1", "platform": "linux-x86_64", "installed": device.installed}

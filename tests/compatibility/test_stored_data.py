@@ -7,39 +7,50 @@ from datetime import timedelta
 
 import pytest
 
-from tests.compatibility import replies, stored_farm
+from opfarm_api.jobs.imports import resume_imports
+from tests.compatibility import replies, sample_farm, sample_kinds, stored_farm
 from tests.compatibility.sample_farm import CALLBACK_SECRET, WHEEL, install_builds
 from tests.compatibility.snapshots import RELEASES
-from tests.support.forge import FORGE_TOKEN
+from tests.support.farm import Farm
+from tests.support.forge import FORGE_TOKEN, MockForge
+from tests.support.listener import Listener
 from tests.support.scripted import ONE_CELL, cell_report
 from tests.support.services import eventually
 
 # Computed, and not stored. The release called a wrong answer that became a crash `still`.
-CORRECTED = tuple(f"/api/v1/jobs/5/compare/4 items [{item}] cases " for item in (0, 1))
+_IN_0_1_0 = tuple(f"/api/v1/jobs/5/compare/4 items [{item}] cases " for item in (0, 1))
 # It offered a script for an imported failure, which has none.
-CORRECTED += ("/api/v1/jobs/9/report.xml <testsuite> [0] <testcase> [0] <failure> [0] text",)
+_IN_0_1_0 += ("/api/v1/jobs/9/report.xml <testsuite> [0] <testcase> [0] <failure> [0] text",)
+CORRECTED = {"0.1.0": _IN_0_1_0}
+SINCE_0_2_0 = [release for release in RELEASES if release.name != "0.1.0"]
 
 
 @pytest.fixture(params=RELEASES, ids=lambda release: release.name)
-def stored(request, tmp_path, database_url):
-    with stored_farm.opened(request.param, tmp_path, database_url) as farm:
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def stored(release, tmp_path, database_url):
+    with stored_farm.opened(release, tmp_path, database_url) as farm:
         yield farm
 
 
-def test_every_field_of_every_reply_is_unchanged(stored):
+def test_every_field_of_every_reply_is_unchanged(release, stored):
     found = [
         change
         for path, old in stored.replies.items()
         for change in replies.changes(old, replies.read(stored.api, path), path)
     ]
-    found = [change for change in found if not change.startswith(CORRECTED)]
+    corrected = CORRECTED.get(release.name, ())
+    found = [change for change in found if not change.startswith(corrected)]
     assert not found, "\n".join(found)
 
 
 def test_the_dashboards_pages_open_for_a_browser_that_had_signed_in(stored):
     pages = ["/", "/jobs", "/devices", "/flaky", "/known-failures", "/submit", "/badge.svg"]
     for path in stored.replies:
-        if match := re.fullmatch(r"/api/v1(/(jobs|failures|cells)/\d+)", path):
+        if match := re.fullmatch(r"/api/v1(/(jobs|failures|cells)/\d+(/traces)?)", path):
             pages.append(match[1])
     pages += [f"/jobs/{job}/report.md" for job in stored.jobs.values()]
     browser = stored.api.http
@@ -96,6 +107,35 @@ def test_unfinished_jobs_go_on(stored):
     names = ["running", "needs_baseline", "needs_device", "needs_approval"]
     conclusions = {name: api.job(stored.jobs[name])["conclusion"] for name in names}
     assert conclusions == dict.fromkeys(names, "success")
+
+
+@pytest.mark.parametrize("release", SINCE_0_2_0, ids=lambda release: release.name)
+def test_unfinished_jobs_of_the_special_kinds_go_on(stored):
+    api, jobs = stored.api, {name: lease["job"] for name, lease in stored.leases.items()}
+    sample_kinds.go_on(api, stored.leases)
+    assert api.job(jobs["timing"])["conclusion"] == "success"
+    assert api.get(f"/bisections/{jobs['bisection']}")["steps"][0]["runs"]["failures"]
+    api.device("own:chip0", model="own").work()
+    assert api.job(jobs["own_ops"])["conclusion"] == "success"
+
+    stored.clock.shift(timedelta(hours=2))
+    api.sweep()
+    resume_imports(api.farm)
+    assert api.job(jobs["exploration"])["conclusion"] == "failure"
+    assert api.job(stored.jobs["interrupted_import"])["counts"] == {"fail": 1, "pass": 1}
+
+
+def test_the_next_releases_sample_has_something_in_every_table(tmp_path, monkeypatch):
+    """Less the real worker's job, which needs a bug in Paddle."""
+    monkeypatch.setattr(sample_farm, "_real_failures", lambda api, processes: {})
+    with (
+        Farm(tmp_path) as processes,
+        MockForge("github", sample_farm.FORGE_FILES) as forge,
+        Listener() as receiver,
+        stored_farm.server(processes.data_dir, None, receiver) as api,
+    ):
+        sample_farm.fill(api, processes, forge, receiver)
+        assert list(stored_farm.unfilled(api)) == []
 
 
 def test_the_callback_the_webhook_and_the_nightly_run_that_were_due_happen(stored):

@@ -25,19 +25,26 @@ def of(
     farm: Farm, session: Session, wanted: ViewFilter, places: tiles.Places, *, by_mode: bool
 ) -> BranchTable:
     """`places` are all of the project's."""
-    return _kept(farm, wanted.model_dump_json(), by_mode).read(farm, session, places)
+    return _kept(farm, wanted.model_dump_json(), by_mode).table(farm, session, places)
+
+
+def failing_cells(
+    farm: Farm, session: Session, wanted: ViewFilter, places: tiles.Places
+) -> list[FailingCell]:
+    """Those of `of`, without adding up the table."""
+    return _kept(farm, wanted.model_dump_json(), False).failing(farm, session, places)
 
 
 class _Kept:
     def __init__(self, wanted: ViewFilter, by_mode: bool) -> None:
         self._wanted = wanted
         self._by_mode = by_mode
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._stamps: dict[Scope, Stamp] | None = None
         self._as_judged: list[FailingCell] = []
         self._last: BranchTable | None = None
 
-    def read(self, farm: Farm, session: Session, places: tiles.Places) -> BranchTable:
+    def failing(self, farm: Farm, session: Session, places: tiles.Places) -> list[FailingCell]:
         wanted = self._wanted
         scopes = branch_results.scopes(places, wanted)
         stamps = {scope: branch_overviews.of(farm, scope).stamp(session) for scope in scopes}
@@ -46,7 +53,12 @@ class _Kept:
                 self._as_judged = matrix.failing(session, wanted)
                 self._stamps, self._last = stamps, None
             # Known failures come, go and expire while the results stay as they are.
-            failing = standing.with_known_today(session, wanted, self._as_judged)
+            return standing.with_known_today(session, wanted, self._as_judged)
+
+    def table(self, farm: Farm, session: Session, places: tiles.Places) -> BranchTable:
+        wanted = self._wanted
+        with self._lock:
+            failing = self.failing(farm, session, places)
             if not self._last or failing != self._last.failing:
                 table = tiles.of_branch(session, wanted, places, failing, by_mode=self._by_mode)
                 self._last = BranchTable(table, failing)

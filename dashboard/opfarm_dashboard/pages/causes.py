@@ -11,13 +11,13 @@ from opfarm_api.core.catalogs import catalog_of
 from opfarm_api.core.farm import Farm
 from opfarm_api.gate import standing
 from opfarm_api.http.access import FarmDep, PathId
-from opfarm_api.jobs import cause_lists, overviews, status
+from opfarm_api.jobs import branch_tables, cause_lists, overviews, status
 from opfarm_api.jobs.cause_lists import CauseList, Row, Wanted
 from opfarm_dashboard.choices import Choice
 from opfarm_dashboard.rendering import render
 from opfarm_models.database import Session
 from opfarm_models.messages.base import AnyCase, Id, Name
-from opfarm_models.messages.filters import MAX_PAGE, Paging
+from opfarm_models.messages.filters import MAX_PAGE, Paging, ViewFilter
 from opfarm_models.messages.jobs import JobView
 from opfarm_models.messages.results import Novelty
 from opfarm_models.queries import branch_results, matrix, paging, projects
@@ -92,7 +92,7 @@ def show_branch_causes(
         choice.project = choice.project_among(names)
         places = matrix.places(session, choice.project)
         choice.fill_in(places)
-        failing = standing.failing(session, choice)
+        failing = branch_tables.failing_cells(farm, session, ViewFilter(**choice.filters), places)
         return render(
             request,
             "causes.html",

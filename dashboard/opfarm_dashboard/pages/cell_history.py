@@ -36,7 +36,9 @@ def show_cell(
             session, MatrixFilter(project=cell.project, cell=cell_id, branch=branch)
         )
         regression = history.regression_range(session, cell_id, branch)
-        failures = regression.first_bad.failures if regression.first_bad else []
+        # Their origins tell whether the last good run had the cases that fail.
+        bad = regression.first_bad
+        failures = bad.failures if bad and regression.last_good else []
         return render(
             request,
             "cell.html",

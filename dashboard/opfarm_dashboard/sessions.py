@@ -38,7 +38,7 @@ class Need:
 NEEDS = {
     "submitter": Need("a submitter or an admin", (Role.SUBMITTER,)),
     "editor": Need(
-        "an admin or a submitter with the right `branches`", (Role.SUBMITTER,), Right.BRANCHES
+        "an admin or a submitter with the “branches” right", (Role.SUBMITTER,), Right.BRANCHES
     ),
     "admin": Need("an admin"),
 }
@@ -55,7 +55,7 @@ class Visitor:
 
     @property
     def who(self) -> str:
-        rights = " and ".join(f"`{right}`" for right in self.token.rights)
+        rights = " and ".join(f"“{right}”" for right in self.token.rights)
         return f"{self.token.name}, whose role is {self.token.role}{rights and f', with {rights}'}"
 
     def meets(self, need: str) -> bool:

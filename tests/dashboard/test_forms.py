@@ -154,7 +154,7 @@ def test_a_refused_form_is_shown_again_with_the_cause_beside_the_field(site, pag
     page.context.clear_cookies()
     press(page, "Mark as known")
     type_token(page, site.new_token())
-    expect(page.get_by_role("main")).to_contain_text("a submitter with the right `branches`")
+    expect(page.get_by_role("main")).to_contain_text("a submitter with the “branches” right")
     page.get_by_role("link", name="Use another token").click()
     type_token(page)
     press(page, "Mark as known")
@@ -208,7 +208,7 @@ def test_a_missing_role_or_right_is_named(site, page):
     page.goto("/devices")
     expect(main).to_contain_text("Only an admin may drain or resume one")
     page.goto("/known-failures")
-    expect(main).to_contain_text("the right `branches` may remove one")
+    expect(main).to_contain_text("the “branches” right may remove one")
     page.goto("/submit?ops=add&branch=main")
     assert press(page, "Submit") == 403
     expect(beside(page, "branch")).to_contain_text("lacks the right `branches`")

@@ -32,7 +32,7 @@ def _name_kernels(
     if all(len(each.summary.kernels) < 2 for groups in rivals.values() for each in groups):
         return
     passed: dict[Place, Counter[Kernel]] = defaultdict(Counter)
-    for place, count in kernels.counts(session, kernels.of_job(job_id)):
+    for _, place, count in kernels.counts(session, kernels.of_job(job_id)):
         passed[place][count.kernel] += count.passed
     for (place, *_), groups in rivals.items():
         culprits = explain([group.summary for group in groups], passed[place])

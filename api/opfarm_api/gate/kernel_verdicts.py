@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from opfarm_models.database import Session
 from opfarm_models.messages.kernels import BLAME_ORDER, Blame, Kernel, Severity
 from opfarm_models.messages.reports import FailureSummary
 from opfarm_models.messages.results import UNTESTED, DeviceRef, KernelVerdict
 from opfarm_models.queries import kernels
-from opfarm_models.tables.results import Cell, FailureGroup, Place
+from opfarm_models.tables.results import FailureGroup, Place
 from opfarm_ops.vocabulary import Verdict
 
 
@@ -31,6 +32,12 @@ class _Evidence:
         else:
             self.unexplained += len(failure.case_ids)
 
+    def include(self, other: "_Evidence") -> None:
+        self.counts.update(other.counts)
+        self.blames |= other.blames
+        self.explained += other.explained
+        self.unexplained += other.unexplained
+
     def verdict(self) -> tuple[Verdict | None, str]:
         verdict = Verdict.of_cell(+self.counts) if +self.counts else None
         if verdict in (None, Verdict.PASS) and self.unexplained:
@@ -40,14 +47,34 @@ class _Evidence:
         return verdict, ""
 
 
+class OfOp(NamedTuple):
+    """What the results of one op show."""
+
+    op: str
+    kernels: dict[tuple[Place, Kernel], _Evidence]
+
+
 def of_job(session: Session, job_id: int) -> list[KernelVerdict]:
     picked = kernels.of_job(job_id)
-    return of_results(session, picked, kernels.failures(session, picked))
+    return of_results(session, picked, evidence(session, picked, picked))
+
+
+def evidence(session: Session, results: kernels.Picked, failures: kernels.Picked) -> list[OfOp]:
+    by_op: dict[str, dict[tuple[Place, Kernel], _Evidence]]
+    by_op = defaultdict(lambda: defaultdict(_Evidence))
+    for op, place, count in kernels.counts(session, results):
+        counts = {Verdict.PASS: count.passed, Verdict.FALLBACK: count.on_host}
+        by_op[op][place, count.kernel].counts.update(counts)
+    for cell, group in kernels.failures(session, failures):
+        for kernel in _suspects(session, group):
+            by_op[cell.op][cell.key.place, kernel].add(kernel.name, group.summary)
+    return list(map(OfOp._make, by_op.items()))
 
 
 def of_results(
-    session: Session, picked: kernels.Picked, failures: Iterable[tuple[Cell, FailureGroup]]
+    session: Session, picked: kernels.Picked, ops: Iterable[OfOp]
 ) -> list[KernelVerdict]:
+    """`ops` is the `evidence` of those results."""
     found: dict[tuple[Place, Kernel], _Evidence] = defaultdict(_Evidence)
     devices: dict[Place, DeviceRef] = {}
     for place, device, registered in kernels.registries(session, picked):
@@ -55,12 +82,9 @@ def of_results(
         for name, dtypes in registered.items():
             for dtype in dtypes:
                 found[place, Kernel(name=name, dtype=dtype)].is_registered = True
-    for place, count in kernels.counts(session, picked):
-        counts = {Verdict.PASS: count.passed, Verdict.FALLBACK: count.on_host}
-        found[place, count.kernel].counts.update(counts)
-    for cell, group in failures:
-        for kernel in _suspects(session, group):
-            found[cell.key.place, kernel].add(kernel.name, group.summary)
+    for op in ops:
+        for key, shown in op.kernels.items():
+            found[key].include(shown)
     keys = sorted(found, key=lambda key: (key[0], key[1].name, key[1].dtype))
     return [_view(place, kernel, devices[place], found[place, kernel]) for place, kernel in keys]
 

@@ -5,19 +5,23 @@ Each replica keeps it in memory, checks it for each reader, and reads again only
 """
 
 import threading
+from collections import Counter
 from collections.abc import Collection
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from opfarm_api.core.farm import Farm
 from opfarm_api.gate import kernel_verdicts
+from opfarm_api.jobs.kept_rows import KeptRows
 from opfarm_models.causes import Cause, grouped
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.outlines import CauseOutline, Origin
 from opfarm_models.messages.results import KernelVerdict, ResultView
-from opfarm_models.queries import branch_results, kernels, origins
-from opfarm_models.queries.branch_results import Activity, Scope, Stamp, TroubledCell
+from opfarm_models.queries import branch_results, branch_stamps, kernels, origins
+from opfarm_models.queries.branch_results import Scope
+from opfarm_models.queries.branch_stamps import Stamp
+from opfarm_models.queries.matrix import Ops
 from opfarm_ops.vocabulary import Verdict
 
 MOST_KEPT = 32
@@ -42,8 +46,9 @@ class BranchOverview:
         # Readers who come together wait for one of them to add it up.
         self._lock = threading.Lock()
         self._stamp: Stamp | None = None
-        self._views: dict[TroubledCell, list[ResultView]] = {}
+        self._views = KeptRows[ResultView]()
         self._causes: dict[_Members, CauseOutline] = {}
+        self._evidence = KeptRows[kernel_verdicts.OfOp]()
         self._kernels: list[KernelVerdict] | None = None
         self._origins: dict[int, Origin] = {}
 
@@ -51,25 +56,25 @@ class BranchOverview:
         """It is read once in a session, which may ask for a branch's causes and for its matrix."""
         stamps: dict[Scope, Stamp] = session.info.setdefault("branch_stamps", {})
         if self._scope not in stamps:
-            stamps[self._scope] = branch_results.stamp(session, self._scope, self._stamp)
+            stamps[self._scope] = branch_stamps.stamp(session, self._scope, self._stamp)
         return stamps[self._scope]
 
     def causes(self, session: Session) -> BranchCauses:
         with self._lock:
-            sums = self._refresh(session).sums
-            counts = {verdict: each.cells for verdict, each in sums.items()}
+            counts = Counter[Verdict]()
+            for sums in self._refresh(session).by_op.values():
+                for verdict, each in sums.items():
+                    counts[verdict] += each.cells
             return BranchCauses(list(self._causes.values()), counts)
 
     def kernels(self, session: Session) -> list[KernelVerdict]:
         with self._lock:
-            self._refresh(session)
+            stamps = {self._scope: self._refresh(session)}
+            if self._evidence.update(session, stamps, partial(self._read_evidence, session)):
+                self._kernels = None
             if self._kernels is None:
-                standing = {failure for members in self._causes for _, failure in members}
-                self._kernels = kernel_verdicts.of_results(
-                    session,
-                    branch_results.picked(session, self._scope),
-                    kernels.failures(session, kernels.with_ids(filter(None, standing))),
-                )
+                picked = branch_results.picked(session, self._scope)
+                self._kernels = kernel_verdicts.of_results(session, picked, self._evidence.rows)
             return self._kernels
 
     def origins(self, session: Session, failure_ids: Collection[int]) -> dict[int, Origin]:
@@ -78,39 +83,26 @@ class BranchOverview:
             return dict(self._origins)
 
     def _refresh(self, session: Session) -> Stamp:
-        # Read first, so that a change in the meantime puts this overview out of date.
-        stamp = self.stamp(session)
-        if stamp != self._stamp:
-            views = self._views_that_hold(stamp.activity)
-            if not self._stamp or stamp.sums != self._stamp.sums or len(views) < len(self._views):
-                self._add_up(session, views)
-            self._stamp = stamp
+        stamp = self._stamp = self.stamp(session)
+        if self._views.update(session, {self._scope: stamp}, partial(self._read_views, session)):
+            self._regroup(read_again={view.id for view in self._views.read_last})
         return stamp
 
-    def _views_that_hold(self, now: Activity) -> dict[TroubledCell, list[ResultView]]:
-        if not self._stamp or now.relabelings != self._stamp.activity.relabelings:
-            return {}
-        before = self._stamp.activity.active_jobs
-        moved_on = {job for job, _ in before.items() ^ now.active_jobs.items()}
-        return {
-            cell: found
-            for cell, found in self._views.items()
-            if moved_on.isdisjoint(view.job for view in found)
-        }
+    def _read_views(self, session: Session, ops: Ops) -> list[ResultView]:
+        cells = branch_results.troubled_cells(session, self._scope, ops)
+        found = branch_results.views(session, cells)
+        return [_on_a_branch(view) for views in found.values() for view in views]
 
-    def _add_up(self, session: Session, views: dict[TroubledCell, list[ResultView]]) -> None:
-        cells = branch_results.troubled_cells(session, self._scope)
-        fresh = branch_results.views(session, [cell for cell in cells if cell not in views])
-        views |= {cell: list(map(_on_a_branch, found)) for cell, found in fresh.items()}
-        if fresh or len(cells) < len(self._views):
-            self._views = {cell: views[cell] for cell in cells}
-            self._regroup(read_again={view.id for found in fresh.values() for view in found})
-        self._kernels = None
+    def _read_evidence(self, session: Session, ops: Ops) -> list[kernel_verdicts.OfOp]:
+        views = (view for view in self._views.rows if ops is None or view.op in ops)
+        standing = kernels.with_ids(failure.id for view in views for failure in view.failures)
+        picked = branch_results.picked(session, self._scope, ops=ops)
+        return kernel_verdicts.evidence(session, picked, standing)
 
     def _regroup(self, read_again: set[int]) -> None:
         """A new result changes few causes. The others keep their outlines and origins."""
         causes, origins_kept = {}, {}
-        for findings in grouped(view for found in self._views.values() for view in found):
+        for findings in grouped(sorted(self._views.rows, key=lambda view: view.id)):
             members = tuple((f.result.id, f.failure.id if f.failure else None) for f in findings)
             kept = self._causes.get(members)
             if kept and read_again.isdisjoint(result for result, _ in members):

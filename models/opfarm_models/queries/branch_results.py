@@ -1,18 +1,17 @@
 """The results that a branch's cells rest on now, whichever jobs ran them."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, Text, cast, false, func, or_, select
+from sqlalchemy import ColumnElement, Select, false, or_
 from sqlalchemy.orm import Session
 
 from opfarm_models.messages.filters import ViewFilter
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.results import ResultView
-from opfarm_models.queries import cases, jobs, latest, matrix, overviews, projects, results
-from opfarm_models.tables.jobs import Job, Phase
+from opfarm_models.queries import cases, latest, matrix, results
+from opfarm_models.queries.matrix import Ops
 from opfarm_models.tables.results import Cell, Latest, Place, Result
 from opfarm_ops.vocabulary import WRONG, Verdict
 
@@ -33,33 +32,9 @@ class Scope(NamedTuple):
         where = {"runtime": runtime, "environment": environment, "source": self.source}
         return ViewFilter(project=self.project, branch=self.branch, **where)
 
-
-class Activity(NamedTuple):
-    """While no job is active, a scope's results change only if this does."""
-
-    branches: list[str]
-    # Pull requests join no branch, and are left out. Retention drops no other job.
-    jobs: int
-    # Until a job ends, its results may be revised, and their kernels are not settled.
-    active_jobs: dict[int, Phase]
-    relabelings: int
-
-
-class Sum(NamedTuple):
-    """Of the cells with one verdict. It changes whenever one of them gets another result."""
-
-    cells: int
-    result_ids: int
-    newest: datetime
-    # A late result of an older commit may change only these.
-    length_of_sources: int | None
-
-
-class Stamp(NamedTuple):
-    """It changes whenever a scope's results do, and is cheap to read."""
-
-    activity: Activity
-    sums: dict[Verdict, Sum]
+    @property
+    def is_on_device(self) -> ColumnElement[bool]:
+        return Cell.device_model == self.place.device_model
 
 
 class TroubledCell(NamedTuple):
@@ -83,45 +58,20 @@ def scopes(places: Sequence[dict[str, str]], wanted: ViewFilter) -> list[Scope]:
     return [Scope(project, wanted.branch, source, place) for source, place in sorted(found)]
 
 
-def stamp(session: Session, scope: Scope, earlier: Stamp | None) -> Stamp:
-    activity = _activity(session, scope)
-    if earlier and earlier.activity == activity and not activity.active_jobs:
-        return earlier
-    return Stamp(activity, _sums(session, scope))
-
-
-def _activity(session: Session, scope: Scope) -> Activity:
-    own = (Job.project == scope.project, Job.pull_request.is_(None))
-    return Activity(
-        branches=projects.branches(session, scope.project, scope.branch),
-        # Counted first, so that a job which comes and goes in between shows in the next count.
-        jobs=session.scalars(select(func.count()).where(*own)).one(),
-        active_jobs=dict(
-            session.execute(select(Job.id, Job.phase).where(*own, jobs.IS_ACTIVE)).all()
-        ),
-        relabelings=overviews.all_relabelings(session),
-    )
-
-
-def _sums(session: Session, scope: Scope) -> dict[Verdict, Sum]:
-    sources = func.sum(func.length(cast(Latest.sources, Text)))
-    columns = (func.count(), func.sum(Latest.result_id), func.max(Latest.ran_at), sources)
-    query = _cells(session, scope, Latest.verdict, *columns).group_by(Latest.verdict)
-    return {row.verdict: Sum._make(row[1:]) for row in session.execute(query)}
-
-
-def picked(session: Session, *some: Scope) -> ColumnElement[bool]:
+def picked(session: Session, *some: Scope, ops: Ops = None) -> ColumnElement[bool]:
     """For each cell, the result that gives it its verdict."""
-    ids = (_cells(session, scope, Latest.result_id).correlate(None) for scope in some)
+    ids = (
+        latest_cells(session, scope, Latest.result_id, ops=ops).correlate(None) for scope in some
+    )
     return or_(false(), *map(Result.id.in_, ids))
 
 
-def troubled_cells(session: Session, scope: Scope) -> list[TroubledCell]:
-    query = _cells(session, scope, Latest.verdict, Latest.result_id, Latest.sources)
+def troubled_cells(session: Session, scope: Scope, ops: Ops) -> list[TroubledCell]:
+    query = latest_cells(session, scope, Latest.verdict, Latest.result_id, Latest.sources, ops=ops)
     query = query.where(Latest.verdict.not_in([Verdict.PASS, Verdict.UNSUPPORTED]))
     return [
         TroubledCell(verdict, result_id, tuple(sources or [result_id]))
-        for verdict, result_id, sources in session.execute(query.order_by(Latest.result_id))
+        for verdict, result_id, sources in session.execute(query)
     ]
 
 
@@ -163,6 +113,8 @@ def _still_failing(session: Session, newest_first: Sequence[Result]) -> Iterator
         judged |= {(case, flags) for case, each in verdicts.items() if each is not Verdict.ERROR}
 
 
-def _cells(session: Session, scope: Scope, *columns: Any) -> Select[*tuple[Any, ...]]:
+def latest_cells(
+    session: Session, scope: Scope, *columns: Any, ops: Ops = None
+) -> Select[*tuple[Any, ...]]:
     query, _ = matrix.cells_of(session, scope.filter)
-    return query.add_columns(*columns).where(Cell.device_model == scope.place.device_model)
+    return query.add_columns(*columns).where(scope.is_on_device, matrix.is_of(ops))

@@ -44,10 +44,11 @@ def failures(session: Session, picked: Picked) -> list[tuple[Cell, FailureGroup]
     return [(cell, group) for cell, group in rows]
 
 
-def counts(session: Session, picked: Picked) -> Iterator[tuple[Place, KernelCount]]:
-    query = select(Result.kernel_counts, *_PLACE).join(Cell).where(picked)
-    for found, *place in session.execute(query):
-        yield from ((Place(*place), count) for count in found or ())
+def counts(session: Session, picked: Picked) -> Iterator[tuple[str, Place, KernelCount]]:
+    """Each with the op that ran the kernel."""
+    query = select(Result.kernel_counts, Cell.op, *_PLACE).join(Cell).where(picked)
+    for found, op, *place in session.execute(query):
+        yield from ((op, Place(*place), count) for count in found or ())
 
 
 def ops_that_call(session: Session, picked: Picked, kernel: str) -> set[str]:

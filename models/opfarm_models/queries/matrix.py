@@ -1,6 +1,6 @@
 """The support matrix: the latest verdict of each cell."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -43,6 +43,9 @@ _ENTRY = (
 )
 _AXES = ("device_model", "device_kind", "runtime", "mode", "environment", "source")
 _NOT_FRAMEWORKS = FailureGroup.blame.is_distinct_from(Blame.FRAMEWORK)
+
+# The ops to read. None is all of them.
+Ops = Collection[str] | None
 
 
 class FailingCell(NamedTuple):
@@ -93,7 +96,9 @@ def worst_first(
     return ids.map(results.views_by_id(session, ids.items).__getitem__)
 
 
-def failing(session: Session, wanted: ViewFilter, job_id: int | None = None) -> list[FailingCell]:
+def failing(
+    session: Session, wanted: ViewFilter, job_id: int | None = None, *, ops: Ops = None
+) -> list[FailingCell]:
     """Of the job, or else of the branch. The filters on the outcome are not applied."""
     cells, verdict = cells_of(session, wanted, job_id)
     is_failing = verdict.in_(sorted(LASTING))
@@ -109,7 +114,7 @@ def failing(session: Session, wanted: ViewFilter, job_id: int | None = None) -> 
     )
     # In a job, a kernel that has gone is new too.
     query = query.where(is_failing | (Result.change == Change.NEW) if job_id else is_failing)
-    found = list(map(FailingCell._make, session.execute(query)))
+    found = list(map(FailingCell._make, session.execute(query.where(is_of(ops)))))
     sources = {cell.result: cell.sources for cell in found if cell.sources}
     new = _resting_on(session, sources, FailureGroup.change == Change.NEW)
     not_only_frameworks = _resting_on(session, sources, _NOT_FRAMEWORKS)
@@ -166,6 +171,10 @@ def is_wanted(
             has_one |= results.among(Latest.result_id, _resting_on(session, sources, kind))
         condition &= verdict.in_(sorted(WRONG)) & has_one
     return condition
+
+
+def is_of(ops: Ops) -> ColumnElement[bool]:
+    return true() if ops is None else Cell.op.in_(ops)
 
 
 def is_on(place: dict[str, str], device: str) -> bool:

@@ -12,7 +12,7 @@ from opfarm_models import tiles
 from opfarm_models.messages.filters import ViewFilter
 from opfarm_models.messages.results import Novelty
 from opfarm_models.queries import matrix
-from opfarm_models.queries.matrix import FailingCell
+from opfarm_models.queries.matrix import FailingCell, Ops
 from opfarm_models.tables.results import Cell, Latest, Result
 from opfarm_models.tiles import Mark, Marks, Side, Sum, Table
 from opfarm_ops.vocabulary import Verdict
@@ -20,25 +20,19 @@ from opfarm_ops.vocabulary import Verdict
 Places = Sequence[dict[str, str]]
 
 
-def of_branch(
-    session: Session,
-    wanted: ViewFilter,
-    among: Places,
-    failing: Sequence[FailingCell],
-    *,
-    by_mode: bool,
-) -> Table:
+def sums_of_branch(
+    session: Session, wanted: ViewFilter, among: Places, ops: Ops, *, by_mode: bool
+) -> list[Sum]:
     """`among` has the project's `places`."""
-    cells = _latest_cells(session, wanted, among)
-    sums = _sums(session, cells, Latest, wanted, by_mode=by_mode)
-    return tiles.table(sums, _marks(failing, by_mode=by_mode))
+    cells = _latest_cells(session, wanted, among).where(matrix.is_of(ops))
+    return _sums(session, cells, Latest, wanted, by_mode=by_mode)
 
 
 def of_job(session: Session, job_id: int, wanted: ViewFilter | None = None) -> Table:
     wanted = wanted or ViewFilter()
     cells, _ = matrix.cells_of(session, wanted, job_id)
     sums = _sums(session, cells, Result, wanted, by_mode=True)
-    return tiles.table(sums, _marks(matrix.failing(session, wanted, job_id), by_mode=True))
+    return tiles.table(sums, marks(matrix.failing(session, wanted, job_id), by_mode=True))
 
 
 def verdict_totals(session: Session, wanted: ViewFilter, among: Places) -> Counter[Verdict]:
@@ -88,11 +82,11 @@ def _sums(
     ]
 
 
-def _marks(failing: Sequence[FailingCell], *, by_mode: bool) -> Marks:
-    marks = defaultdict(list)
+def marks(failing: Sequence[FailingCell], *, by_mode: bool) -> Marks:
+    found = defaultdict(list)
     for cell in failing:
         mode = cell.mode if by_mode else None
         side = Side(cell.device_model, cell.runtime, cell.environment, cell.source, mode)
         novelty = Novelty.of(cell.change, is_known=bool(cell.known_failure))
-        marks[cell.op, cell.dtype, side].append(Mark(novelty, cell.is_frameworks))
-    return marks
+        found[cell.op, cell.dtype, side].append(Mark(novelty, cell.is_frameworks))
+    return found

@@ -50,7 +50,9 @@ class ScriptedFarm(Api):
 
 @contextmanager
 def scripted_farm(folder, database_url=None, **settings):
-    farm = Farm(Settings(data_dir=folder, database_url=database_url, **settings))
+    # Scripted devices send no heartbeats, and must not go offline in a test that is slow.
+    patient = {"lease_seconds": 3600} | settings
+    farm = Farm(Settings(data_dir=folder, database_url=database_url, **patient))
     with farm.writing() as session:
         tokens.preset(session, "admin", Role.ADMIN, ADMIN_TOKEN)
         tokens.preset(session, "worker", Role.WORKER, WORKER_TOKEN)

@@ -3,7 +3,7 @@
 Each database has its own server. A day has a nightly run of 19,401 cells, 11% of them failing, and
 20 pull requests. A size is that of the uncompressed page, without its style sheet and script.
 
-A server keeps its view of a branch until the branch's results change. So the pages of a branch are
+A server keeps its view of a branch, and reads again what has changed. So the pages of a branch are
 timed twice: as kept, and as the first read after a job of one op.
 """
 

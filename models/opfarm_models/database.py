@@ -48,13 +48,17 @@ class Database:
         self.is_sqlite = address.startswith("sqlite")
         self.engine = _sqlite_engine(url) if self.is_sqlite else _postgresql_engine(address)
         self._writer = self.engine.execution_options(writes=True)
+        # SQLite's transactions are so already.
+        repeatable = {} if self.is_sqlite else {"isolation_level": "REPEATABLE READ"}
+        self._reader = self.engine.execution_options(**repeatable)
         # SQLite makes a second writer poll. A lock hands over at once.
         self._writer_lock = threading.Lock() if self.is_sqlite else nullcontext()
         self._ran_out_of_room = False
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
-        with Session(self.engine) as session:
+        """It sees the database as it was at its first statement."""
+        with Session(self._reader) as session:
             yield session
 
     @contextmanager

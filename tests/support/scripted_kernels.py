@@ -25,6 +25,10 @@ class Bug:
 
 
 class KernelDevice(ScriptedDevice):
+    def __init__(self, *arguments, **fields):
+        super().__init__(*arguments, **fields)
+        self._bugs = {}
+
     def run_with(self, bugs=None, *, ops=None, cases="abc", **spec):
         """Returns the job's id."""
         self._bugs = bugs or {}

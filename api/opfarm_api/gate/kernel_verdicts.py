@@ -47,7 +47,7 @@ class _Evidence:
         return verdict, ""
 
 
-class OfOp(NamedTuple):
+class OpEvidence(NamedTuple):
     """What the results of one op show."""
 
     op: str
@@ -56,10 +56,12 @@ class OfOp(NamedTuple):
 
 def of_job(session: Session, job_id: int) -> list[KernelVerdict]:
     picked = kernels.of_job(job_id)
-    return of_results(session, picked, evidence(session, picked, picked))
+    return of_results(session, picked, read_evidence(session, picked, failures=picked))
 
 
-def evidence(session: Session, results: kernels.Picked, failures: kernels.Picked) -> list[OfOp]:
+def read_evidence(
+    session: Session, results: kernels.Picked, *, failures: kernels.Picked
+) -> list[OpEvidence]:
     by_op: dict[str, dict[tuple[Place, Kernel], _Evidence]]
     by_op = defaultdict(lambda: defaultdict(_Evidence))
     for op, place, count in kernels.counts(session, results):
@@ -68,13 +70,13 @@ def evidence(session: Session, results: kernels.Picked, failures: kernels.Picked
     for cell, group in kernels.failures(session, failures):
         for kernel in _suspects(session, group):
             by_op[cell.op][cell.key.place, kernel].add(kernel.name, group.summary)
-    return list(map(OfOp._make, by_op.items()))
+    return list(map(OpEvidence._make, by_op.items()))
 
 
 def of_results(
-    session: Session, picked: kernels.Picked, ops: Iterable[OfOp]
+    session: Session, picked: kernels.Picked, evidence: Iterable[OpEvidence]
 ) -> list[KernelVerdict]:
-    """`ops` is the `evidence` of those results."""
+    """`evidence` is that of the picked results."""
     found: dict[tuple[Place, Kernel], _Evidence] = defaultdict(_Evidence)
     devices: dict[Place, DeviceRef] = {}
     for place, device, registered in kernels.registries(session, picked):
@@ -82,7 +84,7 @@ def of_results(
         for name, dtypes in registered.items():
             for dtype in dtypes:
                 found[place, Kernel(name=name, dtype=dtype)].is_registered = True
-    for op in ops:
+    for op in evidence:
         for key, shown in op.kernels.items():
             found[key].include(shown)
     keys = sorted(found, key=lambda key: (key[0], key[1].name, key[1].dtype))

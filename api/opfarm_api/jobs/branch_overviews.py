@@ -48,8 +48,8 @@ class BranchOverview:
         self._stamp: Stamp | None = None
         self._views = KeptRows[ResultView]()
         self._causes: dict[_Members, CauseOutline] = {}
-        self._evidence = KeptRows[kernel_verdicts.OfOp]()
-        self._kernels: list[KernelVerdict] | None = None
+        self._evidence = KeptRows[kernel_verdicts.OpEvidence]()
+        self._kernels: list[KernelVerdict] = []
         self._origins: dict[int, Origin] = {}
 
     def stamp(self, session: Session) -> Stamp:
@@ -62,19 +62,19 @@ class BranchOverview:
     def causes(self, session: Session) -> BranchCauses:
         with self._lock:
             counts = Counter[Verdict]()
-            for sums in self._refresh(session).by_op.values():
-                for verdict, each in sums.items():
+            for digests in self._refresh(session).by_op.values():
+                for verdict, each in digests.items():
                     counts[verdict] += each.cells
             return BranchCauses(list(self._causes.values()), counts)
 
     def kernels(self, session: Session) -> list[KernelVerdict]:
+        def add_up(_: object) -> None:
+            picked = branch_results.picked(session, self._scope)
+            self._kernels = kernel_verdicts.of_results(session, picked, self._evidence.rows)
+
         with self._lock:
             stamps = {self._scope: self._refresh(session)}
-            if self._evidence.update(session, stamps, partial(self._read_evidence, session)):
-                self._kernels = None
-            if self._kernels is None:
-                picked = branch_results.picked(session, self._scope)
-                self._kernels = kernel_verdicts.of_results(session, picked, self._evidence.rows)
+            self._evidence.update(session, stamps, partial(self._read_evidence, session), add_up)
             return self._kernels
 
     def origins(self, session: Session, failure_ids: Collection[int]) -> dict[int, Origin]:
@@ -84,8 +84,8 @@ class BranchOverview:
 
     def _refresh(self, session: Session) -> Stamp:
         stamp = self._stamp = self.stamp(session)
-        if self._views.update(session, {self._scope: stamp}, partial(self._read_views, session)):
-            self._regroup(read_again={view.id for view in self._views.read_last})
+        read = partial(self._read_views, session)
+        self._views.update(session, {self._scope: stamp}, read, self._regroup)
         return stamp
 
     def _read_views(self, session: Session, ops: Ops) -> list[ResultView]:
@@ -93,14 +93,15 @@ class BranchOverview:
         found = branch_results.views(session, cells)
         return [_on_a_branch(view) for views in found.values() for view in views]
 
-    def _read_evidence(self, session: Session, ops: Ops) -> list[kernel_verdicts.OfOp]:
+    def _read_evidence(self, session: Session, ops: Ops) -> list[kernel_verdicts.OpEvidence]:
         views = (view for view in self._views.rows if ops is None or view.op in ops)
         standing = kernels.with_ids(failure.id for view in views for failure in view.failures)
         picked = branch_results.picked(session, self._scope, ops=ops)
-        return kernel_verdicts.evidence(session, picked, standing)
+        return kernel_verdicts.read_evidence(session, picked, failures=standing)
 
-    def _regroup(self, read_again: set[int]) -> None:
+    def _regroup(self, fresh: list[ResultView]) -> None:
         """A new result changes few causes. The others keep their outlines and origins."""
+        read_again = {view.id for view in fresh}
         causes, origins_kept = {}, {}
         for findings in grouped(sorted(self._views.rows, key=lambda view: view.id)):
             members = tuple((f.result.id, f.failure.id if f.failure else None) for f in findings)

@@ -60,11 +60,14 @@ class _Kept:
         read = partial(tiles.sums_of_branch, session, self._wanted, places, by_mode=by_mode)
         with self._lock:
             failing = self.failing(farm, session, places)
-            has_changed = self._sums.update(session, stamps, read)
-            if has_changed or not self._last or failing != self._last.failing:
+            self._sums.update(session, stamps, read, self._forget_table)
+            if not self._last or failing != self._last.failing:
                 marks = tiles.marks(failing, by_mode=by_mode)
                 self._last = BranchTable(table(self._sums.rows, marks), failing)
             return self._last
+
+    def _forget_table(self, _: object) -> None:
+        self._last = None
 
     def _stamps(self, farm: Farm, session: Session, places: tiles.Places) -> dict[Scope, Stamp]:
         scopes = branch_results.scopes(places, self._wanted)

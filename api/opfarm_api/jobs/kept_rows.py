@@ -13,12 +13,12 @@ from opfarm_models.queries.matrix import Ops
 _MOST_NAMED = 1000
 
 
-class _OfOp(Protocol):
+class _HasOp(Protocol):
     @property
     def op(self) -> str: ...
 
 
-_Row = TypeVar("_Row", bound=_OfOp)
+_Row = TypeVar("_Row", bound=_HasOp)
 
 
 class KeptRows(Generic[_Row]):
@@ -26,25 +26,31 @@ class KeptRows(Generic[_Row]):
 
     def __init__(self) -> None:
         self.rows: list[_Row] = []
-        self.read_last: list[_Row] = []
         self._stamps: Mapping[Scope, Stamp] = {}
 
     def update(
-        self, session: Session, stamps: Mapping[Scope, Stamp], read: Callable[[Ops], list[_Row]]
-    ) -> bool:
-        """Read the ops that have changed, and say whether any has.
+        self,
+        session: Session,
+        stamps: Mapping[Scope, Stamp],
+        read: Callable[[Ops], list[_Row]],
+        then: Callable[[list[_Row]], None] = lambda fresh: None,
+    ) -> None:
+        """If ops have changed, `read` them, and `then` add up what rests on the rows.
 
-        The stamps are older than what is read, so a change in the meantime is read the next time.
+        The stamps must be of this session. If either step fails, the next reader starts anew.
         """
         ops = self._changed_ops(session, stamps)
-        if has_changed := ops != set():
+        if ops is None or ops:
+            # Until both steps are done, the rows are those of no stamp.
+            self._stamps = {}
             kept = [] if ops is None else [row for row in self.rows if row.op not in ops]
-            self.read_last = read(ops)
-            self.rows = kept + self.read_last
+            fresh = read(ops)
+            self.rows = kept + fresh
+            then(fresh)
         self._stamps = stamps
-        return has_changed
 
     def _changed_ops(self, session: Session, stamps: Mapping[Scope, Stamp]) -> set[str] | None:
+        """None if all must be read."""
         if stamps.keys() != self._stamps.keys():
             return None
         ops: set[str] = set()

@@ -117,4 +117,4 @@ def latest_cells(
     session: Session, scope: Scope, *columns: Any, ops: Ops = None
 ) -> Select[*tuple[Any, ...]]:
     query, _ = matrix.cells_of(session, scope.filter)
-    return query.add_columns(*columns).where(scope.is_on_device, matrix.is_of(ops))
+    return query.add_columns(*columns).where(scope.is_on_device, matrix.has_op_in(ops))

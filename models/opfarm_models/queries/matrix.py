@@ -114,7 +114,7 @@ def failing(
     )
     # In a job, a kernel that has gone is new too.
     query = query.where(is_failing | (Result.change == Change.NEW) if job_id else is_failing)
-    found = list(map(FailingCell._make, session.execute(query.where(is_of(ops)))))
+    found = list(map(FailingCell._make, session.execute(query.where(has_op_in(ops)))))
     sources = {cell.result: cell.sources for cell in found if cell.sources}
     new = _resting_on(session, sources, FailureGroup.change == Change.NEW)
     not_only_frameworks = _resting_on(session, sources, _NOT_FRAMEWORKS)
@@ -173,7 +173,7 @@ def is_wanted(
     return condition
 
 
-def is_of(ops: Ops) -> ColumnElement[bool]:
+def has_op_in(ops: Ops) -> ColumnElement[bool]:
     return true() if ops is None else Cell.op.in_(ops)
 
 

@@ -24,7 +24,7 @@ def sums_of_branch(
     session: Session, wanted: ViewFilter, among: Places, ops: Ops, *, by_mode: bool
 ) -> list[Sum]:
     """`among` has the project's `places`."""
-    cells = _latest_cells(session, wanted, among).where(matrix.is_of(ops))
+    cells = _latest_cells(session, wanted, among).where(matrix.has_op_in(ops))
     return _sums(session, cells, Latest, wanted, by_mode=by_mode)
 
 

@@ -61,6 +61,8 @@ def standing(api):
 
 
 def wait(api, **time):
+    """An import is resumed once it has been left for longer than a lease."""
+    api.farm.settings.lease_seconds = 30
     with api.farm.writing() as session:
         session.execute(update(PendingImport).values(served_at=now() - timedelta(**time)))
 

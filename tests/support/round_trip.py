@@ -10,6 +10,7 @@ import sys
 import warnings
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -24,6 +25,8 @@ from opfarm_ops.targets import Target
 from opfarm_ops.vocabulary import CaseClass, DType
 from opfarm_runner.runtime import COMMON_SCOPE
 from opfarm_runner.tracing.records import CountedCall
+
+_HAS_AVX512 = "avx512f" in Path("/proc/cpuinfo").read_text()
 
 
 class MemoryLog:
@@ -48,6 +51,10 @@ def may_crash_paddle(case):
 
 def cases_to_try(op, target, most):
     """Spread over the op's small, ordinary samples."""
+    # Paddle's kernels of these use AVX-512 without a check, and die of SIGILL on other CPUs.
+    needs_avx512 = target.runtime == "paddle" and op.name in ("fused_layer_norm", "fused_rms_norm")
+    if needs_avx512 and not _HAS_AVX512:
+        return []
     dtype = DType.FLOAT32 if DType.FLOAT32 in op.dtypes else op.dtypes[-1]
     variant = op.variants[0] if op.variants else None
     samples = Scope({}, {}, {"dtype": dtype, "variant": variant})(op.samples)

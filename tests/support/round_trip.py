@@ -42,8 +42,10 @@ class MemoryLog:
         raise error
 
 
-def may_crash_paddle(case):
+def may_crash_paddle(case, target):
     """These defects are Paddle's own."""
+    if target.runtime == "paddle" and case.op.name in ("fused_layer_norm", "fused_rms_norm"):
+        return not _HAS_AVX512  # Their kernels use it without a check.
     steps = [part.step for part in as_list(case.arguments.get("key")) if isinstance(part, slice)]
     ignores_labels = case.op.name == "nll_loss" and "sprinkled" in case.id
     return ignores_labels or any((step or 1) < 0 for step in steps)
@@ -51,10 +53,6 @@ def may_crash_paddle(case):
 
 def cases_to_try(op, target, most):
     """Spread over the op's small, ordinary samples."""
-    # Paddle's kernels of these use AVX-512 without a check, and die of SIGILL on other CPUs.
-    needs_avx512 = target.runtime == "paddle" and op.name in ("fused_layer_norm", "fused_rms_norm")
-    if needs_avx512 and not _HAS_AVX512:
-        return []
     dtype = DType.FLOAT32 if DType.FLOAT32 in op.dtypes else op.dtypes[-1]
     variant = op.variants[0] if op.variants else None
     samples = Scope({}, {}, {"dtype": dtype, "variant": variant})(op.samples)
@@ -64,7 +62,7 @@ def cases_to_try(op, target, most):
         for each in cases
         if each.size < 5000 and each.case_class is CaseClass.ORDINARY and each.exists_on(target)
         if each.is_plain(target) and len(each.arguments.get("grads", "1")) == 1
-        if not may_crash_paddle(each)
+        if not may_crash_paddle(each, target)
     ]
     return cases[:: max(len(cases) // most, 1)][:most]
 

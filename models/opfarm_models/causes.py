@@ -22,14 +22,21 @@ _CHANGES = [Change.NEW, Change.UNKNOWN, None, Change.STILL, Change.FIXED]
 
 @dataclass(frozen=True)
 class Finding:
-    """One failure of a cell. A fallback, an error or a fix has no `failure`."""
+    """One failure of a cell. A fallback, a lost kernel, an error or a fix has no `failure`."""
 
     result: ResultView
     failure: FailureItem | None
 
     @property
     def verdict(self) -> Verdict:
-        return (self.failure or self.result).verdict
+        verdict = (self.failure or self.result).verdict
+        # A cell that has lost only some of its cases still passes.
+        is_lost = verdict is Verdict.PASS and self.change is Change.NEW
+        return Verdict.UNSUPPORTED if is_lost else verdict
+
+    @property
+    def reason(self) -> str:
+        return "" if self.verdict is Verdict.PASS else self.result.reason.partition("\n")[0]
 
     @property
     def change(self) -> Change | None:
@@ -128,10 +135,12 @@ class Cause:
 
     @property
     def name(self) -> str:
-        result, failure = self.first.result, self.first.failure
+        first = self.first
         if self.shared_damage:
             return CORRUPTS_MEMORY
-        return failure.cause if failure else _reason(result) or result.fixes or result.verdict
+        if first.failure:
+            return first.failure.cause
+        return first.reason or first.result.fixes or first.verdict
 
     @property
     def urgency(self) -> tuple[bool, bool, int]:
@@ -237,7 +246,7 @@ def _key(finding: Finding) -> Hashable:
     result, failure = finding.result, finding.failure
     place = (result.device.model, result.runtime, result.environment)
     if failure is None:
-        return place, result.verdict, result.change, result.blocking, _reason(result) or result.op
+        return place, finding.verdict, result.change, result.blocking, finding.reason or result.op
     if failure.shared_damage:
         return place, "shared damage"
     # Whichever kernel hangs on a chip, the host waits for it in the same function.
@@ -248,10 +257,6 @@ def _key(finding: Finding) -> Hashable:
     if failure.cause.startswith("raises") and failure.blame is not Blame.FRAMEWORK:
         return place, "exception", failure.cause  # One wrong registration stops every op using it.
     return place, "op", result.op, failure.cause
-
-
-def _reason(result: ResultView) -> str:
-    return "" if result.verdict is Verdict.PASS else result.reason.partition("\n")[0]
 
 
 def _best_first(finding: Finding) -> tuple[object, ...]:

@@ -1,5 +1,6 @@
 """The causes of what stands on a branch, and since when each has stood."""
 
+import pytest
 from sqlalchemy import event
 
 from opfarm_api.gate import standing
@@ -108,6 +109,32 @@ def test_a_cause_is_known_for_as_long_as_an_entry_covers_it(sqlite_api):
     assert on_branch(api)[0].cause.novelty == {"new": 1, "known": 1}
     api.call("DELETE", f"/known-failures/{entry['id']}").raise_for_status()
     assert on_branch(api)[0].cause.novelty == {"new": 2}
+
+
+@pytest.mark.parametrize("edit", [{"cause": "raises*"}, {"pattern": "add:float16"}])
+def test_a_known_failure_that_is_edited_covers_only_what_it_now_says(api, edit):
+    device, entry = new_device(api), {"pattern": "add", "reason": "tracked"}
+    device.run_with({"add": Bug()})
+    path = f"/known-failures/{api.post('/known-failures', entry)['id']}"
+    device.run_with({"add": Bug(dtypes=["float32"])})
+    assert on_branch(api)[0].cause.novelty == {"known": 1}
+    api.call("PUT", path, entry | {"reason": "still tracked"}).raise_for_status()
+    assert on_branch(api)[0].cause.novelty == {"known": 1}
+    api.call("PUT", path, entry | edit).raise_for_status()
+    assert not on_branch(api)[0].cause.novelty
+
+
+@pytest.mark.parametrize("cases", ["a", "abc"])
+def test_a_kernel_that_has_gone_is_a_cause_until_it_is_accepted_or_runs_again(api, cases):
+    device, gone = new_device(api), {"add": Bug(dict.fromkeys(cases, "unsupported"))}
+    device.run_with(ops=["add"], commit=A)
+    job = device.run_with(gone, commit=B, baseline="main")
+    for [row] in (on_branch(api), in_job(api, job)):
+        assert (row.cause.first.verdict, row.cause.novelty) == ("unsupported", {"new": 2})
+    api.post("/known-failures", {"pattern": "add", "reason": "moved", "job": job})
+    assert on_branch(api)[0].cause.novelty == {"known": 2}
+    device.run_with(ops=["add"], commit=C, baseline="main")
+    assert on_branch(api) == []
 
 
 def test_what_a_job_settles_at_its_end_reaches_a_branch_that_was_read_while_it_ran(sqlite_api):

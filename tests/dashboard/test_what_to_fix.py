@@ -123,6 +123,37 @@ def test_a_list_without_failures_is_no_all_clear(site, page, device):
     expect(said(f"/jobs/{unfinished}")).to_contain_text("did not run all that it planned")
 
 
+@pytest.mark.parametrize("cases", ["a", "abc"])
+def test_a_kernel_that_has_gone_is_no_all_clear(site, page, device, cases):
+    gone = {"add": Bug(dict.fromkeys(cases, "unsupported"))}
+    device.run_with(ops=["add", "exp"], commit=GOOD)
+    assert "4 pass<" in site.http.get("/badge.svg").text
+    job = device.run_with(gone, ops=["add", "exp"], commit=BAD, baseline="main")
+    for path in ("/", f"/jobs/{job}"):
+        page.goto(path)
+        expect(page.locator("#causes-title")).to_have_text("What to fix first")
+        expect(causes(page)).to_have_text([words("unsupported", "add", "new")])
+        expect(page.locator(".matrix a.unsupported.new")).to_have_count(2)
+    assert "pass, 2 lost<" in site.http.get("/badge.svg").text
+
+
+def test_a_filter_finds_a_failure_that_a_newer_one_of_another_kind_hides(site, page):
+    device = site.device()
+
+    def fail(case, case_class, **spec):
+        failure = {"verdict": "fail", "cause": case, "summary": case, "case_class": case_class}
+        failure |= {"case_id": case, "case_ids": [case]}
+        report = {"cases": [case], "failures": [failure], "failing_classes": [case_class]}
+        device.run({case: "fail"}, ops=["add"], branch="main", report=report, **spec)
+
+    fail("a", "special")
+    fail("b", "ordinary", seed=1)
+    for case_class, count in {"special": 1, "ordinary": 1, "edge": 0}.items():
+        page.goto(f"/?case_class={case_class}")
+        expect(causes(page)).to_have_count(count)
+        expect(page.locator(".matrix a.fail")).to_have_count(count)
+
+
 def test_a_bisected_cause_names_its_commit_in_later_jobs_too(site, page, tmp_path):
     lab = Lab(site, tmp_path)
     failure = lab.regress()

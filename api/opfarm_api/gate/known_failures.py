@@ -121,7 +121,7 @@ def narrow(session: Session, token: Token, entry_id: int) -> KnownFailure:
 
 def limit_to(session: Session, entry: KnownFailure, candidates: Iterable[Result]) -> None:
     """With no failure among them, it takes those of the main line's next job that has any."""
-    entry.cases = _failures(session, entry, candidates)
+    entry.cases, entry.limited_at = _failures(session, entry, candidates), now()
     entry.causes = sorted(
         {cause_of(each) for cell in entry.cases.values() for each in cell.values()}
     )

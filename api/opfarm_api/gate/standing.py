@@ -10,7 +10,7 @@ from opfarm_api.gate import known_failures
 from opfarm_api.gate.excuses import excuse
 from opfarm_models.database import Session
 from opfarm_models.messages.filters import ViewFilter
-from opfarm_models.messages.jobs import DEFAULT_PROJECT
+from opfarm_models.messages.jobs import DEFAULT_PROJECT, Change
 from opfarm_models.messages.results import ResultView
 from opfarm_models.queries import branch_results, cases, matrix, projects, results
 from opfarm_models.queries.branch_results import TroubledCell
@@ -18,6 +18,7 @@ from opfarm_models.queries.latest import LASTING
 from opfarm_models.queries.matrix import FailingCell
 from opfarm_models.tables.projects import KnownFailure
 from opfarm_models.tables.results import Result
+from opfarm_ops.vocabulary import Verdict
 
 
 def failing(session: Session, wanted: ViewFilter) -> list[FailingCell]:
@@ -69,11 +70,17 @@ def _known_today(session: Session, project: str, cells: Sequence[FailingCell]) -
     undecided: list[tuple[FailingCell, list[KnownFailure]]] = []
     for cell in cells:
         matching, then = index.matching(cell), cell.known_failure
-        if then and not cell.sources and any(entry.id == then for entry in matching):
+        if then and any(_still_covers(entry, cell) for entry in matching):
             known[cell.result] = then
         elif matching:
             undecided.append((cell, matching))
     return known | _decide(session, project, undecided) if undecided else known
+
+
+def _still_covers(entry: KnownFailure, cell: FailingCell) -> bool:
+    """Whether the gate's word holds, so that the cell's cases need not be read."""
+    is_unchanged = not entry.limited_at or entry.limited_at < cell.ran_at
+    return entry.id == cell.known_failure and is_unchanged and not cell.sources
 
 
 def _decide(
@@ -96,8 +103,10 @@ def _cover_of_each_case(
     session: Session, result: Result, entries: Sequence[KnownFailure]
 ) -> list[KnownFailure | None]:
     cell, change = result.cell, result.change
+    is_lost = change is Change.NEW and LASTING.isdisjoint(result.counts)
+    counted = {Verdict.UNSUPPORTED} if is_lost else LASTING
     return [
         next((each for each in entries if excuse(each, cell, case, symptom).covers(change)), None)
         for case, symptom in cases.symptoms(session, result).items()
-        if symptom.verdict in LASTING
+        if symptom.verdict in counted
     ]

@@ -26,19 +26,20 @@ def show_badge(request: Request, farm: FarmDep) -> Response:
     """A README shows only a picture, so a name that is unknown is told in one too."""
     try:
         wanted = Choice.model_validate(dict(request.query_params))
-        return _badge(wanted.device or "opfarm", *_message(_count(farm, wanted)))
+        return _badge(wanted.device or "opfarm", *_message(*_count(farm, wanted)))
     except ValidationError as error:
         return _badge("opfarm", f"unknown {error.errors()[0]['loc'][0]}", _GREY)
     except InvalidRequestError:
         return _badge("opfarm", "unknown op", _GREY)
 
 
-def _count(farm: Farm, wanted: Choice) -> Counter[Verdict]:
+def _count(farm: Farm, wanted: Choice) -> tuple[Counter[Verdict], int]:
+    """The cells by verdict, and those that have just lost their kernel."""
     wanted.source = wanted.source or Source.FARM
     with farm.reading() as session:
         wanted = op_names.in_filter(farm.catalog, session, wanted)
         places = matrix.places(session, wanted.project or DEFAULT_PROJECT)
-        return tiles.verdict_totals(session, wanted, places)
+        return tiles.verdict_totals(session, wanted, places), matrix.count_lost(session, wanted)
 
 
 def _badge(label: str, text: str, colour: str) -> Response:
@@ -48,7 +49,7 @@ def _badge(label: str, text: str, colour: str) -> Response:
     return Response(svg, media_type="image/svg+xml", headers=HEADERS)
 
 
-def _message(cells: Counter[Verdict]) -> tuple[str, str]:
+def _message(cells: Counter[Verdict], lost: int) -> tuple[str, str]:
     if not cells:
         return "never run", _GREY
     passing = f"{cells[Verdict.PASS]:,} pass"
@@ -57,6 +58,8 @@ def _message(cells: Counter[Verdict]) -> tuple[str, str]:
     for doubt in (Verdict.FALLBACK, Verdict.FLAKY, Verdict.ERROR):
         if cells[doubt]:
             return f"{passing}, {cells[doubt]:,} {doubt}", _AMBER
+    if lost:
+        return f"{passing}, {lost:,} lost", _AMBER
     return passing, _GREEN if cells[Verdict.PASS] else _GREY
 
 

@@ -1,6 +1,7 @@
 """The support matrix: the latest verdict of each cell."""
 
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -8,7 +9,6 @@ from sqlalchemy import (
     Select,
     Text,
     Tuple,
-    and_,
     case,
     cast,
     exists,
@@ -28,7 +28,7 @@ from opfarm_models.messages.results import DeviceRef, MatrixEntry, ResultView
 from opfarm_models.queries import distinct, paging, projects, results
 from opfarm_models.queries.latest import LASTING
 from opfarm_models.tables.jobs import NO_BRANCH
-from opfarm_models.tables.results import Cell, CellKey, FailureGroup, Latest, Result, Setup
+from opfarm_models.tables.results import IS_LOST, Cell, CellKey, FailureGroup, Latest, Result, Setup
 from opfarm_ops.vocabulary import WRONG, CaseClass, Check, Verdict
 
 _ENTRY = (
@@ -43,13 +43,14 @@ _ENTRY = (
 )
 _AXES = ("device_model", "device_kind", "runtime", "mode", "environment", "source")
 _NOT_FRAMEWORKS = FailureGroup.blame.is_distinct_from(Blame.FRAMEWORK)
+HAS_LOST_KERNEL = Latest.result_id.in_(select(Result.id).where(IS_LOST).correlate(None))
 
 # The ops to read. None is all of them.
 Ops = Collection[str] | None
 
 
 class FailingCell(NamedTuple):
-    """A cell that goes wrong or falls back, without the bulk of its result."""
+    """A cell that goes wrong, falls back or has lost its kernel, without the bulk of its result."""
 
     source: Source
     op: str
@@ -64,6 +65,7 @@ class FailingCell(NamedTuple):
     result: int
     # On a branch: all the results that its verdict rests on, if `result` is not the only one.
     sources: list[int] | None
+    ran_at: datetime
     change: Change | None
     # The entry that let it through when its job ended.
     known_failure: int | None
@@ -101,23 +103,23 @@ def failing(
 ) -> list[FailingCell]:
     """Of the job, or else of the branch. The filters on the outcome are not applied."""
     cells, verdict = cells_of(session, wanted, job_id)
-    is_failing = verdict.in_(sorted(LASTING))
     own = FailureGroup.result_id == Result.id
     not_frameworks = func.count().filter(_NOT_FRAMEWORKS)
     query = cells.add_columns(
         *(getattr(Cell, name) for name in (*CellKey._fields, "device_kind")),
         Result.id,
         null() if job_id else Latest.sources,
+        Result.ran_at,
         Result.change,
         case((~Result.blocking, Result.known_failure_id)),
         select((func.count() > 0) & (not_frameworks == 0)).where(own).scalar_subquery(),
     )
-    # In a job, a kernel that has gone is new too.
-    query = query.where(is_failing | (Result.change == Change.NEW) if job_id else is_failing)
-    found = list(map(FailingCell._make, session.execute(query.where(has_op_in(ops)))))
+    is_new = Result.change == Change.NEW if job_id else HAS_LOST_KERNEL
+    query = query.where(verdict.in_(sorted(LASTING)) | is_new, has_op_in(ops))
+    found = list(map(FailingCell._make, session.execute(query)))
     sources = {cell.result: cell.sources for cell in found if cell.sources}
-    new = _resting_on(session, sources, FailureGroup.change == Change.NEW)
-    not_only_frameworks = _resting_on(session, sources, _NOT_FRAMEWORKS)
+    new = _resting_on(session, sources, _has_failure(FailureGroup.change == Change.NEW))
+    not_only_frameworks = _resting_on(session, sources, _has_failure(_NOT_FRAMEWORKS))
     return [
         cell._replace(
             change=Change.NEW if cell.result in new else cell.change,
@@ -129,15 +131,24 @@ def failing(
     ]
 
 
+def count_lost(session: Session, wanted: ViewFilter) -> int:
+    query = _latest(session, wanted, func.count()).where(HAS_LOST_KERNEL)
+    return int(session.scalars(query).one())
+
+
 def _resting_on(
     session: Session, sources: Mapping[int, Sequence[int] | None], kind: ColumnElement[bool]
 ) -> set[int]:
-    """Of some latest results, those that have a failure of this kind in any of their sources."""
+    """Of some latest results, those that have a result of this kind among their sources."""
     latest_of = {each: latest for latest, some in sources.items() for each in some or ()}
     if not latest_of:
         return set()
-    query = select(FailureGroup.result_id).where(results.among(FailureGroup.result_id, latest_of))
-    return {latest_of[each] for each in session.scalars(query.where(kind))}
+    query = select(Result.id).where(results.among(Result.id, latest_of), kind)
+    return {latest_of[each] for each in session.scalars(query)}
+
+
+def _has_failure(*traits: ColumnElement[bool]) -> ColumnElement[bool]:
+    return exists().where(FailureGroup.result_id == Result.id, *traits)
 
 
 def cells_of(
@@ -158,19 +169,19 @@ def is_wanted(
     session: Session, wanted: ViewFilter, verdict: InstrumentedAttribute[Verdict]
 ) -> ColumnElement[bool]:
     """Whether a result has the verdict, class of input, severity and blame that were asked for."""
-    condition = _fails_on(wanted.case_class)
-    if wanted.verdict:
-        condition &= verdict.in_(sorted(wanted.verdicts))
-    if traits := wanted.model_dump(include={"severity", "blame"}, exclude_none=True):
-        kind = and_(*(getattr(FailureGroup, name) == value for name, value in traits.items()))
-        has_one: ColumnElement[bool] = exists().where(kind, FailureGroup.result_id == Result.id)
-        if verdict is Latest.verdict:
-            query = _latest(session, wanted, Latest.result_id, Latest.sources)
-            rows = session.execute(query.where(Latest.sources.is_not(None)))
-            sources = {row.result_id: row.sources for row in rows}
-            has_one |= results.among(Latest.result_id, _resting_on(session, sources, kind))
-        condition &= verdict.in_(sorted(WRONG)) & has_one
-    return condition
+    has_verdict = verdict.in_(sorted(wanted.verdicts)) if wanted.verdict else true()
+    traits = wanted.model_dump(include={"severity", "blame"}, exclude_none=True)
+    if not (traits or wanted.case_class):
+        return has_verdict
+    kind = _fails_on(wanted.case_class)
+    if traits:
+        kind &= _has_failure(*(getattr(FailureGroup, name) == traits[name] for name in traits))
+    if verdict is Latest.verdict:
+        query = _latest(session, wanted, Latest.result_id, Latest.sources)
+        rows = session.execute(query.where(Latest.sources.is_not(None)))
+        sources = {row.result_id: row.sources for row in rows}
+        kind |= results.among(Latest.result_id, _resting_on(session, sources, kind))
+    return has_verdict & verdict.in_(sorted(WRONG)) & kind
 
 
 def has_op_in(ops: Ops) -> ColumnElement[bool]:

@@ -87,6 +87,8 @@ class KnownFailure(Base):
     cases: Mapped[dict[int, dict[str, Symptom]] | None] = mapped_column(
         PydanticJson(dict[int, dict[str, Symptom]]), deferred=True
     )
+    # When those were last set. A result that is older may have been judged by other ones.
+    limited_at: Mapped[datetime | None]
     reason: Mapped[str]
     link: Mapped[str | None]
     expires: Mapped[date]

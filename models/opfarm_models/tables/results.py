@@ -28,6 +28,8 @@ _LETTERS = {
 _VERDICTS = {letter: verdict for verdict, letter in _LETTERS.items()}
 _CONVENTION = "convention: "
 _IS_FLAKY = text("verdict = 'flaky'")
+# Cases that ran in the baseline are now unsupported, and nothing else is wrong.
+IS_LOST = text("change = 'new' AND verdict IN ('pass', 'unsupported')")
 
 
 class CellKey(NamedTuple):
@@ -128,6 +130,7 @@ class Result(Base):
         Index(None, "ran_at", "id"),
         Index("ix_results_on_branch", "cell_id", "branch", "commit_at", "ran_at", "id"),
         Index("ix_results_flaky", "ran_at", sqlite_where=_IS_FLAKY, postgresql_where=_IS_FLAKY),
+        Index("ix_results_lost", "id", sqlite_where=IS_LOST, postgresql_where=IS_LOST),
         NEVER_REUSE_IDS,
     )
 

@@ -8,6 +8,7 @@ from opfarm_api.jobs import cause_lists, overviews, status
 from opfarm_models.messages.filters import Paging, ViewFilter
 from opfarm_models.queries import branch_results, matrix, origins
 from opfarm_models.queries import overviews as stored
+from tests.api.suites.test_suite_jobs import ADD, Project
 from tests.api.test_flags import FAST, SWITCHES
 from tests.support.api import ADMIN_TOKEN, bearer
 from tests.support.scripted_kernels import Bug, KernelDevice
@@ -131,10 +132,30 @@ def test_a_kernel_that_has_gone_is_a_cause_until_it_is_accepted_or_runs_again(ap
     job = device.run_with(gone, commit=B, baseline="main")
     for [row] in (on_branch(api), in_job(api, job)):
         assert (row.cause.first.verdict, row.cause.novelty) == ("unsupported", {"new": 2})
-    api.post("/known-failures", {"pattern": "add", "reason": "moved", "job": job})
+    device.run_with(ops=["add"], branch=None)
+    entry = api.post("/known-failures", {"pattern": "add", "reason": "moved"})
+    assert on_branch(api)[0].cause.novelty == {"known": 2}
+    api.post(f"/known-failures/{entry['id']}/narrow")
     assert on_branch(api)[0].cause.novelty == {"known": 2}
     device.run_with(ops=["add"], commit=C, baseline="main")
     assert on_branch(api) == []
+
+
+def test_a_known_failure_does_not_cover_the_cases_of_its_cell_that_are_lost(sqlite_api):
+    api, device = sqlite_api, new_device(sqlite_api)
+    device.run_with({"add": Bug()}, commit=A)
+    api.post("/known-failures", {"pattern": "add", "reason": "tracked"})
+    device.run_with({"add": Bug({"a": "fail", "b": "unsupported"})}, commit=B, baseline="main")
+    assert "known" not in on_branch(api)[0].cause.novelty
+
+
+def test_a_test_that_was_removed_does_not_stay_on_its_branch_for_ever(sqlite_api):
+    project = Project(sqlite_api)
+    project.run(branch="main", commit=A)
+    job = project.run({ADD: {"TestFP16::test_a": "pass"}}, branch="main", commit=B, baseline="main")
+    assert in_job(sqlite_api, job["id"])[0].cause.name.startswith("removed")
+    assert on_branch(sqlite_api) == []
+    assert " pass<" in sqlite_api.http.get("/badge.svg?source=suite").text
 
 
 def test_what_a_job_settles_at_its_end_reaches_a_branch_that_was_read_while_it_ran(sqlite_api):

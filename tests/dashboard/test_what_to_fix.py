@@ -152,6 +152,7 @@ def test_a_filter_finds_a_failure_that_a_newer_one_of_another_kind_hides(site, p
         page.goto(f"/?case_class={case_class}")
         expect(causes(page)).to_have_count(count)
         expect(page.locator(".matrix a.fail")).to_have_count(count)
+        assert len(site.items(f"/matrix?case_class={case_class}")) == count
 
 
 def test_a_bisected_cause_names_its_commit_in_later_jobs_too(site, page, tmp_path):

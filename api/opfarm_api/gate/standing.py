@@ -18,7 +18,6 @@ from opfarm_models.queries.latest import LASTING
 from opfarm_models.queries.matrix import FailingCell
 from opfarm_models.tables.projects import KnownFailure
 from opfarm_models.tables.results import Result
-from opfarm_ops.vocabulary import Verdict
 
 
 def failing(session: Session, wanted: ViewFilter) -> list[FailingCell]:
@@ -103,8 +102,8 @@ def _cover_of_each_case(
     session: Session, result: Result, entries: Sequence[KnownFailure]
 ) -> list[KnownFailure | None]:
     cell, change = result.cell, result.change
-    is_lost = change is Change.NEW and LASTING.isdisjoint(result.counts)
-    counted = {Verdict.UNSUPPORTED} if is_lost else LASTING
+    # What is new may be that some of its cases have lost their kernel.
+    counted = known_failures.verdicts_to_accept(result) if change is Change.NEW else LASTING
     return [
         next((each for each in entries if excuse(each, cell, case, symptom).covers(change)), None)
         for case, symptom in cases.symptoms(session, result).items()

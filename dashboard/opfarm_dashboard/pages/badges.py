@@ -1,4 +1,5 @@
 from collections import Counter
+from typing import NamedTuple
 from unicodedata import east_asian_width
 
 from fastapi import APIRouter, Request, Response
@@ -21,25 +22,31 @@ _RED, _AMBER, _GREEN, _GREY = "#c62828", "#9a6700", "#1a7f37", "#6e7781"
 _LETTER_WIDTH, _PADDING = 6.6, 14
 
 
+class _Counts(NamedTuple):
+    cells: Counter[Verdict]
+    # The cells that have just lost their kernel.
+    lost: int
+
+
 @router.get("/badge.svg")
 def show_badge(request: Request, farm: FarmDep) -> Response:
     """A README shows only a picture, so a name that is unknown is told in one too."""
     try:
         wanted = Choice.model_validate(dict(request.query_params))
-        return _badge(wanted.device or "opfarm", *_message(*_count(farm, wanted)))
+        return _badge(wanted.device or "opfarm", *_message(_count(farm, wanted)))
     except ValidationError as error:
         return _badge("opfarm", f"unknown {error.errors()[0]['loc'][0]}", _GREY)
     except InvalidRequestError:
         return _badge("opfarm", "unknown op", _GREY)
 
 
-def _count(farm: Farm, wanted: Choice) -> tuple[Counter[Verdict], int]:
-    """The cells by verdict, and those that have just lost their kernel."""
+def _count(farm: Farm, wanted: Choice) -> _Counts:
     wanted.source = wanted.source or Source.FARM
     with farm.reading() as session:
         wanted = op_names.in_filter(farm.catalog, session, wanted)
         places = matrix.places(session, wanted.project or DEFAULT_PROJECT)
-        return tiles.verdict_totals(session, wanted, places), matrix.count_lost(session, wanted)
+        cells = tiles.verdict_totals(session, wanted, places)
+        return _Counts(cells, matrix.count_lost(session, wanted))
 
 
 def _badge(label: str, text: str, colour: str) -> Response:
@@ -49,7 +56,8 @@ def _badge(label: str, text: str, colour: str) -> Response:
     return Response(svg, media_type="image/svg+xml", headers=HEADERS)
 
 
-def _message(cells: Counter[Verdict], lost: int) -> tuple[str, str]:
+def _message(counts: _Counts) -> tuple[str, str]:
+    cells, lost = counts
     if not cells:
         return "never run", _GREY
     passing = f"{cells[Verdict.PASS]:,} pass"

@@ -68,8 +68,7 @@ def picked(session: Session, *some: Scope, ops: Ops = None) -> ColumnElement[boo
 
 def troubled_cells(session: Session, scope: Scope, ops: Ops) -> list[TroubledCell]:
     query = latest_cells(session, scope, Latest.verdict, Latest.result_id, Latest.sources, ops=ops)
-    is_loud = Latest.verdict.not_in([Verdict.PASS, Verdict.UNSUPPORTED])
-    query = query.where(is_loud | matrix.HAS_LOST_KERNEL)
+    query = query.where(latest.is_failing() | (Latest.verdict == Verdict.ERROR))
     return [
         TroubledCell(verdict, result_id, tuple(sources or [result_id]))
         for verdict, result_id, sources in session.execute(query)

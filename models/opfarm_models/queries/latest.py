@@ -4,16 +4,26 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import cache
 
-from sqlalchemy import Executable, bindparam, exists, literal_column, or_, select, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Executable,
+    bindparam,
+    exists,
+    literal_column,
+    or_,
+    select,
+    tuple_,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session, aliased
 
 from opfarm_models.database import upsert
 from opfarm_models.messages.flags import meaning
 from opfarm_models.messages.jobs import JobSpec
+from opfarm_models.messages.reports import REMOVED
 from opfarm_models.queries import cases
 from opfarm_models.tables.jobs import Job
-from opfarm_models.tables.results import Cell, Latest, Result
+from opfarm_models.tables.results import IS_LOST, Cell, Latest, Result
 from opfarm_ops.vocabulary import WRONG, Verdict
 
 # A later run of other cases does not clear these.
@@ -21,6 +31,16 @@ LASTING = WRONG | {Verdict.FALLBACK}
 # No case of such a cell has an error, or a verdict that lasts.
 _QUIET = (Verdict.PASS, Verdict.UNSUPPORTED)
 _MOST_SOURCES = 20
+
+
+def has_lost_kernel(row: type[Latest] = Latest) -> ColumnElement[bool]:
+    """A cell that was removed is left out: it never runs again, so nothing would clear it."""
+    lost = select(Result.id).where(IS_LOST, Result.reason != REMOVED)
+    return row.result_id.in_(lost.correlate(None))
+
+
+def is_failing(row: type[Latest] = Latest) -> ColumnElement[bool]:
+    return row.verdict.in_(sorted(LASTING)) | has_lost_kernel(row)
 
 
 def add(session: Session, result_ids: Sequence[int]) -> None:

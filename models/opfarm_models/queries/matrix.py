@@ -25,10 +25,10 @@ from opfarm_models.messages.jobs import DEFAULT_PROJECT, Change
 from opfarm_models.messages.kernels import Blame
 from opfarm_models.messages.patterns import Source
 from opfarm_models.messages.results import DeviceRef, MatrixEntry, ResultView
-from opfarm_models.queries import distinct, paging, projects, results
+from opfarm_models.queries import distinct, latest, paging, projects, results
 from opfarm_models.queries.latest import LASTING
 from opfarm_models.tables.jobs import NO_BRANCH
-from opfarm_models.tables.results import IS_LOST, Cell, CellKey, FailureGroup, Latest, Result, Setup
+from opfarm_models.tables.results import Cell, CellKey, FailureGroup, Latest, Result, Setup
 from opfarm_ops.vocabulary import WRONG, CaseClass, Check, Verdict
 
 _ENTRY = (
@@ -43,7 +43,6 @@ _ENTRY = (
 )
 _AXES = ("device_model", "device_kind", "runtime", "mode", "environment", "source")
 _NOT_FRAMEWORKS = FailureGroup.blame.is_distinct_from(Blame.FRAMEWORK)
-HAS_LOST_KERNEL = Latest.result_id.in_(select(Result.id).where(IS_LOST).correlate(None))
 
 # The ops to read. None is all of them.
 Ops = Collection[str] | None
@@ -74,7 +73,7 @@ class FailingCell(NamedTuple):
 
 
 def page(session: Session, wanted: MatrixFilter) -> paging.Slice[MatrixEntry]:
-    query = _latest(session, wanted, *_ENTRY).join(Setup).where(_has_outcome(wanted))
+    query = _latest(session, wanted, *_ENTRY).join(Setup).where(_has_outcome(session, wanted))
     query = query.where(Cell.id > paging.cursor_numbers(wanted)[0]).order_by(Cell.id)
     found = [
         MatrixEntry(
@@ -114,8 +113,9 @@ def failing(
         case((~Result.blocking, Result.known_failure_id)),
         select((func.count() > 0) & (not_frameworks == 0)).where(own).scalar_subquery(),
     )
-    is_new = Result.change == Change.NEW if job_id else HAS_LOST_KERNEL
-    query = query.where(verdict.in_(sorted(LASTING)) | is_new, has_op_in(ops))
+    is_new = Result.change == Change.NEW  # A kernel that has gone is new too.
+    is_failing = verdict.in_(sorted(LASTING)) | is_new if job_id else latest.is_failing()
+    query = query.where(is_failing, has_op_in(ops))
     found = list(map(FailingCell._make, session.execute(query)))
     sources = {cell.result: cell.sources for cell in found if cell.sources}
     new = _resting_on(session, sources, _has_failure(FailureGroup.change == Change.NEW))
@@ -132,7 +132,7 @@ def failing(
 
 
 def count_lost(session: Session, wanted: ViewFilter) -> int:
-    query = _latest(session, wanted, func.count()).where(HAS_LOST_KERNEL)
+    query = _latest(session, wanted, func.count()).where(latest.has_lost_kernel())
     return int(session.scalars(query).one())
 
 
@@ -140,7 +140,7 @@ def _resting_on(
     session: Session, sources: Mapping[int, Sequence[int] | None], kind: ColumnElement[bool]
 ) -> set[int]:
     """Of some latest results, those that have a result of this kind among their sources."""
-    latest_of = {each: latest for latest, some in sources.items() for each in some or ()}
+    latest_of = {each: shown for shown, some in sources.items() for each in some or ()}
     if not latest_of:
         return set()
     query = select(Result.id).where(results.among(Result.id, latest_of), kind)
@@ -177,11 +177,18 @@ def is_wanted(
     if traits:
         kind &= _has_failure(*(getattr(FailureGroup, name) == traits[name] for name in traits))
     if verdict is Latest.verdict:
-        query = _latest(session, wanted, Latest.result_id, Latest.sources)
-        rows = session.execute(query.where(Latest.sources.is_not(None)))
-        sources = {row.result_id: row.sources for row in rows}
-        kind |= results.among(Latest.result_id, _resting_on(session, sources, kind))
+        kind = _in_any_source(session, wanted, kind)
     return has_verdict & verdict.in_(sorted(WRONG)) & kind
+
+
+def _in_any_source(
+    session: Session, wanted: MatrixFilter, kind: ColumnElement[bool]
+) -> ColumnElement[bool]:
+    """Whether a latest result is of this kind, or an older one whose failures stand."""
+    query = _latest(session, wanted, Latest.result_id, Latest.sources)
+    rows = session.execute(query.where(Latest.sources.is_not(None)))
+    sources = {row.result_id: row.sources for row in rows}
+    return kind | results.among(Latest.result_id, _resting_on(session, sources, kind))
 
 
 def has_op_in(ops: Ops) -> ColumnElement[bool]:
@@ -224,13 +231,15 @@ def _is_superseded(branches: Sequence[str]) -> ColumnElement[bool]:
 
 def _precedence(row: type[Latest]) -> Tuple:
     """The newer of a branch's row and one with no branch, but the latter hides no failure."""
-    is_failing = (row.branch != NO_BRANCH) & row.verdict.in_(sorted(LASTING))
+    is_failing = (row.branch != NO_BRANCH) & latest.is_failing(row)
     return tuple_(is_failing, row.ran_at, row.result_id)
 
 
-def _has_outcome(wanted: MatrixFilter) -> ColumnElement[bool]:
+def _has_outcome(session: Session, wanted: MatrixFilter) -> ColumnElement[bool]:
     has_verdict = Latest.verdict == wanted.verdict if wanted.verdict else true()
-    return has_verdict & _fails_on(wanted.case_class)
+    if not wanted.case_class:
+        return has_verdict
+    return has_verdict & _in_any_source(session, wanted, _fails_on(wanted.case_class))
 
 
 def _fails_on(case_class: CaseClass | None) -> ColumnElement[bool]:

@@ -9,7 +9,7 @@ from opfarm_models.messages.filters import ProjectFilter
 from opfarm_models.messages.forges import SecretName, SecretView
 from opfarm_models.messages.known_failures import KnownFailureView
 from opfarm_models.messages.projects import ProjectSettings, ProjectView
-from opfarm_models.queries import paging, results
+from opfarm_models.queries import latest, paging, results
 from opfarm_models.queries.latest import LASTING
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import NO_BRANCH, Job
@@ -79,7 +79,7 @@ def cell_values(session: Session, project: str, field: str) -> set[str]:
 
 def failing_on_main(session: Session, project: str) -> Sequence[Result]:
     """The results that give the main line's cells their failures."""
-    query = select(Latest).join(Cell).where(Cell.project == project, Latest.verdict.in_(LASTING))
+    query = select(Latest).join(Cell).where(Cell.project == project, latest.is_failing())
     rows = session.scalars(query.where(Latest.branch.in_(branches(session, project, None))))
     return results.rows_by_id(
         session, [each for row in rows for each in row.sources or [row.result_id]]

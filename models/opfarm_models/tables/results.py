@@ -223,6 +223,11 @@ class Result(Base):
         return self.verdict is Verdict.PASS and not self.outcomes
 
     @property
+    def is_lost(self) -> bool:
+        """`IS_LOST`, for one row."""
+        return self.change is Change.NEW and self.verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
+
+    @property
     def has_errors(self) -> bool:
         return not self.cases or _LETTERS[Verdict.ERROR] in self.letters
 

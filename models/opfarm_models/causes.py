@@ -22,7 +22,7 @@ _CHANGES = [Change.NEW, Change.UNKNOWN, None, Change.STILL, Change.FIXED]
 
 @dataclass(frozen=True)
 class Finding:
-    """One failure of a cell. A fallback, a lost kernel, an error or a fix has no `failure`."""
+    """One failure of a cell. A fallback, a missing kernel, an error or a fix has no `failure`."""
 
     result: ResultView
     failure: FailureItem | None
@@ -30,9 +30,9 @@ class Finding:
     @property
     def verdict(self) -> Verdict:
         verdict = (self.failure or self.result).verdict
-        # A cell that has lost only some of its cases still passes.
-        is_lost = verdict is Verdict.PASS and self.change is Change.NEW
-        return Verdict.UNSUPPORTED if is_lost else verdict
+        # A cell that misses a kernel for only some of its cases still passes.
+        misses_kernel = self.result.blocking or self.change is Change.NEW
+        return Verdict.UNSUPPORTED if verdict is Verdict.PASS and misses_kernel else verdict
 
     @property
     def reason(self) -> str:

@@ -40,6 +40,20 @@ def test_a_failed_build_is_red_with_its_log_and_blames_no_op(api):
     assert api.get(f"/builds/{job['build']}")["orders"][0]["state"] == "failed"
 
 
+def test_a_failed_build_leaves_its_branch_with_no_all_clear(api):
+    def read(path):
+        return api.http.get(path, headers=bearer(ADMIN_TOKEN)).text
+
+    device = api.device()
+    device.run(branch="main")
+    api.submit("rsqrt", build=PINNED, branch="main", **ONE_CELL)
+    device.report_build(device.claim_build(), ok=False, log="no matching distribution")
+    assert "ended in failure: the build failed" in read("/")
+    assert " pass, out of date<" in read("/badge.svg")
+    device.run(branch="main")
+    assert " pass<" in read("/badge.svg")
+
+
 def test_a_build_that_hosts_keep_losing_is_an_error(api):
     device = api.device()
     job = api.submit("rsqrt", build=PINNED, **ONE_CELL)

@@ -125,6 +125,20 @@ def test_a_known_failure_that_is_edited_covers_only_what_it_now_says(api, edit):
     assert not on_branch(api)[0].cause.novelty
 
 
+@pytest.mark.parametrize("removed", [0, 1])
+def test_a_cell_that_needs_two_entries_is_not_known_without_either(api, removed):
+    device, bugs = new_device(api), {"add": Bug({"a": "fail", "b": "fail"})}
+    device.run_with(bugs)
+    entries = [
+        api.post("/known-failures", {"pattern": "add", "cause": f"*of {case}", "reason": "tracked"})
+        for case in "ab"
+    ]
+    device.run_with(bugs)
+    assert on_branch(api)[0].cause.novelty == {"known": 2}
+    api.call("DELETE", f"/known-failures/{entries[removed]['id']}").raise_for_status()
+    assert not on_branch(api)[0].cause.novelty
+
+
 @pytest.mark.parametrize("cases", ["a", "abc"])
 def test_a_kernel_that_has_gone_is_a_cause_until_it_is_accepted_or_runs_again(api, cases):
     device, gone = new_device(api), {"add": Bug(dict.fromkeys(cases, "unsupported"))}

@@ -55,12 +55,17 @@ def test_the_matrix_tells_passes_from_fallbacks_unsupported_and_never_run(filled
         "add float64": "pass",
         "divide float32": "fail",
         "full float32": "flaky",
-        "multiply float32": "pass",
+        "multiply float32": "unsupported",  # It has just lost a case.
         "rsqrt float32": "fallback",
         "subtract float32": "unsupported",
     }
     assert html.count('aria-label="never run"') == 5
     assert re.findall(r"<b>(\d+)</b><span>/(\d+)", html) == [("2", "6"), ("1", "1")]
+
+
+def test_a_cell_passes_if_its_other_cases_never_had_a_kernel(sqlite_api):
+    sqlite_api.device().run(OUTCOMES["multiply"], ops=["multiply"])
+    assert boxes(page(sqlite_api, "/")) == {"multiply float32": "pass"}
 
 
 def test_the_matrix_is_searched_and_filtered_through_its_url(filled):

@@ -134,7 +134,35 @@ def test_a_kernel_that_has_gone_is_no_all_clear(site, page, device, cases):
         expect(page.locator("#causes-title")).to_have_text("What to fix first")
         expect(causes(page)).to_have_text([words("unsupported", "add", "new")])
         expect(page.locator(".matrix a.unsupported.new")).to_have_count(2)
-    assert "pass, 2 lost<" in site.http.get("/badge.svg").text
+    assert "pass, 2 missing<" in site.http.get("/badge.svg").text
+
+
+def test_a_required_kernel_that_is_missing_stays_in_view(site, page, device):
+    gone = {"add": Bug(dict.fromkeys("abc", "unsupported"))}
+    device.run_with(gone, ops=["add", "exp"], require=["add"])
+    device.run_with(ops=["exp"])
+    page.goto("/")
+    expect(causes(page)).to_have_text([words("unsupported", "add")])
+    assert "2 pass, 2 missing<" in site.http.get("/badge.svg").text
+
+
+def test_a_branch_says_when_its_last_job_went_wrong_outside_its_cells(site, page, device):
+    def said():
+        page.goto("/")
+        return page.locator("#causes")
+
+    device.run_with(ops=["add"])
+    expect(said()).not_to_contain_text("last job")
+    cancelled = site.post("/jobs", {"ops": ["add"], "branch": "main"})["id"]
+    site.post(f"/jobs/{cancelled}/cancel")
+    expect(said()).to_contain_text(f"job {cancelled}, was cancelled")
+
+    failed = device.run_with(ops=["add"], require=["exp"])
+    device.run_with(ops=["add"], branch=None)
+    device.run_with(ops=["add"], pull_request=1)
+    expect(said()).to_contain_text(f"job {failed}, ended in failure: no cell that ran matches")
+    device.run_with(ops=["add"])
+    expect(said()).not_to_contain_text("last job")
 
 
 def test_a_filter_finds_a_failure_that_a_newer_one_of_another_kind_hides(site, page):

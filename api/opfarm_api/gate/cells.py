@@ -44,15 +44,18 @@ class Assessment:
     too_rare: set[str] = field(default_factory=set)
     requests: dict[str, Request] = field(default_factory=dict)
     has_error: bool = False
-    # The entry that covers the first of the `excused` cases.
-    known_failure_id: int | None = None
-    excused: set[str] = field(default_factory=set)
+    # The entry that covers each case, for those that one covers.
+    excused: dict[str, int] = field(default_factory=dict)
     has_inherited: bool = False
     # Whether a case goes wrong, or falls back, that no known failure covers.
     has_unexcused: bool = False
     # The cases that are wrong only for inputs that the job's accuracy leaves out.
     not_judged: int = 0
     growth: tuple[str, float | None, float] | None = None
+
+    @property
+    def known_failure_id(self) -> int | None:
+        return next(iter(self.excused.values()), None)
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ def assess(cell: CellInput) -> Assessment:
         elif change := changes.between(before, symptom):
             found.changes[case] = change
     failing = (case for case, symptom in cell.symptoms.items() if symptom.verdict in LASTING)
-    found.has_unexcused = not found.excused.issuperset(failing)
+    found.has_unexcused = any(case not in found.excused for case in failing)
     found.growth = accuracy.growth(cell.symptoms, cell.baseline.cases) if cell.baseline else None
     return found
 
@@ -120,8 +123,7 @@ def _assess_case(cell: CellInput, found: Assessment, case: str) -> None:
         found.changes[case] = change
     is_excused = best.covers(change)
     if is_excused and (change or symptom.verdict is not Verdict.UNSUPPORTED):
-        found.known_failure_id = found.known_failure_id or max(excuses, key=excuses.__getitem__)
-        found.excused.add(case)
+        found.excused[case] = max(excuses, key=excuses.__getitem__)
     if is_excused or not counts:
         return
     if change is Change.NEW or cell.baseline is None:

@@ -164,7 +164,7 @@ def _failures(
 
 
 def verdicts_to_accept(result: Result) -> Set[Verdict]:
-    return LASTING | {Verdict.UNSUPPORTED} if result.blocking or result.is_lost else LASTING
+    return LASTING | {Verdict.UNSUPPORTED} if result.blocking or result.misses_kernel else LASTING
 
 
 def _made_for(session: Session, entry: KnownFailure, job_id: int | None) -> Sequence[Result]:

@@ -86,6 +86,7 @@ class Review:
                 change=changes.overall(each.changes.values()),
                 case_changes=dict(Counter(each.changes.values())) or None,
                 known_failure_id=None if is_misleading else each.known_failure_id,
+                has_several_known=len(set(each.excused.values())) > 1,
                 blocking=blocking,
             )
             for group in result.failures:

@@ -127,5 +127,11 @@ def _on_a_branch(view: ResultView) -> ResultView:
         return {"change": change if change is Change.NEW else None}
 
     failures = [f.model_copy(update=if_new(f.change) | _BULK_OF_FAILURE) for f in view.failures]
-    own = {"blocking": False, "case_changes": {}, "failures": failures}
+    # A required kernel that is missing has nothing else to show for it.
+    blocking = view.blocking and view.verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
+    own = {
+        "blocking": blocking,
+        "case_changes": {},
+        "failures": failures,
+    }
     return view.model_copy(update=if_new(view.change) | own)

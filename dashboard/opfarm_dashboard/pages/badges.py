@@ -11,9 +11,9 @@ from opfarm_api.core.farm import Farm
 from opfarm_api.http.access import FarmDep
 from opfarm_dashboard.choices import Choice
 from opfarm_dashboard.rendering import HEADERS, TEMPLATES
-from opfarm_models.messages.jobs import DEFAULT_PROJECT
+from opfarm_models.messages.jobs import DEFAULT_PROJECT, Conclusion
 from opfarm_models.messages.patterns import Source
-from opfarm_models.queries import matrix, tiles
+from opfarm_models.queries import jobs, matrix, tiles
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict
 
 router = APIRouter()
@@ -24,8 +24,10 @@ _LETTER_WIDTH, _PADDING = 6.6, 14
 
 class _Counts(NamedTuple):
     cells: Counter[Verdict]
-    # The cells that have just lost their kernel.
-    lost: int
+    # The cells that miss a kernel which they had, or which is required.
+    missing: int
+    # The last job ran nothing, as after a failed build, so the cells are of older code.
+    is_outdated: bool
 
 
 @router.get("/badge.svg")
@@ -41,12 +43,17 @@ def show_badge(request: Request, farm: FarmDep) -> Response:
 
 
 def _count(farm: Farm, wanted: Choice) -> _Counts:
-    wanted.source = wanted.source or Source.FARM
+    source = wanted.source = wanted.source or Source.FARM
     with farm.reading() as session:
         wanted = op_names.in_filter(farm.catalog, session, wanted)
-        places = matrix.places(session, wanted.project or DEFAULT_PROJECT)
-        cells = tiles.verdict_totals(session, wanted, places)
-        return _Counts(cells, matrix.count_lost(session, wanted))
+        project = wanted.project or DEFAULT_PROJECT
+        job = jobs.last_ended(session, project, wanted.branch, source)
+        has_failed = job and job.conclusion in (Conclusion.FAILURE, Conclusion.ERROR)
+        return _Counts(
+            cells=tiles.verdict_totals(session, wanted, matrix.places(session, project)),
+            missing=matrix.count_missing(session, wanted),
+            is_outdated=bool(job and has_failed and not job.summary.counts),
+        )
 
 
 def _badge(label: str, text: str, colour: str) -> Response:
@@ -57,7 +64,7 @@ def _badge(label: str, text: str, colour: str) -> Response:
 
 
 def _message(counts: _Counts) -> tuple[str, str]:
-    cells, lost = counts
+    cells, missing, is_outdated = counts
     if not cells:
         return "never run", _GREY
     passing = f"{cells[Verdict.PASS]:,} pass"
@@ -66,8 +73,10 @@ def _message(counts: _Counts) -> tuple[str, str]:
     for doubt in (Verdict.FALLBACK, Verdict.FLAKY, Verdict.ERROR):
         if cells[doubt]:
             return f"{passing}, {cells[doubt]:,} {doubt}", _AMBER
-    if lost:
-        return f"{passing}, {lost:,} lost", _AMBER
+    if missing:
+        return f"{passing}, {missing:,} missing", _AMBER
+    if is_outdated:
+        return f"{passing}, out of date", _AMBER
     return passing, _GREEN if cells[Verdict.PASS] else _GREY
 
 

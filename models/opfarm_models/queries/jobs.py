@@ -10,10 +10,10 @@ from sqlalchemy.orm import Session
 from opfarm_models.messages.filters import JobFilter, JobKind
 from opfarm_models.messages.jobs import Conclusion
 from opfarm_models.messages.patterns import Source
-from opfarm_models.queries import paging
+from opfarm_models.queries import paging, projects
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
-from opfarm_models.tables.jobs import OPEN_SHARD_STATES, STATE_OF, Job, Phase, Shard
+from opfarm_models.tables.jobs import NO_BRANCH, OPEN_SHARD_STATES, STATE_OF, Job, Phase, Shard
 from opfarm_models.tables.results import Cell, Result
 from opfarm_ops.vocabulary import Verdict
 
@@ -31,6 +31,7 @@ _AN_OPEN_SHARD = (
     .where(Shard.job_id == bindparam("job"), Shard.state.in_(OPEN_SHARD_STATES))
     .limit(1)
 )
+_MOST_SEARCHED = 50
 _PLAIN_FILTERS = {"project", "conclusion", "branch", "pull_request"}
 _IS_TIMING = Job.spec["timing", "threshold"].as_string().is_not(None)
 _HAS_TRACES = Job.spec["traces", 0, "name"].as_string().is_not(None) | Job.kept_traces.is_not(None)
@@ -71,6 +72,18 @@ def latest_of_branch(session: Session, project: str, branch: str | None) -> Job 
     query = query.filter_by(source=Source.FARM, rerun_of=None).order_by(Job.id.desc())
     with session.scalars(query.execution_options(yield_per=20)) as found:
         return next((job for job in found if not job.spec.timing), None)
+
+
+def last_ended(session: Session, project: str, branch: str | None, source: Source) -> Job | None:
+    """Of those that a branch's pages show. A job with no branch hides none of the main line's."""
+    query = select(Job).filter_by(project=project, source=source, pull_request=None, bisects=None)
+    query = query.where(Job.phase.in_(ENDED), ~_IS_TIMING).order_by(Job.id.desc())
+    for name in projects.branches(session, project, branch):
+        own = query.filter_by(branch=None if name == NO_BRANCH else name).limit(_MOST_SEARCHED)
+        with session.scalars(own.execution_options(yield_per=2)) as found:
+            if job := next((each for each in found if each.history_branch == name), None):
+                return job
+    return None
 
 
 def of_same_commit(session: Session, job: Job, branch: str | None) -> Sequence[Job]:

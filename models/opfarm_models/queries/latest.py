@@ -23,7 +23,7 @@ from opfarm_models.messages.jobs import JobSpec
 from opfarm_models.messages.reports import REMOVED
 from opfarm_models.queries import cases
 from opfarm_models.tables.jobs import Job
-from opfarm_models.tables.results import IS_LOST, Cell, Latest, Result
+from opfarm_models.tables.results import MISSES_KERNEL, Cell, Latest, Result
 from opfarm_ops.vocabulary import WRONG, Verdict
 
 # A later run of other cases does not clear these.
@@ -33,14 +33,14 @@ _QUIET = (Verdict.PASS, Verdict.UNSUPPORTED)
 _MOST_SOURCES = 20
 
 
-def has_lost_kernel(row: type[Latest] = Latest) -> ColumnElement[bool]:
+def misses_kernel(row: type[Latest] = Latest) -> ColumnElement[bool]:
     """A cell that was removed is left out: it never runs again, so nothing would clear it."""
-    lost = select(Result.id).where(IS_LOST, Result.reason != REMOVED)
-    return row.result_id.in_(lost.correlate(None))
+    missing = select(Result.id).where(MISSES_KERNEL, Result.reason != REMOVED)
+    return row.result_id.in_(missing.correlate(None))
 
 
 def is_failing(row: type[Latest] = Latest) -> ColumnElement[bool]:
-    return row.verdict.in_(sorted(LASTING)) | has_lost_kernel(row)
+    return row.verdict.in_(sorted(LASTING)) | misses_kernel(row)
 
 
 def add(session: Session, result_ids: Sequence[int]) -> None:

@@ -49,7 +49,7 @@ Ops = Collection[str] | None
 
 
 class FailingCell(NamedTuple):
-    """A cell that goes wrong, falls back or has lost its kernel, without the bulk of its result."""
+    """A cell that goes wrong, falls back or misses a kernel, without the bulk of its result."""
 
     source: Source
     op: str
@@ -66,7 +66,7 @@ class FailingCell(NamedTuple):
     sources: list[int] | None
     ran_at: datetime
     change: Change | None
-    # The entry that let it through when its job ended.
+    # The entry that let it through when its job ended. On a branch, only if that one sufficed.
     known_failure: int | None
     # Whether all of its failures are the framework's own.
     is_frameworks: bool
@@ -104,13 +104,14 @@ def failing(
     cells, verdict = cells_of(session, wanted, job_id)
     own = FailureGroup.result_id == Result.id
     not_frameworks = func.count().filter(_NOT_FRAMEWORKS)
+    is_known = ~Result.blocking if job_id else ~Result.blocking & ~Result.has_several_known
     query = cells.add_columns(
         *(getattr(Cell, name) for name in (*CellKey._fields, "device_kind")),
         Result.id,
         null() if job_id else Latest.sources,
         Result.ran_at,
         Result.change,
-        case((~Result.blocking, Result.known_failure_id)),
+        case((is_known, Result.known_failure_id)),
         select((func.count() > 0) & (not_frameworks == 0)).where(own).scalar_subquery(),
     )
     is_new = Result.change == Change.NEW  # A kernel that has gone is new too.
@@ -131,8 +132,8 @@ def failing(
     ]
 
 
-def count_lost(session: Session, wanted: ViewFilter) -> int:
-    query = _latest(session, wanted, func.count()).where(latest.has_lost_kernel())
+def count_missing(session: Session, wanted: ViewFilter) -> int:
+    query = _latest(session, wanted, func.count()).where(latest.misses_kernel())
     return int(session.scalars(query).one())
 
 

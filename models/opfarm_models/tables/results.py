@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, func, text
+from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, false, func, text
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
@@ -28,8 +28,8 @@ _LETTERS = {
 _VERDICTS = {letter: verdict for verdict, letter in _LETTERS.items()}
 _CONVENTION = "convention: "
 _IS_FLAKY = text("verdict = 'flaky'")
-# Cases that ran in the baseline are now unsupported, and nothing else is wrong.
-IS_LOST = text("change = 'new' AND verdict IN ('pass', 'unsupported')")
+# Nothing is wrong, but cases are unsupported that the baseline ran, or that the job required.
+MISSES_KERNEL = text("(blocking OR change = 'new') AND verdict IN ('pass', 'unsupported')")
 
 
 class CellKey(NamedTuple):
@@ -130,7 +130,9 @@ class Result(Base):
         Index(None, "ran_at", "id"),
         Index("ix_results_on_branch", "cell_id", "branch", "commit_at", "ran_at", "id"),
         Index("ix_results_flaky", "ran_at", sqlite_where=_IS_FLAKY, postgresql_where=_IS_FLAKY),
-        Index("ix_results_lost", "id", sqlite_where=IS_LOST, postgresql_where=IS_LOST),
+        Index(
+            "ix_results_missing", "id", sqlite_where=MISSES_KERNEL, postgresql_where=MISSES_KERNEL
+        ),
         NEVER_REUSE_IDS,
     )
 
@@ -169,6 +171,8 @@ class Result(Base):
     case_changes: Mapped[dict[Change, int] | None] = mapped_column(PydanticJson(dict[Change, int]))
     blocking: Mapped[bool] = mapped_column(default=False)
     known_failure_id: Mapped[int | None]
+    # Other entries than that one excused some of its cases.
+    has_several_known: Mapped[bool] = mapped_column(server_default=false())
 
     job: Mapped[Job] = relationship(lazy="raise")
     cell: Mapped[Cell] = relationship(lazy="raise")
@@ -223,9 +227,10 @@ class Result(Base):
         return self.verdict is Verdict.PASS and not self.outcomes
 
     @property
-    def is_lost(self) -> bool:
-        """`IS_LOST`, for one row."""
-        return self.change is Change.NEW and self.verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
+    def misses_kernel(self) -> bool:
+        """`MISSES_KERNEL`, for one row."""
+        is_quiet = self.verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
+        return is_quiet and (self.blocking or self.change is Change.NEW)
 
     @property
     def has_errors(self) -> bool:

@@ -129,9 +129,5 @@ def _on_a_branch(view: ResultView) -> ResultView:
     failures = [f.model_copy(update=if_new(f.change) | _BULK_OF_FAILURE) for f in view.failures]
     # A required kernel that is missing has nothing else to show for it.
     blocking = view.blocking and view.verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
-    own = {
-        "blocking": blocking,
-        "case_changes": {},
-        "failures": failures,
-    }
+    own = {"blocking": blocking, "case_changes": {}, "failures": failures}
     return view.model_copy(update=if_new(view.change) | own)

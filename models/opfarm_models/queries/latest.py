@@ -35,8 +35,10 @@ _MOST_SOURCES = 20
 
 def misses_kernel(row: type[Latest] = Latest) -> ColumnElement[bool]:
     """A cell that was removed is left out: it never runs again, so nothing would clear it."""
-    missing = select(Result.id).where(MISSES_KERNEL, Result.reason != REMOVED)
-    return row.result_id.in_(missing.correlate(None))
+    # Not `IN`: PostgreSQL takes the partial index for a large one, and plans that badly.
+    own = aliased(Result)
+    conditions = (own.id == row.result_id, MISSES_KERNEL, own.reason != REMOVED)
+    return exists().where(*conditions).correlate_except(own)
 
 
 def is_failing(row: type[Latest] = Latest) -> ColumnElement[bool]:

@@ -134,6 +134,8 @@ def test_a_kernel_that_has_gone_is_no_all_clear(site, page, device, cases):
         expect(page.locator("#causes-title")).to_have_text("What to fix first")
         expect(causes(page)).to_have_text([words("unsupported", "add", "new")])
         expect(page.locator(".matrix a.unsupported.new")).to_have_count(2)
+        pill, text = (causes(page).locator(part).bounding_box() for part in (".pill", ".what"))
+        assert pill["x"] + pill["width"] < text["x"]
     assert "pass, 2 missing<" in site.http.get("/badge.svg").text
 
 

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from opfarm_models.messages.patterns import Source
+from opfarm_models.messages.reports import QUIET
 from opfarm_models.messages.results import Novelty
 from opfarm_ops.vocabulary import KERNEL_FAULTS, Verdict, in_dtype_order
 
@@ -59,7 +60,7 @@ class Tile(NamedTuple):
     def urgency(self) -> tuple[bool, ...]:
         """What to look at first is least."""
         verdict = self.verdict
-        if self.novelty is Novelty.NEW or verdict not in (Verdict.PASS, Verdict.UNSUPPORTED):
+        if self.novelty is Novelty.NEW or verdict not in QUIET:
             is_new, is_known = (self.novelty is each for each in (Novelty.NEW, Novelty.KNOWN))
             return False, not is_new, is_known, self.is_frameworks, verdict not in KERNEL_FAULTS
         return (True,)

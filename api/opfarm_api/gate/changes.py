@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from opfarm_api.gate import races
 from opfarm_models.messages.jobs import Change
-from opfarm_models.messages.reports import NOT_JUDGED, Symptom
+from opfarm_models.messages.reports import NOT_JUDGED, QUIET, Symptom
 from opfarm_models.symptoms import MUCH_WORSE, is_worse
 from opfarm_ops.vocabulary import KERNEL_FAULTS, WRONG, Verdict
 
@@ -58,7 +58,7 @@ class Evidence:
 
 def between(before: Symptom | None, after: Symptom) -> Change | None:
     """What one run on each side shows. `before` is None if the baseline did not run the case."""
-    is_quiet = after.verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
+    is_quiet = after.verdict in QUIET
     if after.verdict is Verdict.ERROR or after.cause == NOT_JUDGED:
         return None
     if before is None or before.verdict is Verdict.ERROR:

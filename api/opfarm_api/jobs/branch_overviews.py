@@ -17,6 +17,7 @@ from opfarm_models.causes import Cause, grouped
 from opfarm_models.database import Session
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.outlines import CauseOutline, Origin
+from opfarm_models.messages.reports import QUIET
 from opfarm_models.messages.results import KernelVerdict, ResultView
 from opfarm_models.queries import branch_results, branch_stamps, kernels, origins
 from opfarm_models.queries.branch_results import Scope
@@ -128,6 +129,6 @@ def _on_a_branch(view: ResultView) -> ResultView:
 
     failures = [f.model_copy(update=if_new(f.change) | _BULK_OF_FAILURE) for f in view.failures]
     # A required kernel that is missing has nothing else to show for it.
-    blocking = view.blocking and view.verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
+    blocking = view.blocking and view.verdict in QUIET
     own = {"blocking": blocking, "case_changes": {}, "failures": failures}
     return view.model_copy(update=if_new(view.change) | own)

@@ -9,16 +9,15 @@ from opfarm_models.database import Session
 from opfarm_models.messages.builds import BuildSpec
 from opfarm_models.messages.jobs import Conclusion, JobSpec
 from opfarm_models.messages.patterns import Source
+from opfarm_models.messages.reports import QUIET
 from opfarm_models.messages.reruns import RerunRequest, RerunTraits
 from opfarm_models.queries import jobs
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Cell, Place
-from opfarm_ops.vocabulary import Verdict
 
 # These would pass the results off as those of the first code. A pull request joins no history.
 _OF_THE_FIRST_CODE = ("branch", "committed_at", "callback")
-_QUIET = {Verdict.PASS, Verdict.UNSUPPORTED}
 
 
 def spec_for(session: Session, job_id: int, wanted: RerunRequest) -> JobSpec:
@@ -37,7 +36,7 @@ def spec_for(session: Session, job_id: int, wanted: RerunRequest) -> JobSpec:
 
 def is_offered(job: Job) -> bool:
     """From its summary alone, so that a list of jobs reads no result."""
-    went_wrong = job.summary.blocking or not job.summary.counts.keys() <= _QUIET
+    went_wrong = job.summary.blocking or not job.summary.counts.keys() <= QUIET
     return not _obstacle(job) and bool(went_wrong or not _is_whole(job))
 
 

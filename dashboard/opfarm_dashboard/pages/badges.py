@@ -1,5 +1,3 @@
-from collections import Counter
-from typing import NamedTuple
 from unicodedata import east_asian_width
 
 from fastapi import APIRouter, Request, Response
@@ -11,6 +9,7 @@ from opfarm_api.core.farm import Farm
 from opfarm_api.http.access import FarmDep
 from opfarm_dashboard.choices import Choice
 from opfarm_dashboard.rendering import HEADERS, TEMPLATES
+from opfarm_models.database import Session
 from opfarm_models.messages.jobs import DEFAULT_PROJECT, Conclusion
 from opfarm_models.messages.patterns import Source
 from opfarm_models.queries import jobs, matrix, tiles
@@ -22,38 +21,22 @@ _RED, _AMBER, _GREEN, _GREY = "#c62828", "#9a6700", "#1a7f37", "#6e7781"
 _LETTER_WIDTH, _PADDING = 6.6, 14
 
 
-class _Counts(NamedTuple):
-    cells: Counter[Verdict]
-    # The cells that miss a kernel which they had, or which is required.
-    missing: int
-    # The last job ran nothing, as after a failed build, so the cells are of older code.
-    is_outdated: bool
-
-
 @router.get("/badge.svg")
 def show_badge(request: Request, farm: FarmDep) -> Response:
     """A README shows only a picture, so a name that is unknown is told in one too."""
     try:
         wanted = Choice.model_validate(dict(request.query_params))
-        return _badge(wanted.device or "opfarm", *_message(_count(farm, wanted)))
+        return _badge(wanted.device or "opfarm", *_read(farm, wanted))
     except ValidationError as error:
         return _badge("opfarm", f"unknown {error.errors()[0]['loc'][0]}", _GREY)
     except InvalidRequestError:
         return _badge("opfarm", "unknown op", _GREY)
 
 
-def _count(farm: Farm, wanted: Choice) -> _Counts:
-    source = wanted.source = wanted.source or Source.FARM
+def _read(farm: Farm, wanted: Choice) -> tuple[str, str]:
+    wanted.source = wanted.source or Source.FARM
     with farm.reading() as session:
-        wanted = op_names.in_filter(farm.catalog, session, wanted)
-        project = wanted.project or DEFAULT_PROJECT
-        job = jobs.last_ended(session, project, wanted.branch, source)
-        has_failed = job and job.conclusion in (Conclusion.FAILURE, Conclusion.ERROR)
-        return _Counts(
-            cells=tiles.verdict_totals(session, wanted, matrix.places(session, project)),
-            missing=matrix.count_missing(session, wanted),
-            is_outdated=bool(job and has_failed and not job.summary.counts),
-        )
+        return _message(session, op_names.in_filter(farm.catalog, session, wanted))
 
 
 def _badge(label: str, text: str, colour: str) -> Response:
@@ -63,8 +46,9 @@ def _badge(label: str, text: str, colour: str) -> Response:
     return Response(svg, media_type="image/svg+xml", headers=HEADERS)
 
 
-def _message(counts: _Counts) -> tuple[str, str]:
-    cells, missing, is_outdated = counts
+def _message(session: Session, wanted: Choice) -> tuple[str, str]:
+    places = matrix.places(session, wanted.project or DEFAULT_PROJECT)
+    cells = tiles.verdict_totals(session, wanted, places)
     if not cells:
         return "never run", _GREY
     passing = f"{cells[Verdict.PASS]:,} pass"
@@ -73,9 +57,11 @@ def _message(counts: _Counts) -> tuple[str, str]:
     for doubt in (Verdict.FALLBACK, Verdict.FLAKY, Verdict.ERROR):
         if cells[doubt]:
             return f"{passing}, {cells[doubt]:,} {doubt}", _AMBER
-    if missing:
+    if missing := matrix.count_missing(session, wanted):
         return f"{passing}, {missing:,} missing", _AMBER
-    if is_outdated:
+    # If it ran nothing, as after a failed build, the cells are of older code.
+    job = jobs.last_ended(session, wanted)
+    if job and job.conclusion in (Conclusion.FAILURE, Conclusion.ERROR) and not job.summary.counts:
         return f"{passing}, out of date", _AMBER
     return passing, _GREEN if cells[Verdict.PASS] else _GREY
 

@@ -18,8 +18,7 @@ from opfarm_dashboard.rendering import render
 from opfarm_models.database import Session
 from opfarm_models.messages.base import AnyCase, Id, Name
 from opfarm_models.messages.filters import MAX_PAGE, Paging, ViewFilter
-from opfarm_models.messages.jobs import DEFAULT_PROJECT, JobView
-from opfarm_models.messages.patterns import Source
+from opfarm_models.messages.jobs import JobView
 from opfarm_models.messages.results import Novelty
 from opfarm_models.queries import branch_results, jobs, matrix, paging, projects
 from opfarm_models.queries.lookup import NotFoundError, existing
@@ -70,8 +69,7 @@ def of_branch(
     scopes = branch_results.scopes(places, choice)
     listed = cause_lists.of_branch(farm, session, scopes, failing, _wanted(farm.catalog, choice))
     at = {"project": choice.project, "branch": choice.branch}
-    project, source = choice.project or DEFAULT_PROJECT, choice.source or Source.FARM
-    job = jobs.last_ended(session, project, choice.branch, source)
+    job = jobs.last_ended(session, choice)
     last_job = status.view(session, job) if job else None
     return Ranking(listed, listed.rows(session, page), at, last_job)
 

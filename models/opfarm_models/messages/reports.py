@@ -82,6 +82,8 @@ NOT_RUN = "not run"
 NOT_JUDGED = "not_judged"
 # The reason of a cell that the baseline has, and that a job no longer finds.
 REMOVED = "removed: the baseline has it, and this job does not"
+# No case of such a cell has gone wrong, fallen back or ended in an error.
+QUIET = frozenset({Verdict.PASS, Verdict.UNSUPPORTED})
 # The reason of a cell that is a suite, a class or a module, and no test.
 OUTSIDE_TESTS = "it failed outside any test"
 

@@ -12,7 +12,7 @@ from opfarm_models.messages.formatting import counted, in_environment
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.kernels import Blame, NativeFrame, Severity, site_of
 from opfarm_models.messages.patterns import Source
-from opfarm_models.messages.reports import UNKNOWN, Failure, FailureSummary
+from opfarm_models.messages.reports import QUIET, UNKNOWN, Failure, FailureSummary
 from opfarm_ops.vocabulary import CaseClass, Check, Verdict
 
 UNTESTED = "untested"
@@ -179,8 +179,7 @@ class ResultView(MatrixEntry):
 
     @property
     def is_notable(self) -> bool:
-        quiet = self.verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
-        return self.blocking or self.change is not None or not quiet
+        return self.blocking or self.change is not None or self.verdict not in QUIET
 
 
 class FailureView(Failure):

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from opfarm_models.messages.base import Message, Request, Text
 from opfarm_models.messages.formatting import counted, in_environment
+from opfarm_models.messages.reports import QUIET
 from opfarm_ops.vocabulary import CellSpec, Check, Verdict
 
 DEFAULT_THRESHOLD = 1.2
@@ -134,7 +135,7 @@ class TimingView(Measurement):
         """Why it has no time, or else how that compares with the baseline's."""
         if self.seconds:
             return str(self.comparison or "")
-        if self.verdict in (Verdict.PASS, Verdict.UNSUPPORTED):
+        if self.verdict in QUIET:
             return f"not timed: {self.reason}"
         return f"{self.verdict}: {self.reason.removeprefix(f'{self.verdict}: ')}"
 

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from opfarm_models.messages.filters import ViewFilter
 from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.messages.patterns import Source
+from opfarm_models.messages.reports import QUIET
 from opfarm_models.messages.results import ResultView
 from opfarm_models.queries import cases, latest, matrix, results
 from opfarm_models.queries.matrix import Ops
@@ -68,7 +69,7 @@ def picked(session: Session, *some: Scope, ops: Ops = None) -> ColumnElement[boo
 
 def troubled_cells(session: Session, scope: Scope, ops: Ops) -> list[TroubledCell]:
     query = latest_cells(session, scope, Latest.verdict, Latest.result_id, Latest.sources, ops=ops)
-    query = query.where(latest.is_failing() | (Latest.verdict == Verdict.ERROR))
+    query = query.where(Latest.verdict.not_in(sorted(QUIET)) | latest.misses_kernel())
     return [
         TroubledCell(verdict, result_id, tuple(sources or [result_id]))
         for verdict, result_id, sources in session.execute(query)

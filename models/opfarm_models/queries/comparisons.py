@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Select, and_, func, select
 from sqlalchemy.orm import Session, aliased
 
-from opfarm_models.messages.reports import REMOVED
+from opfarm_models.messages.reports import QUIET, REMOVED
 from opfarm_models.queries import cases, results
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import Cell, CellKey, Result
@@ -93,5 +93,5 @@ def _is_quiet(old: type[Result], new: type[Result]) -> ColumnElement[bool]:
     is_alike = (old.verdict == new.verdict) & (
         (new.verdict == Verdict.UNSUPPORTED) | has_same_letters
     )
-    is_right = new.verdict.in_([Verdict.PASS, Verdict.UNSUPPORTED]) & (new.reason != REMOVED)
+    is_right = new.verdict.in_(sorted(QUIET)) & (new.reason != REMOVED)
     return is_right & (old.id.is_(None) | is_alike)

@@ -7,15 +7,15 @@ from operator import eq
 from sqlalchemy import ColumnElement, bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
-from opfarm_models.messages.filters import JobFilter, JobKind
-from opfarm_models.messages.jobs import Conclusion
+from opfarm_models.messages.filters import JobFilter, JobKind, ViewFilter
+from opfarm_models.messages.jobs import DEFAULT_PROJECT, Conclusion
 from opfarm_models.messages.patterns import Source
+from opfarm_models.messages.reports import QUIET
 from opfarm_models.queries import paging, projects
 from opfarm_models.queries.lookup import existing
 from opfarm_models.tables.base import now
 from opfarm_models.tables.jobs import NO_BRANCH, OPEN_SHARD_STATES, STATE_OF, Job, Phase, Shard
 from opfarm_models.tables.results import Cell, Result
-from opfarm_ops.vocabulary import Verdict
 
 ENDED = (Phase.DONE, Phase.CANCELLED)
 # Listed, and not `NOT IN`, so that the index serves it.
@@ -74,11 +74,12 @@ def latest_of_branch(session: Session, project: str, branch: str | None) -> Job 
         return next((job for job in found if not job.spec.timing), None)
 
 
-def last_ended(session: Session, project: str, branch: str | None, source: Source) -> Job | None:
+def last_ended(session: Session, wanted: ViewFilter) -> Job | None:
     """Of those that a branch's pages show. A job with no branch hides none of the main line's."""
+    project, source = wanted.project or DEFAULT_PROJECT, wanted.source or Source.FARM
     query = select(Job).filter_by(project=project, source=source, pull_request=None, bisects=None)
     query = query.where(Job.phase.in_(ENDED), ~_IS_TIMING).order_by(Job.id.desc())
-    for name in projects.branches(session, project, branch):
+    for name in projects.branches(session, project, wanted.branch):
         own = query.filter_by(branch=None if name == NO_BRANCH else name).limit(_MOST_SEARCHED)
         with session.scalars(own.execution_options(yield_per=2)) as found:
             if job := next((each for each in found if each.history_branch == name), None):
@@ -130,7 +131,7 @@ def before_rerun(session: Session, job: Job) -> list[Job]:
 
 def cells_to_rerun(session: Session, job: Job) -> Sequence[tuple[Cell, bool]]:
     """Each cell that it ran, and whether that needs running again."""
-    is_quiet = Result.verdict.in_([Verdict.PASS, Verdict.UNSUPPORTED]) & ~Result.blocking
+    is_quiet = Result.verdict.in_(sorted(QUIET)) & ~Result.blocking
     # In a job that was cut short, nothing has yet told whether a missing kernel is new.
     is_settled = is_quiet if job.is_complete else is_quiet & (Result.outcomes == "")
     query = select(Cell, ~is_settled).join(Result).where(Result.job_id == job.id)

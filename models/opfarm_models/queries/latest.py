@@ -20,7 +20,7 @@ from sqlalchemy.orm import Session, aliased
 from opfarm_models.database import upsert
 from opfarm_models.messages.flags import meaning
 from opfarm_models.messages.jobs import JobSpec
-from opfarm_models.messages.reports import REMOVED
+from opfarm_models.messages.reports import QUIET, REMOVED
 from opfarm_models.queries import cases
 from opfarm_models.tables.jobs import Job
 from opfarm_models.tables.results import MISSES_KERNEL, Cell, Latest, Result
@@ -28,8 +28,6 @@ from opfarm_ops.vocabulary import WRONG, Verdict
 
 # A later run of other cases does not clear these.
 LASTING = WRONG | {Verdict.FALLBACK}
-# No case of such a cell has an error, or a verdict that lasts.
-_QUIET = (Verdict.PASS, Verdict.UNSUPPORTED)
 _MOST_SOURCES = 20
 
 
@@ -67,7 +65,7 @@ def _put_in_place(dialect: str) -> Executable:
     is_replaced = exists().where(
         old.id == literal_column("latest_results.result_id"),
         new.id == literal_column("excluded.result_id"),
-        *(or_(*(each.verdict == verdict for verdict in _QUIET)) for each in (old, new)),
+        *(or_(*(each.verdict == verdict for verdict in sorted(QUIET))) for each in (old, new)),
         tuple_(old.commit_at, old.ran_at, old.id) < tuple_(new.commit_at, new.ran_at, new.id),
     )
     statement: Executable = insert.on_conflict_do_update(

@@ -16,6 +16,7 @@ from sqlalchemy.orm import (
 )
 
 from opfarm_models.messages.filters import MAX_PAGE, CellFilter, ResultFilter
+from opfarm_models.messages.reports import QUIET
 from opfarm_models.messages.results import (
     DeviceRef,
     FailureItem,
@@ -130,7 +131,7 @@ def all_of_job(session: Session, job_id: int, **filters: Any) -> Iterator[Result
 
 def notable_of_job(session: Session, job_id: int) -> list[ResultView]:
     """Those that are `is_notable`, without reading the rest."""
-    loud = Result.verdict.not_in([Verdict.PASS, Verdict.UNSUPPORTED])
+    loud = Result.verdict.not_in(sorted(QUIET))
     notable = or_(loud, Result.blocking, Result.change.is_not(None))
     query = whole_results().where(Result.job_id == job_id, notable).order_by(Result.id)
     return [view(result) for result in session.scalars(query)]

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.kernels import Blame, KernelCount, Severity
 from opfarm_models.messages.patterns import Source
-from opfarm_models.messages.reports import ErrorMap, FailureSummary, Symptom
+from opfarm_models.messages.reports import QUIET, ErrorMap, FailureSummary, Symptom
 from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, PydanticJson, Serial
 from opfarm_models.tables.jobs import Job, Purpose
 from opfarm_ops.vocabulary import CaseClass, Check, Verdict
@@ -229,8 +229,7 @@ class Result(Base):
     @property
     def misses_kernel(self) -> bool:
         """`MISSES_KERNEL`, for one row."""
-        is_quiet = self.verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
-        return is_quiet and (self.blocking or self.change is Change.NEW)
+        return self.verdict in QUIET and (self.blocking or self.change is Change.NEW)
 
     @property
     def has_errors(self) -> bool:

@@ -50,8 +50,19 @@ def test_a_failed_build_leaves_its_branch_with_no_all_clear(api):
     device.report_build(device.claim_build(), ok=False, log="no matching distribution")
     assert "ended in failure: the build failed" in read("/")
     assert " pass, out of date<" in read("/badge.svg")
+    api.post(f"/jobs/{api.submit('rsqrt', branch='main', **ONE_CELL)}/cancel")
+    assert " pass, out of date<" in read("/badge.svg")
     device.run(branch="main")
     assert " pass<" in read("/badge.svg")
+
+
+def test_a_late_job_of_an_older_commit_hides_no_failed_build(api):
+    device, older = api.device(), {"branch": "main", "commit": "a" * 40}
+    device.run(**older)
+    api.submit("rsqrt", build=PINNED, branch="main", commit="b" * 40, **ONE_CELL)
+    device.report_build(device.claim_build(), ok=False, log="no matching distribution")
+    device.run(**older)
+    assert " pass, out of date<" in api.http.get("/badge.svg").text
 
 
 def test_a_build_that_hosts_keep_losing_is_an_error(api):

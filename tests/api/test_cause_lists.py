@@ -163,6 +163,14 @@ def test_a_known_failure_does_not_cover_the_cases_of_its_cell_that_are_lost(sqli
     assert "known" not in on_branch(api)[0].cause.novelty
 
 
+def test_cases_that_never_had_a_kernel_need_no_known_failure(sqlite_api):
+    api, device = sqlite_api, new_device(sqlite_api)
+    device.run_with({"add": Bug({"b": "unsupported"})}, commit=A)
+    device.run_with({"add": Bug({"a": "fail", "b": "unsupported"})}, commit=B, baseline="main")
+    api.post("/known-failures", {"pattern": "add", "cause": "cause of a", "reason": "tracked"})
+    assert on_branch(api)[0].cause.novelty == {"known": 2}
+
+
 def test_a_test_that_was_removed_does_not_stay_on_its_branch_for_ever(sqlite_api):
     project = Project(sqlite_api)
     project.run(branch="main", commit=A)

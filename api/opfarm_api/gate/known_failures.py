@@ -1,6 +1,6 @@
 """Keeping a project's list of known failures."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from itertools import chain
 
@@ -145,7 +145,8 @@ def _failures(
     found: dict[int, dict[str, Symptom]] = {}
     matching = (each for each in candidates if entry.pattern.matches(each.cell))
     for result in sorted(matching, key=lambda each: each.order):
-        counted = verdicts_to_accept(result)
+        may_lack_kernel = result.blocking or result.has_lost_cases
+        counted = LASTING | {Verdict.UNSUPPORTED} if may_lack_kernel else LASTING
         symptoms = cases.symptoms(session, result)
         failing = {
             case: symptom if symptom.verdict in WRONG else Symptom(verdict=symptom.verdict)
@@ -161,10 +162,6 @@ def _failures(
         }
         found[result.cell_id] = older | failing
     return {cell: failing for cell, failing in found.items() if failing}
-
-
-def verdicts_to_accept(result: Result) -> Set[Verdict]:
-    return LASTING | {Verdict.UNSUPPORTED} if result.blocking or result.misses_kernel else LASTING
 
 
 def _made_for(session: Session, entry: KnownFailure, job_id: int | None) -> Sequence[Result]:

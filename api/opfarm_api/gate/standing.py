@@ -10,7 +10,7 @@ from opfarm_api.gate import known_failures
 from opfarm_api.gate.excuses import excuse
 from opfarm_models.database import Session
 from opfarm_models.messages.filters import ViewFilter
-from opfarm_models.messages.jobs import DEFAULT_PROJECT, Change
+from opfarm_models.messages.jobs import DEFAULT_PROJECT
 from opfarm_models.messages.results import ResultView
 from opfarm_models.queries import branch_results, cases, matrix, projects, results
 from opfarm_models.queries.branch_results import TroubledCell
@@ -18,6 +18,7 @@ from opfarm_models.queries.latest import LASTING
 from opfarm_models.queries.matrix import FailingCell
 from opfarm_models.tables.projects import KnownFailure
 from opfarm_models.tables.results import Result
+from opfarm_ops.vocabulary import Verdict
 
 
 def failing(session: Session, wanted: ViewFilter) -> list[FailingCell]:
@@ -102,8 +103,7 @@ def _cover_of_each_case(
     session: Session, result: Result, entries: Sequence[KnownFailure]
 ) -> list[KnownFailure | None]:
     cell, change = result.cell, result.change
-    # What is new may be that some of its cases have lost their kernel.
-    counted = known_failures.verdicts_to_accept(result) if change is Change.NEW else LASTING
+    counted = LASTING | {Verdict.UNSUPPORTED} if result.has_lost_cases else LASTING
     return [
         next((each for each in entries if excuse(each, cell, case, symptom).covers(change)), None)
         for case, symptom in cases.symptoms(session, result).items()

@@ -61,7 +61,7 @@ def _message(session: Session, wanted: Choice) -> tuple[str, str]:
         return f"{passing}, {missing:,} missing", _AMBER
     # If it ran nothing, as after a failed build, the cells are of older code.
     job = jobs.last_ended(session, wanted)
-    if job and job.conclusion in (Conclusion.FAILURE, Conclusion.ERROR) and not job.summary.counts:
+    if job and job.conclusion is not Conclusion.SUCCESS and not job.summary.counts:
         return f"{passing}, out of date", _AMBER
     return passing, _GREEN if cells[Verdict.PASS] else _GREY
 

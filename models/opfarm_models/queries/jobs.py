@@ -78,7 +78,8 @@ def last_ended(session: Session, wanted: ViewFilter) -> Job | None:
     """Of those that a branch's pages show. A job with no branch hides none of the main line's."""
     project, source = wanted.project or DEFAULT_PROJECT, wanted.source or Source.FARM
     query = select(Job).filter_by(project=project, source=source, pull_request=None, bisects=None)
-    query = query.where(Job.phase.in_(ENDED), ~_IS_TIMING).order_by(Job.id.desc())
+    query = query.where(Job.phase.in_(ENDED), ~_IS_TIMING)
+    query = query.order_by(Job.commit_at.desc(), Job.id.desc())
     for name in projects.branches(session, project, wanted.branch):
         own = query.filter_by(branch=None if name == NO_BRANCH else name).limit(_MOST_SEARCHED)
         with session.scalars(own.execution_options(yield_per=2)) as found:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from opfarm_models.messages.jobs import Change
 from opfarm_models.messages.kernels import Blame, KernelCount, Severity
 from opfarm_models.messages.patterns import Source
-from opfarm_models.messages.reports import QUIET, ErrorMap, FailureSummary, Symptom
+from opfarm_models.messages.reports import ErrorMap, FailureSummary, Symptom
 from opfarm_models.tables.base import NEVER_REUSE_IDS, Base, PydanticJson, Serial
 from opfarm_models.tables.jobs import Job, Purpose
 from opfarm_ops.vocabulary import CaseClass, Check, Verdict
@@ -227,9 +227,13 @@ class Result(Base):
         return self.verdict is Verdict.PASS and not self.outcomes
 
     @property
-    def misses_kernel(self) -> bool:
-        """`MISSES_KERNEL`, for one row."""
-        return self.verdict in QUIET and (self.blocking or self.change is Change.NEW)
+    def has_lost_cases(self) -> bool:
+        """Whether more of its cases are new than its new failures and its fallbacks explain."""
+        if self.change is not Change.NEW:
+            return False
+        failing = (len(g.summary.case_ids) for g in self.failures if g.change is Change.NEW)
+        explained = sum(failing) + self.counts.get(Verdict.FALLBACK, 0)
+        return (self.case_changes or {}).get(Change.NEW, 0) > explained
 
     @property
     def has_errors(self) -> bool:
